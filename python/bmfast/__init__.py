@@ -1,0 +1,1 @@
+"""The proven optimum of a low-rank matrix problem, fast."""
