@@ -1,0 +1,1 @@
+"""Files that bmfast writes for itself, and the one safe way to write any file."""
