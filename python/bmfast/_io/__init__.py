@@ -1,0 +1,42 @@
+"""The one reader and the one writer of users' files.
+
+`read` gives a `Table` (delimited text, Excel, Parquet) or an `Array` (.npy, .npz, Matrix Market). A table
+keeps its cells as typed until a job says which columns are labels and which are numbers:
+
+    table = read_table(path, options)
+    records = table.select(labels=[0, 1], numbers=[2])    # a long table or an edge list
+    long = as_long(table)                                 # the same, finding the three columns itself
+    wide = as_wide(table)                                 # text columns beside a block of numbers
+
+Every fault in a file is a ValueError that names the file and the line.
+"""
+
+from bmfast._io._arrays import Array
+from bmfast._io._layout import guess_layout, pair_columns
+from bmfast._io._long import Long, as_long
+from bmfast._io._options import ReadOptions
+from bmfast._io._read import read, read_table, split_part
+from bmfast._io._table import Dialect, Records, Table
+from bmfast._io._wide import Wide, as_wide
+from bmfast._io._write import check_table_path, write_matrix, write_table, write_wide
+
+__all__ = [
+    "Array",
+    "Dialect",
+    "Long",
+    "ReadOptions",
+    "Records",
+    "Table",
+    "Wide",
+    "as_long",
+    "as_wide",
+    "check_table_path",
+    "guess_layout",
+    "pair_columns",
+    "read",
+    "read_table",
+    "split_part",
+    "write_matrix",
+    "write_table",
+    "write_wide",
+]

@@ -1,0 +1,203 @@
+"""What the text of a cell means: a label, a number, a gap or a word.
+
+A raw column is an array of fixed-width UTF-8 bytes, of str, or of a Parquet file's own type. Each distinct
+cell is interpreted once.
+"""
+
+import contextlib
+import enum
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+_GAPS = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "missing", "\\n"}
+    | {"?", ".", "..", "...", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+)
+_COMMON_GAPS = np.array([b"", b"NA"])
+_TRUTHS = {"true": 1.0, "false": 0.0}
+# Full-width forms, the typographic minus and no-break spaces. NFKC would also turn 10 squared into 102.
+_ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 45, 0xA0: 32, 0x202F: 32}
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# Digits with grouping, a currency, a percent sign or brackets: meant as a number, though not read as one.
+_DRESSED_NUMBER = re.compile(r"\W{0,3}(\d+|\d{1,3}([.,' ]\d{3})+)([.,]\d+)?\W{0,3}")
+
+# A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first.
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+class Kind(enum.Enum):
+    GAP = enum.auto()
+    NUMBER = enum.auto()
+    WORD = enum.auto()
+
+
+class CellError(ValueError):
+    """A fault in one cell of a raw column, which the table completes with the file, line and column."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+def kind_of(text: str, missing: Iterable[str] = ()) -> Kind:
+    """What a cell is meant as."""
+    text = _plain(text)
+    if text.lower() in _GAPS or (text in missing and math.isnan(value_of(text))):
+        return Kind.GAP
+    if not math.isnan(value_of(text)) or _DRESSED_NUMBER.fullmatch(text):
+        return Kind.NUMBER
+    return Kind.WORD
+
+
+def value_of(text: str) -> float:
+    """A cell's number with either decimal mark, or NaN."""
+    if "_" in text:  # float() would read the label 1_2 as twelve
+        return math.nan
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return _TRUTHS.get(text.lower(), math.nan)
+
+
+def clean_label(text: str) -> str:
+    """A label less what cannot be seen: outer spaces, the encoding of accents, a spreadsheet's text mark."""
+    text = text.strip() if text.isascii() else unicodedata.normalize("NFC", text.strip())
+    return text[1:] if text[:1] == "'" and text[1:].startswith(FORMULA_STARTS) else text
+
+
+def as_labels(raw: np.ndarray, *, blanks: bool = True) -> pd.Categorical:
+    """The cells as text, with the categories in order of first appearance."""
+    codes, distinct = _factorize(raw)
+    merged, labels = pd.factorize(np.array([clean_label(text) for text in _texts(distinct)], dtype=object))
+    if not blanks and "" in labels:
+        raise CellError(int(np.argmax((labels == "")[merged[codes]])), "the label is empty. Fill it in.")
+    return pd.Categorical.from_codes(merged[codes], pd.Index(labels, dtype=object))
+
+
+class NumberReader:
+    """Reads the numeric columns of one table, and holds them all to one decimal mark."""
+
+    def __init__(self, missing: tuple[str, ...], decimal: str | None, separator: str) -> None:
+        self._missing = missing
+        self._missing_values = [value_of(text) for text in missing]
+        self._given = decimal
+        self._separator = separator
+        self._marks_seen: set[str] = set()
+        self._comma_proven = False
+
+    @property
+    def decimal(self) -> str:
+        """The decimal mark of what has been read."""
+        return self._given or ("," if "," in self._marks_seen else ".")
+
+    def read(self, raw: np.ndarray, *, gaps: bool = True) -> np.ndarray:
+        """The cells as floats, with NaN for gaps."""
+        if raw.dtype.kind in "biuf":
+            values = raw.astype(float)
+        else:
+            codes, distinct = _factorize(raw)
+            try:
+                values = self._convert(distinct)[codes]
+            except CellError as error:
+                raise CellError(int(np.argmax(codes == error.row)), str(error)) from None
+        values[np.isin(values, self._missing_values)] = np.nan
+        if np.isinf(values).any():
+            raise CellError(
+                int(np.argmax(np.isinf(values))),
+                "the value is infinite. Correct it, or pass --missing inf (or -inf) to make it a gap.",
+            )
+        if not gaps and np.isnan(values).any():
+            raise CellError(int(np.argmax(np.isnan(values))), "the value is missing. Fill it in.")
+        return values
+
+    def _convert(self, distinct: np.ndarray) -> np.ndarray:
+        if self._separator == ";" and not self._given and not self._marks_seen:
+            _refuse_grouping_points(_texts(distinct[:1000]))
+        if distinct.dtype.kind == "S" and self.decimal == "." and b"_" not in (joined := distinct.tobytes()):
+            with contextlib.suppress(ValueError):  # the usual case, at the speed of C
+                values = np.where(np.isin(distinct, _COMMON_GAPS), b"nan", distinct).astype(float)
+                if b"." in joined:
+                    self._marks_seen.add(".")
+                return values
+        texts = [_plain(text) for text in _texts(distinct)]
+        values = np.array([value_of(text) for text in texts], dtype=float)
+        for row in np.flatnonzero(np.isnan(values)):
+            if texts[row].lower() not in _GAPS and texts[row] not in self._missing:
+                raise CellError(int(row), _not_a_number(texts[row]))
+        self._check_marks({row: text for row, text in enumerate(texts) if not math.isnan(values[row])})
+        return values
+
+    def _check_marks(self, numbers: dict[int, str]) -> None:
+        """Refuse a comma or a point that might be grouping thousands."""
+        first = {mark: next((row for row, text in numbers.items() if mark in text), None) for mark in ".,"}
+        for mark, row in first.items():
+            if row is None:
+                continue
+            self._marks_seen.add(mark)
+            if self._given not in (None, mark) or len(self._marks_seen) > 1:
+                raise CellError(
+                    row,
+                    f"{numbers[row]!r} has {mark!r} in a table whose decimal mark seems to be the other one. "
+                    "Save the numbers with one decimal mark and no thousands separators.",
+                )
+        if first[","] is None or self._given or self._separator == ";" or self._comma_proven:
+            return
+        self._comma_proven = any("," in text and not _THOUSANDS.fullmatch(text) for text in numbers.values())
+        if not self._comma_proven:
+            raise CellError(
+                first[","],
+                f"the comma in {numbers[first[',']]!r} may mark decimals or thousands. "
+                "Pass --decimal comma, or save the numbers without thousands separators.",
+            )
+
+
+def _refuse_grouping_points(texts: list[str]) -> None:
+    """Where semicolons separate fields, 1.234 beside 987 is as likely to be over a thousand."""
+    pointed = [row for row, text in enumerate(texts) if "." in text]
+    hundreds = any(re.fullmatch(r"-?\d{3}", text) for text in texts)
+    if pointed and hundreds and all(_THOUSANDS.fullmatch(texts[row]) for row in pointed):
+        raise CellError(
+            pointed[0],
+            f"the point in {texts[pointed[0]]!r} may mark decimals or thousands. "
+            "Pass --decimal point, or save the numbers without thousands separators.",
+        )
+
+
+def _not_a_number(text: str) -> str:
+    shown = repr(text if len(text) <= 40 else text[:37] + "...")
+    if _DRESSED_NUMBER.fullmatch(text):
+        return f"{shown} is not a plain number. Save it without thousands separators, symbols or brackets."
+    return f"{shown} is not a number. Correct it, or pass --missing {shown} if it stands for a gap."
+
+
+def _plain(text: str) -> str:
+    """A number as float() wants it."""
+    return (text if text.isascii() else text.translate(_ASCII_FORMS)).strip()
+
+
+def _factorize(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Codes, and the distinct cells in order of first appearance."""
+    if raw.dtype.kind != "S":
+        return pd.factorize(raw, use_na_sentinel=False)
+    # Hashing the bytes as 64-bit words makes no Python object for a cell, and is several times as fast.
+    words = np.ascontiguousarray(raw).view(np.uint64).reshape(len(raw), -1)
+    hint = min(len(raw), 1 << 12)  # by default the hash table starts as large as the column
+    codes, distinct = pd.factorize(words[:, 0], size_hint=hint)
+    for word in words.T[1:]:
+        if word.any():
+            part, seen = pd.factorize(word, size_hint=hint)
+            codes, distinct = pd.factorize(codes * len(seen) + part, size_hint=hint)
+    rows = np.empty(len(distinct), dtype=np.intp)
+    rows[codes] = np.arange(len(raw))
+    return codes, raw[rows]
+
+
+def _texts(distinct: np.ndarray) -> list[str]:
+    if distinct.dtype.kind == "S":
+        return [cell.decode() for cell in distinct.tolist()]
+    return pd.Series(distinct).astype(str).mask(pd.isna(distinct), "").tolist()

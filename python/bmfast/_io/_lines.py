@@ -1,0 +1,145 @@
+"""Find the separator of delimited text, and where each record starts and how many fields it has."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+# In order of preference where several fit: a semicolon or a tab beside commas means decimal commas.
+SEPARATOR_NAMES = {"::": "'::'", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+_UNIT_SEPARATOR = "\x1f"  # stands in for a separator of several bytes
+_COMMENT_STARTS = ("#", "%", "```", "sep=")
+_QUOTED = re.compile(r'(?<![^\s,;|:])"(?:[^"]++|"")*+"')
+_BYTES_JUDGED = 1 << 18
+_NEWLINE = ord("\n")
+_LINES_AT_ONCE = 1 << 14
+
+
+def guess_separator(text: bytes) -> str:
+    """The separator that splits the first lines most evenly."""
+    if stated := re.match(rb'"?sep=([ -~\t])"?\n', text):
+        return stated[1].decode()
+    head = _QUOTED.sub("q", text[: text.find(b"\n", _BYTES_JUDGED) + 1 or None].decode()).split("\n")
+    sample = [line.strip(" ") for line in head if line.strip() and not is_comment(line)][:100]
+
+    def evenness(separator: str) -> float:
+        counts = [len(line.split()) - 1 if separator == " " else line.count(separator) for line in sample]
+        share = max(Counter(filter(None, counts)).values(), default=0) / max(len(counts), 1)
+        if separator != " ":
+            # A separator on nearly every line is the one, even if some lines have too few or too many.
+            return 1.0 if np.count_nonzero(counts) > 0.9 * len(counts) else share
+        return 0.5 * share  # labels hold spaces far more often than commas
+
+    best = max(SEPARATOR_NAMES, key=evenness)
+    if best in ",\t" and _is_spaced(sample, best):
+        return " "
+    return best if evenness(best) > 0 else ","
+
+
+def _is_spaced(sample: list[str], rival: str) -> bool:
+    """Whether spaces separate numbers too, so that the rival is a decimal comma or more white space."""
+    spaced = re.compile(r"\S+ +(\S+ +)*-?\d+,\d+( +\S+)*" if rival == "," else r"\s*[-\d.]+ +[-\d.]+\s.*")
+    rows = [line for line in sample if rival in line]
+    if rival == "," and sample and rival in sample[0] and not spaced.fullmatch(sample[0]):
+        return False
+    even = len({len(line.split()) for line in rows}) == 1
+    return even and all(len(line.split()) > 2 and spaced.fullmatch(line) for line in rows)
+
+
+def is_comment(text: str) -> bool:
+    """Whether a line that does not fit the table may be passed over."""
+    return text.lstrip().startswith(_COMMENT_STARTS)
+
+
+class Lines:
+    """The records of UTF-8 text. A record is one line, or several where a quoted cell holds a line break."""
+
+    def __init__(self, name: str, text: bytes, separator: str) -> None:
+        self.name = name
+        if len(separator.encode()) > 1:
+            text, separator = text.replace(separator.encode(), _UNIT_SEPARATOR.encode()), _UNIT_SEPARATOR
+        if separator == " ":
+            text = text.replace(b"\t", b" ")
+            if b" \n" in text:
+                text = b"\n".join(line.rstrip(b" ") for line in text.split(b"\n"))
+        self.separator = separator
+        self._text = text
+        self._bytes = np.frombuffer(text, dtype=np.uint8)
+        bounds = np.concatenate([[0], np.flatnonzero(self._bytes == _NEWLINE) + 1])
+        self.numbers, self.widths = self._survey(bounds)
+        self._bounds = np.append(bounds[self.numbers - 1], len(text))
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def place(self, record: int) -> str:
+        """Where a record starts, to open a message with."""
+        return f"{self.name}, line {self.numbers[record]}"
+
+    def cells(self, record: int) -> list[str]:
+        """One record's fields, stripped."""
+        text = self._text[self._bounds[record] : self._bounds[record + 1]].decode()
+        return [cell.strip() for cell in next(self._reader([text]))]
+
+    def blank(self) -> np.ndarray:
+        """Which records hold nothing but separators, spaces and empty quotes."""
+        filler = b' \t\n"' + self.separator.encode()
+        starts, ends = self._bounds[:-1], self._bounds[1:]
+        blank = np.isin(self._bytes[starts], list(filler))
+        for probe in (np.minimum(starts + 1, ends - 1), np.maximum(ends - 3, starts)):
+            blank[blank] = np.isin(self._bytes[probe[blank]], list(filler))
+        suspects = np.flatnonzero(blank)
+        blank[suspects] = [not self._text[starts[i] : ends[i]].strip(filler) for i in suspects]
+        return blank
+
+    def join(self, records: np.ndarray) -> bytes:
+        """The text of some records, which are in order."""
+        breaks = np.flatnonzero(np.diff(records) > 1)
+        firsts, lasts = records[np.append(0, breaks + 1)], records[np.append(breaks, -1)]
+        view = memoryview(self._text)
+        return b"".join(view[a:b] for a, b in zip(self._bounds[firsts], self._bounds[lasts + 1], strict=True))
+
+    def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+
+    def _survey(self, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each record's first line, counted from 1, and its number of fields."""
+        text = self._text
+        numbers = np.arange(1, len(bounds))
+        padded = self.separator == " " and (b"  " in text or b"\n " in text or text.startswith(b" "))
+        if padded:
+            return self._survey_by_parsing(len(numbers))
+        widths = np.ones(len(numbers), dtype=np.int32)
+        for first in range(0, len(numbers), _LINES_AT_ONCE):
+            part = bounds[first : first + _LINES_AT_ONCE + 1]
+            marks = self._bytes[part[0] : part[-1]] == ord(self.separator)
+            widths[first : first + _LINES_AT_ONCE] += np.add.reduceat(
+                marks, part[:-1] - part[0], dtype=np.int32
+            )
+        # Only the lines from the first quote to the last need a parser: often, just the header.
+        quoted = np.searchsorted(bounds, text.rfind(b'"'), side="right")
+        head_numbers, head_widths = self._survey_by_parsing(int(quoted))
+        return np.append(head_numbers, numbers[quoted:]), np.append(head_widths, widths[quoted:])
+
+    def _survey_by_parsing(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The same for the first `count` lines, minding quotes."""
+        lines = itertools.islice(io.TextIOWrapper(io.BytesIO(self._text), "utf-8", newline="\n"), count)
+        # The extra blank line is a record of its own unless a quote is still open.
+        reader = csv.reader(itertools.chain(lines, ["\n"]), delimiter=self.separator, skipinitialspace=True)
+        numbers, widths = [1], []
+        try:
+            for fields in reader:
+                numbers.append(reader.line_num + 1)
+                widths.append(len(fields))
+        except csv.Error:  # a cell of over 128 kB
+            numbers.append(0)
+            widths.append(1)
+        if widths[-1]:
+            raise ValueError(
+                f"{self.name}, line {numbers[-2]}: a cell here never ends. Is a closing quote missing?"
+            )
+        return np.array(numbers[:-2], dtype=int), np.array(widths[:-1], dtype=np.int32)

@@ -1,0 +1,53 @@
+"""What each column of a table holds, judged by the table's sample."""
+
+import functools
+from collections import Counter
+from dataclasses import dataclass
+
+from bmfast._io._cells import Kind, kind_of, value_of
+from bmfast._io._table import Table
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One column's sampled cells, and how many there are of each kind."""
+
+    cells: tuple[str, ...]
+    numbers: int
+    words: int
+
+    @property
+    def text(self) -> bool:
+        """Whether words outnumber numbers. If they do not, they are strays."""
+        return self.words > self.numbers
+
+    @property
+    def gaps(self) -> int:
+        """Empty cells. Among words, NA is a word too."""
+        return self.cells.count("") if self.text else len(self.cells) - self.numbers - self.words
+
+    @property
+    def empty(self) -> bool:
+        return self.numbers + self.words == 0
+
+    @property
+    def distinct(self) -> bool:
+        return len(set(self.cells)) == len(self.cells)
+
+    @functools.cached_property
+    def whole(self) -> bool:
+        """Whether there are numbers, and all are whole."""
+        return self.numbers > 0 and not any(value_of(cell) % 1 > 0 for cell in set(self.cells))
+
+    @property
+    def could_label(self) -> bool:
+        """Whether these could be a long table's labels, allowing for a few left out by mistake."""
+        return (self.text or self.whole) and self.gaps <= 0.05 * len(self.cells)
+
+
+def profiles(table: Table) -> list[Profile]:
+    """A profile of each column."""
+    kind = functools.cache(lambda cell: kind_of(cell, table.options.missing))
+    columns = list(zip(*table.sample, strict=True))
+    counts = [Counter(map(kind, cells)) for cells in columns]
+    return [Profile(cells, n[Kind.NUMBER], n[Kind.WORD]) for cells, n in zip(columns, counts, strict=True)]

@@ -1,0 +1,219 @@
+"""Find the table in delimited text: its width, its header, and the lines that are no part of it."""
+
+import codecs
+import functools
+import io
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bmfast._io._cells import Kind, clean_label, kind_of
+from bmfast._io._header import is_header
+from bmfast._io._lines import SEPARATOR_NAMES, Lines, guess_separator, is_comment
+from bmfast._io._options import ReadOptions
+from bmfast._io._table import Dialect, Table, sample_rows
+
+_MOST_TITLES = 30
+_WIDEST_BYTES = 64  # longer cells are parsed into Python strings, which is slower
+_TOTALS = ("total", "totals", "grand total", "sum")
+
+
+def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool = False) -> Table:
+    """The table in a file's bytes. `size_line` allows a shorter line of numbers above it."""
+    text = _decode(name, data, options.encoding)
+    separator = options.separator or guess_separator(text)
+    lines = Lines(name, text, separator)
+    blank = lines.blank()
+    filled = np.flatnonzero(~blank)
+    head = {int(record): lines.cells(record) for record in _head(lines, filled)}
+    if not head:
+        raise ValueError(f"{name} is empty.")
+    width = _usual_width(list(head.values()))
+    start, header = _find_start(lines, head, width, options)
+    titles = {record: cells for record, cells in head.items() if record < start}
+    if header is None:
+        _check_titles(lines, titles, start, width, size_line)
+    records = _body(lines, blank, start + (header is not None), width)
+    totals = len(records) > 1 and _is_totals(lines.cells(records[-1]))
+    notes = [f"separated by {SEPARATOR_NAMES.get(separator, repr(separator))}"]
+    notes.append("no header" if header is None else f"header on line {lines.numbers[start]}")
+    if titles:
+        notes.append(f"{len(titles)} line{'s' * (len(titles) > 1)} above the table skipped")
+    if totals:
+        notes.append(f"totals on line {lines.numbers[records[-1]]} skipped")
+        records = records[:-1]
+    if not len(records):
+        raise ValueError(f"{name} has a header but no rows of data.")
+    if not _has_labels(lines, records):
+        records = _with_empty_rows(lines, blank, records, width)
+    sample = [_fitted(lines.cells(record), width) for record in records[sample_rows(len(records), width)]]
+    encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else options.encoding
+    return Table(
+        name=name,
+        columns=[str(j + 1) for j in range(width)] if header is None else list(map(clean_label, header)),
+        lines=lines.numbers[records],
+        sample=sample,
+        fetch=functools.partial(_parse, lines.join(records), lines.separator, sample),
+        options=options,
+        dialect=Dialect(separator, options.decimal or ".", encoding, header is not None),
+        form=", ".join(notes),
+        titles=[cells for cells in titles.values() if not is_comment(cells[0])],
+    )
+
+
+def _decode(name: str, data: bytes, encoding: str) -> bytes:
+    """The text as UTF-8, with each line ended by a line feed."""
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise ValueError(
+            f"{name}, line {line}: this is not {encoding} text. Save it as UTF-8, or name its encoding, "
+            "as in --encoding cp1252 or --encoding utf-16."
+        ) from None
+    if (position := text.find("\0")) >= 0:
+        line = text.count("\n", 0, position) + 1
+        raise ValueError(f"{name}, line {line}: there is a NUL byte. Remove it, or check --encoding.")
+    return (text if text.endswith("\n") else text + "\n").encode()
+
+
+def _head(lines: Lines, filled: np.ndarray) -> np.ndarray:
+    """The first records: any opening comments, and enough after them to judge by."""
+    comments = next((k for k, record in enumerate(filled) if not is_comment(lines.cells(record)[0])), 0)
+    return filled[: comments + 2 * _MOST_TITLES]
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    rows = [row for row in rows if not is_comment(row[0])] or rows
+    # Titles are narrow and hold no number, so neither sort of row decides unless there is no other.
+    rows = [row for row in rows if len(row) > 1] or rows
+    rows = [row for row in rows if any(kind_of(cell) is Kind.NUMBER for cell in row)] or rows
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def _fitted(cells: list[str], width: int) -> list[str]:
+    """A row less any empty cells past the table's width."""
+    return cells if any(cells[width:]) else cells[:width]
+
+
+def _find_start(
+    lines: Lines, head: dict[int, list[str]], width: int, options: ReadOptions
+) -> tuple[int, list[str] | None]:
+    """The table's first record, and its cells if it is a header."""
+    marks = ("#", "%") if lines.separator == " " else ()  # with other separators, # may name a column
+    fitted = {record: _fitted(cells, width) for record, cells in head.items() if cells[0] not in marks}
+    rows = {record: cells for record, cells in fitted.items() if len(cells) == width}
+    if not rows:
+        raise ValueError(f"{lines.name} holds only comments.")
+    first = next(iter(rows))
+    if options.header is False:
+        return first, None
+    for record in dict.fromkeys([_past_titles(rows), first]):
+        below = [cells for other, cells in rows.items() if other > record]
+        if is_header(rows[record], below, options):
+            return record, rows[record]
+    padded = _padded_header(fitted.get(first - 1, []), list(rows.values()))
+    if padded and (options.header or is_header(padded, list(rows.values()), options)):
+        return first - 1, padded
+    return first, rows[first] if options.header else None
+
+
+def _past_titles(rows: dict[int, list[str]]) -> int:
+    """The first row that is no title. A spreadsheet pads its titles with empty cells to the table's width."""
+    most = max(sum(map(bool, cells)) for cells in rows.values())
+    for record, cells in rows.items():
+        count = sum(map(bool, cells))
+        numbers = sum(kind_of(cell) is Kind.NUMBER for cell in cells)
+        if count >= most - (not cells[0]) or numbers > 1 or (numbers and count > 2):
+            return record
+    raise AssertionError("the fullest row is never a title")
+
+
+def _padded_header(names: list[str], rows: list[list[str]]) -> list[str] | None:
+    """A line of names that is one short, with the empty name put where it belongs."""
+    if not names or len(names) != len(rows[0]) - 1 or is_comment(names[0]):
+        return None
+    if not any(cells[-1] for cells in rows):  # a separator closes each row of data
+        return [*names, ""]
+    sizes = len(names) <= 2 and all(name.isdecimal() for name in names)
+    if len({cells[0] for cells in rows}) == len(rows) and not sizes:  # R leaves its row names unnamed
+        return ["", *names]
+    return None
+
+
+def _check_titles(
+    lines: Lines, titles: dict[int, list[str]], start: int, width: int, size_line: bool
+) -> None:
+    """Refuse to pass over what may be a header or data of the wrong width."""
+    for record, cells in titles.items():
+        numeric = all(kind_of(cell) is Kind.NUMBER for cell in cells)
+        if is_comment(cells[0]) or (numeric and size_line):
+            continue
+        if numeric or (len(cells) > 1 and record == start - 1):
+            raise _ragged(lines, record, width)
+
+
+def _body(lines: Lines, blank: np.ndarray, start: int, width: int) -> np.ndarray:
+    """The records that hold data."""
+    keep = ~blank
+    keep[:start] = False
+    for record in np.flatnonzero(keep & (lines.widths != width)).tolist():
+        cells = lines.cells(record)
+        if is_comment(cells[0]):
+            keep[record] = False
+        elif len(_fitted(cells, width)) != width:
+            raise _ragged(lines, record, width)
+    return np.flatnonzero(keep)
+
+
+def _is_totals(cells: list[str]) -> bool:
+    first, *rest = list(filter(None, cells)) or [""]
+    return first.lower() in _TOTALS and bool(rest) and all(kind_of(cell) is Kind.NUMBER for cell in rest)
+
+
+def _has_labels(lines: Lines, records: np.ndarray) -> bool:
+    """Whether each row opens with a label, as words or as whole numbers with no gap."""
+    firsts = [lines.cells(record)[0] for record in records[:100]]
+    return all(cell.isdecimal() for cell in firsts) or any(kind_of(cell) is Kind.WORD for cell in firsts)
+
+
+def _with_empty_rows(lines: Lines, blank: np.ndarray, records: np.ndarray, width: int) -> np.ndarray:
+    """Put back the rows of bare separators: with no labels, dropping one would renumber those after it."""
+    empty = np.flatnonzero(blank & (lines.widths == width) & (width > 1))
+    return np.union1d(records, empty[(records[0] < empty) & (empty < records[-1])])
+
+
+def _ragged(lines: Lines, record: int, width: int) -> ValueError:
+    count = lines.widths[record]
+    advice = (
+        "Give each gap an empty field or NA." if count < width else "Quote any cell that holds the separator."
+    )
+    return ValueError(
+        f"{lines.place(record)} has {count} field{'s' * int(count != 1)}, but most lines have {width}. "
+        f"{advice} Remove the line if it is not data, or name the separator with --separator."
+    )
+
+
+def _parse(text: bytes, separator: str, sample: list[list[str]], columns: Sequence[int]) -> list[np.ndarray]:
+    """Raw columns. Each is read as bytes a little wider than its sample, and again if that cut a cell."""
+    widths = {j: (max(len(row[j].encode()) for row in sample) + 2) // 8 * 8 + 8 for j in columns}
+    raw: dict[int, np.ndarray] = {}
+    while widths:
+        types = {j: f"S{width}" if width <= _WIDEST_BYTES else "O" for j, width in widths.items()}
+        frame = pd.read_csv(
+            io.BytesIO(text),
+            sep=separator,
+            header=None,
+            usecols=list(types),
+            dtype=types,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+        )
+        raw |= {j: frame[j].to_numpy().astype(kind, copy=False) for j, kind in types.items()}
+        cut = [j for j in widths if types[j] != "O" and np.strings.str_len(raw[j]).max() == widths[j]]
+        widths = {j: 4 * widths[j] for j in cut}
+    return [raw[j] for j in columns]
