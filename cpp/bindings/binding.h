@@ -1,0 +1,83 @@
+// What every binding needs: views of NumPy arrays that are checked but never copied, and a way to add a
+// submodule.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include <string>
+#include <vector>
+
+#include "kernels/simd.h"
+
+namespace bmfast::binding {
+
+namespace py = pybind11;
+
+inline constexpr Index kAnySize = -1;
+
+inline void require(bool condition, const char* name, const char* complaint) {
+  if (!condition) throw py::value_error(std::string(name) + " " + complaint);
+}
+
+// The array's memory. A non-const T asks for a writeable array.
+template <class T>
+T* memory(const py::handle& object, const char* name, int dimensions) {
+  using Exact = py::array_t<std::remove_const_t<T>, py::array::c_style>;
+  if (!Exact::check_(object)) {
+    throw py::type_error(std::string(name) + " must be a C-contiguous array of " +
+                         py::str(py::dtype::of<std::remove_const_t<T>>()).cast<std::string>());
+  }
+  const auto array = py::reinterpret_borrow<py::array>(object);
+  require(array.ndim() == dimensions, name, "has the wrong number of dimensions");
+  require(reinterpret_cast<std::uintptr_t>(array.data()) % alignof(T) == 0, name, "is not aligned");
+  require(std::is_const_v<T> || array.writeable(), name, "is read-only");
+  return static_cast<T*>(const_cast<void*>(array.data()));
+}
+
+inline Index extent(const py::handle& object, int axis) {
+  return py::reinterpret_borrow<py::array>(object).shape(axis);
+}
+
+template <class T>
+Matrix<T> matrix(const py::handle& object, const char* name, Index rows = kAnySize, Index cols = kAnySize) {
+  T* data = memory<T>(object, name, 2);
+  const Matrix<T> view{data, extent(object, 0), extent(object, 1)};
+  require(rows == kAnySize || view.rows == rows, name, "has the wrong number of rows");
+  require(cols == kAnySize || view.cols == cols, name, "has the wrong number of columns");
+  return view;
+}
+
+template <class T>
+T* vector(const py::handle& object, const char* name, Index size = kAnySize) {
+  T* data = memory<T>(object, name, 1);
+  require(size == kAnySize || extent(object, 0) == size, name, "has the wrong length");
+  return data;
+}
+
+template <class T>
+Matrix<T> optional_matrix(const py::handle& object, const char* name, Index rows, Index cols = kAnySize) {
+  return object.is_none() ? Matrix<T>{} : matrix<T>(object, name, rows, cols);
+}
+
+template <class T>
+T* optional_vector(const py::handle& object, const char* name, Index size) {
+  return object.is_none() ? nullptr : vector<T>(object, name, size);
+}
+
+// A static Submodule in a source file adds that file's functions to the extension.
+struct Submodule {
+  using Define = void (*)(py::module_&);
+  const char* name;
+  Define define;
+
+  Submodule(const char* called, Define definition) : name(called), define(definition) {
+    all().push_back(this);
+  }
+  static std::vector<const Submodule*>& all() {
+    static std::vector<const Submodule*> submodules;
+    return submodules;
+  }
+};
+
+}  // namespace bmfast::binding

@@ -1,0 +1,35 @@
+// What the sparse and the dense layout of cells have in common.
+//
+// A layout numbers its cells row by row, cuts its rows into batches that fit in cache, and offers three
+// operations on a batch. With u a row of the batch and v a row of the other factor:
+//
+//   products   x_ij  = u_i . v_j
+//   gather     out_i += sum_j z_ij v_j
+//   scatter    out_j += sum_i z_ij u_i
+//
+// Every kernel is written once in those terms. Callers make the rows the longer side: that factor then
+// streams from memory once a pass, and only the shorter one is read and written at random.
+#pragma once
+
+#include "kernels/simd.h"
+
+namespace bmfast {
+
+struct Batch {
+  Index row, rows;    // the first row, and how many
+  Index cell, cells;  // likewise
+};
+
+// A copy of the columns' factor, with each row padded to whole vectors.
+template <class T>
+struct Side {
+  Index width;
+  Buffer<T> rows;
+  Buffer<T> panels;  // the dense layout's transposed copy
+
+  explicit Side(Matrix<const T> factor) : width(padded<T>(factor.cols)), rows(factor.rows * width) {
+    copy_rows(factor.data, factor.cols, rows.data(), width, factor.rows, factor.cols);
+  }
+};
+
+}  // namespace bmfast

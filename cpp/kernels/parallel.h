@@ -1,0 +1,31 @@
+// The one parallel construct. Work is cut into parts that depend only on the thread count, and results are
+// combined in the parts' order, so the same thread count gives the same bits.
+#pragma once
+
+#include "kernels/simd.h"
+
+namespace bmfast {
+
+// A part must hold this many multiply-adds (some tens of microseconds) to be worth waking a thread.
+inline constexpr double kLeastWorkPerPart = 2e5;
+
+inline int count_parts(double multiply_adds, int threads) {
+  return static_cast<int>(std::max(1.0, std::min<double>(multiply_adds / kLeastWorkPerPart, threads)));
+}
+
+// Calls body(part) for each part. The body must not throw or allocate. One part never enters OpenMP, whose
+// GNU runtime hangs in a forked child.
+template <class Body>
+void for_each_part(int parts, Body&& body) {
+  if (parts == 1) return body(0);
+#pragma omp parallel for schedule(static, 1) num_threads(parts)
+  for (int part = 0; part < parts; ++part) body(part);
+}
+
+// Calls body(part, begin, end) on equal ranges that cover [0, count).
+template <class Body>
+void for_each_range(Index count, int parts, Body&& body) {
+  for_each_part(parts, [&](int part) { body(part, count * part / parts, count * (part + 1) / parts); });
+}
+
+}  // namespace bmfast
