@@ -1,0 +1,99 @@
+"""Prove a floor under the slack's eigenvalues. Only these methods may certify, and all work in float64.
+
+A small residual does not show that an eigenvalue is the lowest, so nothing here starts from an earlier search.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import get_lapack_funcs
+
+from .._checks import Array
+from .._problems._slack import Slack
+from ._lanczos import FAILURE_PROBABILITY, Lanczos
+from ._search import Ritz, gaussian
+
+_EPS = np.finfo(float).eps
+_MOST_STEPS = 50_000
+
+
+@dataclass(frozen=True)
+class Floor:
+    """No eigenvalue of A is below `value`. `found` holds any low vectors that turned up on the way."""
+
+    value: float
+    method: str
+    found: Ritz | None = None
+
+
+def by_eigenvalues(matrix: Array, magnitude: float) -> Floor:
+    values = np.linalg.eigvalsh(matrix)
+    rounding = 4 * (len(matrix) + 8) * _EPS * max(magnitude, np.abs(values).max())
+    return Floor(float(values[0] - rounding), "eigendecomposition")
+
+
+def by_cholesky(matrix: Array, magnitude: float, target: float) -> Floor | None:
+    """`target` as a floor, if A - target I has a Cholesky factor. The matrix is overwritten."""
+    size = len(matrix)
+    matrix.flat[:: size + 1] -= target
+    # A computed factor is the exact one of a matrix within (size + 1) eps times the trace.
+    rounding = (size + 8) * _EPS * (np.abs(matrix.diagonal()).sum() + 4 * magnitude)
+    (potrf,) = get_lapack_funcs(["potrf"], [matrix])
+    root, failed = potrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+    return None if failed or not np.isfinite(root.diagonal()).all() else Floor(target - rounding, "Cholesky factorisation")
+
+
+def by_lanczos(
+    slack: Slack,
+    inside: Ritz,
+    residuals: Array,
+    target: float,
+    rng: np.random.Generator,
+    give_up: Callable[[], bool],
+    *,
+    measure: bool,
+) -> Floor:
+    """Take Lanczos steps until `target` is a floor, or is shown not to be.
+
+    With `measure`, a missed target is followed by steps until the floor is close to the lowest eigenvalue.
+    """
+    # The cluster of eigenvalues near 0 along the factor would slow the steps, so it is split off. Only its live
+    # directions are: a dead one is strongly coupled to the rest, and the coupling is paid for in the bound.
+    couplings = np.linalg.norm(residuals, axis=0)
+    reach = max(-target, -float(inside.values.min(initial=0)))
+    live = couplings <= 30 * reach
+    Q, values = inside.vectors[:, live], inside.values[live]
+    coupling = np.linalg.qr(residuals[:, live], mode="r")
+    magnitude = max(slack.magnitude, float((np.abs(inside.values) + couplings).max(initial=0)))
+
+    def joined(outside: float) -> float:
+        """A is at least [diag(values), R'; R, outside I], where R'R is the Gram matrix of the residuals."""
+        small = np.block([[np.diag(values), coupling.conj().T], [coupling, outside * np.eye(len(coupling))]])
+        return min(outside, float(np.linalg.eigvalsh(small).min(initial=math.inf)))
+
+    if Q.shape[1] == len(Q):
+        return by_eigenvalues(np.diag(values) + Q.conj().T @ residuals[:, live], magnitude)
+    run = Lanczos(slack.apply, Q, gaussian(rng, (len(Q), 1), Q), magnitude)
+    needed = math.inf  # the floor outside Q that would make `target` a floor for all of A
+    if (values > target).all():
+        needed = target + float(np.linalg.svd(coupling / np.sqrt(values - target), compute_uv=False).max(initial=0)) ** 2
+    while True:
+        run.advance(max(12, len(run.alphas) // 8))
+        ritz = run.lowest_ritz()
+        if run.exhausted or len(run.alphas) > _MOST_STEPS or (ritz > needed and run.excludes(needed)):
+            break
+        if ritz <= needed:
+            best = joined(ritz)
+            if not measure or joined(run.floor()) >= best - 0.02 * abs(best) + target / 2:
+                break
+        if give_up() and len(run.alphas) >= 24:
+            break
+    found = None
+    if ritz <= needed and ritz < target / 2 and not measure:
+        run.advance(len(run.alphas) // 2)  # the vectors converge later than their values
+        found = run.below(target / 2, 8)
+    floor = run.floor()
+    floor = joined(floor) - 64 * _EPS * run.magnitude if math.isfinite(floor) else -math.inf
+    return Floor(floor, f"Lanczos (failure probability {FAILURE_PROBABILITY:g})", found)

@@ -1,0 +1,201 @@
+"""Judge a point: how far it may be from the optimum, what is proven, and where the rank should grow."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._checks import Array, positive, whole_number
+from .._native import using_threads
+from .._problems import Point, Problem
+from .._problems._slack import Slack
+from . import _proof, _search
+
+# Up to this size the slack is formed and fully decomposed.
+EIGENDECOMPOSITION_SIZE = 160
+# Up to this size it may be formed for a Cholesky factorisation, where that costs less than a Lanczos run.
+CHOLESKY_SIZE = 2500
+_USUAL_LANCZOS_STEPS = 200
+
+
+class Review:
+    """The slack of one point, examined only as far as the caller asks."""
+
+    def __init__(self, point: Point, tol: float, rng: np.random.Generator) -> None:
+        self.point, self.tol, self.rng = point, tol, rng
+        self.outside: _search.Ritz | None = None
+        self.lower_bound = point._lower_bound(-math.inf)  # what holds whatever the slack is
+        self.proof = "the objective's infimum" if self.lower_bound > -math.inf else "none"
+        self.proven_lowest = -math.inf
+
+    @cached_property
+    def slack(self) -> Slack:
+        return self.point._slack()
+
+    @cached_property
+    def _matrix(self) -> Array | None:
+        return self.slack.matrix() if len(self.slack.basis) <= EIGENDECOMPOSITION_SIZE else None
+
+    @cached_property
+    def _exact_floor(self) -> _proof.Floor | None:
+        return None if self._matrix is None else _proof.by_eigenvalues(self._matrix, self.slack.magnitude)
+
+    @cached_property
+    def _inside(self) -> tuple[_search.Ritz, Array]:
+        return _search.along_factor(self.slack, self._matrix)
+
+    @property
+    def lowest_inside(self) -> float:
+        """The slack's lowest Rayleigh quotient along the factor, or 0: the error that more iterations remove."""
+        return min(0.0, self.slack.to_slack(float(self._inside[0].values.min(initial=0))))
+
+    @property
+    def lowest(self) -> float:
+        """An estimate, from above, of min(0, the slack's lowest eigenvalue)."""
+        values = [float(self.outside.values.min(initial=0))] if self.outside else [0.0]
+        if self._exact_floor:
+            values.append(self._exact_floor.value)
+        return min(self.lowest_inside, self.slack.to_slack(min(values)))
+
+    @cached_property
+    def _best_gap(self) -> float:
+        """The gap if the slack turned out positive semidefinite."""
+        return self.point._gap(self.point._lower_bound(0.0))
+
+    @property
+    def promised_gap(self) -> float:
+        """The gap that a proof would give, unless it finds a lower eigenvalue."""
+        return self.point._gap(self.point._lower_bound(self.lowest))
+
+    @property
+    def distance(self) -> float:
+        """A first-order measure of the relative error, which falls to 0 at an optimum even where no bound closes."""
+        point = self.point
+        if self.lowest < 0 and point._trace == 0:
+            return math.inf
+        return point._relative(abs(point._complementarity) - self.lowest * point._trace)
+
+    @cached_property
+    def allowance(self) -> float:
+        """How far below 0 the slack's eigenvalues may go with the gap still within tol."""
+        point, lam = self.point, self.point.problem.lam
+        room = max(self.tol - max(self._best_gap, 0), self.tol / 10) if self._best_gap < self.tol else self.tol
+        # The bound is concave in the eigenvalue or nearly so, so a secant from a point beyond gives a safe answer.
+        unit = max(abs(point.objective), point.problem._floor)
+        trial = min(room * unit / point._trace if point._trace > 0 else math.inf, lam or math.inf)
+        if not 0 < trial < math.inf:
+            trial = room * unit / point.problem.trace_bound if point.problem.trace_bound else 0.0
+        if not point.problem._bound_closes:
+            return trial
+        loss = point._gap(point._lower_bound(-trial)) - self._best_gap
+        if lam > 0 and loss > 100 * room:  # the quadratic term dominates, as at a small X
+            trial *= math.sqrt(room / loss) if math.isfinite(loss) else 0.0
+            loss = point._gap(point._lower_bound(-trial)) - self._best_gap
+        return 0.9 * trial * (room / loss if loss > room else 1.0)
+
+    def search(self, count: int, warm: Array | None) -> None:
+        """Look for about `count` directions of descent outside the factor's span."""
+        inside = self._inside[0].vectors
+        if self._matrix is not None:
+            self.outside = _search.beyond_factor_exactly(self._matrix, inside)
+        else:
+            self.outside = _search.beyond_factor(self.slack, inside, count, warm, self.rng)
+
+    def directions(self, most: int) -> tuple[Array, Array]:
+        """The slopes and the columns of up to `most` directions that are too negative to be left out."""
+        assert self.outside
+        # While the point is rough, so is the slack, and a shallow direction may be an artefact.
+        threshold = self.slack.from_slack(min(-self.allowance / 2, self.lowest_inside / 2))
+        rounding = 1e-13 * max(self.slack.magnitude, np.abs(self.outside.values).max(initial=0))
+        count = min(most, int(np.count_nonzero(self.outside.values < min(threshold, -rounding))))
+        slopes = np.array([self.slack.to_slack(value) for value in self.outside.values[:count]])
+        return slopes, self.slack.lift(self.outside.vectors[:, :count]) if count else self.point.factor[:, :0]
+
+    def prove(self, give_up: Callable[[], bool] = lambda: False, *, measure: bool = False) -> None:
+        """Turn the slack into a lower bound. With `measure`, make it tight even if the gap cannot close."""
+        floor = self._exact_floor or self._factorise()
+        if floor is None:
+            target = self.slack.from_slack(-self.allowance)
+            floor = _proof.by_lanczos(self.slack, *self._inside, target, self._fresh_rng(), give_up, measure=measure)
+            if floor.found is not None and floor.found.values.size:
+                self.outside = floor.found
+        self.proven_lowest = self.slack.to_slack(floor.value)
+        bound = self.point._lower_bound(self.proven_lowest)
+        if bound > self.lower_bound:
+            self.lower_bound, self.proof = bound, floor.method
+
+    def _factorise(self) -> _proof.Floor | None:
+        size = len(self.slack.basis)
+        if size > CHOLESKY_SIZE or self.slack.matrix_cost() > _USUAL_LANCZOS_STEPS or -self.lowest >= self.allowance:
+            return None
+        target = self.slack.from_slack(-self.allowance)
+        return _proof.by_cholesky(self.slack.matrix(), self.slack.magnitude, target)
+
+    def _fresh_rng(self) -> np.random.Generator:
+        """Draws that the point cannot depend on, even if it came from a run with the same seed."""
+        digest = hashlib.sha256(np.float64(self.point.value).tobytes() + self.rng.bytes(16)).digest()
+        return np.random.default_rng(list(digest))
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """What `certify` proved about a point.
+
+    Attributes
+    ----------
+    objective : float
+        The convex program's objective at the point.
+    lower_bound : float
+        No feasible matrix has a lower objective.
+    gap : float
+        (objective - lower_bound) / max(|objective|, floor).
+    certified : bool
+        Whether the gap, and any infeasibility, is within `tol`.
+    proof : str
+        What the bound rests on.
+    """
+
+    objective: float
+    lower_bound: float
+    gap: float
+    certified: bool
+    proof: str
+
+
+def certify(problem: Problem, factor: Any, *, tol: float = 1e-4, seed: int = 0, threads: int | None = None) -> Certificate:
+    """Bound how far anyone's factor is from the optimum of the convex program.
+
+    Parameters
+    ----------
+    problem : PSDProblem or NuclearProblem
+    factor : array or (U, V)
+        Of any width, balanced or not.
+    tol : float
+        The gap that counts as certified.
+    seed : int
+        Of the random vector that a large problem's proof starts from.
+    threads : int, optional
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> problem = bm.NuclearProblem(bm.Objective(bm.operators.Identity((2, 2)), [[3.0, 0], [0, 2.0]]), 1.0)
+    >>> saddle = bm.certify(problem, ([[2.0], [0.0]], [[1.0], [0.0]]))
+    >>> round(saddle.objective, 6), saddle.lower_bound <= 4.0, saddle.certified
+    (4.5, True, False)
+    """
+    tol, rng = positive(tol, "tol"), np.random.default_rng(whole_number(seed, "seed"))
+    with using_threads(threads), np.errstate(all="ignore"):
+        point = problem.at(factor)
+        if math.isfinite(point.value):
+            point = problem._at(problem._canonical(problem._retract(point.factor)))
+        if not math.isfinite(point.value):
+            return Certificate(math.inf, -math.inf, math.inf, False, "none")
+        review = Review(point, tol, rng)
+        review.prove(measure=True)
+    gap = point._gap(review.lower_bound)
+    return Certificate(point.objective, review.lower_bound, gap, max(abs(gap), point._violation) <= tol, review.proof)

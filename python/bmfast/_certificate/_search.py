@@ -1,0 +1,74 @@
+"""Look for negative eigenvalues of the slack, to find directions of descent. Nothing here proves anything."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._checks import Array
+from .._problems._slack import Slack
+
+# Block Krylov steps in one search. What they miss, the next round's warm start or the proof finds.
+_DEPTH = 3
+
+
+@dataclass(frozen=True)
+class Ritz:
+    """Orthonormal vectors on which A is diagonal, in rising order of their Rayleigh quotients."""
+
+    values: Array
+    vectors: Array
+
+
+def gaussian(rng: np.random.Generator, shape: tuple[int, ...], like: Array) -> Array:
+    draw = rng.standard_normal(shape)
+    return draw + 1j * rng.standard_normal(shape) if np.iscomplexobj(like) else draw
+
+
+def without(basis: Array, block: Array) -> Array:
+    """The block, less its part in the span of an orthonormal basis."""
+    return block - basis @ (basis.conj().T @ block)
+
+
+def orthonormal(block: Array, against: Array) -> Array:
+    """An orthonormal basis of the block's part outside `against`, dropping what is lost in rounding."""
+    for least in (1e-12, 0.25):  # the second pass restores the orthogonality that the first one loses
+        lengths = np.linalg.norm(block, axis=0)
+        block = without(against, block[:, lengths > 0] / lengths[lengths > 0])
+        values, vectors = np.linalg.eigh(block.conj().T @ block)
+        block = block @ (vectors[:, values > least] / np.sqrt(values[values > least]))
+    return block
+
+
+def along_factor(slack: Slack, matrix: Array | None) -> tuple[Ritz, Array]:
+    """The Ritz pairs within the span of the factor, and their residuals."""
+    Q = orthonormal(slack.basis, slack.basis[:, :0])
+    image = matrix @ Q if matrix is not None else slack.apply(Q) if Q.size else Q
+    values, rotation = np.linalg.eigh(Q.conj().T @ image)
+    Q = Q @ rotation
+    return Ritz(values, Q), image @ rotation - Q * values
+
+
+def beyond_factor(slack: Slack, inside: Array, count: int, warm: Array | None, rng: np.random.Generator) -> Ritz:
+    """Up to `count` of the lowest Ritz pairs outside the span of `inside`, by a few block Krylov steps."""
+    block = gaussian(rng, (len(inside), count), inside)
+    if warm is not None:
+        kept = min(warm.shape[1], count * 3 // 4)
+        block[:, :kept] = warm[:, :kept]
+    basis, images = inside, []
+    for _ in range(_DEPTH):
+        block = orthonormal(block, basis)
+        if not block.size:
+            break
+        basis = np.hstack([basis, block])
+        block = slack.apply(block)
+        images.append(block)
+    basis = basis[:, inside.shape[1] :]
+    values, rotation = np.linalg.eigh(basis.conj().T @ np.hstack(images or [basis]))
+    return Ritz(values[: 2 * count], basis @ rotation[:, : 2 * count])
+
+
+def beyond_factor_exactly(matrix: Array, inside: Array) -> Ritz:
+    """Every eigenpair of a small A, restricted to the space outside `inside`."""
+    outside = np.linalg.qr(inside, mode="complete")[0][:, inside.shape[1] :]
+    values, rotation = np.linalg.eigh(outside.conj().T @ matrix @ outside)
+    return Ritz(values, outside @ rotation)

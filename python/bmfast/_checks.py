@@ -1,0 +1,73 @@
+"""Checks of users' numbers and arrays, with errors that name the argument and the place."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+Array = np.ndarray
+
+_LONGEST_SIDE = 2**31 - 1  # the kernels index rows and columns with 32 bits
+
+
+def place(mask: Array) -> str:
+    """The index of the first true entry, as a user would write it."""
+    return str([int(k) for k in np.unravel_index(np.argmax(mask), mask.shape)])
+
+
+def real_array(values: Any, name: str, *, finite: bool = True) -> Array:
+    """`values` as C-contiguous float64, copied only if need be."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name}{place(np.ma.getmaskarray(values))} is masked, but a number is needed.")
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}.")
+    array = np.require(array, np.float64, ["C", "A"])
+    if finite and not np.isfinite(array).all():
+        bad = ~np.isfinite(array)
+        raise ValueError(f"{name}{place(bad)} is {array[bad][0]}, but it must be finite.")
+    return array
+
+
+def real_matrix(values: Any, name: str, rows: int, cols: int | None = None) -> Array:
+    """A factor or a block with `rows` rows. A vector counts as one column."""
+    array = real_array(values, name, finite=False)
+    array = array[:, None] if array.ndim == 1 else array
+    if array.ndim != 2 or len(array) != rows or cols not in (None, array.shape[1]):
+        wanted = f"({rows}, {'rank' if cols is None else cols})"
+        raise ValueError(f"{name} must have shape {wanted}, not {np.shape(values)}.")
+    return array
+
+
+def matrix_shape(shape: Any) -> tuple[int, int]:
+    """A matrix's shape, as two positive integers."""
+    if np.shape(shape) != (2,) or not all(isinstance(side, numbers.Integral) for side in shape):
+        raise ValueError(f"shape must be two whole numbers, not {shape!r}.")
+    if not all(1 <= side <= _LONGEST_SIDE for side in shape):
+        raise ValueError(f"Each side of the shape must be from 1 to {_LONGEST_SIDE:,}, not {tuple(shape)}.")
+    return int(shape[0]), int(shape[1])
+
+
+def non_negative(value: Any, name: str, *, zero: bool = True) -> float:
+    """A finite number that is at least 0, or above it if `zero` is false."""
+    if not isinstance(value, numbers.Real) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    number = float(value)
+    if not math.isfinite(number) or number < 0 or (number == 0 and not zero):
+        raise ValueError(f"{name} must be finite and {'at least' if zero else 'above'} 0, not {value}.")
+    return number
+
+
+def positive(value: Any, name: str) -> float:
+    """A finite number above 0."""
+    return non_negative(value, name, zero=False)
+
+
+def whole_number(value: Any, name: str, least: int = 0) -> int:
+    """An integer that is at least `least`."""
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}.")
+    return int(value)

@@ -1,0 +1,8 @@
+"""The solve loop, which every job shares, and its result."""
+
+from ._loop import run, solve, warn_unless_certified
+from ._options import Settings, SolveOptions
+from ._session import Session, open_session
+from ._solution import ConvergenceWarning, Round, Solution, Status
+
+__all__ = ["ConvergenceWarning", "Round", "Session", "Settings", "Solution", "SolveOptions", "Status", "open_session", "run", "solve", "warn_unless_certified"]

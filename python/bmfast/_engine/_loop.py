@@ -1,0 +1,265 @@
+"""The one loop: improve the factor, review it, and stop or change the rank."""
+
+import math
+from typing import Any, Unpack
+
+import numpy as np
+
+from .._certificate import Review
+from .._checks import Array, whole_number
+from .._problems import Point, Problem
+from .._warnings import warn
+from ..solvers._base import Goal, Outcome
+from ..solvers._default import default_solver
+from ._messages import explain
+from ._options import Settings, SolveOptions
+from ._rank import grow, prune, random_start, require_room
+from ._session import Session, open_session
+from ._solution import ConvergenceWarning, Round, Solution, Status
+
+_FIRST_ACCURACY = 3e-2
+_STALL_ACCURACY = 3e-3  # a problem that grows singly gets a new column only once the solver is this far
+_FINEST_ACCURACY = 1e-15
+_ROUND_ITERATIONS = 1000
+_MOST_ROUNDS = 5000
+_FIRST_BLOCK = 16  # directions sought at once; the number doubles while they are all taken
+
+
+def solve(problem: Problem, *, rank: int | None = None, **options: Unpack[SolveOptions]) -> Solution:
+    """Solve a convex program in factored form, and prove the answer.
+
+    Parameters
+    ----------
+    problem : PSDProblem or NuclearProblem
+    rank : int, optional
+        Start from a random factor of this width, and never exceed it. By default the rank is found.
+    tol : float, default 1e-4
+        The relative gap that counts as certified.
+    max_rank : int, optional
+        A limit on the rank that is found.
+    solver : bmfast.solvers.*, optional
+    init : array, (U, V) or Solution, optional
+        Where to start.
+    seed : int, default 0
+        The same seed and threads give the same bits.
+    threads : int, optional
+        By default OMP_NUM_THREADS, or else every usable core.
+    max_time : float, optional
+        Seconds after which to return the point so far, with a valid bound. Ctrl-C does the same.
+    progress : bool, default False
+        Show progress on standard error.
+    callback : callable, optional
+        Called with each `Round`. Return True to stop.
+
+    Returns
+    -------
+    Solution
+        If it is not certified, a `ConvergenceWarning` says why, unless you asked for the limit that ended it.
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> cells = bm.operators.Entries([0, 0, 1], [0, 1, 0], (2, 2))
+    >>> fit = bm.solve(bm.NuclearProblem(bm.Objective(cells, [1.0, 1.0, 1.0]), lam=0.1))
+    >>> fit.rank, fit.certified
+    (1, True)
+    """
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a PSDProblem or a NuclearProblem, not {type(problem).__name__}.")
+    with open_session(Settings.of(options)) as session:
+        solution = run(problem, session, rank=rank, init=session.settings.init)
+    warn_unless_certified(solution, session)
+    return solution
+
+
+def warn_unless_certified(solution: Solution, session: Session) -> None:
+    solver = session.settings.solver
+    asked_for = solution.status in (Status.CERTIFIED, Status.RANK_LIMIT, Status.TIME_LIMIT)
+    if solution.status == Status.ITERATION_LIMIT and solver is not None:
+        asked_for = solver.max_iterations != type(solver).max_iterations
+    if not (asked_for or session.stopped_by_callback):
+        warn(solution.message, ConvergenceWarning)
+
+
+def run(
+    problem: Problem, session: Session, *, rank: int | None = None, init: Any = None, rough: float | None = None
+) -> Solution:
+    """`solve`, within a session and without the warning.
+
+    With `rough`, stop as stationary once the gap is estimated to be that small, and prove nothing.
+    """
+    loop = _Loop(problem, session, rank, rough)
+    factor = loop.start(init)
+    while True:
+        outcome = loop.improve(factor)
+        review = loop.review(outcome)
+        grown = loop.grow(review, outcome)
+        if status := loop.stopping_reason(review, outcome, grown is not None):
+            return loop.finish(review, status)
+        factor = review.point.factor if grown is None else grown
+        loop.advance(review, outcome, grown is not None)
+        del review, outcome, grown  # each holds arrays as large as the data or the factor
+
+
+class _Loop:
+    def __init__(self, problem: Problem, session: Session, rank: int | None, rough: float | None) -> None:
+        settings = session.settings
+        self.problem, self.session, self.rough = problem, session, rough
+        self.tol = rough or settings.tol
+        self.solver = settings.solver or default_solver(problem)
+        self.rng = np.random.default_rng(settings.seed)
+        self.rank = None if rank is None else whole_number(rank, "rank")
+        self.max_rank = min(limit for limit in (problem._full_rank, rank, settings.max_rank) if limit is not None)
+        self.accuracy = _STALL_ACCURACY if problem._grows_singly else _FIRST_ACCURACY
+        self.block, self.probes = _FIRST_BLOCK, None
+        self.lower_bound, self.proof = -math.inf, "none"
+        self.iterations, self.stalls, self.blocked = 0, 0, False
+        self.history: list[Round] = []
+
+    def start(self, init: Any) -> Array:
+        problem = self.problem
+        if init is not None:
+            factor = problem._as_factor((init.U, init.V) if isinstance(init, Solution) else init)
+            if not np.isfinite(factor).all():
+                raise ValueError("init must be finite.")
+            if problem._rank(factor) > self.max_rank:
+                factor = problem._canonical(factor)
+                factor = np.delete(factor, np.s_[self.max_rank : problem._rank(factor)], axis=1)
+            return problem._retract(factor)
+        if self.rank is not None or self.solver._random_start:
+            rank = self.max_rank if self.rank is not None else min(1, self.max_rank)
+            require_room(problem, rank)
+            return random_start(problem, rank, self.rng)
+        require_room(problem, 0)
+        return problem._origin()
+
+    def improve(self, factor: Array) -> Outcome:
+        problem = self.problem
+        if not factor.size:
+            return Outcome(factor, 0.0, 0, pruned=True)
+        goal = Goal(
+            accuracy=problem._accuracy(self.accuracy),
+            floor=problem._floor,
+            enough=problem.f.infimum + self.tol * problem._floor / 2,
+            iterations=min(_ROUND_ITERATIONS, self.solver.max_iterations - self.iterations),
+            should_stop=self.session.should_stop,
+            rng=self.rng,
+        )
+        outcome = self.solver._improve(problem, factor, goal)
+        self.iterations += outcome.iterations
+        return outcome
+
+    def review(self, outcome: Outcome) -> Review:
+        """Search the slack, and prove a bound if it promises to close the gap."""
+        problem = self.problem
+        point = problem._at(problem._canonical(outcome.factor)) if np.isfinite(outcome.factor).all() else None
+        if point is None or math.isnan(point.value) or point.value == math.inf:
+            raise ValueError("The objective is not finite. Rescale very large data, or start inside the loss's domain.")
+        review = Review(point if outcome.pruned else prune(point), self.tol, self.rng)
+        self._keep_bound(review)
+        if not self._certified(review.point) and not self.session.limit():
+            review.search(8 if problem._grows_singly else self.block, self.probes)
+            promising = max(abs(review.promised_gap), review.point._violation) <= self.tol
+            if problem._settled and not self.rough and (promising or self._at_rest(review, outcome)):
+                review.prove(self.session.should_stop)
+                self._keep_bound(review)
+        return review
+
+    def _keep_bound(self, review: Review) -> None:
+        if review.lower_bound > self.lower_bound or not self.problem._settled:
+            self.lower_bound, self.proof = review.lower_bound, review.proof
+
+    def _certified(self, point: Point) -> bool:
+        return self.problem._settled and max(abs(point._gap(self.lower_bound)), point._violation) <= self.tol
+
+    def _at_rest(self, review: Review, outcome: Outcome) -> bool:
+        """Whether more iterations at this rank are of no use."""
+        if outcome.stalled or outcome.accuracy <= _FINEST_ACCURACY:
+            return True
+        hopeless = self.blocked or not self.problem._bound_closes
+        return hopeless and outcome.accuracy <= self.tol / 100 and review.point._violation <= self.tol
+
+    def grow(self, review: Review, outcome: Outcome) -> Array | None:
+        """The factor with more columns, if the slack calls for them and the limit allows."""
+        point, singly = review.point, self.problem._grows_singly
+        if review.outside is None or self._certified(point):
+            return None
+        room = self.max_rank - self.problem._rank(point.factor)
+        slopes, directions = review.directions(1 if singly or room <= 0 else min(room, 2 * self.block))
+        self.blocked = room <= 0 and len(slopes) > 0
+        taken = 0 if self.blocked else len(slopes)
+        self.probes = review.outside.vectors[:, taken : taken + self.block].copy()
+        self.block = max(8, min(2 * taken, self.problem._rank(point.factor) + taken) // 8 * 8)
+        if not taken or (singly and outcome.accuracy > _STALL_ACCURACY and not outcome.stalled):
+            return None
+        return grow(point, slopes, directions)
+
+    def stopping_reason(self, review: Review, outcome: Outcome, growing: bool) -> Status | None:
+        point = review.point
+        certified = self._certified(point)
+        estimate = point._gap(self.lower_bound)
+        if review.outside is not None and not certified:
+            estimate = min(estimate, max(review.promised_gap, self.tol if not self.rough else 0.0))
+        rank = self.problem._rank(point.factor)
+        record = Round(self.session.seconds, self.iterations, self.problem.lam, rank, point.objective, self.lower_bound, estimate)
+        self.history.append(record)
+        self.session.report(record)
+
+        if point.value == -math.inf or self.problem._diverges(point):
+            return Status.DIVERGED
+        if certified:
+            return Status.CERTIFIED
+        if limit := self.session.limit():
+            return limit
+        if self.rough and self.problem._settled and (outcome.accuracy if self.blocked else estimate / 10) <= self.rough / 10:
+            return Status.STATIONARY
+        if self.iterations >= self.solver.max_iterations or len(self.history) >= _MOST_ROUNDS:
+            return Status.ITERATION_LIMIT
+        self.stalls = self.stalls + 1 if not growing and self._at_rest(review, outcome) else 0
+        if self.stalls >= 2:
+            return Status.RANK_LIMIT if self.blocked else Status.STATIONARY
+        return None
+
+    def advance(self, review: Review, outcome: Outcome, growing: bool) -> None:
+        """Set the next round's problem, and an accuracy in proportion to the gap that is left."""
+        gap = review.promised_gap if self.problem._bound_closes else review.distance
+        reached = min(outcome.accuracy, self.accuracy) if outcome.accuracy > 0 else self.accuracy
+        if self.problem._grows_singly and (growing or outcome.accuracy > _STALL_ACCURACY):
+            self.accuracy = _STALL_ACCURACY
+        elif growing:
+            self.accuracy = min(self.accuracy, max(gap / 30, self.tol / 30))
+        elif outcome.accuracy <= self.accuracy:
+            self.accuracy = reached * min(0.5, max(0.03, 0.6 * self.tol / gap if gap > 0 else 1))
+        following = self.problem._advance(review.point, review.distance, self.tol)
+        if following is not self.problem:
+            if not self.problem._settled:
+                self.lower_bound, self.proof = -math.inf, "none"
+            self.problem, self.stalls = following, 0
+            self.accuracy = min(_FIRST_ACCURACY, max(self.accuracy, self.tol / 30))
+
+    def finish(self, review: Review, status: Status) -> Solution:
+        point = review.point
+        if status not in (Status.CERTIFIED, Status.DIVERGED) and not self.rough and self.problem._bound_closes:
+            review.prove(self.session.should_stop, measure=True)
+            self._keep_bound(review)
+            status = Status.CERTIFIED if self._certified(point) else status
+        gap = point._gap(self.lower_bound)
+        if not self.rough:
+            self.history[-1] = self.history[-1]._replace(lower_bound=self.lower_bound, gap=gap)
+        U, V, values = self.problem._low_rank(point.factor)
+        return Solution(
+            U=U,
+            V=V,
+            singular_values=values,
+            lam=self.problem.lam,
+            objective=float(point.objective),
+            lower_bound=float(self.lower_bound),
+            gap=float(gap),
+            status=status,
+            message=explain(status, point, gap, self.tol, self.proof),
+            proof=self.proof,
+            history=tuple(self.history),
+            seconds=self.session.seconds,
+            _problem=self.problem,
+            _factor=point.factor,
+        )

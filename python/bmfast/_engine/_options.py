@@ -1,0 +1,55 @@
+"""The options that `solve` and every job share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from .._checks import non_negative, positive, whole_number
+from ..solvers._base import Solver
+from ._solution import Round
+
+
+class SolveOptions(TypedDict, total=False):
+    tol: float
+    max_rank: int | None
+    solver: Solver | None
+    init: Any
+    seed: int
+    threads: int | None
+    max_time: float | None
+    progress: bool
+    callback: Callable[[Round], bool | None] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The same options, checked and with their defaults. `solve` documents them."""
+
+    tol: float = 1e-4
+    max_rank: int | None = None
+    solver: Solver | None = None
+    init: Any = None
+    seed: int = 0
+    threads: int | None = None
+    max_time: float | None = None
+    progress: bool = False
+    callback: Callable[[Round], bool | None] | None = None
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Settings":
+        known = SolveOptions.__annotations__
+        if unknown := [name for name in options if name not in known]:
+            raise TypeError(f"There is no option {unknown[0]!r}. The solver's options are: {', '.join(known)}.")
+        return cls(**options)
+
+    def __post_init__(self) -> None:
+        positive(self.tol, "tol")
+        whole_number(self.seed, "seed")
+        if self.max_rank is not None:
+            whole_number(self.max_rank, "max_rank")
+        if self.max_time is not None and self.max_time != float("inf"):
+            non_negative(self.max_time, "max_time")
+        if self.solver is not None and not isinstance(self.solver, Solver):
+            raise TypeError(f"solver must be one such as bmfast.solvers.LBFGS(), not {self.solver!r}.")
+        if self.callback is not None and not callable(self.callback):
+            raise TypeError(f"callback must be a function of one round, not {self.callback!r}.")

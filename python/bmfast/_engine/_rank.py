@@ -1,0 +1,71 @@
+"""Choosing the rank: where to start, which columns to drop, and which to add."""
+
+import math
+
+import numpy as np
+
+from .._certificate._search import gaussian
+from .._checks import Array
+from .._memory import require_memory
+from .._problems import Point, Problem
+
+_FACTOR_COPIES = 8  # roughly, in a solve
+
+
+def require_room(problem: Problem, rank: int) -> None:
+    size = _FACTOR_COPIES * np.dtype(problem.dtype).itemsize * problem.size * (rank + 1)
+    require_memory(size, f"Rank {rank:,} with {problem.size:,} rows of factors", "Lower the rank, or raise lam.")
+
+
+def random_start(problem: Problem, rank: int, rng: np.random.Generator) -> Array:
+    """A random factor, small beside the size at which f's curvature matters."""
+    origin = problem._at(problem._origin())
+    columns = gaussian(rng, (problem.size, rank), origin.factor) / math.sqrt(problem.size)
+    size = 1.0
+    if math.isfinite(origin.value) and (bend := origin._curvature(columns)) > 0:
+        size = math.sqrt(abs(origin.value) / bend) or 1.0
+    return problem._retract(np.hstack([0.3 * math.sqrt(size) * columns, origin.factor]))
+
+
+def prune(point: Point) -> Point:
+    """Resize or drop the terms that are far from their best size, which for a small term solvers are slow to find."""
+    problem, W = point.problem, point.factor
+    rank = problem._rank(W)
+    if rank == 0:
+        return point
+    terms = W[:, :rank]
+    slopes = np.einsum("ij,ij->j", point.gradient[:, :rank].conj(), terms).real / 2
+    bends = np.einsum("ij,ij->j", point._diagonals()[0][:, :rank], np.abs(terms) ** 2) / 2
+    change = np.divide(-slopes, bends, out=-np.sign(slopes), where=bends > 0)
+    for chosen in (np.abs(change) > 0.5, change <= -1):
+        if not chosen.any():
+            break
+        scales = np.sqrt(np.where(chosen, np.clip(1 + change, 0, 1e4), 1))
+        resized = np.hstack([(terms * scales)[:, scales > 0], W[:, rank:]])
+        trial = problem._at(problem._canonical(problem._retract(resized)))
+        if trial.value <= point.value + 1e-14 * abs(point.value):
+            return trial
+    return point
+
+
+def grow(point: Point, slopes: Array, directions: Array) -> Array | None:
+    """The factor with new columns along directions of descent, or None if they do not lower the value."""
+    problem, W = point.problem, point.factor
+    rank = problem._rank(W)
+    require_room(problem, rank + len(slopes))
+    # A step along the sum of the directions, each weighted by its slope: a gradient step on X.
+    steepest = float(-slopes.min())
+    columns = directions * np.sqrt(-slopes / steepest)
+    slope, bend = float(slopes @ slopes) / steepest, point._curvature(columns)
+    length = slope / bend if bend > 0 else math.inf
+    if not (problem.f.quadratic and bend > 0) and problem.f.infimum > -math.inf:
+        length = min(length, 2 * (point.value - problem.f.infimum) / slope)
+    if not math.isfinite(length):
+        length = point._trace or 1.0
+    for _ in range(40):
+        grown = np.hstack([W[:, :rank], math.sqrt(length) * columns, W[:, rank:]])
+        retracted = problem._retract(grown)
+        if (problem.f.quadratic and retracted is grown) or problem._at(retracted).value < point.value:
+            return retracted
+        length /= 4
+    return None

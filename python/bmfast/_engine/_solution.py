@@ -1,0 +1,137 @@
+"""The result of a solve."""
+
+import html
+import os
+from dataclasses import dataclass, field, fields
+from enum import StrEnum, auto
+from typing import Any, NamedTuple, Self
+
+from .._checks import Array
+from .._problems import Problem
+
+
+class ConvergenceWarning(UserWarning):
+    """A solve ended without a certificate, for a reason that the caller did not ask for."""
+
+
+class Status(StrEnum):
+    """Why a solve ended. Each member equals its lower-case name."""
+
+    CERTIFIED = auto()  # the gap is within tol
+    STATIONARY = auto()  # no way down was found, but no bound closes the gap
+    RANK_LIMIT = auto()
+    ITERATION_LIMIT = auto()
+    TIME_LIMIT = auto()
+    INTERRUPTED = auto()
+    DIVERGED = auto()  # the program is unbounded or infeasible, or has no minimiser
+
+
+class Round(NamedTuple):
+    """One round of the solve loop. `lower_bound` is the best proven so far; `gap` is an estimate until the last."""
+
+    seconds: float
+    iterations: int
+    lam: float
+    rank: int
+    objective: float
+    lower_bound: float
+    gap: float
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Solution:
+    """A low-rank matrix U V', and what is proven about it.
+
+    Attributes
+    ----------
+    U, V : ndarray
+        Balanced factors with orthogonal columns of falling size. Each column of V has its largest entry positive.
+    singular_values : ndarray
+        Those of U V'.
+    lam : float
+    objective : float
+        The convex program's objective at this point.
+    lower_bound : float
+        No feasible matrix has a lower objective.
+    gap : float
+        (objective - lower_bound) / max(|objective|, floor).
+    status : Status
+    message : str
+        The outcome in words, with what to try next.
+    proof : str
+        What the lower bound rests on.
+    history : tuple of Round
+    seconds : float
+    """
+
+    U: Array
+    V: Array
+    singular_values: Array
+    lam: float
+    objective: float
+    lower_bound: float
+    gap: float
+    status: Status
+    message: str
+    proof: str
+    history: tuple[Round, ...]
+    seconds: float
+    _problem: Problem | None = field(default=None)
+    _factor: Array | None = field(default=None)
+
+    @classmethod
+    def extend(cls, solution: "Solution", **additions: Any) -> Self:
+        """A job's result, from the engine's and the job's own fields."""
+        return cls(**{**{each.name: getattr(solution, each.name) for each in fields(Solution)}, **additions})
+
+    @property
+    def rank(self) -> int:
+        return len(self.singular_values)
+
+    @property
+    def certified(self) -> bool:
+        """Whether the objective is proven to be within tol of the convex optimum."""
+        return self.status == Status.CERTIFIED
+
+    @property
+    def problem(self) -> Problem:
+        """The program that was solved."""
+        if self._problem is None:
+            raise AttributeError("A loaded or unpickled result has no data, so no problem or factor. Fit it again.")
+        return self._problem
+
+    @property
+    def factor(self) -> Array:
+        """The point, as `problem` takes it."""
+        assert self.problem and self._factor is not None
+        return self._factor
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result to one file, whole or not at all. `bmfast.load` reads it."""
+        from .._storage._archive import save
+
+        save(self, path)
+
+    def summary(self) -> dict[str, Any]:
+        """The main figures, by name."""
+        names = ("lam", "rank", "objective", "lower_bound", "gap", "certified")
+        figures = {name: getattr(self, name) for name in names}
+        return {"shape": (len(self.U), len(self.V)), **figures, "status": str(self.status), "seconds": self.seconds}
+
+    def _lines(self) -> list[tuple[str, str]]:
+        return [
+            (name.replace("_", " "), f"{value:.6g}" if isinstance(value, float) else str(value))
+            for name, value in self.summary().items()
+        ]
+
+    def __repr__(self) -> str:
+        lines = self._lines()
+        width = max(len(name) for name, _ in lines)
+        return "\n".join([type(self).__name__, *(f"  {name:<{width}}  {text}" for name, text in lines)])
+
+    def _repr_html_(self) -> str:
+        rows = "".join(f"<tr><th>{html.escape(name)}</th><td>{html.escape(text)}</td></tr>" for name, text in self._lines())
+        return f"<table><caption>{type(self).__name__}</caption>{rows}</table><p>{html.escape(self.message)}</p>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_problem": None, "_factor": None}

@@ -1,0 +1,78 @@
+"""How many threads the kernels use, and holding BLAS to one thread while they work."""
+
+import operator
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+_MOST_THREADS = 256
+_chosen: ContextVar[int | None] = ContextVar("bmfast_threads", default=None)
+
+
+class _BlasHold:
+    """BLAS's thread count belongs to the process, so the first solve in lowers it and the last out restores it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.controller: ThreadpoolController | None = None
+        self.limit: Any = None
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.holders == 0:
+                # Finding the libraries takes milliseconds. NumPy's and SciPy's are loaded by now.
+                self.controller = self.controller or ThreadpoolController()
+                self.limit = self.controller.limit(limits=1, user_api="blas")
+            self.holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if self.holders == 0:
+                self.limit.restore_original_limits()
+
+
+_blas = _BlasHold()
+_forked = False
+
+
+def _after_fork() -> None:
+    global _forked
+    _forked = True
+    _blas.lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def thread_count() -> int:
+    """The threads for a kernel call: the present choice, else OMP_NUM_THREADS, else the usable cores."""
+    if _forked:  # GNU OpenMP hangs in a forked child that uses more than one thread
+        return 1
+    if chosen := _chosen.get():
+        return chosen
+    setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if setting.isdecimal() and int(setting) > 0:
+        return min(int(setting), _MOST_THREADS)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)
+
+
+@contextmanager
+def using_threads(threads: int | None) -> Iterator[None]:
+    """Run kernels on this many threads (None keeps the present choice), with BLAS held to one."""
+    if threads is not None and not 1 <= operator.index(threads) <= _MOST_THREADS:
+        raise ValueError(f"threads must be from 1 to {_MOST_THREADS}, not {threads}.")
+    token = _chosen.set(threads or thread_count())
+    try:
+        with _blas:
+            yield
+    finally:
+        _chosen.reset(token)

@@ -1,0 +1,41 @@
+"""Small dense algebra that puts factors in a standard form without changing their product."""
+
+import numpy as np
+
+from .._checks import Array
+
+# A term this much smaller than the largest is rounding error.
+_NEGLIGIBLE = 1e-15
+
+
+def triangular_root(factor: Array, weights: Array | None = None) -> Array:
+    """An R with R'R = F' diag(weights) F, accurate however the columns of F are scaled."""
+    scaled = factor if weights is None else np.sqrt(weights)[:, None] * factor
+    gram = scaled.conj().T @ scaled
+    try:
+        root = np.linalg.cholesky(gram).conj().T
+        if (np.abs(root.diagonal()) ** 2 > 1e-4 * gram.diagonal().real).all():
+            return root
+    except np.linalg.LinAlgError:
+        pass
+    return np.linalg.qr(scaled, mode="r")  # the columns are nearly dependent, and the Gram matrix too coarse
+
+
+def balancing(left_root: Array, right_root: Array) -> tuple[Array, Array, Array]:
+    """Tu, Tv and s, from the roots of U and V: U Tu and V Tv both have Gram matrix diag(s), and product U V'."""
+    L, values, Rt = np.linalg.svd(left_root @ right_root.T, full_matrices=False)
+    rank = np.count_nonzero(values > _NEGLIGIBLE * values.max(initial=0))
+    inverse = 1 / np.sqrt(values[:rank])
+    return right_root.T @ Rt[:rank].T * inverse, left_root.T @ L[:, :rank] * inverse, values[:rank]
+
+
+def orthogonal_columns(U: Array) -> Array:
+    """A factor of U U' with orthogonal, non-zero columns of falling size."""
+    _, values, Rt = np.linalg.svd(triangular_root(U), full_matrices=False)
+    return U @ Rt[values**2 > _NEGLIGIBLE * values.max(initial=0) ** 2].conj().T
+
+
+def standard_signs(V: Array) -> Array:
+    """For each column, the sign (or phase) that makes its largest entry positive."""
+    largest = V[np.abs(V).argmax(axis=0), np.arange(V.shape[1])]
+    return largest.conj() / np.abs(largest)

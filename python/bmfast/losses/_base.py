@@ -1,0 +1,66 @@
+"""What every loss provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from .._checks import Array
+
+
+@dataclass(frozen=True)
+class Loss(ABC):
+    """The cost of predicting x where y was observed, entry by entry.
+
+    A subclass writes `terms`. The loss must be shifted so that its infimum over x is 0, and be +inf outside
+    its domain. Only a loss that declares `convex = True` is ever certified.
+    """
+
+    name: ClassVar[str] = "custom"
+    convex: ClassVar[bool] = False
+    domain: ClassVar[str] = "any x and y"
+
+    @abstractmethod
+    def terms(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
+        """The value, and the first and second derivatives in x."""
+
+    def value(self, x: Array, y: Array) -> Array:
+        """The loss of each entry."""
+        return self.terms(x, y)[0]
+
+    def conjugate(self, z: Array, y: Array) -> Array | None:
+        """The supremum over x of z x - loss(x, y), or None. It makes the lower bound tighter."""
+        return None
+
+    def mean(self, x: Array) -> Array:
+        """The expected observation for a prediction: the inverse of the link."""
+        return x
+
+    def check(self, y: Array) -> None:  # noqa: B027
+        """Raise ValueError if an observation is outside the domain."""
+
+    def _spec(self) -> tuple[str, float, float] | None:
+        """The loss as the kernels take it, if it is compiled."""
+        return None
+
+    def _excess(self, x: Array, y: Array, share: float) -> Array:
+        """At least loss(x) + conjugate(z) - z x, for z = share * loss'(x) and share in [0, 1]."""
+        value, first, _ = self.terms(x, y)
+        conjugate = self.conjugate(share * first, y)
+        if conjugate is None:  # the conjugate is convex, and is 0 at 0
+            return (1 - share) * value
+        return np.clip(value + conjugate - share * first * x, 0, (1 - share) * value)
+
+
+def as_loss(loss: str | Loss) -> Loss:
+    """A loss, from itself or from the name of a built-in one."""
+    if isinstance(loss, Loss):
+        return loss
+    from .. import losses
+
+    classes = (getattr(losses, name) for name in losses.__all__)
+    known = {each.name: each for each in classes if isinstance(each, type) and each.name != Loss.name}
+    if not isinstance(loss, str) or loss.lower() not in known:
+        raise ValueError(f"loss must be a bmfast.losses.Loss or one of {', '.join(known)}, not {loss!r}.")
+    return known[loss.lower()]()

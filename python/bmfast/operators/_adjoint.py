@@ -1,0 +1,66 @@
+"""A matrix known by its products with blocks: an operator's adjoint at z, and so every gradient."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from .._checks import Array
+
+
+class Adjoint(LinearOperator):
+    """A SciPy linear operator G. A subclass writes `_matmat` (G X) and `_rmatmat` (G' X).
+
+    The certificate works with G' diag(scale) G on the shorter side: with G if it is tall, else with G'.
+    """
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        super().__init__(np.float64, shape)
+
+    @property
+    def wide(self) -> bool:
+        return bool(self.shape[0] < self.shape[1])
+
+    def toarray(self) -> Array:
+        """G itself."""
+        identity = np.eye(min(self.shape))
+        return self._rmatmat(identity).T if self.wide else self._matmat(identity)
+
+    def to_long(self, block: Array) -> Array:
+        """Map vectors from the shorter side to the longer."""
+        return self._rmatmat(block) if self.wide else self._matmat(block)
+
+    def gram_product(self, scale: Array, block: Array) -> Array:
+        middle = scale[:, None] * self.to_long(block)
+        return self._matmat(middle) if self.wide else self._rmatmat(middle)
+
+    def gram_matrix(self, scale: Array) -> Array:
+        size = min(self.shape)
+        step = max(1, 2**22 // max(self.shape))  # keeps the long side's block within 32 MB
+        blocks = (np.eye(size, min(step, size - k), -k) for k in range(0, size, step))
+        return np.hstack([self.gram_product(scale, block) for block in blocks])
+
+    def gram_cost(self) -> float:
+        """The time of `gram_matrix`, counted in calls of `gram_product` on one vector."""
+        return min(self.shape) / 4
+
+
+class Stored(Adjoint):
+    """An adjoint that is held as an array, a sparse matrix or any SciPy linear operator."""
+
+    def __init__(self, matrix: Any) -> None:
+        super().__init__(matrix.shape)
+        self.matrix = matrix
+
+    def _matmat(self, X: Array) -> Array:
+        return self.matrix @ X
+
+    def _rmatmat(self, X: Array) -> Array:
+        return self.matrix.T @ X
+
+    def toarray(self) -> Array:
+        return self.matrix if isinstance(self.matrix, np.ndarray) else super().toarray()
+
+
+def as_adjoint(matrix: Any) -> Adjoint:
+    return matrix if isinstance(matrix, Adjoint) else Stored(matrix)

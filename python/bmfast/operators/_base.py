@@ -1,0 +1,50 @@
+"""What every operator provides."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from scipy.sparse.linalg import LinearOperator
+
+from .._checks import Array, matrix_shape, real_array, real_matrix
+from ._adjoint import as_adjoint
+
+
+class Operator(ABC):
+    """A linear map from an n x m matrix to `size` measurements.
+
+    A subclass calls this constructor and writes `apply` and `apply_adjoint`, whose arguments have been checked.
+    """
+
+    def __init__(self, shape: tuple[int, int], size: int) -> None:
+        self.shape = matrix_shape(shape)
+        self.size = size
+
+    @abstractmethod
+    def apply(self, U: Array, V: Array) -> Array:
+        """The measurements of U V', for float64 factors of equal width."""
+
+    @abstractmethod
+    def apply_adjoint(self, z: Array) -> Any:
+        """The adjoint at a vector z, as an array, a sparse matrix or a SciPy linear operator."""
+
+    def forward(self, U: Any, V: Any = None) -> Array:
+        """The measurements of U V', or of U U' without V, as a vector."""
+        U = real_matrix(U, "U", self.shape[0])
+        return self.apply(U, real_matrix(U if V is None else V, "V", self.shape[1], U.shape[1]))
+
+    def adjoint(self, z: Any) -> LinearOperator:
+        """The n x m matrix sum of z[k] A[k], as a SciPy linear operator."""
+        return as_adjoint(self.apply_adjoint(self._measurements(z, "z")))
+
+    def _measurements(self, values: Any, name: str, *, finite: bool = False) -> Array:
+        """One value for each measurement, as a vector."""
+        array = real_array(values, name, finite=finite)
+        if array.shape not in self._accepted_shapes():
+            raise ValueError(f"{name} must have shape {self._accepted_shapes()[0]}, not {array.shape}.")
+        return array.ravel()
+
+    def _accepted_shapes(self) -> list[tuple[int, ...]]:
+        return [(self.size,)]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.size:,} measurements of a {self.shape[0]} x {self.shape[1]} matrix>"

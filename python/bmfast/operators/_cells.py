@@ -1,0 +1,192 @@
+"""Operators that read cells of the matrix: chosen ones, or all."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._checks import Array, place, real_matrix
+from .._memory import require_memory
+from .._native import kernels, thread_count
+from ._adjoint import Adjoint
+from ._base import Operator
+
+if TYPE_CHECKING:
+    from .._native._kernels.cells import Dense, Layout, Sparse
+
+
+class Cells(Operator):
+    """An operator with a compiled layout, whose rows are the matrix's longer side."""
+
+    _layout: Layout
+
+    def _orient(self, rows: Any, cols: Any) -> tuple[Any, Any]:
+        """Swap a pair from the matrix's order to the layout's, or back."""
+        return (cols, rows) if self.shape[0] < self.shape[1] else (rows, cols)
+
+    @abstractmethod
+    def _arrange(self, values: Array) -> Array:
+        """One value for each measurement, put in the layout's order."""
+
+    @abstractmethod
+    def _restore(self, values: Array) -> Array:
+        """The inverse of `_arrange`."""
+
+    def _products(self, U: Array, V: Array) -> Array:
+        """U V' at the cells, in the layout's order."""
+        out = np.empty(self.size)
+        self._layout.products(*self._orient(U, V), out, thread_count())
+        return out
+
+    def apply(self, U: Array, V: Array) -> Array:
+        return self._restore(self._products(U, V))
+
+    def apply_adjoint(self, z: Array) -> Adjoint:
+        return CellMatrix(self, self._arrange(z))
+
+
+class Entries(Cells):
+    """Chosen cells of the matrix: measurement k is X[rows[k], cols[k]].
+
+    Parameters
+    ----------
+    rows, cols : arrays of int
+        Positions, from 0. A cell may be measured more than once.
+    shape : (int, int)
+
+    Examples
+    --------
+    >>> Entries([0, 1], [1, 0], (2, 2)).forward([[1.0], [2.0]], [[3.0], [4.0]])
+    array([4., 6.])
+    """
+
+    _layout: Sparse
+
+    def __init__(self, rows: Any, cols: Any, shape: tuple[int, int]) -> None:
+        super().__init__(shape, np.size(rows))
+        rows, cols = _indices(rows, "rows", self.shape[0]), _indices(cols, "cols", self.shape[1])
+        if len(rows) != len(cols):
+            raise ValueError(f"rows has {len(rows)} entries but cols has {len(cols)}; they must pair up.")
+        require_memory(16 * max(self.shape) + 8 * self.size, f"A {self.shape[0]:,} x {self.shape[1]:,} matrix")
+        self._order = np.empty(self.size, np.int32 if self.size < 2**31 else np.int64)
+        long, short = self._orient(rows, cols)
+        self._layout = kernels.cells.Sparse(max(self.shape), min(self.shape), long, short, self._order)
+
+    def first_repeat(self) -> tuple[int, int] | None:
+        """The positions of two measurements of one cell, if there are any."""
+        k = self._layout.first_repeat()
+        return None if k < 0 else (int(self._order[k - 1]), int(self._order[k]))
+
+    def _sorted_cells(self) -> tuple[Array, Array]:
+        """The rows and columns of the cells, in the layout's order."""
+        long = np.repeat(np.arange(max(self.shape), dtype=np.int32), np.diff(self._layout.starts))
+        return self._orient(long, self._layout.columns)
+
+    def _arrange(self, values: Array) -> Array:
+        out = np.empty(self.size, values.dtype)
+        for k in range(0, self.size, 2**20):  # in pieces, because indexing widens the positions to 64 bits
+            out[k : k + 2**20] = values[self._order[k : k + 2**20]]
+        return out
+
+    def _restore(self, values: Array) -> Array:
+        out = np.empty_like(values)
+        out[self._order] = values
+        return out
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Entries, (*map(self._restore, self._sorted_cells()), self.shape)
+
+
+class Identity(Cells):
+    """Every cell of the matrix, row by row. Observations and weights may be given as matrices.
+
+    Examples
+    --------
+    >>> Identity((2, 2)).forward([[1.0], [2.0]])
+    array([1., 2., 2., 4.])
+    """
+
+    _layout: Dense
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        super().__init__(shape, 0)
+        self.size = self.shape[0] * self.shape[1]
+        self._layout = kernels.cells.Dense(max(self.shape), min(self.shape))
+
+    def apply(self, U: Array, V: Array) -> Array:
+        require_memory(16 * self.size, f"A dense {self.shape[0]:,} x {self.shape[1]:,} matrix")
+        return super().apply(U, V)
+
+    def _accepted_shapes(self) -> list[tuple[int, ...]]:
+        return [self.shape, (self.size,)]
+
+    def _arrange(self, values: Array) -> Array:
+        matrix = values.reshape(self.shape)
+        return self._orient(matrix, matrix.T)[0].flatten()
+
+    def _restore(self, values: Array) -> Array:
+        matrix = values.reshape(self._layout.rows, self._layout.cols)
+        return self._orient(matrix, matrix.T)[0].ravel()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Identity, (self.shape,)
+
+
+class CellMatrix(Adjoint):
+    """The matrix with values z, in the layout's order, at an operator's cells."""
+
+    def __init__(self, cells: Cells, z: Array) -> None:
+        super().__init__(cells.shape)
+        self.layout, self.z = cells._layout, z
+
+    def _multiply(self, X: Any, to_long: bool) -> Array:
+        if np.iscomplexobj(X):
+            return self._multiply(X.real, to_long) + 1j * self._multiply(X.imag, to_long)
+        layout = self.layout
+        block = real_matrix(X, "The block", layout.cols if to_long else layout.rows)
+        out = np.empty((layout.rows if to_long else layout.cols, block.shape[1]))
+        if to_long:
+            layout.multiply(self.z, None, block, out, None, thread_count())
+        else:
+            layout.multiply(self.z, block, None, None, out, thread_count())
+        return out
+
+    def _matmat(self, X: Array) -> Array:
+        return self._multiply(X, not self.wide)
+
+    def _rmatmat(self, X: Array) -> Array:
+        return self._multiply(X, self.wide)
+
+    def gram_product(self, scale: Array, block: Array) -> Array:
+        out = np.empty(block.shape)
+        self.layout.gram_product(self.z, scale, np.ascontiguousarray(block), out, thread_count())
+        return out
+
+    def gram_matrix(self, scale: Array) -> Array:
+        layout = self.layout
+        if isinstance(layout, kernels.cells.Sparse):
+            out = np.empty((layout.cols, layout.cols))
+            layout.gram_matrix(self.z, scale, out, thread_count())
+            return out
+        scaled = self.z.reshape(layout.rows, layout.cols)
+        if (scale != 1).any():
+            scaled = np.sqrt(scale)[:, None] * scaled
+        return scaled.T @ scaled
+
+    def gram_cost(self) -> float:
+        if isinstance(self.layout, kernels.cells.Sparse):
+            lengths = np.diff(self.layout.starts).astype(float)
+            return float(lengths @ lengths + 4 * self.layout.cols**2) / (4 * self.layout.cells + 1)
+        return self.layout.cols / 40
+
+
+def _indices(values: Any, name: str, size: int) -> Array:
+    array = np.asarray(values)
+    if array.ndim != 1 or (array.dtype.kind not in "iu" and array.size):
+        raise TypeError(f"{name} must be a vector of integers, not {array.dtype} of shape {array.shape}.")
+    if array.size and (array.min() < 0 or array.max() >= size):
+        outside = (array < 0) | (array >= size)
+        raise ValueError(f"{name}{place(outside)} is {array[outside][0]}, outside the range 0 to {size - 1}.")
+    return np.require(array, np.int32, ["C", "A"])

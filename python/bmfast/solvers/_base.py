@@ -1,0 +1,71 @@
+"""What the solve loop asks of a solver, and what it gets back.
+
+All solvers measure accuracy alike: sqrt(decrement / |objective|), where the decrement is g' M^-1 g for the
+gradient g and the Hessian's diagonal M. It has no units, and near an optimum it is proportional to the gap.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from .._checks import Array, whole_number
+from .._problems import Point, Problem
+
+
+@dataclass(frozen=True)
+class Goal:
+    """When a round is over."""
+
+    accuracy: float
+    floor: float  # the least size of an objective
+    enough: float  # a value so near f's infimum that it is certified as it stands
+    iterations: int
+    should_stop: Callable[[], bool]
+    rng: np.random.Generator
+
+    def measure(self, decrement: float, value: float) -> float:
+        scale = max(abs(value), self.floor)
+        return math.sqrt(max(decrement, 0) / scale) if scale > 0 else (math.inf if decrement > 0 else 0.0)
+
+    def ends(self, accuracy: float, value: float, iterations: int) -> bool:
+        return accuracy <= self.accuracy or value <= self.enough or iterations >= self.iterations or self.should_stop()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where a round ended. `stalled` means that rounding errors allow no more progress."""
+
+    factor: Array
+    accuracy: float
+    iterations: int
+    stalled: bool = False
+    pruned: bool = False  # the solver drops dead columns itself
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solver(ABC):
+    max_iterations: int = 100_000
+    # Whether to begin at a random factor instead of growing from 0 along the slack's eigenvectors.
+    _random_start: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        whole_number(self.max_iterations, "max_iterations", 1)
+
+    @abstractmethod
+    def _improve(self, problem: Problem, factor: Array, goal: Goal) -> Outcome:
+        """Lower the value at the factor's rank, leaving `factor` itself unchanged."""
+
+
+def inner(A: Array, B: Array) -> float:
+    return float(np.vdot(A, B).real)
+
+
+def diagonal(point: Point) -> Array:
+    """A positive stand-in for the Hessian's diagonal."""
+    total = np.abs(np.add(*point._diagonals()))
+    largest = total.max(axis=0, initial=0)
+    return np.where(largest > 0, np.maximum(total, 1e-12 * largest), largest.max(initial=0) or 1.0)

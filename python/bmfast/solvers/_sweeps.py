@@ -1,0 +1,141 @@
+"""The state of the alternating solver, and one sweep.
+
+Here U is the factor of the longer side, which the kernels stream, and V that of the shorter. With offsets a and
+b they are [U a 1] and [V 1 b], and both are padded with zeros to whole vectors.
+"""
+
+import math
+
+import numpy as np
+
+from .._checks import Array
+from .._native import kernels, thread_count
+from .._problems import NuclearProblem
+from ._gauge import Grams, best_gauge
+
+
+class Sweeps:
+    def __init__(self, problem: NuclearProblem, factor: Array, dtype: type) -> None:
+        cells, offsets = problem.f._cells, problem._offsets
+        assert cells
+        self.problem, self.dtype, self.offsets = problem, dtype, offsets
+        self.layout, self.orient, self.data = cells.operator._layout, cells.operator._orient, cells.data(dtype)
+        self.reach = kernels.losses.reach(self.data[0])
+        self.quadratic = cells.quadratic
+        # Storing each cell's curvature saves evaluating the loss again, unless the cells are not stored either.
+        self.kept = None if cells.quadratic or self.data[3] else np.empty(self.layout.cells, dtype)
+
+        ridge = offsets.ridge if offsets else np.zeros(problem.size)
+        # Without a penalty the sweeps still balance U and V, under the same weights.
+        long, short = self._split(np.column_stack([problem._penalties, ridge]).astype(dtype))
+        self.long_weights, self.short_weights = long.T.copy(), short.T.copy()
+        self.per_row = self.long_weights * np.array([[problem.lam], [1]], dtype)
+        self.free = [bool(side[0]) for side in self._split(offsets.free)] if offsets else [False, False]
+        self.short_mass = cells.column_weights.astype(dtype)
+        self.long_mass = np.ones(self.layout.rows, dtype)
+        self.curvatures = np.empty((3, self.layout.cols), dtype)
+
+        self._set_rank(problem._rank(factor))
+        self.U, self.V = (np.zeros((len(side), self.width), dtype) for side in (long, short))
+        rank = self.rank
+        for own, half, place in zip((self.U, self.V), self._split(factor), (rank, rank + 1), strict=True):
+            own[:, :rank] = half[:, :rank]
+            if offsets:
+                own[:, rank : rank + 2] = 1
+                own[:, place] = half[:, rank] * self.free[place - rank]
+        self.U_before, self.V_before = self.U.copy(), self.V.copy()
+        self.long_profile: Array | None = None
+
+    def _split(self, stacked: Array) -> tuple[Array, Array]:
+        return self.orient(*self.problem._halves(stacked))
+
+    def _set_rank(self, rank: int) -> None:
+        lanes = max(2, kernels.vector_bytes // np.dtype(self.dtype).itemsize)
+        self.rank, self.used = rank, rank + (2 if self.offsets else 0)
+        self.width = -(-max(self.used, 1) // lanes) * lanes
+        self.per_column = np.zeros((3, self.width), self.dtype)
+        self.per_column[0, :rank] = 1
+        self.short_penalty = self.problem.lam * self.short_weights[0][:, None] * self.per_column[0]
+        self.short_free = self.per_column[0].copy()
+        if self.free[0]:
+            self.per_column[1, rank] = 1
+        if self.free[1]:
+            self.short_free[rank + 1], self.short_penalty[:, rank + 1] = 1, self.short_weights[1]
+
+    def _intercept(self, V: Array) -> float:
+        offsets = self.offsets
+        return offsets.intercept(V[:, self.rank + 1], offsets.center) if offsets and self.free[1] else 0.0
+
+    def sweep(self, momentum: float) -> tuple[float, float, bool]:
+        """Update U, then V. Returns the value between the two, the decrement, and whether momentum overshot."""
+        V = self.V + momentum * (self.V - self.V_before)
+        self.per_column[2] = self.short_mass @ (V * V) / (self.short_mass.sum() or 1)
+        self.GtU, self.V_seen = np.empty_like(V), V
+        loss, penalty, decrement = self.layout.update_rows(
+            self.data, self.per_row, self.per_column, momentum, self.U, self.U_before, V, self.GtU,
+            self.long_mass, self.kept, thread_count(),
+        )  # fmt: skip
+        self.U, self.U_before = self.U_before, self.U
+        if self.long_profile is None:
+            self.long_profile = self.long_mass @ (self.U * self.U) / (self.long_mass.sum() or 1)
+
+        own = V
+        if intercept := self._intercept(V):
+            own = V.copy()
+            own[:, self.rank + 1] -= intercept
+        pull = self.short_penalty * own
+        penalty += float(np.einsum("ij,ij->i", pull, own).sum(dtype=float)) / 2
+        if self.offsets and self.free[1] and intercept != self.offsets.center:
+            penalty += self.offsets.intercept_ridge * (intercept - self.offsets.center) ** 2 / 2
+        gradient = (self.GtU + pull) * self.short_free
+        diagonal = self.short_mass[:, None] * self.long_profile + self.short_penalty
+        step = np.divide(gradient, diagonal, out=np.zeros_like(V), where=diagonal > 0)
+
+        self.layout.column_curvature(self.data, self.U, V, step, self.kept, self.curvatures, thread_count())
+        slope = np.einsum("ij,ij->i", gradient, step)
+        bend = self.curvatures[0] + np.einsum("ij,ij,ij->i", self.short_penalty, step, step)
+        length = np.divide(slope, bend, out=np.zeros_like(slope), where=bend > 0)
+        decrement += float(length @ slope)
+        if not self.quadratic:
+            self.short_mass = self.curvatures[1].copy()
+            if self.reach < math.inf:
+                length = np.minimum(length, self.reach / self.curvatures[2])
+        step *= length[:, None]
+        self.V, self.V_before = V - step, self.V
+        return loss + penalty, decrement, float(np.vdot(gradient, self.V - self.V_before)) > 0
+
+    def undo(self) -> None:
+        """Go back to before the last sweep, with no momentum."""
+        self.U, self.V, self.long_profile = self.U_before.copy(), self.V_before.copy(), None
+        self.short_mass = np.nan_to_num(self.short_mass, nan=1.0, posinf=1.0)
+
+    def tidy(self) -> bool:
+        """Rebalance, and resize or drop the terms that sweeps are slow to. Returns whether X changed."""
+        used, rank = self.used, self.rank
+        if rank == 0:
+            return False
+        long = Grams.of(self.U[:, :used], *self.long_weights, self.long_mass, offsets=self.free[0])
+        short = Grams.of(self.V[:, :used], *self.short_weights, self.short_mass, offsets=self.free[1])
+        pairing = self.GtU[:, :used].T.astype(float) @ self.V_seen[:, :used]
+        Tu, Tv, changed = best_gauge(long, short, pairing, rank, self.problem.lam, self._intercept(self.V))
+        self._set_rank(Tu.shape[1] - (used - rank))
+        self.long_profile = np.zeros(self.width, self.dtype)
+        self.long_profile[: self.used] = np.einsum("ik,ik->k", Tu, long.mass @ Tu) / (long.total_mass or 1)
+        Tu, Tv = (self._padded(T) for T in (Tu, Tv))
+        self.U, self.V = self.U @ Tu, self.V @ Tv
+        self.U_before, self.V_before = self.U_before @ Tu, self.V_before @ Tv
+        return changed
+
+    def _padded(self, T: Array) -> Array:
+        out = np.zeros((self.U.shape[1], self.width), self.dtype)
+        out[: T.shape[0], : T.shape[1]] = T
+        return out
+
+    def factor(self) -> Array:
+        rank = self.rank
+        W = np.empty((self.problem.size, rank + self.problem.extra_columns))
+        for own, half, place in zip((self.U, self.V), self._split(W), (rank, rank + 1), strict=True):
+            half[:, :rank] = own[:, :rank]
+            if self.offsets:
+                half[:, rank] = own[:, place]
+        return W
