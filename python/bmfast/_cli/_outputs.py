@@ -1,0 +1,78 @@
+"""A job's files and summary: the paths are checked before the solve and written after it."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import click
+
+from bmfast import _plot
+from bmfast._cli._messages import INTERRUPTED
+from bmfast._cli._summary import Summary
+from bmfast._io import check_table_path, split_part
+from bmfast._storage._atomic import check_writable
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where a job's results go."""
+
+    table: str | None
+    model: str | None
+    plot: str | None
+    as_json: bool
+    started: float = field(default_factory=time.perf_counter)
+
+    def check(self, *inputs: str | None) -> None:
+        """Refuse, before anything is read, a path that cannot be written or that names an input."""
+        if "-" in (self.model, self.plot) or (self.table == "-" and self.as_json):
+            raise click.UsageError("Standard output takes either the table (-o -) or the summary (--json).")
+        refuse_overlap(inputs, [self.table, self.model, self.plot])
+        if self.table is not None:
+            check_table_path(self.table)
+        if self.model is not None:
+            check_writable(self.model)
+        if self.plot is not None:
+            _plot.check(self.plot)
+
+    def finish(
+        self, fit: Any, summary: Summary, *, write: Callable[[str], None], draw: Callable[[], Any]
+    ) -> None:
+        """Write the files and print the summary. `write` takes the path of -o, and `draw` gives a figure.
+
+        After Ctrl-C the best point so far goes to new files only, and the exit code is 130.
+        """
+        interrupted = fit.status == "interrupted"
+        written = []
+        # The model comes first: it is small, and the rest can be had from it should the disk fill up.
+        writers: list[tuple[str | None, Callable[[str], None]]] = [
+            (self.model, fit.save),
+            (self.table, write),
+            (self.plot, lambda path: _plot.save(draw(), path)),
+        ]
+        for path, writer in writers:
+            if path is not None and interrupted and os.path.isfile(path):
+                click.echo(f"Warning: {path} is left as it was, since the solve was interrupted.", err=True)
+            elif path is not None:
+                writer(path)
+                written.append(path)
+        seconds = time.perf_counter() - self.started
+        summary.add("time", f"{seconds:.2f} s", seconds=seconds)
+        if files := [path for path in written if path != "-"]:
+            summary.add("wrote", ", ".join(files))
+        summary.show(as_json=self.as_json, err=self.table == "-")
+        if interrupted:
+            raise click.exceptions.Exit(INTERRUPTED)
+
+
+def refuse_overlap(inputs: Iterable[str | None], outputs: Iterable[str | None]) -> None:
+    """Refuse an output that would replace an input or another output."""
+    taken = {os.path.realpath(split_part(path)[0]): "an input" for path in inputs if path and path != "-"}
+    for path in outputs:
+        if path is None or path in ("-", os.devnull):
+            continue
+        if use := taken.get(os.path.realpath(path)):
+            raise ValueError(f"cannot write {path}: it is also {use}. Choose another name.")
+        taken[os.path.realpath(path)] = "another output"

@@ -1,0 +1,78 @@
+"""What `predict` and `recommend` share: a saved completion, and typed text as its labels."""
+
+from typing import Any
+
+import click
+import pandas as pd
+
+import bmfast as bm
+from bmfast import _io
+from bmfast._cli._observations import Observations, observations
+from bmfast._cli._outputs import refuse_overlap
+from bmfast._jobs.complete import Completion
+
+output_option = click.option(
+    "-o", "--output", default="-", metavar="FILE", help="Where the table goes.  [default: standard output]"
+)
+
+
+def load_completion(path: str, output: str, *inputs: str | None) -> Completion:
+    """The saved model, once the output path is known to be good."""
+    refuse_overlap([path, *inputs], [output])
+    _io.check_table_path(output)
+    fit = bm.load(path)
+    if not isinstance(fit, Completion):
+        raise ValueError(
+            f"{path} holds another job's result. Make a model with: bmfast complete FILE --model M"
+        )
+    return fit
+
+
+def label_names(fit: Completion) -> tuple[str, ...]:
+    """What the model's data called its rows and columns."""
+    return tuple(str(labels.name) for labels in (fit.row_labels, fit.col_labels) if labels.name is not None)
+
+
+def as_known(typed: Any, known: pd.Index) -> pd.Index:
+    """Text as labels of the model's own type, which a model fitted in Python or on an array may have."""
+    typed = pd.Categorical(typed)
+    texts = typed.categories
+    if known.dtype.kind in "iufM":
+        try:
+            labels = texts.astype(known.dtype if known.dtype.kind in "fM" else "int64")
+        except (ValueError, OverflowError) as error:
+            raise ValueError(
+                f"The model's labels are like {known[0]}, but not all those given ({error})."
+            ) from None
+    else:
+        spelt = {str(label): label for label in known}
+        labels = pd.Index([spelt.get(text, text) for text in texts], dtype=object, tupleize_cols=False)
+    return labels[typed.codes]
+
+
+def new_rows(
+    fit: Completion, source: _io.Table | _io.Array, reading: _io.ReadOptions, **layout: Any
+) -> tuple[Observations, Any]:
+    """Rows that the fit never saw, and the same with the model's column labels."""
+    new = observations(source, reading, **layout)
+    if isinstance(new.data, tuple):
+        rows, cols, values = new.data
+        return new, (rows, as_known(cols, fit.col_labels) if isinstance(source, _io.Table) else cols, values)
+    if new.wide is None:
+        return new, new.data
+    if new.wide.dialect.header:
+        return new, new.data.set_axis(as_known(new.data.columns, fit.col_labels), axis=1)
+    if new.shape[1] != fit.shape[1]:
+        raise ValueError(
+            f"{source.name} has no header and {new.shape[1]:,} columns of numbers, but the model has "
+            f"{fit.shape[1]:,}. Add a header, or give it the model's columns in their order."
+        )
+    return new, new.data.set_axis(fit.col_labels, axis=1)
+
+
+def holds_rows(fit: Completion, source: _io.Table | _io.Array) -> bool:
+    """Whether a file is a matrix with the model's columns, to judge by its header."""
+    if isinstance(source, _io.Array):
+        return True
+    known = set(map(str, fit.col_labels))
+    return source.dialect.header and sum(name in known for name in source.columns) >= min(2, len(known))

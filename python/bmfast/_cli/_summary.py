@@ -1,0 +1,50 @@
+"""What a command reports at its end: aligned lines for people, or JSON for programs."""
+
+import json
+import math
+from typing import Any
+
+import click
+import numpy as np
+
+
+class Summary:
+    """Lines and JSON keys, in the order that they are added."""
+
+    def __init__(self) -> None:
+        self._lines: list[tuple[str, str]] = []
+        self._facts: dict[str, Any] = {}
+
+    def add(self, label: str, text: str, **facts: Any) -> None:
+        """One line, and the keys that say the same in JSON."""
+        self._lines.append((label, text))
+        self._facts |= facts
+
+    def add_certificate(self, fit: Any) -> None:
+        """The lines that every job's result has."""
+        self.add(
+            "objective",
+            f"{fit.objective:.8g} (lower bound {fit.lower_bound:.8g})",
+            objective=fit.objective,
+            lower_bound=fit.lower_bound,
+        )
+        self.add("gap", f"{fit.gap:.2g}", gap=fit.gap)
+        status = fit.status.name.lower()
+        verdict = "yes" if fit.certified else f"no ({status.replace('_', ' ')})"
+        self.add("certified", verdict, certified=fit.certified, status=status, message=fit.message)
+
+    def show(self, *, as_json: bool = False, err: bool = False) -> None:
+        if as_json:
+            click.echo(json.dumps({key: _plain(value) for key, value in self._facts.items()}), err=err)
+            return
+        width = max(len(label) for label, _ in self._lines)
+        click.echo("\n".join(f"{label:{width}}  {text}" for label, text in self._lines), err=err)
+
+
+def _plain(value: Any) -> Any:
+    """A value that JSON can hold. It has no infinity, so a bound that is absent is null."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,146 @@
+"""bmfast complete"""
+
+import math
+from typing import Any
+
+import click
+
+import bmfast as bm
+from bmfast import _io
+from bmfast._cli import _options
+from bmfast._cli._observations import Observations, observations
+from bmfast._cli._outputs import Outputs
+from bmfast._cli._summary import Summary
+from bmfast._memory import require_memory
+from bmfast._plot import _completion
+
+_BYTES_PER_FILLED_CELL = 24  # the matrix, and its copies on the way to a file
+_ERROR_NAMES = {"squared": "RMSE", "logistic": "log loss", "poisson": "deviance"}
+
+
+def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
+    if text in (None, "observed"):
+        return text is not None
+    try:
+        low, high = (float(end) if end.strip() else None for end in str(text).split(","))
+    except ValueError:
+        raise click.BadParameter(
+            f"{text!r} is not LOW,HIGH (as in 1,5 or 0,) or the word observed."
+        ) from None
+    return low, high
+
+
+@click.command("complete", short_help="Fill the gaps of a table, and prove the fit optimal.")
+@click.argument("file")
+@_options.outputs("the filled matrix, a wide table in its own layout")
+@click.option(
+    "--lam",
+    type=_options.Number("auto", zero=True),
+    default="auto",
+    help="The penalty on the nuclear norm.  [default: auto, by held-out error]",
+)
+@click.option(
+    "--loss",
+    type=click.Choice(list(_ERROR_NAMES)),
+    default="squared",
+    help="For measurements (the default), for 1-bit data, or for counts.",
+)
+@click.option("--layout", type=click.Choice(["long", "wide"]), help="One cell on each line, or one row.")
+@click.option(
+    "--columns", callback=_options.names, metavar="ROW,COL,VALUE", help="A long table's three columns."
+)
+@click.option(
+    "--labels", callback=_options.names, metavar="NAME,...", help="A wide table's columns that are not data."
+)
+@click.option(
+    "--duplicates",
+    type=click.Choice(["error", "mean", "first", "last"]),
+    default="error",
+    help="What to do with a cell that is given twice.",
+)
+@click.option(
+    "--unlisted",
+    type=click.Choice(["missing", "zero"]),
+    default="missing",
+    help="What the cells are that a long table or sparse matrix leaves out.",
+)
+@click.option(
+    "--empty",
+    type=click.Choice(["fill", "keep"]),
+    default="fill",
+    help="Fill wholly empty rows and columns from the offsets, or keep them empty.",
+)
+@click.option("--clip", callback=_bounds, metavar="LOW,HIGH|observed", help="Keep predictions within bounds.")
+@click.option(
+    "--standardize/--no-standardize", default=None, help="Put columns with different units on one scale."
+)
+@click.option("--offsets/--no-offsets", default=True, help="Fit row and column offsets.  [default: on]")
+@click.option(
+    "--count-weighting",
+    type=_options.Number(zero=True),
+    default=0.5,
+    show_default=True,
+    help="The power of a row's or column's count that weights its penalty.",
+)
+@_options.reading
+@_options.solving
+def command(
+    file: str,
+    outputs: Outputs,
+    reading: _io.ReadOptions,
+    solving: dict[str, Any],
+    layout: str | None,
+    columns: tuple[str, ...],
+    labels: tuple[str, ...],
+    **model: Any,
+) -> None:
+    """Fill the gaps of FILE with a low-rank model, and prove that model optimal.
+
+    FILE is a long table (row, column, value) or a wide one with gaps: delimited text, Excel, Parquet,
+    Matrix Market, .npy or .npz, plain or gzipped. Use - for standard input.
+    """
+    outputs.check(file)
+    seen = observations(_io.read(file, reading), reading, layout=layout, columns=columns, labels=labels)
+    if seen.wide is not None and min(seen.shape) < 2:
+        raise ValueError(
+            f"{seen.source.name} holds a {seen.shape[0]:,} x {seen.shape[1]:,} matrix, too thin to complete. "
+            f"It was read as: {seen.source.form}; {seen.form}."
+        )
+    if outputs.table is not None:
+        _io.check_table_path(outputs.table, seen.shape)
+        require_memory(
+            _BYTES_PER_FILLED_CELL * math.prod(seen.shape),
+            f"Writing all {seen.shape[0]:,} x {seen.shape[1]:,} cells",
+            "Pass --model instead of -o, then use bmfast predict or bmfast recommend.",
+        )
+    with seen.naming_lines():
+        fit = bm.complete(
+            seen.data, layout=None if isinstance(seen.data, tuple) else "wide", **model, **solving
+        )
+    outputs.finish(
+        fit,
+        _summary(seen, fit),
+        write=lambda path: seen.write(path, fit.filled()),
+        draw=lambda: _completion.draw(fit),
+    )
+
+
+def _summary(seen: Observations, fit: Any) -> Summary:
+    summary = Summary()
+    summary.add("file", f"{seen.source.name}: {seen.source.form}", file=seen.source.form)
+    if isinstance(seen.source, _io.Table):
+        summary.add("read as", seen.form, read_as=seen.form)
+    share = 100 * fit.observed / math.prod(fit.shape)
+    summary.add(
+        "shape",
+        f"{fit.shape[0]:,} x {fit.shape[1]:,}, with {fit.observed:,} cells observed ({share:.3g}%)",
+        shape=fit.shape,
+        observed=fit.observed,
+    )
+    summary.add("lam", f"{fit.lam:.6g}" + (" (chosen by held-out error)" if fit.path else ""), lam=fit.lam)
+    summary.add("rank", str(fit.rank), rank=fit.rank)
+    error = fit.held_out_error
+    text = "not measured" if error is None else f"{error:.4g} ({_ERROR_NAMES[fit.loss.name]})"
+    summary.add("held-out error", text, held_out_error=error)
+    summary.add_certificate(fit)
+    return summary

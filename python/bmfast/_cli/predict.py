@@ -1,0 +1,84 @@
+"""bmfast predict"""
+
+import dataclasses
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+
+from bmfast import _io
+from bmfast._cli import _options, _saved
+
+
+@click.command("predict", short_help="Predict cells, or fill new rows, from a saved model.")
+@click.argument("model")
+@click.argument("file")
+@_saved.output_option
+@click.option(
+    "--interval",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="LEVEL",
+    help="Add the ends of a prediction interval, as in --interval 0.9.",
+)
+@click.option("--layout", type=click.Choice(["long", "wide"]), help="One cell on each line, or one new row.")
+@click.option(
+    "--columns", callback=_options.names, metavar="ROW,COL", help="A long table's two label columns."
+)
+@click.option(
+    "--labels", callback=_options.names, metavar="NAME,...", help="A wide table's columns that are not data."
+)
+@_options.reading
+def command(
+    model: str,
+    file: str,
+    output: str,
+    interval: float | None,
+    layout: str | None,
+    columns: tuple[str, ...],
+    labels: tuple[str, ...],
+    reading: _io.ReadOptions,
+) -> None:
+    """Predict the cells that FILE lists, from a MODEL that `bmfast complete --model` saved.
+
+    Each line of FILE has a row label and a column label, and comes back with its prediction added. If FILE
+    is instead a wide table of new rows with the model's columns, it comes back filled.
+    """
+    fit = _saved.load_completion(model, output, file)
+    source = _io.read(file, dataclasses.replace(reading, names=_saved.label_names(fit)))
+    layout = layout or ("wide" if labels or (not columns and _saved.holds_rows(fit, source)) else "long")
+    if layout == "long" and isinstance(source, _io.Table):
+        _io.write_table(output, _predictions(fit, source, columns, interval), _dialect(source))
+        return
+    if interval is not None:
+        raise ValueError("--interval needs a long table, with a row label and a column label on each line.")
+    new, data = _saved.new_rows(fit, source, reading, layout=layout, columns=columns, labels=labels)
+    with new.naming_lines():
+        filled = fit.filled(data)
+    # The model's columns that a table lacks come last, and have no place in it.
+    new.write(output, filled if new.wide is None else filled.iloc[:, : new.shape[1]])
+
+
+def _predictions(fit: Any, table: _io.Table, columns: tuple[str, ...], level: float | None) -> pd.DataFrame:
+    """The table as typed, with the predictions after its last column."""
+    pair = _io.pair_columns(table, columns, _saved.label_names(fit))
+    others = [j for j in range(len(table.columns)) if j not in pair]
+    typed = dict(zip(pair, table.select(pair).labels, strict=True))
+    if others:
+        typed |= dict(zip(others, table.select(others, blank_labels=True).labels, strict=True))
+    rows, cols = (
+        _saved.as_known(typed[pair[0]], fit.row_labels),
+        _saved.as_known(typed[pair[1]], fit.col_labels),
+    )
+    added = {"prediction": fit.predict(rows, cols)}
+    if level is not None:
+        added["low"], added["high"] = fit.interval(rows, cols, level=level)
+    names = list(table.columns)
+    if not table.dialect.header:
+        names = [{pair[0]: "row", pair[1]: "column"}.get(j, table.called(j)) for j in range(len(names))]
+    cells = [*(typed[j] for j in sorted(typed)), *map(np.asarray, added.values())]
+    return pd.DataFrame(dict(enumerate(cells))).set_axis([*names, *added], axis=1)
+
+
+def _dialect(table: _io.Table) -> _io.Dialect:
+    return dataclasses.replace(table.dialect, header=True)

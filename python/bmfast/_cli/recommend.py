@@ -1,0 +1,70 @@
+"""bmfast recommend"""
+
+import contextlib
+import dataclasses
+
+import click
+
+from bmfast import _io
+from bmfast._cli import _options, _saved
+
+
+@click.command("recommend", short_help="List the best columns for rows, from a saved model.")
+@click.argument("model")
+@click.argument("rows", nargs=-1)
+@_saved.output_option
+@click.option(
+    "-n",
+    "--top",
+    "n",
+    type=click.IntRange(min=1),
+    default=10,
+    metavar="N",
+    help="How many for each row.  [default: 10]",
+)
+@click.option(
+    "--candidates", metavar="FILE", help="Choose among these columns only, listed one on each line."
+)
+@click.option(
+    "--min-count",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="Leave out columns with fewer observations.",
+)
+@click.option(
+    "--new", metavar="FILE", help="Recommend for the rows of this table, which the model never saw."
+)
+@click.option("--layout", type=click.Choice(["long", "wide"]), help="The layout of the --new table.")
+@_options.reading
+def command(
+    model: str,
+    rows: tuple[str, ...],
+    output: str,
+    n: int,
+    candidates: str | None,
+    min_count: int,
+    new: str | None,
+    layout: str | None,
+    reading: _io.ReadOptions,
+) -> None:
+    """List the best columns for each of ROWS, or for all rows, from a MODEL that `bmfast complete` saved.
+
+    The table has the columns row, column and score. It leaves out what a row already has.
+    """
+    fit = _saved.load_completion(model, output, candidates, new)
+    reading = dataclasses.replace(reading, names=_saved.label_names(fit))
+    allowed = None
+    if candidates is not None:
+        # One label on a line may hold spaces, so they are not taken for separators here.
+        listing = _io.read_table(candidates, dataclasses.replace(reading, separator=reading.separator or ","))
+        allowed = _saved.as_known(listing.select([0]).labels[0], fit.col_labels)
+    data = None
+    if new is not None:
+        source = _io.read(new, reading)
+        layout = layout or ("wide" if _saved.holds_rows(fit, source) else "long")
+        seen, data = _saved.new_rows(fit, source, reading, layout=layout)
+    chosen = (list(rows) if new else _saved.as_known(rows, fit.row_labels)) if rows else None
+    with seen.naming_lines() if new else contextlib.nullcontext():
+        best = fit.recommend(chosen, n, new=data, candidates=allowed, min_count=min_count)
+    _io.write_table(output, best)

@@ -1,0 +1,125 @@
+import errno
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+import scipy.sparse
+
+import bmfast as bm
+
+
+@pytest.mark.parametrize("name", ["wide.csv", "long.csv"])
+def test_fills_a_table_with_no_option(run, tables, name):
+    _, seen = tables
+    result = run(f"complete {name} -o out.csv --plot fit.png")
+    for label in ("shape", "lam", "rank", "held-out error", "gap", "time", f"{name[:4]} table"):
+        assert label in result.stdout
+    assert ["certified", "yes"] in [line.split() for line in result.stdout.splitlines()]
+    filled = pd.read_csv("out.csv", dtype={"who": str}).set_index("who")
+    np.testing.assert_array_equal(filled.where(seen.notna()), seen)
+    np.testing.assert_allclose(filled, bm.complete(seen).filled(), atol=1e-6)
+    assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_every_form_has_the_optimum_of_the_python_call(run, tables):
+    _, seen = tables
+    values = seen.to_numpy()
+    cells = np.nonzero(~np.isnan(values))
+    np.save("x.npy", values)
+    scipy.io.mmwrite("x.mtx", scipy.sparse.coo_array((values[cells], cells)))
+    fit = bm.complete(values, lam=2.0, offsets=False, count_weighting=0, tol=1e-7)
+    for name in ("wide.csv", "long.csv", "x.npy", "x.mtx", "-"):
+        line = f"complete {name} --lam 2 --no-offsets --count-weighting 0 --tol 1e-7 --json -o out.npy"
+        facts = json.loads(run(line, stdin=Path("long.csv").read_bytes()).stdout)
+        assert (facts["shape"], facts["observed"]) == ([30, 12], len(cells[0]))
+        assert (facts["lam"], facts["rank"], facts["certified"]) == (2, fit.rank, True)
+        assert facts["objective"] == pytest.approx(fit.objective, rel=1e-6)
+        assert facts["lower_bound"] <= fit.objective and facts["gap"] <= 1e-7
+        np.testing.assert_allclose(np.load("out.npy"), fit.filled(), atol=1e-4)
+
+
+def test_the_table_can_take_standard_output(run, tables):
+    result = run("complete wide.csv --lam 1 --clip 2,4 -o -")
+    assert result.stdout.startswith("who,a,b,c") and len(result.stdout.splitlines()) == 31
+    assert "certified" in result.stderr
+
+
+def test_faults_in_observations_name_lines_and_flags(run):
+    Path("r.csv").write_text("user,film,rating\n17,260,4\n\n17,1,-3\n5,1,2\n17,260,5\n")
+    message = run("complete r.csv", code=1).stderr
+    assert message.startswith("Error: r.csv, lines 2 and 6: ") and message.count("\n") == 1
+    assert "--duplicates mean" in message
+    assert "r.csv, line 4" in run("complete r.csv --duplicates last --loss poisson", code=1).stderr
+    assert json.loads(run("complete r.csv --duplicates mean --lam 1 --json").stdout)["observed"] == 3
+
+
+def test_warnings_are_plain_lines(run, tables):
+    tables[1].assign(z=np.nan).to_csv("wide.csv")
+    (line,) = run("complete wide.csv --lam 1").stderr.splitlines()
+    assert line.startswith("Warning: ") and "'z'" in line and "--empty keep" in line
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "message"),
+    [
+        ("-o absent/out.csv", 1, "cannot write absent/out.csv: its folder does not exist"),
+        ("--model .", 1, "folder"),
+        ("--plot fit.doc", 1, "picture format"),
+        ("-o ./wide.csv", 1, "also an input"),
+        ("-o x.csv --model x.csv", 1, "another output"),
+        ("-o - --json", 2, "Standard output"),
+        ("--lam -1", 2, "--lam"),
+        ("--tol nan", 2, "--tol"),
+        ("--clip 5", 2, "LOW,HIGH"),
+        ("--encoding klingon", 2, "encoding"),
+        ("--layout wide --columns a,b,c", 1, "--columns is for a long table"),
+    ],
+)
+def test_bad_options_are_reported_before_the_solve(run, tables, monkeypatch, options, code, message):
+    monkeypatch.setattr(bm, "complete", lambda *args, **kwargs: pytest.fail("the solve began"))
+    assert message in run(f"complete wide.csv {options}", code=code).stderr
+
+
+def test_an_output_too_large_is_refused_before_the_solve(run):
+    Path("x.mtx").write_text("%%MatrixMarket matrix coordinate real general\n1000000 1000000 1\n1 1 1\n")
+    assert "Pass --model instead of -o" in run("complete x.mtx -o out.csv", code=1).stderr
+
+
+def test_a_full_disk_leaves_the_earlier_file(run, tables, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path("out.csv").write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    result = run("complete wide.csv --lam 1 -o out.csv", code=1)
+    assert result.stderr == "Error: cannot write out.csv: No space left on device\n"
+    assert Path("out.csv").read_text() == "earlier"
+    assert sorted(os.listdir()) == ["long.csv", "out.csv", "wide.csv"]
+
+
+def test_ctrl_c_writes_new_files_only(run, tables, monkeypatch):
+    def press(*_):
+        raise KeyboardInterrupt
+
+    complete = bm.complete
+    monkeypatch.setattr(bm, "complete", lambda *args, **kwargs: complete(*args, **kwargs, callback=press))
+    Path("out.csv").write_text("earlier")
+    facts = json.loads(run("complete wide.csv --lam 1 -o out.csv --model m --json", code=130).stdout)
+    assert (facts["status"], facts["certified"]) == ("interrupted", False)
+    assert Path("out.csv").read_text() == "earlier"
+    assert bm.load("m").status == "interrupted"
+    monkeypatch.setattr(bm, "complete", lambda *args, **kwargs: press())
+    assert run("complete wide.csv", code=130).stderr == "Interrupted.\n"
+
+
+def test_as_a_program(tmp_path):
+    line = [sys.executable, "-m", "bmfast", "complete", "absent.csv"]
+    result = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr == "Error: cannot read absent.csv: No such file or directory\n"

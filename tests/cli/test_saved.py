@@ -1,0 +1,70 @@
+"""predict and recommend."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bmfast as bm
+
+
+@pytest.fixture
+def fit(run, tables):
+    run("complete long.csv --model m")
+    return bm.load("m")
+
+
+def table(result):
+    return pd.read_csv(io.StringIO(result.stdout), dtype={"who": str, "row": str})
+
+
+@pytest.mark.parametrize(
+    "text", ["007,a\n012,c\n", "who,what\n007,a\n012,c\n", "what;x;who\na;;007\nc;=1;012\n"]
+)
+def test_predicts_listed_cells(run, fit, text):
+    run("predict m - -o out.csv --interval 0.8", stdin=text)
+    out = pd.read_csv("out.csv", sep=";" if ";" in text else ",", dtype=str)
+    assert out.get("who", out.get("row")).tolist() == ["007", "012"]
+    expected = [fit.predict(["007", "012"], ["a", "c"]), *fit.interval(["007", "012"], ["a", "c"], level=0.8)]
+    np.testing.assert_allclose(out[["prediction", "low", "high"]].astype(float).T, expected)
+
+
+def test_seven_is_not_007(run, fit):
+    assert "'7'" in run("predict m -", stdin="7,a\n").stderr
+
+
+def test_fills_new_wide_rows(run, fit, tables):
+    new = tables[1].iloc[:4, ::-1].drop(columns="c")
+    out = table(run("predict m -", stdin=new.to_csv())).set_index("who")
+    assert out.columns.tolist() == new.columns.tolist()
+    np.testing.assert_allclose(out, fit.filled(new)[new.columns])
+
+
+def test_recommends(run, fit):
+    out = table(run("recommend m 007 012 -n 2"))
+    pd.testing.assert_frame_equal(out, fit.recommend(["007", "012"], 2), check_dtype=False)
+    assert table(run("recommend m -n 1")).row.nunique() == fit.recommend(None, 1).row.nunique()
+    Path("allowed.txt").write_text("what\na\nb\nc\n")
+    Path("new.csv").write_text("zoe,a,5\nzoe,d,1\n")
+    out = table(run("recommend m --new new.csv --candidates allowed.txt"))
+    assert (set(out.row), set(out.column)) == ({"zoe"}, {"b", "c"})
+
+
+def test_models_with_numbers_for_labels(run, tables):
+    fit = bm.complete(tables[1].to_numpy(), lam=1.0)
+    fit.save("m")
+    assert table(run("predict m -", stdin="0 3\n")).prediction[0] == pytest.approx(fit.predict(0, 3))
+    assert table(run("recommend m 4 -n 1")).column[0] == fit.recommend(4, 1).column[0]
+    assert "labels are like 0" in run("recommend m ann", code=1).stderr
+
+
+def test_matrix_market_counts_from_one(run):
+    Path("x.mtx").write_text("%%MatrixMarket matrix coordinate real general\n2 2 3\n1 1 1\n1 2 2\n2 1 3\n")
+    run("complete x.mtx --lam 0.1 --model m")
+    assert table(run("recommend m"))[["row", "column"]].to_numpy().tolist() == [["2", 2]]
+
+
+def test_a_file_that_is_no_model(run, tables):
+    assert "long.csv" in run("recommend long.csv", code=1).stderr
