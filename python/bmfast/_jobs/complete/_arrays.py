@@ -1,0 +1,132 @@
+"""Cells from arrays, sparse matrices and (rows, cols, values)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bmfast._jobs.complete._cells import Cells, ObservationError
+from bmfast._jobs.complete._labels import UNKNOWN, Labels, number, show
+
+_LONGEST_SIDE = np.iinfo(np.int32).max
+# Up to here a copy is cheap, and it shields the result from later changes to the user's arrays.
+_COPIED_UP_TO = 1 << 24
+
+
+def as_numbers(data: Any, what: str) -> np.ndarray:
+    """Real numbers as float64, with NaN for every kind of gap. Nothing is copied without need."""
+    if np.ma.isMaskedArray(data):
+        return np.where(np.ma.getmaskarray(data), np.nan, as_numbers(data.data, what))
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"The rows of {what} differ in length. Pad the short ones with NaN.") from error
+    if array.dtype.kind in "biuf":
+        return array.astype(np.float64, copy=False)
+    if array.dtype.kind not in "OUT" or array.ndim == 0:
+        found = type(data).__name__ if array.ndim == 0 else array.dtype
+        raise TypeError(f"Expected real numbers in {what}, not {found}.")
+    return _parsed(array.astype(object, copy=False), what)
+
+
+def _parsed(objects: np.ndarray, what: str) -> np.ndarray:
+    import pandas as pd
+
+    objects = np.where(pd.isna(objects), np.nan, objects)
+    try:
+        return objects.astype(np.float64)
+    except (TypeError, ValueError):
+        place, item = next((place, item) for place, item in np.ndenumerate(objects) if not is_number(item))
+    raise ObservationError(
+        f"{show(item)} in {what}, at position {', '.join(map(str, place))}, is not a number",
+        "Correct it, or use NaN for a gap.",
+        place[:1],
+    )
+
+
+def is_number(item: Any) -> bool:
+    try:
+        float(item)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def from_matrix(matrix: np.ndarray, row_labels: Labels, col_labels: Labels) -> Cells:
+    """The cells of a float64 matrix that are not NaN."""
+    observed = ~np.isnan(matrix)
+    n_rows, n_cols = matrix.shape
+    rows = np.repeat(np.arange(n_rows, dtype=np.int32), np.count_nonzero(observed, axis=1))
+    cols = np.broadcast_to(np.arange(n_cols, dtype=np.int32), matrix.shape)[observed]
+    return Cells(rows, cols, matrix[observed], row_labels, col_labels, origins=rows)
+
+
+def from_array(data: Any) -> Cells:
+    if isinstance(data, list) and len(data) == 3 and all(map(_could_be_labels, data[:2])):
+        raise ValueError(
+            "A list of three arrays is ambiguous. Pass the tuple (rows, cols, values), or, if these are "
+            "the rows of a matrix, one array."
+        )
+    matrix = as_numbers(data, "the data")
+    return from_matrix(matrix, *_positions(matrix.shape))
+
+
+def from_sparse(matrix: Any) -> Cells:
+    """The stored cells, zeros and repeats included."""
+    row_labels, col_labels = _positions(matrix.shape)
+    stored = matrix.tocoo(copy=False)
+    rows = own(row_labels.checked(stored.row).astype(np.int32, copy=False))
+    cols = own(col_labels.checked(stored.col).astype(np.int32, copy=False))
+    return Cells(rows, cols, own(as_numbers(stored.data, "the data")), row_labels, col_labels, origins=rows)
+
+
+def from_triples(rows: Any, cols: Any, values: Any) -> Cells:
+    for name, part in (("rows", rows), ("cols", cols), ("values", values)):
+        if isinstance(part, str) or getattr(part, "ndim", int(isinstance(part, Sequence))) != 1:
+            raise ValueError(
+                f"In (rows, cols, values), {name} must be a flat sequence with one item an observation."
+            )
+    if not len(rows) == len(cols) == len(values):
+        raise ValueError(
+            f"rows, cols and values must have the same length, but have {len(rows):,}, {len(cols):,} and "
+            f"{len(values):,} items."
+        )
+    row_positions, row_labels = _numbered("row", rows)
+    col_positions, col_labels = _numbered("column", cols)
+    numbers = as_numbers(values, "the values")
+    if numbers.ndim != 1:
+        raise ValueError("In (rows, cols, values), each of the values must be a single number.")
+    return Cells(row_positions, col_positions, own(numbers), row_labels, col_labels)
+
+
+def own(array: np.ndarray) -> np.ndarray:
+    """A contiguous array for a result to keep, shared with the user only if it is very large."""
+    return array.copy() if len(array) <= _COPIED_UP_TO else np.ascontiguousarray(array)
+
+
+def _could_be_labels(part: Any) -> bool:
+    return hasattr(part, "dtype") and part.dtype.kind != "f"
+
+
+def _numbered(side: str, labels: Any) -> tuple[np.ndarray, Labels]:
+    positions, distinct = number(side, labels)
+    if len(positions) and positions.min() == UNKNOWN:
+        first = int(positions.argmin())
+        raise ObservationError(
+            f"the observation at position {first} has no {side} label", "Label it, or drop it.", (first,)
+        )
+    return positions, distinct
+
+
+def _positions(shape: tuple[int, ...]) -> tuple[Labels, Labels]:
+    if len(shape) != 2:
+        raise ValueError(
+            f"The data must have two dimensions, rows and columns, but its shape is {shape}. "
+            "Pass a matrix, a DataFrame or the tuple (rows, cols, values)."
+        )
+    if max(shape) > _LONGEST_SIDE:
+        raise ValueError(
+            f"The shape {shape} has a side longer than {_LONGEST_SIDE:,}. Pass (rows, cols, values), "
+            "which leaves out the empty rows and columns."
+        )
+    return Labels("row", shape[0]), Labels("column", shape[1])

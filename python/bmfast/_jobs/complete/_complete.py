@@ -1,0 +1,163 @@
+"""The public call: read the data, check it, fit it, and wrap the answer."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from bmfast._jobs.complete import _fit
+from bmfast._jobs.complete._cells import Cells, cleaned
+from bmfast._jobs.complete._chunks import tally
+from bmfast._jobs.complete._completion import Completion, Settings
+from bmfast._jobs.complete._inputs import read
+from bmfast._jobs.complete._predictor import Model, Predictor
+from bmfast._jobs.complete._units import choose_units
+from bmfast._jobs.complete._warm_start import start_from
+from bmfast.losses._base import Loss, as_loss
+
+
+def complete(
+    data: Any,
+    *,
+    lam: float | Literal["auto"] = "auto",
+    loss: str | Loss = "squared",
+    weights: Any = None,
+    offsets: bool = True,
+    count_weighting: float = 0.5,
+    columns: Any = None,
+    layout: Literal["long", "wide"] | None = None,
+    duplicates: Literal["error", "mean", "first", "last"] = "error",
+    unlisted: Literal["missing", "zero"] = "missing",
+    empty: Literal["fill", "keep"] = "fill",
+    clip: bool | tuple[float | None, float | None] | None = False,
+    standardize: bool | None = None,
+    **options: Any,
+) -> Completion:
+    """Fill the gaps of a matrix with the proven optimum of a nuclear-norm program.
+
+    The model of cell (i, j) is ``intercept + row_offsets[i] + col_offsets[j] + U[i] @ V[j]``.
+
+    Parameters
+    ----------
+    data : array, masked array, sparse matrix, DataFrame or tuple
+        An array has NaN for its gaps. A sparse matrix's stored cells, zeros included, are its observations.
+        Both are addressed by position. A DataFrame and the tuple ``(rows, cols, values)`` are addressed by
+        label. A wide DataFrame's columns that are not numeric pass through.
+    lam : float or "auto"
+        The weight of the nuclear norm. "auto" picks it by the error on held-out cells.
+    loss : str or loss
+        "squared"; "logistic" for 0/1, -1/+1 or booleans; "poisson" for counts; or one of `bmfast.losses`.
+    weights : array, sparse matrix, DataFrame or str, optional
+        They multiply each cell's loss, and 0 makes the cell a gap. Give them in the data's form. A DataFrame
+        is aligned by label, and a string names a column of a long table.
+    offsets : bool
+        Whether to fit the intercept and the row and column offsets.
+    count_weighting : float
+        The power of its number of observations by which a row's or a column's penalty grows.
+    columns : (row, column, value), optional
+        The names of those three columns in a long DataFrame.
+    layout : {"long", "wide"}, optional
+        "long" reads the first three columns as row, column and value. "wide" accepts a table with no gaps.
+    duplicates : {"error", "mean", "first", "last"}
+        What to do with a cell that is given more than once.
+    unlisted : {"missing", "zero"}
+        Whether the cells that the data does not list are gaps or observed zeros.
+    empty : {"fill", "keep"}
+        Whether rows and columns with no observation get the offsets, with a warning, or stay NaN.
+    clip : bool or (low, high)
+        Bounds on the predictions, not on the fit. True takes the observed range, and None leaves an end open.
+    standardize : bool, optional
+        Whether to fit each column in units of its own standard deviation. The default does not, and warns if
+        the columns seem to have different units.
+    **options
+        ``tol, max_rank, solver, init, seed, threads, max_time, progress, callback``, as in `bmfast.solve`.
+        `init` may also be an earlier `Completion`, which is matched to this data by label.
+
+    Returns
+    -------
+    Completion
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> users, films = ["ann", "ann", "bob", "bob", "cy"], ["Heat", "Up", "Heat", "Up", "Heat"]
+    >>> fit = bm.complete((users, films, [1, 2, 2, 4, 1.5]), lam=0.001, offsets=False)
+    >>> fit.certified, fit.rank
+    (True, 1)
+    >>> fit.filled().round(1)
+         Heat   Up
+    ann   1.0  2.0
+    bob   2.0  4.0
+    cy    1.5  3.0
+    """
+    _check_choice("layout", layout, "long", "wide", None)
+    _check_choice("duplicates", duplicates, "error", "mean", "first", "last")
+    _check_choice("unlisted", unlisted, "missing", "zero")
+    _check_choice("empty", empty, "fill", "keep")
+    _check_choice("offsets", offsets, True, False)
+    _check_choice("standardize", standardize, True, False, None)
+    loss = as_loss(loss)
+    if loss.name == "logistic" and duplicates == "mean":
+        raise ValueError('The mean of a yes and a no is neither. Pass duplicates="first" or duplicates="last".')
+    unlisted_zero = unlisted == "zero"
+
+    cells, form = read(data, weights=weights, columns=columns, layout=layout)
+    cells, entries = cleaned(cells, duplicates=duplicates, unlisted_zero=unlisted_zero)
+    if len(cells) == 0:
+        raise ValueError(
+            f"The data has no observations: in its {cells.shape[0]:,} x {cells.shape[1]:,} cells there is "
+            f"nothing but {'zeros' if unlisted_zero else 'gaps'}{'' if weights is None else ' and weights of 0'}."
+        )
+    units = choose_units(
+        cells, loss, standardize=standardize, offsets=offsets, clip=clip, unlisted_zero=unlisted_zero
+    )
+    targets = units.targets(cells)
+    if offsets and not unlisted_zero:
+        _refuse_one_outcome(cells, targets, loss)
+    start = None
+    if isinstance(options.get("init"), Completion):
+        earlier = options.pop("init")
+        start = start_from(earlier._predictor, earlier.lam, cells, units)
+
+    fit = _fit.fit(
+        entries,
+        targets,
+        cells.weights,
+        lam=lam,
+        loss=loss,
+        offsets=offsets,
+        count_weighting=count_weighting,
+        unlisted_zero=unlisted_zero,
+        start=start,
+        **options,
+    )
+    predictor = Predictor(
+        cells=replace(cells, origins=None),
+        form=form,
+        model=Model(fit.solution.U, fit.solution.V, fit.intercept, fit.row_offsets, fit.col_offsets),
+        units=units,
+        col_counts=tally(cells.cols[cells.values != 0] if unlisted_zero else cells.cols, cells.shape[1]),
+        unlisted_zero=unlisted_zero,
+        keep_empty=empty == "keep" and not unlisted_zero,
+    )
+    predictor.warn_of_empty(cells.row_labels, predictor.row_counts)
+    predictor.warn_of_empty(cells.col_labels, predictor.col_counts)
+    settings = Settings(bool(offsets), float(count_weighting), duplicates, options.get("seed", 0))
+    return Completion._of(fit, predictor, settings)
+
+
+def _check_choice(name: str, value: Any, *choices: Any) -> None:
+    if np.ndim(value) or value not in choices:
+        *others, last = (f'"{choice}"' if isinstance(choice, str) else str(choice) for choice in choices)
+        raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {value!r}.")
+
+
+def _refuse_one_outcome(cells: Cells, targets: np.ndarray, loss: Loss) -> None:
+    """The intercept of such data runs off to infinity, so the program has no optimum."""
+    is_constant = loss.name in ("logistic", "poisson") and targets.min() == targets.max()
+    if is_constant and (loss.name == "logistic" or targets[0] == 0):
+        advice = ' If only the ones are listed, pass unlisted="zero".' if targets[0] else ""
+        raise ValueError(
+            f'Every observed value is {cells.values[0]:g}, which leaves loss="{loss.name}" nothing to tell '
+            f"apart.{advice}"
+        )

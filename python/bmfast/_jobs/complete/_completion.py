@@ -1,0 +1,269 @@
+"""The result of `complete`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bmfast._engine import Solution
+from bmfast._jobs.complete import _fit, _intervals
+from bmfast._jobs.complete._cells import cleaned
+from bmfast._jobs.complete._inputs import read_new
+from bmfast._jobs.complete._predictor import Predictor
+from bmfast._jobs.complete._recommend import recommend
+from bmfast.losses._base import Loss
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that still matter after the fit."""
+
+    offsets: bool
+    count_weighting: float
+    duplicates: str
+    seed: int
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Completion(Solution):
+    """A completed matrix: a `Solution` that predicts, fills and recommends.
+
+    Before the link and the bounds, the prediction for cell (i, j) is
+    ``intercept + col_scales[j] * row_offsets[i] + col_offsets[j] + U[i] @ V[j]``.
+
+    Attributes
+    ----------
+    intercept : float
+    row_offsets, col_offsets : ndarray
+    col_scales : ndarray
+        Ones, or with ``standardize=True`` each column's standard deviation. The columns then share no unit,
+        so the intercept is 0 and `col_offsets` holds each column's level.
+    row_labels, col_labels : pandas.Index
+        The labels of the rows of `U` and of `V`.
+    shape : (int, int)
+    observed : int
+        The number of observed cells.
+    loss : loss
+    path : Path or None
+        With ``lam="auto"``, the arrays `lam`, `rank` and `error` of the search, and the position `best`.
+    held_out_error : float or None
+        ``path.error[path.best]``.
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> fit = bm.complete([[1, 2], [2, 4], [1.5, None]], lam=0.001, offsets=False)
+    >>> fit.shape, fit.observed
+    ((3, 2), 5)
+    """
+
+    intercept: float
+    row_offsets: np.ndarray
+    col_offsets: np.ndarray
+    col_scales: np.ndarray
+    path: _fit.Path | None
+    _predictor: Predictor
+    _row_rule: _fit.RowRule
+    _held_out: _fit.HeldOut | None
+    _settings: Settings
+
+    @classmethod
+    def _of(cls, fit: _fit.Fit, predictor: Predictor, settings: Settings) -> "Completion":
+        solution, intercept, col_offsets = fit.solution, fit.intercept, fit.col_offsets
+        col_scales = np.ones(len(col_offsets))
+        if predictor.units.scales is not None:
+            col_scales = predictor.units.scales[:-1]
+            solution = _with_factors(solution, solution.U, col_scales[:, None] * solution.V)
+            intercept, col_offsets = 0.0, predictor.units.unscaled(intercept + col_offsets, slice(-1))
+        return cls.extend(
+            solution,
+            intercept=intercept,
+            row_offsets=fit.row_offsets,
+            col_offsets=col_offsets,
+            col_scales=col_scales,
+            path=fit.path,
+            _predictor=predictor,
+            _row_rule=fit.row_rule,
+            _held_out=fit.held_out,
+            _settings=settings,
+        )
+
+    @property
+    def row_labels(self) -> Any:
+        return self._predictor.cells.row_labels.index
+
+    @property
+    def col_labels(self) -> Any:
+        return self._predictor.cells.col_labels.index
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._predictor.cells.shape
+
+    @property
+    def observed(self) -> int:
+        cells = self._predictor.cells
+        gaps = 0 if cells.weights is None else int(np.count_nonzero(cells.weights == 0))
+        return (self.shape[0] * self.shape[1] if self._predictor.unlisted_zero else len(cells)) - gaps
+
+    @property
+    def loss(self) -> Loss:
+        return self._predictor.units.loss
+
+    @property
+    def held_out_error(self) -> float | None:
+        return None if self.path is None else float(self.path.error[self.path.best])
+
+    def predict(self, rows: Any, cols: Any, *, new: Any = None) -> Any:
+        """Predict the cells (rows[k], cols[k]), observed or not.
+
+        A label that the fit never saw falls back on the offsets, with a warning.
+
+        Parameters
+        ----------
+        rows, cols : label or sequence of labels
+            Positions, if the data was an array or a sparse matrix. They broadcast against each other.
+        new : optional
+            Rows that the fit never saw, as in `filled`. `rows` then names some of those.
+
+        Returns
+        -------
+        ndarray or float
+            Values; probabilities of a 1 under the logistic loss; mean counts under the Poisson loss.
+
+        Examples
+        --------
+        >>> import bmfast as bm
+        >>> fit = bm.complete([[1, 2], [2, 4], [1.5, None]], lam=0.001, offsets=False)
+        >>> fit.predict([0, 2], [1, 1]).round(1)
+        array([2., 3.])
+        """
+        predictor = self._for(new)
+        i, j, shape = predictor.locate(rows, cols)
+        return predictor.predict(i, j).reshape(shape)[()]
+
+    def interval(self, rows: Any, cols: Any, *, level: float = 0.9) -> tuple[Any, Any]:
+        """Bound the values of the cells (rows[k], cols[k]), from the errors on held-out cells.
+
+        Of gaps that are like the observed cells, about the share `level` falls inside. That holds on average
+        over cells, not for each row or column. If `lam` was given, the first call fits once more.
+
+        Parameters
+        ----------
+        rows, cols : label or sequence of labels
+            As in `predict`.
+        level : float
+            The probability to cover.
+
+        Returns
+        -------
+        low, high : ndarray or float
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import bmfast as bm
+        >>> data = np.random.default_rng(0).normal(10, 1, (100, 30))
+        >>> data[0, 0] = np.nan
+        >>> low, high = bm.complete(data).interval(0, 0, level=0.9)
+        >>> round(low), round(high)
+        (8, 12)
+        """
+        _intervals.check_level(level, self.loss.name)
+        i, j, shape = self._predictor.locate(rows, cols)
+        low, high = _intervals.intervals(self._predictor, self._errors, i, j, level)
+        return low.reshape(shape)[()], high.reshape(shape)[()]
+
+    def filled(self, new: Any = None) -> Any:
+        """Return the whole table, with predictions in the gaps and the observed cells as they were.
+
+        Parameters
+        ----------
+        new : optional
+            Rows to fill in place of the fit's own, in any form that `complete` takes, or one row as a Series,
+            a dict or a flat array. Columns are matched by label where both sides have labels. Each row is
+            solved on its own, with the fit's columns held fixed.
+
+        Returns
+        -------
+        ndarray or DataFrame
+            An array for an array or a sparse matrix, the same layout for a wide DataFrame, and a wide
+            DataFrame for long data.
+
+        Raises
+        ------
+        MemoryError
+            At once, if the table cannot fit.
+
+        Examples
+        --------
+        >>> import bmfast as bm
+        >>> fit = bm.complete([[1, 2], [2, 4], [1.5, None]], lam=0.001, offsets=False)
+        >>> fit.filled([[3, None]]).round(1)
+        array([[3., 6.]])
+        """
+        return self._for(new).filled()
+
+    def recommend(
+        self, rows: Any = None, n: int = 10, *, new: Any = None, candidates: Any = None, min_count: int = 0
+    ) -> Any:
+        """List each row's highest predictions among the columns that it does not have yet.
+
+        Parameters
+        ----------
+        rows : label or sequence of labels, optional
+            All rows by default. One that the fit never saw is ranked by the offsets, with a warning.
+            A table or a dict cannot be labels, and is taken as `new`.
+        n : int
+            The most columns to list for a row.
+        new : optional
+            Rows that the fit never saw, as in `filled`. `rows` then names some of those.
+        candidates : sequence of labels, optional
+            The only columns to consider.
+        min_count : int
+            Leave out the columns with fewer observations than this.
+
+        Returns
+        -------
+        DataFrame
+            With the columns ``row``, ``column`` and ``score``, each row's best first.
+
+        Examples
+        --------
+        >>> import bmfast as bm
+        >>> users, films = ["ann", "ann", "bob", "bob", "cy"], ["Heat", "Up", "Heat", "Up", "Heat"]
+        >>> fit = bm.complete((users, films, [1, 2, 2, 4, 1.5]), lam=0.001, offsets=False)
+        >>> fit.recommend("cy").round(1)
+          row column  score
+        0  cy     Up    3.0
+        """
+        if new is None and (isinstance(rows, Mapping) or getattr(rows, "ndim", 1) == 2):
+            rows, new = None, rows
+        return recommend(self._for(new), rows, n, candidates, min_count)
+
+    def summary(self) -> dict[str, Any]:
+        lines: dict[str, Any] = {"shape": self.shape, "observed": self.observed}
+        if self.path is not None:
+            lines["held-out error"] = self.held_out_error
+        return lines | super().summary()
+
+    def _for(self, new: Any) -> Predictor:
+        """The predictor of the fit's own rows, or of new ones."""
+        own = self._predictor
+        if new is None:
+            return own
+        cells, form = read_new(new, own.cells.col_labels, own.form)
+        cells, _ = cleaned(cells, duplicates=self._settings.duplicates, unlisted_zero=own.unlisted_zero)
+        U, row_offsets = self._row_rule.fit_rows(
+            cells.rows, cells.cols, own.units.targets(cells), cells.weights, cells.shape[0], self.loss
+        )
+        model = replace(own.model, U=U, row_offsets=row_offsets)
+        predictor = replace(own, cells=cells, form=form, model=model)
+        predictor.warn_of_empty(cells.row_labels, predictor.row_counts)
+        return predictor
+
+    @cached_property
+    def _errors(self) -> _fit.HeldOut:
+        return self._held_out

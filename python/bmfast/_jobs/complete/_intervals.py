@@ -1,0 +1,62 @@
+"""Prediction intervals from the errors made on cells that a fit did not see (split conformal prediction)."""
+
+import math
+
+import numpy as np
+
+from bmfast._jobs.complete._fit import HeldOut
+from bmfast._jobs.complete._labels import UNKNOWN
+from bmfast._jobs.complete._predictor import Predictor
+
+
+def check_level(level: float, loss_name: str) -> None:
+    if not 0 < level < 1:
+        raise ValueError(f"level is a probability between 0 and 1, such as 0.9, not {level!r}.")
+    if loss_name == "logistic":
+        raise ValueError("1-bit data has no intervals: the probability that predict gives is its uncertainty.")
+
+
+def intervals(
+    predictor: Predictor, held_out: HeldOut, rows: np.ndarray, cols: np.ndarray, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and the upper ends for each cell."""
+    model, units = predictor.model, predictor.units
+    is_count = units.loss.name == "poisson"
+    centres = units.loss.mean(model.at(rows, cols))
+    ends = np.empty((2, len(rows)))
+    # Where a row or a column has no data, the error is that of the offsets, and is measured as such.
+    no_row = (rows == UNKNOWN) | ((predictor.row_counts[rows] == 0) & (not predictor.unlisted_zero))
+    no_col = (cols == UNKNOWN) | ((predictor.col_counts[cols] == 0) & (not predictor.unlisted_zero))
+    unknown = np.full(len(held_out.rows), UNKNOWN)
+    for hide_row, hide_col in ((False, False), (False, True), (True, False), (True, True)):
+        group = (no_row == hide_row) & (no_col == hide_col)
+        if not group.any():
+            continue
+        x = held_out.predicted
+        if hide_row or hide_col:
+            x = model.at(unknown if hide_row else held_out.rows, unknown if hide_col else held_out.cols)
+        means = units.loss.mean(x)
+        errors = (held_out.observed - means) / _spread(means, is_count)
+        ends[:, group] = centres[group] + _quantiles(errors, level)[:, None] * _spread(centres[group], is_count)
+    if is_count:
+        ends = np.maximum([np.floor(ends[0]), np.ceil(ends[1])], 0.0)
+    low, high = (predictor.blanked(units.clipped(units.unscaled(end, cols)), rows, cols) for end in ends)
+    return low, high
+
+
+def _spread(means: np.ndarray, is_count: bool) -> np.ndarray | float:
+    """A count's standard deviation grows as the root of its mean."""
+    return np.sqrt(np.maximum(means, np.finfo(float).tiny)) if is_count else 1.0
+
+
+def _quantiles(errors: np.ndarray, level: float) -> np.ndarray:
+    """The order statistics that a further error falls between with probability at least `level`."""
+    # The nudge keeps 1 - 0.9 = 0.0999... from costing a place.
+    tail = (1 - level) / 2 * (1 + 1e-12)
+    outside = math.floor(tail * (len(errors) + 1))
+    if outside == 0:
+        raise ValueError(
+            f"An interval at level={level:g} takes at least {math.ceil(1 / tail) - 1:,} held-out cells, and "
+            f"this fit has {len(errors):,}. Ask for a lower level, or fit more data."
+        )
+    return np.sort(errors)[[outside - 1, -outside]]

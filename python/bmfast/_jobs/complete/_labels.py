@@ -1,0 +1,208 @@
+"""The names of a table's rows or columns, and the way from names to positions."""
+
+import datetime
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bmfast._jobs.complete._chunks import chunks
+
+UNKNOWN = -1
+_NAMED_IN_A_MESSAGE = 5
+# A bool is a number too, so it comes first.
+_KINDS: dict[str, Any] = {
+    "booleans": (bool, np.bool_),
+    "numbers": numbers.Number,
+    "text": str,
+    "dates": (datetime.date, np.datetime64),
+    "tuples": tuple,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """One side of a table. Without `values`, it is addressed by position."""
+
+    side: str
+    size: int
+    values: Any = None
+    name: Any = None
+
+    @classmethod
+    def of_index(cls, side: str, index: Any) -> "Labels":
+        return cls(side, len(index), index)
+
+    @property
+    def by_position(self) -> bool:
+        return self.values is None
+
+    @cached_property
+    def index(self) -> Any:
+        import pandas as pd
+
+        if self.by_position:
+            return pd.RangeIndex(self.size)
+        return self.values if isinstance(self.values, pd.Index) else pd.Index(self.values, name=self.name)
+
+    def show(self, position: Any) -> str:
+        return show(position if self.by_position else self.values[position])
+
+    def describe(self, positions: np.ndarray) -> str:
+        """Such as "2 rows ('ann', 'bob')"."""
+        return describe(self.side, positions if self.by_position else self.values[positions])
+
+    def asked(self, labels: Any) -> tuple[Any, tuple[int, ...]]:
+        """One label, or a collection of them, as a flat sequence and the shape that it had."""
+        if getattr(labels, "ndim", 1) != 1 or (self.by_position and isinstance(labels, list | tuple)):
+            array = np.asarray(labels)
+            return array.ravel(), array.shape
+        is_one = isinstance(labels, str | bytes) or not hasattr(labels, "__iter__")
+        if is_one or (isinstance(labels, tuple) and self._is_one_tuple(labels)):
+            return [labels], ()
+        flat = labels if hasattr(labels, "dtype") else list(labels)
+        return flat, (len(flat),)
+
+    def find(self, labels: Any) -> np.ndarray:
+        """The position of each label, or UNKNOWN. A label that cannot be one of these is an error."""
+        if self.by_position:
+            return self.checked(np.asarray(labels)).astype(np.intp, copy=False)
+        wanted = _as_index(labels)
+        positions = self.match(wanted)
+        self._check_kinds(wanted[positions == UNKNOWN])
+        if not self.index.is_unique:
+            repeated = positions[np.append(self.index.duplicated(keep=False), False)[positions]]
+            if len(repeated):
+                raise ValueError(
+                    f"Several {self.side}s have the label {self.show(repeated[0])}, so it does not say "
+                    "which is meant. Make the labels unique before the fit."
+                )
+        return positions
+
+    def match(self, wanted: Any) -> np.ndarray:
+        """The first position of each label of a pandas index, or UNKNOWN."""
+        index, firsts = self._distinct
+        return firsts[index.get_indexer(wanted.to_flat_index())]
+
+    def checked(self, positions: np.ndarray) -> np.ndarray:
+        """The same positions, once they are known to be integers within this side."""
+        if positions.size == 0:
+            return np.empty(0, dtype=np.intp)
+        if positions.dtype.kind not in "iu":
+            raise TypeError(
+                f"An array or a sparse matrix is addressed by position, so a {self.side} must be an "
+                f"integer, not {show(positions.flat[0])}. To use labels, fit a DataFrame."
+            )
+        for position in (positions.min(), positions.max()):
+            if not 0 <= position < self.size:
+                raise IndexError(
+                    f"{self.side.capitalize()} {position} is out of range: the {self.side}s are numbered "
+                    f"from 0 to {self.size - 1}."
+                )
+        return positions
+
+    @cached_property
+    def _distinct(self) -> tuple[Any, np.ndarray]:
+        """The labels without repeats, and their positions followed by UNKNOWN."""
+        firsts = np.flatnonzero(~self.index.duplicated())
+        return self.index.to_flat_index()[firsts], np.append(firsts, UNKNOWN)
+
+    @cached_property
+    def _kinds(self) -> set[str]:
+        return _kinds_of(self.index.to_flat_index())
+
+    def _is_one_tuple(self, labels: tuple[Any, ...]) -> bool:
+        if self.by_position or "tuples" not in self._kinds:
+            return False
+        return labels in self._distinct[0] or not all(isinstance(part, tuple) for part in labels)
+
+    def _check_kinds(self, unknown: Any) -> None:
+        unknown = unknown.dropna()
+        if len(unknown) and (strange := _kinds_of(unknown) - self._kinds):
+            example = next(label for label in unknown if _kind(type(label)) in strange)
+            raise TypeError(
+                f"The {self.side} labels are {' and '.join(sorted(self._kinds))}, such as {self.show(0)}, "
+                f"but {show(example)} is of type {type(example).__name__}. Pass labels of the type that "
+                "the data had. They are never taken as positions."
+            )
+
+
+def show(label: Any) -> str:
+    """A label as a user would type it."""
+    return repr(str(label)) if isinstance(label, str) else str(label)
+
+
+def describe(noun: str, labels: Sequence[Any] | np.ndarray) -> str:
+    """Such as "7 rows (0, 1, 2, 3, 4 and 2 more)"."""
+    named = ", ".join(show(label) for label in labels[:_NAMED_IN_A_MESSAGE])
+    if len(labels) > _NAMED_IN_A_MESSAGE:
+        named += f" and {len(labels) - _NAMED_IN_A_MESSAGE:,} more"
+    return f"{len(labels):,} {noun}{'' if len(labels) == 1 else 's'} ({named})"
+
+
+def number(side: str, labels: Any) -> tuple[np.ndarray, Labels]:
+    """Each observation's position, UNKNOWN where its label is missing, and the distinct labels.
+
+    They are sorted where they can be, so that the order of the observations does not matter. A categorical
+    declares its own labels and their order.
+    """
+    name = getattr(labels, "name", None)
+    dtype = getattr(labels, "dtype", None)
+    if np.ma.is_masked(labels):
+        labels, dtype = labels.tolist(), None
+    if isinstance(dtype, np.dtype) and dtype.kind in "iu" and len(labels):
+        integers = np.asarray(labels)
+        low, high = int(integers.min()), int(integers.max())
+        if high - low < max(len(integers), 1 << 20):
+            positions, values = _number_integers(integers, low, high)
+            return positions, Labels(side, len(values), values, name)
+    if getattr(dtype, "name", None) == "category":
+        categorical = getattr(labels, "array", labels)
+        return categorical.codes.astype(np.int32), Labels.of_index(side, categorical.categories.rename(name))
+
+    codes, distinct = _as_index(labels).factorize()
+    distinct = distinct.to_flat_index()
+    try:
+        order = distinct.argsort()
+    except TypeError:
+        order = np.argsort([repr(label) for label in distinct])
+    # A missing label has the code -1, which picks the last entry.
+    table = np.append(np.argsort(order), UNKNOWN).astype(np.int32)
+    return table[codes], Labels.of_index(side, distinct[order].rename(name))
+
+
+def _number_integers(labels: np.ndarray, low: int, high: int) -> tuple[np.ndarray, np.ndarray]:
+    """Integers that lie close together are numbered through a table, several times as fast as by hashing."""
+    wide = np.uint64 if labels.dtype == np.uint64 else np.int64
+    positions = np.empty(len(labels), dtype=np.int32)
+    np.subtract(labels, wide(low), out=positions, casting="unsafe")
+    present = np.zeros(high - low + 1, dtype=bool)
+    present[positions] = True
+    distinct = np.flatnonzero(present)
+    if len(distinct) < len(present):
+        table = np.empty(len(present), dtype=np.int32)
+        table[distinct] = np.arange(len(distinct))
+        for part in chunks(len(labels)):
+            positions[part] = table.take(positions[part])
+    return positions, distinct.astype(wide) + wide(low)
+
+
+def _as_index(labels: Any) -> Any:
+    import pandas as pd
+
+    if isinstance(labels, np.ndarray):
+        labels = labels.astype(labels.dtype.newbyteorder("="), copy=False)
+    # A list goes to pandas as it is: NumPy would turn [1, "a"] into text, and tuples into a matrix.
+    return pd.Index(labels, copy=False, tupleize_cols=False).to_flat_index()
+
+
+def _kinds_of(index: Any) -> set[str]:
+    is_uniform = index.dtype != object and index.dtype.name != "category"
+    return {_kind(cls) for cls in set(map(type, index[:1] if is_uniform else index))}
+
+
+def _kind(cls: type) -> str:
+    return next((kind for kind, base in _KINDS.items() if issubclass(cls, base)), f"{cls.__name__} objects")

@@ -1,0 +1,142 @@
+"""A fitted model together with the rows that it answers for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bmfast._jobs.complete._cells import Cells
+from bmfast._jobs.complete._chunks import chunks, tally
+from bmfast._jobs.complete._inputs import Form
+from bmfast._jobs.complete._labels import UNKNOWN, Labels, describe
+from bmfast._jobs.complete._units import Units
+from bmfast._memory import require_memory
+from bmfast._warnings import warn
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """intercept + row_offsets[i] + col_offsets[j] + U[i] @ V[j], in the fit's units."""
+
+    U: np.ndarray
+    V: np.ndarray
+    intercept: float
+    row_offsets: np.ndarray
+    col_offsets: np.ndarray
+
+    def at(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """The value at each cell. An UNKNOWN row or column adds nothing."""
+        values = np.empty(len(rows))
+        for part in chunks(len(rows), 8 * (1 + self.U.shape[1])):
+            i, j = rows[part], cols[part]
+            row_known, col_known = i != UNKNOWN, j != UNKNOWN
+            terms = np.einsum("kr,kr->k", self.U[i], self.V[j]) * (row_known & col_known)
+            terms += self.row_offsets[i] * row_known + self.col_offsets[j] * col_known
+            values[part] = self.intercept + terms
+        return values
+
+    def of_columns(self, cols: np.ndarray) -> "Model":
+        return Model(self.U, self.V[cols], self.intercept, self.row_offsets, self.col_offsets[cols])
+
+    def block(self, rows: np.ndarray) -> np.ndarray:
+        """Whole rows."""
+        known = (rows != UNKNOWN)[:, None]
+        values = (self.U[rows] * known) @ self.V.T
+        values += self.row_offsets[rows, None] * known
+        values += self.intercept + self.col_offsets
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Answers for the rows of `cells`: those of the fit, or new ones."""
+
+    cells: Cells
+    form: Form
+    model: Model
+    units: Units
+    # Of the fit's own observations, even when the rows are new.
+    col_counts: np.ndarray
+    unlisted_zero: bool
+    keep_empty: bool
+
+    def __post_init__(self) -> None:
+        (n_rows, n_cols), model = self.cells.shape, self.model
+        rows_agree = len(model.U) == len(model.row_offsets) == n_rows
+        if not (rows_agree and len(model.V) == len(model.col_offsets) == len(self.col_counts) == n_cols):
+            raise ValueError("the model's shape is not its data's")
+
+    @cached_property
+    def row_counts(self) -> np.ndarray:
+        return tally(self.cells.rows, self.cells.shape[0])
+
+    @cached_property
+    def held(self) -> Any:
+        """The cells that each row already has, as a sparse matrix."""
+        cells = self.cells
+        has = cells.values != 0 if self.unlisted_zero else np.ones(len(cells), dtype=bool)
+        return sparse.csr_array((has, (cells.rows, cells.cols)), shape=cells.shape)
+
+    def warn_of_empty(self, labels: Labels, counts: np.ndarray) -> None:
+        if not (self.keep_empty or self.unlisted_zero or counts.all()):
+            warn(
+                f"Nothing is observed in {labels.describe(np.flatnonzero(counts == 0))}: predictions there "
+                'come from the offsets alone. Pass empty="keep" to leave them empty.'
+            )
+
+    def locate(self, rows: Any, cols: Any) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
+        """The positions of pairs of labels, flat, and the shape that their answers should have."""
+        i, j = find(self.cells.row_labels, rows), find(self.cells.col_labels, cols)
+        try:
+            i, j = np.broadcast_arrays(i, j)
+        except ValueError:
+            raise ValueError(
+                f"rows and cols go in pairs, but their shapes are {i.shape} and {j.shape}. Pass as many of "
+                "one as of the other, or a single one. For every cell, use filled()."
+            ) from None
+        require_memory(24 * i.size, f"Predicting {i.size:,} cells")
+        return i.ravel(), j.ravel(), i.shape
+
+    def predict(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        unscaled = self.units.unscaled(self.model.at(rows, cols), cols)
+        return self.blanked(self.units.predictions(unscaled), rows, cols)
+
+    def blanked(self, values: np.ndarray, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """The values, with NaN in the empty rows and columns if the user wants those kept."""
+        if self.keep_empty:
+            empty_rows = (self.row_counts[rows] == 0) & (rows != UNKNOWN)
+            values[empty_rows | ((self.col_counts[cols] == 0) & (cols != UNKNOWN))] = np.nan
+        return values
+
+    def filled(self) -> Any:
+        cells = self.cells
+        n_rows, n_cols = cells.shape
+        require_memory(
+            8 * n_rows * n_cols,
+            f"The filled {n_rows:,} x {n_cols:,} table",
+            advice="Ask predict or recommend for the cells that you need.",
+        )
+        matrix = np.zeros(cells.shape)
+        if not self.unlisted_zero:
+            cols = np.arange(n_cols)
+            for part in chunks(n_rows, n_cols):
+                rows = np.arange(part.start, part.stop)
+                block = self.units.predictions(self.units.unscaled(self.model.block(rows), cols))
+                matrix[part] = self.blanked(block, rows[:, None], cols)
+        for part in chunks(len(cells)):
+            matrix[cells.rows[part], cells.cols[part]] = cells.values[part]
+        if cells.weights is not None and (gaps := cells.weights == 0).any():
+            matrix[cells.rows[gaps], cells.cols[gaps]] = self.predict(cells.rows[gaps], cells.cols[gaps])
+        return self.form.dress(matrix, cells)
+
+
+def find(side: Labels, labels: Any, outcome: str = "predictions there come from the offsets alone") -> Any:
+    """Positions in the shape that the labels have, with a warning that names the unknown ones."""
+    flat, shape = side.asked(labels)
+    positions = side.find(flat)
+    if (positions == UNKNOWN).any():
+        names = list(dict.fromkeys(label for label, at in zip(flat, positions, strict=True) if at == UNKNOWN))
+        warn(f"The fit never saw {describe(side.side, names)}: {outcome}.")
+    return positions.reshape(shape)

@@ -1,0 +1,72 @@
+"""The weight of each observed cell, from weights in any of the forms that data takes."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bmfast._jobs.complete._arrays import as_numbers, own
+from bmfast._jobs.complete._cells import Cells
+from bmfast._jobs.complete._frames import WideFrame, column
+from bmfast._jobs.complete._labels import UNKNOWN, Labels
+
+
+def of_lines(weights: Any, cells: Cells, table: Any) -> np.ndarray:
+    """For data with one line an observation. `table` is the DataFrame or the values that they came from."""
+    if isinstance(weights, str) and _is_frame(table):
+        weights = column(table, weights)
+    if _is_frame(weights):
+        return _by_label(weights, cells)
+    if hasattr(weights, "reindex") and hasattr(table, "reindex") and not weights.index.equals(table.index):
+        weights = weights.reindex(table.index)
+    array = as_numbers(weights, "the weights")
+    if array.shape != (len(cells),):
+        raise ValueError(
+            f"The weights have the shape {array.shape}, but there are {len(cells):,} observations. "
+            "Pass one weight for each."
+        )
+    return own(array)
+
+
+def of_matrix(weights: Any, cells: Cells, wide: WideFrame | None) -> np.ndarray:
+    """For data that is a matrix. A single row or column of weights stands for all."""
+    if _is_frame(weights) and wide is not None:
+        return _by_label(weights, cells)
+    if sparse.issparse(weights) and weights.shape == cells.shape:
+        at_cells = sparse.csr_array(weights)[cells.rows, cells.cols] if len(cells) else []
+        return as_numbers(at_cells, "the weights")
+    array = weights if sparse.issparse(weights) else as_numbers(weights, "the weights")
+    if wide is not None and array.ndim == 2 and array.shape[1] == len(wide.columns):
+        array = array[:, wide.places]
+    fits = array.ndim == 2 and all(
+        size in (1, full) for size, full in zip(array.shape, cells.shape, strict=True)
+    )
+    if not fits or sparse.issparse(array):
+        raise ValueError(
+            f"The weights have the shape {array.shape}, but the data has the shape {cells.shape}. Pass one "
+            f"weight a cell, or the shape ({cells.shape[0]}, 1) for one a row, or (1, {cells.shape[1]}) for "
+            "one a column."
+        )
+    return np.broadcast_to(array, cells.shape)[cells.rows, cells.cols]
+
+
+def _is_frame(data: Any) -> bool:
+    return hasattr(data, "iloc") and data.ndim == 2
+
+
+def _by_label(weights: Any, cells: Cells) -> np.ndarray:
+    """NaN where the table of weights lacks the cell, which is an error only if it is observed."""
+    rows = _aligned(weights.index, cells.row_labels)[cells.rows]
+    cols = _aligned(weights.columns, cells.col_labels)
+    present = cols != UNKNOWN
+    # The last row, which UNKNOWN picks, stays NaN.
+    matrix = np.full((len(weights) + 1, len(cols)), np.nan)
+    matrix[:-1, present] = as_numbers(weights.iloc[:, cols[present]], "the weights")
+    return matrix[rows, cells.cols]
+
+
+def _aligned(index: Any, labels: Labels) -> np.ndarray:
+    if index.equals(labels.index):
+        return np.arange(labels.size)
+    # The data's text columns may well be in the weights too, so these may hold more labels than needed.
+    return Labels.of_index(f"weights' {labels.side}", index).find(labels.index)

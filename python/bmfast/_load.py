@@ -1,0 +1,50 @@
+"""Read back any job's saved result."""
+
+import importlib
+import os
+import pkgutil
+from typing import Any
+
+from bmfast import _jobs
+from bmfast._engine import Solution
+from bmfast._storage import _archive
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a result that its ``save`` method wrote.
+
+    Loading runs no code from the file, and the memory that it takes is in proportion to the file's size.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The saved file.
+
+    Returns
+    -------
+    Solution
+        A result of the same class as the saved one. It lacks only ``problem`` and ``factor``.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, is not a bmfast model, or comes from a newer version.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import bmfast as bm
+    >>> fit = bm.complete([[1.0, 2.0], [2.0, None]], lam=0.1)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fit.save(f"{folder}/model.bmfast")
+    ...     loaded = bm.load(f"{folder}/model.bmfast")
+    >>> bool(loaded.predict(1, 1) == fit.predict(1, 1))
+    True
+    """
+    # Every job is imported, whatever the file says, so that no file decides what is imported.
+    for job in pkgutil.iter_modules(_jobs.__path__, f"{_jobs.__name__}."):
+        importlib.import_module(job.name)
+    result = _archive.load(path)
+    if not isinstance(result, Solution):
+        raise ValueError(f"{os.fspath(path)} is damaged: it holds no result. Save the model again.")
+    return result

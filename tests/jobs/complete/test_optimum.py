@@ -1,0 +1,89 @@
+"""`complete` solves the program that it documents, whatever the data's units."""
+
+import multiprocessing
+import os
+import signal
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import bmfast as bm
+
+PLAIN = {"offsets": False, "count_weighting": 0}
+
+
+@pytest.mark.parametrize("lam", [0.01, 2.0, 1e3])
+def test_a_full_matrix_gives_the_soft_thresholded_svd(truth, lam):
+    left, spectrum, right = np.linalg.svd(truth, full_matrices=False)
+    shrunk = np.maximum(spectrum - lam, 0)
+    fit = bm.complete(truth, lam=lam, tol=1e-9, **PLAIN)
+    assert fit.certified
+    assert fit.rank == np.count_nonzero(shrunk)
+    np.testing.assert_allclose(fit.U @ fit.V.T, left * shrunk @ right, atol=1e-4)
+    assert fit.objective == pytest.approx(((spectrum - shrunk) ** 2).sum() / 2 + lam * shrunk.sum(), rel=1e-8)
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic", "poisson"])
+def test_the_objective_agrees_with_cvxpy(matrix, loss):
+    matrix = matrix[:10, :7]
+    seen = np.nonzero(~np.isnan(matrix))
+    y = {"squared": matrix[seen], "logistic": 1.0 * (matrix[seen] > 3), "poisson": matrix[seen] ** 2 // 4}[loss]
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    X = cp.Variable(matrix.shape)
+    x = X[seen]
+    losses = {
+        "squared": lambda: cp.square(x - y) / 2,
+        "logistic": lambda: cp.logistic(x) - cp.multiply(y, x),
+        "poisson": lambda: cp.exp(x) - cp.multiply(y, x) - y + y * np.log(np.maximum(y, 1)),
+    }[loss]()
+    optimum = cp.Problem(cp.Minimize(weights @ losses + 0.8 * cp.normNuc(X))).solve(cp.CLARABEL)
+    fit = bm.complete((*seen, y), weights=weights, loss=loss, lam=0.8, tol=1e-7, **PLAIN)
+    assert fit.certified
+    assert fit.objective == pytest.approx(optimum, rel=1e-6)
+    assert fit.lower_bound <= optimum * (1 + 1e-7)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-8, 0), (1e8, 0), (1, 1e6)])
+@pytest.mark.parametrize("lam", [1.0, "auto"])
+def test_units_only_scale_and_shift_the_answer(matrix, scale, shift, lam):
+    expected = bm.complete(matrix, lam=lam)
+    fit = bm.complete(matrix * scale + shift, lam=lam if lam == "auto" else lam * scale)
+    assert fit.certified
+    assert fit.rank == expected.rank
+    assert fit.lam == pytest.approx(expected.lam * scale, rel=1e-6, abs=0)
+    np.testing.assert_allclose((fit.filled() - shift) / scale, expected.filled(), atol=1e-4)
+
+
+@pytest.mark.parametrize("lam", [1.0, "auto"])
+@pytest.mark.parametrize(
+    "data",
+    [[[5.0]], [[1.0, 2.0, 4.0]], [[1.0], [2.0], [4.0]], [[2.0, 2.0], [2.0, None]], [[0.0, None], [0.0, 0.0]]],
+    ids=["one cell", "one row", "one column", "constant", "zeros"],
+)
+def test_the_smallest_and_flattest_tables(data, lam):
+    fit = bm.complete(data, lam=lam)
+    assert fit.certified
+    array = np.array(data, dtype=float)
+    np.testing.assert_allclose(fit.filled(), np.nan_to_num(array, nan=array[0, 0]))
+
+
+def _large():
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(500, 4)) @ rng.normal(size=(4, 300)) + rng.normal(size=(500, 300))
+    return np.where(rng.random(data.shape) < 0.5, np.nan, data)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_it_works_in_a_forked_child():
+    data = _large()
+    objective = bm.complete(data, lam=40.0, threads=2).objective
+
+    def refit():
+        assert bm.complete(data, lam=40.0, threads=2).objective == pytest.approx(objective, rel=2e-4)
+
+    child = multiprocessing.get_context("fork").Process(target=refit)
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0

@@ -1,0 +1,55 @@
+"""Accuracy and interval coverage on held-out cells of real data, with the default settings."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bmfast as bm
+
+
+def held_out(shape):
+    return np.random.default_rng(0).random(shape) < 0.2
+
+
+def fit_wide(path, **options):
+    """The fit, the held-out cells and their values."""
+    table = pd.read_csv(path).select_dtypes("number").dropna(how="all").dropna(how="all", axis=1).to_numpy()
+    hidden = held_out(table.shape) & ~np.isnan(table)
+    return bm.complete(np.where(hidden, np.nan, table), **options), np.nonzero(hidden), table[hidden]
+
+
+def assert_intervals_cover(fit, cells, values):
+    for level in (0.8, 0.95):
+        low, high = fit.interval(*cells, level=level)
+        assert np.mean((low <= values) & (values <= high)) == pytest.approx(level, abs=0.03)
+
+
+@pytest.mark.filterwarnings("ignore:The fit never saw")
+def test_movielens(data_dir):
+    ratings = pd.read_csv(data_dir / "movielens-small" / "ratings.csv.gz")
+    hidden = held_out(len(ratings))
+    fit = bm.complete(ratings[~hidden], layout="long", clip=True)
+    test = ratings[hidden]
+    assert fit.certified
+    assert np.sqrt(np.mean((fit.predict(test.userId, test.movieId) - test.rating) ** 2)) <= 0.843
+    assert_intervals_cover(fit, (test.userId, test.movieId), test.rating)
+
+
+@pytest.mark.filterwarnings("error", "ignore:Nothing is observed")
+@pytest.mark.parametrize(
+    ("name", "target"), [("pm10-germany/pm10.csv.gz", 5.7), ("worldbank-fertility/fertility.csv", 0.06)]
+)
+def test_wide_tables(data_dir, name, target):
+    fit, cells, values = fit_wide(data_dir / name)
+    assert fit.certified
+    assert np.sqrt(np.mean((fit.predict(*cells) - values) ** 2)) <= target
+    assert_intervals_cover(fit, cells, values)
+
+
+def test_senate_votes(data_dir):
+    fit, cells, votes = fit_wide(data_dir / "senate-109" / "votes.csv", loss="logistic")
+    yes = fit.predict(*cells)
+    given_to_the_truth = np.where(votes == 1, yes, 1 - yes)
+    assert fit.certified
+    assert np.mean(given_to_the_truth > 0.5) >= 0.918
+    assert -np.mean(np.log(given_to_the_truth)) <= 0.21
