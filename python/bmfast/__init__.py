@@ -12,12 +12,37 @@ if TYPE_CHECKING:
     from ._jobs.complete import Completion, complete
     from ._load import load
 
-__all__ = ["Certificate", "Completion", "ConvergenceWarning", "NuclearProblem", "Objective", "PSDProblem", "Round", "Solution", "Status", "certify", "complete", "load", "losses", "operators", "solve", "solvers"]
+__all__ = [
+    "Certificate",
+    "Completion",
+    "ConvergenceWarning",
+    "NuclearProblem",
+    "Objective",
+    "PSDProblem",
+    "Round",
+    "Solution",
+    "Status",
+    "certify",
+    "complete",
+    "load",
+    "losses",
+    "operators",
+    "solve",
+    "solvers",
+]
 
 _LAZY = {
-    "complete": "_jobs.complete", "Completion": "_jobs.complete", "load": "_load",
-    "weighted_pca": "_jobs.pca", "robust_pca": "_jobs.rpca", "tomography": "_jobs.tomography", "localize": "_jobs.localize",
-    "sdp": "_jobs.sdp", "maxcut": "_jobs.maxcut", "CustomObjective": "_problems._custom", "check_derivatives": "_problems._derivatives",
+    "complete": "_jobs.complete",
+    "Completion": "_jobs.complete",
+    "load": "_load",
+    "weighted_pca": "_jobs.pca",
+    "robust_pca": "_jobs.rpca",
+    "tomography": "_jobs.tomography",
+    "localize": "_jobs.localize",
+    "sdp": "_jobs.sdp",
+    "maxcut": "_jobs.maxcut",
+    "CustomObjective": "_problems._custom",
+    "check_derivatives": "_problems._derivatives",
 }
 
 

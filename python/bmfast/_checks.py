@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-Array = np.ndarray
+Array = np.ndarray[Any, Any]
 
 _LONGEST_SIDE = 2**31 - 1  # the kernels index rows and columns with 32 bits
 

@@ -26,7 +26,9 @@ _EPS = np.finfo(float).eps
 class Lanczos:
     """Lanczos steps on A restricted to the space outside an orthonormal `deflated`, in constant memory."""
 
-    def __init__(self, apply: Callable[[Array], Array], deflated: Array, start: Array, magnitude: float) -> None:
+    def __init__(
+        self, apply: Callable[[Array], Array], deflated: Array, start: Array, magnitude: float
+    ) -> None:
         self.apply, self.deflated, self.magnitude = apply, deflated, magnitude
         start = without(deflated, without(deflated, start))
         self.start = start / np.linalg.norm(start)
@@ -67,7 +69,9 @@ class Lanczos:
         """Whether the steps so far put every eigenvalue above t."""
         betas = np.array(self.betas)
         pivots, _, failed = dpttrf(np.array(self.alphas) - t, betas[: max(len(betas) - 1, 1)])
-        return not failed and pivots.min() > 0 and np.log(pivots).sum() - np.log(betas).sum() > self.log_growth
+        return (
+            not failed and pivots.min() > 0 and np.log(pivots).sum() - np.log(betas).sum() > self.log_growth
+        )
 
     def floor(self) -> float:
         """The best lower bound from the steps so far."""
@@ -85,7 +89,9 @@ class Lanczos:
     def below(self, t: float, most: int) -> Ritz:
         """The Ritz pairs below t, by running the same steps again."""
         count = min(most, len(self.alphas))
-        values, weights = eigh_tridiagonal(self.alphas, self.betas[:-1], select="i", select_range=(0, count - 1))
+        values, weights = eigh_tridiagonal(
+            self.alphas, self.betas[:-1], select="i", select_range=(0, count - 1)
+        )
         weights = weights[:, values < t]
         block = np.zeros((len(self.start), weights.shape[1]), self.start.dtype)
         for row, (vector, _, _) in zip(weights if weights.size else (), self._recurrence(), strict=False):

@@ -42,7 +42,11 @@ def by_cholesky(matrix: Array, magnitude: float, target: float) -> Floor | None:
     rounding = (size + 8) * _EPS * (np.abs(matrix.diagonal()).sum() + 4 * magnitude)
     (potrf,) = get_lapack_funcs(["potrf"], [matrix])
     root, failed = potrf(matrix.T, lower=True, overwrite_a=True, clean=False)
-    return None if failed or not np.isfinite(root.diagonal()).all() else Floor(target - rounding, "Cholesky factorisation")
+    return (
+        None
+        if failed or not np.isfinite(root.diagonal()).all()
+        else Floor(target - rounding, "Cholesky factorisation")
+    )
 
 
 def by_lanczos(
@@ -78,7 +82,10 @@ def by_lanczos(
     run = Lanczos(slack.apply, Q, gaussian(rng, (len(Q), 1), Q), magnitude)
     needed = math.inf  # the floor outside Q that would make `target` a floor for all of A
     if (values > target).all():
-        needed = target + float(np.linalg.svd(coupling / np.sqrt(values - target), compute_uv=False).max(initial=0)) ** 2
+        needed = (
+            target
+            + float(np.linalg.svd(coupling / np.sqrt(values - target), compute_uv=False).max(initial=0)) ** 2
+        )
     while True:
         run.advance(max(12, len(run.alphas) // 8))
         ritz = run.lowest_ritz()

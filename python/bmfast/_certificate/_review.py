@@ -83,7 +83,9 @@ class Review:
     def allowance(self) -> float:
         """How far below 0 the slack's eigenvalues may go with the gap still within tol."""
         point, lam = self.point, self.point.problem.lam
-        room = max(self.tol - max(self._best_gap, 0), self.tol / 10) if self._best_gap < self.tol else self.tol
+        room = (
+            max(self.tol - max(self._best_gap, 0), self.tol / 10) if self._best_gap < self.tol else self.tol
+        )
         # The bound is concave in the eigenvalue or nearly so, so a secant from a point beyond gives a safe answer.
         unit = max(abs(point.objective), point.problem._floor)
         trial = min(room * unit / point._trace if point._trace > 0 else math.inf, lam or math.inf)
@@ -120,7 +122,9 @@ class Review:
         floor = self._exact_floor or self._factorise()
         if floor is None:
             target = self.slack.from_slack(-self.allowance)
-            floor = _proof.by_lanczos(self.slack, *self._inside, target, self._fresh_rng(), give_up, measure=measure)
+            floor = _proof.by_lanczos(
+                self.slack, *self._inside, target, self._fresh_rng(), give_up, measure=measure
+            )
             if floor.found is not None and floor.found.values.size:
                 self.outside = floor.found
         self.proven_lowest = self.slack.to_slack(floor.value)
@@ -130,7 +134,11 @@ class Review:
 
     def _factorise(self) -> _proof.Floor | None:
         size = len(self.slack.basis)
-        if size > CHOLESKY_SIZE or self.slack.matrix_cost() > _USUAL_LANCZOS_STEPS or -self.lowest >= self.allowance:
+        if (
+            size > CHOLESKY_SIZE
+            or self.slack.matrix_cost() > _USUAL_LANCZOS_STEPS
+            or -self.lowest >= self.allowance
+        ):
             return None
         target = self.slack.from_slack(-self.allowance)
         return _proof.by_cholesky(self.slack.matrix(), self.slack.magnitude, target)
@@ -166,7 +174,9 @@ class Certificate:
     proof: str
 
 
-def certify(problem: Problem, factor: Any, *, tol: float = 1e-4, seed: int = 0, threads: int | None = None) -> Certificate:
+def certify(
+    problem: Problem, factor: Any, *, tol: float = 1e-4, seed: int = 0, threads: int | None = None
+) -> Certificate:
     """Bound how far anyone's factor is from the optimum of the convex program.
 
     Parameters
@@ -198,4 +208,6 @@ def certify(problem: Problem, factor: Any, *, tol: float = 1e-4, seed: int = 0, 
         review = Review(point, tol, rng)
         review.prove(measure=True)
     gap = point._gap(review.lower_bound)
-    return Certificate(point.objective, review.lower_bound, gap, max(abs(gap), point._violation) <= tol, review.proof)
+    return Certificate(
+        point.objective, review.lower_bound, gap, max(abs(gap), point._violation) <= tol, review.proof
+    )

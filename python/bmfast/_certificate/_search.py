@@ -48,7 +48,9 @@ def along_factor(slack: Slack, matrix: Array | None) -> tuple[Ritz, Array]:
     return Ritz(values, Q), image @ rotation - Q * values
 
 
-def beyond_factor(slack: Slack, inside: Array, count: int, warm: Array | None, rng: np.random.Generator) -> Ritz:
+def beyond_factor(
+    slack: Slack, inside: Array, count: int, warm: Array | None, rng: np.random.Generator
+) -> Ritz:
     """Up to `count` of the lowest Ritz pairs outside the span of `inside`, by a few block Krylov steps."""
     block = gaussian(rng, (len(inside), count), inside)
     if warm is not None:

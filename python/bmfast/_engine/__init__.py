@@ -5,4 +5,16 @@ from ._options import Settings, SolveOptions
 from ._session import Session, open_session
 from ._solution import ConvergenceWarning, Round, Solution, Status
 
-__all__ = ["ConvergenceWarning", "Round", "Session", "Settings", "Solution", "SolveOptions", "Status", "open_session", "run", "solve", "warn_unless_certified"]
+__all__ = [
+    "ConvergenceWarning",
+    "Round",
+    "Session",
+    "Settings",
+    "Solution",
+    "SolveOptions",
+    "Status",
+    "open_session",
+    "run",
+    "solve",
+    "warn_unless_certified",
+]

@@ -82,7 +82,12 @@ def warn_unless_certified(solution: Solution, session: Session) -> None:
 
 
 def run(
-    problem: Problem, session: Session, *, rank: int | None = None, init: Any = None, rough: float | None = None
+    problem: Problem,
+    session: Session,
+    *,
+    rank: int | None = None,
+    init: Any = None,
+    rough: float | None = None,
 ) -> Solution:
     """`solve`, within a session and without the warning.
 
@@ -109,7 +114,9 @@ class _Loop:
         self.solver = settings.solver or default_solver(problem)
         self.rng = np.random.default_rng(settings.seed)
         self.rank = None if rank is None else whole_number(rank, "rank")
-        self.max_rank = min(limit for limit in (problem._full_rank, rank, settings.max_rank) if limit is not None)
+        self.max_rank = min(
+            limit for limit in (problem._full_rank, rank, settings.max_rank) if limit is not None
+        )
         self.accuracy = _STALL_ACCURACY if problem._grows_singly else _FIRST_ACCURACY
         self.block, self.probes = _FIRST_BLOCK, None
         self.lower_bound, self.proof = -math.inf, "none"
@@ -154,7 +161,9 @@ class _Loop:
         problem = self.problem
         point = problem._at(problem._canonical(outcome.factor)) if np.isfinite(outcome.factor).all() else None
         if point is None or math.isnan(point.value) or point.value == math.inf:
-            raise ValueError("The objective is not finite. Rescale very large data, or start inside the loss's domain.")
+            raise ValueError(
+                "The objective is not finite. Rescale very large data, or start inside the loss's domain."
+            )
         review = Review(point if outcome.pruned else prune(point), self.tol, self.rng)
         self._keep_bound(review)
         if not self._certified(review.point) and not self.session.limit():
@@ -201,7 +210,15 @@ class _Loop:
         if review.outside is not None and not certified:
             estimate = min(estimate, max(review.promised_gap, self.tol if not self.rough else 0.0))
         rank = self.problem._rank(point.factor)
-        record = Round(self.session.seconds, self.iterations, self.problem.lam, rank, point.objective, self.lower_bound, estimate)
+        record = Round.of(
+            self.session.seconds,
+            self.iterations,
+            self.problem.lam,
+            rank,
+            point.objective,
+            self.lower_bound,
+            estimate,
+        )
         self.history.append(record)
         self.session.report(record)
 
@@ -211,7 +228,11 @@ class _Loop:
             return Status.CERTIFIED
         if limit := self.session.limit():
             return limit
-        if self.rough and self.problem._settled and (outcome.accuracy if self.blocked else estimate / 10) <= self.rough / 10:
+        if (
+            self.rough
+            and self.problem._settled
+            and (outcome.accuracy if self.blocked else estimate / 10) <= self.rough / 10
+        ):
             return Status.STATIONARY
         if self.iterations >= self.solver.max_iterations or len(self.history) >= _MOST_ROUNDS:
             return Status.ITERATION_LIMIT
@@ -239,7 +260,11 @@ class _Loop:
 
     def finish(self, review: Review, status: Status) -> Solution:
         point = review.point
-        if status not in (Status.CERTIFIED, Status.DIVERGED) and not self.rough and self.problem._bound_closes:
+        if (
+            status not in (Status.CERTIFIED, Status.DIVERGED)
+            and not self.rough
+            and self.problem._bound_closes
+        ):
             review.prove(self.session.should_stop, measure=True)
             self._keep_bound(review)
             status = Status.CERTIFIED if self._certified(point) else status

@@ -14,7 +14,9 @@ def explain(status: Status, point: Point, gap: float, tol: float, proof: str) ->
         case Status.CERTIFIED:
             message = f"Certified at rank {rank}: {figures}. The bound rests on {proof}."
             if problem.lam == 0 and point.objective - problem.f.infimum <= problem._floor:
-                message += " A zero residual proves fit, not recovery: another matrix may fit the data as well."
+                message += (
+                    " A zero residual proves fit, not recovery: another matrix may fit the data as well."
+                )
             return message
         case Status.STATIONARY:
             return f"Not certified: the point is stationary at rank {rank}, but {figures}. {_why_open(point)}"
@@ -25,7 +27,9 @@ def explain(status: Status, point: Point, gap: float, tol: float, proof: str) ->
         case Status.TIME_LIMIT:
             return f"Not certified: the time ran out, and {figures}. Raise max_time, or pass this result as init."
         case Status.INTERRUPTED:
-            return f"Not certified: the solve was interrupted, and {figures}. Pass this result as init to go on."
+            return (
+                f"Not certified: the solve was interrupted, and {figures}. Pass this result as init to go on."
+            )
     return f"Not certified: {problem._diverges(point) or 'the objective falls without limit, so the problem is unbounded.'}"
 
 

@@ -39,7 +39,9 @@ class Settings:
     def of(cls, options: Mapping[str, Any]) -> "Settings":
         known = SolveOptions.__annotations__
         if unknown := [name for name in options if name not in known]:
-            raise TypeError(f"There is no option {unknown[0]!r}. The solver's options are: {', '.join(known)}.")
+            raise TypeError(
+                f"There is no option {unknown[0]!r}. The solver's options are: {', '.join(known)}."
+            )
         return cls(**options)
 
     def __post_init__(self) -> None:

@@ -14,7 +14,9 @@ _FACTOR_COPIES = 8  # roughly, in a solve
 
 def require_room(problem: Problem, rank: int) -> None:
     size = _FACTOR_COPIES * np.dtype(problem.dtype).itemsize * problem.size * (rank + 1)
-    require_memory(size, f"Rank {rank:,} with {problem.size:,} rows of factors", "Lower the rank, or raise lam.")
+    require_memory(
+        size, f"Rank {rank:,} with {problem.size:,} rows of factors", "Lower the rank, or raise lam."
+    )
 
 
 def random_start(problem: Problem, rank: int, rng: np.random.Generator) -> Array:

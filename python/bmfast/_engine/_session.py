@@ -41,7 +41,9 @@ class Session:
 
     def report(self, record: Round) -> None:
         if self.bar is not None:
-            self.bar.set_description_str(f"lam {record.lam:.4g}, rank {record.rank}, gap {record.gap:.1e}", False)
+            self.bar.set_description_str(
+                f"lam {record.lam:.4g}, rank {record.rank}, gap {record.gap:.1e}", False
+            )
             self.bar.update()
         if self.settings.callback and self.settings.callback(record) is True:
             self.stopped_by_callback = True

@@ -37,6 +37,11 @@ class Round(NamedTuple):
     lower_bound: float
     gap: float
 
+    @classmethod
+    def of(cls, seconds: float, iterations: int, lam: float, rank: int, *figures: float) -> "Round":
+        """With plain numbers in place of NumPy's."""
+        return cls(seconds, int(iterations), float(lam), int(rank), *map(float, figures))
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Solution:
@@ -97,7 +102,9 @@ class Solution:
     def problem(self) -> Problem:
         """The program that was solved."""
         if self._problem is None:
-            raise AttributeError("A loaded or unpickled result has no data, so no problem or factor. Fit it again.")
+            raise AttributeError(
+                "A loaded or unpickled result has no data, so no problem or factor. Fit it again."
+            )
         return self._problem
 
     @property
@@ -116,7 +123,12 @@ class Solution:
         """The main figures, by name."""
         names = ("lam", "rank", "objective", "lower_bound", "gap", "certified")
         figures = {name: getattr(self, name) for name in names}
-        return {"shape": (len(self.U), len(self.V)), **figures, "status": str(self.status), "seconds": self.seconds}
+        return {
+            "shape": (len(self.U), len(self.V)),
+            **figures,
+            "status": str(self.status),
+            "seconds": self.seconds,
+        }
 
     def _lines(self) -> list[tuple[str, str]]:
         return [
@@ -130,8 +142,13 @@ class Solution:
         return "\n".join([type(self).__name__, *(f"  {name:<{width}}  {text}" for name, text in lines)])
 
     def _repr_html_(self) -> str:
-        rows = "".join(f"<tr><th>{html.escape(name)}</th><td>{html.escape(text)}</td></tr>" for name, text in self._lines())
-        return f"<table><caption>{type(self).__name__}</caption>{rows}</table><p>{html.escape(self.message)}</p>"
+        rows = "".join(
+            f"<tr><th>{html.escape(name)}</th><td>{html.escape(text)}</td></tr>"
+            for name, text in self._lines()
+        )
+        return (
+            f"<table><caption>{type(self).__name__}</caption>{rows}</table><p>{html.escape(self.message)}</p>"
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_problem": None, "_factor": None}

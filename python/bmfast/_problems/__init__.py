@@ -7,4 +7,13 @@ from ._offsets import Offsets
 from ._problem import Point, Problem
 from ._psd import PSDProblem
 
-__all__ = ["Evaluation", "Function", "NuclearProblem", "Objective", "Offsets", "PSDProblem", "Point", "Problem"]
+__all__ = [
+    "Evaluation",
+    "Function",
+    "NuclearProblem",
+    "Objective",
+    "Offsets",
+    "PSDProblem",
+    "Point",
+    "Problem",
+]

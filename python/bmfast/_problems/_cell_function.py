@@ -43,7 +43,9 @@ class CellFunction(Function):
         """The total weight in each column of the layout."""
         layout = self.operator._layout
         out, ones = np.empty((3, layout.cols)), (np.ones((layout.rows, 8)), np.ones((layout.cols, 8)) / 8)
-        layout.column_curvature((Squared()._spec(), *self.data()[1:]), *ones, ones[1], None, out, thread_count())
+        layout.column_curvature(
+            (Squared()._spec(), *self.data()[1:]), *ones, ones[1], None, out, thread_count()
+        )
         return out[0]
 
     @cached_property
@@ -68,7 +70,9 @@ class CellEvaluation(Evaluation):
         self._layout, self._orient = function.operator._layout, function.operator._orient
         self._at = (function.data(), *self._orient(U, V))
         self._gradients = self._like_factors()
-        self.value = self._layout.value_gradient(*self._at, *self._orient(*self._gradients), None, thread_count())
+        self.value = self._layout.value_gradient(
+            *self._at, *self._orient(*self._gradients), None, thread_count()
+        )
 
     def _like_factors(self) -> tuple[Array, Array]:
         return np.empty_like(self.U), np.empty_like(self.V)

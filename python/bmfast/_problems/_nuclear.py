@@ -104,7 +104,9 @@ class NuclearProblem(Problem):
                 raise ValueError("This problem's factor needs a last column, for the offsets.")
             return W
         U = real_matrix(factor[0], "U", self.shape[0])
-        W = np.hstack([np.vstack([U, real_matrix(factor[1], "V", self.shape[1], U.shape[1])]), self._origin()])
+        W = np.hstack(
+            [np.vstack([U, real_matrix(factor[1], "V", self.shape[1], U.shape[1])]), self._origin()]
+        )
         return self._best_offsets(W) if self._offsets else W
 
     def _best_offsets(self, W: Array) -> Array:
@@ -132,7 +134,9 @@ class NuclearProblem(Problem):
         rank = self._rank(W)
         U, V = self._halves(W)
         weights = self._halves(penalties) if (penalties != 1).any() else (None, None)
-        Tu, Tv, values = balancing(triangular_root(U[:, :rank], weights[0]), triangular_root(V[:, :rank], weights[1]))
+        Tu, Tv, values = balancing(
+            triangular_root(U[:, :rank], weights[0]), triangular_root(V[:, :rank], weights[1])
+        )
         out = np.empty((self.size, len(values) + self.extra_columns))
         for half, T, to in zip((U, V), (Tu, Tv), self._halves(out), strict=True):
             np.matmul(half[:, :rank], T, out=to[:, : len(values)])
@@ -186,7 +190,9 @@ class NuclearPoint(Point):
         center = problem._offsets.center if problem._offsets else 0.0
         total = self._add_penalty(problem._stack(*self._evaluation.gradients()), self.factor, center)
         if problem.balance:
-            total[:, : len(self._imbalance)] += 4 * problem.balance * self._signed(self._terms) @ self._imbalance
+            total[:, : len(self._imbalance)] += (
+                4 * problem.balance * self._signed(self._terms) @ self._imbalance
+            )
         return total
 
     def _add_regularisers(self, total: Array, D: Array) -> Array:
@@ -217,7 +223,9 @@ class NuclearPoint(Point):
         return problem._stack(*self._evaluation.diagonal()), penalty
 
     def _slack(self) -> Slack:
-        return GramSlack(self._evaluation.gradient_matrix(), self.problem.lam, self._terms, self.problem._penalties)
+        return GramSlack(
+            self._evaluation.gradient_matrix(), self.problem.lam, self._terms, self.problem._penalties
+        )
 
     @cached_property
     def _sums(self) -> Array:

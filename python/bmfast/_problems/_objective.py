@@ -39,7 +39,9 @@ class Objective(Function):
 
     infimum = 0.0
 
-    def __init__(self, operator: Operator, observed: Any, *, loss: str | Loss = "squared", weights: Any = None) -> None:
+    def __init__(
+        self, operator: Operator, observed: Any, *, loss: str | Loss = "squared", weights: Any = None
+    ) -> None:
         if not isinstance(operator, Operator):
             raise TypeError(f"operator must be a bmfast.operators.Operator, not {type(operator).__name__}.")
         self.operator, self.shape, self.loss = operator, operator.shape, as_loss(loss)

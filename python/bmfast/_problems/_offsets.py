@@ -45,7 +45,10 @@ class Offsets:
         center: float = 0.0,
     ) -> "Offsets":
         """A ridge of None leaves that side without offsets. An intercept or a center needs both sides."""
-        ridges = [np.broadcast_to(0.0 if r is None else r, n) for r, n in zip((row_ridge, col_ridge), shape, strict=True)]
+        ridges = [
+            np.broadcast_to(0.0 if r is None else r, n)
+            for r, n in zip((row_ridge, col_ridge), shape, strict=True)
+        ]
         free = np.repeat([row_ridge is not None, col_ridge is not None], shape)
         on_rows = col_ridge is None or (row_ridge is not None and shape[0] < shape[1])
         carrier = slice(shape[0]) if on_rows else slice(shape[0], None)

@@ -194,13 +194,17 @@ class Point(ABC):
         share = 1.0 if lowest == 0 else problem.lam / (problem.lam - lowest)
         bounds = [-math.inf]
         if share > 0:
-            bounds.append(value - self._evaluation.excess(share) - share * self._pairing + self._free_minimum(share))
+            bounds.append(
+                value - self._evaluation.excess(share) - share * self._pairing + self._free_minimum(share)
+            )
         linear = value - self._pairing + self._free_minimum(1.0)
         if problem.trace_bound is not None and lowest > -math.inf:
             bounds.append(linear + lowest * problem.trace_bound)
         if f.strong_convexity > 0 and lowest > -math.inf and not problem.extra_columns:
             # The slack's negative part N has |N|^2 <= rank * lowest^2, and costs at most <N, X> + |N|^2 / (2 alpha).
-            bounds.append(linear + lowest * self._trace - min(f.shape) * lowest * lowest / (2 * f.strong_convexity))
+            bounds.append(
+                linear + lowest * self._trace - min(f.shape) * lowest * lowest / (2 * f.strong_convexity)
+            )
         best = max(bound for bound in bounds if not math.isnan(bound))
         return max(f.infimum, best - ROUNDING * (abs(value) + abs(self._pairing)))
 

@@ -70,7 +70,10 @@ class GramSlack(Slack):
         self.basis = self.short_root * W[short]
 
     def apply(self, block: Array) -> Array:
-        return self.magnitude * block - self.G.gram_product(self.long_scale, block / self.short_root) / self.short_root
+        return (
+            self.magnitude * block
+            - self.G.gram_product(self.long_scale, block / self.short_root) / self.short_root
+        )
 
     def matrix(self) -> Array:
         A = self.G.gram_matrix(self.long_scale)

@@ -69,7 +69,9 @@ class Entries(Cells):
         rows, cols = _indices(rows, "rows", self.shape[0]), _indices(cols, "cols", self.shape[1])
         if len(rows) != len(cols):
             raise ValueError(f"rows has {len(rows)} entries but cols has {len(cols)}; they must pair up.")
-        require_memory(16 * max(self.shape) + 8 * self.size, f"A {self.shape[0]:,} x {self.shape[1]:,} matrix")
+        require_memory(
+            16 * max(self.shape) + 8 * self.size, f"A {self.shape[0]:,} x {self.shape[1]:,} matrix"
+        )
         self._order = np.empty(self.size, np.int32 if self.size < 2**31 else np.int64)
         long, short = self._orient(rows, cols)
         self._layout = kernels.cells.Sparse(max(self.shape), min(self.shape), long, short, self._order)

@@ -32,7 +32,12 @@ class Goal:
         return math.sqrt(max(decrement, 0) / scale) if scale > 0 else (math.inf if decrement > 0 else 0.0)
 
     def ends(self, accuracy: float, value: float, iterations: int) -> bool:
-        return accuracy <= self.accuracy or value <= self.enough or iterations >= self.iterations or self.should_stop()
+        return (
+            accuracy <= self.accuracy
+            or value <= self.enough
+            or iterations >= self.iterations
+            or self.should_stop()
+        )
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,14 @@ def best_gauge(
 
 
 def _shift(
-    own: Array, other: Array, penalty: Array, ridge: Array, rank: int, place: int, lam: float, intercept: float
+    own: Array,
+    other: Array,
+    penalty: Array,
+    ridge: Array,
+    rank: int,
+    place: int,
+    lam: float,
+    intercept: float,
 ) -> None:
     """Add the best constant to each of one factor's columns, and take the change out of the other's offsets.
 

@@ -19,7 +19,11 @@ class Sweeps:
         cells, offsets = problem.f._cells, problem._offsets
         assert cells
         self.problem, self.dtype, self.offsets = problem, dtype, offsets
-        self.layout, self.orient, self.data = cells.operator._layout, cells.operator._orient, cells.data(dtype)
+        self.layout, self.orient, self.data = (
+            cells.operator._layout,
+            cells.operator._orient,
+            cells.data(dtype),
+        )
         self.reach = kernels.losses.reach(self.data[0])
         self.quadratic = cells.quadratic
         # Storing each cell's curvature saves evaluating the loss again, unless the cells are not stored either.

@@ -81,5 +81,7 @@ def test_unlisted_zeros_are_the_same_as_listed_ones(counts, loss):
     np.testing.assert_allclose(fit.filled(), dense.filled(), atol=1e-3)
 
     cols = np.arange(12)
-    np.testing.assert_allclose(fit.predict(0, cols, new=sparse.csr_array(counts[7:8])), fit.predict(7, cols), atol=1e-3)
+    np.testing.assert_allclose(
+        fit.predict(0, cols, new=sparse.csr_array(counts[7:8])), fit.predict(7, cols), atol=1e-3
+    )
     assert set(fit.recommend(7, n=12)["column"]) == set(cols[counts[7] == 0])

@@ -40,7 +40,9 @@ def test_unknown_labels_fall_back_on_the_offsets(frame):
     fit = bm.complete(frame, lam=1.0)
     with pytest.warns(UserWarning, match="never saw") as caught:
         predicted = fit.predict(["r01", "new", "new"], ["other", "c02", "other"])
-    np.testing.assert_allclose(predicted - fit.intercept, [fit.row_offsets[1], fit.col_offsets[2], 0], atol=1e-12)
+    np.testing.assert_allclose(
+        predicted - fit.intercept, [fit.row_offsets[1], fit.col_offsets[2], 0], atol=1e-12
+    )
     assert "1 row ('new')" in str(caught[0].message)
     assert "1 column ('other')" in str(caught[1].message)
     assert caught[0].filename == __file__
@@ -66,7 +68,9 @@ def test_labels_and_positions_are_never_confused(matrix, frame):
 
 def test_empty_rows_and_columns_get_the_offsets_or_stay_empty(frame):
     frame.loc["r05"] = frame["c07"] = np.nan
-    with pytest.warns(UserWarning, match=r"Nothing is observed in 1 (row \('r05'\)|column \('c07'\))") as caught:
+    with pytest.warns(
+        UserWarning, match=r"Nothing is observed in 1 (row \('r05'\)|column \('c07'\))"
+    ) as caught:
         fit = bm.complete(frame, lam=1.0)
     assert len(caught) == 2
     np.testing.assert_allclose(fit.filled().loc["r05"], fit.intercept + fit.col_offsets, atol=1e-9)
@@ -75,14 +79,22 @@ def test_empty_rows_and_columns_get_the_offsets_or_stay_empty(frame):
     expected = fit.filled()
     expected.loc["r05"] = expected["c07"] = np.nan
     pd.testing.assert_frame_equal(kept.filled(), expected)
-    assert np.isnan(kept.predict(["r05", "r06", "r06"], ["c00", "c07", "c00"])).tolist() == [True, True, False]
+    assert np.isnan(kept.predict(["r05", "r06", "r06"], ["c00", "c07", "c00"])).tolist() == [
+        True,
+        True,
+        False,
+    ]
     assert not {"r05", "c07"} & set(kept.recommend()[["row", "column"]].to_numpy().ravel())
 
 
 def test_bounds_apply_to_predictions_alone(matrix):
     free = bm.complete(matrix, lam=1.0)
     gaps = np.isnan(matrix)
-    for clip, ends in [((2, 4), (2, 4)), ((None, 3), (None, 3)), (True, (np.nanmin(matrix), np.nanmax(matrix)))]:
+    for clip, ends in [
+        ((2, 4), (2, 4)),
+        ((None, 3), (None, 3)),
+        (True, (np.nanmin(matrix), np.nanmax(matrix))),
+    ]:
         fit = bm.complete(matrix, lam=1.0, clip=clip)
         assert fit.objective == free.objective
         np.testing.assert_allclose(fit.filled(), np.where(gaps, np.clip(whole(free), *ends), matrix))
@@ -166,7 +178,9 @@ def test_recommend_agrees_with_sorting_the_whole_matrix(frame):
         ({"min_count": 42}, popular),
     ]:
         asked = ["r09", "r02", "r30"]
-        best = [(row, *pair) for row in asked for pair in scores.loc[row, allowed].dropna().nlargest(2).items()]
+        best = [
+            (row, *pair) for row in asked for pair in scores.loc[row, allowed].dropna().nlargest(2).items()
+        ]
         expected = pd.DataFrame(best, columns=["row", "column", "score"])
         pd.testing.assert_frame_equal(fit.recommend(asked, n=2, **options), expected)
     assert len(fit.recommend(n=100)) == frame.isna().sum().sum()

@@ -1,8 +1,6 @@
 """`complete` solves the program that it documents, whatever the data's units."""
 
 import multiprocessing
-import os
-import signal
 
 import cvxpy as cp
 import numpy as np
@@ -28,7 +26,9 @@ def test_a_full_matrix_gives_the_soft_thresholded_svd(truth, lam):
 def test_the_objective_agrees_with_cvxpy(matrix, loss):
     matrix = matrix[:10, :7]
     seen = np.nonzero(~np.isnan(matrix))
-    y = {"squared": matrix[seen], "logistic": 1.0 * (matrix[seen] > 3), "poisson": matrix[seen] ** 2 // 4}[loss]
+    y = {"squared": matrix[seen], "logistic": 1.0 * (matrix[seen] > 3), "poisson": matrix[seen] ** 2 // 4}[
+        loss
+    ]
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
     X = cp.Variable(matrix.shape)
     x = X[seen]

@@ -98,7 +98,9 @@ def complete(
     _check_choice("standardize", standardize, True, False, None)
     loss = as_loss(loss)
     if loss.name == "logistic" and duplicates == "mean":
-        raise ValueError('The mean of a yes and a no is neither. Pass duplicates="first" or duplicates="last".')
+        raise ValueError(
+            'The mean of a yes and a no is neither. Pass duplicates="first" or duplicates="last".'
+        )
     unlisted_zero = unlisted == "zero"
 
     cells, form = read(data, weights=weights, columns=columns, layout=layout)

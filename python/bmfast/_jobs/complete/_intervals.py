@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-
 from bmfast._jobs.complete._fit import HeldOut
+
 from bmfast._jobs.complete._labels import UNKNOWN
 from bmfast._jobs.complete._predictor import Predictor
 
@@ -13,7 +13,9 @@ def check_level(level: float, loss_name: str) -> None:
     if not 0 < level < 1:
         raise ValueError(f"level is a probability between 0 and 1, such as 0.9, not {level!r}.")
     if loss_name == "logistic":
-        raise ValueError("1-bit data has no intervals: the probability that predict gives is its uncertainty.")
+        raise ValueError(
+            "1-bit data has no intervals: the probability that predict gives is its uncertainty."
+        )
 
 
 def intervals(
@@ -37,7 +39,9 @@ def intervals(
             x = model.at(unknown if hide_row else held_out.rows, unknown if hide_col else held_out.cols)
         means = units.loss.mean(x)
         errors = (held_out.observed - means) / _spread(means, is_count)
-        ends[:, group] = centres[group] + _quantiles(errors, level)[:, None] * _spread(centres[group], is_count)
+        ends[:, group] = centres[group] + _quantiles(errors, level)[:, None] * _spread(
+            centres[group], is_count
+        )
     if is_count:
         ends = np.maximum([np.floor(ends[0]), np.ceil(ends[1])], 0.0)
     low, high = (predictor.blanked(units.clipped(units.unscaled(end, cols)), rows, cols) for end in ends)

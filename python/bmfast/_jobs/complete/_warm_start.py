@@ -1,9 +1,9 @@
 """An earlier fit as the starting point for new data, matched by label."""
 
 import numpy as np
+from bmfast._jobs.complete._fit import Start
 
 from bmfast._jobs.complete._cells import Cells
-from bmfast._jobs.complete._fit import Start
 from bmfast._jobs.complete._labels import UNKNOWN, Labels
 from bmfast._jobs.complete._predictor import Predictor
 from bmfast._jobs.complete._units import Units
