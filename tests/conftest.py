@@ -1,8 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -1,0 +1,1 @@
+"""Drop-ins for other packages: `bmfast.compat.fancyimpute` and `bmfast.compat.qiskit`."""
