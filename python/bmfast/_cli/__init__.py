@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from bmfast._cli._messages import plain_messages
+from ._messages import plain_messages
 
 
 class _Commands(click.Group):

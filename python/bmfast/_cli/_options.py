@@ -15,8 +15,8 @@ from typing import Any
 
 import click
 
-from bmfast._cli._outputs import Outputs
-from bmfast._io import ReadOptions
+from .._io import ReadOptions
+from ._outputs import Outputs
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -59,7 +59,10 @@ def _bundle(argument: str, build: Callable[..., Any], **options: Decorator) -> D
             bundled = build(**{name: values.pop(name) for name in options})
             return command(**values, **{argument: bundled})
 
-        return functools.reduce(lambda function, option: option(function), reversed(options.values()), run)
+        decorated: Callable[..., Any] = run
+        for option in reversed(options.values()):
+            decorated = option(decorated)
+        return decorated
 
     return decorate
 

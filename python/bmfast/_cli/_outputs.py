@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from bmfast import _plot
-from bmfast._cli._messages import INTERRUPTED
-from bmfast._cli._summary import Summary
-from bmfast._io import check_table_path, split_part
-from bmfast._storage._atomic import check_writable
+from .. import _plot
+from .._io import check_table_path, split_part
+from .._storage._atomic import check_writable
+from ._messages import INTERRUPTED
+from ._summary import Summary
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import click
 
-from bmfast import _native
-from bmfast._cli._summary import Summary
+from .. import _native
+from ._summary import Summary
 
 
 @click.command("info")

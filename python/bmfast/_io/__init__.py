@@ -11,14 +11,14 @@ keeps its cells as typed until a job says which columns are labels and which are
 Every fault in a file is a ValueError that names the file and the line.
 """
 
-from bmfast._io._arrays import Array
-from bmfast._io._layout import guess_layout, pair_columns
-from bmfast._io._long import Long, as_long
-from bmfast._io._options import ReadOptions
-from bmfast._io._read import read, read_table, split_part
-from bmfast._io._table import Dialect, Records, Table
-from bmfast._io._wide import Wide, as_wide
-from bmfast._io._write import check_table_path, write_matrix, write_table, write_wide
+from ._arrays import Array
+from ._layout import guess_layout, pair_columns
+from ._long import Long, as_long
+from ._options import ReadOptions
+from ._read import read, read_table, split_part
+from ._table import Dialect, Records, Table
+from ._wide import Wide, as_wide
+from ._write import check_table_path, write_matrix, write_table, write_wide
 
 __all__ = [
     "Array",

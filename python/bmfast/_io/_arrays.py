@@ -9,9 +9,9 @@ from typing import IO, Any
 import numpy as np
 import scipy.sparse
 
-from bmfast._io._cells import value_of
-from bmfast._io._table import listed
-from bmfast._memory import require_memory
+from .._memory import require_memory
+from ._cells import value_of
+from ._table import listed
 
 # Whatever its entries, a job keeps a label, a count, an offset and some factor for each row and column.
 _BYTES_PER_LINE = 128

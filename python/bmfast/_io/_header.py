@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bmfast._io._cells import Kind, kind_of, value_of
-from bmfast._io._names import is_usual_name
-from bmfast._io._options import ReadOptions
+from ._cells import Kind, kind_of, value_of
+from ._names import is_usual_name
+from ._options import ReadOptions
 
 _YEARS = (1500, 2200)
 _CELLS_JUDGED = 20_000

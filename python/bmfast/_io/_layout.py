@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bmfast._io._names import COLUMN_NAMES, ROW_NAMES, VALUE_NAMES, stem
-from bmfast._io._profile import Profile, profiles
-from bmfast._io._table import Table, listed
+from ._names import COLUMN_NAMES, ROW_NAMES, VALUE_NAMES, stem
+from ._profile import Profile, profiles
+from ._table import Table, listed
 
 _MOST_FURTHER_NUMBERS = 2  # such as a time and a weight; more make a table look wide
 

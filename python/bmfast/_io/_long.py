@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bmfast._io._layout import long_columns
-from bmfast._io._table import Table
-from bmfast._warnings import warn
+from .._warnings import warn
+from ._layout import long_columns
+from ._table import Table
 
 
 @dataclass(frozen=True)

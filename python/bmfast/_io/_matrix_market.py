@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse
 
-from bmfast._io._arrays import Array, check_shape
+from ._arrays import Array, check_shape
 
 _BANNER = re.compile(
     rb"%%matrixmarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|complex|pattern)"

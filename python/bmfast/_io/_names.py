@@ -2,7 +2,7 @@
 
 import re
 
-from bmfast._io._table import name_key
+from ._table import name_key
 
 ROW_NAMES = ("user", "customer", "row", "document", "doc", "source", "from", "i")
 COLUMN_NAMES = (

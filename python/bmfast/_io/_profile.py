@@ -4,8 +4,8 @@ import functools
 from collections import Counter
 from dataclasses import dataclass
 
-from bmfast._io._cells import Kind, kind_of, value_of
-from bmfast._io._table import Table
+from ._cells import Kind, kind_of, value_of
+from ._table import Table
 
 
 @dataclass(frozen=True)

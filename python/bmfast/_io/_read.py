@@ -16,13 +16,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bmfast._io._arrays import Array, read_npy, read_npz
-from bmfast._io._cells import as_labels, clean_label
-from bmfast._io._matrix_market import read_matrix_market
-from bmfast._io._options import ReadOptions
-from bmfast._io._table import Dialect, Table, listed, sample_rows
-from bmfast._io._text import read_text
-from bmfast._memory import require_memory
+from .._memory import require_memory
+from ._arrays import Array, read_npy, read_npz
+from ._cells import as_labels, clean_label
+from ._matrix_market import read_matrix_market
+from ._options import ReadOptions
+from ._table import Dialect, Table, listed, sample_rows
+from ._text import read_text
 
 _BYTES_PER_BYTE = 8  # memory at the peak of parsing, for each byte of text
 _EXTRAS = {"parquet": "pyarrow", "excel": "openpyxl"}

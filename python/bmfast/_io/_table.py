@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from bmfast._io._cells import CellError, NumberReader, as_labels, clean_label
-from bmfast._io._options import ReadOptions
+from ._cells import CellError, NumberReader, as_labels, clean_label
+from ._options import ReadOptions
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bmfast._io._cells import Kind, clean_label, kind_of
-from bmfast._io._header import is_header
-from bmfast._io._lines import SEPARATOR_NAMES, Lines, guess_separator, is_comment
-from bmfast._io._options import ReadOptions
-from bmfast._io._table import Dialect, Table, sample_rows
+from ._cells import Kind, clean_label, kind_of
+from ._header import is_header
+from ._lines import SEPARATOR_NAMES, Lines, guess_separator, is_comment
+from ._options import ReadOptions
+from ._table import Dialect, Table, sample_rows
 
 _MOST_TITLES = 30
 _WIDEST_BYTES = 64  # longer cells are parsed into Python strings, which is slower

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bmfast._io._cells import Kind, kind_of
-from bmfast._io._names import names_labels
-from bmfast._io._profile import Profile, profiles
-from bmfast._io._table import Dialect, Table, listed
+from ._cells import Kind, kind_of
+from ._names import names_labels
+from ._profile import Profile, profiles
+from ._table import Dialect, Table, listed
 
 _FEWEST_COUNTED = 8  # this many rising whole numbers are row numbers, not chance
 _NOT_DATA = "If the column is not data, name it in --labels."

@@ -15,11 +15,11 @@ import numpy as np
 import pandas as pd
 import scipy.io
 
-from bmfast._io._cells import FORMULA_STARTS, as_labels, value_of
-from bmfast._io._read import require_extra
-from bmfast._io._table import Dialect
-from bmfast._io._wide import Wide
-from bmfast._storage._atomic import atomic_write, check_writable
+from .._storage._atomic import atomic_write, check_writable
+from ._cells import FORMULA_STARTS, as_labels, value_of
+from ._read import require_extra
+from ._table import Dialect
+from ._wide import Wide
 
 _ARRAY_SUFFIXES = (".npy", ".npz", ".mtx")
 _EXTRAS = {".parquet": "parquet", ".xlsx": "excel"}
