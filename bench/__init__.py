@@ -1,0 +1,1 @@
+"""Benchmarks against peers. See README.md in this folder."""

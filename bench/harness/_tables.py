@@ -1,0 +1,93 @@
+"""A case's records as Markdown tables, each target marked met or missed."""
+
+from typing import Any
+
+Record = dict[str, Any]
+
+
+def of_kind(records: list[Record], kind: str) -> list[Record]:
+    return [record for record in records if record["kind"] == kind]
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _time(timing: Record) -> str:
+    seconds, repeats = timing["seconds"], timing["repeats"]
+    text = f"{_number(seconds)} s" if seconds >= 1 else f"{_number(seconds * 1e3)} ms"
+    return f"more than {text}" if timing["more_than"] else f"{text} ({repeats})"
+
+
+def _ratio(record: Record) -> float:
+    return float(record["theirs"]["seconds"] / record["ours"]["seconds"])
+
+
+def met(record: Record) -> bool | None:
+    """Whether the record meets its target; None if it has none."""
+    if record["kind"] == "comparison" and record["target"] is not None:
+        return record["holds"] and not record["ours"]["more_than"] and _ratio(record) >= record["target"]
+    if record["kind"] == "figure" and (record["at_least"], record["at_most"]) != (None, None):
+        low, high, value = record["at_least"], record["at_most"], record["value"]
+        return (low is None or value >= low) and (high is None or value <= high)
+    return None
+
+
+def _verdict(record: Record, target: str) -> str:
+    return {None: "", True: f"{target}: met", False: f"{target}: **missed**"}[met(record)]
+
+
+def _comparison(record: Record) -> dict[str, str]:
+    ratio, stopped = _ratio(record), record["theirs"]["more_than"]
+    speed = (
+        f"more than {_number(ratio)}" if stopped else _number(ratio) + (" (**slower**)" if ratio < 1 else "")
+    )
+    return {
+        "Work": record["work"],
+        "Threads": str(record["threads"]),
+        "bmfast": _time(record["ours"]),
+        "Against": record["peer"],
+        "Its time": _time(record["theirs"]),
+        "Times as fast": "not reached" if record["ours"]["more_than"] else speed,
+        "Target": _verdict(record, _number(record["target"] or 0)),
+        "Note": record["note"],
+    }
+
+
+def _figure(record: Record) -> dict[str, str]:
+    limits = [
+        f"{key.replace('_', ' ')} {record[key]:g}"
+        for key in ("at_least", "at_most")
+        if record[key] is not None
+    ]
+    value = record["value"]
+    return {
+        "Work": record["work"],
+        "Threads": str(record["threads"]),
+        "Measure": record["measure"],
+        "Value": _number(value) if abs(value) >= 100 else f"{value:.4g}",
+        "Target": _verdict(record, ", ".join(limits)),
+        "Note": record["note"],
+    }
+
+
+def _table(rows: list[dict[str, str]]) -> str:
+    names = [name for name in rows[0] if any(row[name] for row in rows)]
+    works = [row["Work"] for row in rows]
+    ordered = sorted(rows, key=lambda row: works.index(row["Work"]))
+    lines = [
+        names,
+        ["---"] * len(names),
+        *([row[name].replace("|", r"\|") for name in names] for row in ordered),
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def tables(records: list[Record]) -> list[str]:
+    """The paragraphs that report these records."""
+    comparisons = [_comparison(record) for record in of_kind(records, "comparison")]
+    figures = [_figure(record) for record in of_kind(records, "figure")]
+    missing = [
+        f"Not measured: {record['work']} ({record['reason']})." for record in of_kind(records, "missing")
+    ]
+    return [_table(rows) for rows in (comparisons, figures) if rows] + list(dict.fromkeys(missing))
