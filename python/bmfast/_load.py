@@ -5,9 +5,9 @@ import os
 import pkgutil
 from typing import Any
 
-from bmfast import _jobs
-from bmfast._engine import Solution
-from bmfast._storage import _archive
+from . import _jobs
+from ._engine import Solution
+from ._storage import _archive
 
 
 def load(path: str | os.PathLike[str]) -> Any:

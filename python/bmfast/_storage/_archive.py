@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from bmfast._storage._atomic import atomic_write
-from bmfast._storage._classes import UnknownTag
-from bmfast._storage._values import Decoder, Encoder
+from ._atomic import atomic_write
+from ._classes import UnknownTag
+from ._values import Decoder, Encoder
 
 FORMAT = "bmfast"
 VERSION = 1

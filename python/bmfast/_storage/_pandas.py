@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bmfast._storage._classes import UnknownTag
+from ._classes import UnknownTag
 
 
 def take_apart(value: Any) -> tuple[str, list[Any]] | None:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from bmfast._storage import _classes
+from . import _classes
 
 # kind: (type, to plain values, from them). A datetime is a date too, so it comes first.
 _SIMPLE: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -85,7 +85,7 @@ class Encoder:
 
 def _take_apart(value: Any) -> tuple[str, Any]:
     if "pandas" in sys.modules:
-        from bmfast._storage import _pandas
+        from . import _pandas
 
         # First, because a Timestamp is a datetime too.
         if found := _pandas.take_apart(value):
@@ -123,7 +123,7 @@ class Decoder:
         if kind in _SIMPLE:
             return _SIMPLE[kind][2](parts)
         if kind.startswith("pandas."):
-            from bmfast._storage import _pandas
+            from . import _pandas
 
             return _pandas.put_together(kind, parts)
         raise _classes.UnknownTag(f"a {kind!r}")

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bmfast._jobs.complete._cells import Cells, ObservationError
-from bmfast._jobs.complete._labels import UNKNOWN, Labels, number, show
+from ._cells import Cells, ObservationError
+from ._labels import UNKNOWN, Labels, number, show
 
 _LONGEST_SIDE = np.iinfo(np.int32).max
 # Up to here a copy is cheap, and it shields the result from later changes to the user's arrays.

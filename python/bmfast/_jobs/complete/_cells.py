@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bmfast._jobs.complete._labels import Labels
-from bmfast.operators import Entries
+from ...operators import Entries
+from ._labels import Labels
 
 
 class ObservationError(ValueError):

@@ -5,15 +5,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bmfast._jobs.complete import _fit
-from bmfast._jobs.complete._cells import Cells, cleaned
-from bmfast._jobs.complete._chunks import tally
-from bmfast._jobs.complete._completion import Completion, Settings
-from bmfast._jobs.complete._inputs import read
-from bmfast._jobs.complete._predictor import Model, Predictor
-from bmfast._jobs.complete._units import choose_units
-from bmfast._jobs.complete._warm_start import start_from
-from bmfast.losses._base import Loss, as_loss
+from ..._checks import non_negative
+from ..._engine import Settings, open_session, warn_unless_certified
+from ...losses._base import Loss, as_loss
+from . import _fit
+from ._cells import Cells, cleaned
+from ._chunks import tally
+from ._completion import Choices, Completion
+from ._inputs import read
+from ._predictor import Predictor
+from ._program import Recipe
+from ._units import choose_units
+from ._warm_start import start_from
 
 
 def complete(
@@ -96,12 +99,18 @@ def complete(
     _check_choice("empty", empty, "fill", "keep")
     _check_choice("offsets", offsets, True, False)
     _check_choice("standardize", standardize, True, False, None)
-    loss = as_loss(loss)
+    if isinstance(lam, str):
+        if lam != "auto":
+            raise ValueError(f'lam must be a number or "auto", not {lam!r}.')
+    else:
+        lam = non_negative(lam, "lam")
+    settings, loss = Settings.of(options), as_loss(loss)
     if loss.name == "logistic" and duplicates == "mean":
         raise ValueError(
             'The mean of a yes and a no is neither. Pass duplicates="first" or duplicates="last".'
         )
     unlisted_zero = unlisted == "zero"
+    recipe = Recipe(loss, bool(offsets), non_negative(count_weighting, "count_weighting"), unlisted_zero)
 
     cells, form = read(data, weights=weights, columns=columns, layout=layout)
     cells, entries = cleaned(cells, duplicates=duplicates, unlisted_zero=unlisted_zero)
@@ -117,26 +126,17 @@ def complete(
     if offsets and not unlisted_zero:
         _refuse_one_outcome(cells, targets, loss)
     start = None
-    if isinstance(options.get("init"), Completion):
-        earlier = options.pop("init")
-        start = start_from(earlier._predictor, earlier.lam, cells, units)
+    if isinstance(settings.init, Completion):
+        start = start_from(settings.init._predictor, cells, units)
+        settings = replace(settings, init=None)
 
-    fit = _fit.fit(
-        entries,
-        targets,
-        cells.weights,
-        lam=lam,
-        loss=loss,
-        offsets=offsets,
-        count_weighting=count_weighting,
-        unlisted_zero=unlisted_zero,
-        start=start,
-        **options,
-    )
+    with open_session(settings) as session:
+        fit = _fit.fit(replace(cells, values=targets), entries, recipe, lam, start, session)
+    warn_unless_certified(fit.solution, session)
     predictor = Predictor(
         cells=replace(cells, origins=None),
         form=form,
-        model=Model(fit.solution.U, fit.solution.V, fit.intercept, fit.row_offsets, fit.col_offsets),
+        model=fit.model,
         units=units,
         col_counts=tally(cells.cols[cells.values != 0] if unlisted_zero else cells.cols, cells.shape[1]),
         unlisted_zero=unlisted_zero,
@@ -144,8 +144,7 @@ def complete(
     )
     predictor.warn_of_empty(cells.row_labels, predictor.row_counts)
     predictor.warn_of_empty(cells.col_labels, predictor.col_counts)
-    settings = Settings(bool(offsets), float(count_weighting), duplicates, options.get("seed", 0))
-    return Completion._of(fit, predictor, settings)
+    return Completion._of(fit, predictor, Choices(recipe, duplicates, settings.seed, settings.max_rank))
 
 
 def _check_choice(name: str, value: Any, *choices: Any) -> None:

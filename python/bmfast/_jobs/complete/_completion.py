@@ -7,23 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from bmfast._engine import Solution
-from bmfast._jobs.complete import _fit, _intervals
-from bmfast._jobs.complete._cells import cleaned
-from bmfast._jobs.complete._inputs import read_new
-from bmfast._jobs.complete._predictor import Predictor
-from bmfast._jobs.complete._recommend import recommend
-from bmfast.losses._base import Loss
+from ..._engine import Settings, Solution, open_session
+from ..._problems._factors import balancing, standard_signs, triangular_root
+from ...losses._base import Loss
+from . import _fit, _intervals, _path
+from ._cells import cleaned
+from ._hold_out import HeldOut
+from ._inputs import read_new
+from ._new_rows import RowRule
+from ._predictor import Predictor
+from ._program import Recipe
+from ._recommend import recommend
 
 
 @dataclass(frozen=True)
-class Settings:
+class Choices:
     """The options that still matter after the fit."""
 
-    offsets: bool
-    count_weighting: float
+    recipe: Recipe
     duplicates: str
     seed: int
+    max_rank: int | None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -63,15 +67,15 @@ class Completion(Solution):
     row_offsets: np.ndarray
     col_offsets: np.ndarray
     col_scales: np.ndarray
-    path: _fit.Path | None
+    path: _path.Path | None
     _predictor: Predictor
-    _row_rule: _fit.RowRule
-    _held_out: _fit.HeldOut | None
-    _settings: Settings
+    _row_rule: RowRule
+    _held_out: HeldOut | None
+    _choices: Choices
 
     @classmethod
-    def _of(cls, fit: _fit.Fit, predictor: Predictor, settings: Settings) -> "Completion":
-        solution, intercept, col_offsets = fit.solution, fit.intercept, fit.col_offsets
+    def _of(cls, fit: _fit.Fit, predictor: Predictor, choices: Choices) -> "Completion":
+        solution, intercept, col_offsets = fit.solution, fit.model.intercept, fit.model.col_offsets
         col_scales = np.ones(len(col_offsets))
         if predictor.units.scales is not None:
             col_scales = predictor.units.scales[:-1]
@@ -80,14 +84,14 @@ class Completion(Solution):
         return cls.extend(
             solution,
             intercept=intercept,
-            row_offsets=fit.row_offsets,
+            row_offsets=fit.model.row_offsets,
             col_offsets=col_offsets,
             col_scales=col_scales,
             path=fit.path,
             _predictor=predictor,
             _row_rule=fit.row_rule,
             _held_out=fit.held_out,
-            _settings=settings,
+            _choices=choices,
         )
 
     @property
@@ -246,7 +250,7 @@ class Completion(Solution):
     def summary(self) -> dict[str, Any]:
         lines: dict[str, Any] = {"shape": self.shape, "observed": self.observed}
         if self.path is not None:
-            lines["held-out error"] = self.held_out_error
+            lines["held_out_error"] = self.held_out_error
         return lines | super().summary()
 
     def _for(self, new: Any) -> Predictor:
@@ -255,9 +259,9 @@ class Completion(Solution):
         if new is None:
             return own
         cells, form = read_new(new, own.cells.col_labels, own.form)
-        cells, _ = cleaned(cells, duplicates=self._settings.duplicates, unlisted_zero=own.unlisted_zero)
+        cells, _ = cleaned(cells, duplicates=self._choices.duplicates, unlisted_zero=own.unlisted_zero)
         U, row_offsets = self._row_rule.fit_rows(
-            cells.rows, cells.cols, own.units.targets(cells), cells.weights, cells.shape[0], self.loss
+            replace(cells, values=own.units.targets(cells)), own.model, self._choices.recipe
         )
         model = replace(own.model, U=U, row_offsets=row_offsets)
         predictor = replace(own, cells=cells, form=form, model=model)
@@ -265,5 +269,20 @@ class Completion(Solution):
         return predictor
 
     @cached_property
-    def _errors(self) -> _fit.HeldOut:
-        return self._held_out
+    def _errors(self) -> HeldOut:
+        if self._held_out is not None:
+            return self._held_out
+        own, choices = self._predictor, self._choices
+        cells = replace(own.cells, values=own.units.targets(own.cells))
+        with open_session(Settings(seed=choices.seed, max_rank=choices.max_rank)) as session:
+            held_out = _path.errors_at(self.lam, cells, choices.recipe, session)
+        if session.interrupted:
+            raise KeyboardInterrupt
+        return held_out
+
+
+def _with_factors(solution: Solution, U: np.ndarray, V: np.ndarray) -> Solution:
+    """The solution with U V' as its low-rank term, in the standard form."""
+    Tu, Tv, values = balancing(triangular_root(U), triangular_root(V))
+    signs = standard_signs(V @ Tv)
+    return replace(solution, U=U @ (Tu * signs), V=V @ (Tv * signs), singular_values=values)

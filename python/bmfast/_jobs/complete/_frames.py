@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bmfast._jobs.complete._arrays import as_numbers, from_matrix, from_triples, is_number
-from bmfast._jobs.complete._cells import Cells, ObservationError
-from bmfast._jobs.complete._labels import UNKNOWN, Labels, describe, show
-from bmfast._memory import require_memory
-from bmfast._warnings import warn
+from ..._memory import require_memory
+from ..._warnings import warn
+from ._arrays import as_numbers, from_matrix, from_triples, is_number
+from ._cells import Cells, ObservationError
+from ._labels import UNKNOWN, Labels, describe, show
 
 _HOW_TO_SAY = (
     "If it has one line an observation, pass columns=(row, column, value) with the names of those columns. "

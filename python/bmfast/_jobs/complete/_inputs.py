@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bmfast._jobs.complete import _arrays, _frames, _weights
-from bmfast._jobs.complete._cells import Cells
-from bmfast._jobs.complete._frames import WideFrame
-from bmfast._jobs.complete._labels import UNKNOWN, Labels
-from bmfast._warnings import warn
+from ..._warnings import warn
+from . import _arrays, _frames, _weights
+from ._cells import Cells
+from ._frames import WideFrame
+from ._labels import UNKNOWN, Labels
 
 
 @dataclass(frozen=True, eq=False)

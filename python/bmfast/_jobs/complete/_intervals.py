@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from bmfast._jobs.complete._fit import HeldOut
 
-from bmfast._jobs.complete._labels import UNKNOWN
-from bmfast._jobs.complete._predictor import Predictor
+from ._hold_out import HeldOut
+from ._labels import UNKNOWN
+from ._predictor import Predictor
 
 
 def check_level(level: float, loss_name: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bmfast._jobs.complete._chunks import chunks
+from ._chunks import chunks
 
 UNKNOWN = -1
 _NAMED_IN_A_MESSAGE = 5

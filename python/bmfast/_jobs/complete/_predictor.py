@@ -7,46 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bmfast._jobs.complete._cells import Cells
-from bmfast._jobs.complete._chunks import chunks, tally
-from bmfast._jobs.complete._inputs import Form
-from bmfast._jobs.complete._labels import UNKNOWN, Labels, describe
-from bmfast._jobs.complete._units import Units
-from bmfast._memory import require_memory
-from bmfast._warnings import warn
-
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    """intercept + row_offsets[i] + col_offsets[j] + U[i] @ V[j], in the fit's units."""
-
-    U: np.ndarray
-    V: np.ndarray
-    intercept: float
-    row_offsets: np.ndarray
-    col_offsets: np.ndarray
-
-    def at(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        """The value at each cell. An UNKNOWN row or column adds nothing."""
-        values = np.empty(len(rows))
-        for part in chunks(len(rows), 8 * (1 + self.U.shape[1])):
-            i, j = rows[part], cols[part]
-            row_known, col_known = i != UNKNOWN, j != UNKNOWN
-            terms = np.einsum("kr,kr->k", self.U[i], self.V[j]) * (row_known & col_known)
-            terms += self.row_offsets[i] * row_known + self.col_offsets[j] * col_known
-            values[part] = self.intercept + terms
-        return values
-
-    def of_columns(self, cols: np.ndarray) -> "Model":
-        return Model(self.U, self.V[cols], self.intercept, self.row_offsets, self.col_offsets[cols])
-
-    def block(self, rows: np.ndarray) -> np.ndarray:
-        """Whole rows."""
-        known = (rows != UNKNOWN)[:, None]
-        values = (self.U[rows] * known) @ self.V.T
-        values += self.row_offsets[rows, None] * known
-        values += self.intercept + self.col_offsets
-        return values
+from ..._memory import require_memory
+from ..._warnings import warn
+from ._cells import Cells
+from ._chunks import chunks, tally
+from ._inputs import Form
+from ._labels import UNKNOWN, Labels, describe
+from ._model import Model
+from ._units import Units
 
 
 @dataclass(frozen=True, eq=False)

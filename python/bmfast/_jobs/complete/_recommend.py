@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from bmfast._jobs.complete._chunks import chunks
-from bmfast._jobs.complete._labels import UNKNOWN
-from bmfast._jobs.complete._predictor import Predictor, find
-from bmfast._memory import require_memory
+from ..._memory import require_memory
+from ._chunks import chunks
+from ._labels import UNKNOWN
+from ._predictor import Predictor, find
 
 # A row of the table, and its copies while the blocks are joined.
 _BYTES_AN_ANSWER = 64

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bmfast._jobs.complete._cells import Cells
-from bmfast._jobs.complete._chunks import chunks, tally
-from bmfast._warnings import warn
-from bmfast.losses._base import Loss
+from ..._warnings import warn
+from ...losses._base import Loss
+from ._cells import Cells
+from ._chunks import chunks, tally
 
 # Fewer observations than this say too little about a column's spread to warn on.
 _ENOUGH_FOR_A_SPREAD = 10

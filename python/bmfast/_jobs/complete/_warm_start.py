@@ -1,16 +1,16 @@
 """An earlier fit as the starting point for new data, matched by label."""
 
 import numpy as np
-from bmfast._jobs.complete._fit import Start
 
-from bmfast._jobs.complete._cells import Cells
-from bmfast._jobs.complete._labels import UNKNOWN, Labels
-from bmfast._jobs.complete._predictor import Predictor
-from bmfast._jobs.complete._units import Units
-from bmfast._warnings import warn
+from ..._warnings import warn
+from ._cells import Cells
+from ._labels import UNKNOWN, Labels
+from ._model import Model
+from ._predictor import Predictor
+from ._units import Units
 
 
-def start_from(earlier: Predictor, lam: float, cells: Cells, units: Units) -> Start | None:
+def start_from(earlier: Predictor, cells: Cells, units: Units) -> Model | None:
     if earlier.units.loss.name != units.loss.name or (earlier.units.scales is None) != (units.scales is None):
         raise ValueError(
             "init= is a fit with another loss or another standardize setting, so its factors are in other "
@@ -23,13 +23,12 @@ def start_from(earlier: Predictor, lam: float, cells: Cells, units: Units) -> St
             warn(f"init= shares no {side} label with the data, so the fit starts from nothing.")
             return None
     model = earlier.model
-    return Start(
+    return Model(
         U=_carried(model.U, rows),
         V=_carried(model.V, cols),
         intercept=model.intercept,
         row_offsets=_carried(model.row_offsets, rows),
         col_offsets=_carried(model.col_offsets, cols),
-        lam=lam,
     )
 
 

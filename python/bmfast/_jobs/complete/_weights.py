@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bmfast._jobs.complete._arrays import as_numbers, own
-from bmfast._jobs.complete._cells import Cells
-from bmfast._jobs.complete._frames import WideFrame, column
-from bmfast._jobs.complete._labels import UNKNOWN, Labels
+from ._arrays import as_numbers, own
+from ._cells import Cells
+from ._frames import WideFrame, column
+from ._labels import UNKNOWN, Labels
 
 
 def of_lines(weights: Any, cells: Cells, table: Any) -> np.ndarray:

@@ -1,0 +1,118 @@
+"""Set cells aside to judge a fit by.
+
+A hash of a cell's labels and the seed decides, so the choice depends neither on the order of the observations
+nor on which process holds them.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._checks import Array
+from ...losses import Loss, Poisson, Squared
+from ...operators import Entries
+from ._cells import Cells
+from ._chunks import chunks
+from ._labels import Labels
+from ._program import Program, Recipe
+
+# A tenth of the cells is held out; up to a fifth to reach _FEW of them, and less where _PLENTY are.
+_SHARE, _LARGEST_SHARE = 0.1, 0.2
+_FEW, _PLENTY = 1000, 1_000_000
+# The multipliers of SplitMix64's finaliser (Steele, Lea and Flood, 2014).
+_MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Cells that a fit did not see, with their values and its predictions before the link, in its units."""
+
+    rows: Array
+    cols: Array
+    observed: Array
+    predicted: Array
+
+
+def split(cells: Cells, recipe: Recipe, seed: int) -> tuple[Program, Cells] | None:
+    """The program of most of the cells, and the others. None if either part would be empty."""
+    count = math.prod(cells.shape) if recipe.unlisted_zero else len(cells)
+    share = min(max(_SHARE, _FEW / count), _LARGEST_SHARE, _PLENTY / count)
+    row_keys, col_keys = _keys(cells.row_labels, 2 * seed), _keys(cells.col_labels, 2 * seed + 1)
+    hidden = np.empty(len(cells), dtype=bool)
+    for part in chunks(len(cells)):
+        hidden[part] = _drawn(row_keys.take(cells.rows[part]), col_keys.take(cells.cols[part]), share)
+    held, kept = cells.at(np.flatnonzero(hidden)), ~hidden
+    weights = None if cells.weights is None else cells.weights[kept]
+    if not kept.any() or (weights is not None and not weights.any()):
+        return None
+    if not recipe.unlisted_zero:
+        entries = Entries(cells.rows[kept], cells.cols[kept], cells.shape)
+        return (Program(entries, cells.values[kept], weights, recipe), held) if len(held) else None
+
+    # The held-out zeros too must be listed, as gaps.
+    rows, cols = _drawn_among_all(row_keys, col_keys, share)
+    entries = Entries(np.append(cells.rows[kept], rows), np.append(cells.cols[kept], cols), cells.shape)
+    nothing = np.zeros(len(rows))
+    weights = np.append(np.ones(np.count_nonzero(kept)) if weights is None else weights, nothing)
+    program = Program(entries, np.append(cells.values[kept], nothing), weights, recipe)
+    held = _with_zeros(held, rows, cols)
+    return (program, held) if len(held) else None
+
+
+def error(held: Cells, predicted: Array, loss: Loss) -> float:
+    """The weighted mean loss, as an RMSE for the squared loss and as a deviance for counts."""
+    mean = float(np.average(loss.value(predicted, held.values), weights=held.weights))
+    return math.sqrt(2 * mean) if type(loss) is Squared else 2 * mean if type(loss) is Poisson else mean
+
+
+def _keys(labels: Labels, seed: int) -> Array:
+    """A random word for each label. Whole numbers get the same one as positions, as labels and as text."""
+    if labels.by_position:
+        words = np.arange(labels.size, dtype=np.uint64)
+    elif getattr(labels.values.dtype, "kind", None) in "iu" and isinstance(labels.values, np.ndarray):
+        words = labels.values.astype(np.uint64)
+    elif not labels.index.is_unique:
+        return _keys(Labels(labels.side, labels.size), seed)
+    else:
+        from pandas.util import hash_array
+
+        texts = np.array([str(label) for label in labels.index], dtype=object)
+        words = hash_array(texts, categorize=False)
+        whole = np.array([text.removeprefix("-").isdecimal() for text in texts], dtype=bool)
+        words[whole] = [int(text) % 2**64 for text in texts[whole]]
+    return _mixed(words + np.random.SeedSequence(seed).generate_state(1, np.uint64))
+
+
+def _mixed(words: Array) -> Array:
+    for shift, multiplier in zip((30, 27), _MULTIPLIERS, strict=True):
+        words ^= words >> np.uint64(shift)
+        words *= multiplier
+    return words
+
+
+def _drawn(row_keys: Array, col_keys: Array, share: float) -> Array:
+    return _mixed(row_keys + col_keys) < np.uint64(share * 2**64)
+
+
+def _drawn_among_all(row_keys: Array, col_keys: Array, share: float) -> tuple[Array, Array]:
+    """The drawn cells of the whole matrix, row by row."""
+    places = [
+        np.flatnonzero(_drawn(row_keys[part, None], col_keys, share)) + part.start * len(col_keys)
+        for part in chunks(len(row_keys), len(col_keys))
+    ]
+    rows, cols = np.divmod(np.concatenate(places), len(col_keys))
+    return rows.astype(np.int32), cols.astype(np.int32)
+
+
+def _with_zeros(listed: Cells, rows: Array, cols: Array) -> Cells:
+    """The cells (rows, cols), which are sorted and include the listed ones, less the gaps among those."""
+    places = np.searchsorted(
+        np.ravel_multi_index((rows, cols), listed.shape),
+        np.ravel_multi_index((listed.rows, listed.cols), listed.shape),
+    )
+    values, weights = np.zeros(len(rows)), np.ones(len(rows))
+    values[places], weights[places] = listed.values, 1.0 if listed.weights is None else listed.weights
+    return replace(listed, rows=rows, cols=cols, values=values, weights=weights, origins=None).take(
+        weights > 0
+    )

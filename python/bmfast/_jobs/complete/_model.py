@@ -1,0 +1,41 @@
+"""The fitted numbers, and their value at cells and on whole rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ._chunks import chunks
+from ._labels import UNKNOWN
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """intercept + row_offsets[i] + col_offsets[j] + U[i] @ V[j], in the fit's units."""
+
+    U: np.ndarray
+    V: np.ndarray
+    intercept: float
+    row_offsets: np.ndarray
+    col_offsets: np.ndarray
+
+    def at(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """The value at each cell. An UNKNOWN row or column adds nothing."""
+        values = np.empty(len(rows))
+        for part in chunks(len(rows), 8 * (1 + self.U.shape[1])):
+            i, j = rows[part], cols[part]
+            row_known, col_known = i != UNKNOWN, j != UNKNOWN
+            terms = np.einsum("kr,kr->k", self.U[i], self.V[j]) * (row_known & col_known)
+            terms += self.row_offsets[i] * row_known + self.col_offsets[j] * col_known
+            values[part] = self.intercept + terms
+        return values
+
+    def of_columns(self, cols: np.ndarray) -> "Model":
+        return Model(self.U, self.V[cols], self.intercept, self.row_offsets, self.col_offsets[cols])
+
+    def block(self, rows: np.ndarray) -> np.ndarray:
+        """Whole rows."""
+        known = (rows != UNKNOWN)[:, None]
+        values = (self.U[rows] * known) @ self.V.T
+        values += self.row_offsets[rows, None] * known
+        values += self.intercept + self.col_offsets
+        return values

@@ -1,0 +1,142 @@
+"""The convex program of a set of observations, for any lam.
+
+Every statistic that it takes over the observations comes from `_counts` and `_moments`.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logit
+
+from ..._checks import Array
+from ..._engine import Solution
+from ..._problems import NuclearProblem, Objective
+from ..._problems._function import Function
+from ..._problems._offsets import Offsets
+from ..._problems._unlisted import UnlistedZeros
+from ...losses import Loss, Squared
+from ...losses._compiled import ScaledLoss
+from ...operators import Entries
+from ._chunks import chunks, tally
+from ._model import Model
+
+# The offsets' ridge is this share of lam / spread, so that it fades where the data has little noise,
+_RIDGE_SHARE = 0.25
+# up to the pull of this many typical observations, so that a huge lam leaves the offsets standing.
+_RIDGE_OBSERVATIONS = 5.0
+# The intercept's ridge, as a share of the offsets'. The lower bound needs one, but the fit does not.
+_INTERCEPT_SHARE = 1.0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What the program consists of, besides the data and lam."""
+
+    loss: Loss
+    offsets: bool
+    count_weighting: float
+    unlisted_zero: bool
+
+
+class Program:
+    """Minimise the loss, plus lam times a count-weighted nuclear norm, plus a ridge on the offsets.
+
+    Attributes
+    ----------
+    shift : float
+        What was taken out of the observations, so that a large mean costs no digits.
+    center : float
+        The best constant prediction of what is left.
+    spread, pull : float
+        The typical size of a prediction about that constant, and of one cell's gradient there.
+    """
+
+    def __init__(self, entries: Entries, values: Array, weights: Array | None, recipe: Recipe) -> None:
+        self.recipe, loss = recipe, recipe.loss
+        counts = _counts(entries, weights, recipe.unlisted_zero)
+        self.mean_row_count = float(counts[0].mean())
+        self.penalties = np.concatenate(
+            [count_penalty(side, side.mean(), recipe.count_weighting) for side in counts]
+        )
+        unlisted = math.prod(entries.shape) - entries.size if recipe.unlisted_zero else 0
+        total, mean, deviation = _moments(values, weights, unlisted)
+        self.center, self.spread, slope = _scales(loss, mean, deviation)
+        self.pull = slope * total / counts[0].sum()
+
+        is_location = isinstance(loss, Squared | ScaledLoss)
+        self.shift = mean if recipe.offsets and is_location and not recipe.unlisted_zero else 0.0
+        self.center -= self.shift
+        self.f: Function
+        if recipe.unlisted_zero:
+            self.f = UnlistedZeros(entries, loss, values, weights)
+        else:
+            shifted = np.subtract(values, self.shift, dtype=np.float64) if self.shift else values
+            self.f = Objective(entries, shifted, loss=loss, weights=weights)
+
+    def ridge(self, lam: float) -> float:
+        return min(_RIDGE_SHARE * lam, _RIDGE_OBSERVATIONS * self.pull) / self.spread
+
+    def at(self, lam: float, ridge: float | None = None) -> NuclearProblem:
+        problem, offsets = NuclearProblem(self.f, lam), None
+        if self.recipe.offsets:
+            ridge = self.ridge(lam) if ridge is None else ridge
+            offsets = Offsets.of(
+                self.f.shape, ridge, ridge, _INTERCEPT_SHARE * ridge or math.inf, self.center
+            )
+        return problem._with_terms(self.penalties, offsets)
+
+    def model(self, solution: Solution) -> Model:
+        """What a solution of this program predicts."""
+        problem = solution.problem
+        assert isinstance(problem, NuclearProblem)
+        intercept, own = 0.0, np.zeros(problem.size)
+        if problem._offsets:
+            intercept, own = problem._offsets.split(solution.factor[:, -1], self.center)
+        return Model(solution.U, solution.V, self.shift + intercept, *problem._halves(own))
+
+    def factor(self, model: Model, problem: NuclearProblem) -> Array:
+        """The inverse of `model`, for a model of any data of this shape."""
+        W = np.vstack([model.U, model.V])
+        if problem._offsets:
+            W = np.column_stack([W, np.concatenate([model.row_offsets, model.col_offsets])])
+            W[problem._offsets.carrier, -1] += model.intercept - self.shift
+        return problem._canonical(W)
+
+
+def count_penalty(counts: Array, mean_count: float, power: float) -> Array:
+    """The weight on the penalty of rows, or columns, with these numbers of observations."""
+    return ((counts + 1.0) / (mean_count + 1.0)) ** power
+
+
+def _counts(entries: Entries, weights: Array | None, unlisted_zero: bool) -> tuple[Array, Array]:
+    """The number of observations in each row and in each column."""
+    layout = entries._layout
+    if not unlisted_zero:
+        return entries._orient(np.diff(layout.starts), tally(layout.columns, layout.cols))
+    gaps = np.zeros(entries.size, dtype=bool) if weights is None else entries._arrange(weights == 0)
+    (n, m), (rows, cols) = entries.shape, entries._sorted_cells()
+    return m - tally(rows[gaps], n), n - tally(cols[gaps], m)
+
+
+def _moments(values: Array, weights: Array | None, zeros: int) -> tuple[float, float, float]:
+    """The total weight, and the weighted mean and standard deviation, with `zeros` more zeros of weight 1."""
+    pivot = float(values[0])  # sums about a value of the data lose no digits to a large mean
+    total, first, second = float(zeros), -pivot * zeros, pivot * pivot * zeros
+    for part in chunks(len(values)):
+        deviations = np.subtract(values[part], pivot, dtype=np.float64)
+        weighted = deviations if weights is None else weights[part] * deviations
+        total += len(deviations) if weights is None else float(weights[part].sum())
+        first, second = first + float(weighted.sum()), second + float(weighted @ deviations)
+    return total, pivot + first / total, math.sqrt(max(second / total - (first / total) ** 2, 0.0))
+
+
+def _scales(loss: Loss, mean: float, deviation: float) -> tuple[float, float, float]:
+    """The best constant prediction, the typical distance from it, and the loss's typical slope there."""
+    if type(loss).mean is Loss.mean:
+        spread = deviation or abs(mean) or 1.0
+        slope = abs(float(loss.terms(np.array([mean + spread]), np.array([mean]))[1][0]))
+        return mean, spread, slope if 0 < slope < math.inf else spread
+    # Behind a link, predictions have no unit, and an offset is seldom much above 1.
+    center = {"logistic": logit, "poisson": np.log}.get(loss.name, np.zeros_like)(mean)
+    return float(center) if np.isfinite(center) else 0.0, 1.0, 1 / _RIDGE_OBSERVATIONS
