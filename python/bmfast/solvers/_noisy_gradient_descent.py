@@ -1,0 +1,69 @@
+"""Gradient descent with a random push before each step, which leaves a saddle even from the saddle itself."""
+
+import math
+from dataclasses import dataclass
+
+from .._certificate._search import gaussian
+from .._checks import Array, positive
+from .._problems import Point, Problem
+from ._base import Goal, Outcome, inner
+from ._gradient_descent import PATIENCE, GradientDescent
+from ._progress import Progress
+
+_LINGER = 10  # iterations in a row that must be accurate, which gives a push the time to grow at a saddle
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoisyGradientDescent(GradientDescent):
+    """Gradient descent with isotropic Gaussian noise, drawn from the solve's seed.
+
+    Parameters
+    ----------
+    noise : float
+        The size of each push, as a share of a Newton step, at most 0.5. It shrinks with the gradient, down to the
+        accuracy that is being sought, so the iterates still converge.
+    step : float, optional
+        As for `GradientDescent`.
+    max_iterations : int
+        Over the whole solve.
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> f = bm.Objective(bm.operators.Identity((2, 2)), [[4.0, 0.0], [0.0, 1.0]])
+    >>> saddle, solver = [[0.0], [1.0]], bm.solvers.NoisyGradientDescent()
+    >>> bm.solve(bm.PSDProblem(f), rank=1, init=saddle, solver=solver).singular_values.round(3)
+    array([4.])
+    """
+
+    noise: float = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if positive(self.noise, "noise") > 0.5:
+            raise ValueError(
+                f"noise must be at most 0.5, or the pushes outweigh the steps; it is {self.noise}."
+            )
+
+    def _improve(self, problem: Problem, factor: Array, goal: Goal) -> Outcome:
+        progress = Progress(goal, PATIENCE)
+        progress.record(problem._at(factor))
+        length, streak = self._first_length(progress), 0
+        while not (streak >= _LINGER or progress.spent):
+            found = self._descend(self._pushed(progress), length)
+            if found is None or found[0].value > progress.point.value + goal.accuracy**2 * progress.scale:
+                found = self._descend(progress.point, length)  # the push cost more than the step gained
+            if found is None:
+                return progress.outcome(stalled=not progress.accurate)
+            point, length = found
+            progress.record(point)
+            streak = streak + 1 if progress.accurate else 0
+        return progress.outcome()
+
+    def _pushed(self, progress: Progress) -> Point:
+        point, goal = progress.point, progress.goal
+        push = gaussian(goal.rng, point.factor.shape, point.factor)
+        size = self.noise * min(max(progress.accuracy, goal.accuracy), 1.0)
+        push *= size * math.sqrt(progress.scale / inner(push, push / progress.inverse))
+        moved = point.problem._at(point.problem._retract(point.factor + push))
+        return moved if math.isfinite(moved.value) else point

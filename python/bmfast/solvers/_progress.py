@@ -1,0 +1,53 @@
+"""Counting a round's iterations, and telling when it is over."""
+
+import math
+
+from .._checks import Array
+from .._problems import Point
+from ._base import Goal, Outcome, diagonal, inner
+
+
+class Progress:
+    """One round of a solver. `patience` iterations without a lower value or a smaller gradient are a stall."""
+
+    point: Point
+    inverse: Array  # of the Hessian's diagonal, which is updated every `refresh` iterations
+
+    def __init__(self, goal: Goal, patience: int, refresh: int = 10) -> None:
+        self.goal, self.patience, self.refresh = goal, patience, refresh
+        self.iteration, self.last_gain = -1, 0
+        self.accuracy = self.best_accuracy = self.best_value = math.inf
+
+    def record(self, point: Point) -> None:
+        """Take the start, or the result of one more iteration."""
+        self.point, self.iteration = point, self.iteration + 1
+        if self.iteration % self.refresh == 0:
+            self.inverse = 1 / diagonal(point)
+        self.accuracy = self.goal.measure(inner(point.gradient, self.inverse * point.gradient), point.value)
+        if self.accuracy < 0.9 * self.best_accuracy or point.value < self.best_value - 1e-14 * abs(
+            point.value
+        ):
+            self.last_gain = self.iteration
+            self.best_accuracy = min(self.accuracy, self.best_accuracy)
+            self.best_value = min(point.value, self.best_value)
+
+    @property
+    def scale(self) -> float:
+        """The size of the value, against which accuracy is measured."""
+        return max(abs(self.point.value), self.goal.floor)
+
+    @property
+    def accurate(self) -> bool:
+        return self.accuracy <= self.goal.accuracy
+
+    @property
+    def stalled(self) -> bool:
+        return self.iteration - self.last_gain > self.patience or math.isnan(self.accuracy)
+
+    @property
+    def spent(self) -> bool:
+        """Whether the round must end, accurate or not."""
+        return self.stalled or self.goal.ends(math.inf, self.point.value, self.iteration)
+
+    def outcome(self, *, stalled: bool = False) -> Outcome:
+        return Outcome(self.point.factor, self.accuracy, self.iteration, stalled=stalled or self.stalled)
