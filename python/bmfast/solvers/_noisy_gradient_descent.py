@@ -1,4 +1,4 @@
-"""Gradient descent with a random push before each step, which leaves a saddle even from the saddle itself."""
+"""Gradient descent with regular random pushes, which leaves a saddle even from the saddle itself."""
 
 import math
 from dataclasses import dataclass
@@ -10,12 +10,13 @@ from ._base import Goal, Outcome, inner
 from ._gradient_descent import PATIENCE, GradientDescent
 from ._progress import Progress
 
+_PUSH_EVERY = 10  # iterations; a push before every step spoils the step lengths, and took ten times as many
 _LINGER = 10  # iterations in a row that must be accurate, which gives a push the time to grow at a saddle
 
 
 @dataclass(frozen=True, kw_only=True)
 class NoisyGradientDescent(GradientDescent):
-    """Gradient descent with isotropic Gaussian noise, drawn from the solve's seed.
+    """Gradient descent with isotropic Gaussian noise on every tenth step, drawn from the solve's seed.
 
     Parameters
     ----------
@@ -50,9 +51,10 @@ class NoisyGradientDescent(GradientDescent):
         progress.record(problem._at(factor))
         length, streak = self._first_length(progress), 0
         while not (streak >= _LINGER or progress.spent):
-            found = self._descend(self._pushed(progress), length)
+            pushing = progress.iteration % _PUSH_EVERY == 0
+            found = self._descend(self._pushed(progress), length) if pushing else None
             if found is None or found[0].value > progress.point.value + goal.accuracy**2 * progress.scale:
-                found = self._descend(progress.point, length)  # the push cost more than the step gained
+                found = self._descend(progress.point, length)  # no push, or one that cost too much
             if found is None:
                 return progress.outcome(stalled=not progress.accurate)
             point, length = found
