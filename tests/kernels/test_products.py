@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from hypothesis import given
+
+from kernels.cells_reference import AWKWARD, Cells, assert_close, shapes, unwritten
+
+pytestmark = pytest.mark.parametrize("kind", ["sparse", "dense"])
+
+
+def check_products(kernels, kind, shape, threads):
+    cells = Cells.random(kernels, kind, shape)
+    layout, (U, V), z, Z = cells.layout, cells.factors(shape.rank), cells.data[1], cells.Y * cells.mask
+    assert (layout.rows, layout.cols, layout.cells) == (*shape[:2], cells.mask.sum())
+
+    (x,) = unwritten(z)
+    layout.products(U, V, x, threads)
+    assert_close(x, (U @ V.T)[cells.mask])
+
+    ZV, ZtU, ZV_alone, ZtU_alone = unwritten(U, V, U, V)
+    layout.multiply(z, U, V, ZV, ZtU, threads)
+    layout.multiply(z, None, V, ZV_alone, None, threads)
+    layout.multiply(z, U, None, None, ZtU_alone, threads)
+    assert_close([ZV, ZV_alone], [Z @ V] * 2)
+    assert_close([ZtU, ZtU_alone], [Z.T @ U] * 2)
+
+    scale = cells.rng.random(shape.rows)
+    gram = Z.T * scale @ Z
+    block, whole = unwritten(V, gram)
+    layout.gram_product(z, scale, V, block, threads)
+    assert_close(block, gram @ V)
+    if kind == "sparse":
+        layout.gram_matrix(z, scale, whole, threads)
+        assert_close(whole, gram)
+
+
+def test_awkward_sizes(kernels, kind, threads):
+    for shape in AWKWARD:
+        check_products(kernels, kind, shape, threads)
+
+
+@given(shape=shapes)
+def test_any_size(kernels, kind, shape):
+    check_products(kernels, kind, shape, 2)
+
+
+def test_every_rank_up_to_three_register_blocks(kernels, kind):
+    for rank in range(125):
+        check_products(kernels, kind, AWKWARD[4]._replace(rank=rank), 1)
+
+
+def test_a_row_that_is_not_finite_stays_in_its_own_cells(kernels, kind):
+    """Vectors run on past the end of a row, and what they read there must not reach the results."""
+    cells = Cells.random(kernels, kind, AWKWARD[7])
+    U, V = cells.factors(5)
+    U[3], V[4] = np.nan, np.nan
+    x = np.zeros(cells.layout.cells)
+    cells.layout.products(U, V, x, 1)
+    np.testing.assert_allclose(x, (U @ V.T)[cells.mask], atol=1e-12)
