@@ -154,6 +154,18 @@ void define_sweep(py::class_<Layout>& type) {
                column_curvature(layout, f, at.left, at.right, direction, keep, to, threads);
              });
            });
+  type.def("term_curvature",
+           [](const Layout& layout, py::tuple data, Arg U, Arg V, Arg kept, Arg out, int threads) {
+             in_precision_of(U, [&](auto zero) {
+               using T = decltype(zero);
+               const auto f = data_of<T>(layout, data);
+               const auto at = padded_pair<T>(layout, U, V);
+               const T* keep = optional_vector<const T>(kept, "kept", layout.cells());
+               double* to = vector<double>(out, "out", at.left.cols);
+               py::gil_scoped_release release;
+               term_curvature(layout, f, at.left, at.right, keep, to, threads);
+             });
+           });
 }
 
 // Types are local to a module, so that several builds can be loaded side by side.

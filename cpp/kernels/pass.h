@@ -122,6 +122,14 @@ class Pass {
     return total;
   }
 
+  // Adds up the first `count` values of each part's tile k.
+  void sum_tiles(int k, Index count, double* out) const {
+    std::fill_n(out, count, 0.0);
+    for (const auto& workspace : workspaces_) {
+      for (Index c = 0; c < count; ++c) out[c] += workspace.tile(k)[c];
+    }
+  }
+
   // Combines the parts' per-column results, which begin at `offset` and have rows of length `stride`.
   template <class Combine = std::plus<T>>
   void reduce(Matrix<T> out, Index stride, Index offset = 0, Combine combine = {}) const {

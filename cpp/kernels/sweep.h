@@ -122,4 +122,32 @@ void column_curvature(const Layout& layout, const Data<T>& data, Matrix<const T>
   pass.reduce({out.row(2), 1, cols}, cols, 2 * cols, [](T a, T b) { return std::max(a, b); });
 }
 
+// With h the stepping curvatures at U V' (`kept`, if given), out[c] is the sum of h u_c^2 v_c^2 over the
+// cells: the second derivative along the c-th rank-one term.
+template <class T, class Layout>
+void term_curvature(const Layout& layout, const Data<T>& data, Matrix<const T> U, Matrix<const T> V,
+                    const T* kept, double* out, int threads) {
+  using P = Pack<T>;
+  const Side<T> v = data.loss.quadratic() || kept ? Side<T>(Matrix<const T>{}) : layout.side(V), squares(V);
+  const Index width = squares.width;
+  for (Index k = 0; k < V.rows * width; ++k) squares.rows[k] *= squares.rows[k];
+  const Needs needs{width, 2, with_observed(1, data)};
+  const Pass<T> pass(layout, needs, threads, [&](const Batch& batch, Workspace<T>& work) {
+    const T* u = U.row(batch.row);
+    const T* h = kept ? kept + batch.cell
+                      : curvatures<kStepping>(layout, batch, work.observed(1, batch, data), u, v, work);
+    if (!h) std::fill_n(work.array(0), batch.cells, T(1)), h = work.array(0);
+    T *gathered = work.zeroed(0, batch, width), *total = work.tile(1);
+    layout.gather(batch, h, squares, gathered);
+    for (Index c = 0; c < width; c += kLanes<T>) {
+      P more = T(0);
+      for (Index k = c; k < batch.rows * width; k += width) {
+        more = madd(P::load(u + k) * P::load(u + k), P::load(gathered + k), more);
+      }
+      (P::load(total + c) + more).store(total + c);
+    }
+  });
+  pass.sum_tiles(1, width, out);
+}
+
 }  // namespace bmfast

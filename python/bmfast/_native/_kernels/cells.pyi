@@ -42,6 +42,9 @@ class Layout:
     def column_curvature(
         self, data: Data, U: ndarray, V: ndarray, D: ndarray, kept: _Optional, out: ndarray, threads: int, /
     ) -> None: ...
+    def term_curvature(
+        self, data: Data, U: ndarray, V: ndarray, kept: _Optional, out: ndarray, threads: int, /
+    ) -> None: ...
 # fmt: on
 
 class Dense(Layout):
