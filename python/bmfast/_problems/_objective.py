@@ -13,6 +13,7 @@ from ..losses._base import as_loss
 from ..operators import Identity, Operator
 from ..operators._adjoint import Adjoint, as_adjoint
 from ..operators._cells import Cells
+from ..operators._fused import Fused, Pair
 from ._cell_function import CellFunction
 from ._function import Evaluation, Function
 
@@ -96,8 +97,15 @@ class Measured(Evaluation):
 
     def __init__(self, function: Objective, U: Array, V: Array) -> None:
         self.function, self.U, self.V = function, U, V
-        self.x = function.operator.apply(U, V)
-        values, self.first, self.second = map(self._weigh, function.loss.terms(self.x, function.observed))
+        operator, spec = function.operator, function.loss._spec()
+        self._products: Pair | None = None
+        if isinstance(operator, Fused) and operator._fuses_losses and spec:
+            terms = np.empty((4, operator.size))
+            self._gradient, self._products = operator._gradients((U, V), (spec, *function._given(), terms))
+            self.x, values, self.first, self.second = terms
+        else:
+            self.x = operator.apply(U, V)
+            values, self.first, self.second = map(self._weigh, function.loss.terms(self.x, function.observed))
         self.value = float(values.sum())
 
     def _weigh(self, terms: Array) -> Array:
@@ -110,6 +118,16 @@ class Measured(Evaluation):
 
     def gradient_matrix(self) -> Adjoint:
         return self._gradient
+
+    def gradients(self) -> Pair:
+        self._products = self._products or super().gradients()
+        return self._products
+
+    def hessian_vector(self, A: Array, B: Array) -> Pair:
+        operator = self.function.operator
+        if isinstance(operator, Fused):
+            return operator._hessian_vector((self.U, self.V), (A, B), self._gradient, self.second)
+        return super().hessian_vector(A, B)
 
     def hessian_matrix(self, L: Array, R: Array) -> Adjoint:
         operator = self.function.operator

@@ -2,5 +2,8 @@
 
 from ._base import Operator
 from ._cells import Entries, Identity
+from ._fast_sensing import FastSensing
+from ._rank_one import RankOne
+from ._sensing import Sensing
 
-__all__ = ["Entries", "Identity", "Operator"]
+__all__ = ["Entries", "FastSensing", "Identity", "Operator", "RankOne", "Sensing"]

@@ -1,5 +1,8 @@
 from . import cells as cells
 from . import losses as losses
+from . import maxcut as maxcut
+from . import pauli as pauli
+from . import sensing as sensing
 
 supports_avx2: bool
 vector_bytes: int

@@ -1,0 +1,86 @@
+"""Rank-one measurements, which never form an n x m matrix."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._checks import Array, real_array
+from .._native import kernels, thread_count
+from ._adjoint import Adjoint
+from ._fused import Fused, Pair
+
+if TYPE_CHECKING:
+    from .._native._kernels.sensing import Middle
+
+
+class RankOne(Fused):
+    """Measurement k is left[k] @ X @ right[k], at a cost of k (n + m) r for all of them.
+
+    Parameters
+    ----------
+    left : array of shape (k, n)
+    right : array of shape (k, m), optional
+        By default `left`, which gives the quadratic measurements of phase retrieval and covariance sketching.
+        C-contiguous float64 arrays are not copied.
+
+    Examples
+    --------
+    >>> RankOne([[1.0, 1.0], [1.0, -1.0]]).forward([[1.0], [2.0]])
+    array([9., 1.])
+    """
+
+    def __init__(self, left: Any, right: Any = None) -> None:
+        self._left = real_array(left, "left")
+        self._right = self._left if right is None else real_array(right, "right")
+        if self._left.ndim != 2 or self._right.ndim != 2 or not 0 < len(self._left) == len(self._right):
+            raise ValueError(
+                "left and right must be matrices with one row for each measurement, not of shapes"
+                f" {self._left.shape} and {self._right.shape}."
+            )
+        super().__init__((self._left.shape[1], self._right.shape[1]), len(self._left))
+
+    def _pass(self, factors: Pair, middle: Middle, first: Array | None, out: Array | None) -> None:
+        Lt, Rt = (np.ascontiguousarray(factor.T) for factor in factors)
+        kernels.sensing.rank_one(self._left, self._right, Lt, Rt, middle, first, out, thread_count())
+
+    def _products(self, factors: Pair, middle: Middle, first: Array | None, rank: int) -> Pair:
+        (rows, cols), out = self.shape, np.empty(rank * sum(self.shape))
+        self._pass(factors, middle, first, out)
+        return out[: rank * rows].reshape(rank, rows).T.copy(), out[rank * rows :].reshape(
+            rank, cols
+        ).T.copy()
+
+    def apply(self, U: Array, V: Array) -> Array:
+        terms = np.empty((1, self.size))
+        self._pass((U, V), (None, None, None, terms), None, None)
+        return terms[0]
+
+    def apply_adjoint(self, z: Array) -> Adjoint:
+        return _Outer(self._left, z.copy(), self._right)
+
+    def _gradients(self, factors: Pair, middle: Middle) -> tuple[Adjoint, Pair | None]:
+        products, terms = self._products(factors, middle, None, factors[0].shape[1]), middle[3]
+        assert terms is not None
+        return self.apply_adjoint(terms[2]), products
+
+    def _hessian_vector(self, factors: Pair, along: Pair, G: Adjoint, second: Array) -> Pair:
+        assert isinstance(G, _Outer)
+        (U, V), (A, B) = factors, along
+        middle = None, None, second, np.empty((1, self.size))
+        return self._products((np.hstack([A, U]), np.hstack([V, B])), middle, G.z, U.shape[1])
+
+
+class _Outer(Adjoint):
+    """left' diag(z) right."""
+
+    def __init__(self, left: Array, z: Array, right: Array) -> None:
+        super().__init__((left.shape[1], right.shape[1]))
+        self.left, self.z, self.right = left, z, right
+
+    def _matmat(self, X: Array) -> Array:
+        return self.left.T @ (self.z[:, None] * (self.right @ X))
+
+    def _rmatmat(self, X: Array) -> Array:
+        return self.right.T @ (self.z[:, None] * (self.left @ X))

@@ -1,0 +1,174 @@
+"""Inner products with given matrices: dense, sparse, or known only through a SciPy linear operator."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator
+
+from .._checks import Array, matrix_shape, real_array, whole_number
+from .._memory import require_memory
+from .._native import kernels, thread_count
+from ._adjoint import Adjoint, Stored
+from ._cells import Entries
+from ._fused import OnCells, Pair
+
+if TYPE_CHECKING:
+    from .._native._kernels.sensing import Middle
+
+
+class Sensing(OnCells):
+    """Measurement k is the inner product of X with the matrix A[k].
+
+    Parameters
+    ----------
+    matrices : array, sparse matrix, list of sparse matrices, or scipy.sparse.linalg.LinearOperator
+        A stack of shape (k, n, m), or a k x nm matrix or operator that acts on X flattened row by row. A
+        C-contiguous float64 array is not copied. With sparse matrices, X is never formed.
+    shape : (int, int), optional
+        The shape of X. A k x nm matrix or operator needs it.
+
+    Examples
+    --------
+    >>> Sensing([[[1.0, 0.0], [0.0, 1.0]], [[0.0, 1.0], [0.0, 0.0]]]).forward([[1.0], [2.0]])
+    array([5., 2.])
+    >>> Sensing.gaussian((30, 20), 300, seed=1)
+    <Sensing: 300 measurements of a 30 x 20 matrix>
+    """
+
+    def __init__(self, matrices: Any, shape: tuple[int, int] | None = None) -> None:
+        rows, shape = _as_rows(matrices, None if shape is None else matrix_shape(shape))
+        super().__init__(shape, whole_number(rows.shape[0], "The number of measurements", 1))
+        kind = _Linear if isinstance(rows, LinearOperator) else _Sparse if sparse.issparse(rows) else _Dense
+        self._rows = kind(rows, self.shape)
+        self._fuses_losses = kind is not _Linear
+
+    @classmethod
+    def gaussian(cls, shape: tuple[int, int], size: int, *, seed: int = 0) -> Self:
+        """`size` matrices of independent normal entries with variance 1 / size, so that E |A(X)|^2 = |X|^2."""
+        stack = _generator(shape, size, seed).standard_normal((size, *shape))
+        stack /= math.sqrt(size)
+        return cls(stack)
+
+    @classmethod
+    def rademacher(cls, shape: tuple[int, int], size: int, *, seed: int = 0) -> Self:
+        """`size` matrices whose entries are independent signs over sqrt(size)."""
+        heads = _generator(shape, size, seed).integers(2, size=(size, *shape), dtype=bool)
+        return cls(np.where(heads, 1 / math.sqrt(size), -1 / math.sqrt(size)))
+
+    def _sense(self, factors: Pair | None, middle: Middle, adjoint: bool) -> Adjoint | None:
+        return self._rows.sense(factors, middle, adjoint)
+
+
+def _generator(shape: tuple[int, int], size: int, seed: int) -> np.random.Generator:
+    rows, cols = matrix_shape(shape)
+    require_memory(
+        9 * whole_number(size, "size", 1) * rows * cols,
+        f"A stack of {size:,} matrices of {rows:,} x {cols:,}",
+        "Use bmfast.operators.FastSensing, which stores none.",
+    )
+    return sensing_generator(seed)
+
+
+def sensing_generator(seed: int) -> np.random.Generator:
+    """A stream apart from `default_rng(seed)`, from which a user is likely to draw the matrix to be measured."""
+    return np.random.default_rng(np.random.SeedSequence(whole_number(seed, "seed"), spawn_key=(0xA,)))
+
+
+def _as_rows(matrices: Any, shape: tuple[int, int] | None) -> tuple[Any, tuple[int, int]]:
+    """The k x nm matrix or operator, and the shape of X."""
+    found = None
+    if isinstance(matrices, list | tuple) and any(map(sparse.issparse, matrices)):
+        each = [sparse.coo_array(matrix) for matrix in matrices]
+        found = each[0].shape
+        for k, matrix in enumerate(each):
+            if matrix.shape != found:
+                raise ValueError(f"matrices[{k}] has shape {matrix.shape}, but matrices[0] has {found}.")
+        matrices = sparse.vstack([matrix.reshape(1, -1) for matrix in each], format="csr")
+    elif not (sparse.issparse(matrices) or isinstance(matrices, LinearOperator)):
+        matrices = real_array(matrices, "matrices")
+    if len(matrices.shape) == 3:
+        found = matrices.shape[1:]
+        matrices = matrices.reshape(matrices.shape[0], math.prod(found))
+    if len(matrices.shape) != 2:
+        raise ValueError(f"matrices must have shape (k, n, m) or (k, n * m), not {matrices.shape}.")
+    if found and shape and found != shape:
+        raise ValueError(f"shape is {shape}, but each of the matrices has shape {found}.")
+    if (shape := found or shape) is None:
+        raise ValueError(f"With a {matrices.shape} matrix of flattened measurements, pass shape=(n, m) too.")
+    if math.prod(shape) != matrices.shape[1]:
+        raise ValueError(
+            f"shape {shape} has {math.prod(shape)} cells, but a measurement has {matrices.shape[1]}."
+        )
+    return matrices, shape
+
+
+class _Dense:
+    def __init__(self, rows: Array, shape: tuple[int, int]) -> None:
+        self.rows, self.shape = rows, shape
+
+    def sense(self, factors: Pair | None, middle: Middle, adjoint: bool) -> Adjoint | None:
+        x = (factors[0] @ factors[1].T).ravel() if factors else None
+        g = np.empty(self.rows.shape[1]) if adjoint else None
+        kernels.sensing.dense(self.rows, x, middle, g, thread_count())
+        return None if g is None else Stored(g.reshape(self.shape))
+
+
+class _Sparse:
+    """The cells that any measurement touches, and then a sparse matrix on those cells alone."""
+
+    def __init__(self, rows: Any, shape: tuple[int, int]) -> None:
+        self.rows, self.shape = sparse.csr_array(rows, copy=True), shape
+        self.rows.check_format(full_check=True)
+        values = real_array(self.rows.data, "matrices", finite=False)
+        if not np.isfinite(values).all():
+            stored = int(np.argmin(np.isfinite(values)))
+            k = np.searchsorted(self.rows.indptr, stored, side="right") - 1
+            raise ValueError(f"Measurement {k} of matrices holds {values[stored]}, but it must be finite.")
+        touched, columns = np.unique(self.rows.indices.astype(np.int64), return_inverse=True)
+        self.cells = Entries(touched // shape[1], touched % shape[1], shape)
+        starts = self.rows.indptr.astype(np.int64)
+        self.kernel = kernels.sensing.Sparse(starts, columns.astype(np.int32), values, len(touched))
+
+    def sense(self, factors: Pair | None, middle: Middle, adjoint: bool) -> Adjoint | None:
+        g = np.empty(self.cells.size) if adjoint else None
+        self.kernel.sense(self.cells.apply(*factors) if factors else None, middle, g, thread_count())
+        return None if g is None else self.cells.apply_adjoint(g)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Sparse, (self.rows, self.shape)
+
+
+class _Linear:
+    def __init__(self, rows: LinearOperator, shape: tuple[int, int]) -> None:
+        require_memory(
+            24 * math.prod(shape), f"A linear operator on a dense {shape[0]:,} x {shape[1]:,} matrix"
+        )
+        self.rows, self.shape = rows, shape
+        # A wrong adjoint would give a wrong gradient, and so a false certificate.
+        rng = np.random.default_rng(0)
+        x, z = rng.standard_normal(rows.shape[1]), rng.standard_normal(rows.shape[0])
+        try:
+            image, back = self._checked(rows.matvec(x.copy())), self._checked(rows.rmatvec(z.copy()))
+        except NotImplementedError:
+            raise ValueError("The linear operator needs an rmatvec, which applies its adjoint.") from None
+        if not abs(image @ z - back @ x) <= 1e-5 * (np.linalg.norm(image) + np.linalg.norm(back)):
+            raise ValueError(
+                f"The linear operator's rmatvec is not the adjoint of its matvec: <A x, z> is {image @ z:g},"
+                f" but <x, A' z> is {back @ x:g}."
+            )
+
+    @staticmethod
+    def _checked(result: Any) -> Array:
+        return real_array(result, "The linear operator's result", finite=False).flatten()
+
+    def sense(self, factors: Pair | None, middle: Middle, adjoint: bool) -> Adjoint | None:
+        _, _, weights, terms = middle
+        z = np.ones(self.rows.shape[0]) if weights is None else weights.copy()
+        if factors and terms is not None:
+            terms[0] = self._checked(self.rows.matvec((factors[0] @ factors[1].T).ravel()))
+            z *= terms[0]
+        return Stored(self._checked(self.rows.rmatvec(z)).reshape(self.shape)) if adjoint else None
