@@ -64,7 +64,9 @@ class CustomObjective(Function):
             raise ValueError(f"infimum must be a finite number or -inf, not {infimum!r}.")
         rows, cols = self.shape
         require_memory(40 * rows * cols, f"A custom objective on a dense {rows:,} x {cols:,} matrix")
-        self._value, self._gradient, self._hessian_vector = value, gradient, hessian_vector
+        self._value: Callable[[Array], float] = value
+        self._gradient: Callable[[Array], Any] = gradient
+        self._hessian_vector: Callable[[Array, Array], Any] | None = hessian_vector
         self.infimum, self.convex = float(infimum), bool(convex)
 
     def at(self, U: Array, V: Array) -> Evaluation:

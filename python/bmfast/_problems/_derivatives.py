@@ -1,4 +1,4 @@
-"""Taylor tests: a right gradient leaves an error of order t^2 along a line, and a right Hessian one of t^3."""
+"""Taylor tests: along a line, a right gradient leaves an error of order t^2, and a right Hessian t^3."""
 
 import math
 from collections.abc import Callable
@@ -37,8 +37,8 @@ def check_derivatives(
         A loss is also checked against its `conjugate` and its claim to be convex, and an operator against the
         adjoint identity.
     at : optional
-        A point inside the domain where the subject is smooth: a factor for a problem, (U, V) for an objective or
-        an operator, and arrays (x, y) for a loss. By default it is random.
+        A point inside the domain where the subject is smooth: a factor for a problem, (U, V) for an objective
+        or an operator, and arrays (x, y) for a loss. By default it is random.
     seed : int
 
     Returns
@@ -89,12 +89,12 @@ def _check_problem(problem: Problem, at: Any, rng: np.random.Generator) -> Slope
     HD, HE = point._hessian_vector(D), point._hessian_vector(E)
     slopes = _taylor(
         lambda t: problem._at(problem._retract(point.factor + t * D)).value,
-        np.vdot(point.gradient, D).real,
-        np.vdot(D, HD).real,
+        _inner(point.gradient, D),
+        _inner(D, HD),
     )
     size = float(np.linalg.norm(D) * (np.linalg.norm(HD) + np.linalg.norm(HE)))
-    _agree(np.vdot(E, HD).real, np.vdot(D, HE).real, size, "The Hessian is not symmetric")
-    _agree(point._hessian_form(D), np.vdot(D, HD).real, size, "The Hessian's form and product disagree")
+    _agree(_inner(E, HD), _inner(D, HE), size, "The Hessian is not symmetric")
+    _agree(point._hessian_form(D), _inner(D, HD), size, "The Hessian's form and product disagree")
     return slopes
 
 
@@ -111,7 +111,7 @@ def _check_loss(loss: Loss, at: Any, rng: np.random.Generator) -> Slopes:
     value, first, second = loss.terms(x, y)
     _require_finite(float(value.sum()))
     d = rng.standard_normal(len(x)) * (np.abs(x).max() or 1.0)
-    slopes = _taylor(lambda t: float(loss.value(x + t * d, y).sum()), first @ d, second @ d**2)
+    slopes = _taylor(lambda t: float(loss.value(x + t * d, y).sum()), _inner(first, d), _inner(second, d * d))
     if value.min() < -_AGREEMENT * np.abs(value).max():
         raise AssertionError(f"The loss takes the value {value.min():g}; shift it so that its infimum is 0.")
     if loss.convex and second.min() < 0:
@@ -135,7 +135,7 @@ def _check_adjoint(operator: Operator, rng: np.random.Generator) -> None:
     image, G = operator.forward(U, V), operator.adjoint(z)
     for paired in (np.vdot(U, G.matmat(V)), np.vdot(V, G.rmatmat(U))):
         _agree(
-            image @ z,
+            _inner(image, z),
             paired,
             float(np.linalg.norm(image)),
             "The adjoint is wrong: <A(X), z> is not <X, A'(z)>",
@@ -160,6 +160,10 @@ def _taylor(along: Callable[[float], float], first: float, second: float) -> Slo
             )
         slopes.append(slope)
     return Slopes(*slopes)
+
+
+def _inner(A: Array, B: Array) -> float:
+    return float(np.vdot(A, B).real)
 
 
 def _agree(one: float, other: float, size: float, complaint: str) -> None:

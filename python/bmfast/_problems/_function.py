@@ -31,13 +31,25 @@ class Function(ABC):
     def at(self, U: Array, V: Array) -> Evaluation:
         """f at U V', for C-contiguous float64 factors of equal width."""
 
+    def smoothed(self) -> Function:
+        """What solvers should work on: f itself, unless it has kinks."""
+        return self
+
+    def outside_domain(self) -> Function | None:
+        """A function, finite everywhere, whose minimisers are likely to be inside f's domain."""
+        return None
+
+    def tail_reach(self, U: Array, V: Array) -> float:
+        """The largest prediction at U V' on a side where its loss falls for ever, or 0."""
+        return 0.0
+
     def constant_value(self, constant: float) -> float:
         """f at a matrix whose entries all equal `constant`."""
         return self.at(np.ones((self.shape[0], 1)), np.full((self.shape[1], 1), constant)).value
 
 
 class Evaluation(ABC):
-    """f and its derivatives at X = U V'. `value` is +inf outside the domain, where nothing else is defined."""
+    """f and its derivatives at X = U V'. `value` is +inf outside the domain, where nothing else exists."""
 
     function: Function
     U: Array
@@ -72,11 +84,20 @@ class Evaluation(ABC):
         return float(np.vdot(L, self.hessian_matrix(L, R)._matmat(R)))
 
     def diagonal(self) -> tuple[Array, Array]:
-        """Roughly the diagonal of the Hessian in U and in V: here, as if H were a multiple of the identity."""
+        """Roughly the diagonal of the Hessian in U and in V: as if H were a multiple of the identity."""
         size = np.vdot(self.U.T @ self.U, self.V.T @ self.V)
         gain = abs(self.curvature(self.U, self.V)) / size if size > 0 else 0.0
         left, right = (gain * np.einsum("ij,ij->j", other, other) for other in (self.V, self.U))
         return np.broadcast_to(left, self.U.shape), np.broadcast_to(right, self.V.shape)
+
+    @property
+    def shortfall(self) -> float:
+        """For a smooth stand-in, the true f less `value`."""
+        return 0.0
+
+    def sharpened(self, error: float, allowed: float) -> Function | None:
+        """A closer stand-in, if this one costs too much of the `allowed` gap. `error` is the point's own."""
+        return None
 
     def excess(self, share: float) -> float:
         """An E with f(Y) >= f(X) + share <G, Y - X> - E for every Y, given share in [0, 1]."""

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._checks import Array, place, real_array
-from ..losses import Loss, Squared
-from ..losses._base import as_loss
+from ..losses import Laplace, Loss, Squared
+from ..losses._base import Terms, as_loss
 from ..operators import Identity, Operator
 from ..operators._adjoint import Adjoint, as_adjoint
 from ..operators._cells import Cells
@@ -88,6 +89,37 @@ class Objective(Function):
 
     def at(self, U: Array, V: Array) -> Evaluation:
         return self._cells.at(U, V) if self._cells else Measured(self, U, V)
+
+    def smoothed(self) -> Function:
+        from ._smoothed import Smoothed
+
+        return Smoothed.of(self) if isinstance(self.loss, Laplace) else self
+
+    def outside_domain(self) -> Function | None:
+        if self.loss.interior(self.observed) is None:
+            return None
+        counted = None if self.weights is None else self.weights > 0
+        return Objective(self.operator, self.observed, loss=_Outside(self.loss), weights=counted)
+
+    def tail_reach(self, U: Array, V: Array) -> float:
+        observed, weights = self._given()
+        if (signs := self.loss._tail(observed)) is None:
+            return 0.0
+        return float((signs * self.operator.apply(U, V)).max(initial=0, where=weights is None or weights > 0))
+
+
+@dataclass(frozen=True)
+class _Outside(Loss):
+    """Half the squared distance to another loss's interior."""
+
+    convex = True
+    loss: Loss
+
+    def terms(self, x: Array, y: Array) -> Terms:
+        interval = self.loss.interior(y)
+        assert interval
+        t = x - np.clip(x, *interval)
+        return t * t / 2, t, 1.0 * (t != 0)
 
 
 class Measured(Evaluation):

@@ -6,7 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._checks import Array
+from .._checks import Array, place
+
+Terms = tuple[Array, Array, Array]
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Loss(ABC):
     domain: ClassVar[str] = "any x and y"
 
     @abstractmethod
-    def terms(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
+    def terms(self, x: Array, y: Array) -> Terms:
         """The value, and the first and second derivatives in x."""
 
     def value(self, x: Array, y: Array) -> Array:
@@ -39,6 +41,21 @@ class Loss(ABC):
 
     def check(self, y: Array) -> None:  # noqa: B027
         """Raise ValueError if an observation is outside the domain."""
+
+    def interior(self, y: Array) -> tuple[Array | float, Array | float] | None:
+        """The ends of an interval of x well inside the domain, from which a solve finds a start."""
+        return None
+
+    def _refuse(self, y: Array, outside: Array) -> None:
+        if outside.any():
+            raise ValueError(
+                f"Observation {place(outside)} is {y[outside][0]:g}, but the {self.name} loss needs"
+                f" {self.domain}."
+            )
+
+    def _tail(self, y: Array) -> Array | None:
+        """For each observation, the sign of a unitless x in which the loss falls for ever, or 0."""
+        return None
 
     def _spec(self) -> tuple[str, float, float] | None:
         """The loss as the kernels take it, if it is compiled."""
@@ -60,7 +77,7 @@ def as_loss(loss: str | Loss) -> Loss:
     from .. import losses
 
     classes = (getattr(losses, name) for name in losses.__all__)
-    known = {each.name: each for each in classes if isinstance(each, type) and each.name != Loss.name}
+    known = {each.name: each for each in classes if each is not Loss}
     if not isinstance(loss, str) or loss.lower() not in known:
         raise ValueError(f"loss must be a bmfast.losses.Loss or one of {', '.join(known)}, not {loss!r}.")
     return known[loss.lower()]()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, xlogy
 
-from .._checks import Array, place, positive, real_array
+from .._checks import Array, positive, real_array
 from .._native import kernels, thread_count
 from ._base import Loss
 
@@ -14,21 +14,16 @@ from ._base import Loss
 class CompiledLoss(Loss):
     convex = True
 
-    def _spec(self) -> tuple[str, float, float]:
+    def _spec(self) -> tuple[str, float, float] | None:
         return self.name, 1.0, 1.0
 
     def terms(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
         x, y = np.broadcast_arrays(real_array(x, "x", finite=False), real_array(y, "y", finite=False))
-        out = np.empty((3, x.size))
-        kernels.losses.terms(self._spec(), x.ravel(), y.ravel(), out, thread_count())
+        out, spec = np.empty((3, x.size)), self._spec()
+        assert spec
+        kernels.losses.terms(spec, x.ravel(), y.ravel(), out, thread_count())
         value, first, second = out.reshape(3, *x.shape)
         return value, first, second
-
-    def _refuse(self, y: Array, outside: Array) -> None:
-        if outside.any():
-            raise ValueError(
-                f"Observation {place(outside)} is {y[outside][0]:g}, but the {self.name} loss needs {self.domain}."
-            )
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,7 @@ class ScaledLoss(CompiledLoss):
     def __post_init__(self) -> None:
         positive(self.scale, "scale")
 
-    def _spec(self) -> tuple[str, float, float]:
+    def _spec(self) -> tuple[str, float, float] | None:
         return self.name, float(self.scale), 1.0
 
 
@@ -54,13 +49,22 @@ class Squared(CompiledLoss):
 
     name = "squared"
 
+    def _spec(self) -> tuple[str, float, float]:
+        return self.name, 1.0, 1.0
+
     def conjugate(self, z: Array, y: Array) -> Array:
         return z * (y + z / 2)
 
 
 @dataclass(frozen=True)
 class LogCosh(ScaledLoss):
-    """scale * log cosh((x - y) / scale): the absolute residual, rounded off within about `scale` of 0."""
+    """scale * log cosh((x - y) / scale): the absolute residual, rounded off within about `scale` of 0.
+
+    Examples
+    --------
+    >>> round(float(LogCosh(0.01).value(3.0, 1.0)), 2)
+    1.99
+    """
 
     name = "logcosh"
 
@@ -70,7 +74,13 @@ class LogCosh(ScaledLoss):
 
 @dataclass(frozen=True)
 class Huber(ScaledLoss):
-    """Half the square for residuals up to `scale`, and linear beyond."""
+    """Half the square for residuals up to `scale`, and linear beyond.
+
+    Examples
+    --------
+    >>> Huber().value([1.0, 3.0], 0.0)
+    array([0.5, 2.5])
+    """
 
     name = "huber"
 
@@ -80,7 +90,13 @@ class Huber(ScaledLoss):
 
 @dataclass(frozen=True)
 class Logistic(CompiledLoss):
-    """log(1 + exp x) - y x, less its infimum: y is 1 with probability 1 / (1 + exp(-x))."""
+    """log(1 + exp x) - y x, less its infimum: y is 1 with probability 1 / (1 + exp(-x)).
+
+    Examples
+    --------
+    >>> float(Logistic().mean(0.0))
+    0.5
+    """
 
     name = "logistic"
     domain = "y from 0 to 1"
@@ -95,10 +111,19 @@ class Logistic(CompiledLoss):
     def check(self, y: Array) -> None:
         self._refuse(y, (y < 0) | (y > 1))
 
+    def _tail(self, y: Array) -> Array:
+        return 1.0 * (y == 1) - (y == 0)
+
 
 @dataclass(frozen=True)
 class Poisson(CompiledLoss):
-    """exp x - y x, less its infimum: y is a count with mean exp x."""
+    """exp x - y x, less its infimum: y is a count with mean exp x.
+
+    Examples
+    --------
+    >>> float(Poisson().value(0.0, 1.0))
+    0.0
+    """
 
     name = "poisson"
     domain = "y of at least 0"
@@ -112,3 +137,6 @@ class Poisson(CompiledLoss):
 
     def check(self, y: Array) -> None:
         self._refuse(y, y < 0)
+
+    def _tail(self, y: Array) -> Array:
+        return -1.0 * (y == 0)

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 class FastSensing(OnCells):
     """Random signs on the cells, a Walsh-Hadamard transform, and `size` of its outputs chosen at random.
 
-    It is scaled so that E |A(X)|^2 = |X|^2. One application takes about nm (r + log nm) operations and the memory
-    of a few n x m matrices, however many measurements there are.
+    It is scaled so that E |A(X)|^2 = |X|^2. One application takes about nm (r + log nm) operations and the
+    memory of a few n x m matrices, however many measurements there are.
 
     Parameters
     ----------

@@ -48,7 +48,7 @@ class Sensing(OnCells):
 
     @classmethod
     def gaussian(cls, shape: tuple[int, int], size: int, *, seed: int = 0) -> Self:
-        """`size` matrices of independent normal entries with variance 1 / size, so that E |A(X)|^2 = |X|^2."""
+        """`size` matrices of independent N(0, 1 / size) entries, so that E |A(X)|^2 = |X|^2."""
         stack = _generator(shape, size, seed).standard_normal((size, *shape))
         stack /= math.sqrt(size)
         return cls(stack)
@@ -74,7 +74,7 @@ def _generator(shape: tuple[int, int], size: int, seed: int) -> np.random.Genera
 
 
 def sensing_generator(seed: int) -> np.random.Generator:
-    """A stream apart from `default_rng(seed)`, from which a user is likely to draw the matrix to be measured."""
+    """A stream apart from `default_rng(seed)`, from which a user may draw the matrix to be measured."""
     return np.random.default_rng(np.random.SeedSequence(whole_number(seed, "seed"), spawn_key=(0xA,)))
 
 

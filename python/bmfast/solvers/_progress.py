@@ -6,9 +6,13 @@ from .._checks import Array
 from .._problems import Point
 from ._base import Goal, Outcome, diagonal, inner
 
+# A round ends once X has grown by this, so that the loop can see an unbounded problem before anything
+# overflows.
+_RUNAWAY = 1e12
+
 
 class Progress:
-    """One round of a solver. `patience` iterations without a lower value or a smaller gradient are a stall."""
+    """A solver's round. `patience` iterations without a lower value or a smaller gradient are a stall."""
 
     point: Point
     inverse: Array  # of the Hessian's diagonal, which is updated every `refresh` iterations
@@ -21,6 +25,8 @@ class Progress:
     def record(self, point: Point) -> None:
         """Take the start, or the result of one more iteration."""
         self.point, self.iteration = point, self.iteration + 1
+        if self.iteration == 0:
+            self.largest_trace = _RUNAWAY * point._trace or math.inf
         if self.iteration % self.refresh == 0:
             self.inverse = 1 / diagonal(point)
         self.accuracy = self.goal.measure(inner(point.gradient, self.inverse * point.gradient), point.value)
@@ -47,7 +53,8 @@ class Progress:
     @property
     def spent(self) -> bool:
         """Whether the round must end, accurate or not."""
-        return self.stalled or self.goal.ends(math.inf, self.point.value, self.iteration)
+        runaway = self.point._trace > self.largest_trace
+        return runaway or self.stalled or self.goal.ends(math.inf, self.point.value, self.iteration)
 
     def outcome(self, *, stalled: bool = False) -> Outcome:
         return Outcome(self.point.factor, self.accuracy, self.iteration, stalled=stalled or self.stalled)

@@ -15,7 +15,8 @@ def rank_one(
     threads: int, /
 ) -> None: ...
 def subsampled(
-    signs: ndarray, chosen: ndarray, x: _Optional, middle: Middle, adjoint: bool, work: ndarray, threads: int, /
+    signs: ndarray, chosen: ndarray, x: _Optional, middle: Middle, adjoint: bool, work: ndarray,
+    threads: int, /
 ) -> None: ...
 # fmt: on
 
