@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from bmfast import _io
-from bmfast._jobs.complete._cells import ObservationError
+from .. import _io
+from .._jobs.complete._cells import ObservationError
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ import click
 import pandas as pd
 
 import bmfast as bm
-from bmfast import _io
-from bmfast._cli._observations import Observations, observations
-from bmfast._cli._outputs import refuse_overlap
-from bmfast._jobs.complete import Completion
+
+from .. import _io
+from .._jobs.complete import Completion
+from ._observations import Observations, observations
+from ._outputs import refuse_overlap
 
 output_option = click.option(
     "-o", "--output", default="-", metavar="FILE", help="Where the table goes.  [default: standard output]"

@@ -6,13 +6,14 @@ from typing import Any
 import click
 
 import bmfast as bm
-from bmfast import _io
-from bmfast._cli import _options
-from bmfast._cli._observations import Observations, observations
-from bmfast._cli._outputs import Outputs
-from bmfast._cli._summary import Summary
-from bmfast._memory import require_memory
-from bmfast._plot import _completion
+
+from .. import _io
+from .._memory import require_memory
+from .._plot import _completion
+from . import _options
+from ._observations import Observations, observations
+from ._outputs import Outputs
+from ._summary import Summary
 
 _BYTES_PER_FILLED_CELL = 24  # the matrix, and its copies on the way to a file
 _ERROR_NAMES = {"squared": "RMSE", "logistic": "log loss", "poisson": "deviance"}

@@ -7,8 +7,8 @@ import click
 import numpy as np
 import pandas as pd
 
-from bmfast import _io
-from bmfast._cli import _options, _saved
+from .. import _io
+from . import _options, _saved
 
 
 @click.command("predict", short_help="Predict cells, or fill new rows, from a saved model.")

@@ -5,8 +5,8 @@ import dataclasses
 
 import click
 
-from bmfast import _io
-from bmfast._cli import _options, _saved
+from .. import _io
+from . import _options, _saved
 
 
 @click.command("recommend", short_help="List the best columns for rows, from a saved model.")

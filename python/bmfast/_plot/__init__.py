@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from bmfast._storage._atomic import atomic_write, check_writable
+from .._storage._atomic import atomic_write, check_writable
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "eps")
 _PANEL_INCHES = (4.4, 3.6)

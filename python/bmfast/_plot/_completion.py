@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from bmfast._jobs.complete import Completion
-from bmfast._plot import new_figure
+from .._engine import Solution
+from .._jobs.complete import Completion
+from . import new_figure
 
 _CHOSEN = "tab:red"
 
 
 def draw(fit: Completion) -> Any:
     """The figure. It has no panel for the path if lam was given."""
-    panels = [_spectrum, _gap] if fit.path is None else [_path, _spectrum, _gap]
+    panels = [spectrum_panel, gap_panel] if fit.path is None else [path_panel, spectrum_panel, gap_panel]
     verdict = "certified" if fit.certified else "not certified"
     title = f"{fit.shape[0]:,} x {fit.shape[1]:,}, lam {fit.lam:.3g}, rank {fit.rank}: {verdict}"
     figure, axes = new_figure(len(panels), title)
@@ -21,7 +22,7 @@ def draw(fit: Completion) -> Any:
     return figure
 
 
-def _path(panel: Any, fit: Any) -> None:
+def path_panel(panel: Any, fit: Any) -> None:
     path = fit.path
     panel.plot(path.lam, path.error, marker=".")
     panel.plot(path.lam[path.best], path.error[path.best], "o", color=_CHOSEN, label="chosen")
@@ -29,7 +30,7 @@ def _path(panel: Any, fit: Any) -> None:
     panel.legend(frameon=False)
 
 
-def _spectrum(panel: Any, fit: Completion) -> None:
+def spectrum_panel(panel: Any, fit: Solution) -> None:
     panel.set(xlabel="component", ylabel="singular value", title="Spectrum")
     if fit.rank == 0:
         panel.text(0.5, 0.5, "rank 0: no low-rank term", ha="center", transform=panel.transAxes)
@@ -39,7 +40,7 @@ def _spectrum(panel: Any, fit: Completion) -> None:
     panel.locator_params(axis="x", integer=True, min_n_ticks=1)
 
 
-def _gap(panel: Any, fit: Completion) -> None:
+def gap_panel(panel: Any, fit: Solution) -> None:
     # A gap at or below rounding error has no place on a log scale.
     gaps = np.maximum([step.gap for step in fit.history], np.finfo(float).eps)
     panel.semilogy(np.arange(1, len(gaps) + 1), gaps, marker=".")

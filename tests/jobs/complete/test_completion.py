@@ -238,6 +238,6 @@ def test_a_result_pickles_and_prints_a_short_summary(frame):
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(fit)).filled(frame), fit.filled(frame))
     assert fit.held_out_error == fit.path.error[fit.path.best]
     for text in (repr(fit), fit._repr_html_()):
-        assert "60 x 12" in text
-        assert "held-out" in text
+        assert "(60, 12)" in text
+        assert "held out error" in text
     assert len(repr(fit).splitlines()) < 15

@@ -9,8 +9,6 @@ from ._cells import Cells, ObservationError
 from ._labels import UNKNOWN, Labels, number, show
 
 _LONGEST_SIDE = np.iinfo(np.int32).max
-# Up to here a copy is cheap, and it shields the result from later changes to the user's arrays.
-_COPIED_UP_TO = 1 << 24
 
 
 def as_numbers(data: Any, what: str) -> np.ndarray:
@@ -75,9 +73,9 @@ def from_sparse(matrix: Any) -> Cells:
     """The stored cells, zeros and repeats included."""
     row_labels, col_labels = _positions(matrix.shape)
     stored = matrix.tocoo(copy=False)
-    rows = own(row_labels.checked(stored.row).astype(np.int32, copy=False))
-    cols = own(col_labels.checked(stored.col).astype(np.int32, copy=False))
-    return Cells(rows, cols, own(as_numbers(stored.data, "the data")), row_labels, col_labels, origins=rows)
+    rows = borrowed(row_labels.checked(stored.row).astype(np.int32, copy=False))
+    cols = borrowed(col_labels.checked(stored.col).astype(np.int32, copy=False))
+    return Cells(rows, cols, _values(stored.data, "the data"), row_labels, col_labels, origins=rows)
 
 
 def from_triples(rows: Any, cols: Any, values: Any) -> Cells:
@@ -93,15 +91,23 @@ def from_triples(rows: Any, cols: Any, values: Any) -> Cells:
         )
     row_positions, row_labels = _numbered("row", rows)
     col_positions, col_labels = _numbered("column", cols)
-    numbers = as_numbers(values, "the values")
+    numbers = _values(values, "the values")
     if numbers.ndim != 1:
         raise ValueError("In (rows, cols, values), each of the values must be a single number.")
-    return Cells(row_positions, col_positions, own(numbers), row_labels, col_labels)
+    return Cells(row_positions, col_positions, numbers, row_labels, col_labels)
 
 
-def own(array: np.ndarray) -> np.ndarray:
-    """A contiguous array for a result to keep, shared with the user only if it is very large."""
-    return array.copy() if len(array) <= _COPIED_UP_TO else np.ascontiguousarray(array)
+def borrowed(array: np.ndarray) -> np.ndarray:
+    """A view of what may be the user's array. It is read-only, by which `Cells.owned` knows to copy it."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _values(data: Any, what: str) -> np.ndarray:
+    """As `as_numbers`, but float32 stays so: the fit makes its own sorted copy in float64."""
+    is_single = getattr(data, "dtype", None) == np.float32 and not np.ma.isMaskedArray(data)
+    return borrowed(np.asarray(data) if is_single else as_numbers(data, what))
 
 
 def _could_be_labels(part: Any) -> bool:

@@ -9,6 +9,9 @@ import numpy as np
 from ...operators import Entries
 from ._labels import Labels
 
+# Up to here a copy is cheap, and it shields the result from later changes to the user's arrays.
+_COPIED_UP_TO = 1 << 24
+
 
 class ObservationError(ValueError):
     """A fault in particular observations.
@@ -45,6 +48,16 @@ class Cells:
 
     def entries(self) -> Entries:
         return Entries(self.rows, self.cols, self.shape)
+
+    def owned(self) -> "Cells":
+        """Cells for a result to keep: they share the user's arrays only if those are very large."""
+        if len(self) > _COPIED_UP_TO:
+            return self
+        arrays = {name: getattr(self, name) for name in ("rows", "cols", "values", "weights")}
+        lent = {
+            name: array for name, array in arrays.items() if array is not None and not array.flags.writeable
+        }
+        return replace(self, **{name: array.copy() for name, array in lent.items()})
 
     def take(self, which: np.ndarray) -> "Cells":
         """The cells where `which` is true."""
@@ -129,8 +142,8 @@ def _merged(cells: Cells, rule: str) -> Cells:
     each = np.ones(len(keys)) if cells.weights is None else cells.weights[order]
     total = np.add.reduceat(each, starts)
     weighted = np.add.reduceat(each * cells.values[order], starts)
-    np.divide(weighted, total, out=merged.values, where=(counts > 1) & (total > 0))
-    return merged if cells.weights is None else replace(merged, weights=total / counts)
+    means = np.divide(weighted, total, out=merged.values.astype(np.float64), where=(counts > 1) & (total > 0))
+    return replace(merged, values=means, weights=None if cells.weights is None else total / counts)
 
 
 def _without_plain_zeros(cells: Cells) -> Cells:

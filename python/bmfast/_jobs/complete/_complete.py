@@ -8,6 +8,7 @@ import numpy as np
 from ..._checks import non_negative
 from ..._engine import Settings, open_session, warn_unless_certified
 from ...losses._base import Loss, as_loss
+from ...operators import Entries
 from . import _fit
 from ._cells import Cells, cleaned
 from ._chunks import tally
@@ -99,11 +100,9 @@ def complete(
     _check_choice("empty", empty, "fill", "keep")
     _check_choice("offsets", offsets, True, False)
     _check_choice("standardize", standardize, True, False, None)
-    if isinstance(lam, str):
-        if lam != "auto":
-            raise ValueError(f'lam must be a number or "auto", not {lam!r}.')
-    else:
-        lam = non_negative(lam, "lam")
+    if isinstance(lam, str) and lam != "auto":
+        raise ValueError(f'lam must be a number or "auto", not {lam!r}.')
+    given_lam = None if isinstance(lam, str) else non_negative(lam, "lam")
     settings, loss = Settings.of(options), as_loss(loss)
     if loss.name == "logistic" and duplicates == "mean":
         raise ValueError(
@@ -113,11 +112,14 @@ def complete(
     recipe = Recipe(loss, bool(offsets), non_negative(count_weighting, "count_weighting"), unlisted_zero)
 
     cells, form = read(data, weights=weights, columns=columns, layout=layout)
-    cells, entries = cleaned(cells, duplicates=duplicates, unlisted_zero=unlisted_zero)
+    entries: Entries | None = None
+    if len(cells):
+        cells, entries = cleaned(cells, duplicates=duplicates, unlisted_zero=unlisted_zero)
     if len(cells) == 0:
+        found = ("zeros" if unlisted_zero else "gaps") + ("" if weights is None else " and weights of 0")
         raise ValueError(
             f"The data has no observations: in its {cells.shape[0]:,} x {cells.shape[1]:,} cells there is "
-            f"nothing but {'zeros' if unlisted_zero else 'gaps'}{'' if weights is None else ' and weights of 0'}."
+            f"nothing but {found}."
         )
     units = choose_units(
         cells, loss, standardize=standardize, offsets=offsets, clip=clip, unlisted_zero=unlisted_zero
@@ -130,11 +132,14 @@ def complete(
         start = start_from(settings.init._predictor, cells, units)
         settings = replace(settings, init=None)
 
+    cells = replace(cells, origins=None)
+    if given_lam is None:
+        entries = None  # the search has an operator of its own, and needs the room
     with open_session(settings) as session:
-        fit = _fit.fit(replace(cells, values=targets), entries, recipe, lam, start, session)
+        fit = _fit.fit(replace(cells, values=targets), entries, recipe, given_lam, start, session)
     warn_unless_certified(fit.solution, session)
     predictor = Predictor(
-        cells=replace(cells, origins=None),
+        cells=cells.owned(),
         form=form,
         model=fit.model,
         units=units,

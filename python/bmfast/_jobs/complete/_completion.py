@@ -275,7 +275,7 @@ class Completion(Solution):
         own, choices = self._predictor, self._choices
         cells = replace(own.cells, values=own.units.targets(own.cells))
         with open_session(Settings(seed=choices.seed, max_rank=choices.max_rank)) as session:
-            held_out = _path.errors_at(self.lam, cells, choices.recipe, session)
+            held_out = _fit.errors_at(self.lam, cells, choices.recipe, session)
         if session.interrupted:
             raise KeyboardInterrupt
         return held_out

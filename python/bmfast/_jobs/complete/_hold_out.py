@@ -15,6 +15,7 @@ from ...operators import Entries
 from ._cells import Cells
 from ._chunks import chunks
 from ._labels import Labels
+from ._model import Model
 from ._program import Program, Recipe
 
 # A tenth of the cells is held out; up to a fifth to reach _FEW of them, and less where _PLENTY are.
@@ -33,6 +34,10 @@ class HeldOut:
     observed: Array
     predicted: Array
 
+    @classmethod
+    def of(cls, held: Cells, model: Model) -> "HeldOut":
+        return cls(held.rows, held.cols, held.values, model.at(held.rows, held.cols))
+
 
 def split(cells: Cells, recipe: Recipe, seed: int) -> tuple[Program, Cells] | None:
     """The program of most of the cells, and the others. None if either part would be empty."""
@@ -43,6 +48,10 @@ def split(cells: Cells, recipe: Recipe, seed: int) -> tuple[Program, Cells] | No
     for part in chunks(len(cells)):
         hidden[part] = _drawn(row_keys.take(cells.rows[part]), col_keys.take(cells.cols[part]), share)
     held, kept = cells.at(np.flatnonzero(hidden)), ~hidden
+    # In one order, whatever the input's, so that sums over them round alike.
+    held = replace(
+        held.at(np.argsort(np.ravel_multi_index((held.rows, held.cols), held.shape))), origins=None
+    )
     weights = None if cells.weights is None else cells.weights[kept]
     if not kept.any() or (weights is not None and not weights.any()):
         return None

@@ -52,19 +52,21 @@ class RowRule:
                 np.array(len(cols)), self.mean_count, recipe.count_weighting
             )
             with np.errstate(all="ignore"):  # a trial step may overflow; its value says so
-                found[row] = _newton(design[cols], levels[cols], y, weights, penalty, recipe.loss)
+                found[row] = newton(design[cols], levels[cols], y, weights, penalty, recipe.loss)
             U[row] = self.basis @ found[row, :rank]
         return U, found[:, rank:].sum(axis=1)
 
 
-def _newton(A: Array, levels: Array, y: Array, weights: Array, penalty: Array, loss: Loss) -> Array:
+def newton(
+    A: Array, levels: Array, y: Array, weights: Array, penalty: Array, loss: Loss, start: Array | None = None
+) -> Array:
     """The u that minimises sum(weights * loss(levels + A u, y)) + sum(penalty * u^2) / 2."""
 
     def terms(u: Array) -> tuple[float, Array, Array]:
         values, first, second = loss.terms(levels + A @ u, y)
         return float(weights @ values + penalty @ u**2 / 2), weights * first, weights * second
 
-    u = np.zeros(A.shape[1])
+    u = np.zeros(A.shape[1]) if start is None else start
     if not A.size:
         return u
     value, first, second = terms(u)

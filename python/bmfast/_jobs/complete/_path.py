@@ -1,24 +1,28 @@
 """Choose lam: follow rough, warm-started fits down from rank 0 until the held-out error stops falling."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._certificate import Review
 from ..._checks import Array
 from ..._engine import Session, Solution, run
-from . import _hold_out
-from ._cells import Cells
-from ._hold_out import HeldOut
-from ._model import Model
-from ._program import Program, Recipe
+from ..._problems import Problem
 
-_ROUGH = 3e-2  # the gap to which each fit is taken
-_FEWEST_HELD_OUT = 5
-_SHORTEST_STEP, _LONGEST_STEP = 0.7, 0.3
-_LEAST_GAIN = 1e-3
-_LOWEST = 1e-6  # of the first lam
+ROUGH = 3e-2  # the gap to which each fit is taken
+# The first lam is this far above the estimate of the least that gives rank 0, so that it does so on all the
+# data too, where the gradient is larger.
+_MARGIN = 1.25
+_FIRST_STEP = 0.6 / _MARGIN
+_LOWEST = 1e-4  # of the first lam
+# lam falls by a factor that suits the last step's gain, the share by which it lowered the error.
+_STEPS = ((0.2, 0.35), (0.02, 0.5), (-math.inf, 0.7))
+_LEAST_GAIN = 2e-3
+_TRUSTED = 2000  # with fewer held-out cells, one step without a gain may be chance
+_FIRST_RANKS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,70 +35,76 @@ class Path:
     best: int
 
 
-@dataclass(frozen=True, eq=False)
-class Search:
-    """A path, with the chosen step's fit and its errors."""
-
-    path: Path
-    model: Model
-    held_out: HeldOut
-
-    @property
-    def lam(self) -> float:
-        return float(self.path.lam[self.path.best])
+class _Step(NamedTuple):
+    lam: float
+    rank: int
+    error: float
 
 
-def search(cells: Cells, recipe: Recipe, session: Session) -> Search | None:
-    """None if there are too few cells to hold any out."""
-    parts = _hold_out.split(cells, recipe, session.settings.seed)
-    if parts is None or len(parts[1]) < _FEWEST_HELD_OUT:
-        return None
-    program, held = parts
-    lam, solution = rank_zero(program, session)
-    lams, ranks, errors = [], [], []
-    while True:
-        model = program.model(solution)
-        predicted = model.at(held.rows, held.cols)
-        (
-            lams.append(lam),
-            ranks.append(solution.rank),
-            errors.append(_hold_out.error(held, predicted, recipe.loss)),
-        )
-        if len(errors) == 1 or errors[-1] < min(errors[:-1]):
-            best = len(errors) - 1, model, HeldOut(held.rows, held.cols, held.values, predicted)
-        step = _next_step(lams, errors)
-        if step is None or session.limit():
-            return Search(Path(np.array(lams), np.array(ranks), np.array(errors), best[0]), *best[1:])
-        lam *= step
-        solution = run(program.at(lam), session, init=solution.factor, rough=_ROUGH)
-
-
-def _next_step(lams, errors):
-    if errors[-1] == 0 or lams[-1] < _LOWEST * lams[0]:
-        return None
-    if len(errors) < 2:
-        return 0.6
-    gain = 1 - errors[-1] / errors[-2]
-    if gain < _LEAST_GAIN and len(errors) > 2:
-        return None
-    return 0.5 if gain > 0.1 else 0.7
-
-
-def rank_zero(program: Program, session: Session) -> tuple[float, Solution]:
-    """Roughly the least lam that gives rank 0, and the fit there."""
-    # Any lam below the answer shows it, as lam less the slack's lowest eigenvalue.
-    problem = program.at(program.pull / 100, program.ridge(math.inf))
-    solution = run(problem, session, rank=0, init=problem._origin(), rough=_ROUGH)
-    review = Review(problem._at(solution.factor), _ROUGH, np.random.default_rng(session.settings.seed))
+def rank_zero(problem: Problem, session: Session) -> tuple[float, Solution]:
+    """A lam just large enough for rank 0, and the fit there. The problem's own lam must be far below."""
+    solution = run(problem, session, rank=0, init=problem._origin(), rough=ROUGH)
+    review = Review(problem._at(solution.factor), ROUGH, np.random.default_rng(session.settings.seed))
     review.search(8, None)
-    return problem.lam - review.lowest, solution
+    return _MARGIN * (problem.lam - review.lowest), solution
 
 
-def errors_at(lam: float, cells: Cells, recipe: Recipe, session: Session) -> HeldOut:
-    """The held-out cells of a fit with a given lam. It starts cold: the full fit has seen them."""
-    parts = _hold_out.split(cells, recipe, session.settings.seed)
-    if parts is None:
-        return HeldOut(cells.rows[:0], cells.cols[:0], np.empty(0), np.empty(0))
-    program, held = parts
-    model = program.model(run(program.at(lam), session, rough=_ROUGH / 10))
-    return HeldOut(held.rows, held.cols, held.values, model.at(held.rows, held.cols))
+def follow(
+    problem_at: Callable[[float], Problem],
+    error_of: Callable[[Solution], float],
+    first: tuple[float, Solution],
+    held_out: int,
+    session: Session,
+) -> tuple[Path, Solution]:
+    """The path from `first`, as `rank_zero` gives it, and the best fit on `held_out` cells."""
+    lam, solution = first
+    del first
+    steps, best = [_Step(lam, 0, error_of(solution))], solution
+
+    def take_step(lam: float, solution: Solution) -> Solution:
+        """The rank may only double while the error falls, since too low a lam can call for a huge one."""
+        nonlocal best
+        problem, least = problem_at(lam), min(step.error for step in steps)
+        while True:
+            limit = 2 * solution.rank + _FIRST_RANKS
+            solution = run(problem, session, rank=limit, init=solution.factor, rough=ROUGH)
+            error = error_of(solution)
+            if solution.rank < limit or not error < least or session.limit():
+                break
+        steps.append(_Step(lam, solution.rank, error))
+        best = solution if error < least else best
+        return solution
+
+    while not session.limit() and (factor := _next_factor(steps, 1 if held_out >= _TRUSTED else 2)):
+        solution = take_step(factor * steps[-1].lam, solution)
+    del solution
+    if not session.limit() and (between := _between(steps)):
+        take_step(between, best)
+    lams, ranks, errors = map(np.array, zip(*sorted(steps, reverse=True), strict=True))
+    return Path(lams, ranks, errors, int(np.nanargmin(errors))), best
+
+
+def _next_factor(steps: list[_Step], patience: int) -> float | None:
+    """By what to multiply lam, or None after `patience` steps in a row that were of no use."""
+    if steps[-1].error == 0 or steps[-1].lam < _LOWEST * steps[0].lam:
+        return None
+    if len(steps) == 1:
+        return _FIRST_STEP
+    errors, ranks = np.array([step.error for step in steps]), np.array([step.rank for step in steps])
+    gains = 1 - errors[1:] / np.minimum.accumulate(errors)[:-1]
+    # While a lone outlier or one strong term is all that is being fitted, a flat error says nothing yet.
+    waiting = (gains > -_LEAST_GAIN) & (ranks[1:] <= 2)
+    if len(gains) >= patience and not ((gains >= _LEAST_GAIN) | waiting)[-patience:].any():
+        return None
+    return next((factor for gain, factor in _STEPS if gains[-1] > gain), None)
+
+
+def _between(steps: list[_Step]) -> float | None:
+    """The foot of a parabola in log lam through the best step and its neighbours, if it gains enough."""
+    lams, _, errors = np.array(steps).T
+    best = int(np.nanargmin(errors))
+    around = slice(best - 1, best + 2)
+    if not (0 < best < len(steps) - 1 and errors[best] > 0 and np.isfinite(errors[around]).all()):
+        return None
+    bend, slope, _ = np.polyfit(np.log(lams[around] / lams[best]), errors[around] / errors[best], 2)
+    return lams[best] * math.exp(-slope / (2 * bend)) if slope**2 > 4 * bend * _LEAST_GAIN > 0 else None

@@ -25,8 +25,6 @@ from ._model import Model
 _RIDGE_SHARE = 0.25
 # up to the pull of this many typical observations, so that a huge lam leaves the offsets standing.
 _RIDGE_OBSERVATIONS = 5.0
-# The intercept's ridge, as a share of the offsets'. The lower bound needs one, but the fit does not.
-_INTERCEPT_SHARE = 1.0
 
 
 @dataclass(frozen=True)
@@ -54,25 +52,29 @@ class Program:
 
     def __init__(self, entries: Entries, values: Array, weights: Array | None, recipe: Recipe) -> None:
         self.recipe, loss = recipe, recipe.loss
+        self.f: Function = (
+            UnlistedZeros(entries, loss, values, weights)
+            if recipe.unlisted_zero
+            else Objective(entries, values, loss=loss, weights=weights)
+        )
         counts = _counts(entries, weights, recipe.unlisted_zero)
         self.mean_row_count = float(counts[0].mean())
         self.penalties = np.concatenate(
             [count_penalty(side, side.mean(), recipe.count_weighting) for side in counts]
         )
+        self.empty = [np.flatnonzero(side == 0) for side in counts]
+
+        # f's own copy is sorted, so that the order of the input changes no bit of the answer.
+        if own := self.f._cells:
+            values, weights = own.observed, own.weights
         unlisted = math.prod(entries.shape) - entries.size if recipe.unlisted_zero else 0
         total, mean, deviation = _moments(values, weights, unlisted)
-        self.center, self.spread, slope = _scales(loss, mean, deviation)
-        self.pull = slope * total / counts[0].sum()
-
-        is_location = isinstance(loss, Squared | ScaledLoss)
-        self.shift = mean if recipe.offsets and is_location and not recipe.unlisted_zero else 0.0
-        self.center -= self.shift
-        self.f: Function
-        if recipe.unlisted_zero:
-            self.f = UnlistedZeros(entries, loss, values, weights)
-        else:
-            shifted = np.subtract(values, self.shift, dtype=np.float64) if self.shift else values
-            self.f = Objective(entries, shifted, loss=loss, weights=weights)
+        center, self.spread, slope = _scales(loss, mean, deviation)
+        self.pull = slope * total / int(counts[0].sum())
+        shifts = recipe.offsets and isinstance(loss, Squared | ScaledLoss) and not recipe.unlisted_zero
+        self.shift, self.center = (center, 0.0) if own and shifts else (0.0, center)
+        if self.shift:
+            values -= self.shift  # in place: a second copy would set the peak of memory
 
     def ridge(self, lam: float) -> float:
         return min(_RIDGE_SHARE * lam, _RIDGE_OBSERVATIONS * self.pull) / self.spread
@@ -81,9 +83,7 @@ class Program:
         problem, offsets = NuclearProblem(self.f, lam), None
         if self.recipe.offsets:
             ridge = self.ridge(lam) if ridge is None else ridge
-            offsets = Offsets.of(
-                self.f.shape, ridge, ridge, _INTERCEPT_SHARE * ridge or math.inf, self.center
-            )
+            offsets = Offsets.of(self.f.shape, ridge, ridge, ridge or math.inf, self.center)
         return problem._with_terms(self.penalties, offsets)
 
     def model(self, solution: Solution) -> Model:
@@ -93,7 +93,11 @@ class Program:
         intercept, own = 0.0, np.zeros(problem.size)
         if problem._offsets:
             intercept, own = problem._offsets.split(solution.factor[:, -1], self.center)
-        return Model(solution.U, solution.V, self.shift + intercept, *problem._halves(own))
+        offsets = problem._halves(own)
+        # Only the penalty acts on an empty row or column, so 0 is exact and can only lower the objective.
+        for factor, offset, empty in zip((solution.U, solution.V), offsets, self.empty, strict=True):
+            factor[empty] = offset[empty] = 0.0
+        return Model(solution.U, solution.V, self.shift + intercept, *offsets)
 
     def factor(self, model: Model, problem: NuclearProblem) -> Array:
         """The inverse of `model`, for a model of any data of this shape."""

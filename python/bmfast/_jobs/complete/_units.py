@@ -43,7 +43,7 @@ class Units:
             cells.refuse(values < 0, "count", values, "Counts cannot be negative. Use NaN for a gap.")
         if self.centres is None or self.scales is None:
             return values
-        targets = np.zeros_like(values)
+        targets = np.zeros(len(values))
         for part in chunks(len(values)):
             centres, scales = self.centres[cells.cols[part]], self.scales[cells.cols[part]]
             np.divide(values[part] - centres, scales, out=targets[part], where=scales > 0)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ._arrays import as_numbers, own
+from ._arrays import as_numbers, borrowed
 from ._cells import Cells
 from ._frames import WideFrame, column
 from ._labels import UNKNOWN, Labels
@@ -25,7 +25,7 @@ def of_lines(weights: Any, cells: Cells, table: Any) -> np.ndarray:
             f"The weights have the shape {array.shape}, but there are {len(cells):,} observations. "
             "Pass one weight for each."
         )
-    return own(array)
+    return borrowed(array)
 
 
 def of_matrix(weights: Any, cells: Cells, wide: WideFrame | None) -> np.ndarray:
