@@ -31,7 +31,9 @@ lint: .venv/with-lint
 paper: .venv/with-plot
 	$(RUN) paper $(ARGS)
 
-bench: .venv/with-bench
+# The first step installs the packages that bmfast is compared with.
+bench: .venv/with-test
+	$(RUN) bench --install
 	$(RUN) bench $(ARGS)
 
 micro: .venv/tools

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -105,7 +106,7 @@ def test_a_full_disk_leaves_the_earlier_file(run, tables, monkeypatch):
 
 def test_ctrl_c_writes_new_files_only(run, tables, monkeypatch):
     def press(*_):
-        raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGINT)
 
     complete = bm.complete
     monkeypatch.setattr(bm, "complete", lambda *args, **kwargs: complete(*args, **kwargs, callback=press))

@@ -38,6 +38,8 @@ def after_line(text, number, line):
 
 FORMS = {
     "clean": lambda text: text,
+    "units": lambda text: after_line(text, 1, ",-" * text.split("\n")[0].count(",")),
+    "units in words": lambda text: after_line(text, 1, ",kg" * text.split("\n")[0].count(",")),
     "semicolons": lambda text: text.replace(",", ";"),
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
     "tabs and decimal commas": lambda text: text.replace(",", "\t").replace(".", ","),
@@ -86,7 +88,7 @@ def test_forms_of_a_long_table(opened, form):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_of_a_long_table_with_no_header(opened, form):
-    if form not in ("padded titles", "closing separators in the data"):  # these rely on the header
+    if not form.startswith(("padded titles", "closing separators in", "units")):  # these rely on the header
         assert cells(opened(FORMS[form](LONG.split("\n", 1)[1]))) == LONG_CELLS
 
 
@@ -226,3 +228,21 @@ def test_any_text_is_read_or_refused_by_name(opened, text):
         assert "data.csv" in str(error)
     else:
         assert count == len(table)
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), ("\t", ",")])
+def test_many_distinct_numbers_are_read_exactly_and_a_stray_one_is_placed(opened, separator, mark):
+    values = np.random.default_rng(0).normal(size=5000)
+    cells = [str(value).replace(".", mark) for value in values.tolist()]
+    values[[7, 4001]], cells[7], cells[4001] = np.nan, "NULL", ""
+    values[3001], cells[3001] = 1e35, "1" + "0" * 35
+
+    def long():
+        lines = (separator.join([str(k // 50), str(k % 50), cell]) for k, cell in enumerate(cells))
+        return as_long(opened("\n".join(lines)))
+
+    np.testing.assert_array_equal(long().values, values)
+    for stray in ["oops", "12 kg", "1_000", "1,5" if mark == "." else "1.5"]:
+        cells[4500] = f'"{stray}"'
+        with pytest.raises(ValueError, match="line 4501, column 3"):
+            long()

@@ -1,7 +1,7 @@
 """What the text of a cell means: a label, a number, a gap or a word.
 
-A raw column is an array of fixed-width UTF-8 bytes, of str, or of a Parquet file's own type. Each distinct
-cell is interpreted once.
+A raw column is an array of fixed-width UTF-8 bytes, of str, or of a Parquet file's own type. Plain numbers
+are converted in bulk, and each other distinct cell is interpreted once.
 """
 
 import contextlib
@@ -18,7 +18,8 @@ _GAPS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "missing", "\\n"}
     | {"?", ".", "..", "...", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 )
-_COMMON_GAPS = np.array([b"", b"NA"])
+_CELLS_JUDGED = 1000
+_FEW_DISTINCT = 32  # as in ratings, where it is quickest to read each distinct cell once
 _TRUTHS = {"true": 1.0, "false": 0.0}
 # Full-width forms, the typographic minus and no-break spaces. NFKC would also turn 10 squared into 102.
 _ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 45, 0xA0: 32, 0x202F: 32}
@@ -88,7 +89,7 @@ class NumberReader:
         self._given = decimal
         self._separator = separator
         self._marks_seen: set[str] = set()
-        self._comma_proven = False
+        self._comma_is_decimal = bool(decimal) or separator == ";"
 
     @property
     def decimal(self) -> str:
@@ -100,11 +101,15 @@ class NumberReader:
         if raw.dtype.kind in "biuf":
             values = raw.astype(float)
         else:
-            codes, distinct = _factorize(raw)
+            if self._separator == ";" and not self._given and not self._marks_seen:
+                _refuse_grouping_points(_texts(raw[:_CELLS_JUDGED]))
+            values, rest = self._convert_in_bulk(raw)
+            codes, distinct = _factorize(raw[rest])
             try:
-                values = self._convert(distinct)[codes]
+                values[rest] = self._convert(distinct)[codes]
             except CellError as error:
-                raise CellError(int(np.argmax(codes == error.row)), str(error)) from None
+                row = np.arange(len(raw))[rest][np.argmax(codes == error.row)]
+                raise CellError(int(row), str(error)) from None
         values[np.isin(values, self._missing_values)] = np.nan
         if np.isinf(values).any():
             raise CellError(
@@ -115,15 +120,27 @@ class NumberReader:
             raise CellError(int(np.argmax(np.isnan(values))), "the value is missing. Fill it in.")
         return values
 
+    def _convert_in_bulk(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray | slice]:
+        """The cells that hold a digit, and the rows that are left: the others, and some with each mark."""
+        values = np.empty(len(raw))
+        if raw.dtype.kind != "S" or len(set(raw[:: 1 + len(raw) // _CELLS_JUDGED].tolist())) <= _FEW_DISTINCT:
+            return values, slice(None)
+        text = raw.tobytes()
+        letters = np.frombuffer(text, np.uint8).reshape(len(raw), -1)
+        bulk = (letters - ord("0") < 10).any(axis=1)
+        for mark in b".,":
+            if mark in text:
+                unsure = mark == ord(",") and not self._comma_is_decimal
+                bulk[
+                    np.flatnonzero((letters == mark).any(axis=1) & bulk)[: _CELLS_JUDGED if unsure else 1]
+                ] = False
+        if b"_" not in text:
+            with contextlib.suppress(ValueError):
+                values[bulk] = np.frombuffer(text.replace(b",", b"."), raw.dtype)[bulk].astype(float)
+                return values, ~bulk
+        return values, slice(None)
+
     def _convert(self, distinct: np.ndarray) -> np.ndarray:
-        if self._separator == ";" and not self._given and not self._marks_seen:
-            _refuse_grouping_points(_texts(distinct[:1000]))
-        if distinct.dtype.kind == "S" and self.decimal == "." and b"_" not in (joined := distinct.tobytes()):
-            with contextlib.suppress(ValueError):  # the usual case, at the speed of C
-                values = np.where(np.isin(distinct, _COMMON_GAPS), b"nan", distinct).astype(float)
-                if b"." in joined:
-                    self._marks_seen.add(".")
-                return values
         texts = [_plain(text) for text in _texts(distinct)]
         values = np.array([value_of(text) for text in texts], dtype=float)
         for row in np.flatnonzero(np.isnan(values)):
@@ -134,10 +151,11 @@ class NumberReader:
 
     def _check_marks(self, numbers: dict[int, str]) -> None:
         """Refuse a comma or a point that might be grouping thousands."""
-        first = {mark: next((row for row, text in numbers.items() if mark in text), None) for mark in ".,"}
+        first: dict[str, int] = {}
+        for row, text in numbers.items():
+            for mark in {".", ","}.intersection(text):
+                first.setdefault(mark, row)
         for mark, row in first.items():
-            if row is None:
-                continue
             self._marks_seen.add(mark)
             if self._given not in (None, mark) or len(self._marks_seen) > 1:
                 raise CellError(
@@ -145,10 +163,12 @@ class NumberReader:
                     f"{numbers[row]!r} has {mark!r} in a table whose decimal mark seems to be the other one. "
                     "Save the numbers with one decimal mark and no thousands separators.",
                 )
-        if first[","] is None or self._given or self._separator == ";" or self._comma_proven:
+        if "," not in first or self._comma_is_decimal:
             return
-        self._comma_proven = any("," in text and not _THOUSANDS.fullmatch(text) for text in numbers.values())
-        if not self._comma_proven:
+        self._comma_is_decimal = any(
+            "," in text and not _THOUSANDS.fullmatch(text) for text in numbers.values()
+        )
+        if not self._comma_is_decimal:
             raise CellError(
                 first[","],
                 f"the comma in {numbers[first[',']]!r} may mark decimals or thousands. "
@@ -185,7 +205,7 @@ def _factorize(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if raw.dtype.kind != "S":
         return pd.factorize(raw, use_na_sentinel=False)
     # Hashing the bytes as 64-bit words makes no Python object for a cell, and is several times as fast.
-    words = np.ascontiguousarray(raw).view(np.uint64).reshape(len(raw), -1)
+    words = np.ascontiguousarray(raw).view(np.uint64).reshape(len(raw), raw.itemsize // 8)
     hint = min(len(raw), 1 << 12)  # by default the hash table starts as large as the column
     codes, distinct = pd.factorize(words[:, 0], size_hint=hint)
     for word in words.T[1:]:

@@ -38,10 +38,7 @@ def read(
     """
     options = options or ReadOptions()
     name, part = split_part(os.fspath(path))
-    name, data = ("standard input", sys.stdin.buffer.read()) if name == "-" else (name, _read_bytes(name))
-    if data.startswith(b"\x1f\x8b"):
-        with _damage(name, "gzip"):
-            data = _gunzip(name, data)
+    name, data = read_bytes(name)
     if data.startswith(b"\x93NUMPY"):
         with _damage(name, "NumPy"):
             return read_npy(name, data)
@@ -75,6 +72,15 @@ def split_part(path: str) -> tuple[str, str | None]:
     """The file and the sheet or array in a path such as book.xlsx:Sheet2."""
     match = re.fullmatch(r"(?i)(.*\.(?:npz|xlsx|xlsm)):(.+)", path)
     return (match[1], match[2]) if match and not os.path.exists(path) else (path, None)
+
+
+def read_bytes(path: str) -> tuple[str, bytes]:
+    """A file's name for messages, and its bytes, unpacked if they are gzipped. "-" is standard input."""
+    name, data = ("standard input", sys.stdin.buffer.read()) if path == "-" else (path, _read_bytes(path))
+    if data.startswith(b"\x1f\x8b"):
+        with _damage(name, "gzip"):
+            data = _gunzip(name, data)
+    return name, data
 
 
 def _read_bytes(name: str) -> bytes:

@@ -22,7 +22,7 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 
 def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool = False) -> Table:
     """The table in a file's bytes. `size_line` allows a shorter line of numbers above it."""
-    text = _decode(name, data, options.encoding)
+    text = decode(name, data, options.encoding)
     separator = options.separator or guess_separator(text)
     lines = Lines(name, text, separator)
     blank = lines.blank()
@@ -46,6 +46,9 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
         records = records[:-1]
     if not len(records):
         raise ValueError(f"{name} has a header but no rows of data.")
+    if header is not None and _opens_with_units(lines, records):
+        notes.append(f"units on line {lines.numbers[records[0]]} skipped")
+        records = records[1:]
     if not _has_labels(lines, records):
         records = _with_empty_rows(lines, blank, records, width)
     sample = [_fitted(lines.cells(record), width) for record in records[sample_rows(len(records), width)]]
@@ -63,7 +66,7 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
     )
 
 
-def _decode(name: str, data: bytes, encoding: str) -> bytes:
+def decode(name: str, data: bytes, encoding: str) -> bytes:
     """The text as UTF-8, with each line ended by a line feed."""
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
@@ -174,6 +177,14 @@ def _is_totals(cells: list[str]) -> bool:
     return first.lower() in _TOTALS and bool(rest) and all(kind_of(cell) is Kind.NUMBER for cell in rest)
 
 
+def _opens_with_units(lines: Lines, records: np.ndarray) -> bool:
+    """Whether the first row has neither a label nor a number, above rows that have both."""
+    if len(records) < 3 or not _has_labels(lines, records[1:]):
+        return False
+    first, second = ([kind_of(cell) for cell in lines.cells(record)] for record in records[:2])
+    return not lines.cells(records[0])[0] and Kind.NUMBER not in first and Kind.NUMBER in second
+
+
 def _has_labels(lines: Lines, records: np.ndarray) -> bool:
     """Whether each row opens with a label, as words or as whole numbers with no gap."""
     firsts = [lines.cells(record)[0] for record in records[:100]]
@@ -199,7 +210,7 @@ def _ragged(lines: Lines, record: int, width: int) -> ValueError:
 
 def _parse(text: bytes, separator: str, sample: list[list[str]], columns: Sequence[int]) -> list[np.ndarray]:
     """Raw columns. Each is read as bytes a little wider than its sample, and again if that cut a cell."""
-    widths = {j: (max(len(row[j].encode()) for row in sample) + 2) // 8 * 8 + 8 for j in columns}
+    widths = {j: (max(len(row[j].encode()) for row in sample) + 3) // 8 * 8 + 8 for j in columns}
     raw: dict[int, np.ndarray] = {}
     while widths:
         types = {j: f"S{width}" if width <= _WIDEST_BYTES else "O" for j, width in widths.items()}
@@ -215,5 +226,5 @@ def _parse(text: bytes, separator: str, sample: list[list[str]], columns: Sequen
         )
         raw |= {j: frame[j].to_numpy().astype(kind, copy=False) for j, kind in types.items()}
         cut = [j for j in widths if types[j] != "O" and np.strings.str_len(raw[j]).max() == widths[j]]
-        widths = {j: 4 * widths[j] for j in cut}
+        widths = {j: max(_WIDEST_BYTES, widths[j] + 1) for j in cut}
     return [raw[j] for j in columns]
