@@ -15,6 +15,8 @@ _UNDERFLOW = 1e-100  # a slope that shrinks by this and then is 0 has underflowe
 # A prediction this far out on a loss's falling tail is beyond any optimum that float64 can tell from
 # infinity.
 _RUNAWAY = 100.0
+_PLUNGE = 1e28  # floors: a fall beside which the objective at X = 0 is lost in rounding
+_UNBOUNDED = "the objective falls without limit, so the problem is unbounded. Raise lam, or constrain X."
 _WAY_OUT = "Give a lam above 0, or add constraints."
 
 
@@ -30,12 +32,14 @@ def divergence(point: Point) -> str | None:
             f"the loss keeps falling as predictions grow, and they have reached {reach:.3g} in size, so"
             f" the problem appears to have no minimiser. {_WAY_OUT}"
         )
+    if f.infimum == -math.inf and point.objective < -_PLUNGE * problem._floor < 0:
+        return _UNBOUNDED
     rank = problem._rank(point.factor)
     for terms in sorted({min(rank, 1), rank} - {0}):
         if (unbounded := _follow(point, terms)) is None:
             continue
         if unbounded and f.infimum == -math.inf:
-            return "the objective falls without limit, so the problem is unbounded. Raise lam, or constrain X."
+            return _UNBOUNDED
         return f"the objective falls for ever as X grows, so the problem has no minimiser. {_WAY_OUT}"
     return None
 

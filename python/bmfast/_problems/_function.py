@@ -24,6 +24,10 @@ class Function(ABC):
     infimum: float = -math.inf
     # An alpha with <K, H[K]> >= alpha |K|^2 for every X and K. It must be known, never sampled.
     strong_convexity: float = 0.0
+    # For a smooth stand-in: its value as a share of the true f's, once that is negligible; and the accuracy
+    # past which solving it gains nothing.
+    resolution: float = 1.0
+    useful_accuracy: float = 0.0
     # The same function on compiled cells, if it is one: the alternating solver works on that.
     _cells: CellFunction | None = None
 

@@ -7,6 +7,7 @@ shrinks. Each z is feasible for the dual of the unsmoothed problem, so every bou
 
 from __future__ import annotations
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -18,15 +19,19 @@ from ._function import Evaluation, Function
 from ._objective import Objective
 
 _FIRST_WIDTH = 0.3  # of the observations' typical spread
+# These three took the fewest iterations on sensing and robust PCA problems with outliers.
 _SHRINK = 0.7
+_RECENTER = 10  # the center waits while the point's own error is this many times that of smoothing
+_INEXACTNESS = 0.1  # a round's accuracy, as a share of the gap that smoothing causes
 
 
 class Smoothed(Function):
     """A smooth stand-in for an objective with the Laplace loss."""
 
     infimum = 0.0
+    resolution = 1e-13  # near an exact fit the stand-in is quadratic, and the loss itself is not
 
-    def __init__(self, exact: Objective, width: float, center: Array | float) -> None:
+    def __init__(self, exact: Objective, width: float, center: Array | float, useful_accuracy: float) -> None:
         assert isinstance(exact.loss, Laplace)
         self.exact, self.shape, self.width, self.center = exact, exact.shape, width, center
         self.weights = (1.0 if exact.weights is None else exact.weights) / exact.loss.scale
@@ -34,14 +39,14 @@ class Smoothed(Function):
         self.smooth = Objective(
             exact.operator, exact.observed - width * center, loss=rounded, weights=exact.weights
         )
-        self._cells = self.smooth._cells
+        self._cells, self.useful_accuracy = self.smooth._cells, useful_accuracy
 
     @classmethod
     def of(cls, exact: Objective) -> Smoothed:
         y = exact.observed if exact.weights is None else exact.observed[exact.weights > 0]
         sizes = np.abs(y[y != 0])
         spread = (np.median(np.abs(y - np.median(y))) or np.median(sizes)) if sizes.size else 1.0
-        return cls(exact, _FIRST_WIDTH * float(spread), 0.0)
+        return cls(exact, _FIRST_WIDTH * float(spread), 0.0, 0.0)
 
     def at(self, U: Array, V: Array) -> Evaluation:
         return _Evaluation(self, U, V)
@@ -87,6 +92,12 @@ class _Evaluation(Evaluation):
 
     def sharpened(self, error: float, allowed: float) -> Function | None:
         f, (z, exact, paired) = self.function, self._dual
-        if exact - paired <= allowed / 4:  # the part of the gap that smoothing causes
+        smoothing = exact - paired  # the part of the gap that smoothing causes
+        if smoothing > allowed / 4 and error <= _RECENTER * smoothing:
+            width = f.width * (_SHRINK if error <= smoothing else 1)
+            return Smoothed(f.exact, width, z, _INEXACTNESS * smoothing / max(exact, self.value))
+        if not f.useful_accuracy:
             return None
-        return Smoothed(f.exact, f.width * (_SHRINK if error <= exact - paired else 1), z)
+        same = copy.copy(f)  # the point's own error is what is left, so the loop decides the accuracy again
+        same.useful_accuracy = 0.0
+        return same

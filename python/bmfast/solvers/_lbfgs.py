@@ -9,7 +9,7 @@ from ._base import Goal, Outcome, Solver, inner
 from ._line_search import line_search
 from ._progress import Progress
 
-_PATIENCE = 50
+_PATIENCE = 150
 
 
 @dataclass(frozen=True, kw_only=True)
