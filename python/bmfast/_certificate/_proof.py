@@ -49,6 +49,17 @@ def by_cholesky(matrix: Array, magnitude: float, target: float) -> Floor | None:
     )
 
 
+def by_banded_cholesky(bands: Array, magnitude: float, target: float) -> Floor | None:
+    """The same for a matrix in lower band storage."""
+    bands[0] -= target
+    rounding = (len(bands) + 8) * _EPS * (np.abs(bands[0]).sum() + 4 * magnitude)
+    (pbtrf,) = get_lapack_funcs(["pbtrf"], [bands])
+    root, failed = pbtrf(bands, lower=True, overwrite_ab=True)
+    if failed or not np.isfinite(root[0]).all():
+        return None
+    return Floor(target - rounding, "banded Cholesky factorisation")
+
+
 def by_lanczos(
     slack: Slack,
     inside: Ritz,
@@ -97,6 +108,10 @@ def by_lanczos(
                 break
         if give_up() and len(run.alphas) >= 24:
             break
+    if values.size and target < 2 * min(ritz, values.min()) and ritz <= needed and not give_up():
+        # Nothing is low, but the rest is too near 0 to pay for the coupling. Split off nothing.
+        whole = Ritz(values[:0], Q[:, :0])
+        return by_lanczos(slack, whole, residuals[:, :0], target, rng, give_up, measure=measure)
     found = None
     if ritz <= needed and ritz < target / 2 and not measure:
         run.advance(len(run.alphas) // 2)  # the vectors converge later than their values

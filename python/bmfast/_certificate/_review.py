@@ -107,15 +107,21 @@ class Review:
         else:
             self.outside = _search.beyond_factor(self.slack, inside, count, warm, self.rng)
 
-    def directions(self, most: int) -> tuple[Array, Array]:
-        """The slopes and the columns of up to `most` directions that are too negative to be left out."""
+    def descents(self) -> int:
+        """How many of the directions found are too negative to be left out."""
         assert self.outside
         # While the point is rough, so is the slack, and a shallow direction may be an artefact.
         threshold = self.slack.from_slack(min(-self.allowance / 2, self.lowest_inside / 2))
         rounding = 1e-13 * max(self.slack.magnitude, np.abs(self.outside.values).max(initial=0))
-        count = min(most, int(np.count_nonzero(self.outside.values < min(threshold, -rounding))))
+        return int(np.count_nonzero(self.outside.values < min(threshold, -rounding)))
+
+    def directions(self, count: int) -> tuple[Array, Array]:
+        """The slopes and the columns of the lowest directions found."""
+        assert self.outside
         slopes = np.array([self.slack.to_slack(value) for value in self.outside.values[:count]])
-        return slopes, self.slack.lift(self.outside.vectors[:, :count]) if count else self.point.factor[:, :0]
+        columns = self.slack.lift(self.outside.vectors[:, :count])
+        usable = np.isfinite(columns).all(axis=0)  # a spare may lie in the gradient's null space
+        return (slopes, columns) if usable.all() else (slopes[usable], columns[:, usable])
 
     def prove(self, give_up: Callable[[], bool] = lambda: False, *, measure: bool = False) -> None:
         """Turn the slack into a lower bound. With `measure`, make it tight even if the gap cannot close."""
@@ -133,14 +139,13 @@ class Review:
             self.lower_bound, self.proof = bound, floor.method
 
     def _factorise(self) -> _proof.Floor | None:
-        size = len(self.slack.basis)
-        if (
-            size > CHOLESKY_SIZE
-            or self.slack.matrix_cost() > _USUAL_LANCZOS_STEPS
-            or -self.lowest >= self.allowance
-        ):
+        if -self.lowest >= self.allowance:
             return None
         target = self.slack.from_slack(-self.allowance)
+        if (bands := self.slack.banded()) is not None:
+            return _proof.by_banded_cholesky(bands, self.slack.magnitude, target)
+        if len(self.slack.basis) > CHOLESKY_SIZE or self.slack.matrix_cost() > _USUAL_LANCZOS_STEPS:
+            return None
         return _proof.by_cholesky(self.slack.matrix(), self.slack.magnitude, target)
 
     def _fresh_rng(self) -> np.random.Generator:

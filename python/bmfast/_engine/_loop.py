@@ -22,7 +22,7 @@ _STALL_ACCURACY = 3e-3  # a problem that grows singly gets a new column only onc
 _FINEST_ACCURACY = 1e-15
 _ROUND_ITERATIONS = 1000
 _MOST_ROUNDS = 5000
-_FIRST_BLOCK = 16  # directions sought at once; the number doubles while they are all taken
+_FIRST_BLOCK = 16  # directions sought at the origin
 
 
 def solve(problem: Problem, *, rank: int | None = None, **options: Unpack[SolveOptions]) -> Solution:
@@ -118,10 +118,17 @@ class _Loop:
             limit for limit in (problem._full_rank, rank, settings.max_rank) if limit is not None
         )
         self.accuracy = _STALL_ACCURACY if problem._grows_singly else _FIRST_ACCURACY
-        self.block, self.probes = _FIRST_BLOCK, None
+        self.aim = self.tol  # the gap that the solver should predict
+        self.probes: Array | None = None
         self.lower_bound, self.proof = -math.inf, "none"
-        self.iterations, self.stalls, self.blocked = 0, 0, False
+        self.iterations, self.stalls = 0, 0
+        self.blocked, self.doubted, self.hungry = False, False, True
         self.history: list[Round] = []
+
+    @property
+    def _uses_spares(self) -> bool:
+        problem = self.problem
+        return self.solver._takes_spares and problem._settled and not problem._grows_singly
 
     def start(self, init: Any) -> Array:
         problem = self.problem
@@ -151,6 +158,8 @@ class _Loop:
             iterations=min(_ROUND_ITERATIONS, self.solver.max_iterations - self.iterations),
             should_stop=self.session.should_stop,
             rng=self.rng,
+            gap=self.aim if self._uses_spares else 0.0,
+            spent=self.iterations,
         )
         outcome = self.solver._improve(problem, factor, goal)
         self.iterations += outcome.iterations
@@ -166,13 +175,34 @@ class _Loop:
             )
         review = Review(point if outcome.pruned else prune(point), self.tol, self.rng)
         self._keep_bound(review)
-        if not self._certified(review.point) and not self.session.limit():
-            review.search(8 if problem._grows_singly else self.block, self.probes)
-            promising = max(abs(review.promised_gap), review.point._violation) <= self.tol
-            if problem._settled and not self.rough and (promising or self._at_rest(review, outcome)):
-                review.prove(self.session.should_stop)
-                self._keep_bound(review)
+        if self._certified(review.point) or self.session.limit():
+            return review
+        provable = problem._settled and not self.rough
+        if outcome.closed and not self.doubted and self._promising(review):
+            self.doubted = True  # if this proof fails, later ones wait for a search
+            if provable:
+                self._prove(review)
+            if not provable or self._certified(review.point):
+                return review
+        review.search(self._block(review.point), self.probes)
+        if provable and (self._promising(review) or self._at_rest(review, outcome)):
+            self._prove(review)
         return review
+
+    def _promising(self, review: Review) -> bool:
+        return max(abs(review.promised_gap), review.point._violation) <= self.tol
+
+    def _prove(self, review: Review) -> None:
+        if review.proven_lowest == -math.inf:
+            review.prove(self.session.should_stop)
+            self._keep_bound(review)
+
+    def _block(self, point: Point) -> int:
+        """How many directions to seek: few near the end, and otherwise enough to double or treble the rank."""
+        rank = self.problem._rank(point.factor)
+        if self.problem._grows_singly or not self.hungry:
+            return max(8, rank // 32 * 8)
+        return _FIRST_BLOCK if rank < 8 else max(2 * _FIRST_BLOCK, rank // 8 * 8)
 
     def _keep_bound(self, review: Review) -> None:
         if review.lower_bound > self.lower_bound or not self.problem._settled:
@@ -193,21 +223,26 @@ class _Loop:
         point, singly = review.point, self.problem._grows_singly
         if review.outside is None or self._certified(point):
             return None
-        room = self.max_rank - self.problem._rank(point.factor)
-        slopes, directions = review.directions(1 if singly or room <= 0 else min(room, 2 * self.block))
-        self.blocked = room <= 0 and len(slopes) > 0
-        taken = 0 if self.blocked else len(slopes)
-        self.probes = review.outside.vectors[:, taken : taken + self.block].copy()
-        self.block = max(8, min(2 * taken, self.problem._rank(point.factor) + taken) // 8 * 8)
-        if not taken or (singly and outcome.accuracy > _STALL_ACCURACY and not outcome.stalled):
+        rank, block = self.problem._rank(point.factor), self._block(point)
+        room, found = self.max_rank - rank, review.descents()
+        self.blocked, self.hungry = room <= 0 and found > 0, 4 * found >= block
+        count = min(found, 1 if singly else 2 * block)
+        if found and self._uses_spares:
+            # A short search misses shallow directions, but sweeps turn spare columns towards them. The kernels
+            # work on eight columns at a time, and offsets take two.
+            count = min(block, 2 * found + 2)
+            count = max(count - 2, 1) + -(rank + max(count - 2, 1) + 2 * self.problem.extra_columns) % 8
+        count = min(count, room, len(review.outside.values))
+        self.probes = review.outside.vectors[:, count : count + block].copy()
+        if count <= 0 or (singly and outcome.accuracy > _STALL_ACCURACY and not outcome.stalled):
             return None
-        return grow(point, slopes, directions)
+        return grow(point, *review.directions(count))
 
     def stopping_reason(self, review: Review, outcome: Outcome, growing: bool) -> Status | None:
         point = review.point
         certified = self._certified(point)
         estimate = point._gap(self.lower_bound)
-        if review.outside is not None and not certified:
+        if (review.outside is not None or outcome.closed) and not certified:
             estimate = min(estimate, max(review.promised_gap, self.tol if not self.rough else 0.0))
         rank = self.problem._rank(point.factor)
         record = Round.of(
@@ -248,9 +283,11 @@ class _Loop:
         if self.problem._grows_singly and (growing or outcome.accuracy > _STALL_ACCURACY):
             self.accuracy = _STALL_ACCURACY
         elif growing:
-            self.accuracy = min(self.accuracy, max(gap / 30, self.tol / 30))
+            self.accuracy = min(self.accuracy, max(gap / (3 if self._uses_spares else 30), self.tol / 30))
         elif outcome.accuracy <= self.accuracy:
             self.accuracy = reached * min(0.5, max(0.03, 0.6 * self.tol / gap if gap > 0 else 1))
+        if outcome.closed and not growing:
+            self.aim *= 0.7
         following = self.problem._advance(review.point, review.distance, self.tol)
         if following is not self.problem:
             if not self.problem._settled:

@@ -9,6 +9,7 @@ from .._checks import Array
 from .._memory import require_memory
 from .._problems import Point, Problem
 
+_SPARE_SHARE = 0.02  # the size of a new column that is no descent yet, beside the steepest
 _FACTOR_COPIES = 8  # roughly, in a solve
 
 
@@ -57,8 +58,10 @@ def grow(point: Point, slopes: Array, directions: Array) -> Array | None:
     require_room(problem, rank + len(slopes))
     # A step along the sum of the directions, each weighted by its slope: a gradient step on X.
     steepest = float(-slopes.min())
-    columns = directions * np.sqrt(-slopes / steepest)
-    slope, bend = float(slopes @ slopes) / steepest, point._curvature(columns)
+    shares = np.maximum(-slopes / steepest, _SPARE_SHARE * (slopes >= 0))
+    shares[slopes >= 0] *= min(1, steepest / 2 / max(float(slopes[slopes >= 0].sum()) * _SPARE_SHARE, 1e-300))
+    columns = directions * np.sqrt(shares)
+    slope, bend = -float(slopes @ shares), point._curvature(columns)
     length = slope / bend if bend > 0 else math.inf
     if not (problem.f.quadratic and bend > 0) and problem.f.infimum > -math.inf:
         length = min(length, 2 * (point.value - problem.f.infimum) / slope)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array, non_negative, real_matrix
+from .._team import ALONE
 from ._function import Evaluation, Function
 from ._slack import Slack
 
@@ -30,6 +31,8 @@ class Problem(ABC):
     dtype: type = np.float64
     # False while `_advance` is still going to change the convex program, whose bounds would then not carry over.
     _settled = True
+    # The processes that each hold some rows of U. All hold the whole of V.
+    _team = ALONE
 
     def __init__(self, f: Function, lam: float, trace_bound: float | None) -> None:
         if not isinstance(f, Function):
@@ -127,6 +130,7 @@ class Point(ABC):
     _trace: float  # at least the trace, or the nuclear norm, of X; equal to it for a canonical factor
     # What must be within tol besides the gap, such as the infeasibility.
     _violation: float = 0.0
+    _chord = 0.0, 0.0
 
     @property
     def objective(self) -> float:
@@ -184,6 +188,20 @@ class Point(ABC):
         """The least value of share * <G, Y> plus the penalty, over the terms Y of X that are not low-rank."""
         return 0.0
 
+    def _excess(self, share: float) -> float:
+        """At least f's excess at this share.
+
+        That can take a slow pass over the data. But the excess is convex in the share and 0 at 1, so near 1,
+        where it is of second order, the chord from a smaller share serves as well.
+        """
+        if self.problem.f.quadratic or not 0.99 < share < 1:
+            return self._evaluation.excess(share)
+        reach, excess = self._chord
+        if not 1 - share <= reach <= 100 * (1 - share):
+            reach = 1 - (1 - 3 * (1 - share))
+            self._chord = reach, excess = reach, self._evaluation.excess(1 - reach)
+        return excess * (1 - share) / reach
+
     def _lower_bound(self, lowest: float) -> float:
         """A lower bound on the convex optimum, given that no eigenvalue of the slack is below `lowest`."""
         problem, f, value = self.problem, self.problem.f, self._evaluation.value
@@ -194,9 +212,7 @@ class Point(ABC):
         share = 1.0 if lowest == 0 else problem.lam / (problem.lam - lowest)
         bounds = [-math.inf]
         if share > 0:
-            bounds.append(
-                value - self._evaluation.excess(share) - share * self._pairing + self._free_minimum(share)
-            )
+            bounds.append(value - self._excess(share) - share * self._pairing + self._free_minimum(share))
         linear = value - self._pairing + self._free_minimum(1.0)
         if problem.trace_bound is not None and lowest > -math.inf:
             bounds.append(linear + lowest * problem.trace_bound)

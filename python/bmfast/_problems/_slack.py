@@ -29,6 +29,10 @@ class Slack(ABC):
         """A itself, as a new array."""
         return self.apply(np.eye(len(self.basis), dtype=self.basis.dtype))
 
+    def banded(self) -> Array | None:
+        """A, in some order of its rows, as a new array in LAPACK's lower band storage; or None if it is too wide."""
+        return None
+
     def matrix_cost(self) -> float:
         """The time of `matrix`, counted in calls of `apply` on one vector."""
         return len(self.basis) / 4

@@ -10,7 +10,9 @@ from .._problems import NuclearProblem, Problem
 from ._base import Goal, Outcome, Solver
 from ._sweeps import Sweeps
 
-_TIDY_EVERY = 6  # sweeps between rebalancings
+_MARGINS_AFTER = 8  # sweeps; a problem that needs fewer is better solved exactly
+_LEAST_SPARES = 3
+_TIDY_EVERY = 5  # sweeps between rebalancings
 _PATIENCE = 60  # sweeps without a lower value or a smaller step that count as a stall
 
 
@@ -31,6 +33,8 @@ class Alternating(Solver):
     max_iterations : int
         Sweeps, over the whole solve.
     """
+
+    _takes_spares = True
 
     def _improve(self, problem: Problem, factor: Array, goal: Goal) -> Outcome:
         if not (isinstance(problem, NuclearProblem) and alternates(problem)):
@@ -54,9 +58,9 @@ def _single_precision_suffices(problem: NuclearProblem, goal: Goal) -> bool:
 
 def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
     noise = 8 * float(np.finfo(sweeps.dtype).eps)
-    patience = _PATIENCE if sweeps.dtype is np.float64 else _PATIENCE // 4
+    patience = _PATIENCE if sweeps.dtype is np.float64 else _PATIENCE // 3
     streak, last_gain, best_accuracy, best_value, previous = 0, done, math.inf, math.inf, math.inf
-    iteration = done
+    iteration, next_tidy, keeper = done, done + 2, _Keeper(sweeps, goal)
     while True:
         value, decrement, overshot = sweeps.sweep(streak / (streak + 3))
         iteration += 1
@@ -70,12 +74,57 @@ def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
         streak = 0 if overshot or value > previous * (1 + noise) else streak + 1
         previous = value
         if accuracy < 0.9 * best_accuracy or value < best_value * (1 - noise):
-            last_gain, best_accuracy, best_value = iteration, min(accuracy, best_accuracy), value
+            last_gain, best_accuracy, best_value = (
+                iteration,
+                min(accuracy, best_accuracy),
+                min(value, best_value),
+            )
         stalled = iteration - last_gain > patience
-        finished = stalled or goal.ends(accuracy, value, iteration)
-        if finished or (iteration - done) % _TIDY_EVERY == 2:
-            changed = sweeps.tidy()
-            if changed:
-                previous = best_accuracy = math.inf
-            if finished and (not changed or stalled or goal.ends(math.inf, math.inf, iteration)):
-                return Outcome(sweeps.factor(), accuracy, iteration, stalled=stalled, pruned=True)
+        spent = stalled or goal.ends(math.inf, value, iteration)
+        accurate = accuracy <= goal.accuracy
+        if spent or iteration >= next_tidy or (accurate and keeper.may_end):
+            keeper.examine(value, accuracy, iteration)
+            if spent or (accurate and keeper.content):
+                sweeps.resize(np.where(keeper.plan.faded, 0.0, 1.0), keeper.margins)
+                return Outcome(
+                    sweeps.factor(), accuracy, iteration, stalled, pruned=True, closed=keeper.closed
+                )
+            keeper.tidy(may_drop=iteration - done > _TIDY_EVERY + 1)
+            previous, next_tidy = math.inf, iteration + _TIDY_EVERY
+            if not keeper.plan.settled:
+                best_accuracy = math.inf
+
+
+class _Keeper:
+    """Looks after the terms between sweeps, and says whether the round has done all that it usefully can."""
+
+    def __init__(self, sweeps: Sweeps, goal: Goal) -> None:
+        self.sweeps, self.goal = sweeps, goal
+        self.daring, self.last_value = 1.0, math.inf
+        self.may_end = True  # before the next tidying is due
+
+    def examine(self, value: float, accuracy: float, iteration: int) -> None:
+        sweeps, goal = self.sweeps, self.goal
+        if value > self.last_value * (1 + goal.gap + 1e-6):  # resizing many terms at once can overshoot
+            self.daring /= 2
+        self.last_value, scale = value, max(value, goal.floor)
+        self.terms = terms = sweeps.balance()
+        self.margins = np.zeros(sweeps.rank)
+        if goal.gap and sweeps.rank and goal.spent + iteration >= _MARGINS_AFTER:
+            self.margins = terms.margins(goal.gap / 2, scale)
+        self.plan = terms.plan(self.margins, self.daring)
+        # Spare terms show that the rank is enough, so the round may as well go on until a proof can succeed.
+        roomy = goal.gap > 0 and (self.plan.spare.any() or sweeps.rank == sweeps.problem._full_rank)
+        self.closed = roomy and self.plan.settled and terms.gap(scale) <= 0.85 * goal.gap
+        self.content = self.closed or not roomy or accuracy < 1e-3 * goal.gap
+        self.may_end = not roomy
+
+    def tidy(self, *, may_drop: bool) -> None:
+        sweeps, plan = self.sweeps, self.plan
+        if (
+            may_drop
+        ):  # the least promising spares, and only whole vectors of them, since the rest cost nothing
+            kept = sweeps.used - np.count_nonzero(plan.spare) + max(_LEAST_SPARES, sweeps.rank // 16)
+            count = max(0, sweeps.used - -(-kept // sweeps.lanes) * sweeps.lanes)
+            plan.scales[np.argsort(np.where(plan.spare, -self.terms.slack.diagonal(), np.inf))[:count]] = 0
+        sweeps.resize(plan.scales, self.margins)

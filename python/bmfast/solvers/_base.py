@@ -26,6 +26,9 @@ class Goal:
     iterations: int
     should_stop: Callable[[], bool]
     rng: np.random.Generator
+    # A solver that can predict the gap may go on past `accuracy` until it is this small. 0 forbids that.
+    gap: float = 0.0
+    spent: int = 0  # iterations in earlier rounds
 
     def measure(self, decrement: float, value: float) -> float:
         scale = max(abs(value), self.floor)
@@ -49,6 +52,7 @@ class Outcome:
     iterations: int
     stalled: bool = False
     pruned: bool = False  # the solver drops dead columns itself
+    closed: bool = False  # it predicts that a proof will close the gap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +60,8 @@ class Solver(ABC):
     max_iterations: int = 100_000
     # Whether to begin at a random factor instead of growing from 0 along the slack's eigenvectors.
     _random_start: ClassVar[bool] = False
+    # Whether it turns spare columns towards directions of descent, and drops those that find none.
+    _takes_spares: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         whole_number(self.max_iterations, "max_iterations", 1)

@@ -12,13 +12,17 @@ from .._checks import Array
 from .._native import kernels, thread_count
 from .._problems import NuclearProblem
 from ._gauge import Grams, best_gauge
+from ._terms import Terms
+
+# A term that moves by this many times its own size in a sweep has no motion worth keeping.
+_WILD = 4.0
 
 
 class Sweeps:
-    def __init__(self, problem: NuclearProblem, factor: Array, dtype: type) -> None:
+    def __init__(self, problem: NuclearProblem, factor: Array, dtype: type[np.floating]) -> None:
         cells, offsets = problem.f._cells, problem._offsets
         assert cells
-        self.problem, self.dtype, self.offsets = problem, dtype, offsets
+        self.problem, self.dtype, self.offsets, self.team = problem, dtype, offsets, problem._team
         self.layout, self.orient, self.data = (
             cells.operator._layout,
             cells.operator._orient,
@@ -33,9 +37,10 @@ class Sweeps:
         # Without a penalty the sweeps still balance U and V, under the same weights.
         long, short = self._split(np.column_stack([problem._penalties, ridge]).astype(dtype))
         self.long_weights, self.short_weights = long.T.copy(), short.T.copy()
+        self.even = bool((self.long_weights[0] == 1).all())
         self.per_row = self.long_weights * np.array([[problem.lam], [1]], dtype)
         self.free = [bool(side[0]) for side in self._split(offsets.free)] if offsets else [False, False]
-        self.short_mass = cells.column_weights.astype(dtype)
+        self.short_mass = self.team.sum(cells.column_weights).astype(dtype)
         self.long_mass = np.ones(self.layout.rows, dtype)
         self.curvatures = np.empty((3, self.layout.cols), dtype)
 
@@ -53,14 +58,14 @@ class Sweeps:
     def _split(self, stacked: Array) -> tuple[Array, Array]:
         return self.orient(*self.problem._halves(stacked))
 
-    def _set_rank(self, rank: int) -> None:
-        lanes = max(2, kernels.vector_bytes // np.dtype(self.dtype).itemsize)
+    def _set_rank(self, rank: int, margins: Array | float = 0.0) -> None:
+        self.lanes = lanes = max(2, kernels.vector_bytes // np.dtype(self.dtype).itemsize)
         self.rank, self.used = rank, rank + (2 if self.offsets else 0)
         self.width = -(-max(self.used, 1) // lanes) * lanes
         self.per_column = np.zeros((3, self.width), self.dtype)
-        self.per_column[0, :rank] = 1
+        self.per_column[0, :rank] = 1 - margins
         self.short_penalty = self.problem.lam * self.short_weights[0][:, None] * self.per_column[0]
-        self.short_free = self.per_column[0].copy()
+        self.short_free = np.sign(self.per_column[0])
         if self.free[0]:
             self.per_column[1, rank] = 1
         if self.free[1]:
@@ -74,14 +79,17 @@ class Sweeps:
         """Update U, then V. Returns the value between the two, the decrement, and whether momentum overshot."""
         V = self.V + momentum * (self.V - self.V_before)
         self.per_column[2] = self.short_mass @ (V * V) / (self.short_mass.sum() or 1)
-        self.GtU, self.V_seen = np.empty_like(V), V
-        loss, penalty, decrement = self.layout.update_rows(
-            self.data, self.per_row, self.per_column, momentum, self.U, self.U_before, V, self.GtU,
+        GtU, team = np.empty_like(V), self.team
+        totals = self.layout.update_rows(
+            self.data, self.per_row, self.per_column, momentum, self.U, self.U_before, V, GtU,
             self.long_mass, self.kept, thread_count(),
         )  # fmt: skip
         self.U, self.U_before = self.U_before, self.U
+        self.GtU, self.V_seen = team.sum(GtU), V
+        loss, penalty, decrement = team.sum(np.array(totals)).tolist()
         if self.long_profile is None:
-            self.long_profile = self.long_mass @ (self.U * self.U) / (self.long_mass.sum() or 1)
+            mass = team.sum(float(self.long_mass.sum()))
+            self.long_profile = team.sum(self.long_mass @ (self.U * self.U)) / (mass or 1)
 
         own = V
         if intercept := self._intercept(V):
@@ -97,13 +105,13 @@ class Sweeps:
 
         self.layout.column_curvature(self.data, self.U, V, step, self.kept, self.curvatures, thread_count())
         slope = np.einsum("ij,ij->i", gradient, step)
-        bend = self.curvatures[0] + np.einsum("ij,ij,ij->i", self.short_penalty, step, step)
+        bend = team.sum(self.curvatures[0]) + np.einsum("ij,ij,ij->i", self.short_penalty, step, step)
         length = np.divide(slope, bend, out=np.zeros_like(slope), where=bend > 0)
         decrement += float(length @ slope)
         if not self.quadratic:
-            self.short_mass = self.curvatures[1].copy()
+            self.short_mass = team.sum(self.curvatures[1].copy())
             if self.reach < math.inf:
-                length = np.minimum(length, self.reach / self.curvatures[2])
+                length = np.minimum(length, self.reach / team.max(self.curvatures[2]))
         step *= length[:, None]
         self.V, self.V_before = V - step, self.V
         return loss + penalty, decrement, float(np.vdot(gradient, self.V - self.V_before)) > 0
@@ -113,27 +121,71 @@ class Sweeps:
         self.U, self.V, self.long_profile = self.U_before.copy(), self.V_before.copy(), None
         self.short_mass = np.nan_to_num(self.short_mass, nan=1.0, posinf=1.0)
 
-    def tidy(self) -> bool:
-        """Rebalance, and resize or drop the terms that sweeps are slow to. Returns whether X changed."""
-        used, rank = self.used, self.rank
-        if rank == 0:
-            return False
-        long = Grams.of(self.U[:, :used], *self.long_weights, self.long_mass, offsets=self.free[0])
-        short = Grams.of(self.V[:, :used], *self.short_weights, self.short_mass, offsets=self.free[1])
+    def balance(self) -> Terms:
+        """Move to the best gauge, which leaves X as it is, and describe the terms."""
+        used, lam = self.used, self.problem.lam
+        long = Grams.of(self.U, used, self.long_weights, self.free[0], self.team)
+        short = Grams.of(self.V_seen, used, self.short_weights, self.free[1])
+        lams = lam * self.per_column[0, : self.rank].astype(float)
+        Tu, Tv, sizes = best_gauge(long, short, lams, self._intercept(self.V_seen))
+        rank, roots = len(sizes), np.sqrt(sizes)
         pairing = self.GtU[:, :used].T.astype(float) @ self.V_seen[:, :used]
-        Tu, Tv, changed = best_gauge(long, short, pairing, rank, self.problem.lam, self._intercept(self.V))
-        self._set_rank(Tu.shape[1] - (used - rank))
-        self.long_profile = np.zeros(self.width, self.dtype)
-        self.long_profile[: self.used] = np.einsum("ik,ik->k", Tu, long.mass @ Tu) / (long.total_mass or 1)
-        Tu, Tv = (self._padded(T) for T in (Tu, Tv))
+        core = (Tu[:, :rank] / roots).T @ pairing @ (Tv[:, :rank] / roots)
+
+        self._set_rank(rank)
+        Tu, Tv = self._padded(Tu), self._padded(Tv)
         self.U, self.V = self.U @ Tu, self.V @ Tv
         self.U_before, self.V_before = self.U_before @ Tu, self.V_before @ Tv
-        return changed
+        self.long_profile = None
+        self._tame_momentum(sizes, self.V_seen @ Tv)
+        bends = self._bends() / sizes**2 if lam > 0 else np.zeros(rank)
+        return Terms(lam, sizes, (core + core.T) / 2 + lam * np.eye(rank), bends)
+
+    def _tame_momentum(self, sizes: Array, V_seen: Array) -> None:
+        """Remove the motion that nothing would damp, and that of faint terms which a new gauge has magnified."""
+        rank, long, short = self.rank, self.long_weights[0], self.short_weights[0]
+        dU, dV, step = self.U - self.U_before, self.V - self.V_before, self.V - V_seen
+        weighted = dU if self.even else long[:, None] * dU
+        speeds = self.team.sum(np.einsum("ij,ij->j", weighted, dU)) + short @ (dV * dV + step * step)
+        wild = np.flatnonzero(speeds[:rank] > _WILD * sizes)
+        self.V[:, wild] = V_seen[:, wild]
+        dU[:, wild] = weighted[:, wild] = dV[:, wild] = 0
+        # The part of the motion that is (U E, -V E') leaves X as it is.
+        along = self.team.sum(self.U.T @ weighted) - (short[:, None] * dV).T @ self.V
+        E = np.zeros_like(along)
+        E[:rank, :rank] = along[:rank, :rank] / (sizes + sizes[:, None])
+        self.U_before = np.subtract(self.U, dU, out=dU)
+        self.U_before += self.U @ E
+        self.V_before = self.V - dV - self.V @ E.T
 
     def _padded(self, T: Array) -> Array:
         out = np.zeros((self.U.shape[1], self.width), self.dtype)
         out[: T.shape[0], : T.shape[1]] = T
         return out
+
+    def _bends(self) -> Array:
+        """The loss's second derivative along each term."""
+        out = np.empty(self.width)
+        self.layout.term_curvature(self.data, self.U, self.V, self.kept, out, thread_count())
+        return self.team.sum(out)[: self.rank]
+
+    def resize(self, scales: Array, margins: Array) -> None:
+        """Multiply each term by its scale, dropping it if that is 0, and take a margin off its penalty."""
+        live = np.flatnonzero(scales)
+        columns = np.concatenate([live, np.arange(self.rank, self.used)])
+        factors = np.concatenate([np.sqrt(scales[live]), np.ones(self.used - self.rank)])
+        dropping = len(live) < self.rank
+        self._set_rank(len(live), margins[live])
+        if dropping:
+            T = np.zeros((self.U.shape[1], self.width), self.dtype)
+            T[columns, np.arange(self.used)] = factors
+            self.U, self.V, self.U_before, self.V_before = (F @ T for F in self._factors())
+        elif (scales != 1).any():
+            for F in self._factors():
+                F *= np.pad(factors, (0, self.width - self.used)).astype(self.dtype)
+
+    def _factors(self) -> tuple[Array, ...]:
+        return self.U, self.V, self.U_before, self.V_before
 
     def factor(self) -> Array:
         rank = self.rank

@@ -1,0 +1,64 @@
+"""The rank-one terms of a balanced factor: which should change size, which are spare, and the gap they predict."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._checks import Array
+
+# A sweep moves a term's size by about the share bend * size / lam of its error. Below this share, it needs help.
+_SLOW = 0.03
+# A spare term is kept so small that it changes the gradient by this share of lam.
+_FAINT = 1e-5
+_FAR_OFF = 0.3  # of a size; smaller corrections only disturb the momentum
+
+
+class Plan(NamedTuple):
+    """What to do with each term."""
+
+    scales: Array
+    spare: Array  # it should vanish, but is kept faint, so that sweeps turn it to any direction of descent
+    faded: Array  # it is spare, and already so faint that dropping it changes nothing
+
+    @property
+    def settled(self) -> bool:
+        return bool((self.faded | (np.abs(self.scales - 1) <= 0.5)).all())
+
+
+@dataclass(frozen=True)
+class Terms:
+    """X = sum of sizes[k] u[k] v[k]', for orthonormal u and v.
+
+    `slack` is sym(u' G v) + lam I. `bends` is the loss's second derivative in each size.
+    """
+
+    lam: float
+    sizes: Array
+    slack: Array
+    bends: Array
+
+    def margins(self, gap: float, value: float) -> Array:
+        """A share of lam to take off each term's penalty, which makes a rough point easier to certify.
+
+        A negative eigenvalue of the slack costs the bound that much times the sum of all sizes, but a positive
+        one only times its own term's size. Errors go as size^-1/2, so margins do too, and together they cost
+        at most `gap`. The objective changes only in second order.
+        """
+        roots = np.sqrt(self.sizes)
+        return np.minimum(gap * value / (self.lam * roots.sum() * roots), min(gap / 3, 1e-4) ** 0.5)
+
+    def plan(self, margins: Array, daring: float) -> Plan:
+        """Take a Newton step, shortened by `daring`, on each size that is far off and that sweeps are slow to."""
+        sizes, bends = self.sizes, np.maximum(self.bends, np.finfo(float).tiny)
+        slow = (self.bends > 0) & (bends * sizes < _SLOW * self.lam)
+        step = np.where(slow, daring * (self.slack.diagonal() - self.lam * margins) / bends, 0)
+        faint = np.minimum(sizes, _FAINT * self.lam / bends)
+        wanted = np.where(np.abs(step) > _FAR_OFF * sizes, sizes - step, sizes)
+        spare = slow & (step > 0) & (wanted <= faint)
+        return Plan(np.maximum(wanted, faint) / sizes, spare, spare & (sizes <= 30 * faint))
+
+    def gap(self, value: float) -> float:
+        """The gap that a proof would give, if no direction of descent lies outside the terms."""
+        lowest = min(0.0, float(np.linalg.eigvalsh(self.slack).min(initial=0)))
+        return float(self.sizes @ (self.slack.diagonal() - lowest)) / value
