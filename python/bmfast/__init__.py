@@ -7,7 +7,22 @@ from . import losses, operators, solvers
 from ._certificate import Certificate, certify
 from ._engine import ConvergenceWarning, Round, Solution, Status, solve
 from ._problems import NuclearProblem, Objective, PSDProblem
+from ._problems._custom import CustomObjective
+from ._problems._derivatives import check_derivatives
 
+# What is imported on first use, so that `import bmfast` stays quick.
+_LAZY = {
+    "_jobs.complete": ("complete", "Completion"),
+    "_jobs.localize": ("localize", "Localization"),
+    "_jobs.maxcut": ("maxcut", "MaxCut"),
+    "_jobs.pca": ("weighted_pca", "WeightedPCA"),
+    "_jobs.rpca": ("robust_pca", "RobustPCA"),
+    "_jobs.sdp": ("sdp", "SDPSolution"),
+    "_jobs.tomography": ("tomography", "Tomography"),
+    "_load": ("load",),
+    "_problems._constrained": ("ConstrainedProblem",),
+    "_problems._linear": ("LinearObjective",),
+}
 if TYPE_CHECKING:
     from ._jobs.complete import Completion, complete
     from ._load import load
@@ -16,6 +31,7 @@ __all__ = [
     "Certificate",
     "Completion",
     "ConvergenceWarning",
+    "CustomObjective",
     "NuclearProblem",
     "Objective",
     "PSDProblem",
@@ -23,6 +39,7 @@ __all__ = [
     "Solution",
     "Status",
     "certify",
+    "check_derivatives",
     "complete",
     "load",
     "losses",
@@ -31,28 +48,15 @@ __all__ = [
     "solvers",
 ]
 
-_LAZY = {
-    "complete": "_jobs.complete",
-    "Completion": "_jobs.complete",
-    "load": "_load",
-    "weighted_pca": "_jobs.pca",
-    "robust_pca": "_jobs.rpca",
-    "tomography": "_jobs.tomography",
-    "localize": "_jobs.localize",
-    "ConstrainedProblem": "_problems._constrained",
-    "LinearObjective": "_problems._linear",
-    "MaxCut": "_jobs.maxcut",
-    "SDPSolution": "_jobs.sdp",
-    "sdp": "_jobs.sdp",
-    "maxcut": "_jobs.maxcut",
-    "CustomObjective": "_problems._custom",
-    "check_derivatives": "_problems._derivatives",
-}
-
 
 def __getattr__(name: str) -> Any:
     if name == "geometry":
         return importlib.import_module(".geometry", __name__)
-    if name in _LAZY:
-        return getattr(importlib.import_module(f".{_LAZY[name]}", __name__), name)
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(importlib.import_module(f".{module}", __name__), name)
     raise AttributeError(f"module 'bmfast' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -8,7 +8,9 @@ import numpy as np
 from .._certificate import Review
 from .._checks import Array, whole_number
 from .._problems import Point, Problem
+from .._problems._problem import FLOOR_SHARE
 from .._warnings import warn
+from ..solvers import LBFGS
 from ..solvers._base import Goal, Outcome
 from ..solvers._default import default_solver
 from ._messages import explain
@@ -93,17 +95,41 @@ def run(
 
     With `rough`, stop as stationary once the gap is estimated to be that small, and prove nothing.
     """
-    loop = _Loop(problem, session, rank, rough)
+    loop = _Loop(problem._smoothed(), session, rank, rough)
     factor = loop.start(init)
+    if init is None:
+        factor = _inside_domain(loop.problem, factor, session, loop.max_rank)
     while True:
         outcome = loop.improve(factor)
-        review = loop.review(outcome)
+        review = loop.truncate(loop.review(outcome))
         grown = loop.grow(review, outcome)
         if status := loop.stopping_reason(review, outcome, grown is not None):
             return loop.finish(review, status)
         factor = review.point.factor if grown is None else grown
         loop.advance(review, outcome, grown is not None)
         del review, outcome, grown  # each holds arrays as large as the data or the factor
+
+
+def _inside_domain(problem: Problem, factor: Array, session: Session, max_rank: int) -> Array:
+    """The factor, or if f is infinite there, one that minimises the distance to the inside of f's domain."""
+    distance = problem.f.outside_domain()
+    if distance is None or problem._at(factor).value < math.inf:
+        return factor
+    search = problem._with(distance)
+    search.lam, search.trace_bound = 0.0, None
+    search._floor = FLOOR_SHARE * search._at(search._origin()).value
+    settings = Settings(max_rank=max_rank, seed=session.settings.seed, solver=LBFGS(max_iterations=100))
+    for _ in range(100):
+        found = run(search, Session(settings), init=factor)
+        factor = found.factor
+        if problem._at(factor).value < math.inf:
+            return factor
+        if found.status != Status.ITERATION_LIMIT or session.should_stop():
+            break
+    raise ValueError(
+        f"No matrix of rank up to {max_rank} was found whose predictions are all inside the loss's domain,"
+        " so the problem may be infeasible. If you know such a matrix, pass its factor as init."
+    )
 
 
 class _Loop:
@@ -151,10 +177,11 @@ class _Loop:
         problem = self.problem
         if not factor.size:
             return Outcome(factor, 0.0, 0, pruned=True)
+        floor = problem._floor * problem.f.resolution
         goal = Goal(
             accuracy=problem._accuracy(self.accuracy),
-            floor=problem._floor,
-            enough=problem.f.infimum + self.tol * problem._floor / 2,
+            floor=floor,
+            enough=problem.f.infimum + self.tol * floor / 2,
             iterations=min(_ROUND_ITERATIONS, self.solver.max_iterations - self.iterations),
             should_stop=self.session.should_stop,
             rng=self.rng,
@@ -203,6 +230,25 @@ class _Loop:
         if self.problem._grows_singly or not self.hungry:
             return max(8, rank // 32 * 8)
         return _FIRST_BLOCK if rank < 8 else max(2 * _FIRST_BLOCK, rank // 8 * 8)
+
+    def truncate(self, review: Review) -> Review:
+        """Without a penalty, an exact fit may have spare terms. Drop small ones while it can be regained."""
+        problem = self.problem
+        while problem._grows_singly and self.rank is None and self._certified(review.point):
+            W = review.point.factor
+            sizes = np.linalg.norm(W[:, : problem._rank(W)], axis=0) ** 2
+            exact = review.point.objective - problem.f.infimum <= problem._floor
+            if not (exact and len(sizes) > 1 and sizes[-1] < sizes[0] / 2):
+                break
+            start = problem._retract(np.delete(W, len(sizes) - 1, axis=1))
+            if not problem._at(start).value < math.inf:
+                break
+            self.accuracy = _STALL_ACCURACY
+            point = problem._at(problem._canonical(self.improve(start).factor))
+            if not self._certified(point):
+                break
+            review = Review(point, self.tol, self.rng)
+        return review
 
     def _keep_bound(self, review: Review) -> None:
         if review.lower_bound > self.lower_bound or not self.problem._settled:

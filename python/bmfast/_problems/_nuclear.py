@@ -171,7 +171,7 @@ class NuclearPoint(Point):
 
     @property
     def objective(self) -> float:
-        return self._objective
+        return self._objective + self._evaluation.shortfall
 
     def _signed(self, terms: Array) -> Array:
         U, V = self.problem._halves(self.problem._penalties[:, None] * terms)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._checks import Array, non_negative, real_matrix
 from .._team import ALONE
+from ._backends import pymanopt_arguments, scipy_arguments
+from ._divergence import divergence
 from ._function import Evaluation, Function
 from ._slack import Slack
 
@@ -43,6 +46,22 @@ class Problem(ABC):
     def at(self, factor: Any) -> Point:
         """The factored objective at a factor or a pair (U, V), with its derivatives."""
         return self._at(self._as_factor(factor))
+
+    def for_scipy(self, start: Any, method: str = "trust-ncg") -> dict[str, Any]:
+        """The arguments of `scipy.optimize.minimize`, which then works on a factor flattened row by row.
+
+        Examples
+        --------
+        >>> import bmfast as bm, scipy.optimize
+        >>> problem = bm.PSDProblem(bm.Objective(bm.operators.Identity((2, 2)), [[4.0, 2.0], [2.0, 1.0]]))
+        >>> scipy.optimize.minimize(**problem.for_scipy([[1.0], [1.0]])).x.round(3)
+        array([2., 1.])
+        """
+        return scipy_arguments(self, start, method)
+
+    def for_pymanopt(self, start: Any) -> dict[str, Any]:
+        """Arguments for a pymanopt optimiser, as in `TrustRegions().run(**problem.for_pymanopt(start))`."""
+        return pymanopt_arguments(self, start)
 
     @abstractmethod
     def _at(self, W: Array) -> Point:
@@ -93,20 +112,33 @@ class Problem(ABC):
         """Put a factor back on the constraints that the problem keeps exactly."""
         return W
 
+    def _with(self, f: Function) -> Self:
+        """The same program for another f."""
+        changed = copy.copy(self)
+        changed.f = f
+        return changed
+
+    def _smoothed(self) -> Self:
+        """The problem that the loop starts on."""
+        f = self.f.smoothed()
+        return self if f is self.f else self._with(f)
+
     def _advance(self, point: Point, gap: float, tol: float) -> Problem:
         """The hook between rounds: the next round's problem, with new multipliers, smoothing or lam.
 
         `gap` estimates how far the point is from the optimum of the present smooth problem.
         """
-        return self
+        scale = max(abs(point.objective), self._floor)
+        f = point._evaluation.sharpened(gap * scale, tol * scale)
+        return self if f is None else self._with(f)
 
     def _accuracy(self, proposed: float) -> float:
         """The accuracy for the solver's next round, given the loop's proposal."""
-        return proposed
+        return max(proposed, self.f.useful_accuracy)
 
     def _diverges(self, point: Point) -> str | None:
         """A sentence, if the point shows that the program is unbounded, infeasible or has no minimiser."""
-        return None
+        return divergence(point)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.shape[0]} x {self.shape[1]}, lam={self.lam:g}>"
@@ -135,7 +167,7 @@ class Point(ABC):
     @property
     def objective(self) -> float:
         """The convex program's objective, if the factor is balanced. `value` may be a smooth stand-in for it."""
-        return self.value
+        return self.value + self._evaluation.shortfall
 
     @cached_property
     def gradient(self) -> Array:
@@ -213,7 +245,7 @@ class Point(ABC):
         bounds = [-math.inf]
         if share > 0:
             bounds.append(value - self._excess(share) - share * self._pairing + self._free_minimum(share))
-        linear = value - self._pairing + self._free_minimum(1.0)
+        linear = value - self._evaluation.excess(1.0) - self._pairing + self._free_minimum(1.0)
         if problem.trace_bound is not None and lowest > -math.inf:
             bounds.append(linear + lowest * problem.trace_bound)
         if f.strong_convexity > 0 and lowest > -math.inf and not problem.extra_columns:
