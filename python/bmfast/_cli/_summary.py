@@ -28,6 +28,10 @@ class Summary:
             objective=fit.objective,
             lower_bound=fit.lower_bound,
         )
+        self.add_verdict(fit)
+
+    def add_verdict(self, fit: Any) -> None:
+        """The gap, and whether it is certified."""
         self.add("gap", f"{fit.gap:.2g}", gap=fit.gap)
         status = fit.status.name.lower()
         verdict = "yes" if fit.certified else f"no ({status.replace('_', ' ')})"
