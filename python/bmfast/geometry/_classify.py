@@ -1,0 +1,158 @@
+"""Say what kind of point a factor is."""
+
+import math
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import Any
+
+import numpy as np
+
+from .._certificate import Review
+from .._checks import Array, positive, whole_number
+from .._native import using_threads
+from .._problems import Point, Problem
+from ._local import Local, checked_point
+from ._optimum import rank_verdict
+
+
+class Kind(StrEnum):
+    """The kinds of point. Each member equals its lower-case name."""
+
+    NOT_CRITICAL = auto()
+    OPTIMAL = auto()  # it solves the convex program
+    STRICT_SADDLE = auto()  # critical, with negative curvature; a maximum counts
+    LOCAL_MINIMUM = auto()  # but not that optimum
+    DEGENERATE = auto()  # critical and not optimal, and the lowest curvature is 0
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    """What `classify` found.
+
+    Attributes
+    ----------
+    kind : Kind
+    gradient_norm : float
+    min_eigenvalue : float
+        The Hessian's lowest. At a critical point it leaves out the zeros that rotating the factor causes.
+    direction : ndarray
+        Its eigenvector, of the factor's shape and unit length, signed so that the objective does not rise.
+    rank_too_small : bool or None
+        True if the optimum needs more columns than the factor has. False if it does not, so that a local
+        minimum is spurious. None if that is not known, or the point is not critical.
+    message : str
+        The verdict and its reasons, in words.
+    """
+
+    kind: Kind
+    gradient_norm: float
+    min_eigenvalue: float
+    direction: Array = field(repr=False)
+    rank_too_small: bool | None
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def classify(
+    problem: Problem, factor: Any, *, tol: float = 1e-4, seed: int = 0, threads: int | None = None
+) -> Classification:
+    """Tell an optimum, a saddle, a local minimum and an unfinished run apart.
+
+    No large matrix is formed. At a critical point that is not optimal, the convex program is solved to learn
+    what rank it needs.
+
+    Parameters
+    ----------
+    problem : PSDProblem or NuclearProblem
+    factor : array or (U, V)
+    tol : float
+        The relative gap, slope and curvature that count as 0. None of them depends on the data's units.
+    seed : int
+        Of the random vectors that a large problem's eigenvalues are sought from.
+    threads : int, optional
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> problem = bm.PSDProblem(bm.Objective(bm.operators.Identity((2, 2)), [[4.0, 0.0], [0.0, 1.0]]))
+    >>> found = classify(problem, [[2.0, 0.0], [0.0, 0.0]])
+    >>> str(found.kind), round(found.min_eigenvalue, 6), found.rank_too_small
+    ('strict_saddle', -2.0, False)
+    >>> found = classify(problem, [2.0, 0.0])
+    >>> str(found.kind), found.rank_too_small
+    ('local_minimum', True)
+    """
+    tol, rng = positive(tol, "tol"), np.random.default_rng(whole_number(seed, "seed"))
+    with using_threads(threads), np.errstate(all="ignore"):
+        point = checked_point(problem, factor)
+        local = Local(point, rng)
+        kind, message = _first_order(point, local, tol)
+        pairs, zero = local.eigenpairs(tol, symmetries=kind == Kind.NOT_CRITICAL)
+        lowest = float(pairs.values.min(initial=math.inf))
+        too_small = False if kind == Kind.OPTIMAL else None
+        if kind is None:
+            too_small, reason = rank_verdict(local, tol)
+            kind, message = _second_order(lowest, pairs.error, zero, too_small)
+            message += f" {reason}"
+        direction = pairs.vectors[0] if pairs.vectors else np.zeros_like(point.factor)
+        if np.vdot(direction, point.gradient) > 0:
+            direction = -direction
+    return Classification(kind, float(np.linalg.norm(point.gradient)), lowest, direction, too_small, message)
+
+
+def _first_order(point: Point, local: Local, tol: float) -> tuple[Kind | None, str]:
+    """The kind, if the gradient and the slack settle it."""
+    problem = point.problem
+    review = Review(problem._at(problem._canonical(point.factor)), tol, local.rng)
+    review.prove(measure=True)
+    gap = point._gap(review.lower_bound)
+    if gap <= tol:
+        return (
+            Kind.OPTIMAL,
+            f"Optimal: the objective is proven within {max(gap, 0):.2g} of the convex optimum.",
+        )
+    if local.slope > tol:
+        return Kind.NOT_CRITICAL, (
+            f"Not a critical point: the relative gradient is {local.slope:.2g}, above tol = {tol:g}. "
+            "The optimiser stopped early."
+        )
+    if not problem.f.convex:
+        return None, ""
+    review.search(8, None)
+    scale = float(local.scales[:, : local.rank].max(initial=local.gradient_size))
+    level = -review.lowest <= tol * scale and point._relative(-review.proven_lowest * point._trace) <= 2 * tol
+    if level and not problem._bound_closes:
+        return Kind.OPTIMAL, (
+            "Optimal: the gradient vanishes and the slack is positive semidefinite, both within tol. "
+            "No bound on the objective closes without lam > 0 or a trace_bound."
+        )
+    # The slack is 0 along the factor at a critical point, so what is left there measures its error.
+    inside, residuals = review._inside
+    error = float(np.abs(inside.values).max(initial=0) + np.linalg.norm(residuals, axis=0).max(initial=0))
+    if -review.slack.from_slack(review.lowest) <= min(
+        3 * error, -review.slack.from_slack(-100 * tol * scale), -review.slack.from_slack(-scale / 100)
+    ):
+        return Kind.NOT_CRITICAL, (
+            f"Not quite a critical point: it is near the optimum, but the gap is {gap:.2g}, "
+            f"above tol = {tol:g}. Iterate further."
+        )
+    return None, ""
+
+
+def _second_order(lowest: float, error: float, zero: float, too_small: bool | None) -> tuple[Kind, str]:
+    if lowest < -zero:
+        return Kind.STRICT_SADDLE, (
+            f"A strict saddle: the gradient vanishes, but the curvature along `direction` is {lowest:.4g}, "
+            "so a step either way lowers the objective."
+        )
+    if lowest > max(zero, error):
+        return Kind.LOCAL_MINIMUM, (
+            f"A {'spurious ' if too_small is False else ''}local minimum: the gradient vanishes and the "
+            f"curvature is at least {lowest:.4g}, but the point is not shown to solve the convex program."
+        )
+    return Kind.DEGENERATE, (
+        f"A degenerate critical point: the lowest curvature, {lowest:.2g}, is within {max(zero, error):.2g} "
+        "of 0, so second derivatives cannot tell a minimum from a saddle."
+    )

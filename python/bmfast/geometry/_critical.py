@@ -1,0 +1,69 @@
+"""The critical points of a problem in two variables."""
+
+import itertools
+
+import numpy as np
+from scipy.optimize import root
+
+from .._checks import Array, positive
+from .._problems import Problem
+from ._eigen import matrix_of
+from ._local import Local, require_problem
+from ._optimum import solved
+
+_STARTS = 12  # along each axis
+# Of the limit. Rounding blurs a degenerate point by the cube root of the machine's precision.
+_SAME = 1e-3
+
+
+def critical_points(problem: Problem, *, limit: float | None = None) -> Array:
+    """Find where the gradient vanishes, for a problem whose rank-one factor has two entries.
+
+    That is a 2 x 2 `PSDProblem` or a 1 x 1 `NuclearProblem`. The points come from Newton-like steps at a grid
+    of starts, which does not prove that there are no others.
+
+    Parameters
+    ----------
+    problem : PSDProblem or NuclearProblem
+    limit : float, optional
+        Look where neither entry is larger than this in size. By default it is set by the optimum.
+
+    Returns
+    -------
+    ndarray
+        One point to a row, in order of the first entry.
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> problem = bm.PSDProblem(bm.Objective(bm.operators.Identity((2, 2)), [[1.0, 1.0], [1.0, 1.0]]))
+    >>> (critical_points(problem).round(6) + 0).tolist()
+    [[-1.0, -1.0], [0.0, 0.0], [1.0, 1.0]]
+    """
+    limit = window(problem, limit)
+
+    def equations(x: Array) -> tuple[Array, Array]:
+        point = problem._at(x.reshape(2, 1).copy())
+        return point.gradient.ravel(), matrix_of(point._hessian_vector, (2, 1))
+
+    found, rng = [np.zeros(2)], np.random.default_rng(0)  # 0 is always critical
+    for start in itertools.product(np.linspace(-limit, limit, _STARTS), repeat=2):
+        with np.errstate(all="ignore"):
+            x = root(equations, start, jac=True, method="lm", options={"xtol": 1e-15, "ftol": 1e-15}).x
+        is_new = np.abs(x).max() <= limit and np.abs(x - found).max(axis=1).min() > _SAME * limit
+        if is_new and Local(problem._at(x.reshape(2, 1)), rng).slope <= 1e-8:
+            found.append(x)
+    return np.array(sorted(found, key=lambda x: tuple(np.round(x / limit, 6))))
+
+
+def window(problem: Problem, limit: float | None) -> float:
+    """Half the side of the square in which to look."""
+    require_problem(problem)
+    if problem.size != 2 or problem.extra_columns:
+        raise ValueError(
+            f"This needs a factor of two entries, but this problem's has {problem.size:,} rows. "
+            "Use plot_slice to see a larger problem."
+        )
+    if limit is not None:
+        return positive(limit, "limit")
+    return 1.6 * float(np.linalg.norm(solved(problem, problem._origin(), 1e-4).factor, axis=1).max()) or 1.0

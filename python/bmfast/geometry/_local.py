@@ -1,0 +1,111 @@
+"""The factored objective near one point, in units of its own and with its symmetries set aside."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._checks import Array, place
+from .._problems import NuclearProblem, Point, Problem
+from ._eigen import Eigenpairs, lowest_pairs
+
+# A column whose squared length is this much below the longest counts as zero, so that rotating it is no move.
+_DEAD = 1e-12
+_POWER_STEPS = 12
+
+
+def require_problem(problem: Any) -> None:
+    if not isinstance(problem, Problem):
+        hint = " Pass fit.problem." if hasattr(problem, "singular_values") else ""
+        raise TypeError(
+            f"problem must be a PSDProblem or a NuclearProblem, not {type(problem).__name__}.{hint}"
+        )
+
+
+def checked_point(problem: Problem, factor: Any) -> Point:
+    """The point at a user's factor, where the objective must be finite."""
+    require_problem(problem)
+    W = problem._as_factor(factor)
+    if not np.isfinite(W).all():
+        raise ValueError(f"The factor{place(~np.isfinite(W))} is not finite.")
+    point = problem._at(W)
+    if not math.isfinite(point.value):
+        raise ValueError(f"The objective is {point.value} at this factor, so it has no derivatives there.")
+    return point
+
+
+class Local:
+    """A point, turned so that its columns are orthogonal: only then does the Hessian's diagonal tell its scales."""
+
+    def __init__(self, point: Point, rng: np.random.Generator) -> None:
+        self.problem, self.rng = point.problem, rng
+        self.rank = self.problem._rank(point.factor)
+        terms = point.factor[:, : self.rank]
+        self._squares, self._turn = np.linalg.eigh(terms.T @ terms)
+        self.point = self.problem._at(self._turned(point.factor, self._turn))
+        self._terms = np.ascontiguousarray(self.point.factor[:, : self.rank])
+
+    def _turned(self, W: Array, turn: Array) -> Array:
+        return np.hstack([W[:, : self.rank] @ turn, W[:, self.rank :]])
+
+    @cached_property
+    def gradient_size(self) -> float:
+        """Roughly the spectral norm of the gradient of f."""
+        G = self.point._evaluation.gradient_matrix()
+        vector, size = self.rng.standard_normal((G.shape[1], 1)), 0.0
+        for multiply in (G._matmat, G._rmatmat) * _POWER_STEPS:
+            vector = multiply(vector)
+            size = float(np.linalg.norm(vector))
+            vector = vector / (size or 1.0)
+        return size
+
+    @cached_property
+    def scales(self) -> Array:
+        """For each variable, the size of the terms that make up the Hessian. Tolerances are shares of it."""
+        scales = np.abs(np.add(*self.point._diagonals()))
+        scales[:, : self.rank] += self.gradient_size
+        return np.where(scales > 0, scales, scales.max(initial=0) or 1.0)
+
+    @cached_property
+    def slope(self) -> float:
+        """The gradient without units: its square is about the share of the objective that one step removes."""
+        gradient = self.point.gradient
+        return math.sqrt(self.point._relative(float(np.vdot(gradient, gradient / self.scales))))
+
+    def eigenpairs(self, tol: float, count: int = 1, *, symmetries: bool = False) -> tuple[Eigenpairs, float]:
+        """The Hessian's lowest pairs, and the size below which the first value counts as 0."""
+        project = self._free if symmetries else self._across
+        pairs = lowest_pairs(self.point._hessian_vector, project, self.scales, tol, self.rng, count)
+        zero = tol * float(np.vdot(self.scales, pairs.vectors[0] ** 2)) if pairs.vectors else 0.0
+        vectors = [self._turned(vector, self._turn.T) for vector in pairs.vectors]
+        return Eigenpairs(pairs.values, vectors, pairs.error), zero
+
+    def _free(self, D: Array) -> Array:
+        """A copy of D, with 0 for the offsets that the problem does not have."""
+        D = D.copy()
+        if isinstance(self.problem, NuclearProblem) and self.problem._offsets:
+            D[:, -1] *= self.problem._offsets.free
+        return D
+
+    def _across(self, D: Array) -> Array:
+        """D, less its part along the moves that cannot change the objective."""
+        problem, D = self.problem, self._free(D)
+        along = D[:, : self.rank]
+        if isinstance(problem, NuclearProblem) and problem.lam == problem.balance == 0:
+            # Any (U T, -V T') is such a move. The nearest has U'U T + T V'V = U'A - B'V.
+            (U, V), (A, B) = problem._halves(self._terms), problem._halves(along)
+            (left, P), (right, Q) = np.linalg.eigh(U.T @ U), np.linalg.eigh(V.T @ V)
+            T = P @ _divided(P.T @ (U.T @ A - B.T @ V) @ Q, left, right) @ Q.T
+            A -= U @ T
+            B += V @ T.T
+        else:
+            # Only W T with T skew is. The nearest has W'W T + T W'W = W'D - D'W.
+            overlap = self._terms.T @ along
+            along -= self._terms @ _divided(overlap - overlap.T, self._squares, self._squares)
+        return D
+
+
+def _divided(matrix: Array, left: Array, right: Array) -> Array:
+    sums = left[:, None] + right
+    return np.divide(matrix, sums, out=np.zeros_like(matrix), where=sums > _DEAD * sums.max(initial=0))

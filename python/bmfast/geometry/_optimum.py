@@ -1,0 +1,79 @@
+"""The convex optimum, as a reference for judging other points: its rank, and whether it is the only one."""
+
+import numpy as np
+
+from .._certificate import Review
+from .._checks import Array
+from .._engine import Settings, Solution, Status, open_session, run
+from .._problems import Problem
+from ._eigen import lowest_pairs
+from ._local import Local
+
+# Eigenvalues above this share of their scale are taken as positive.
+_MARGIN = 1e-5
+
+
+def solved(problem: Problem, start: Array, tol: float, max_rank: int | None = None) -> Solution:
+    with open_session(Settings(tol=tol, max_rank=max_rank)) as session:
+        return run(problem, session, init=start)
+
+
+def rank_verdict(local: Local, tol: float) -> tuple[bool | None, str]:
+    """Whether a point that is not optimal has too few columns to be so, if that can be known, and why."""
+    problem, rank = local.problem, local.rank
+    if not problem.f.convex:
+        return None, "f is not convex, so its optimum and that optimum's rank are not known."
+    best = solved(problem, local.point.factor, tol / 100)
+    if best.gap > tol and (problem._bound_closes or best.status != Status.STATIONARY):
+        return (
+            None,
+            f"The convex program was not solved ({best.status}), so the rank that it needs is not known.",
+        )
+    narrow = best if best.rank <= rank else solved(problem, best.factor, tol, rank)
+    if local.point._relative(narrow.objective - best.objective) <= tol:
+        return (
+            False,
+            f"The rank is enough: the optimum, {best.objective:.6g}, is reached at rank {narrow.rank}.",
+        )
+    if problem.f.strong_convexity > 0 or _is_unique(Local(problem._at(best.factor), local.rng), tol):
+        return True, f"The rank is too small: the only optimum, {best.objective:.6g}, has rank {best.rank}."
+    return None, (
+        f"An optimum, {best.objective:.6g}, was found at rank {best.rank} and none at rank {rank}, "
+        "but it may not be the only one."
+    )
+
+
+def _is_unique(optimum: Local, tol: float) -> bool:
+    """All optima share one slack, and lie in its null space. So there is no other if that space is this
+    factor's span, and f curves along every direction within it."""
+    return _slack_is_positive_outside(optimum, tol) and _curves_inside(optimum)
+
+
+def _slack_is_positive_outside(optimum: Local, tol: float) -> bool:
+    review = Review(optimum.point, tol, optimum.rng)
+    slack, (inside, residuals) = review.slack, review._inside
+    Q = inside.vectors
+    scale = np.full((len(Q), 1), slack.magnitude or optimum.gradient_size or 1.0)
+    pairs = lowest_pairs(slack.apply, lambda v: v - Q @ (Q.T @ v), scale, _MARGIN, optimum.rng)
+    # What is left of the slack along the factor shows how far it is from the optimum's.
+    noise = float(np.abs(inside.values).max(initial=0) + np.linalg.norm(residuals, axis=0).max(initial=0))
+    lowest = float(pairs.values.min(initial=np.inf)) - pairs.error
+    exact_fit = optimum.point.objective - optimum.problem.f.infimum <= optimum.problem._floor
+    return lowest > 10 * noise + _MARGIN * scale[0, 0] and not (exact_fit and pairs.vectors)
+
+
+def _curves_inside(optimum: Local) -> bool:
+    """Whether <K, H[K]> > 0 for every K = U M V' with M symmetric."""
+    evaluation, rank = optimum.point._evaluation, optimum.rank
+    U, V = evaluation.U[:, :rank], evaluation.V[:, :rank]
+    left, right = U / np.linalg.norm(U, axis=0), np.linalg.norm(V, axis=0)
+    still = np.zeros_like(evaluation.V)
+
+    def bend(M: Array) -> Array:
+        A = np.zeros_like(evaluation.U)
+        A[:, :rank] = left @ M / right
+        return left.T @ evaluation.hessian_vector(A, still)[0][:, :rank] / right
+
+    scale = abs(float(np.trace(bend(np.eye(rank))))) / rank or 1.0
+    pairs = lowest_pairs(bend, lambda M: (M + M.T) / 2, np.full((rank, rank), scale), 1e-3, optimum.rng)
+    return bool(pairs.values[0] - pairs.error > _MARGIN * scale)
