@@ -11,7 +11,7 @@ from .._certificate import Review
 from .._checks import Array, positive, whole_number
 from .._native import using_threads
 from .._problems import Point, Problem
-from ._local import Local, checked_point
+from ._local import Local, checked_point, slack_error
 from ._optimum import rank_verdict
 
 
@@ -128,15 +128,10 @@ def _first_order(point: Point, local: Local, tol: float) -> tuple[Kind | None, s
             "Optimal: the gradient vanishes and the slack is positive semidefinite, both within tol. "
             "No bound on the objective closes without lam > 0 or a trace_bound."
         )
-    # The slack is 0 along the factor at a critical point, so what is left there measures its error.
-    inside, residuals = review._inside
-    error = float(np.abs(inside.values).max(initial=0) + np.linalg.norm(residuals, axis=0).max(initial=0))
-    if -review.slack.from_slack(review.lowest) <= min(
-        3 * error, -review.slack.from_slack(-100 * tol * scale), -review.slack.from_slack(-scale / 100)
-    ):
+    if -review.slack.from_slack(review.lowest) <= 10 * slack_error(review):
         return Kind.NOT_CRITICAL, (
-            f"Not quite a critical point: it is near the optimum, but the gap is {gap:.2g}, "
-            f"above tol = {tol:g}. Iterate further."
+            f"Not quite a critical point: it seems near the optimum, but is too rough to prove so within "
+            f"tol = {tol:g}. Iterate further."
         )
     return None, ""
 

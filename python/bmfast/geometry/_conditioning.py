@@ -29,7 +29,7 @@ class Conditioning:
     ----------
     alpha, beta : float
     exact : bool
-        If False, they are the extremes that a search met: the true alpha may be lower, and the true beta higher.
+        If False, they are the extremes of a search: the true alpha may be lower, and the true beta higher.
     """
 
     alpha: float
@@ -43,7 +43,7 @@ class Conditioning:
 
     @property
     def delta(self) -> float:
-        """(beta - alpha) / (beta + alpha): for sensing, the RIP constant of the operator at its best scale."""
+        """(beta - alpha) / (beta + alpha): for sensing, the operator's RIP constant at its best scale."""
         return 1 - 2 / (self.ratio + 1)
 
     @property
@@ -187,7 +187,7 @@ def _extreme(f: Function, U: Array, V: Array, start: Array, symmetric: bool, sig
 
 
 def _products(f: Function, U: Array, V: Array, L: Array, R: Array) -> tuple[Array, Array]:
-    """H[L R'] R and H[L R']' L at X = U V', from one product with the Hessian at wider factors of the same X."""
+    """H[L R'] R and H[L R']' L at X = U V', from one Hessian product at wider factors of the same X."""
     width = L.shape[1]
     left, right = np.hstack([L, 0 * L, U]), np.hstack([0 * R, R, V])
     images = f.at(left, right).hessian_vector(np.hstack([0 * L, L, 0 * U]), np.zeros_like(right))

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._certificate import Review
 from .._checks import Array, place
-from .._problems import NuclearProblem, Point, Problem
+from .._problems import NuclearProblem, Point, Problem, PSDProblem
 from ._eigen import Eigenpairs, lowest_pairs
 
 # A column whose squared length is this much below the longest counts as zero, so that rotating it is no move.
@@ -20,6 +21,11 @@ def require_problem(problem: Any) -> None:
         hint = " Pass fit.problem." if hasattr(problem, "singular_values") else ""
         raise TypeError(
             f"problem must be a PSDProblem or a NuclearProblem, not {type(problem).__name__}.{hint}"
+        )
+    if type(problem)._at not in (PSDProblem._at, NuclearProblem._at):
+        raise NotImplementedError(
+            "bmfast.geometry covers real factors without constraints, and this problem has constraints. "
+            "bmfast.certify(problem, factor) tells whether the point is optimal."
         )
 
 
@@ -35,8 +41,14 @@ def checked_point(problem: Problem, factor: Any) -> Point:
     return point
 
 
+def slack_error(review: Review) -> float:
+    """The slack's size along the factor. That is 0 at a critical point, so it shows how rough the slack is."""
+    basis = review.slack.basis
+    return float(np.linalg.norm(review.slack.apply(basis)) / np.linalg.norm(basis)) if basis.size else 0.0
+
+
 class Local:
-    """A point, turned so that its columns are orthogonal: only then does the Hessian's diagonal tell its scales."""
+    """A point, turned to have orthogonal columns: only then does the Hessian's diagonal tell its scales."""
 
     def __init__(self, point: Point, rng: np.random.Generator) -> None:
         self.problem, self.rng = point.problem, rng
@@ -69,7 +81,7 @@ class Local:
 
     @cached_property
     def slope(self) -> float:
-        """The gradient without units: its square is about the share of the objective that one step removes."""
+        """The gradient without units: its square is about the share of the objective that a step removes."""
         gradient = self.point.gradient
         return math.sqrt(self.point._relative(float(np.vdot(gradient, gradient / self.scales))))
 

@@ -7,7 +7,7 @@ from .._checks import Array
 from .._engine import Settings, Solution, Status, open_session, run
 from .._problems import Problem
 from ._eigen import lowest_pairs
-from ._local import Local
+from ._local import Local, slack_error
 
 # Eigenvalues above this share of their scale are taken as positive.
 _MARGIN = 1e-5
@@ -51,15 +51,12 @@ def _is_unique(optimum: Local, tol: float) -> bool:
 
 def _slack_is_positive_outside(optimum: Local, tol: float) -> bool:
     review = Review(optimum.point, tol, optimum.rng)
-    slack, (inside, residuals) = review.slack, review._inside
-    Q = inside.vectors
+    slack, Q = review.slack, np.linalg.qr(review.slack.basis)[0]
     scale = np.full((len(Q), 1), slack.magnitude or optimum.gradient_size or 1.0)
     pairs = lowest_pairs(slack.apply, lambda v: v - Q @ (Q.T @ v), scale, _MARGIN, optimum.rng)
-    # What is left of the slack along the factor shows how far it is from the optimum's.
-    noise = float(np.abs(inside.values).max(initial=0) + np.linalg.norm(residuals, axis=0).max(initial=0))
     lowest = float(pairs.values.min(initial=np.inf)) - pairs.error
     exact_fit = optimum.point.objective - optimum.problem.f.infimum <= optimum.problem._floor
-    return lowest > 10 * noise + _MARGIN * scale[0, 0] and not (exact_fit and pairs.vectors)
+    return lowest > 10 * slack_error(review) + _MARGIN * scale[0, 0] and not (exact_fit and pairs.vectors)
 
 
 def _curves_inside(optimum: Local) -> bool:
