@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import bmfast as bm
+from bmfast._problems._constrained import ConstrainedProblem
 from bmfast.geometry import classify, conditioning, escape, imbalance, lipschitz
 from geometry.cases import (
     cells,
@@ -165,7 +166,7 @@ def test_proposition_4_holds_below_the_start(seed, lam):
 def test_correction_9_a_penalty_is_not_the_constraint_and_can_make_spurious_minima():
     def penalised(Y, mu):
         diagonal = bm.operators.Entries(range(len(Y)), range(len(Y)), np.shape(Y))
-        return bm.ConstrainedProblem(bm.PSDProblem(cells(Y)), diagonal, np.ones(len(Y)), penalty=mu)
+        return ConstrainedProblem(bm.PSDProblem(cells(Y)), diagonal, np.ones(len(Y)), penalty=mu)
 
     assert bm.solve(penalised([[0.0]], 3.0), tol=1e-8).singular_values == pytest.approx([0.75], rel=1e-3)
     assert bm.solve(penalised([[0.0]], None)).singular_values == pytest.approx([1], rel=1e-3)

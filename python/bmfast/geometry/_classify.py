@@ -128,7 +128,8 @@ def _first_order(point: Point, local: Local, tol: float) -> tuple[Kind | None, s
             "Optimal: the gradient vanishes and the slack is positive semidefinite, both within tol. "
             "No bound on the objective closes without lam > 0 or a trace_bound."
         )
-    if -review.slack.from_slack(review.lowest) <= 10 * slack_error(review):
+    blurred = -review.slack.from_slack(review.lowest) <= 10 * slack_error(review)
+    if blurred and -review.lowest <= math.sqrt(tol) * scale:
         return Kind.NOT_CRITICAL, (
             f"Not quite a critical point: it seems near the optimum, but is too rough to prove so within "
             f"tol = {tol:g}. Iterate further."

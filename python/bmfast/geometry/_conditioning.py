@@ -119,8 +119,10 @@ def _closed_form(f: Function, box: float) -> Conditioning | None:
     # Each of these curvatures is monotone, or has its one peak at x = 0 or at x = y.
     places = (np.full(len(y), -box), np.full(len(y), box), np.zeros(len(y)), np.clip(y, -box, box))
     curvatures = np.array([f.loss.terms(x, y)[2] for x in places])
-    if kind is Poisson:  # the kernels cut the exponent short
+    if kind is Poisson:  # the kernels cut their exponents short
         curvatures = np.exp([[-box], [box]])
+    elif kind is not Squared and box == _FAR:
+        curvatures[0] = 0
     curvatures = np.where(weights > 0, weights * curvatures, 0)
     complete = len(weights) == f.shape[0] * f.shape[1]
     return Conditioning(float(curvatures.min()) if complete else 0.0, float(curvatures.max(initial=0)), True)

@@ -11,7 +11,8 @@ from ._eigen import matrix_of
 from ._local import Local, require_problem
 from ._optimum import solved
 
-_STARTS = 12  # along each axis
+_STARTS = 10  # along each axis
+_NEWTON = {"xtol": 1e-13, "ftol": 1e-13, "maxiter": 50}
 # Of the limit. Rounding blurs a degenerate point by the cube root of the machine's precision.
 _SAME = 1e-3
 
@@ -49,7 +50,7 @@ def critical_points(problem: Problem, *, limit: float | None = None) -> Array:
     found, rng = [np.zeros(2)], np.random.default_rng(0)  # 0 is always critical
     for start in itertools.product(np.linspace(-limit, limit, _STARTS), repeat=2):
         with np.errstate(all="ignore"):
-            x = root(equations, start, jac=True, method="lm", options={"xtol": 1e-15, "ftol": 1e-15}).x
+            x = root(equations, start, jac=True, method="lm", options=_NEWTON).x
         is_new = np.abs(x).max() <= limit and np.abs(x - found).max(axis=1).min() > _SAME * limit
         if is_new and Local(problem._at(x.reshape(2, 1)), rng).slope <= 1e-8:
             found.append(x)

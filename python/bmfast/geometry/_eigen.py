@@ -1,17 +1,17 @@
 """The lowest eigenpairs of a symmetric map on arrays, which is formed only if it is small."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.linalg import lobpcg
 
+from .._certificate._search import orthonormal
 from .._checks import Array
 
 Map = Callable[[Array], Array]
 
 DENSE_SIZE = 400
+_LEAST_STEPS = 10  # a random vector starts with a small residual if most eigenvalues are equal
 _MOST_STEPS = 1000
 
 
@@ -31,11 +31,12 @@ def matrix_of(apply: Map, shape: tuple[int, ...]) -> Array:
 
 
 def lowest_pairs(
-    apply: Map, project: Map, diagonal: Array, tol: float, rng: np.random.Generator, count: int = 1
+    apply: Map, project: Map, diagonal: Array, small: Array, rng: np.random.Generator, count: int = 1
 ) -> Eigenpairs:
     """At least the `count` lowest pairs within the range of an orthogonal projector, if it has as many.
 
-    `diagonal` is positive and roughly the map's. It gives the arrays' shape, and the scale of `tol`.
+    `diagonal` is positive and roughly the map's. Both it and `small` have the arrays' shape: a unit vector
+    v has converged when its residual is below sum(small * v^2).
     """
     shape = diagonal.shape
     if diagonal.size <= max(DENSE_SIZE, 6 * count):
@@ -44,24 +45,40 @@ def lowest_pairs(
         values, vectors = np.linalg.eigh(basis.T @ matrix_of(apply, shape) @ basis)
         return Eigenpairs(values, [vector.reshape(shape) for vector in (basis @ vectors).T])
 
-    unit = float(np.median(diagonal))
-    inverse, above = unit / diagonal, 10 * diagonal.max() / unit
+    return _lobpcg(apply, project, diagonal, small, rng, count)
 
-    def restricted(D: Array) -> Array:
-        """Rounding errors leave the range, so what is outside it is given a high eigenvalue."""
-        inside = project(D)
-        return project(apply(inside) / unit - above * D) + above * D
 
-    def on_block(function: Map) -> Map:
-        return lambda block: np.stack([function(column.reshape(shape)).ravel() for column in block.T], axis=1)
+def _joined(left: Array, right: Array) -> Array:
+    """Side by side, with each column contiguous: the columns are few and long."""
+    return np.vstack([left.T, right.T]).T
 
-    precondition = on_block(lambda D: project(inverse * D))
-    start = precondition(rng.standard_normal((count, diagonal.size)).T)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the residual is reported instead
-        values, vectors = lobpcg(
-            on_block(restricted), start, M=precondition, tol=tol, maxiter=_MOST_STEPS, largest=False
-        )
-    order = np.argsort(values)
-    found = [np.ascontiguousarray(vectors[:, k]).reshape(shape) for k in order]
-    error = float(np.linalg.norm(restricted(found[0]) - values[order[0]] * found[0]))
-    return Eigenpairs(unit * values[order], found, unit * error)
+
+def _lobpcg(
+    apply: Map, project: Map, diagonal: Array, small: Array, rng: np.random.Generator, count: int
+) -> Eigenpairs:
+    """Knyazev's method from a random start. SciPy's gives up when its basis loses rank, as on repeated values."""
+
+    def each(function: Map, block: Array) -> Array:
+        images = [
+            function(column.reshape(diagonal.shape)).ravel() for column in np.ascontiguousarray(block.T)
+        ]
+        return np.array(images).reshape(-1, diagonal.size).T
+
+    residuals = rng.standard_normal((diagonal.size, count))
+    basis = images = residuals[:, :0]
+    for step in range(_MOST_STEPS):
+        new = orthonormal(each(lambda D: project(D / diagonal), residuals), basis)
+        if not new.size:
+            break
+        basis, images = _joined(basis, new), _joined(images, each(lambda D: project(apply(D)), new))
+        values, weights = np.linalg.eigh(basis.T @ images)
+        # Keep the lowest vectors, and what it takes to span the previous ones too.
+        kept = weights[:, :count]
+        kept = np.hstack([kept, orthonormal(np.eye(len(kept), count), kept)])
+        basis, images = (kept.T @ basis.T).T, (kept.T @ images.T).T
+        vectors, values = basis[:, :count], values[:count]
+        residuals = images[:, :count] - vectors * values
+        errors = np.linalg.norm(residuals, axis=0)
+        if step >= _LEAST_STEPS and (errors <= small.ravel() @ vectors**2).all():
+            break
+    return Eigenpairs(values, [np.reshape(vector.copy(), diagonal.shape) for vector in vectors.T], errors[0])

@@ -42,7 +42,7 @@ def checked_point(problem: Problem, factor: Any) -> Point:
 
 
 def slack_error(review: Review) -> float:
-    """The slack's size along the factor. That is 0 at a critical point, so it shows how rough the slack is."""
+    """The slack's size along the factor. It is 0 at a critical point, so it shows how rough the slack is."""
     basis = review.slack.basis
     return float(np.linalg.norm(review.slack.apply(basis)) / np.linalg.norm(basis)) if basis.size else 0.0
 
@@ -88,8 +88,12 @@ class Local:
     def eigenpairs(self, tol: float, count: int = 1, *, symmetries: bool = False) -> tuple[Eigenpairs, float]:
         """The Hessian's lowest pairs, and the size below which the first value counts as 0."""
         project = self._free if symmetries else self._across
-        pairs = lowest_pairs(self.point._hessian_vector, project, self.scales, tol, self.rng, count)
-        zero = tol * float(np.vdot(self.scales, pairs.vectors[0] ** 2)) if pairs.vectors else 0.0
+        small = tol * self.scales
+        if isinstance(self.problem, NuclearProblem) and (offsets := self.problem._offsets):
+            # Only the ridge resists raising the rows' offsets and lowering the columns', and it is exact.
+            small[:, -1] = np.where(offsets.ridge > 0, tol * offsets.ridge, small[:, -1])
+        pairs = lowest_pairs(self.point._hessian_vector, project, self.scales, small, self.rng, count)
+        zero = float(np.vdot(small, pairs.vectors[0] ** 2)) if pairs.vectors else 0.0
         vectors = [self._turned(vector, self._turn.T) for vector in pairs.vectors]
         return Eigenpairs(pairs.values, vectors, pairs.error), zero
 

@@ -53,7 +53,7 @@ def _slack_is_positive_outside(optimum: Local, tol: float) -> bool:
     review = Review(optimum.point, tol, optimum.rng)
     slack, Q = review.slack, np.linalg.qr(review.slack.basis)[0]
     scale = np.full((len(Q), 1), slack.magnitude or optimum.gradient_size or 1.0)
-    pairs = lowest_pairs(slack.apply, lambda v: v - Q @ (Q.T @ v), scale, _MARGIN, optimum.rng)
+    pairs = lowest_pairs(slack.apply, lambda v: v - Q @ (Q.T @ v), scale, _MARGIN * scale, optimum.rng)
     lowest = float(pairs.values.min(initial=np.inf)) - pairs.error
     exact_fit = optimum.point.objective - optimum.problem.f.infimum <= optimum.problem._floor
     return lowest > 10 * slack_error(review) + _MARGIN * scale[0, 0] and not (exact_fit and pairs.vectors)
@@ -72,5 +72,6 @@ def _curves_inside(optimum: Local) -> bool:
         return left.T @ evaluation.hessian_vector(A, still)[0][:, :rank] / right
 
     scale = abs(float(np.trace(bend(np.eye(rank))))) / rank or 1.0
-    pairs = lowest_pairs(bend, lambda M: (M + M.T) / 2, np.full((rank, rank), scale), 1e-3, optimum.rng)
+    diagonal = np.full((rank, rank), scale)
+    pairs = lowest_pairs(bend, lambda M: (M + M.T) / 2, diagonal, 1e-3 * diagonal, optimum.rng)
     return bool(pairs.values[0] - pairs.error > _MARGIN * scale)

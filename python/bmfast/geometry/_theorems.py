@@ -27,6 +27,7 @@ _RATES: dict[Case, tuple[float, float]] = {
 _OPTIMUM_TOL = 1e-9
 _CRITICAL_TOL = 1e-4
 _NEGLIGIBLE = 1e-10  # of the largest term of X: a smaller term does not count towards a rank
+_UNRESOLVED = 1e-5  # the same, in a solver's result
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,6 +171,7 @@ def _setting(
             "The theorems cover the two plain programs, without offsets or weighted penalties. "
             "For a completion, fit with offsets=False and count_weighting=0."
         )
+    negligible = _UNRESOLVED if optimum is None or isinstance(optimum, Solution) else _NEGLIGIBLE
     if optimum is None:
         optimum = solved(problem, point.factor, _OPTIMUM_TOL)
         if optimum.status not in (Status.CERTIFIED, Status.STATIONARY):
@@ -177,5 +179,5 @@ def _setting(
     W = checked_point(problem, (optimum.U, optimum.V) if isinstance(optimum, Solution) else optimum).factor
     W = problem._canonical(W)
     squares = np.linalg.norm(W, axis=0) ** 2
-    best = problem._at(np.ascontiguousarray(W[:, squares > _NEGLIGIBLE * squares.max(initial=0)]))
+    best = problem._at(np.ascontiguousarray(W[:, squares > negligible * squares.max(initial=0)]))
     return point, best, condition or conditioning(problem, max(point.factor.shape[1], 1))
