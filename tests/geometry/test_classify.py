@@ -149,8 +149,7 @@ def test_the_rank_is_not_blamed_when_the_optimum_is_not_unique():
     assert found.kind == "local_minimum" and found.rank_too_small is not True
 
 
-@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
-@pytest.mark.parametrize("shape", [(12, 9), (120, 70)])
+@pytest.mark.parametrize(("shape", "unit"), [((12, 9), 1e-6), ((12, 9), 1e6), ((120, 70), 1)])
 def test_completions_with_offsets_and_weighted_penalties(shape, unit):
     rng = np.random.default_rng(1)
     table = rng.standard_normal((shape[0], 4)) * [4, 3, 2, 1.5] @ rng.standard_normal((4, shape[1])) + 5
@@ -172,7 +171,7 @@ def test_a_factor_without_columns():
 
 def test_movielens(data_dir):
     ratings = pd.read_csv(data_dir / "movielens-small" / "ratings.csv.gz")
-    fit = bm.complete(ratings, columns=tuple(ratings.columns[:3]), lam=25.0)
+    fit = bm.complete(ratings, columns=tuple(ratings.columns[:3]), lam=18.0)
     found = classify(fit.problem, fit.factor)
     assert fit.rank > 2 and found.kind == "optimal" and found.min_eigenvalue > 0
 

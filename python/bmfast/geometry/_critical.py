@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-from scipy.optimize import root
 
 from .._checks import Array, positive
 from .._problems import Problem
@@ -12,7 +11,7 @@ from ._local import Local, require_problem
 from ._optimum import solved
 
 _STARTS = 10  # along each axis
-_NEWTON = {"xtol": 1e-13, "ftol": 1e-13, "maxiter": 50}
+_NEWTON_STEPS = 45  # at a degenerate point each removes only a third of the error
 # Of the limit. Rounding blurs a degenerate point by the cube root of the machine's precision.
 _SAME = 1e-3
 
@@ -20,7 +19,7 @@ _SAME = 1e-3
 def critical_points(problem: Problem, *, limit: float | None = None) -> Array:
     """Find where the gradient vanishes, for a problem whose rank-one factor has two entries.
 
-    That is a 2 x 2 `PSDProblem` or a 1 x 1 `NuclearProblem`. The points come from Newton-like steps at a grid
+    That is a 2 x 2 `PSDProblem` or a 1 x 1 `NuclearProblem`. The points come from Newton's method at a grid
     of starts, which does not prove that there are no others.
 
     Parameters
@@ -42,19 +41,27 @@ def critical_points(problem: Problem, *, limit: float | None = None) -> Array:
     [[-1.0, -1.0], [0.0, 0.0], [1.0, 1.0]]
     """
     limit = window(problem, limit)
-
-    def equations(x: Array) -> tuple[Array, Array]:
-        point = problem._at(x.reshape(2, 1).copy())
-        return point.gradient.ravel(), matrix_of(point._hessian_vector, (2, 1))
-
     found, rng = [np.zeros(2)], np.random.default_rng(0)  # 0 is always critical
     for start in itertools.product(np.linspace(-limit, limit, _STARTS), repeat=2):
         with np.errstate(all="ignore"):
-            x = root(equations, start, jac=True, method="lm", options=_NEWTON).x
+            x = _newton(problem, np.array(start), limit)
         is_new = np.abs(x).max() <= limit and np.abs(x - found).max(axis=1).min() > _SAME * limit
         if is_new and Local(problem._at(x.reshape(2, 1)), rng).slope <= 1e-8:
             found.append(x)
     return np.array(sorted(found, key=lambda x: tuple(np.round(x / limit, 6))))
+
+
+def _newton(problem: Problem, x: Array, limit: float) -> Array:
+    for _ in range(_NEWTON_STEPS):
+        point = problem._at(x.reshape(2, 1))
+        hessian = matrix_of(point._hessian_vector, (2, 1))
+        if not np.isfinite(point.value + hessian).all():
+            return np.full(2, np.inf)
+        step = np.linalg.lstsq(hessian, point.gradient.ravel())[0]
+        x = x - step
+        if np.abs(step).max() <= 1e-12 * limit:
+            break
+    return x
 
 
 def window(problem: Problem, limit: float | None) -> float:

@@ -56,7 +56,7 @@ def _joined(left: Array, right: Array) -> Array:
 def _lobpcg(
     apply: Map, project: Map, diagonal: Array, small: Array, rng: np.random.Generator, count: int
 ) -> Eigenpairs:
-    """Knyazev's method from a random start. SciPy's gives up when its basis loses rank, as on repeated values."""
+    """Knyazev's method from a random start. SciPy's gives up if its basis loses rank."""
 
     def each(function: Map, block: Array) -> Array:
         images = [

@@ -1,0 +1,144 @@
+"""Try seeded small problems against their known optima: python tests/soak/run.py --count 10000.
+
+A fault is a bound above the optimum, a false certificate, a misreported objective or an exception; any of them
+fails the run. A solve that had no limit and still ends without a certificate is listed too, as a miss.
+"""
+
+import argparse
+import sys
+import time
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import bmfast as bm
+from bmfast._certificate import _review
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from soak.planted import pick, plant
+
+# Size limits that send even a small problem to each method of proof.
+PROOFS = {
+    "dense": {"EIGENDECOMPOSITION_SIZE": _review.EIGENDECOMPOSITION_SIZE},
+    "cholesky": {"EIGENDECOMPOSITION_SIZE": 0},
+    "lanczos": {"EIGENDECOMPOSITION_SIZE": 0, "CHOLESKY_SIZE": 0},
+}
+STOPS = ["end"] * 4 + [
+    "warm",
+    "iterations",
+    "rank",
+    "round",
+    "time",
+    "nudged",
+    "nudged",
+    "truncated",
+    "random",
+]
+SOLVERS = [
+    bm.solvers.LBFGS,
+    bm.solvers.TrustRegion,
+    bm.solvers.GradientDescent,
+    bm.solvers.NoisyGradientDescent,
+]
+ROUNDING = 1e-11  # of the planted optimum, as a share of the objective
+
+
+@dataclass
+class Trial:
+    traits: dict
+    certified: bool = False
+    fault: str = ""
+    miss: str = ""
+
+
+def someones_factor(rng, planted, stop):
+    W = planted.factor
+    size = np.abs(W).max(axis=0, initial=0)
+    if stop == "truncated" and planted.problem._rank(W):
+        return np.delete(W, rng.integers(planted.problem._rank(W)), axis=1)
+    noise = rng.standard_normal(W.shape) * size
+    return noise if stop == "random" else W + noise * 10 ** rng.uniform(-8, -1)
+
+
+def attempt(rng, planted, stop, tol):
+    """A solve's or certify's result, its factor, and every bound that it reported."""
+    problem = planted.problem
+    if stop in ("nudged", "truncated", "random"):
+        W = someones_factor(rng, planted, stop)
+        result = bm.certify(problem, W, tol=tol)
+        return result, W, [result.lower_bound]
+    rounds = iter(range(rng.integers(4)))
+    options = {
+        "end": {},
+        "warm": {"init": someones_factor(rng, planted, pick(rng, ["nudged", "truncated"]))},
+        "iterations": {"solver": pick(rng, SOLVERS)(max_iterations=int(rng.integers(1, 40)))},
+        "rank": {"max_rank": int(rng.integers(max(problem._rank(planted.factor), 1)))},
+        "round": {"callback": lambda _: next(rounds, None) is None},
+        "time": {"max_time": 0},
+    }[stop]
+    fit = bm.solve(problem, tol=tol, seed=int(rng.integers(100)), **options)
+    return fit, fit.factor, [fit.lower_bound, *(each.lower_bound for each in fit.history)]
+
+
+def trial(seed):
+    planted, rng = plant(seed), np.random.default_rng([seed, 1])
+    stop, proof, tol = pick(rng, STOPS), pick(rng, list(PROOFS)), pick(rng, [1e-2, 1e-4, 1e-4, 1e-4, 1e-6])
+    found = Trial({**planted.traits, "stop": stop, "proof": proof, "tol": tol})
+    with mock.patch.multiple(_review, **PROOFS[proof]), warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore", bm.ConvergenceWarning)
+        try:
+            result, factor, bounds = attempt(rng, planted, stop, tol)
+        except Exception as error:
+            found.fault = f"exception: {error!r}"
+            return found
+        optimum, objective = planted.objective(planted.factor), planted.objective(factor)
+    rounding = ROUNDING * optimum + planted.noise
+    scale = max(objective, planted.problem._floor)
+    found.certified = result.certified
+    if not np.max(bounds) <= optimum + rounding:
+        found.fault = f"bound above the optimum: {np.max(bounds)} > {optimum}"
+    elif result.certified and not objective - optimum <= tol * scale + rounding:
+        found.fault = f"false certificate: {objective} against {optimum}"
+    elif objective < 1e100 and not abs(result.objective - objective) <= 1e-9 * objective + rounding:
+        found.fault = f"wrong objective: {result.objective} for {objective}"
+    elif stop in ("end", "warm") and not result.certified:
+        found.miss = (
+            f"{result.status}, gap {result.gap:.2g}, true error {(objective - optimum) / (scale or 1):.2g}"
+        )
+    return found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=10_000)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    arguments = parser.parse_args()
+    totals, start = Counter(), time.process_time()
+    for seed in range(arguments.first, arguments.first + arguments.count):
+        found = trial(seed)
+        unlimited = found.traits["stop"] in ("end", "warm")
+        totals.update(
+            certified=int(found.certified),
+            faults=bool(found.fault),
+            misses=bool(found.miss),
+            unlimited=unlimited,
+        )
+        if found.fault or found.miss:
+            traits = "; ".join(map(str, found.traits.values()))
+            print(
+                f"seed {seed}: {'FAULT ' + found.fault if found.fault else 'miss: ' + found.miss} [{traits}]",
+                flush=True,
+            )
+    print(
+        f"{arguments.count:,} problems in {time.process_time() - start:.0f} s of CPU: {totals['faults']} faults, "
+        f"{totals['certified']:,} certified, {totals['misses']} misses in {totals['unlimited']:,} solves without a limit."
+    )
+    return int(totals["faults"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

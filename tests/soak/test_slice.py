@@ -1,0 +1,26 @@
+import numpy as np
+
+from bmfast._problems import Point
+from soak.planted import plant
+from soak.run import trial
+
+
+def test_a_slice_of_the_soak_run():
+    trials = [trial(seed) for seed in range(400)]
+    assert [(seed, each.fault) for seed, each in enumerate(trials) if each.fault] == []
+    assert sum(bool(each.miss) for each in trials) <= 2 and sum(each.certified for each in trials) > 200
+
+
+def test_nothing_near_a_planted_optimum_is_lower():
+    rng = np.random.default_rng(0)
+    for planted in map(plant, range(60)):
+        if planted.traits["terms"] != "constraints":
+            W = np.pad(planted.factor, ((0, 0), (1, 0)))
+            nearby = (W + 1e-3 * np.abs(W).max() * rng.standard_normal(W.shape) for _ in range(5))
+            assert min(map(planted.objective, nearby)) >= planted.objective(W) - planted.noise
+
+
+def test_the_run_catches_a_bound_that_understates_the_slack(monkeypatch):
+    sound = Point._lower_bound
+    monkeypatch.setattr(Point, "_lower_bound", lambda point, lowest: sound(point, lowest / 2))
+    assert any("above the optimum" in trial(seed).fault for seed in range(100))
