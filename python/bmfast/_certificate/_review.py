@@ -28,6 +28,7 @@ class Review:
     def __init__(self, point: Point, tol: float, rng: np.random.Generator) -> None:
         self.point, self.tol, self.rng = point, tol, rng
         self.outside: _search.Ritz | None = None
+        self.hints: Array | None = None  # low vectors that a failed proof came across, for the next search
         self.lower_bound = point._lower_bound(-math.inf)  # what holds whatever the slack is
         self.proof = "the objective's infimum" if self.lower_bound > -math.inf else "none"
         self.proven_lowest = -math.inf
@@ -102,6 +103,8 @@ class Review:
     def search(self, count: int, warm: Array | None) -> None:
         """Look for about `count` directions of descent outside the factor's span."""
         inside = self._inside[0].vectors
+        if self.hints is not None:
+            warm, self.hints = self.hints if warm is None else np.hstack([self.hints, warm]), None
         if self._matrix is not None:
             self.outside = _search.beyond_factor_exactly(self._matrix, inside)
         else:
@@ -132,7 +135,7 @@ class Review:
                 self.slack, *self._inside, target, self._fresh_rng(), give_up, measure=measure
             )
             if floor.found is not None and floor.found.values.size:
-                self.outside = floor.found
+                self.hints = floor.found.vectors
         self.proven_lowest = self.slack.to_slack(floor.value)
         bound = self.point._lower_bound(self.proven_lowest)
         if bound > self.lower_bound:

@@ -212,8 +212,11 @@ class _Loop:
             if not provable or self._certified(review.point):
                 return review
         review.search(self._block(review.point), self.probes)
-        if provable and (self._promising(review) or self._at_rest(review, outcome)):
+        exhausted = self._at_rest(review, outcome) and not review.descents()
+        if provable and (self._promising(review) or exhausted):
             self._prove(review)
+            if review.hints is not None and not self._certified(review.point):
+                review.search(self._block(review.point), self.probes)
         return review
 
     def _promising(self, review: Review) -> bool:
@@ -273,10 +276,11 @@ class _Loop:
         room, found = self.max_rank - rank, review.descents()
         self.blocked, self.hungry = room <= 0 and found > 0, 4 * found >= block
         count = min(found, 1 if singly else 2 * block)
-        if found and self._uses_spares:
+        cramped = rank > 0 and not (outcome.roomy or self._at_rest(review, outcome) or self._promising(review))
+        if self._uses_spares and (found or cramped):
             # A short search misses shallow directions, but sweeps turn spare columns towards them. The kernels
             # work on eight columns at a time, and offsets take two.
-            count = min(block, 2 * found + 2)
+            count = min(block, 2 * found + 6)
             count = max(count - 2, 1) + -(rank + max(count - 2, 1) + 2 * self.problem.extra_columns) % 8
         count = min(count, room, len(review.outside.values))
         self.probes = review.outside.vectors[:, count : count + block].copy()

@@ -9,7 +9,7 @@ from .._checks import Array
 from .._memory import require_memory
 from .._problems import Point, Problem
 
-_SPARE_SHARE = 0.02  # the size of a new column that is no descent yet, beside the steepest
+_SPARE_SHARE = 0.05  # the size of a spare column, beside the smallest old one or the steepest new one
 _FACTOR_COPIES = 8  # roughly, in a solve
 
 
@@ -52,25 +52,35 @@ def prune(point: Point) -> Point:
 
 
 def grow(point: Point, slopes: Array, directions: Array) -> Array | None:
-    """The factor with new columns along directions of descent, or None if they do not lower the value."""
+    """The factor with new columns, or None if those that are directions of descent do not lower the value.
+
+    The others are spares, and start small.
+    """
     problem, W = point.problem, point.factor
     rank = problem._rank(W)
     require_room(problem, rank + len(slopes))
+    falling = slopes < 0
+    smallest = float(np.vdot(W[:, rank - 1], W[:, rank - 1]).real) / 2 if rank else math.inf
+
+    def joined(sizes: Array) -> Array:
+        spare = _SPARE_SHARE * min(smallest, sizes[falling].max(initial=0) or math.inf)
+        return np.hstack([W[:, :rank], directions * np.sqrt(np.where(falling, sizes, spare)), W[:, rank:]])
+
+    if not falling.any():
+        return joined(slopes) if rank and len(slopes) else None
     # A step along the sum of the directions, each weighted by its slope: a gradient step on X.
-    steepest = float(-slopes.min())
-    shares = np.maximum(-slopes / steepest, _SPARE_SHARE * (slopes >= 0))
-    shares[slopes >= 0] *= min(1, steepest / 2 / max(float(slopes[slopes >= 0].sum()) * _SPARE_SHARE, 1e-300))
-    columns = directions * np.sqrt(shares)
-    slope, bend = -float(slopes @ shares), point._curvature(columns)
+    shares = np.where(falling, slopes / slopes.min(), 0)
+    slope, bend = -float(slopes @ shares), point._curvature(directions * np.sqrt(shares))
     length = slope / bend if bend > 0 else math.inf
     if not (problem.f.quadratic and bend > 0) and problem.f.infimum > -math.inf:
         length = min(length, 2 * (point.value - problem.f.infimum) / slope)
     if not math.isfinite(length):
         length = point._trace or 1.0
+    allowed = point.value + (0 if falling.all() else 1e-3 * abs(point.value))  # spares cost a little
     for _ in range(40):
-        grown = np.hstack([W[:, :rank], math.sqrt(length) * columns, W[:, rank:]])
+        grown = joined(length * shares)
         retracted = problem._retract(grown)
-        if (problem.f.quadratic and retracted is grown) or problem._at(retracted).value < point.value:
+        if (problem.f.quadratic and retracted is grown) or problem._at(retracted).value < allowed:
             return retracted
         length /= 4
     return None

@@ -3,22 +3,29 @@
 import numpy as np
 
 from .._checks import Array
+from .._team import ALONE, Team
 
 # A term this much smaller than the largest is rounding error.
 _NEGLIGIBLE = 1e-15
 
 
-def triangular_root(factor: Array, weights: Array | None = None) -> Array:
-    """An R with R'R = F' diag(weights) F, accurate however the columns of F are scaled."""
+def triangular_root(factor: Array, weights: Array | None = None, team: Team = ALONE) -> Array:
+    """An R with R'R = F' diag(weights) F, accurate however the columns of F are scaled. A team shares F's rows."""
     scaled = factor if weights is None else np.sqrt(weights)[:, None] * factor
-    gram = scaled.conj().T @ scaled
+    gram = team.sum(scaled.conj().T @ scaled)
     try:
         root = np.linalg.cholesky(gram).conj().T
         if (np.abs(root.diagonal()) ** 2 > 1e-4 * gram.diagonal().real).all():
             return root
     except np.linalg.LinAlgError:
         pass
-    return np.linalg.qr(scaled, mode="r")  # the columns are nearly dependent, and the Gram matrix too coarse
+    # The columns are nearly dependent, and the Gram matrix too coarse.
+    own: Array = np.linalg.qr(scaled, mode="r")  # type: ignore[assignment]
+    if team.size == 1:
+        return own
+    stacked = np.zeros((team.size, *gram.shape), gram.dtype)
+    stacked[team.index, : len(own)] = own
+    return triangular_root(team.sum(stacked).reshape(-1, len(gram)))
 
 
 def balancing(left_root: Array, right_root: Array) -> tuple[Array, Array, Array]:

@@ -44,7 +44,7 @@ class NuclearProblem(Problem):
         super().__init__(f, lam, trace_bound)
         self.size = sum(f.shape)
         self._balance = None if balance is None else non_negative(balance, "balance")
-        self._penalties = np.ones(self.size)
+        self._penalties, self._weighted = np.ones(self.size), False
         self._offsets: Offsets | None = None
 
     def _with_terms(self, penalties: Array | None = None, offsets: Offsets | None = None) -> NuclearProblem:
@@ -53,6 +53,7 @@ class NuclearProblem(Problem):
         A weighted penalty is the nuclear norm of a rescaled X, so the program stays convex.
         """
         self._penalties = self._penalties if penalties is None else penalties
+        self._weighted = bool((self._penalties != 1).any())
         self._offsets, self.extra_columns = offsets, int(offsets is not None)
         return self
 
@@ -129,26 +130,28 @@ class NuclearProblem(Problem):
         options = {"ftol": 1e-15, "gtol": 1e-11, "maxiter": 500}
         return moved(minimize(evaluate, np.zeros(self.size), jac=True, method="L-BFGS-B", options=options).x)
 
-    def _balanced(self, W: Array, penalties: Array) -> tuple[Array, Array]:
-        """The factor with its terms balanced under these weights, and the terms' sizes."""
+    def _balanced(self, W: Array, penalties: Array | None) -> Array:
+        """The factor with its terms balanced under these weights."""
         rank = self._rank(W)
         U, V = self._halves(W)
-        weights = self._halves(penalties) if (penalties != 1).any() else (None, None)
+        weights = (None, None) if penalties is None else self._halves(penalties)
         Tu, Tv, values = balancing(
-            triangular_root(U[:, :rank], weights[0]), triangular_root(V[:, :rank], weights[1])
+            triangular_root(U[:, :rank], weights[0], self._team), triangular_root(V[:, :rank], weights[1])
         )
         out = np.empty((self.size, len(values) + self.extra_columns))
         for half, T, to in zip((U, V), (Tu, Tv), self._halves(out), strict=True):
             np.matmul(half[:, :rank], T, out=to[:, : len(values)])
         out[:, len(values) :] = W[:, rank:]
-        return out, values
+        return out
 
     def _canonical(self, W: Array) -> Array:
-        return self._balanced(W, self._penalties)[0]
+        return self._balanced(W, self._penalties if self._weighted else None)
 
     def _low_rank(self, W: Array) -> tuple[Array, Array, Array]:
-        W, values = self._balanced(W, np.ones(self.size))
-        U, V = self._halves(W[:, : len(values)])
+        if self._weighted:
+            W = self._balanced(W, None)
+        U, V = self._halves(W[:, : self._rank(W)])
+        values = np.einsum("ij,ij->j", V, V)
         signs = standard_signs(V)
         return U * signs, V * signs, values
 

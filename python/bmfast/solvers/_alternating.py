@@ -11,6 +11,7 @@ from ._base import Goal, Outcome, Solver
 from ._sweeps import Sweeps
 
 _MARGINS_AFTER = 8  # sweeps; a problem that needs fewer is better solved exactly
+_PROJECT_AFTER = 40  # sweeps; before that, idle motion is small beside the error
 _LEAST_SPARES = 3
 _TIDY_EVERY = 5  # sweeps between rebalancings
 _PATIENCE = 60  # sweeps without a lower value or a smaller step that count as a stall
@@ -82,12 +83,12 @@ def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
         stalled = iteration - last_gain > patience
         spent = stalled or goal.ends(math.inf, value, iteration)
         accurate = accuracy <= goal.accuracy
-        if spent or iteration >= next_tidy or (accurate and keeper.may_end):
+        if spent or iteration >= next_tidy or (accurate and not keeper.roomy):
             keeper.examine(value, accuracy, iteration)
             if spent or (accurate and keeper.content):
-                sweeps.resize(np.where(keeper.plan.faded, 0.0, 1.0), keeper.margins)
+                sweeps.resize(np.where(keeper.plan.faded, 0.0, 1.0), keeper.plan.margins)
                 return Outcome(
-                    sweeps.factor(), accuracy, iteration, stalled, pruned=True, closed=keeper.closed
+                    sweeps.factor(), accuracy, iteration, stalled, True, keeper.roomy, keeper.closed
                 )
             keeper.tidy(may_drop=iteration - done > _TIDY_EVERY + 1)
             previous, next_tidy = math.inf, iteration + _TIDY_EVERY
@@ -101,23 +102,24 @@ class _Keeper:
     def __init__(self, sweeps: Sweeps, goal: Goal) -> None:
         self.sweeps, self.goal = sweeps, goal
         self.daring, self.last_value = 1.0, math.inf
-        self.may_end = True  # before the next tidying is due
+        self.roomy, self.successes = False, 0
 
     def examine(self, value: float, accuracy: float, iteration: int) -> None:
         sweeps, goal = self.sweeps, self.goal
         if value > self.last_value * (1 + goal.gap + 1e-6):  # resizing many terms at once can overshoot
             self.daring /= 2
         self.last_value, scale = value, max(value, goal.floor)
-        self.terms = terms = sweeps.balance()
-        self.margins = np.zeros(sweeps.rank)
+        self.terms = terms = sweeps.balance(project=goal.spent + iteration >= _PROJECT_AFTER)
+        margins = np.zeros(sweeps.rank)
         if goal.gap and sweeps.rank and goal.spent + iteration >= _MARGINS_AFTER:
-            self.margins = terms.margins(goal.gap / 2, scale)
-        self.plan = terms.plan(self.margins, self.daring)
+            margins = terms.margins(goal.gap / 2, scale)
+        self.plan = terms.plan(margins, self.daring)
         # Spare terms show that the rank is enough, so the round may as well go on until a proof can succeed.
         roomy = goal.gap > 0 and (self.plan.spare.any() or sweeps.rank == sweeps.problem._full_rank)
-        self.closed = roomy and self.plan.settled and terms.gap(scale) <= 0.85 * goal.gap
+        self.successes = self.successes + 1 if roomy and terms.gap(scale) <= 0.85 * goal.gap else 0
+        self.closed = self.successes >= (1 if self.plan.settled else 2)
         self.content = self.closed or not roomy or accuracy < 1e-3 * goal.gap
-        self.may_end = not roomy
+        self.roomy = bool(roomy)
 
     def tidy(self, *, may_drop: bool) -> None:
         sweeps, plan = self.sweeps, self.plan
@@ -127,4 +129,4 @@ class _Keeper:
             kept = sweeps.used - np.count_nonzero(plan.spare) + max(_LEAST_SPARES, sweeps.rank // 16)
             count = max(0, sweeps.used - -(-kept // sweeps.lanes) * sweeps.lanes)
             plan.scales[np.argsort(np.where(plan.spare, -self.terms.slack.diagonal(), np.inf))[:count]] = 0
-        sweeps.resize(plan.scales, self.margins)
+        sweeps.resize(plan.scales, plan.margins)

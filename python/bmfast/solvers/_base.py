@@ -52,6 +52,7 @@ class Outcome:
     iterations: int
     stalled: bool = False
     pruned: bool = False  # the solver drops dead columns itself
+    roomy: bool = False  # it saw that the rank is enough
     closed: bool = False  # it predicts that a proof will close the gap
 
 

@@ -121,7 +121,7 @@ class Sweeps:
         self.U, self.V, self.long_profile = self.U_before.copy(), self.V_before.copy(), None
         self.short_mass = np.nan_to_num(self.short_mass, nan=1.0, posinf=1.0)
 
-    def balance(self) -> Terms:
+    def balance(self, *, project: bool) -> Terms:
         """Move to the best gauge, which leaves X as it is, and describe the terms."""
         used, lam = self.used, self.problem.lam
         long = Grams.of(self.U, used, self.long_weights, self.free[0], self.team)
@@ -137,26 +137,28 @@ class Sweeps:
         self.U, self.V = self.U @ Tu, self.V @ Tv
         self.U_before, self.V_before = self.U_before @ Tu, self.V_before @ Tv
         self.long_profile = None
-        self._tame_momentum(sizes, self.V_seen @ Tv)
+        self._tame_momentum(sizes, self.V_seen @ Tv, project)
         bends = self._bends() / sizes**2 if lam > 0 else np.zeros(rank)
         return Terms(lam, sizes, (core + core.T) / 2 + lam * np.eye(rank), bends)
 
-    def _tame_momentum(self, sizes: Array, V_seen: Array) -> None:
-        """Remove the motion that nothing would damp, and that of faint terms which a new gauge has magnified."""
+    def _tame_momentum(self, sizes: Array, V_seen: Array, project: bool) -> None:
+        """Stop faint terms whose motion a new gauge has magnified. `project` also stops idle motion."""
         rank, long, short = self.rank, self.long_weights[0], self.short_weights[0]
         dU, dV, step = self.U - self.U_before, self.V - self.V_before, self.V - V_seen
         weighted = dU if self.even else long[:, None] * dU
         speeds = self.team.sum(np.einsum("ij,ij->j", weighted, dU)) + short @ (dV * dV + step * step)
         wild = np.flatnonzero(speeds[:rank] > _WILD * sizes)
         self.V[:, wild] = V_seen[:, wild]
-        dU[:, wild] = weighted[:, wild] = dV[:, wild] = 0
-        # The part of the motion that is (U E, -V E') leaves X as it is.
+        self.U_before[:, wild], self.V_before[:, wild] = self.U[:, wild], self.V[:, wild]
+        if not project:
+            return
+        # Motion along (U E, -V E') leaves X as it is, so nothing damps it.
+        weighted[:, wild] = dV[:, wild] = 0
         along = self.team.sum(self.U.T @ weighted) - (short[:, None] * dV).T @ self.V
         E = np.zeros_like(along)
         E[:rank, :rank] = along[:rank, :rank] / (sizes + sizes[:, None])
-        self.U_before = np.subtract(self.U, dU, out=dU)
         self.U_before += self.U @ E
-        self.V_before = self.V - dV - self.V @ E.T
+        self.V_before -= self.V @ E.T
 
     def _padded(self, T: Array) -> Array:
         out = np.zeros((self.U.shape[1], self.width), self.dtype)

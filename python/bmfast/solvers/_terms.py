@@ -18,6 +18,7 @@ class Plan(NamedTuple):
     """What to do with each term."""
 
     scales: Array
+    margins: Array
     spare: Array  # it should vanish, but is kept faint, so that sweeps turn it to any direction of descent
     faded: Array  # it is spare, and already so faint that dropping it changes nothing
 
@@ -52,11 +53,14 @@ class Terms:
         """Take a Newton step, shortened by `daring`, on each size that is far off and that sweeps are slow to."""
         sizes, bends = self.sizes, np.maximum(self.bends, np.finfo(float).tiny)
         slow = (self.bends > 0) & (bends * sizes < _SLOW * self.lam)
-        step = np.where(slow, daring * (self.slack.diagonal() - self.lam * margins) / bends, 0)
+        step = np.where(slow, daring * self.slack.diagonal() / bends, 0)
         faint = np.minimum(sizes, _FAINT * self.lam / bends)
+        spare = (step > 0) & (sizes - step <= faint)
+        margins = np.where(spare, 0, margins)  # or a term would revive, lose its margin, and die again
+        step -= np.where(slow, daring * self.lam * margins / bends, 0)
         wanted = np.where(np.abs(step) > _FAR_OFF * sizes, sizes - step, sizes)
-        spare = slow & (step > 0) & (wanted <= faint)
-        return Plan(np.maximum(wanted, faint) / sizes, spare, spare & (sizes <= 30 * faint))
+        scales = np.where(spare, faint, np.maximum(wanted, faint)) / sizes
+        return Plan(scales, margins, spare, spare & (sizes <= 30 * faint))
 
     def gap(self, value: float) -> float:
         """The gap that a proof would give, if no direction of descent lies outside the terms."""
