@@ -1,0 +1,51 @@
+"""What the results of both kinds of PCA share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._checks import Array
+from .._engine import Solution
+from ._samples import Layout
+from .complete._arrays import as_numbers
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Components(Solution):
+    """A solution read as ``scores @ components``."""
+
+    observed: int
+    _layout: Layout
+
+    @property
+    def components(self) -> Array:
+        """Orthonormal rows, of shape (rank, features), the most important first."""
+        return (self.V / np.sqrt(self.singular_values)).T
+
+    @property
+    def scores(self) -> Array:
+        """Each sample's coordinates on the components, of shape (samples, rank)."""
+        return self.U * np.sqrt(self.singular_values)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of samples and of features."""
+        return len(self.U), len(self.V)
+
+    @property
+    def row_labels(self) -> Any:
+        """The labels of the samples, as a pandas index."""
+        return self._layout.rows.index
+
+    @property
+    def col_labels(self) -> Any:
+        """The labels of the features, as a pandas index."""
+        return self._layout.cols.index
+
+    def inverse_transform(self, scores: Any) -> Array:
+        """The rows that have these scores, as an array."""
+        scores = as_numbers(scores, "the scores")
+        if scores.ndim not in (1, 2) or scores.shape[-1] != self.rank:
+            raise ValueError(f"The scores must have the shape (rows, {self.rank}), not {scores.shape}.")
+        return scores @ self.components

@@ -1,0 +1,186 @@
+"""A matrix whose rows are samples, as both kinds of PCA read it and give it back."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._checks import Array
+from .._memory import require_memory
+from .._warnings import warn
+from .complete._arrays import as_numbers
+from .complete._cells import Cells, ObservationError
+from .complete._inputs import Form, read, read_new
+from .complete._labels import Labels, describe
+from .complete._weights import of_matrix
+
+_BYTES_PER_CELL = 64  # the data and the weights, their copies in the kernels' order, and the residuals
+# Squares of these, and of their products with weights, stay inside float64's range.
+_LARGEST, _SMALLEST = 1e60, 1e-60
+
+
+class WeightError(ObservationError):
+    """A fault in particular weights or error bars, which may have come from a file of their own."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The labels of a matrix, and the form that it came in. `frame` is the shape of one row of a stack."""
+
+    rows: Labels
+    cols: Labels
+    form: Form
+    frame: tuple[int, ...] | None = None
+
+    def dress(self, matrix: Array) -> Any:
+        """A matrix of the data's shape, in the data's form."""
+        if self.frame is not None:
+            return matrix.reshape(self.frame if self.form.one_row else (len(matrix), *self.frame))
+        return self.form.dress(matrix, self.cells(matrix, np.zeros((0, 0), dtype=bool)))
+
+    def cells(self, matrix: Array, chosen: Array) -> Cells:
+        rows, cols = np.nonzero(chosen)
+        return Cells(rows, cols, matrix[rows, cols], self.rows, self.cols, origins=rows)
+
+    def refuse(self, matrix: Array, wrong: Array, noun: str, advice: str) -> None:
+        """Raise for the first cell that is `wrong`, if any is."""
+        if wrong.any():
+            cells = self.cells(matrix, wrong)
+            cells.refuse(wrong[wrong], noun, cells.values, advice)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Values and weights, both 0 at the gaps; None means weights of 1. `values` may be the user's array."""
+
+    values: Array
+    weights: Array | None
+    layout: Layout
+
+    @property
+    def observed(self) -> int:
+        return self.values.size if self.weights is None else int(np.count_nonzero(self.weights))
+
+    def with_gaps(self) -> Array:
+        """A copy of the values, with NaN at the gaps."""
+        return self.values.copy() if self.weights is None else np.where(self.weights > 0, self.values, np.nan)
+
+    def warn_of_empty(self) -> None:
+        if self.weights is None:
+            return
+        for axis, labels, what in ((1, self.layout.rows, "scores"), (0, self.layout.cols, "components")):
+            if len(empty := np.flatnonzero(~self.weights.any(axis=axis))):
+                warn(f"Nothing is observed in {labels.describe(empty)}: the {what} there are 0.")
+
+
+def read_samples(
+    data: Any, weights: Any = None, sigma: Any = None, *, fitted: Layout | None = None
+) -> Samples:
+    """Data to fit or, given the layout of a fit, new rows in its columns."""
+    if weights is not None and sigma is not None:
+        raise ValueError("Give weights= or sigma=, not both: a weight is 1 / sigma^2.")
+    if sparse.issparse(data):
+        raise TypeError(
+            "A sparse matrix does not say whether its unlisted cells are zeros or gaps. Pass a dense array,"
+            " with NaN for the gaps."
+        )
+    given = weights if sigma is None else sigma
+    is_labelled = hasattr(data, "keys") or hasattr(type(data), "to_pandas")
+    values, given, layout = (_from_table if is_labelled else _from_array)(data, given, fitted)
+
+    seen = ~np.isnan(values)
+    if given is not None:
+        try:
+            weights = _weights(np.where(seen, given, np.nan), sigma is not None, layout)
+        except ObservationError as error:
+            raise WeightError(*error.args) from None
+        seen = weights > 0
+    if not seen.all():
+        values, weights = np.where(seen, values, 0.0), seen.astype(float) if given is None else weights
+    largest = max(values.max(initial=0), -values.min(initial=0))
+    if largest > _LARGEST:
+        layout.refuse(values, np.isinf(values), "value", "Values must be finite. Use NaN for a gap.")
+        layout.refuse(
+            values, np.abs(values) > _LARGEST, "value", "Its square may overflow. Rescale the data."
+        )
+    if fitted is None and not seen.any():
+        raise ValueError(
+            f"The data has no observations: all of its {len(values):,} x {values.shape[1]:,} cells are gaps."
+        )
+    if fitted is None and 0 < largest < _SMALLEST:
+        raise ValueError(f"The largest value is {largest:g}, whose square may underflow. Rescale the data.")
+    return Samples(values, weights, layout)
+
+
+def _weights(given: Array, are_sigmas: bool, layout: Layout) -> Array:
+    if not are_sigmas:
+        advice = f"A weight must be from 0 to {_LARGEST**2:g}; 0 or NaN makes the cell a gap."
+        layout.refuse(given, (given < 0) | (given > _LARGEST**2), "weight", advice)
+        return np.nan_to_num(given, copy=False)
+    advice = "An error bar must be above 0; NaN or infinity makes the cell a gap."
+    layout.refuse(given, given < _SMALLEST, "error bar", advice)
+    return np.nan_to_num((1 / given) ** 2, copy=False)
+
+
+def _from_array(data: Any, given: Any, fitted: Layout | None) -> tuple[Array, Array | None, Layout]:
+    values = as_numbers(data, "the data" if fitted is None else "the new rows")
+    _require_room(values.size)
+    shape = values.shape
+    one_row = fitted is not None and shape in ((fitted.cols.size,), fitted.frame)
+    one_row = one_row and shape[1:] != (fitted and fitted.cols.size,)
+    rows, *frame = (1, *shape) if one_row else shape or (0,)
+    width = math.prod(frame)
+    if not frame or (fitted is None and not values.size):
+        raise ValueError(
+            f"The data has the shape {shape}, but needs a row for each sample and a column a feature."
+        )
+    if fitted and (
+        width != fitted.cols.size or (len(frame) > 1 and fitted.frame not in (None, tuple(frame)))
+    ):
+        raise ValueError(
+            f"Each new row has the shape {tuple(frame)}, but the fit's have "
+            f"{fitted.frame or (fitted.cols.size,)}. Give them the fit's columns, with NaN for the gaps."
+        )
+    if given is not None:
+        given = as_numbers(given, "the weights")
+        fits = given.ndim == len(shape) and all(a in (1, b) for a, b in zip(given.shape, shape, strict=True))
+        if given.ndim and not fits:
+            raise ValueError(
+                f"The weights or error bars have the shape {given.shape}, but the data has the shape {shape}."
+                f" Pass one a cell, or the shape ({rows}, 1) for one a row, or (1, {width}) for one a column."
+            )
+        given = np.broadcast_to(given, shape).reshape(rows, width)
+    cols = Labels("column", width) if fitted is None else fitted.cols
+    layout = Layout(Labels("row", rows), cols, Form(one_row=one_row), tuple(frame))
+    return values.reshape(rows, width), given, layout
+
+
+def _from_table(data: Any, given: Any, fitted: Layout | None) -> tuple[Array, Array | None, Layout]:
+    _require_room(getattr(data, "size", 0))
+    cells, form = read(data, layout="wide") if fitted is None else read_new(data, fitted.cols, fitted.form)
+    layout = Layout(cells.row_labels, cells.col_labels, form)
+    if getattr(given, "ndim", 0) == 1 and form.one_row:
+        given = given.to_frame(layout.rows.index[0]).T if hasattr(given, "iloc") else given[None]
+    if hasattr(given, "columns") and hasattr(given, "iloc"):
+        for labels, theirs in ((layout.rows, given.index), (layout.cols, given.columns)):
+            if len(lacking := labels.index[~labels.index.isin(theirs)]):
+                raise ValueError(
+                    f"The weights or error bars lack the data's {describe(labels.side, lacking)}."
+                    " They are matched by label."
+                )
+    if given is not None:
+        given = np.full((1, 1), given) if np.ndim(given) == 0 else given
+        given = _dense(replace(cells, values=of_matrix(given, cells, form.wide)))
+    return _dense(cells), given, layout
+
+
+def _dense(cells: Cells) -> Array:
+    matrix = np.full(cells.shape, np.nan)
+    matrix[cells.rows, cells.cols] = cells.values
+    return matrix
+
+
+def _require_room(cells: int) -> None:
+    require_memory(_BYTES_PER_CELL * cells, f"A PCA of {cells:,} cells")

@@ -1,0 +1,36 @@
+"""Choose lam by the weighted error on held-out cells."""
+
+import math
+
+import numpy as np
+
+from ..._checks import Array
+from ..._engine import Session, Solution
+from ..complete._path import Path, follow, rank_zero
+from ._program import Program
+
+_SHARE = 0.1
+_FEWEST_HELD_OUT = 5
+
+
+def choose_lam(values: Array, weights: Array, psd: bool, session: Session) -> tuple[Path, Array]:
+    """The search, and the factor of its best fit."""
+    hidden = np.less(np.random.default_rng(session.settings.seed).random(values.shape), _SHARE)
+    if psd:  # or the mirror image would give the cell away
+        hidden = np.triu(hidden, 1) | np.triu(hidden, 1).T
+    hidden &= weights > 0
+    hidden &= (~hidden & (weights > 0)).any(axis=0)  # a column keeps a cell, to have a mean
+    rows, cols = np.nonzero(hidden)
+    if len(rows) < _FEWEST_HELD_OUT:
+        raise ValueError('There are too few cells for lam="auto" to hold any out. Give a rank=, or a number.')
+    program = Program(values, np.where(hidden, 0.0, weights), psd=psd)
+    held_values, held_weights = values[hidden], weights[hidden]
+
+    def error(solution: Solution) -> float:
+        """The root of the mean of weight * residual^2, which is 1 if the error bars account for all of it."""
+        predicted = program.model(solution).at(rows, cols)
+        return math.sqrt(held_weights @ (predicted - held_values) ** 2 / len(rows))
+
+    first = rank_zero(program.at(np.abs(program.weighted).max() / 100 or 1.0), session)
+    path, best = follow(program.at, error, first, len(rows), session)
+    return path, best.factor

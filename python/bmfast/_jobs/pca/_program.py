@@ -1,0 +1,64 @@
+"""Weighted least squares with a mean for each column, and a nuclear norm on the rest."""
+
+import numpy as np
+
+from ..._checks import Array
+from ..._engine import Solution
+from ..._problems import NuclearProblem, Objective, Offsets, Problem, PSDProblem
+from ...operators import Identity
+from ..complete._model import Model
+
+# A bound needs a ridge on the mean. At this share of each column's weight, it is lost in rounding.
+_RIDGE_SHARE = 1e-16
+
+
+class CentredProblem(NuclearProblem):
+    """The factor's last column holds what the columns' means add to `program.center`."""
+
+    def __init__(self, program: "Program", lam: float) -> None:
+        super().__init__(program.f, lam)
+        self.program, self._mass = program, np.where(program.col_mass > 0, program.col_mass, 1.0)
+        self._with_terms(offsets=Offsets.of(self.shape, None, _RIDGE_SHARE * self._mass))
+
+    def _canonical(self, W: Array) -> Array:
+        """Also centre the scores, and fit the mean exactly, as the bound needs under so small a ridge."""
+        W = W.copy()
+        U, V = self._halves(W)
+        shift = self.program.row_share @ U[:, :-1]
+        U[:, :-1] -= np.outer(self.program.row_share > 0, shift)
+        V[:, -1] += V[:, :-1] @ shift
+        W = super()._canonical(W)
+        U, V = self._halves(W)
+        fitted = np.einsum("jk,jk->j", self.program.weights.T @ U[:, :-1], V[:, :-1])
+        V[:, -1] = (self.program.col_sums - fitted) / self._mass
+        return W
+
+
+class Program:
+    """The data less `center`, which is the columns' weighted means, or 0 for a PSD matrix."""
+
+    def __init__(self, values: Array, weights: Array, *, psd: bool) -> None:
+        self.weights, self.psd, self.col_mass = weights, psd, weights.sum(axis=0)
+        self.center = np.zeros(values.shape[1])
+        if not psd:
+            sums = np.einsum("ij,ij->j", weights, values)
+            np.divide(sums, self.col_mass, out=self.center, where=self.col_mass > 0)
+        self.values = np.where(weights > 0, values - self.center, 0.0)
+        self.weighted = weights * self.values
+        self.col_sums = self.weighted.sum(axis=0)
+        self.row_mass = weights.sum(axis=1)
+        self.row_share = (self.row_mass > 0) / np.count_nonzero(self.row_mass)
+        self.f = Objective(Identity(values.shape), self.values, weights=weights)
+
+    def at(self, lam: float) -> Problem:
+        return PSDProblem(self.f, lam) if self.psd else CentredProblem(self, lam)
+
+    def model(self, solution: Solution) -> Model:
+        """What a solution of this program predicts."""
+        rows = len(self.values)
+        mean = self.center if self.psd else self.center + solution.factor[rows:, -1]
+        return Model(solution.U, solution.V, 0.0, np.zeros(rows), mean)
+
+    def factor(self, U: Array, V: Array) -> Array:
+        """The factor of a low-rank term. Its mean is left for the solver."""
+        return U if self.psd else np.column_stack([np.vstack([U, V]), np.zeros(len(U) + len(V))])

@@ -1,0 +1,96 @@
+"""The result of `weighted_pca`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._checks import Array
+from .._components import Components
+from .._samples import Layout, read_samples
+from ..complete._path import Path
+from ._rows import solve_rows
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class WeightedPCA(Components):
+    """A `Solution` whose fit to the data is ``mean + scores @ components``.
+
+    Attributes
+    ----------
+    components : ndarray of shape (rank, features)
+        Orthonormal rows, the most important first.
+    scores : ndarray of shape (samples, rank)
+        Centred, orthogonal columns. An empty row has zeros.
+    mean : ndarray of shape (features,)
+        Fitted together with the components. It is 0 in an empty column, and for a PSD matrix.
+    explained_variance : ndarray
+        The variance of each column of `scores`. For a PSD matrix, the eigenvalues of the fit.
+    explained_variance_ratio : ndarray
+        The same, as shares of the data's variance.
+    chi_squared : float
+        The sum of weights * residual^2.
+    observed : int
+        The number of cells that are not gaps.
+    row_labels, col_labels : pandas.Index
+    path : Path or None
+        With ``lam="auto"``, the arrays `lam`, `rank` and `error` of the search, and the position `best`.
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> fit = bm.weighted_pca([[0.0, 0.0], [3.0, 4.0], [6.0, 8.0]], rank=1)
+    >>> fit.mean.round(3), fit.components.round(3), fit.explained_variance.round(3)
+    (array([3., 4.]), array([[0.6, 0.8]]), array([25.]))
+    """
+
+    mean: Array
+    explained_variance: Array
+    explained_variance_ratio: Array
+    chi_squared: float
+    path: Path | None
+    _typical_weights: Array
+
+    def transform(self, new: Any, *, weights: Any = None, sigma: Any = None) -> Array:
+        """The scores of new rows. Each row is fitted alone, as the fit's own rows were.
+
+        Parameters
+        ----------
+        new : array or DataFrame
+            In the fit's columns, with NaN for the gaps. A vector is one row.
+        weights, sigma : optional
+            As in `weighted_pca`. By default a cell has the mean weight that its column had in the fit.
+
+        Examples
+        --------
+        >>> import bmfast as bm
+        >>> fit = bm.weighted_pca([[0.0, 0.0], [3.0, 4.0], [6.0, 8.0]], rank=1)
+        >>> fit.transform([[9.0, None]]).round(3)
+        array([[10.]])
+        """
+        scores, layout = self._scores_of(new, weights, sigma)
+        return scores[0] if layout.form.one_row else scores
+
+    def inverse_transform(self, scores: Any) -> Array:
+        """The rows that have these scores, as an array."""
+        return self.mean + super().inverse_transform(scores)
+
+    def low_rank(self, new: Any = None, *, weights: Any = None, sigma: Any = None) -> Any:
+        """The fit to every cell of the data, or of new rows as in `transform`, in their own form."""
+        if new is None and (weights is not None or sigma is not None):
+            raise ValueError("Weights and error bars here belong to new rows. Pass those rows too.")
+        scores, layout = (self.scores, self._layout) if new is None else self._scores_of(new, weights, sigma)
+        return layout.dress(self.inverse_transform(scores))
+
+    def summary(self) -> dict[str, Any]:
+        explained = float(self.explained_variance_ratio.sum())
+        return {**super().summary(), "explained_variance": explained, "chi_squared": self.chi_squared}
+
+    def _scores_of(self, new: Any, weights: Any, sigma: Any) -> tuple[Array, Layout]:
+        samples, typical = read_samples(new, weights, sigma, fitted=self._layout), self._typical_weights
+        cells = np.ones_like(samples.values) if samples.weights is None else samples.weights
+        # The fit knows nothing of a column that was empty.
+        cells = cells * (typical if weights is None and sigma is None else typical > 0)
+        pulls = (cells * (samples.values - self.mean)) @ self.V
+        U, _ = solve_rows(cells, pulls, self.V, typical, np.full(self.rank, self.lam))
+        return U * np.sqrt(self.singular_values), samples.layout

@@ -1,0 +1,172 @@
+"""The public call: read the data, check it, fit it, and wrap the answer."""
+
+from dataclasses import replace
+from typing import Any, Literal, Unpack
+
+import numpy as np
+
+from ..._checks import Array, non_negative, whole_number
+from ..._engine import Settings, Solution, SolveOptions, open_session, warn_unless_certified
+from ..._warnings import warn
+from .._samples import Layout, Samples, read_samples
+from ..complete._path import Path
+from ._auto import choose_lam
+from ._fit import fit
+from ._program import Program
+from ._result import WeightedPCA
+from ._solver import RowSolves
+
+_ASYMMETRY = 1e-5  # of the largest value; a symmetric matrix that was printed to six digits passes
+
+
+def weighted_pca(
+    data: Any,
+    *,
+    weights: Any = None,
+    sigma: Any = None,
+    rank: int | None = None,
+    lam: float | Literal["auto"] | None = None,
+    psd: bool = False,
+    starts: int | None = None,
+    **options: Unpack[SolveOptions],
+) -> WeightedPCA:
+    """PCA of data with a weight or an error bar on each cell, and with gaps.
+
+    It minimises ``sum(weights * (mean + X - data)**2) / 2 + lam * |X|_*`` over each column's mean and a
+    matrix X of at most the given rank. With equal weights and no `lam`, that is ordinary PCA.
+
+    Parameters
+    ----------
+    data : array or DataFrame
+        Rows are samples, and NaN is a gap. A DataFrame's columns that are not numeric pass through.
+    weights : array, DataFrame or float, optional
+        1 / sigma^2 for each cell, row (shape (n, 1)) or column (shape (1, m)). 0 or NaN makes a gap. A
+        DataFrame is aligned by label.
+    sigma : optional
+        Error bars, in place of `weights`. NaN or infinity makes a gap.
+    rank : int, optional
+        The most components. Alone, it means no penalty. Where this limit binds, the answer is proven only if
+        there is no penalty and each weight is its row's times its column's.
+    lam : float or "auto", optional
+        The weight of the nuclear norm. Alone, it finds the rank, and the answer is proven. "auto" picks it
+        by the error on held-out cells.
+    psd : bool
+        The data is a symmetric matrix, such as a covariance: X is then PSD, and there is no mean.
+    starts : int, optional
+        How many starting points to try where `rank` binds. By default 3 if those agree, and otherwise 16.
+    **options
+        ``tol, max_rank, solver, init, seed, threads, max_time, progress, callback``, as in `bmfast.solve`.
+
+    Returns
+    -------
+    WeightedPCA
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> data = [[0.0, 0.0], [3.0, 4.0], [6.0, 8.0], [9.0, 500.0]]
+    >>> fit = bm.weighted_pca(data, sigma=[[1, 1], [1, 1], [1, 1], [1, 1e6]], rank=1)
+    >>> fit.components.round(3), fit.low_rank()[3].round(3)
+    (array([[0.6, 0.8]]), array([ 9., 12.]))
+    """
+    settings = Settings.of(options)
+    if isinstance(lam, str) and lam != "auto":
+        raise ValueError(f'lam must be a number or "auto", not {lam!r}.')
+    lam = lam if isinstance(lam, str) else non_negative(0.0 if lam is None else lam, "lam")
+    if rank is None and lam == 0:
+        raise ValueError(
+            'Give a rank= (as in ordinary PCA), a lam= above 0, or both. lam="auto" needs no tuning.'
+        )
+    starts = None if starts is None else whole_number(starts, "starts", 1)
+    samples = read_samples(data, weights, sigma)
+    values, layout = samples.values, samples.layout
+    cells = np.ones_like(values) if samples.weights is None else samples.weights
+    if psd:
+        values, cells = _symmetric(values, cells, layout)
+    settings = replace(
+        settings,
+        max_rank=_rank_limit(rank, settings.max_rank, values.shape),
+        solver=settings.solver or (None if psd else RowSolves()),
+    )
+    with open_session(settings) as session:
+        path, init = None, settings.init
+        if isinstance(lam, str):
+            path, warm = choose_lam(values, cells, psd, session)
+            lam, init = float(path.lam[path.best]), warm if init is None else init
+        program = Program(values, cells, psd=psd)
+        solution = fit(program, lam, starts, init, session)
+        result = _wrapped(solution, program, samples, path)
+    warn_unless_certified(solution, session)
+    Samples(values, cells, layout).warn_of_empty()
+    _warn_of_explosion(result, values, program, layout)
+    return result
+
+
+def _rank_limit(rank: int | None, max_rank: int | None, shape: tuple[int, ...]) -> int | None:
+    if rank is not None and whole_number(rank, "rank", 1) > min(shape):
+        raise ValueError(f"rank={rank} is more than a {shape[0]:,} x {shape[1]:,} matrix can have.")
+    limits = [int(limit) for limit in (rank, max_rank) if limit is not None]
+    return min(whole_number(min(limits), "max_rank", 1), *shape) if limits else None
+
+
+def _symmetric(values: Array, weights: Array, layout: Layout) -> tuple[Array, Array]:
+    """The same objective, with each cell's weight shared with its mirror image: one triangle suffices."""
+    if len(values) != values.shape[1]:
+        raise ValueError(f"psd=True needs a square matrix, not {len(values):,} x {values.shape[1]:,}.")
+    if not layout.rows.by_position:
+        rows, cols = layout.rows.index, layout.cols.index
+        if not rows.equals(cols) and set(rows) == set(cols):
+            raise ValueError("psd=True needs the rows in the same order as the columns.")
+    differs = (
+        (weights > 0) & (weights.T > 0) & (np.abs(values - values.T) > _ASYMMETRY * np.abs(values).max())
+    )
+    layout.refuse(
+        values, differs, "value", "Its mirror image differs, but psd=True needs a symmetric matrix."
+    )
+    total, sums = weights + weights.T, weights * values
+    return np.divide(sums + sums.T, total, out=np.zeros_like(total), where=total > 0), total / 2
+
+
+def _wrapped(solution: Solution, program: Program, samples: Samples, path: Path | None) -> WeightedPCA:
+    mean, mass = program.model(solution).col_offsets, np.where(program.col_mass > 0, program.col_mass, 1)
+    fitted = solution.U @ solution.V.T
+    residuals = fitted + (mean - program.center) - program.values
+    misfits = np.einsum("ij,ij,ij->j", program.weights, residuals, residuals)
+    if program.psd:
+        variance = solution.singular_values
+        total = np.where(program.weights.diagonal() > 0, program.values.diagonal(), fitted.diagonal()).sum()
+        total = max(total, variance.sum())
+    else:
+        count = int(np.count_nonzero(program.row_mass))
+        variance, unbiased = solution.singular_values**2 / max(count - 1, 1), count / max(count - 1, 1)
+        # Two measures of the data's variance, which agree under equal weights and no penalty.
+        direct = np.einsum("ij,ij->j", program.weighted, program.values) / mass
+        total = max(unbiased * direct.sum(), variance.sum() + unbiased * (misfits / mass).sum())
+    return WeightedPCA.extend(
+        solution,
+        mean=mean,
+        explained_variance=variance,
+        explained_variance_ratio=variance / (total or 1),
+        chi_squared=float(misfits.sum()),
+        observed=samples.observed,
+        path=path,
+        _layout=samples.layout,
+        _typical_weights=program.col_mass / np.maximum(np.count_nonzero(program.weights, axis=0), 1),
+    )
+
+
+def _warn_of_explosion(result: WeightedPCA, values: Array, program: Program, layout: Layout) -> None:
+    gaps = program.weights == 0
+    if not gaps.any():
+        return
+    low, high = values.min(where=~gaps, initial=np.inf), values.max(where=~gaps, initial=-np.inf)
+    fitted = result.inverse_transform(result.scores)
+    distances = np.where(gaps & (program.col_mass > 0), np.abs(fitted - (low + high) / 2), 0)
+    row, col = np.unravel_index(distances.argmax(), distances.shape)
+    if result.rank and distances[row, col] > 1.5 * (high - low):  # a whole range outside the range
+        advice = "a larger lam=" if result.lam else 'lam="auto"'
+        warn(
+            f"The fit explodes in the gaps: it is {fitted[row, col]:.4g} at row {layout.rows.show(row)}, "
+            f"column {layout.cols.show(col)}, where the data runs from {low:.4g} to {high:.4g}. That "
+            f"distorts the components too. Pass {advice}, or a lower rank=."
+        )

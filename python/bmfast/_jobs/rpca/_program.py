@@ -1,0 +1,104 @@
+"""The nuclear program with the log cosh loss, whose scale shrinks between rounds."""
+
+from __future__ import annotations
+
+import copy
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..._checks import Array
+from ..._problems import NuclearProblem, Point
+from ..._problems._cell_function import CellEvaluation, CellFunction
+from ...losses import LogCosh
+from ...operators import Identity
+
+_SHARE_OF_SPREAD = 0.02
+_SHRINK = 0.25  # the most that one round takes off the scale
+_CLOSE_ENOUGH = 0.8  # a scale this near its target stays
+_NEAR = 0.05  # the residuals of a point within this gap show the noise
+_SAMPLE = 20_000  # cells; their median is within about 1% of that of all
+_MAD_TO_SIGMA = 1 / ndtri(0.75)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Observed cells from which the spread and the noise are measured."""
+
+    rows: Array
+    cols: Array
+    values: Array
+
+    @classmethod
+    def of(cls, values: Array, seen: Array | None, rng: np.random.Generator) -> Probe:
+        count = values.size if seen is None else np.count_nonzero(seen)
+        picks = np.arange(count) if count <= _SAMPLE else rng.integers(count, size=_SAMPLE)
+        rows, cols = np.unravel_index(picks if seen is None else np.flatnonzero(seen)[picks], values.shape)
+        return cls(rows, cols, values[rows, cols])
+
+    @property
+    def spread(self) -> float:
+        """A standard deviation that outliers do not move. Where most values are equal, a mean deviation."""
+        deviations = np.abs(self.values - np.median(self.values))
+        return float(_MAD_TO_SIGMA * np.median(deviations) or deviations.mean() or abs(self.values[0]) or 1.0)
+
+    def noise(self, U: Array, V: Array) -> float:
+        """The same measure of the residuals."""
+        residuals = self.values - np.einsum("ij,ij->i", U[self.rows], V[self.cols])
+        return float(_MAD_TO_SIGMA * np.median(np.abs(residuals)))
+
+
+class LogCoshFunction(CellFunction):
+    """The log cosh loss on a whole matrix."""
+
+    loss: LogCosh
+
+    @classmethod
+    def of(cls, values: Array, weights: Array | None, scale: float) -> LogCoshFunction:
+        cells = Identity(values.shape)
+        return cls(
+            cells,
+            LogCosh(scale),
+            cells._arrange(values),
+            None if weights is None else cells._arrange(weights),
+        )
+
+    def at(self, U: Array, V: Array) -> CellEvaluation:
+        return _Evaluation(self, U, V)
+
+
+class _Evaluation(CellEvaluation):
+    def excess(self, share: float) -> float:
+        """Where outliers make up most of the loss, convexity alone is nearly as tight as the conjugate."""
+        return (1 - share) * self.value
+
+
+class ShrinkingProblem(NuclearProblem):
+    """A large scale makes the program easy but biased, so the scale falls for as long as the residuals do."""
+
+    f: LogCoshFunction
+    _settled = False
+
+    def __init__(self, f: LogCoshFunction, lam: float, probe: Probe) -> None:
+        super().__init__(f, lam)
+        self._probe, self._least_scale = probe, _SHARE_OF_SPREAD * probe.spread
+        # Noise of size s has singular values up to s (sqrt n + sqrt m), and the penalty removes those below
+        # scale sqrt(max(n, m)).
+        self._margin = 1 + math.sqrt(min(f.shape) / max(f.shape))
+
+    def _advance(self, point: Point, gap: float, tol: float) -> NuclearProblem:
+        if self._settled:
+            return self
+        scale, following = self.f.loss.scale, copy.copy(self)
+        target = max(self._least_scale, self._margin * self._probe.noise(*self._halves(point.factor)))
+        if target < _CLOSE_ENOUGH * scale:
+            following.f = copy.copy(self.f)
+            following.f.loss = LogCosh(max(target, _SHRINK * scale))
+            following._settled = following.f.loss.scale == self._least_scale
+        elif gap < _NEAR:
+            following._settled = True
+        else:
+            return self
+        return following

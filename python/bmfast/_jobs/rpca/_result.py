@@ -1,0 +1,98 @@
+"""The result of `robust_pca`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._checks import Array
+from ...losses import LogCosh
+from .._components import Components
+from .._samples import Samples, read_samples
+from ..complete._new_rows import newton
+
+_SCALES_TO_AN_OUTLIER = 3
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RobustPCA(Components):
+    """A `Solution` that splits the data into ``scores @ components`` and outliers. No mean is taken out.
+
+    Attributes
+    ----------
+    components : ndarray of shape (rank, features)
+        Orthonormal rows, the most important first.
+    scores : ndarray of shape (samples, rank)
+    scale : float
+        That of the log cosh loss in the program that was solved.
+    threshold : float
+        Three times the scale. A residual beyond it counts as an outlier.
+    outlier_share : float
+        The share of the observed cells that are outliers.
+    observed : int
+        The number of cells that are not gaps.
+    row_labels, col_labels : pandas.Index
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import bmfast as bm
+    >>> data = np.outer(np.arange(1.0, 21), np.ones(20))
+    >>> data[4, 7] = 100
+    >>> fit = bm.robust_pca(data)
+    >>> np.argwhere(abs(fit.outliers()) > fit.threshold)
+    array([[4, 7]])
+    """
+
+    scale: float
+    _data: Array  # with NaN for the gaps
+
+    @property
+    def threshold(self) -> float:
+        return _SCALES_TO_AN_OUTLIER * self.scale
+
+    @property
+    def outlier_share(self) -> float:
+        return int(np.count_nonzero(np.abs(self._residuals()) > self.threshold)) / self.observed
+
+    def transform(self, new: Any) -> Array:
+        """The scores of new rows, which may have outliers and gaps. Each row is fitted alone.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import bmfast as bm
+        >>> fit = bm.robust_pca(np.outer(np.arange(1.0, 21), np.ones(16)))
+        >>> fit.transform([[2.0] * 15 + [900.0]]).round()
+        array([[8.]])
+        """
+        samples = read_samples(new, fitted=self._layout)
+        scores = self._scores_of(samples)
+        return scores[0] if samples.layout.form.one_row else scores
+
+    def low_rank(self, new: Any = None) -> Any:
+        """The low-rank part of the data or of new rows, gaps filled, in the form that they came in."""
+        if new is None:
+            return self._layout.dress(self.U @ self.V.T)
+        samples = read_samples(new, fitted=self._layout)
+        return samples.layout.dress(self.inverse_transform(self._scores_of(samples)))
+
+    def outliers(self, new: Any = None) -> Any:
+        """The data or new rows less their low-rank part: outliers, noise, and NaN at the gaps."""
+        if new is None:
+            return self._layout.dress(self._residuals())
+        samples = read_samples(new, fitted=self._layout)
+        return samples.layout.dress(samples.with_gaps() - self.inverse_transform(self._scores_of(samples)))
+
+    def summary(self) -> dict[str, Any]:
+        return {**super().summary(), "scale": self.scale, "outlier_share": self.outlier_share}
+
+    def _residuals(self) -> Array:
+        return self._data - self.U @ self.V.T
+
+    def _scores_of(self, samples: Samples) -> Array:
+        U, penalty = np.zeros((len(samples.values), self.rank)), np.full(self.rank, self.lam)
+        for row, values in enumerate(samples.values):
+            weights = np.ones(len(values)) if samples.weights is None else samples.weights[row]
+            U[row] = newton(self.V, np.zeros(len(values)), values, weights, penalty, LogCosh(self.scale))
+        return U * np.sqrt(self.singular_values)

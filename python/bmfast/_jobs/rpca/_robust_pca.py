@@ -1,0 +1,69 @@
+"""The public call: read the data, check it, fit it, and wrap the answer."""
+
+import math
+from typing import Any, Literal, Unpack
+
+from ..._checks import positive
+from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
+from .._samples import read_samples
+from ._fit import fit
+from ._result import RobustPCA
+
+
+def robust_pca(
+    data: Any,
+    *,
+    lam: float | Literal["auto"] = "auto",
+    scale: float | Literal["auto"] = "auto",
+    **options: Unpack[SolveOptions],
+) -> RobustPCA:
+    """Split a matrix into a low-rank part and sparse outliers, and prove the split optimal.
+
+    It minimises ``sum(scale * log cosh((X - data) / scale)) + lam * |X|_*`` over the observed cells. As the
+    scale falls to 0, that is principal component pursuit.
+
+    Parameters
+    ----------
+    data : array or DataFrame
+        Rows are samples, and NaN is a gap. Each frame of a stack (frames, height, width) is one row. A
+        DataFrame's columns that are not numeric pass through.
+    lam : float or "auto"
+        The weight of the nuclear norm. "auto" is sqrt(max(shape)), times the root of the observed share.
+    scale : float or "auto"
+        Residuals below it count as noise. "auto" shrinks it towards 2% of the data's spread, but not below
+        the noise.
+    **options
+        ``tol, max_rank, solver, init, seed, threads, max_time, progress, callback``, as in `bmfast.solve`.
+
+    Returns
+    -------
+    RobustPCA
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import bmfast as bm
+    >>> rng = np.random.default_rng(0)
+    >>> truth = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 200))
+    >>> fit = bm.robust_pca(np.where(rng.random(truth.shape) < 0.05, 50, truth))
+    >>> fit.rank, fit.certified, bool(np.linalg.norm(fit.low_rank() - truth) < 0.01 * np.linalg.norm(truth))
+    (2, True, True)
+    """
+    settings = Settings.of(options)
+    given_lam, given_scale = _number_or_auto(lam, "lam"), _number_or_auto(scale, "scale")
+    samples = read_samples(data)
+    observed, shape = samples.observed, samples.values.shape
+    with open_session(settings) as session:
+        lam = given_lam or math.sqrt(observed / min(shape))
+        solution, scale = fit(samples.values, samples.weights, lam, given_scale, session)
+    warn_unless_certified(solution, session)
+    samples.warn_of_empty()
+    return RobustPCA.extend(
+        solution, scale=scale, observed=observed, _layout=samples.layout, _data=samples.with_gaps()
+    )
+
+
+def _number_or_auto(value: Any, name: str) -> float | None:
+    if isinstance(value, str) and value != "auto":
+        raise ValueError(f'{name} must be a number or "auto", not {value!r}.')
+    return None if isinstance(value, str) else positive(value, name)

@@ -1,0 +1,48 @@
+"""A robust PCA at a glance: the data, its two parts, and the spectrum."""
+
+from typing import Any
+
+import numpy as np
+
+from .._jobs.rpca import RobustPCA
+from . import new_figure
+from ._completion import spectrum_panel
+
+_MOST_LINES = 1000  # of a table, on each side: more than the picture has pixels
+
+
+def draw(fit: RobustPCA) -> Any:
+    """The figure. Of a stack, it shows the frame with the most outliers."""
+    verdict = "certified" if fit.certified else "not certified"
+    title = (
+        f"{fit.shape[0]:,} x {fit.shape[1]:,}, rank {fit.rank}, {fit.outlier_share:.1%} outliers: {verdict}"
+    )
+    figure, axes = new_figure(4, title)
+    frame, name = fit._layout.frame or (), "Data"
+    if len(frame) > 1:
+        row = int(np.count_nonzero(np.abs(fit._residuals()) > fit.threshold, axis=1).argmax())
+        # Colour channels are averaged.
+        parts = [part.reshape(*frame[:2], -1).mean(axis=2) for part in (fit._data[row], fit.V @ fit.U[row])]
+        style: dict[str, Any] = {"aspect": "equal"}
+        name = f"Frame {row}"
+    else:
+        rows, cols = (slice(None, None, -(-side // _MOST_LINES)) for side in fit.shape)
+        parts = [fit._data[rows, cols], fit.U[rows] @ fit.V[cols].T]
+        style = {"aspect": "auto", "interpolation": "nearest", "extent": (0, fit.shape[1], fit.shape[0], 0)}
+    data, low_rank = parts
+    shades = {"cmap": "gray" if len(frame) > 1 else "viridis", "vmin": low_rank.min(), "vmax": low_rank.max()}
+    reach = float(np.nanmax(np.abs(data - low_rank), initial=fit.threshold))
+    pictures = [
+        (name, data, shades),
+        ("Low-rank part", low_rank, shades),
+        ("Outliers", data - low_rank, {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}),
+    ]
+    for panel, (heading, values, colours) in zip(axes, pictures, strict=False):
+        figure.colorbar(panel.imshow(values, **style, **colours), shrink=0.8)
+        panel.set(title=heading)
+        if len(frame) > 1:
+            panel.set_axis_off()
+        else:
+            panel.set(xlabel="feature", ylabel="sample")
+    spectrum_panel(axes[-1], fit)
+    return figure

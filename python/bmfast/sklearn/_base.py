@@ -1,0 +1,40 @@
+"""What the three transformers share."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from .._checks import Array
+from .._engine import Solution
+
+
+class Transformer(TransformerMixin, BaseEstimator):
+    """A job as a transformer of arrays with NaN for their gaps."""
+
+    tol: float
+    max_time: float | None
+    random_state: Any
+    threads: int | None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _checked(self, X: Any, *, reset: bool, copy: bool = False) -> Array:
+        if not reset:
+            check_is_fitted(self)
+        return validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan", copy=copy)
+
+    def _options(self) -> dict[str, Any]:
+        seed = self.random_state
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        return {"tol": self.tol, "max_time": self.max_time, "seed": int(seed), "threads": self.threads}
+
+    def _keep(self, result: Solution) -> None:
+        self.result_: Any = result
+        self.lam_, self.certified_ = result.lam, result.certified

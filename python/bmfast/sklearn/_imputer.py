@@ -1,0 +1,75 @@
+"""`bmfast.complete` as an imputer."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin
+
+from .._checks import Array
+from .._jobs.complete import complete
+from ._base import Transformer
+
+
+class LowRankImputer(OneToOneFeatureMixin, Transformer):
+    """Fill NaN from a low-rank model. Observed values stay as they are, and no column is dropped.
+
+    Parameters
+    ----------
+    lam, loss, offsets, count_weighting, clip, standardize
+        As in `bmfast.complete`.
+    max_rank, tol, max_time, threads
+        As in `bmfast.solve`.
+    random_state : int, RandomState or None, default 0
+
+    Attributes
+    ----------
+    result_ : bmfast.Completion
+    lam_ : float
+    rank_ : int
+    certified_ : bool
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> imputer = LowRankImputer(lam=0.001, offsets=False).fit([[1, 2], [2, 4], [1.5, np.nan]])
+    >>> imputer.transform([[3, np.nan]]).round(1)
+    array([[3., 6.]])
+    """
+
+    def __init__(
+        self,
+        lam: float | Literal["auto"] = "auto",
+        *,
+        loss: Any = "squared",
+        offsets: bool = True,
+        count_weighting: float = 0.5,
+        clip: bool | tuple[float | None, float | None] = False,
+        standardize: bool | None = None,
+        max_rank: int | None = None,
+        tol: float = 1e-4,
+        max_time: float | None = None,
+        threads: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.lam, self.loss, self.offsets, self.count_weighting = lam, loss, offsets, count_weighting
+        self.clip, self.standardize, self.max_rank = clip, standardize, max_rank
+        self.tol, self.max_time, self.threads, self.random_state = tol, max_time, threads, random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the model to the observed cells. `y` is ignored."""
+        names = ("lam", "loss", "offsets", "count_weighting", "clip", "standardize", "max_rank")
+        model = {name: getattr(self, name) for name in names}
+        self._keep(complete(self._checked(X, reset=True), **model, **self._options()))
+        self.rank_ = self.result_.rank
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        """Fit, and fill the same rows."""
+        return self.fit(X).result_.filled()
+
+    def transform(self, X: Any) -> Array:
+        """Fill each row from its own observed cells."""
+        filled = self._checked(X, reset=False, copy=True)
+        if (with_gaps := np.isnan(filled).any(axis=1)).any():
+            filled[with_gaps] = self.result_.filled(filled[with_gaps])
+        return filled

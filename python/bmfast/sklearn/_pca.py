@@ -1,0 +1,186 @@
+"""`bmfast.weighted_pca` and `bmfast.robust_pca` as transformers."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from .._checks import Array, whole_number
+from .._jobs._components import Components
+from .._jobs.pca import weighted_pca
+from .._jobs.rpca import robust_pca
+from ._base import Transformer
+
+
+class _Decomposition(ClassNamePrefixFeaturesOutMixin, Transformer):
+    """The output has `n_components` columns, and never none: those beyond the fit's rank are 0."""
+
+    n_components: int | None
+
+    def inverse_transform(self, X: Any) -> Array:
+        """The rows that have these scores."""
+        check_is_fitted(self)
+        scores = check_array(X)
+        if scores.shape[1] != self.n_components_:
+            raise ValueError(
+                f"X has {scores.shape[1]} columns, but there are {self.n_components_} components."
+            )
+        return self.result_.inverse_transform(scores[:, : self.result_.rank])
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def _rank(self) -> int | None:
+        return None if self.n_components is None else whole_number(self.n_components, "n_components", 1)
+
+    def _keep_components(self, result: Components) -> None:
+        self._keep(result)
+        self.n_components_ = self.n_components or max(result.rank, 1)
+        self.components_ = self._widened(result.components.T).T
+        self.singular_values_ = self._widened(result.singular_values)
+
+    def _widened(self, values: Array) -> Array:
+        padding = np.zeros((*values.shape[:-1], self.n_components_ - values.shape[-1]))
+        return np.concatenate([values, padding], axis=-1)
+
+
+class WeightedPCA(_Decomposition):
+    """PCA with a weight or an error bar on each cell, and NaN for gaps.
+
+    Parameters
+    ----------
+    n_components : int or None, default 2
+        The `rank` of `bmfast.weighted_pca`. None leaves it to `lam`.
+    lam, starts
+        As in `bmfast.weighted_pca`.
+    tol, max_time, threads
+        As in `bmfast.solve`.
+    random_state : int, RandomState or None, default 0
+
+    Attributes
+    ----------
+    components_, mean_, explained_variance_, explained_variance_ratio_, singular_values_, n_components_
+        As in scikit-learn's PCA.
+    result_ : bmfast.WeightedPCA
+    lam_ : float
+    certified_ : bool
+
+    Examples
+    --------
+    >>> pca = WeightedPCA(1).fit([[0, 0], [3, 4], [6, 500]], weights=[[1, 1], [1, 1], [1, 0]])
+    >>> pca.components_.round(3)
+    array([[0.6, 0.8]])
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = 2,
+        *,
+        lam: float | Literal["auto"] | None = None,
+        starts: int | None = None,
+        tol: float = 1e-4,
+        max_time: float | None = None,
+        threads: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components, self.lam, self.starts = n_components, lam, starts
+        self.tol, self.max_time, self.threads, self.random_state = tol, max_time, threads, random_state
+
+    def fit(self, X: Any, y: Any = None, *, weights: Any = None, sigma: Any = None) -> Self:
+        """Fit, with weights (1 / sigma^2) or error bars as in `bmfast.weighted_pca`. `y` is ignored."""
+        data, rank = self._checked(X, reset=True), self._rank()
+        if rank is None and not self.lam:
+            raise ValueError('n_components=None needs a lam above 0, or lam="auto".')
+        if rank is not None and rank > min(data.shape):
+            raise ValueError(
+                f"n_components={rank} is too many for n_samples={len(data)} and n_features={data.shape[1]}."
+            )
+        given: dict[str, Any] = {"weights": _aligned(weights, X), "sigma": _aligned(sigma, X)}
+        result = weighted_pca(data, rank=rank, lam=self.lam, starts=self.starts, **given, **self._options())
+        self._keep_components(result)
+        self.mean_ = result.mean
+        self.explained_variance_ = self._widened(result.explained_variance)
+        self.explained_variance_ratio_ = self._widened(result.explained_variance_ratio)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, *, weights: Any = None, sigma: Any = None) -> Array:
+        """Fit, and give the same rows' scores under the same weights."""
+        return self._widened(self.fit(X, weights=weights, sigma=sigma).result_.scores)
+
+    def transform(self, X: Any, *, weights: Any = None, sigma: Any = None) -> Array:
+        """Each row's scores. Without weights, a cell has the mean weight that its column had in the fit."""
+        data = self._checked(X, reset=False)
+        return self._widened(
+            self.result_.transform(data, weights=_aligned(weights, X), sigma=_aligned(sigma, X))
+        )
+
+
+class RobustPCA(_Decomposition):
+    """PCA that gross outliers do not move, with NaN for gaps. No mean is taken out.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        A limit on the rank. By default the rank is found.
+    lam, scale
+        As in `bmfast.robust_pca`.
+    tol, max_time, threads
+        As in `bmfast.solve`.
+    random_state : int, RandomState or None, default 0
+
+    Attributes
+    ----------
+    components_, singular_values_, n_components_
+        As in scikit-learn's PCA.
+    result_ : bmfast.RobustPCA
+        It has `low_rank` and `outliers`, for new rows too.
+    lam_, scale_ : float
+    certified_ : bool
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> pca = RobustPCA().fit(np.outer(np.arange(1.0, 21), np.ones(16)))
+    >>> pca.transform([[2.0] * 15 + [900.0]]).round()
+    array([[8.]])
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        lam: float | Literal["auto"] = "auto",
+        scale: float | Literal["auto"] = "auto",
+        tol: float = 1e-4,
+        max_time: float | None = None,
+        threads: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components, self.lam, self.scale = n_components, lam, scale
+        self.tol, self.max_time, self.threads, self.random_state = tol, max_time, threads, random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Split X into a low-rank part and outliers. `y` is ignored."""
+        data = self._checked(X, reset=True)
+        result = robust_pca(data, lam=self.lam, scale=self.scale, max_rank=self._rank(), **self._options())
+        self._keep_components(result)
+        self.scale_ = result.scale
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        """Fit, and give the same rows' scores."""
+        return self._widened(self.fit(X).result_.scores)
+
+    def transform(self, X: Any) -> Array:
+        """Each row's scores, which its own outliers do not move."""
+        data = self._checked(X, reset=False)
+        return self._widened(self.result_.transform(data))
+
+
+def _aligned(given: Any, X: Any) -> Any:
+    """A DataFrame of weights in the order of a DataFrame of data."""
+    if not all(hasattr(table, "loc") and table.ndim == 2 for table in (given, X)):
+        return given
+    return given.loc[slice(None) if given.index.equals(X.index) else X.index, X.columns]

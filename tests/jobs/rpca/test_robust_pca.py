@@ -1,0 +1,115 @@
+import pickle
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import bmfast as bm
+
+
+def sample(shape=(120, 100), rank=2, share=0.05, low=-50, seed=0):
+    rng = np.random.default_rng(seed)
+    truth = rng.normal(size=(shape[0], rank)) @ rng.normal(size=(rank, shape[1]))
+    return truth, truth + (rng.random(shape) < share) * rng.uniform(low, 50, shape)
+
+
+def error(found, truth):
+    return np.linalg.norm(found - truth) / np.linalg.norm(truth)
+
+
+@pytest.mark.parametrize(("low", "gaps"), [(-50, 0), (10, 0), (-1e6, 0), (-50, 0.3)])
+def test_a_tenth_of_gross_outliers_leaves_under_one_percent(low, gaps):
+    truth, data = sample((500, 500), 5, 0.1, low)
+    data[np.random.default_rng(1).random(data.shape) < gaps] = np.nan
+    fit = bm.robust_pca(data)
+    assert fit.certified
+    # Outliers of one sign shift the fit by a small constant, which is a sixth term.
+    assert fit.rank == (5 if low == -50 else 6)
+    assert error(fit.low_rank(), truth) < 0.01
+    assert fit.outlier_share == pytest.approx(0.1, abs=0.005)
+    assert fit.lam == pytest.approx(np.sqrt(500 * (1 - gaps)), rel=0.01)
+    assert_allclose(fit.low_rank() + fit.outliers(), data, atol=1e-6)
+
+
+def test_a_given_scale_gives_cvxpys_optimum():
+    data, X = sample((8, 6), share=0.1)[1], cp.Variable((8, 6))
+    t = (X - data) / 0.3
+    loss = 0.3 * cp.sum(cp.logistic(2 * t) - t - np.log(2))
+    best = cp.Problem(cp.Minimize(loss + 2 * cp.normNuc(X))).solve(solver="CLARABEL")
+    fit = bm.robust_pca(data, lam=2, scale=0.3, tol=1e-6)
+    assert (fit.certified, fit.scale) == (True, 0.3)
+    assert fit.lower_bound <= best * (1 + 1e-7)
+    assert fit.objective == pytest.approx(best, rel=2e-6)
+
+
+@pytest.mark.parametrize("shape", [(120, 100), (4000, 30), (30, 4000)])
+def test_the_certificate_is_for_the_reported_scale(shape):
+    data = sample(shape)[1]
+    fit = bm.robust_pca(data)
+    f = bm.Objective(bm.operators.Identity(shape), data, loss=bm.losses.LogCosh(fit.scale))
+    check = bm.certify(bm.NuclearProblem(f, fit.lam), (fit.U, fit.V))
+    assert fit.certified and check.certified
+    assert fit.objective == pytest.approx(check.objective)
+
+
+def test_the_scale_stays_above_the_noise():
+    truth, data = sample((200, 200))
+    fit = bm.robust_pca(data + 0.2 * np.random.default_rng(1).normal(size=data.shape))
+    assert 0.2 < fit.scale < 0.7
+    assert fit.rank <= 4
+    assert error(fit.low_rank(), truth) < 0.1
+
+
+@given(st.integers(0, 9), st.integers(-30, 30))
+def test_units_do_not_matter(seed, power):
+    truth, data = sample((60, 50), 1, seed=seed)
+    fit = bm.robust_pca(10.0**power * data)
+    assert fit.certified
+    assert error(fit.low_rank() / 10.0**power, truth) < 0.03
+
+
+def test_new_rows_shed_their_outliers_in_any_batch():
+    truth, data = sample()
+    data[::2, 5] = np.nan
+    fit = bm.robust_pca(data[:100], tol=1e-6)
+    assert error(fit.low_rank(data[100:]), truth[100:]) < 0.01
+    assert_allclose(fit.transform(data[:100]), fit.scores, atol=1e-3)
+    assert_array_equal(fit.transform(data[104]), fit.transform(data[100:])[4])
+    assert_allclose(fit.outliers(data[100:]), (data - truth)[100:], atol=0.1)
+
+
+def test_stacks_and_frames_keep_their_form_and_save(tmp_path):
+    truth, data = sample()
+    frame = pd.DataFrame(data).add_prefix("c").assign(site="x")
+    for given_as in (data.reshape(120, 10, 10), frame):
+        fit = bm.robust_pca(given_as)
+        fit.save(tmp_path / "fit")
+        for each in (fit, bm.load(tmp_path / "fit"), pickle.loads(pickle.dumps(fit))):
+            assert each.low_rank().shape == each.outliers().shape == given_as.shape
+            assert each.outliers(given_as[:3]).shape == given_as[:3].shape
+            assert error(each.inverse_transform(each.scores), truth) < 0.01
+            assert "outlier share" in repr(each)
+    stack = data.reshape(120, 10, 10)
+    fit = bm.robust_pca(stack)
+    assert fit.low_rank(stack[0]).shape == (10, 10)
+    with pytest.raises(ValueError, match=r"shape \(5, 20\), but the fit's have \(10, 10\)"):
+        fit.transform(data.reshape(120, 5, 20))
+
+
+@pytest.mark.parametrize("level", [0.0, 7.0])
+def test_a_constant_with_one_outlier(level):
+    data = np.full((30, 20), level)
+    data[3, 4] = 100
+    fit = bm.robust_pca(data)
+    assert fit.certified
+    assert_allclose(fit.low_rank(), level, atol=0.01)
+
+
+@pytest.mark.parametrize("option", [{"lam": 0}, {"scale": -1}, {"lam": "best"}])
+def test_bad_options_are_named(option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        bm.robust_pca(np.eye(3), **option)
