@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,20 +25,30 @@ class Outputs:
     as_json: bool
     started: float = field(default_factory=time.perf_counter)
 
-    def check(self, *inputs: str | None) -> None:
-        """Refuse, before anything is read, a path that cannot be written or that names an input."""
-        if "-" in (self.model, self.plot) or (self.table == "-" and self.as_json):
+    def check(self, *inputs: str | None, more: Sequence[str | None] = ()) -> None:
+        """Refuse, before anything is read, a path that cannot be written or that names an input.
+
+        `more` holds the paths of a job's further tables.
+        """
+        if "-" in (self.model, self.plot, *more) or (self.table == "-" and self.as_json):
             raise click.UsageError("Standard output takes either the table (-o -) or the summary (--json).")
-        refuse_overlap(inputs, [self.table, self.model, self.plot])
-        if self.table is not None:
-            check_table_path(self.table)
+        refuse_overlap(inputs, [self.table, self.model, self.plot, *more])
+        for path in (self.table, *more):
+            if path is not None:
+                check_table_path(path)
         if self.model is not None:
             check_writable(self.model)
         if self.plot is not None:
             _plot.check(self.plot)
 
     def finish(
-        self, fit: Any, summary: Summary, *, write: Callable[[str], None], draw: Callable[[], Any]
+        self,
+        fit: Any,
+        summary: Summary,
+        *,
+        write: Callable[[str], None],
+        draw: Callable[[], Any],
+        more: Sequence[tuple[str | None, Callable[[str], None]]] = (),
     ) -> None:
         """Write the files and print the summary. `write` takes the path of -o, and `draw` gives a figure.
 
@@ -50,6 +60,7 @@ class Outputs:
         writers: list[tuple[str | None, Callable[[str], None]]] = [
             (self.model, fit.save),
             (self.table, write),
+            *more,
             (self.plot, lambda path: _plot.save(draw(), path)),
         ]
         for path, writer in writers:
