@@ -55,7 +55,7 @@ def test_recommends(run, fit):
 def test_models_with_numbers_for_labels(run, tables):
     fit = bm.complete(tables[1].to_numpy(), lam=1.0)
     fit.save("m")
-    assert table(run("predict m -", stdin="0 3\n")).prediction[0] == pytest.approx(fit.predict(0, 3))
+    assert table(run("predict m -", stdin="0,3\n")).prediction[0] == pytest.approx(fit.predict(0, 3))
     assert table(run("recommend m 4 -n 1")).column[0] == fit.recommend(4, 1).column[0]
     assert "labels are like 0" in run("recommend m ann", code=1).stderr
 

@@ -49,7 +49,8 @@ class UnlistedZeros(CellFunction):
         """Runs of the layout's rows, each with its own data."""
         spec, observed, weights, _ = self.data()
         layout = self.listed._layout
-        step, bands = max(16, _BAND_CELLS // layout.cols), []
+        step = max(16, _BAND_CELLS // layout.cols)
+        bands: list[tuple[slice, Data]] = []
         for first in range(0, layout.rows, step):
             starts = layout.starts[first : first + step + 1]
             count, cells = len(starts) - 1, slice(starts[0], starts[-1])
@@ -81,7 +82,7 @@ class _Evaluation(CellEvaluation):
         if f.quadratic or share == 1:
             return (1 - share) ** 2 * self.value
         x, weights, rest = self._listed
-        # As a part of a zero's loss: 1 - share bounds any convex loss's excess, and Poisson's has a closed form.
+        # A zero's excess over its loss is at most 1 - share, and under Poisson's loss has a closed form.
         part = 1 - share + (xlogy(share, share) if type(f.loss) is Poisson else 0.0)
         return float(weights @ f.loss._excess(x, f.observed, share) + max(part, 0.0) * rest)
 

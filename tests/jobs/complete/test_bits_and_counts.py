@@ -49,7 +49,7 @@ def test_a_third_value_is_refused_by_name(bits, coding, stray):
 
 def test_settings_that_make_no_sense_are_refused(bits, counts):
     ones = sparse.csr_array(bits == 1)
-    with pytest.raises(ValueError, match='Every observed value is 1.*unlisted="zero"'):
+    with pytest.raises(ValueError, match=r'Every observed value is 1.*unlisted="zero"'):
         bm.complete(ones, loss="logistic")
     assert bm.complete(ones, loss="logistic", unlisted="zero", lam=1.0).certified
     with pytest.raises(ValueError, match="mean of a yes and a no"):

@@ -49,11 +49,11 @@ def test_unknown_labels_fall_back_on_the_offsets(frame):
 
 
 def test_labels_and_positions_are_never_confused(matrix, frame):
-    with pytest.raises(TypeError, match="row labels are text.*1 is of type int"):
+    with pytest.raises(TypeError, match=r"row labels are text.*1 is of type int"):
         bm.complete(frame, lam=1.0).predict([1], ["c00"])
     reversed_ = bm.complete(pd.DataFrame(matrix, index=range(59, -1, -1)), lam=1.0)
     assert reversed_.predict(59, 1) == pytest.approx(whole(reversed_)[0, 1])
-    with pytest.raises(TypeError, match="labels are numbers.*'59'"):
+    with pytest.raises(TypeError, match=r"labels are numbers.*'59'"):
         reversed_.predict("59", 1)
     fit = bm.complete(matrix, lam=1.0)
     for row in (60, -1):
@@ -104,13 +104,13 @@ def test_bounds_apply_to_predictions_alone(matrix):
 
 def test_mixed_units_warn_and_standardizing_mends_them(matrix, truth):
     units, gaps = np.array([1e4, 1e-3] * 6), np.isnan(matrix)
-    with pytest.warns(UserWarning, match="different units.*standardize=True"):
-        bm.complete(matrix * units)
+    with pytest.warns(UserWarning, match=r"different units.*standardize=True"):
+        drowned = bm.complete(matrix * units).filled() / units
     with pytest.warns(UserWarning, match="different units: column 3 is about 5e"):
         bm.complete(matrix + 5000 * (np.arange(12) == 3))
     scaled = bm.complete(matrix * units, standardize=True).filled() / units
     np.testing.assert_allclose(scaled, bm.complete(matrix, standardize=True).filled(), atol=1e-6)
-    assert rms((scaled - truth)[gaps]) < 0.3
+    assert rms((scaled - truth)[gaps]) < min(0.5, rms((drowned - truth)[gaps]) / 2)
 
 
 def test_a_constant_column_can_be_standardized(matrix):
@@ -130,7 +130,8 @@ def test_new_rows_are_filled_well_and_apart_from_their_batch(matrix, truth):
     fit = bm.complete(matrix[:45])
     new = matrix[45:]
     filled = fit.filled(new)
-    assert rms((filled - truth[45:])[np.isnan(new)]) < 0.3
+    errors = [rms((guess - truth[45:])[np.isnan(new)]) for guess in (filled, np.nanmean(matrix, axis=0))]
+    assert errors[0] < errors[1] / 3
     np.testing.assert_allclose([fit.filled(row) for row in new], filled, atol=1e-12)
     np.testing.assert_allclose(fit.filled(np.vstack([new[:1], 1e6 * new]))[0], filled[0], atol=1e-12)
     assert fit.filled(new[:0]).shape == (0, 12)

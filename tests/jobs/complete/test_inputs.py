@@ -49,13 +49,9 @@ def test_all_forms_give_the_same_answer(matrix, frame, long, lam):
         (long.astype({"user": "category"}), {"layout": "long"}),
         (np.column_stack(triples(matrix)), {"layout": "long"}),
     ]
-    # The labels decide which cells are held out, and so which lam is chosen.
-    by_number, by_name = bm.complete(matrix, lam=lam), bm.complete(frame, lam=lam)
-    numbered_rows = bm.complete(frame.reset_index(drop=True), lam=lam)
+    expected = bm.complete(matrix, lam=lam)
     for data, options in forms:
         fit = bm.complete(data, lam=lam, **options)
-        expected = by_name if "r00" in fit.row_labels else numbered_rows
-        expected = expected if "c00" in fit.col_labels and lam == "auto" else by_number
         assert fit.certified
         assert (fit.shape, fit.observed) == (matrix.shape, np.isfinite(matrix).sum())
         assert fit.lam == pytest.approx(expected.lam, rel=1e-9)
@@ -145,7 +141,7 @@ def test_a_stray_word_does_not_silently_drop_a_column(frame):
     with pytest.raises(ObservationError, match="'c03' mixes numbers with 'n/a'") as caught:
         bm.complete(frame)
     assert caught.value.positions == (7,)
-    with pytest.warns(UserWarning, match="'c03' is passed through unfilled.*'n/a'"):
+    with pytest.warns(UserWarning, match=r"'c03' is passed through unfilled.*'n/a'"):
         bm.complete(frame.astype({"c03": "string"}), lam=1.0)
 
 

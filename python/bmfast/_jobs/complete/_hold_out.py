@@ -1,7 +1,7 @@
 """Set cells aside to judge a fit by.
 
-A hash of a cell's labels and the seed decides, so the choice depends neither on the order of the observations
-nor on which process holds them.
+A hash of a cell's position and the seed decides, so the choice depends neither on the data's form nor on the
+order of its observations.
 """
 
 import math
@@ -14,7 +14,6 @@ from ...losses import Loss, Poisson, Squared
 from ...operators import Entries
 from ._cells import Cells
 from ._chunks import chunks
-from ._labels import Labels
 from ._model import Model
 from ._program import Program, Recipe
 
@@ -43,7 +42,7 @@ def split(cells: Cells, recipe: Recipe, seed: int) -> tuple[Program, Cells] | No
     """The program of most of the cells, and the others. None if either part would be empty."""
     count = math.prod(cells.shape) if recipe.unlisted_zero else len(cells)
     share = min(max(_SHARE, _FEW / count), _LARGEST_SHARE, _PLENTY / count)
-    row_keys, col_keys = _keys(cells.row_labels, 2 * seed), _keys(cells.col_labels, 2 * seed + 1)
+    row_keys, col_keys = _keys(cells.shape[0], 2 * seed), _keys(cells.shape[1], 2 * seed + 1)
     hidden = np.empty(len(cells), dtype=bool)
     for part in chunks(len(cells)):
         hidden[part] = _drawn(row_keys.take(cells.rows[part]), col_keys.take(cells.cols[part]), share)
@@ -75,22 +74,9 @@ def error(held: Cells, predicted: Array, loss: Loss) -> float:
     return math.sqrt(2 * mean) if type(loss) is Squared else 2 * mean if type(loss) is Poisson else mean
 
 
-def _keys(labels: Labels, seed: int) -> Array:
-    """A random word for each label. Whole numbers get the same one as positions, as labels and as text."""
-    if labels.by_position:
-        words = np.arange(labels.size, dtype=np.uint64)
-    elif getattr(labels.values.dtype, "kind", None) in "iu" and isinstance(labels.values, np.ndarray):
-        words = labels.values.astype(np.uint64)
-    elif not labels.index.is_unique:
-        return _keys(Labels(labels.side, labels.size), seed)
-    else:
-        from pandas.util import hash_array
-
-        texts = np.array([str(label) for label in labels.index], dtype=object)
-        words = hash_array(texts, categorize=False)
-        whole = np.array([text.removeprefix("-").isdecimal() for text in texts], dtype=bool)
-        words[whole] = [int(text) % 2**64 for text in texts[whole]]
-    return _mixed(words + np.random.SeedSequence(seed).generate_state(1, np.uint64))
+def _keys(size: int, seed: int) -> Array:
+    """A random word for each position."""
+    return _mixed(np.arange(size, dtype=np.uint64) + np.random.SeedSequence(seed).generate_state(1, np.uint64))
 
 
 def _mixed(words: Array) -> Array:

@@ -43,7 +43,10 @@ def intervals(
             centres[group], is_count
         )
     if is_count:
-        ends = np.maximum([np.floor(ends[0]), np.ceil(ends[1])], 0.0)
+        ends = np.maximum(ends, 0.0)
+    if is_count and not (held_out.observed % 1).any():
+        # Rounding inwards keeps the same whole numbers. If there is none inside, the ends cross and so widen.
+        ends = np.sort([np.ceil(ends[0]), np.floor(ends[1])], axis=0)
     low, high = (predictor.blanked(units.clipped(units.unscaled(end, cols)), rows, cols) for end in ends)
     return low, high
 

@@ -45,9 +45,10 @@ class RowRule:
             cols, y = cells.cols[own], cells.values[own].astype(np.float64)
             weights = np.ones(len(own)) if cells.weights is None else cells.weights[own]
             if recipe.unlisted_zero:
-                y, weights = np.bincount(cols, y, n_cols), 1 + np.bincount(cols, weights - 1, n_cols)
-                cols = np.flatnonzero(weights)
-                y, weights = y[cols], weights[cols]
+                whole = np.repeat([[0.0], [1.0]], n_cols, axis=1)
+                whole[:, cols] = y, weights
+                cols = np.flatnonzero(whole[1])
+                y, weights = whole[:, cols]
             penalty[:rank] = self.lam * count_penalty(
                 np.array(len(cols)), self.mean_count, recipe.count_weighting
             )

@@ -102,7 +102,7 @@ def _bounds(clip: Any, cells: Cells, unlisted_zero: bool) -> tuple[float, float]
         seen = np.array([cells.values.min(), cells.values.max(), *([0.0] if unlisted_zero else [])])
         return float(seen.min()), float(seen.max())
     try:
-        low, high = () if isinstance(clip, str) else clip
+        low, high = [clip] if isinstance(clip, str) else clip
         low, high = -math.inf if low is None else float(low), math.inf if high is None else float(high)
     except (TypeError, ValueError):
         low = high = math.nan
