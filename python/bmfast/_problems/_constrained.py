@@ -12,6 +12,7 @@ import numpy as np
 
 from .._checks import Array, positive
 from ..operators import Operator
+from ._function import Function
 from ._lagrangian import Lagrangian, Multiplied
 from ._problem import FLOOR_SHARE, Point, Problem
 from ._slack import Slack
@@ -40,8 +41,8 @@ class ConstrainedProblem(Problem):
     inequalities : bool or array of bool
         Which constraints are operator(X) <= rhs.
     penalty : float, optional
-        Do not enforce the constraints, but add penalty * |violation|^2 / 2 to the objective. The result and its
-        certificate then belong to that other problem.
+        Do not enforce the constraints, but add penalty * |violation|^2 / 2 to the objective. The result and
+        its certificate then belong to that other problem.
 
     Examples
     --------
@@ -77,16 +78,16 @@ class ConstrainedProblem(Problem):
         self._free, self.size = problem, problem.size
         rhs = operator._measurements(rhs, "rhs", finite=True).copy()
         ceiling = np.where(inequality_mask(inequalities, len(rhs)), 0, np.inf)
-        self._measure(operator, rhs, ceiling)
-        self._first_penalty = self._first_penalty if penalty is None else positive(penalty, "penalty")
+        natural = self._measure(operator, rhs, ceiling)
+        self._first_penalty = natural if penalty is None else positive(penalty, "penalty")
         penalties = np.full(len(rhs), self._first_penalty)
         self._use(Lagrangian(problem.f, operator, rhs, ceiling, 0 * rhs, penalties, penalty is not None))
         # The accuracy of the next round, or None to leave it to the loop; and the last round's violation.
         self._wanted: float | None = _FIRST_ACCURACY if penalty is None else None
         self._last_violation = math.inf
 
-    def _measure(self, operator: Operator, rhs: Array, ceiling: Array) -> None:
-        """Find the data's units, from the response of f and of the constraints to a random X of trace 1."""
+    def _measure(self, operator: Operator, rhs: Array, ceiling: Array) -> float:
+        """Find the data's units and a first penalty, from how f and the constraints respond to a random X."""
         free = self._free
         probe = np.random.default_rng(0).choice([-1.0, 1.0], (self.size, 1))
         probe /= math.sqrt(free._at(probe)._trace)
@@ -102,15 +103,26 @@ class ConstrainedProblem(Problem):
             needed = float(np.median(rhs[rhs > 0])) * math.sqrt(len(rhs))
         self._trace_scale = needed / self._gain or (slope / bend if slope > 0 < bend else 1.0)
         self._slope = slope + max(bend, 0) * self._trace_scale
-        self._first_penalty = (self._slope or 1 / self._trace_scale) / (self._trace_scale * self._gain**2)
+        return (self._slope or 1 / self._trace_scale) / (self._trace_scale * self._gain**2)
 
     def _use(self, lagrangian: Lagrangian) -> None:
         self._lagrangian = lagrangian
-        self._relaxed = copy.copy(self._free)
-        self._relaxed.f = lagrangian
+        self._relaxed = self._free._with(lagrangian)
         self.f = copy.copy(lagrangian)  # what the loop knows of the augmented function
         self.f.infimum -= float(lagrangian.y @ (lagrangian.y / lagrangian.penalties)) / 2
         self.f.quadratic = lagrangian.f.quadratic and bool(lagrangian.ceiling.all())
+
+    def _with(self, f: Function) -> Any:
+        """Without the constraints, which a search for a start inside the domain need not meet."""
+        return self._free._with(f)
+
+    def _changed(self, **changes: Any) -> Self:
+        changed = copy.copy(self)
+        changed._use(dataclasses.replace(self._lagrangian, **changes))
+        return changed
+
+    def _smoothed(self) -> Self:
+        return self._changed(f=self._lagrangian.f.smoothed())
 
     def _at(self, W: Array) -> ConstrainedPoint:
         return ConstrainedPoint(self, W)
@@ -135,12 +147,18 @@ class ConstrainedProblem(Problem):
         return self._free._floor or FLOOR_SHARE * self._slope * self._trace_scale
 
     def _accuracy(self, proposed: float) -> float:
-        return self._wanted or proposed
+        return super()._accuracy(self._wanted or proposed)
 
     def _advance(self, point: Point, gap: float, tol: float) -> Self:
         assert isinstance(point, ConstrainedPoint)
+        following, scale = self._stepped(point, gap, tol), max(abs(point.objective), self._floor)
+        sharper = point._evaluation.own.sharpened(max(gap, point._violation) * scale, tol * scale)
+        return following if sharper is None else following._changed(f=sharper)
+
+    def _stepped(self, point: ConstrainedPoint, gap: float, tol: float) -> Self:
+        """The next round's multipliers, penalties and accuracy."""
         old, violation = self._lagrangian, point._violation
-        if old.penalised or (point._trace == 0 and gap > 0) or (violation <= tol and self._wanted is None):
+        if old.penalised or (violation <= tol and self._wanted is None):
             return self
         following = copy.copy(self)
         if violation <= tol / 2:
@@ -156,18 +174,18 @@ class ConstrainedProblem(Problem):
         penalties = old.penalties
         if violation > _ENOUGH_PROGRESS * self._last_violation and violation > _BALANCE * gap:
             penalties = penalties * np.where(point.worst_constraints(), _GROWTH, 1)
-        following._use(dataclasses.replace(old, y=point.multipliers, penalties=penalties))
-        return following
+        return following._changed(y=point.multipliers, penalties=penalties)
 
     def _diverges(self, point: Point) -> str | None:
         assert isinstance(point, ConstrainedPoint)
-        if point._trace > _HOPELESS_GROWTH * self._trace_scale:
+        grown = point._trace / max(self._trace_scale, self.trace_bound or 0)
+        if grown > _HOPELESS_GROWTH and self.f.infimum == -math.inf:
             return "X grows without limit, so the problem appears to be unbounded."
         raised = self._lagrangian.penalties.max(initial=0) / self._first_penalty
         if raised > _HOPELESS_GROWTH and point.infeasibility > 1e-6:
             return (
-                f"the constraints stay off by {point.infeasibility:.2g} under any penalty, so they appear to be "
-                "infeasible, at least at this rank."
+                f"the constraints stay off by {point.infeasibility:.2g} under any penalty, so they appear "
+                "to be infeasible, at least at this rank."
             )
         return None
 
@@ -201,18 +219,18 @@ class ConstrainedPoint(Point):
     def objective(self) -> float:
         if self.problem._lagrangian.penalised:
             return self._relaxed.objective
-        return self._evaluation.own.value + self.problem.lam * self._trace
+        return self._evaluation.own.value + self._evaluation.shortfall + self.problem.lam * self._trace
 
     @cached_property
-    def _excess(self) -> Array:
+    def _overshoot(self) -> Array:
         return np.maximum(self._evaluation.residual, -self.problem._lagrangian.ceiling)
 
     @cached_property
     def infeasibility(self) -> float:
         """The norm of the violations, over that of the right-hand sides of the constraints in force."""
-        in_force = (self._evaluation.weights > 0) | (self._excess > 0)
+        in_force = (self._evaluation.weights > 0) | (self._overshoot > 0)
         reference = np.linalg.norm(self.problem._lagrangian.rhs[in_force]) or self.problem._gain * self._trace
-        return float(np.linalg.norm(self._excess) / reference) if reference else 0.0
+        return float(np.linalg.norm(self._overshoot) / reference) if reference else 0.0
 
     @cached_property
     def _violation(self) -> float:  # type: ignore[override]

@@ -15,7 +15,7 @@ from ._function import Evaluation, Function
 
 @dataclass(eq=False)
 class Lagrangian(Function):
-    """With r = B(X) - b, the estimate of the multipliers is y - penalties * r, and at most 0 for an inequality.
+    """With r = B(X) - b, the multipliers' estimate is y - penalties * r, and at most 0 for an inequality.
 
     The derivatives are those of the augmented Lagrangian. The value is f(X) - estimate' r, which has the same
     gradient and is at most f on the constraints, so its bounds are bounds on the constrained optimum.
@@ -34,6 +34,10 @@ class Lagrangian(Function):
         f = self.f
         self.shape, self.convex, self.infimum = f.shape, f.convex, f.infimum
         self.strong_convexity = f.strong_convexity
+        self.resolution, self.useful_accuracy = f.resolution, f.useful_accuracy
+
+    def outside_domain(self) -> Function | None:
+        return self.f.outside_domain()
 
     def at(self, U: Array, V: Array) -> Multiplied:
         return Multiplied(self, U, V)
@@ -75,6 +79,10 @@ class Multiplied(Evaluation):
 
     def curvature(self, L: Array, R: Array) -> float:
         return self.own.curvature(L, R) + float(self.weights @ self.function.operator.apply(L, R) ** 2)
+
+    @property
+    def shortfall(self) -> float:
+        return self.own.shortfall
 
     def excess(self, share: float) -> float:
         rest = 1 - share
