@@ -1,0 +1,56 @@
+"""bmfast maxcut"""
+
+import dataclasses
+from typing import Any
+
+import click
+import pandas as pd
+
+from .. import _io
+from .._io._graph import read_graph
+from .._jobs.maxcut import maxcut
+from .._plot import _relaxation
+from . import _options
+from ._outputs import Outputs
+from ._summary import Summary
+
+
+@click.command("maxcut", short_help="Find a large cut of a graph, and prove a bound on the largest.")
+@click.argument("file")
+@_options.outputs("each vertex and its side, 1 or -1")
+@click.option(
+    "--roundings",
+    type=click.IntRange(min=1),
+    default=64,
+    show_default=True,
+    metavar="N",
+    help="Random hyperplanes to try.",
+)
+@_options.reading
+@_options.solving
+def command(
+    file: str, outputs: Outputs, reading: _io.ReadOptions, solving: dict[str, Any], roundings: int
+) -> None:
+    """Split the vertices of the graph in FILE so that the edges between the two sides weigh most.
+
+    FILE is a Gset file, an edge list (two vertices and perhaps a weight on each line), or an adjacency matrix
+    as Matrix Market, .npy or .npz. Weights may be negative. Use - for standard input.
+    """
+    outputs.check(file)
+    graph = read_graph(file, reading)
+    fit = dataclasses.replace(
+        maxcut(graph.adjacency, roundings=roundings, **solving), vertices=graph.vertices
+    )
+    summary, size, edges = Summary(), len(fit.cut), fit.edges
+    summary.add("file", f"{file}: {graph.form}", file=graph.form)
+    summary.add("graph", f"{size:,} vertices, {edges:,} edges", vertices=size, edges=edges)
+    summary.add("cut", f"{fit.cut_value:.10g}", cut_value=fit.cut_value)
+    summary.add("upper bound", f"{fit.upper_bound:.8g} (no cut is larger)", upper_bound=fit.upper_bound)
+    summary.add("rank", str(fit.rank), rank=fit.rank)
+    summary.add_certificate(fit)
+    outputs.finish(
+        fit,
+        summary,
+        write=lambda path: _io.write_table(path, pd.DataFrame({"vertex": fit.vertices, "side": fit.cut})),
+        draw=lambda: _relaxation.draw(fit, f"Max-cut of {size:,} vertices"),
+    )

@@ -1,0 +1,149 @@
+"""`maxcut` and its result."""
+
+import dataclasses
+import math
+import os
+from typing import Any, Unpack
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._checks import Array, matrix_shape, whole_number
+from ..._engine import Session, Settings, Solution, SolveOptions, open_session, run, warn_unless_certified
+from ..._engine._rank import require_room
+from ..._memory import require_memory
+from ..._problems._linear import sparse_matrix
+from ..._problems._unit_diagonal import UnitDiagonalProblem
+from ...solvers._rows import RowUpdates
+from ._rounding import best_cut
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class MaxCut(Solution):
+    """A cut, and the relaxation that bounds all: minimise -<L, X> / 4 with diag X = 1, L the Laplacian.
+
+    Attributes
+    ----------
+    cut : ndarray
+        Each vertex's side, +1 or -1.
+    cut_value : float
+        The total weight of the edges between the sides.
+    upper_bound : float
+        No cut has a larger value. `certified` says that this is within tol of the relaxation's optimum.
+    vertices : ndarray
+        Their names in the file, or their positions.
+    edges : int
+        How many there are.
+    """
+
+    cut: Array
+    cut_value: float
+    vertices: Array
+    edges: int
+
+    @property
+    def upper_bound(self) -> float:
+        return 0.0 - self.lower_bound
+
+    def summary(self) -> dict[str, Any]:
+        rest = {name: value for name, value in super().summary().items() if name not in ("shape", "lam")}
+        return {
+            "vertices": len(self.cut),
+            "cut_value": self.cut_value,
+            "upper_bound": self.upper_bound,
+            **rest,
+        }
+
+
+def maxcut(adjacency: Any, *, roundings: int = 64, **options: Unpack[SolveOptions]) -> MaxCut:
+    """Find a large cut of a graph, and prove a bound on the largest.
+
+    Parameters
+    ----------
+    adjacency : sparse matrix, array or path
+        The edges' weights, which may be negative: a symmetric matrix, or one triangle of it. The diagonal is
+        ignored. A path names a Gset file, an edge list or a Matrix Market file.
+    roundings : int
+        How many random hyperplanes to try. Local search then improves the best one's cut.
+    **options
+        As for `solve`.
+
+    Returns
+    -------
+    MaxCut
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> triangle = bm.maxcut([[0, 1, 1], [1, 0, 1], [1, 1, 0]])
+    >>> triangle.cut_value, round(triangle.upper_bound, 2), triangle.certified
+    (2.0, 2.25, True)
+    """
+    settings, roundings, vertices = Settings.of(options), whole_number(roundings, "roundings", 1), None
+    if isinstance(adjacency, str | os.PathLike):
+        from ..._io._graph import read_graph
+
+        adjacency, vertices, _ = read_graph(adjacency)
+    with open_session(settings) as session:
+        quarters = _edges(adjacency)
+        quarters.data /= 4
+        problem = UnitDiagonalProblem(quarters, -quarters.sum(axis=1))
+        solution = solve_unit_diagonal(problem, session)
+        rng = np.random.default_rng([settings.seed, 1])
+        cut = best_cut(problem, solution.factor, roundings, rng, session.should_stop)
+        crossing = np.repeat(cut, np.diff(quarters.indptr)) != cut[quarters.indices]
+        result = MaxCut.extend(
+            solution,
+            cut=cut,
+            cut_value=2 * float(quarters.data @ crossing),
+            vertices=np.arange(len(cut)) if vertices is None else vertices,
+            edges=quarters.nnz // 2,
+            seconds=session.seconds,
+        )
+    warn_unless_certified(result, session)
+    return result
+
+
+def solve_unit_diagonal(problem: UnitDiagonalProblem, session: Session) -> Solution:
+    """Run the engine with row updates, from a random factor that is usually wide enough."""
+    settings = session.settings
+    session.settings = dataclasses.replace(
+        settings, solver=settings.solver or RowUpdates(gap=settings.tol / 4)
+    )
+    if settings.max_rank == 0:
+        raise ValueError("max_rank must be at least 1, since X has a unit diagonal.")
+    start = settings.init
+    if start is None:
+        # Spare columns cost less than finding out that they are missing. Gset optima have ranks up to 20.
+        rank = 16 if problem.size <= 1000 or settings.tol > 3e-3 else 24
+        rank = min(rank, math.isqrt(2 * problem.size) + 1, problem.size, settings.max_rank or rank)
+        require_room(problem, rank)
+        start = np.random.default_rng(settings.seed).random((problem.size, rank)) - 0.5
+    return run(problem, session, init=start)
+
+
+def _edges(adjacency: Any) -> sp.csr_array:
+    """Both triangles, without the diagonal, as a new matrix."""
+    entries = sparse_matrix(adjacency, "adjacency")
+    n = matrix_shape(entries.shape)[0]
+    if entries.shape != (n, n):
+        raise ValueError(f"adjacency must be square, not {entries.shape}. It has a row for each vertex.")
+    require_memory(400 * n, f"A graph of {n:,} vertices")
+    off = (entries.row != entries.col) & (entries.data != 0)
+    row, col = entries.row[off], entries.col[off]
+    edges = sp.csr_array((entries.data[off], (row, col)), shape=entries.shape)
+    if not np.abs(edges.data).sum() < 1e150:
+        raise ValueError("The weights are too large to work with. Divide them by a constant.")
+    if (row < col).all() or (row > col).all():
+        return edges + edges.T
+    difference = edges - edges.T
+    if not difference.nnz:
+        return edges
+    worst = np.abs(difference.data).argmax()
+    if abs(difference.data[worst]) > 1e-12 * np.abs(edges.data).max():  # more than rounding explains
+        i, j = (int(index[worst]) for index in difference.tocoo().coords)
+        raise ValueError(
+            f"adjacency[{i}, {j}] is {edges[i, j]:g} but [{j}, {i}] is {edges[j, i]:g}, counting from 0. "
+            "Give a symmetric matrix, or one triangle."
+        )
+    return (edges + edges.T) / 2

@@ -1,0 +1,5 @@
+"""Linear semidefinite programs."""
+
+from ._sdp import SDPSolution, sdp
+
+__all__ = ["SDPSolution", "sdp"]

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+import bmfast as bm
+from bmfast._io._graph import read_graph
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text):
+        (tmp_path / "graph").write_text(text)
+        return read_graph(tmp_path / "graph")
+
+    return read_text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3 2 \n1 2 5\n3 2 -1\n",
+        "1 2 5\n2 3 -1\n",
+        "# a comment\n0\t1\t5\n1\t0\t5\n1\t2\t-1\n",
+        "source,target,weight\na,b,5\n\nb,c,-1\n",
+        "Weight;Type;Target;Source\n5,0;x;9;10\n-1,0;x;11;10\n",
+        "%%MatrixMarket matrix coordinate real symmetric\n3 3 2\n2 1 5\n3 2 -1\n",
+    ],
+)
+def test_every_form_gives_the_same_graph(read, text):
+    A = np.triu(read(text).adjacency.toarray())
+    np.testing.assert_array_equal(A, [[0, 5, 0], [0, 0, -1], [0, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("text", "vertices", "edges"),
+    [
+        ("1 2\n2 3\n", ["1", "2", "3"], 2),
+        ("from,to\nann,bob\nbob,cy\n", ["ann", "bob", "cy"], 2),
+        ("ann bob\nbob cy\n", ["ann", "bob", "cy"], 2),
+        ("source,target,label\n1,2,x\n2,3,y\n", ["1", "2", "3"], 2),
+        ("4 1\n1 2 1\n", [1, 2, 3, 4], 1),
+        ("4 6\n1 2\n1 3\n1 4\n2 3\n2 4\n3 4\n", [1, 2, 3, 4], 6),
+    ],
+)
+def test_vertices(read, text, vertices, edges):
+    graph = read(text)
+    assert graph.vertices.tolist() == vertices and graph.adjacency.sum() == edges
+
+
+@pytest.mark.parametrize("text", ["4 3\n1 2\n2 3\n1 4\n", "u,v\nann,bob\nbob,cy\n"])
+def test_a_first_line_that_may_be_no_edge_warns(read, text):
+    with pytest.warns(UserWarning, match="line 1 is read as an edge"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("3 5\n1 2 1\n2 3 1\n", "declares 5 edges but holds 2"),
+        ("3 2\n1 2 1\n0 3 1\n", "line 3: a vertex must be"),
+        ("1 2 1\n2 3 1\n1 2 1\n", "lines 1 and 3 give the same edge"),
+        ("1 2 1\n2 1 4\n", "lines 1 and 2 give the same edge"),
+        ("1,2,1\n2,3,\n3,4,1\n", "line 2"),
+        ("0 1 1 0\n1 0 0 1\n1 0 0 1\n0 1 1 0\n", "no edge list"),
+        ("0 1 2\n1 0 3\n2 3 0\n", "adjacency matrix"),
+        ("99999999999999 1\n1 2 1\n", "graph"),
+    ],
+)
+def test_faults(read, text, message):
+    with pytest.raises((ValueError, MemoryError), match=message):
+        read(text)
+
+
+def test_maxcut_keeps_the_names(tmp_path):
+    (tmp_path / "edges.csv").write_text("source,target\nhub,a\nhub,b\n")
+    fit = bm.maxcut(tmp_path / "edges.csv")
+    assert dict(zip(fit.vertices, fit.cut, strict=True)) == {"a": 1, "b": 1, "hub": -1}
