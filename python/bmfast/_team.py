@@ -1,9 +1,14 @@
 """The processes that share one solve. This all-reduce is the only seam between the engine and MPI."""
 
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
 
+_LAST_WORDS = 0.2  # seconds for the launcher to pass a message on, before the job is killed
 _Summed = TypeVar("_Summed")
 
 
@@ -14,6 +19,8 @@ class Team:
     """
 
     def __init__(self, comm: Any = None) -> None:
+        if comm is not None and not hasattr(comm, "Get_rank"):
+            raise TypeError(f"comm must be an mpi4py communicator, such as MPI.COMM_WORLD, not {comm!r}.")
         self.comm = comm
         self.index, self.size = (0, 1) if comm is None else (comm.Get_rank(), comm.Get_size())
         self.bytes_reduced = 0
@@ -24,6 +31,19 @@ class Team:
 
     def max(self, values: _Summed) -> _Summed:
         return values if self.comm is None else self._reduce(values, "MAX")
+
+    @contextmanager
+    def ending_together(self) -> Iterator[None]:
+        """End every process if this one fails, since the others would wait for it for ever."""
+        try:
+            yield
+        except BaseException as error:
+            if self.size == 1:
+                raise
+            print(f"Error in process {self.index} of {self.size}: {str(error) or repr(error)}", file=sys.stderr, flush=True)
+            time.sleep(_LAST_WORDS)
+            self.comm.Abort(1)
+            raise
 
     def _reduce(self, values: Any, operation: str) -> Any:
         from mpi4py import MPI

@@ -9,6 +9,8 @@ from .._certificate import Review
 from .._checks import Array, whole_number
 from .._problems import Point, Problem
 from .._problems._problem import FLOOR_SHARE
+from .._problems._shared import shared
+from .._team import Team
 from .._warnings import warn
 from ..solvers import LBFGS
 from ..solvers._base import Goal, Outcome
@@ -27,7 +29,7 @@ _MOST_ROUNDS = 5000
 _FIRST_BLOCK = 16  # directions sought at the origin
 
 
-def solve(problem: Problem, *, rank: int | None = None, **options: Unpack[SolveOptions]) -> Solution:
+def solve(problem: Problem, *, rank: int | None = None, comm: Any = None, **options: Unpack[SolveOptions]) -> Solution:
     """Solve a convex program in factored form, and prove the answer.
 
     Parameters
@@ -35,6 +37,9 @@ def solve(problem: Problem, *, rank: int | None = None, **options: Unpack[SolveO
     problem : PSDProblem or NuclearProblem
     rank : int, optional
         Start from a random factor of this width, and never exceed it. By default the rank is found.
+    comm : mpi4py communicator, optional
+        Every process calls `solve` on its own share of the measurements, with the same lam and options. The
+        objective is the sum of theirs, and all get the same answer.
     tol : float, default 1e-4
         The relative gap that counts as certified.
     max_rank : int, optional
@@ -68,7 +73,10 @@ def solve(problem: Problem, *, rank: int | None = None, **options: Unpack[SolveO
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"problem must be a PSDProblem or a NuclearProblem, not {type(problem).__name__}.")
-    with open_session(Settings.of(options)) as session:
+    team = Team(comm)
+    with team.ending_together(), open_session(Settings.of(options), team) as session:
+        if comm is not None:
+            problem = shared(problem, team)
         solution = run(problem, session, rank=rank, init=session.settings.init)
     warn_unless_certified(solution, session)
     return solution
@@ -103,7 +111,9 @@ def run(
         outcome = loop.improve(factor)
         review = loop.truncate(loop.review(outcome))
         grown = loop.grow(review, outcome)
-        if status := loop.stopping_reason(review, outcome, grown is not None):
+        status = loop.stopping_reason(review, outcome, grown is not None)
+        session.offer(loop.problem, review.point.factor, last=status is not None)
+        if status:
             return loop.finish(review, status)
         factor = review.point.factor if grown is None else grown
         loop.advance(review, outcome, grown is not None)
@@ -183,7 +193,7 @@ class _Loop:
             floor=floor,
             enough=problem.f.infimum + self.tol * floor / 2,
             iterations=min(_ROUND_ITERATIONS, self.solver.max_iterations - self.iterations),
-            should_stop=self.session.should_stop,
+            should_stop=self.session.should_pause,
             rng=self.rng,
             gap=self.aim if self._uses_spares else 0.0,
             spent=self.iterations,
@@ -195,7 +205,7 @@ class _Loop:
     def review(self, outcome: Outcome) -> Review:
         """Search the slack, and prove a bound if it promises to close the gap."""
         problem = self.problem
-        point = problem._at(problem._canonical(outcome.factor)) if np.isfinite(outcome.factor).all() else None
+        point = problem._at(problem._canonical(outcome.factor)) if problem._is_finite(outcome.factor) else None
         if point is None or math.isnan(point.value) or point.value == math.inf:
             raise ValueError(
                 "The objective is not finite. Rescale very large data, or start inside the loss's domain."

@@ -60,7 +60,7 @@ def grow(point: Point, slopes: Array, directions: Array) -> Array | None:
     rank = problem._rank(W)
     require_room(problem, rank + len(slopes))
     falling = slopes < 0
-    smallest = float(np.vdot(W[:, rank - 1], W[:, rank - 1]).real) / 2 if rank else math.inf
+    smallest = problem._total(np.abs(W[:, rank - 1]) ** 2) / 2 if rank else math.inf
 
     def joined(sizes: Array) -> Array:
         spare = _SPARE_SHARE * min(smallest, sizes[falling].max(initial=0) or math.inf)

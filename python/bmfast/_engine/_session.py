@@ -4,40 +4,64 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 
+from .._checks import Array
 from .._native import using_threads
+from .._problems import Problem
+from .._team import ALONE, Team
 from ._options import Settings
 from ._solution import Round, Status
 
+_KEEPING_SHARE = 0.05  # of the time may go on checkpoints
+_LONGEST_UNSAVED = 60.0  # seconds, after which a round is cut short for one
+
 
 class Session:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, team: Team = ALONE) -> None:
+        self.settings, self.team = settings, team
         self.started = time.perf_counter()
         self.deadline = math.inf if settings.max_time is None else self.started + settings.max_time
         self.interrupted = False
         self.stopped_by_callback = False
         self.bar: Any = None
+        # Saves a checkpoint.
+        self.keep: Callable[[Problem, Array], None] | None = None
+        self._kept_at, self._keeping_took = self.started, 0.0
 
     @property
     def seconds(self) -> float:
         return time.perf_counter() - self.started
 
     def limit(self) -> Status | None:
-        """The reason to stop now, if there is one."""
-        if self.interrupted or self.stopped_by_callback:
-            return Status.INTERRUPTED
-        return Status.TIME_LIMIT if time.perf_counter() >= self.deadline else None
+        """The reason for every process to stop now, if there is one."""
+        stopped, late = self.interrupted or self.stopped_by_callback, time.perf_counter() >= self.deadline
+        return (None, Status.TIME_LIMIT, Status.INTERRUPTED)[self.team.max(2 if stopped else int(late))]
 
     def should_stop(self) -> bool:
         if self.bar is not None:
             self.bar.update(0)  # keeps the clock on the bar running
         return self.limit() is not None
+
+    def should_pause(self) -> bool:
+        """Whether a solver should end its round, to stop or to save a checkpoint."""
+        return self.should_stop() or self._keeping_is_due(_LONGEST_UNSAVED)
+
+    def offer(self, problem: Problem, factor: Array, *, last: bool) -> None:
+        """Save a checkpoint, if one is wanted and due."""
+        if self.keep and (last or self._keeping_is_due(0.0)):
+            begun = time.perf_counter()
+            self.keep(problem, factor)
+            self._kept_at = time.perf_counter()
+            self._keeping_took = self._kept_at - begun
+
+    def _keeping_is_due(self, least: float) -> bool:
+        waited = time.perf_counter() - self._kept_at
+        return bool(self.keep and self.team.max(int(waited >= max(least, self._keeping_took / _KEEPING_SHARE))))
 
     def report(self, record: Round) -> None:
         if self.bar is not None:
@@ -55,8 +79,8 @@ class Session:
 
 
 @contextmanager
-def open_session(settings: Settings) -> Iterator[Session]:
-    session = Session(settings)
+def open_session(settings: Settings, team: Team = ALONE) -> Iterator[Session]:
+    session = Session(settings, team)
     with ExitStack() as stack:
         stack.enter_context(using_threads(settings.threads))
         stack.enter_context(np.errstate(all="ignore"))  # trial steps may overflow; their values say so
@@ -64,7 +88,7 @@ def open_session(settings: Settings) -> Iterator[Session]:
         if on_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, session._on_interrupt)
             stack.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
-        if settings.progress:
+        if settings.progress and team.index == 0:
             from tqdm.auto import tqdm
 
             layout = "{elapsed}  round {n}  {desc}"

@@ -51,6 +51,8 @@ class CellFunction(Function):
     @cached_property
     def fits_float32(self) -> bool:
         """Whether products of a few observations and weights stay well inside float32's range."""
+        if not self.observed.size:
+            return True
         arrays = [self.observed] if self.weights is None else [self.observed, self.weights]
         return all(1e-9 < max(array.max(initial=0), -array.min(initial=0)) < 1e9 for array in arrays) and (
             self.weights is None or 1e-9 < self.weights.max() * np.abs(self.observed).max() < 1e9

@@ -163,10 +163,10 @@ class NuclearPoint(Point):
         self.problem, self.factor = problem, W
         self._terms = W[:, : problem._rank(W)]
         self._evaluation = problem.f.at(*problem._sides(W))
-        self._trace = float(problem._penalties @ np.einsum("ij,ij->i", self._terms, self._terms)) / 2
+        self._trace = problem._total(problem._penalties * np.einsum("ij,ij->i", self._terms, self._terms)) / 2
         self._objective = self._evaluation.value + problem.lam * self._trace
         if problem._offsets:
-            self._objective += problem._offsets.penalty(W[:, -1])
+            self._objective += problem._total(problem._offsets.penalties(W[:, -1]))
         self.value = self._objective
         if problem.balance:
             self._imbalance = self._signed(self._terms).T @ self._terms  # U'U - V'V
@@ -227,7 +227,7 @@ class NuclearPoint(Point):
 
     def _slack(self) -> Slack:
         return GramSlack(
-            self._evaluation.gradient_matrix(), self.problem.lam, self._terms, self.problem._penalties
+            self._evaluation.gradient_matrix(), self.problem.lam, self._terms, self.problem._penalties, self.problem._team
         )
 
     @cached_property
@@ -241,7 +241,8 @@ class NuclearPoint(Point):
         offsets = self.problem._offsets
         if not offsets:
             return super()._complementarity
-        return super()._complementarity - float(self._sums @ (self.factor[:, -1] * offsets.free))
+        return super()._complementarity - self.problem._total(self._sums * self.factor[:, -1] * offsets.free)
 
     def _free_minimum(self, share: float) -> float:
-        return self.problem._offsets.minimum(share * self._sums) if self.problem._offsets else 0.0
+        offsets = self.problem._offsets
+        return self.problem._total(offsets.minima(share * self._sums)) if offsets else 0.0

@@ -70,15 +70,19 @@ class Offsets:
         """Of the penalty. With a center of 0 it is also the Hessian applied to the column."""
         return self.ridge * self.split(column, center)[1]
 
-    def penalty(self, column: Array) -> float:
+    def penalties(self, column: Array) -> Array:
+        """For each row, then each column. The last also bears the intercept's."""
         intercept, own = self.split(column, self.center)
-        pull = 0.0 if intercept == self.center else self.intercept_ridge * (intercept - self.center) ** 2
-        return (float(self.ridge @ own**2) + pull) / 2
+        each = self.ridge * own**2 / 2
+        if intercept != self.center:
+            each[-1] += self.intercept_ridge * (intercept - self.center) ** 2 / 2
+        return each
 
-    def minimum(self, sums: Array) -> float:
-        """The least value of <sums, column> + penalty(column), where sums are a gradient's rows' and columns'."""
+    def minima(self, sums: Array) -> Array:
+        """Likewise the least of <sums, column> plus the penalty, for a gradient's row and column sums."""
         if not self.ridge[self.free].all():
-            return -math.inf
+            return np.full(len(sums), -math.inf)
+        each = np.divide(sums**2, -2 * self.ridge, out=np.zeros_like(sums), where=self.free)
         total = float(sums[self.carrier].sum())
-        squares = float(np.sum(sums[self.free] ** 2 / self.ridge[self.free]))
-        return self.center * total - (squares + total * total / self.intercept_ridge) / 2
+        each[-1] += self.center * total - total * total / self.intercept_ridge / 2
+        return each

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._checks import Array, non_negative, real_matrix
-from .._team import ALONE
+from .._team import ALONE, Team
 from ._backends import pymanopt_arguments, scipy_arguments
 from ._divergence import divergence
 from ._function import Evaluation, Function
@@ -34,8 +34,6 @@ class Problem(ABC):
     dtype: type = np.float64
     # False while `_advance` is still going to change the convex program, whose bounds would then not carry over.
     _settled = True
-    # The processes that each hold some rows of U. All hold the whole of V.
-    _team = ALONE
 
     def __init__(self, f: Function, lam: float, trace_bound: float | None) -> None:
         if not isinstance(f, Function):
@@ -81,6 +79,19 @@ class Problem(ABC):
 
     def _rank(self, W: Array) -> int:
         return W.shape[1] - self.extra_columns
+
+    @property
+    def _team(self) -> Team:
+        """The processes that each hold some rows of U. All hold the whole of V."""
+        return getattr(self.f, "rows_team", ALONE)
+
+    def _total(self, per_row: Array) -> float:
+        """The sum of a value for each row of the factor."""
+        rows = self.shape[0]
+        return self._team.sum(float(per_row[:rows].sum())) + float(per_row[rows:].sum())
+
+    def _is_finite(self, W: Array) -> bool:
+        return not self._team.max(int(not np.isfinite(W).all()))
 
     @property
     def _full_rank(self) -> int:
@@ -209,7 +220,7 @@ class Point(ABC):
     @cached_property
     def _pairing(self) -> float:
         """<G, X>."""
-        return float(np.vdot(self._evaluation.gradients()[0], self._evaluation.U))
+        return float(np.vdot(self._evaluation.gradients()[1], self._evaluation.V))
 
     @property
     def _complementarity(self) -> float:

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from .._checks import Array
+from .._team import ALONE, Team
 from ..operators._adjoint import Adjoint
 
 
@@ -66,10 +67,10 @@ class GramSlack(Slack):
     With penalty weights, G is first divided by the square roots of its row's and its column's.
     """
 
-    def __init__(self, G: Adjoint, lam: float, W: Array, penalties: Array) -> None:
+    def __init__(self, G: Adjoint, lam: float, W: Array, penalties: Array, team: Team = ALONE) -> None:
         top, bottom = slice(G.shape[0]), slice(G.shape[0], None)
         long, short = (bottom, top) if G.wide else (top, bottom)
-        self.G, self.lam, self.magnitude = G, lam, lam * lam
+        self.G, self.lam, self.magnitude, self.team = G, lam, lam * lam, team
         self.long_scale, self.short_root = 1 / penalties[long], np.sqrt(penalties[short])[:, None]
         self.basis = self.short_root * W[short]
 
@@ -98,6 +99,6 @@ class GramSlack(Slack):
     def lift(self, vectors: Array) -> Array:
         short = vectors / self.short_root
         long = self.G.to_long(short)
-        long /= -np.sqrt(np.einsum("i,ij,ij->j", self.long_scale, long, long))
+        long /= -np.sqrt(self.team.sum(self.long_scale @ (long * long)))
         long *= self.long_scale[:, None]
         return np.vstack([short, long] if self.G.wide else [long, short])
