@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 _LAST_WORDS = 0.2  # seconds for the launcher to pass a message on, before the job is killed
+_SPIN = 1e-4  # seconds
 _Summed = TypeVar("_Summed")
 
 
@@ -40,7 +41,11 @@ class Team:
         except BaseException as error:
             if self.size == 1:
                 raise
-            print(f"Error in process {self.index} of {self.size}: {str(error) or repr(error)}", file=sys.stderr, flush=True)
+            print(
+                f"Error in process {self.index} of {self.size}: {str(error) or repr(error)}",
+                file=sys.stderr,
+                flush=True,
+            )
             time.sleep(_LAST_WORDS)
             self.comm.Abort(1)
             raise
@@ -51,10 +56,18 @@ class Team:
         own = np.require(values, requirements="C")
         total = np.empty_like(own)
         # MPI does not promise that an all-reduce rounds alike on every process, but a broadcast is exact.
-        self.comm.Reduce(own, total, getattr(MPI, operation))
-        self.comm.Bcast(total)
+        _wait(self.comm.Ireduce(own, total, getattr(MPI, operation)))
+        _wait(self.comm.Ibcast(total))
         self.bytes_reduced += total.nbytes
         return total if isinstance(values, np.ndarray) else total.item()
+
+
+def _wait(request: Any) -> None:
+    """A blocking call would spin, and where cores are short, starve the process that it waits for."""
+    begun = time.perf_counter()
+    while not request.Test():
+        if time.perf_counter() - begun > _SPIN:
+            time.sleep(1e-6)
 
 
 ALONE = Team()

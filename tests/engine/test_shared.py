@@ -37,9 +37,13 @@ def by_rows(team, cols, loss):
     X = 1 + rng.standard_normal((500, 3)) @ rng.standard_normal((3, cols)) + rng.standard_normal((500, cols))
     seen, own = rng.random(X.shape) < 0.3, mine(500, team)
     shape = max(own.sum(), cols), cols
-    penalties = np.append(np.resize(np.append(1 + seen.mean(axis=1)[own], np.ones(cols)), shape[0]), np.ones(cols))
+    penalties = np.append(
+        np.resize(np.append(1 + seen.mean(axis=1)[own], np.ones(cols)), shape[0]), np.ones(cols)
+    )
     y = X[own][seen[own]]
-    part = bm.Objective(bm.operators.Entries(*seen[own].nonzero(), shape), y > 1 if loss == "logistic" else y, loss=loss)
+    part = bm.Objective(
+        bm.operators.Entries(*seen[own].nonzero(), shape), y > 1 if loss == "logistic" else y, loss=loss
+    )
     problem = bm.NuclearProblem(Shared(part, team, by_rows=True), 5.0 if loss == "logistic" else 15.0)
     with open_session(Settings(tol=TOL), team) as session:
         return run(problem._with_terms(penalties, Offsets.of(shape, 2.0, 2.0, 1.0)), session)
@@ -53,9 +57,13 @@ def outcomes(team):
 
 def launch(processes, *arguments):
     pytest.importorskip("mpi4py")
-    mpiexec = shutil.which("mpiexec", path=f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}")
+    mpiexec = shutil.which(
+        "mpiexec", path=f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
+    )
     command = [mpiexec, "-n", str(processes), sys.executable, __file__, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=240, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=240, env=os.environ | {"OMP_NUM_THREADS": "1"}
+    )
 
 
 @pytest.mark.parametrize("processes", [2, 3])

@@ -29,7 +29,9 @@ _MOST_ROUNDS = 5000
 _FIRST_BLOCK = 16  # directions sought at the origin
 
 
-def solve(problem: Problem, *, rank: int | None = None, comm: Any = None, **options: Unpack[SolveOptions]) -> Solution:
+def solve(
+    problem: Problem, *, rank: int | None = None, comm: Any = None, **options: Unpack[SolveOptions]
+) -> Solution:
     """Solve a convex program in factored form, and prove the answer.
 
     Parameters
@@ -205,7 +207,9 @@ class _Loop:
     def review(self, outcome: Outcome) -> Review:
         """Search the slack, and prove a bound if it promises to close the gap."""
         problem = self.problem
-        point = problem._at(problem._canonical(outcome.factor)) if problem._is_finite(outcome.factor) else None
+        point = (
+            problem._at(problem._canonical(outcome.factor)) if problem._is_finite(outcome.factor) else None
+        )
         if point is None or math.isnan(point.value) or point.value == math.inf:
             raise ValueError(
                 "The objective is not finite. Rescale very large data, or start inside the loss's domain."
@@ -286,7 +290,9 @@ class _Loop:
         room, found = self.max_rank - rank, review.descents()
         self.blocked, self.hungry = room <= 0 and found > 0, 4 * found >= block
         count = min(found, 1 if singly else 2 * block)
-        cramped = rank > 0 and not (outcome.roomy or self._at_rest(review, outcome) or self._promising(review))
+        cramped = rank > 0 and not (
+            outcome.roomy or self._at_rest(review, outcome) or self._promising(review)
+        )
         if self._uses_spares and (found or cramped):
             # A short search misses shallow directions, but sweeps turn spare columns towards them. The kernels
             # work on eight columns at a time, and offsets take two.

@@ -61,7 +61,9 @@ class Session:
 
     def _keeping_is_due(self, least: float) -> bool:
         waited = time.perf_counter() - self._kept_at
-        return bool(self.keep and self.team.max(int(waited >= max(least, self._keeping_took / _KEEPING_SHARE))))
+        return bool(
+            self.keep and self.team.max(int(waited >= max(least, self._keeping_took / _KEEPING_SHARE)))
+        )
 
     def report(self, record: Round) -> None:
         if self.bar is not None:

@@ -227,7 +227,11 @@ class NuclearPoint(Point):
 
     def _slack(self) -> Slack:
         return GramSlack(
-            self._evaluation.gradient_matrix(), self.problem.lam, self._terms, self.problem._penalties, self.problem._team
+            self._evaluation.gradient_matrix(),
+            self.problem.lam,
+            self._terms,
+            self.problem._penalties,
+            self.problem._team,
         )
 
     @cached_property

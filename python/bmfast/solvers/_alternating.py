@@ -48,13 +48,20 @@ class Alternating(Solver):
             outcome = _run(Sweeps(problem, factor, np.float32), goal, 0)
             if not outcome.stalled:
                 return outcome
-            done, factor = outcome.iterations, outcome.factor if problem._is_finite(outcome.factor) else factor
+            done, factor = (
+                outcome.iterations,
+                outcome.factor if problem._is_finite(outcome.factor) else factor,
+            )
         return _run(Sweeps(problem, factor, np.float64), goal, done)
 
 
 def _single_precision_suffices(problem: NuclearProblem, goal: Goal) -> bool:
     assert problem.f._cells
-    return problem.lam > 0 and goal.accuracy > 5e-7 and not problem._team.max(int(not problem.f._cells.fits_float32))
+    return (
+        problem.lam > 0
+        and goal.accuracy > 5e-7
+        and not problem._team.max(int(not problem.f._cells.fits_float32))
+    )
 
 
 def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
