@@ -31,7 +31,7 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
     Examples
     --------
     >>> import numpy as np
-    >>> imputer = LowRankImputer(lam=0.001, offsets=False).fit([[1, 2], [2, 4], [1.5, np.nan]])
+    >>> imputer = LowRankImputer(lam=0.001, offsets=False).fit([[1, 2], [2, 4], [1.5, 3]])
     >>> imputer.transform([[3, np.nan]]).round(1)
     array([[3., 6.]])
     """

@@ -1,0 +1,73 @@
+"""A file as a matrix whose rows are samples, for the two PCA commands, and their tables of results."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+
+from .. import _io
+from .._jobs._components import Components
+from . import _options
+from ._observations import Observations
+from ._summary import Summary
+
+labels_option = click.option(
+    "--labels", callback=_options.names, metavar="NAME,...", help="A table's columns that are not data."
+)
+scores_option = click.option("--scores", metavar="FILE", help="Write the scores: a line for each sample.")
+components_option = click.option(
+    "--components", metavar="FILE", help="Write the components: a line for each feature."
+)
+
+
+def read_matrix(path: str, reading: _io.ReadOptions, labels: Sequence[str]) -> Observations:
+    """A wide table, a matrix, or a stack whose first axis counts the frames."""
+    source = _io.read(path, reading)
+    if isinstance(source, _io.Table):
+        wide = _io.as_wide(source, labels)
+        return Observations(source, wide.frame, wide.frame.shape, wide.form, wide)
+    if not isinstance(source.values, np.ndarray):
+        raise ValueError(f"{source.name} is a sparse matrix, but PCA needs a table or a dense array.")
+    shape = source.values.shape
+    rows = source.values.reshape(shape[0], -1) if len(shape) > 2 and all(shape) else source.values
+    matrix = _io.Array(source.name, rows, source.form).matrix(reading.missing)
+    return Observations(source, matrix.reshape(shape), shape, source.form)
+
+
+def factor_writers(
+    seen: Observations, fit: Components, scores: str | None, components: str | None, **more: np.ndarray
+) -> list[tuple[str | None, Callable[[str], None]]]:
+    """What --scores and --components write. `more` holds further columns for the features' table."""
+    names = [f"PC{k + 1}" for k in range(fit.rank)]
+    dialect = _io.Dialect()
+    if seen.wide is not None:
+        dialect = _io.Dialect(
+            seen.wide.dialect.separator, seen.wide.dialect.decimal, seen.wide.dialect.encoding
+        )
+
+    def write(path: str, side: str, labels: Any, values: np.ndarray, **extra: np.ndarray) -> None:
+        frame = pd.DataFrame(values, columns=names).assign(**extra)
+        frame.insert(0, labels.name or side, labels.astype(str), allow_duplicates=True)
+        _io.write_table(path, frame, dialect)
+
+    return [
+        (scores, lambda path: write(path, "sample", fit.row_labels, fit.scores)),
+        (components, lambda path: write(path, "feature", fit.col_labels, fit.components.T, **more)),
+    ]
+
+
+def begin_summary(seen: Observations, fit: Components) -> Summary:
+    summary = Summary()
+    summary.add("file", f"{seen.source.name}: {seen.source.form}", file=seen.source.form)
+    if seen.wide is not None:
+        summary.add("read as", seen.form, read_as=seen.form)
+    samples, features = fit.shape
+    summary.add(
+        "shape",
+        f"{samples:,} samples x {features:,} features, with {samples * features - fit.observed:,} gaps",
+        shape=fit.shape,
+        observed=fit.observed,
+    )
+    return summary

@@ -1,0 +1,115 @@
+"""bmfast pca"""
+
+from typing import Any
+
+import click
+
+from .. import _io
+from .._jobs._samples import WeightError
+from .._jobs.pca import WeightedPCA, weighted_pca
+from .._plot import _pca
+from . import _matrices, _options
+from ._observations import Observations
+from ._outputs import Outputs
+from ._summary import Summary
+
+_SHARES_SHOWN = 8
+
+
+@click.command("pca", short_help="PCA with error bars or weights, and with gaps.")
+@click.argument("file")
+@click.option("--sigma", metavar="FILE", help="A table of error bars, of the data's shape.")
+@click.option("--weights", metavar="FILE", help="Or one of weights, 1/sigma^2. A weight of 0 makes a gap.")
+@click.option("--rank", type=click.IntRange(min=1), metavar="N", help="The most components.")
+@click.option(
+    "--lam",
+    type=_options.Number("auto", zero=True),
+    help="The penalty on the nuclear norm, or auto to choose it by held-out error.  [default: none]",
+)
+@click.option("--psd", is_flag=True, help="FILE is a symmetric matrix, such as a covariance.")
+@click.option(
+    "--starts", type=click.IntRange(min=1), metavar="N", help="Starting points to try.  [default: 3 to 16]"
+)
+@_options.outputs("the fit to every cell, in the layout of FILE")
+@_matrices.scores_option
+@_matrices.components_option
+@_matrices.labels_option
+@_options.reading
+@_options.solving
+def command(
+    file: str,
+    sigma: str | None,
+    weights: str | None,
+    scores: str | None,
+    components: str | None,
+    labels: tuple[str, ...],
+    outputs: Outputs,
+    reading: _io.ReadOptions,
+    solving: dict[str, Any],
+    **model: Any,
+) -> None:
+    """Find the principal components of FILE, whose rows are samples. Give --rank, --lam or both.
+
+    FILE is a wide table or an array; arrays.npz:flux picks one array of several. Use - for standard input.
+    """
+    if sigma and weights:
+        raise click.UsageError("Give --sigma or --weights, not both: a weight is 1/sigma^2.")
+    if model["rank"] is None and not model["lam"]:
+        raise click.UsageError("Give a --rank (as in ordinary PCA), a --lam above 0, or both; or --lam auto.")
+    outputs.check(file, sigma, weights, more=[scores, components])
+    seen = _matrices.read_matrix(file, reading, labels)
+    if outputs.table is not None:
+        _io.check_table_path(outputs.table, seen.shape)
+    beside = None
+    if path := sigma or weights:
+        beside = _matrices.read_matrix(path, reading, labels)
+        model["sigma" if sigma else "weights"] = _matched(beside, seen)
+    with seen.naming_lines():
+        try:
+            fit = weighted_pca(seen.data, **model, **solving)
+        except WeightError as error:
+            assert beside
+            raise ValueError(f"{beside.source.name}: {error.cause}. {error.advice}") from None
+    outputs.finish(
+        fit,
+        _summary(seen, fit),
+        write=lambda path: seen.write(path, fit.low_rank()),
+        draw=lambda: _pca.draw(fit),
+        more=_matrices.factor_writers(seen, fit, scores, components, mean=fit.mean),
+    )
+
+
+def _matched(beside: Observations, seen: Observations) -> Any:
+    """The weights or error bars, with labels on those sides where both files have some."""
+    if beside.shape != seen.shape:
+        shapes = [" x ".join(f"{side:,}" for side in each.shape) for each in (beside, seen)]
+        raise ValueError(
+            f"{beside.source.name} holds {shapes[0]} numbers, but {seen.source.name} holds {shapes[1]}. "
+            "The shapes must be the same."
+        )
+    if beside.wide is None or seen.wide is None:
+        return beside.data
+    frame = beside.data
+    if not (beside.wide.dialect.header and seen.wide.dialect.header):
+        frame = frame.set_axis(seen.data.columns, axis=1)
+    return frame if beside.wide.text and seen.wide.text else frame.set_axis(seen.data.index)
+
+
+def _summary(seen: Observations, fit: WeightedPCA) -> Summary:
+    summary = _matrices.begin_summary(seen, fit)
+    summary.add("lam", f"{fit.lam:.6g}" + (" (chosen by held-out error)" if fit.path else ""), lam=fit.lam)
+    summary.add("rank", str(fit.rank), rank=fit.rank)
+    shares = fit.explained_variance_ratio
+    listed = [f"{share:.1%}" for share in shares[:_SHARES_SHOWN]] + ["..."] * (fit.rank > _SHARES_SHOWN)
+    summary.add(
+        "explained",
+        f"{shares.sum():.1%} of the variance" + (f" ({', '.join(listed)})" if fit.rank > 1 else ""),
+        explained_variance=fit.explained_variance,
+        explained_variance_ratio=shares,
+    )
+    each = fit.chi_squared / fit.observed
+    summary.add("chi squared", f"{fit.chi_squared:.8g} ({each:.4g} a cell)", chi_squared=fit.chi_squared)
+    summary.add_certificate(fit)
+    if fit.status == "rank_limit":
+        summary.add("", fit.message)
+    return summary

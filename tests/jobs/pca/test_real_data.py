@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import bmfast as bm
+
+
+def spectra(data_dir):
+    with np.load(data_dir / "sdss-spectra" / "spectra.npz") as arrays:
+        return arrays["flux"].astype(float), arrays["ivar"].astype(float)
+
+
+def pollutants(data_dir, pattern, separator):
+    paths = (data_dir / "epa-pmf-uncertainty" / pattern.format(kind) for kind in ("con", "unc"))
+    data, sigma = (
+        pd.read_csv(path, sep=separator, index_col=0).dropna(how="all").to_numpy() for path in paths
+    )
+    return data, sigma**-2.0
+
+
+TABLES = {
+    "sdss": spectra,
+    "baltimore": lambda folder: pollutants(folder, "Dataset-Baltimore_{}.txt", "\t"),
+    "st louis": lambda folder: pollutants(folder, "Dataset-StLouis-{}.csv", ","),
+}
+
+
+def alternating_least_squares(data, weights, rank):
+    """Chi squared at convergence, from the SVD of the centred data."""
+
+    def regress(targets, weights, design):
+        normal = np.tensordot(weights, design[:, :, None] * design[:, None, :], 1)
+        normal += 1e-13 * normal * np.eye(design.shape[1])
+        return np.linalg.solve(normal, (weights * targets @ design)[..., None])[..., 0]
+
+    mean, last = np.average(data, axis=0, weights=weights), np.inf
+    V = np.linalg.svd((data - mean) * (weights > 0), full_matrices=False)[2][:rank].T
+    while True:
+        scores = regress(data - mean, weights, np.linalg.qr(V)[0])
+        design = np.linalg.qr(scores - scores.mean(axis=0))[0]
+        V, mean = np.hsplit(regress(data.T, weights.T, np.c_[design, np.ones(len(data))]), [rank])
+        mean = mean[:, 0]
+        misfit = np.sum(weights * (design @ V.T + mean - data) ** 2)
+        if misfit > last * (1 - 1e-9):
+            return misfit
+        last = misfit
+
+
+@pytest.mark.filterwarnings("ignore:The fit explodes")
+@pytest.mark.parametrize(
+    ("name", "rank"),
+    [
+        ("sdss", 3),
+        ("baltimore", 5),
+        ("st louis", 4),
+        *(pytest.param(name, rank, marks=pytest.mark.slow) for name in TABLES for rank in (1, 2, 6, 8, 10)),
+    ],
+)
+def test_no_worse_than_alternating_least_squares(data_dir, name, rank):
+    data, weights = TABLES[name](data_dir)
+    fit = bm.weighted_pca(data, weights=weights, rank=rank)
+    assert fit.chi_squared == pytest.approx(np.sum(weights * (fit.low_rank() - data) ** 2))
+    assert fit.chi_squared <= alternating_least_squares(data, weights, rank) * (1 + 1e-8)
+
+
+def test_the_spectras_gaps_explode_without_a_penalty_only(data_dir):
+    flux, ivar = spectra(data_dir)
+    with pytest.warns(UserWarning, match='explodes in the gaps.*lam="auto"'):
+        bm.weighted_pca(flux, weights=ivar, rank=2, starts=1)
+    fit = bm.weighted_pca(flux, weights=ivar, rank=2, lam="auto", starts=1)
+    assert np.abs(fit.low_rank()).max() < 2 * flux.max()
+
+
+def test_weights_over_fifteen_orders_of_magnitude_are_certified(data_dir):
+    data, weights = TABLES["st louis"](data_dir)
+    fit = bm.weighted_pca(data, weights=weights, lam=0.5)
+    assert fit.certified
+    assert fit.history[-1].iterations < 100
