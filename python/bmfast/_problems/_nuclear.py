@@ -53,7 +53,7 @@ class NuclearProblem(Problem):
         A weighted penalty is the nuclear norm of a rescaled X, so the program stays convex.
         """
         self._penalties = self._penalties if penalties is None else penalties
-        self._weighted = bool((self._penalties != 1).any())
+        self._weighted = bool(self._team.max(int((self._penalties != 1).any())))
         self._offsets, self.extra_columns = offsets, int(offsets is not None)
         return self
 
