@@ -101,6 +101,11 @@ def test_a_small_term_is_not_lost_beside_a_large_one():
     assert kinds == ["strict_saddle", "local_minimum"]
 
 
+def test_a_negligible_missing_term_is_no_spurious_minimum():
+    problem, U = bm.NuclearProblem(cells(np.diag([3.0, 1.002])), 1.0), [np.sqrt(2), 0]
+    assert not bm.certify(problem, (U, U)).certified and classify(problem, (U, U)).kind == "optimal"
+
+
 def test_a_nearly_dead_column_hides_no_saddle():
     problem = bm.PSDProblem(cells(np.diag([4.0, 1])))
     assert (

@@ -1,7 +1,7 @@
 """Try seeded small problems against their known optima: python tests/soak/run.py --count 10000.
 
-A fault is a bound above the optimum, a false certificate, a misreported objective or an exception; any of them
-fails the run. A solve that had no limit and still ends without a certificate is listed too, as a miss.
+A bound above the optimum, a false certificate, a misreported objective or an exception is a fault, and fails
+the run. A solve that had no limit and still ends without a certificate is listed as a miss, like a slow one.
 """
 
 import argparse
@@ -44,6 +44,7 @@ SOLVERS = [
     bm.solvers.GradientDescent,
     bm.solvers.NoisyGradientDescent,
 ]
+SLOW = 2.0  # seconds of CPU, about a hundred times the usual
 ROUNDING = 1e-11  # of the planted optimum, as a share of the objective
 
 
@@ -119,7 +120,9 @@ def main():
     arguments = parser.parse_args()
     totals, start = Counter(), time.process_time()
     for seed in range(arguments.first, arguments.first + arguments.count):
-        found = trial(seed)
+        before, found = time.process_time(), trial(seed)
+        if (seconds := time.process_time() - before) > SLOW:
+            found.miss = f"{seconds:.0f} s; {found.miss or 'no other trouble'}"
         unlimited = found.traits["stop"] in ("end", "warm")
         totals.update(
             certified=int(found.certified),
@@ -133,10 +136,8 @@ def main():
                 f"seed {seed}: {'FAULT ' + found.fault if found.fault else 'miss: ' + found.miss} [{traits}]",
                 flush=True,
             )
-    print(
-        f"{arguments.count:,} problems in {time.process_time() - start:.0f} s of CPU: {totals['faults']} faults, "
-        f"{totals['certified']:,} certified, {totals['misses']} misses in {totals['unlimited']:,} solves without a limit."
-    )
+    print(f"{arguments.count:,} problems in {time.process_time() - start:.0f} s of CPU")
+    print(", ".join(f"{name}: {count:,}" for name, count in totals.items()))
     return int(totals["faults"] > 0)
 
 

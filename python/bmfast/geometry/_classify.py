@@ -12,7 +12,7 @@ from .._checks import Array, positive, whole_number
 from .._native import using_threads
 from .._problems import Point, Problem
 from ._local import Local, checked_point, slack_error
-from ._optimum import rank_verdict
+from ._optimum import rank_verdict, reference
 
 
 class Kind(StrEnum):
@@ -89,17 +89,27 @@ def classify(
         point = checked_point(problem, factor)
         local = Local(point, rng)
         kind, message = _first_order(point, local, tol)
+        best = reference(local, tol) if kind is None else None
+        # The optimum's bound is tighter than the point's own, as when only a negligible term is missing.
+        if best is not None and (gap := point._gap(best.lower_bound)) <= tol:
+            kind, message = _proven(gap)
         pairs, zero = local.eigenpairs(tol, symmetries=kind == Kind.NOT_CRITICAL)
         lowest = float(pairs.values.min(initial=math.inf))
         too_small = False if kind == Kind.OPTIMAL else None
         if kind is None:
-            too_small, reason = rank_verdict(local, tol)
+            too_small, reason = rank_verdict(local, best, tol)
             kind, message = _second_order(lowest, pairs.error, zero, too_small)
+            if best is not None:
+                message += f" The objective is {point.objective:.6g}, and the optimum {best.objective:.6g}."
             message += f" {reason}"
         direction = pairs.vectors[0] if pairs.vectors else np.zeros_like(point.factor)
         if np.vdot(direction, point.gradient) > 0:
             direction = -direction
     return Classification(kind, float(np.linalg.norm(point.gradient)), lowest, direction, too_small, message)
+
+
+def _proven(gap: float) -> tuple[Kind, str]:
+    return Kind.OPTIMAL, f"Optimal: the objective is proven within {max(gap, 0):.2g} of the convex optimum."
 
 
 def _first_order(point: Point, local: Local, tol: float) -> tuple[Kind | None, str]:
@@ -109,10 +119,7 @@ def _first_order(point: Point, local: Local, tol: float) -> tuple[Kind | None, s
     review.prove(measure=True)
     gap = point._gap(review.lower_bound)
     if gap <= tol:
-        return (
-            Kind.OPTIMAL,
-            f"Optimal: the objective is proven within {max(gap, 0):.2g} of the convex optimum.",
-        )
+        return _proven(gap)
     if local.slope > tol:
         return Kind.NOT_CRITICAL, (
             f"Not a critical point: the relative gradient is {local.slope:.2g}, above tol = {tol:g}. "
@@ -146,7 +153,7 @@ def _second_order(lowest: float, error: float, zero: float, too_small: bool | No
     if lowest > max(zero, error):
         return Kind.LOCAL_MINIMUM, (
             f"A {'spurious ' if too_small is False else ''}local minimum: the gradient vanishes and the "
-            f"curvature is at least {lowest:.4g}, but the point is not shown to solve the convex program."
+            f"curvature is at least {lowest:.4g}."
         )
     return Kind.DEGENERATE, (
         f"A degenerate critical point: the lowest curvature, {lowest:.2g}, is within {max(zero, error):.2g} "

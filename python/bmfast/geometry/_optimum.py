@@ -18,28 +18,33 @@ def solved(problem: Problem, start: Array, tol: float, max_rank: int | None = No
         return run(problem, session, init=start)
 
 
-def rank_verdict(local: Local, tol: float) -> tuple[bool | None, str]:
+def reference(local: Local, tol: float) -> Solution | None:
+    """An optimum that is much more accurate than `tol`, if f is convex and one can be found."""
+    problem = local.problem
+    if not problem.f.convex:
+        return None
+    best = solved(problem, local.point.factor, tol / 100)
+    return (
+        best if best.gap <= tol or (best.status == Status.STATIONARY and not problem._bound_closes) else None
+    )
+
+
+def rank_verdict(local: Local, best: Solution | None, tol: float) -> tuple[bool | None, str]:
     """Whether a point that is not optimal has too few columns to be so, if that can be known, and why."""
     problem, rank = local.problem, local.rank
-    if not problem.f.convex:
-        return None, "f is not convex, so its optimum and that optimum's rank are not known."
-    best = solved(problem, local.point.factor, tol / 100)
-    if best.gap > tol and (problem._bound_closes or best.status != Status.STATIONARY):
-        return (
-            None,
-            f"The convex program was not solved ({best.status}), so the rank that it needs is not known.",
-        )
+    if best is None:
+        cause = "No optimum was found" if problem.f.convex else "f is not convex"
+        return None, f"{cause}, so whether the rank is enough is not known."
     narrow = best if best.rank <= rank else solved(problem, best.factor, tol, rank)
     if local.point._relative(narrow.objective - best.objective) <= tol:
         return (
             False,
-            f"The rank is enough: the optimum, {best.objective:.6g}, is reached at rank {narrow.rank}.",
+            f"The rank is enough: the optimum is reached at rank {narrow.rank}.",
         )
     if problem.f.strong_convexity > 0 or _is_unique(Local(problem._at(best.factor), local.rng), tol):
-        return True, f"The rank is too small: the only optimum, {best.objective:.6g}, has rank {best.rank}."
+        return True, f"The rank is too small: the only optimum has rank {best.rank}."
     return None, (
-        f"An optimum, {best.objective:.6g}, was found at rank {best.rank} and none at rank {rank}, "
-        "but it may not be the only one."
+        f"An optimum was found at rank {best.rank} and none at rank {rank}, but it may not be the only one."
     )
 
 

@@ -166,6 +166,8 @@ def _contours(ax: Any, point: Point, plane: Array, limit: float, steps: int) -> 
     levels = np.unique(np.quantile(values.compressed(), np.linspace(0, 1, _LEVELS)))
     if len(levels) > 1:
         bands = ax.contourf(ticks, ticks, values, levels, cmap="viridis", norm=BoundaryNorm(levels, 256))
-        digits = 3 + max(0, int(np.log10(np.abs(levels).max() / np.ptp(levels))))
-        ax.figure.colorbar(bands, ax=ax, label="objective", format=f"%.{digits}g")
+        marks = levels[::4]
+        bar = ax.figure.colorbar(bands, cax=ax.inset_axes((1.04, 0, 0.04, 1)), label="objective")
+        places = 1 - int(np.floor(np.log10(np.diff(marks, append=np.inf).min(initial=np.ptp(levels)))))
+        bar.set_ticks(marks, labels=[f"{mark + 0:.12g}" for mark in marks.round(places)])
     ax.set(aspect="equal", xlim=(-limit, limit), ylim=(-limit, limit))
