@@ -76,7 +76,9 @@ def error(held: Cells, predicted: Array, loss: Loss) -> float:
 
 def _keys(size: int, seed: int) -> Array:
     """A random word for each position."""
-    return _mixed(np.arange(size, dtype=np.uint64) + np.random.SeedSequence(seed).generate_state(1, np.uint64))
+    return _mixed(
+        np.arange(size, dtype=np.uint64) + np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    )
 
 
 def _mixed(words: Array) -> Array:

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Solution
-from ...losses import Loss, Squared
+from ...losses import Laplace, Loss, Squared
+from ...losses._laplace import RoundedLaplace
 from ._cells import Cells
 from ._chunks import tally
 from ._model import Model
@@ -53,9 +54,18 @@ class RowRule:
                 np.array(len(cols)), self.mean_count, recipe.count_weighting
             )
             with np.errstate(all="ignore"):  # a trial step may overflow; its value says so
-                found[row] = newton(design[cols], levels[cols], y, weights, penalty, recipe.loss)
+                for loss in _stages(recipe.loss, y - levels[cols]):
+                    found[row] = newton(design[cols], levels[cols], y, weights, penalty, loss, found[row])
             U[row] = self.basis @ found[row, :rank]
         return U, found[:, rank:].sum(axis=1)
+
+
+def _stages(loss: Loss, residuals: Array) -> list[Loss]:
+    """The loss, or if it has a kink, ever less rounded forms of it."""
+    if not isinstance(loss, Laplace):
+        return [loss]
+    size = float(np.abs(residuals).max(initial=0)) or 1.0
+    return [RoundedLaplace(loss.scale, size * 0.1**power) for power in range(8)]
 
 
 def newton(
@@ -71,6 +81,10 @@ def newton(
     if not A.size:
         return u
     value, first, second = terms(u)
+    if not np.isfinite(value):
+        raise ValueError(
+            f"A new row cannot be fitted: at the columns' offsets, its {loss.name} loss is not finite."
+        )
     for _ in range(_NEWTON_STEPS):
         gradient, hessian = first @ A + penalty * u, (A.T * np.maximum(second, 0)) @ A
         diagonal = hessian.diagonal() * (1 + _DAMPING) + penalty

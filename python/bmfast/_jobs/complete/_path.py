@@ -21,7 +21,7 @@ _LOWEST = 1e-4  # of the first lam
 # lam falls by a factor that suits the last step's gain, the share by which it lowered the error.
 _STEPS = ((0.2, 0.35), (0.02, 0.5), (-math.inf, 0.7))
 _LEAST_GAIN = 2e-3
-_TRUSTED = 2000  # with fewer held-out cells, one step without a gain may be chance
+_TRUSTED = 2000  # with fewer held-out cells, one rise in the error may be chance
 _FIRST_RANKS = 16
 
 
@@ -43,8 +43,10 @@ class _Step(NamedTuple):
 
 def rank_zero(problem: Problem, session: Session) -> tuple[float, Solution]:
     """A lam just large enough for rank 0, and the fit there. The problem's own lam must be far below."""
-    solution = run(problem, session, rank=0, init=problem._origin(), rough=ROUGH)
-    review = Review(problem._at(solution.factor), ROUGH, np.random.default_rng(session.settings.seed))
+    solution = run(problem, session, rank=0, rough=ROUGH)
+    review = Review(
+        solution.problem._at(solution.factor), ROUGH, np.random.default_rng(session.settings.seed)
+    )
     review.search(8, None)
     return _MARGIN * (problem.lam - review.lowest), solution
 
@@ -75,7 +77,7 @@ def follow(
         best = solution if error < least else best
         return solution
 
-    while not session.limit() and (factor := _next_factor(steps, 1 if held_out >= _TRUSTED else 2)):
+    while not session.limit() and (factor := _next_factor(steps, held_out >= _TRUSTED)):
         solution = take_step(factor * steps[-1].lam, solution)
     del solution
     if not session.limit() and (between := _between(steps)):
@@ -84,8 +86,8 @@ def follow(
     return Path(lams, ranks, errors, int(np.nanargmin(errors))), best
 
 
-def _next_factor(steps: list[_Step], patience: int) -> float | None:
-    """By what to multiply lam, or None after `patience` steps in a row that were of no use."""
+def _next_factor(steps: list[_Step], trusted: bool) -> float | None:
+    """By what to multiply lam, or None once a lower one is of no use."""
     if steps[-1].error == 0 or steps[-1].lam < _LOWEST * steps[0].lam:
         return None
     if len(steps) == 1:
@@ -94,6 +96,7 @@ def _next_factor(steps: list[_Step], patience: int) -> float | None:
     gains = 1 - errors[1:] / np.minimum.accumulate(errors)[:-1]
     # While a lone outlier or one strong term is all that is being fitted, a flat error says nothing yet.
     waiting = (gains > -_LEAST_GAIN) & (ranks[1:] <= 2)
+    patience = 1 if trusted or gains[-1] >= 0 else 2
     if len(gains) >= patience and not ((gains >= _LEAST_GAIN) | waiting)[-patience:].any():
         return None
     return next((factor for gain, factor in _STEPS if gains[-1] > gain), None)
