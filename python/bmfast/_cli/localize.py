@@ -1,0 +1,156 @@
+"""bmfast localize"""
+
+import dataclasses
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from .. import _io
+from .._io._cells import Kind, kind_of, value_of
+from .._jobs._entries import EntryError
+from .._jobs.localize import Localization, localize
+from .._plot import _localization
+from . import _options
+from ._outputs import Outputs
+from ._summary import Summary
+
+_MOST_LONG_COLUMNS = 4  # two points, a distance and a weight
+
+
+@click.command("localize", short_help="Find positions from some of the distances between points.")
+@click.argument("file")
+@_options.outputs("each point's coordinates")
+@click.option(
+    "--dim", type=click.IntRange(min=1), required=True, metavar="N", help="The number of coordinates."
+)
+@click.option("--anchors", metavar="FILE", help="Known positions: a point and its coordinates on each line.")
+@click.option("--certify", is_flag=True, help="Solve the lifted program to --tol, which can be slow.")
+@click.option(
+    "--layout", type=click.Choice(["long", "wide"]), help="One pair on each line, or a square table."
+)
+@click.option(
+    "--columns", callback=_options.names, metavar="FROM,TO,DISTANCE", help="A long table's three columns."
+)
+@click.option("--weights", metavar="COLUMN", help="A long table's column of weights, 1 / sigma^2.")
+@_options.reading
+@_options.solving
+def command(
+    file: str,
+    outputs: Outputs,
+    reading: _io.ReadOptions,
+    solving: dict[str, Any],
+    dim: int,
+    anchors: str | None,
+    certify: bool,
+    layout: str | None,
+    columns: tuple[str, ...],
+    weights: str | None,
+) -> None:
+    """Find the positions of points from the distances in FILE.
+
+    FILE has two points and their distance on each line, or is a square table with gaps. Any certificate
+    belongs to the lifted convex program, and not to the positions.
+    """
+    outputs.check(file, anchors)
+    source = _io.read(file, reading)
+    if (columns or weights or layout == "long") and (layout == "wide" or isinstance(source, _io.Array)):
+        raise ValueError("--columns, --weights and --layout long are for a table with one pair on each line.")
+    lines = None
+    if isinstance(source, _io.Array):
+        data, form = _from_array(source, reading), "square table"
+    elif layout == "wide" or (not (layout or columns or weights) and _is_square(source)):
+        data, form = {"pairs": _from_square(source)}, "square table"
+    else:
+        lines, long = source, _io.as_long(source, columns)
+        data, form = {"pairs": np.column_stack([long.rows, long.cols]), "distances": long.values}, long.form
+        if weights:
+            data["weights"] = source.select(numbers=[source.position(weights)]).numbers[:, 0]
+    known = None if anchors is None else _anchors(anchors, reading, dim)
+    try:
+        fit = localize(**data, dim=dim, anchors=known, certify=certify, **solving)
+    except EntryError as error:
+        raise ValueError(f"{source.name if lines is None else lines.place(error.entry)}: {error}") from None
+    outputs.finish(
+        fit,
+        _summary(source, form, fit),
+        write=lambda path: _write(path, fit),
+        draw=lambda: _localization.draw(fit),
+    )
+
+
+def _is_square(table: _io.Table) -> bool:
+    labelled = len(table.columns) - len(table)
+    if labelled not in (0, 1):
+        return False
+    diagonal = (row[k + labelled] for k, row in enumerate(table.sample))
+    return len(table.columns) > _MOST_LONG_COLUMNS or all(
+        value_of(cell) == 0 or kind_of(cell, table.options.missing) is Kind.GAP for cell in diagonal
+    )
+
+
+def _from_square(table: _io.Table) -> pd.DataFrame:
+    size, labelled = len(table), len(table.columns) - len(table)
+    if labelled not in (0, 1):
+        raise ValueError(
+            f"{table.name} is not square: it has {size:,} rows and {len(table.columns):,} columns."
+        )
+    records = table.select(range(labelled), range(labelled, labelled + size))
+    counted = [str(k + 1) for k in range(size)]
+    names = table.columns[labelled:] if table.dialect.header else counted
+    return pd.DataFrame(records.numbers, records.labels[0].tolist() if labelled else names, names)
+
+
+def _from_array(source: _io.Array, reading: _io.ReadOptions) -> dict[str, Any]:
+    """Points go by the numbers that the file gives them, as text like the anchors' labels."""
+    matrix = source.matrix(reading.missing)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{source.name} is not square: it has shape {matrix.shape}.")
+    if scipy.sparse.issparse(matrix):
+        return {
+            "pairs": (np.column_stack(matrix.coords) + source.first_index).astype(str),
+            "distances": matrix.data,
+        }
+    names = (np.arange(len(matrix)) + source.first_index).astype(str)
+    return {"pairs": pd.DataFrame(matrix, names, names)}
+
+
+def _anchors(path: str, reading: _io.ReadOptions, dim: int) -> pd.DataFrame:
+    table = _io.read_table(path, dataclasses.replace(reading, header=None, separator=None, missing=()))
+    if len(table.columns) != 1 + dim:
+        raise ValueError(
+            f"{table.name} has {len(table.columns)} columns, but needs a point and {dim} coordinates."
+        )
+    records = table.select([0], range(1, 1 + dim), gaps=False)
+    return pd.DataFrame(records.numbers, records.labels[0].tolist())
+
+
+def _write(path: str, fit: Localization) -> None:
+    dim = fit.positions.shape[1]
+    frame = pd.DataFrame(
+        fit.positions, columns=list("xyz"[:dim]) if dim <= 3 else [f"x{k + 1}" for k in range(dim)]
+    )
+    frame.insert(0, "point", fit.labels)
+    _io.write_table(path, frame)
+
+
+def _summary(source: _io.Table | _io.Array, form: str, fit: Localization) -> Summary:
+    summary = Summary()
+    (points, dim), anchors, loose = fit.positions.shape, int(fit.anchored.sum()), int(fit.loose.sum())
+    summary.add("file", f"{source.name}: {source.form}", file=source.form)
+    summary.add("read as", form, read_as=form)
+    text = f"{points:,} in {dim}-D, with {anchors:,} anchors" + f" and {loose:,} too loose to fix" * (
+        loose > 0
+    )
+    summary.add("points", text, points=points, dim=dim, anchors=anchors, loose=loose)
+    summary.add("distances", f"{len(fit.distances):,}", distances=len(fit.distances))
+    summary.add("rms residual", f"{fit.rms_residual:.4g}", rms_residual=fit.rms_residual)
+    summary.add(
+        "lifted program",
+        f"rank {fit.rank}; the next three lines are about it, not the positions",
+        rank=fit.rank,
+    )
+    summary.add_certificate(fit)
+    return summary

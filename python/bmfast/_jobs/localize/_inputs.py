@@ -1,0 +1,146 @@
+"""Users' pairs, tables and anchors, checked and turned into a graph."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from ..._checks import Array, real_array
+from ..._memory import require_memory
+from ..._warnings import warn
+from .._entries import EntryError
+from ._graph import Graph
+
+_BYTES_PER_POINT = 4000  # some dozens of copies of a factor of rank 10
+
+
+def as_graph(pairs: Any, distances: Any, weights: Any) -> tuple[Graph, Array]:
+    """The measurements, and each point's label."""
+    if distances is None:
+        ends, lengths, weights, labels = _from_table(pairs, weights)
+    else:
+        lengths = real_array(distances, "distances", finite=False)
+        ends, labels = _numbered(pairs)
+        if lengths.shape != (len(ends),):
+            raise ValueError(f"There are {len(ends):,} pairs, but distances has shape {lengths.shape}.")
+        weights = _weights(weights, lengths.shape)
+    given, same = ~np.isnan(lengths), ends[:, 0] == ends[:, 1]
+    faults = {
+        "is {distance:g}, but it must be finite and not negative": given
+        & ((lengths < 0) | np.isinf(lengths)),
+        "has the weight {weight:g}, which must be finite and not negative": given
+        & ~((weights >= 0) & (weights < np.inf)),
+        "is {distance:g}, but a point is at 0 from itself": same & (lengths > 0),
+    }
+    for fault, where in faults.items():
+        if where.any():
+            k = int(np.argmax(where))
+            first, second = labels[ends[k]].tolist()
+            complaint = fault.format(distance=lengths[k], weight=weights[k])
+            raise EntryError(f"The distance from {first!r} to {second!r} {complaint}.", k)
+    used = given & ~same & (weights > 0)
+    if not lengths[used].any():
+        raise ValueError("No distance above 0 is given.")
+    return Graph(len(labels), ends[used], lengths[used], weights[used]), labels
+
+
+def _weights(weights: Any, shape: tuple[int, ...]) -> Array:
+    array = real_array(1.0 if weights is None else weights, "weights", finite=False)
+    if array.ndim and array.shape != shape:
+        raise ValueError(f"weights has shape {array.shape}, but the distances have shape {shape}.")
+    return np.broadcast_to(array, shape)
+
+
+def _numbered(pairs: Any) -> tuple[Array, Array]:
+    """Whole numbers are rows of the answer, except in a DataFrame. Anything else is a label."""
+    array = np.asarray(pairs)
+    if array.ndim != 2 or array.shape[1] != 2 or not array.size:
+        raise ValueError(f"pairs must have shape (number of distances, 2), not {array.shape}.")
+    if array.dtype.kind in "iuf" and not hasattr(pairs, "columns"):
+        if (wrong := (array < 0) | ~np.isfinite(array) | (array != np.round(array))).any():
+            k = int(np.argmax(wrong.any(axis=1)))
+            raise ValueError(f"pairs[{k}] is {array[k].tolist()}, but points are numbered 0, 1, 2 and so on.")
+        size = int(array.max()) + 1
+        require_memory(
+            _BYTES_PER_POINT * size, f"Placing points up to number {size - 1:,}", "Pass labels as text."
+        )
+        return array.astype(np.int64), np.arange(size)
+    import pandas as pd
+
+    codes, labels = pd.factorize(np.asarray(pairs, dtype=object).ravel(), sort=True)
+    if (codes < 0).any():
+        raise ValueError(f"pairs[{int(np.argmax(codes < 0)) // 2}] lacks a label.")
+    if all(isinstance(label, str) and label.isdecimal() for label in labels):  # 9 comes before 10
+        order = np.argsort([len(label) for label in labels], kind="stable")
+        codes, labels = np.argsort(order)[codes], labels[order]
+    return codes.reshape(-1, 2).astype(np.int64), labels
+
+
+def _from_table(table: Any, weights: Any) -> tuple[Array, Array, Array, Array]:
+    """Each filled cell is a measurement, but two mirrored cells that are equal count once."""
+    if scipy.sparse.issparse(table):
+        raise TypeError(
+            "Pass a sparse matrix S as pairs and distances: np.transpose(S.tocoo().coords), S.tocoo().data."
+        )
+    shape = np.shape(table)
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise ValueError(
+            f"A table of distances is square, but this one has shape {shape}. With pairs, pass distances too."
+        )
+    labels = np.arange(shape[0])
+    if hasattr(table, "columns"):
+        labels, table = _aligned(table)
+        if hasattr(weights, "columns"):
+            weights = _aligned(weights)[1].loc[table.index, table.columns]
+        table = table.to_numpy(float, na_value=np.nan)
+    values: Array = np.ma.filled(np.ma.asarray(table, dtype=float), np.nan)
+    weights = _weights(weights, shape)
+    # A zero opposite a distance is a cell that was left unfilled, as in a triangular table.
+    filled = ~np.isnan(values) & ~((values == 0) & (values.T > 0))
+    if zeros := np.count_nonzero(np.triu(filled & (values == 0), 1)):
+        warn(f"The table puts {zeros:,} pairs of points at distance 0. Mark unknown ones as missing.")
+    filled &= ~np.tril((values == values.T) & (weights == weights.T), -1)
+    return np.argwhere(filled), values[filled], weights[filled], labels
+
+
+def _aligned(frame: Any) -> tuple[Array, Any]:
+    """The labels, and the frame with its columns in the order of its rows."""
+    rows, columns = frame.index.astype(str), frame.columns.astype(str)
+    if rows.has_duplicates:
+        raise ValueError(f"The table has two rows for {rows[rows.duplicated()][0]!r}.")
+    if set(rows) == set(columns):
+        return frame.index.to_numpy(object, copy=True), frame.iloc[:, columns.get_indexer(rows)]
+    for counted, named in ((rows, frame.columns), (columns, frame.index)):
+        if list(counted) in ([str(k + first) for k in range(len(rows))] for first in (0, 1)):
+            return named.to_numpy(object, copy=True), frame
+    odd = min(set(rows) - set(columns))
+    raise ValueError(
+        f"The table has a row {odd!r} but no such column. Its rows and columns must name the same points."
+    )
+
+
+def as_anchors(anchors: Any, labels: Array, dim: int) -> tuple[Array, Array]:
+    """The anchors' numbers and their positions."""
+    if anchors is None:
+        anchors = {}
+    if hasattr(anchors, "columns"):
+        if anchors.index.has_duplicates:
+            raise ValueError(f"The anchor {anchors.index[anchors.index.duplicated()][0]!r} is given twice.")
+        anchors = dict(zip(anchors.index.tolist(), anchors.to_numpy(), strict=True))
+    if not isinstance(anchors, Mapping):
+        raise TypeError(
+            f"anchors must be a dict of {{point: position}} or a DataFrame, not {type(anchors).__name__}."
+        )
+    numbers = {label: k for k, label in enumerate(labels.tolist())} if anchors else {}
+    places = np.empty((len(anchors), dim))
+    for k, (label, place) in enumerate(anchors.items()):
+        if label not in numbers:
+            raise ValueError(
+                f"The anchor {label!r} is not among the points, which are such as {next(iter(numbers))!r}."
+            )
+        position = real_array(place, f"anchors[{label!r}]")
+        if position.size != dim:
+            raise ValueError(f"The anchor {label!r} has {position.size} coordinates, but dim is {dim}.")
+        places[k] = position.ravel()
+    return np.array([numbers[label] for label in anchors], np.int64), places

@@ -1,0 +1,145 @@
+"""The lifted program: minimise sum of w (X_ii + X_jj - 2 X_ij - d^2)^2 / 2 over centred PSD matrices X.
+
+Its slack is the Laplacian with weights w r, for the residuals r. Adding c to every residual adds c L to it.
+The engine works on Y, with X = T Y T' up to centring and T' L T = I. There the least c that makes the slack
+PSD is minus its lowest eigenvalue. Then z = w (r + c) is feasible for the dual program, whose value is
+-sum of (z d^2 + z^2 / (2 w)).
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from ..._checks import Array
+from ..._problems import Evaluation, Function, PSDProblem
+from ..._problems._problem import ROUNDING
+from ..._problems._psd import PSDPoint
+from ..._problems._slack import Slack
+from ...operators._adjoint import Adjoint
+from ._graph import Graph, Whitening
+
+
+class LiftedProblem(PSDProblem):
+    f: SquaredDistances
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(SquaredDistances(graph))
+
+    def _at(self, W: Array) -> LiftedPoint:
+        return LiftedPoint(self, W)
+
+    def _low_rank(self, W: Array) -> tuple[Array, Array, Array]:
+        return super()._low_rank(self._canonical(self.f.graph.centred(self.f.whitening.positions(W))))
+
+    @property
+    def _bound_closes(self) -> bool:
+        return True
+
+    @property
+    def _grows_singly(self) -> bool:
+        return False
+
+
+class LiftedPoint(PSDPoint):
+    problem: LiftedProblem
+    _evaluation: Residuals
+
+    def _slack(self) -> Slack:
+        return LiftedSlack(self._evaluation.gradient_matrix(), self.factor)
+
+    def _diagonals(self) -> tuple[Array, Array | float]:
+        # The trace of Y is the weighted sum of the squared distances, so these are means over the pairs.
+        # The slack's part is a share of the residuals' size; 0.1 to 1 took about as many iterations.
+        total = self.problem.f.graph.weights.sum()
+        lengths = np.einsum("ij,ij->j", self.factor, self.factor) / total
+        return np.broadcast_to(4 * lengths, self.factor.shape), 0.3 * math.sqrt(2 * self.value / total)
+
+    def _lower_bound(self, lowest: float) -> float:
+        if not math.isfinite(self.value + lowest):
+            return 0.0
+        f, residuals = self.problem.f, self._evaluation.residuals
+        shifted = residuals - min(lowest, 0.0) * (1 + 1e-6)  # T' L T is I only up to rounding
+        z = f.graph.weights * shifted
+        # Any multiple of z is feasible too, and the best one gives this.
+        gain = -float(z @ f.squares) - ROUNDING * float(np.abs(z) @ f.squares)
+        return gain / float(z @ shifted) * gain / 2 if gain > 0 else 0.0
+
+
+class SquaredDistances(Function):
+    infimum = 0.0
+    quadratic = True
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.whitening, self.squares = graph, Whitening(graph), graph.distances**2
+        self.shape = self.whitening.size, self.whitening.size
+
+    def at(self, U: Array, V: Array) -> Residuals:
+        return Residuals(self, U, V)
+
+    def differences(self, factor: Array) -> Array:
+        return self.graph.incidence @ self.whitening.positions(factor)
+
+    def gather(self, forces: Array) -> Array:
+        """The transpose of `differences`."""
+        return self.whitening.pull_back(self.graph.incidence.T @ forces)
+
+    def measure(self, L: Array, R: Array) -> tuple[Array, Array]:
+        """The squared distances of L R', and R's differences."""
+        right = self.differences(R)
+        return np.einsum("ij,ij->i", right if L is R else self.differences(L), right), right
+
+
+class Residuals(Evaluation):
+    function: SquaredDistances
+
+    def __init__(self, function: SquaredDistances, U: Array, V: Array) -> None:
+        self.function, self.U, self.V = function, U, V
+        squares, self.differences = function.measure(U, V)
+        self.residuals = squares - function.squares
+        self.value = float(function.graph.weights @ self.residuals**2) / 2
+
+    def gradient_matrix(self) -> Laplacian:
+        return Laplacian(self.function, self.residuals)
+
+    @cached_property
+    def _pull(self) -> Array:
+        f = self.function
+        return f.gather((f.graph.weights * self.residuals)[:, None] * self.differences)
+
+    def gradients(self) -> tuple[Array, Array]:
+        return self._pull, self._pull if self.U is self.V else self.gradient_matrix()._matmat(self.U)
+
+    def hessian_matrix(self, L: Array, R: Array) -> Laplacian:
+        return Laplacian(self.function, self.function.measure(L, R)[0])
+
+    def curvature(self, L: Array, R: Array) -> float:
+        return float(self.function.graph.weights @ self.function.measure(L, R)[0] ** 2)
+
+
+class Laplacian(Adjoint):
+    """T' L T for the Laplacian L with weights w r."""
+
+    def __init__(self, f: SquaredDistances, residuals: Array) -> None:
+        super().__init__(f.shape)
+        self.f, self.residuals = f, residuals
+
+    @cached_property
+    def sparse(self) -> Array:
+        graph = self.f.graph
+        return graph.incidence.T @ graph.incidence.multiply((graph.weights * self.residuals)[:, None])
+
+    def _matmat(self, X: Array) -> Array:
+        return self.f.whitening.pull_back(self.sparse @ self.f.whitening.positions(X))
+
+    _rmatmat = _matmat
+
+
+class LiftedSlack(Slack):
+    def __init__(self, G: Laplacian, W: Array) -> None:
+        self.G, self.basis, self.magnitude = G, W, float(np.abs(G.residuals).max())
+
+    def apply(self, block: Array) -> Array:
+        return self.G._matmat(block)

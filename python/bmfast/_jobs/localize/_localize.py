@@ -1,0 +1,132 @@
+"""The job: sketch, lift, project, anchor and refine."""
+
+import dataclasses
+import math
+from typing import Any, Unpack
+
+import numpy as np
+
+from ..._checks import Array, real_matrix, whole_number
+from ..._engine import (
+    Session,
+    Settings,
+    Solution,
+    SolveOptions,
+    Status,
+    open_session,
+    run,
+    warn_unless_certified,
+)
+from ..._memory import require_memory
+from ...solvers import LBFGS
+from ._anchors import Anchors, loose_points
+from ._graph import Graph, Whitening
+from ._inputs import as_anchors, as_graph
+from ._lift import LiftedProblem
+from ._refine import SPARE_DIMENSIONS, errors, flatten, principal, refine
+from ._result import Localization
+from ._sketch import sketch
+
+_BRIEF_LIFT = 200  # iterations; more did not give better positions on a protein, sensors or cities
+
+
+def localize(
+    pairs: Any,
+    distances: Any = None,
+    *,
+    dim: int,
+    anchors: Any = None,
+    weights: Any = None,
+    certify: bool = False,
+    **options: Unpack[SolveOptions],
+) -> Localization:
+    """Find the positions of points from some of the distances between them.
+
+    The points are lifted to a convex program over their Gram matrix, projected to `dim` dimensions, moved
+    onto the anchors and refined. Any certificate is the lifted program's, not the positions'.
+
+    Parameters
+    ----------
+    pairs : array or DataFrame
+        Two points on each row. Whole numbers in an array are rows of the answer; anything else is a label.
+        Without `distances`, a square table of distances with NaN for those unknown.
+    distances : array, optional
+        One for each pair, not squared. A pair may be measured more than once.
+    dim : int
+        The number of coordinates.
+    anchors : dict or DataFrame, optional
+        ``{point: position}`` for the points whose position is known exactly.
+    weights : array, optional
+        Of the same shape as the distances: 1 / sigma^2.
+    certify : bool, default False
+        Solve the lifted program to `tol`, which can be slow. By default it gets a few iterations, which give
+        positions as good, and a bound that is valid but may be loose.
+    **options
+        As for `solve`: tol, max_rank, solver, init, seed, threads, max_time, progress, callback.
+        `init` is an earlier result, or rough positions.
+
+    Returns
+    -------
+    Localization
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> corners = {"a": [0, 0], "b": [4, 0], "c": [0, 3]}
+    >>> fit = bm.localize([("a", "d"), ("b", "d"), ("c", "d")], [5, 3, 4], dim=2, anchors=corners)
+    >>> fit.labels[3], fit.positions[3].round(3).tolist()
+    ('d', [4.0, 3.0])
+    """
+    settings, dim = Settings.of(options), whole_number(dim, "dim", 1)
+    brief = not certify and settings.solver is None
+    if brief:
+        settings = dataclasses.replace(settings, solver=LBFGS(max_iterations=_BRIEF_LIFT))
+    measured, labels = as_graph(pairs, distances, weights)
+    require_memory(
+        32 * (len(measured.pairs) + 12 * measured.size) * (dim + 16), f"Placing points in {dim:,} dimensions"
+    )
+    known = Anchors(*as_anchors(anchors, labels, dim))
+    loose = loose_points(measured, known, labels)
+    with open_session(settings) as session:
+        lift, positions = _place(known.linked(measured), known, session)
+    warn_unless_certified(lift, session)
+    residuals = errors(measured, positions)
+    anchored = np.isin(np.arange(measured.size), known.points)
+    positions[~anchored & (np.diff(measured.lengths.indptr) == 0)] = np.nan
+    verdict = lift.message
+    if brief and lift.status == Status.ITERATION_LIMIT:
+        verdict = f"Not certified: it was solved only to a gap of {lift.gap:.2g}. Pass certify=True to go on."
+    return Localization.extend(
+        lift,
+        message=f"Nothing is proven about the positions. Of the lifted program: {verdict}",
+        seconds=session.seconds,
+        positions=positions,
+        labels=labels,
+        anchored=anchored,
+        loose=loose,
+        pairs=measured.pairs,
+        distances=measured.distances,
+        residuals=residuals,
+        rms_residual=math.sqrt(np.average(residuals**2, weights=measured.weights)),
+    )
+
+
+def _place(graph: Graph, anchors: Anchors, session: Session) -> tuple[Solution, Array]:
+    """The lift, and the better of two layouts: the one that it started from, and the one that it gives."""
+    problem, dim, init = LiftedProblem(graph), anchors.places.shape[1], session.settings.init
+    whitening, should_stop = problem.f.whitening, session.should_stop
+    if init is None:
+        rough = sketch(graph, dim + SPARE_DIMENSIONS, np.random.default_rng(session.settings.seed))
+        start = first = flatten(whitening, rough, dim, should_stop)
+    else:
+        start = real_matrix(init.U if isinstance(init, Solution) else init, "init", graph.size)
+        if not np.isfinite(start).all():
+            raise ValueError("init must be finite.")
+        first = flatten(whitening, start, dim, should_stop)
+    lift = run(problem, session, init=whitening.factor(start))
+    layouts = [first, flatten(whitening, lift.U, dim, should_stop)]
+    if len(anchors.points):
+        held = Whitening(graph, anchors.points)
+        layouts = [refine(held, anchors.applied(graph, graph.centred(each)), should_stop) for each in layouts]
+    best = min(layouts, key=lambda layout: graph.weights @ errors(graph, layout) ** 2)
+    return lift, best if len(anchors.points) else principal(graph, best, dim)

@@ -1,0 +1,9 @@
+from numpy import ndarray
+
+def transform(table: ndarray, adjoint: bool, threads: int, /) -> None: ...
+def probabilities(
+    masks: ndarray, starts: ndarray, outcomes: ndarray, table: ndarray, out: ndarray, threads: int, /
+) -> None: ...
+def spread(
+    masks: ndarray, starts: ndarray, outcomes: ndarray, values: ndarray, table: ndarray, threads: int, /
+) -> None: ...
