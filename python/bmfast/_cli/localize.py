@@ -82,20 +82,22 @@ def command(
 
 
 def _is_square(table: _io.Table) -> bool:
+    """Whether it is meant to be. A narrow table is, only if it has that shape and an empty diagonal."""
     labelled = len(table.columns) - len(table)
+    if len(table.columns) > _MOST_LONG_COLUMNS:
+        return table.find("distance") is None
     if labelled not in (0, 1):
         return False
     diagonal = (row[k + labelled] for k, row in enumerate(table.sample))
-    return len(table.columns) > _MOST_LONG_COLUMNS or all(
-        value_of(cell) == 0 or kind_of(cell, table.options.missing) is Kind.GAP for cell in diagonal
-    )
+    return all(value_of(cell) == 0 or kind_of(cell, table.options.missing) is Kind.GAP for cell in diagonal)
 
 
 def _from_square(table: _io.Table) -> pd.DataFrame:
     size, labelled = len(table), len(table.columns) - len(table)
     if labelled not in (0, 1):
         raise ValueError(
-            f"{table.name} is not square: it has {size:,} rows and {len(table.columns):,} columns."
+            f"{table.name} is not square: it has {size:,} rows and {len(table.columns):,} columns. "
+            "If each line is one pair, pass --columns FROM,TO,DISTANCE."
         )
     records = table.select(range(labelled), range(labelled, labelled + size))
     counted = [str(k + 1) for k in range(size)]

@@ -98,6 +98,9 @@ def _from_table(table: Any, weights: Any) -> tuple[Array, Array, Array, Array]:
     weights = _weights(weights, shape)
     # A zero opposite a distance is a cell that was left unfilled, as in a triangular table.
     filled = ~np.isnan(values) & ~((values == 0) & (values.T > 0))
+    for triangle in (lower := np.tri(len(values), k=-1, dtype=bool), lower.T):
+        if not values[triangle].any():
+            filled &= ~triangle
     if zeros := np.count_nonzero(np.triu(filled & (values == 0), 1)):
         warn(f"The table puts {zeros:,} pairs of points at distance 0. Mark unknown ones as missing.")
     filled &= ~np.tril((values == values.T) & (weights == weights.T), -1)

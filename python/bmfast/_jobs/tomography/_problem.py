@@ -85,6 +85,10 @@ class StatePoint(Point):
         return self._evaluation.pairing
 
     @property
+    def _magnitude(self) -> float:
+        return abs(self.value) + abs(self._pairing)
+
+    @property
     def _complementarity(self) -> float:
         return 0.0
 
@@ -118,8 +122,8 @@ class StatePoint(Point):
     def _lower_bound(self, lowest: float) -> float:
         if not math.isfinite(self.value + lowest):
             return 0.0
-        rounding = ROUNDING * (abs(self.value) + abs(self._pairing))
-        return max(0.0, self.value - self.problem.f.most_descent(max(-lowest, 0.0)) - rounding)
+        descent = self.problem.f.most_descent(max(-lowest, 0.0))
+        return max(0.0, self.value - descent - ROUNDING * self._magnitude)
 
 
 class StateSlack(Slack):
