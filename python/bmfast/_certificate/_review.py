@@ -87,18 +87,19 @@ class Review:
         room = (
             max(self.tol - max(self._best_gap, 0), self.tol / 10) if self._best_gap < self.tol else self.tol
         )
-        # The bound is concave in the eigenvalue or nearly so, so a secant from a point beyond gives a safe answer.
         unit = max(abs(point.objective), point.problem._floor)
         trial = min(room * unit / point._trace if point._trace > 0 else math.inf, lam or math.inf)
         if not 0 < trial < math.inf:
             trial = room * unit / point.problem.trace_bound if point.problem.trace_bound else 0.0
         if not point.problem._bound_closes:
             return trial
-        loss = point._gap(point._lower_bound(-trial)) - self._best_gap
-        if lam > 0 and loss > 100 * room:  # the quadratic term dominates, as at a small X
-            trial *= math.sqrt(room / loss) if math.isfinite(loss) else 0.0
+        for _ in range(20):
             loss = point._gap(point._lower_bound(-trial)) - self._best_gap
-        return 0.9 * trial * (room / loss if loss > room else 1.0)
+            if not loss > room:
+                break
+            # Far out, the loss may be quadratic, as at a small X.
+            trial *= math.sqrt(room / loss) if loss > 100 * room else 0.98 * room / loss
+        return 0.9 * trial
 
     def search(self, count: int, warm: Array | None) -> None:
         """Look for about `count` directions of descent outside the factor's span."""
@@ -124,7 +125,7 @@ class Review:
         slopes = np.array([self.slack.to_slack(value) for value in self.outside.values[:count]])
         columns = self.slack.lift(self.outside.vectors[:, :count])
         usable = np.isfinite(columns).all(axis=0)  # a spare may lie in the gradient's null space
-        return (slopes, columns) if usable.all() else (slopes[usable], columns[:, usable])
+        return slopes[usable], np.ascontiguousarray(columns if usable.all() else columns[:, usable])
 
     def prove(self, give_up: Callable[[], bool] = lambda: False, *, measure: bool = False) -> None:
         """Turn the slack into a lower bound. With `measure`, make it tight even if the gap cannot close."""
@@ -142,9 +143,9 @@ class Review:
             self.lower_bound, self.proof = bound, floor.method
 
     def _factorise(self) -> _proof.Floor | None:
-        if -self.lowest >= self.allowance:
+        if -self.lowest >= 1.08 * self.allowance:
             return None
-        target = self.slack.from_slack(-self.allowance)
+        target = self.slack.from_slack(min(-self.allowance, 1.02 * self.lowest))
         if (bands := self.slack.banded()) is not None:
             return _proof.by_banded_cholesky(bands, self.slack.magnitude, target)
         if len(self.slack.basis) > CHOLESKY_SIZE or self.slack.matrix_cost() > _USUAL_LANCZOS_STEPS:

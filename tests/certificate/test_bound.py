@@ -1,0 +1,134 @@
+"""The lower bound is never above the optimum, wherever the point is and however the slack is examined."""
+
+import contextlib
+import warnings
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bmfast as bm
+from bmfast._certificate import _review
+from bmfast._certificate._lanczos import Lanczos
+from bmfast._problems import Offsets
+from small_programs import KINDS, completion, ratings
+
+PATHS = {"eigendecomposition": (160, 2500), "Cholesky": (0, 2500), "Lanczos": (0, 0)}
+CVXPY_ERROR = 1e-7
+
+
+@contextlib.contextmanager
+def proving_by(path):
+    small, medium = PATHS[path]
+    with mock.patch.multiple(_review, EIGENDECOMPOSITION_SIZE=small, CHOLESKY_SIZE=medium), warnings.catch_warnings():
+        warnings.simplefilter("ignore", bm.ConvergenceWarning)
+        yield
+
+
+def points(problem, where, rng):
+    """Results with an objective, a lower bound and a verdict."""
+    if where == "random":
+        shape = problem.size, int(rng.integers(0, 5)) + problem.extra_columns
+        yield bm.certify(problem, 10 ** rng.uniform(-3, 1) * rng.standard_normal(shape))
+    elif where == "early":
+        yield bm.solve(problem, solver=bm.solvers.LBFGS(max_iterations=int(rng.integers(1, 30))))
+        yield bm.solve(problem, callback=lambda each: each.rank > 0)
+    elif where == "small rank":
+        yield (fit := bm.solve(problem, max_rank=int(rng.integers(0, 3))))
+        yield bm.certify(problem, np.hstack([np.zeros((problem.size, 2)), fit.factor]))  # a saddle
+    else:
+        yield (fit := bm.solve(problem))
+        yield bm.certify(problem, fit.factor + 10 ** rng.uniform(-7, -2) * rng.standard_normal(fit.factor.shape))
+        yield bm.certify(problem, fit.factor[:, min(1, fit.rank) :])
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("where", ["random", "early", "small rank", "near"])
+@settings(max_examples=30)
+@given(kind=st.sampled_from(KINDS), seed=st.integers(0, 2), draw=st.integers(0, 10**6))
+def test_the_bound_is_never_above_the_optimum(path, where, kind, seed, draw):
+    problem, optimum = completion(seed, **kind)
+    with proving_by(path):
+        for result in points(problem, where, np.random.default_rng(draw)):
+            assert result.lower_bound <= optimum * (1 + CVXPY_ERROR)
+            assert result.objective >= optimum * (1 - CVXPY_ERROR)
+            assert not result.certified or result.objective - optimum <= 1.01e-4 * result.objective
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("kind", KINDS, ids=str)
+def test_every_proof_closes_the_gap_and_says_which_it_was(path, kind):
+    problem, _ = completion(1, **kind)
+    with proving_by(path):
+        fit = bm.solve(problem)
+    assert fit.certified
+    assert path in fit.proof or fit.rank == min(problem.shape)
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_block_that_the_factor_never_touched_is_found(path):
+    """A search that starts from the factor would stay in the first block, with a residual of 0."""
+    Y = np.zeros((60, 60))
+    Y[:30, :30], Y[59, 59] = 0.5, 1.05
+    problem = bm.NuclearProblem(bm.Objective(bm.operators.Identity(Y.shape), Y), 1.0)
+    first_block = np.append(np.full(30, (14 / 30) ** 0.5), np.zeros(30))
+    optimum = 14 + 0.05 + 1
+    with proving_by(path):
+        certificate = bm.certify(problem, (first_block, first_block), tol=1e-5)
+        assert not certificate.certified
+        assert certificate.lower_bound <= optimum
+        assert bm.solve(problem, init=(first_block, first_block), tol=1e-5).rank == 2
+
+
+def test_wrong_offsets_are_not_certified_though_the_slack_is_positive():
+    Y = np.add.outer(np.arange(5.0), np.arange(4.0))
+    problem = bm.NuclearProblem(bm.Objective(bm.operators.Identity(Y.shape), Y), 100.0)
+    problem._with_terms(None, Offsets.of(Y.shape, 0.1, 0.1, 0.1))
+    certificate = bm.certify(problem, problem._origin())
+    assert not certificate.certified
+    assert certificate.lower_bound <= bm.solve(problem, tol=1e-9).objective < certificate.objective / 10
+
+
+def test_dead_columns_do_not_block_a_lanczos_proof():
+    problem = ratings(lam=12)
+    fit = bm.solve(problem, tol=1e-8)
+    dead = 1e-6 * np.random.default_rng(0).standard_normal((problem.size, 5))
+    with proving_by("Lanczos"):
+        certificate = bm.certify(problem, np.hstack([fit.factor, dead]), tol=1e-6)
+    assert certificate.certified
+    assert "failure probability 1e-09" in certificate.proof
+
+
+def test_an_unbalanced_pair_is_judged_by_its_product():
+    problem, optimum = completion(0)
+    fit = bm.solve(problem, tol=1e-7)
+    certificate = bm.certify(problem, (1e3 * fit.U, fit.V / 1e3))
+    assert certificate.certified
+    assert certificate.objective == pytest.approx(optimum, rel=1e-6)
+
+
+@pytest.mark.parametrize("entry", [np.nan, np.inf, 1e200])
+def test_a_point_that_is_not_finite_is_never_certified(entry):
+    problem, _ = completion(0)
+    assert not bm.certify(problem, np.full((problem.size, 1), entry)).certified
+
+
+def test_without_a_bound_on_the_trace_a_stationary_point_is_not_certified():
+    cells = bm.operators.Entries([0, 1, 0], [0, 1, 1], (2, 2))
+    f = bm.Objective(cells, [1.0, -1.0, 0.0])
+    with pytest.warns(bm.ConvergenceWarning, match="trace_bound"):
+        assert bm.solve(bm.PSDProblem(f)).status == "stationary"
+    fit = bm.solve(bm.PSDProblem(f, trace_bound=10))
+    assert fit.certified
+    assert fit.lower_bound <= 0.5 <= fit.objective
+
+
+@given(seed=st.integers(0, 10**6), steps=st.integers(1, 80), outlier=st.sampled_from([0, 1e-6, 1e-2, 1]))
+def test_lanczos_gives_a_floor_after_any_number_of_steps(seed, steps, outlier):
+    rng = np.random.default_rng(seed)
+    values = np.append(-outlier, rng.random(499) ** 3)[:, None]
+    run = Lanczos(lambda block: values * block, np.empty((500, 0)), rng.standard_normal((500, 1)), 0.0)
+    run.advance(steps)
+    assert run.floor() <= -outlier <= run.lowest_ritz() + 1e-12
