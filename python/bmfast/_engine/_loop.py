@@ -8,7 +8,7 @@ import numpy as np
 from .._certificate import Review
 from .._checks import Array, whole_number
 from .._problems import Point, Problem
-from .._problems._problem import FLOOR_SHARE
+from .._problems._problem import FLOOR_SHARE, ROUNDING
 from .._problems._shared import shared
 from .._team import Team
 from .._warnings import warn
@@ -107,8 +107,7 @@ def run(
     """
     loop = _Loop(problem._smoothed(), session, rank, rough)
     factor = loop.start(init)
-    if init is None:
-        factor = _inside_domain(loop.problem, factor, session, loop.max_rank)
+    factor = _inside_domain(loop.problem, factor, session, loop.max_rank)
     while True:
         outcome = loop.improve(factor)
         review = loop.truncate(loop.review(outcome))
@@ -337,7 +336,9 @@ class _Loop:
             return Status.STATIONARY
         if self.iterations >= self.solver.max_iterations or len(self.history) >= _MOST_ROUNDS:
             return Status.ITERATION_LIMIT
-        self.stalls = self.stalls + 1 if not growing and self._at_rest(review, outcome) else 0
+        # At the limit of precision, directions of descent turn up that lead nowhere.
+        idle = len(self.history) > 1 and point.objective >= self.history[-2].objective - ROUNDING * point._magnitude
+        self.stalls = self.stalls + 1 if (idle or not growing) and self._at_rest(review, outcome) else 0
         if self.stalls >= 2:
             return Status.RANK_LIMIT if self.blocked else Status.STATIONARY
         return None
@@ -373,7 +374,7 @@ class _Loop:
             status = Status.CERTIFIED if self._certified(point) else status
         gap = point._gap(self.lower_bound)
         if not self.rough:
-            self.history[-1] = self.history[-1]._replace(lower_bound=self.lower_bound, gap=gap)
+            self.history[-1] = self.history[-1]._replace(lower_bound=float(self.lower_bound), gap=float(gap))
         U, V, values = self.problem._low_rank(point.factor)
         return Solution(
             U=U,

@@ -24,10 +24,10 @@ def random_start(problem: Problem, rank: int, rng: np.random.Generator) -> Array
     """A random factor, small beside the size at which f's curvature matters."""
     origin = problem._at(problem._origin())
     columns = gaussian(rng, (problem.size, rank), origin.factor) / math.sqrt(problem.size)
-    size = 1.0
+    extra, size = origin.factor[:, problem._rank(origin.factor) :], 1.0
     if math.isfinite(origin.value) and (bend := origin._curvature(columns)) > 0:
         size = math.sqrt(abs(origin.value) / bend) or 1.0
-    return problem._retract(np.hstack([0.3 * math.sqrt(size) * columns, origin.factor]))
+    return problem._retract(np.hstack([0.3 * math.sqrt(size) * columns, extra]))
 
 
 def prune(point: Point) -> Point:
@@ -46,7 +46,7 @@ def prune(point: Point) -> Point:
         scales = np.sqrt(np.where(chosen, np.clip(1 + change, 0, 1e4), 1))
         resized = np.hstack([(terms * scales)[:, scales > 0], W[:, rank:]])
         trial = problem._at(problem._canonical(problem._retract(resized)))
-        if trial.value <= point.value + 1e-14 * abs(point.value):
+        if trial.value <= point.value + 1e-14 * point._magnitude:
             return trial
     return point
 
@@ -77,6 +77,7 @@ def grow(point: Point, slopes: Array, directions: Array) -> Array | None:
     if not math.isfinite(length):
         length = point._trace or 1.0
     allowed = point.value + (0 if falling.all() else 1e-3 * abs(point.value))  # spares cost a little
+    allowed += 1e-15 * (point._magnitude - abs(point.value))  # cancellation can hide a descent
     for _ in range(40):
         grown = joined(length * shares)
         retracted = problem._retract(grown)

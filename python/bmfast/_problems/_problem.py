@@ -180,6 +180,11 @@ class Point(ABC):
         """The convex program's objective, if the factor is balanced. `value` may be a smooth stand-in for it."""
         return self.value + self._evaluation.shortfall
 
+    @property
+    def _magnitude(self) -> float:
+        """The size of the terms that add up to `value`, which sets its rounding error."""
+        return abs(self.value)
+
     @cached_property
     def gradient(self) -> Array:
         return self._gradient()
@@ -234,7 +239,7 @@ class Point(ABC):
     def _excess(self, share: float) -> float:
         """At least f's excess at this share.
 
-        That can take a slow pass over the data. But the excess is convex in the share and 0 at 1, so near 1,
+        That can take a slow pass over the data. But the excess is convex in the share, so near 1,
         where it is of second order, the chord from a smaller share serves as well.
         """
         if self.problem.f.quadratic or not 0.99 < share < 1:
@@ -243,7 +248,8 @@ class Point(ABC):
         if not 1 - share <= reach <= 100 * (1 - share):
             reach = 1 - (1 - 3 * (1 - share))
             self._chord = reach, excess = reach, self._evaluation.excess(1 - reach)
-        return excess * (1 - share) / reach
+        at_one = self._evaluation.excess(1.0)
+        return at_one + (excess - at_one) * (1 - share) / reach
 
     def _lower_bound(self, lowest: float) -> float:
         """A lower bound on the convex optimum, given that no eigenvalue of the slack is below `lowest`."""
