@@ -58,4 +58,6 @@ def ratings(n=300, m=200, seed=0, lam=6.0, scale=1.0):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n, 4)) @ rng.standard_normal((4, m)) + rng.standard_normal((n, m))
     seen = rng.random((n, m)) < 0.15
-    return bm.NuclearProblem(bm.Objective(bm.operators.Entries(*seen.nonzero(), (n, m)), scale * X[seen]), scale * lam)
+    return bm.NuclearProblem(
+        bm.Objective(bm.operators.Entries(*seen.nonzero(), (n, m)), scale * X[seen]), scale * lam
+    )

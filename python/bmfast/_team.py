@@ -23,7 +23,8 @@ class Team:
         if comm is not None and not hasattr(comm, "Get_rank"):
             raise TypeError(f"comm must be an mpi4py communicator, such as MPI.COMM_WORLD, not {comm!r}.")
         self.comm = comm
-        self.index, self.size = (0, 1) if comm is None else (comm.Get_rank(), comm.Get_size())
+        self.index: int = 0 if comm is None else comm.Get_rank()
+        self.size: int = 1 if comm is None else comm.Get_size()
         self.bytes_reduced = 0
 
     def sum(self, values: _Summed) -> _Summed:

@@ -22,7 +22,10 @@ CVXPY_ERROR = 1e-7
 @contextlib.contextmanager
 def proving_by(path):
     small, medium = PATHS[path]
-    with mock.patch.multiple(_review, EIGENDECOMPOSITION_SIZE=small, CHOLESKY_SIZE=medium), warnings.catch_warnings():
+    with (
+        mock.patch.multiple(_review, EIGENDECOMPOSITION_SIZE=small, CHOLESKY_SIZE=medium),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore", bm.ConvergenceWarning)
         yield
 
@@ -40,7 +43,9 @@ def points(problem, where, rng):
         yield bm.certify(problem, np.hstack([np.zeros((problem.size, 2)), fit.factor]))  # a saddle
     else:
         yield (fit := bm.solve(problem))
-        yield bm.certify(problem, fit.factor + 10 ** rng.uniform(-7, -2) * rng.standard_normal(fit.factor.shape))
+        yield bm.certify(
+            problem, fit.factor + 10 ** rng.uniform(-7, -2) * rng.standard_normal(fit.factor.shape)
+        )
         yield bm.certify(problem, fit.factor[:, min(1, fit.rank) :])
 
 

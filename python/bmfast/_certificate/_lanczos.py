@@ -76,7 +76,7 @@ class Lanczos:
     def floor(self) -> float:
         """The best lower bound from the steps so far."""
         ritz, rounding = self.lowest_ritz(), 64 * _EPS * self.magnitude
-        near = far = max(rounding, np.finfo(float).tiny)
+        near = far = float(max(rounding, np.finfo(float).tiny))
         while not self.excludes(ritz - far):
             near, far = far, 16 * far
             if not math.isfinite(far):

@@ -80,7 +80,7 @@ def by_lanczos(
     reach = max(-target, -float(inside.values.min(initial=0)))
     live = couplings <= 30 * reach
     Q, values = inside.vectors[:, live], inside.values[live]
-    coupling = np.linalg.qr(residuals[:, live], mode="r")
+    coupling = np.asarray(np.linalg.qr(residuals[:, live], mode="r"))
     magnitude = max(slack.magnitude, float((np.abs(inside.values) + couplings).max(initial=0)))
 
     def joined(outside: float) -> float:

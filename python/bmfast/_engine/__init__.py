@@ -1,9 +1,9 @@
 """The solve loop, which every job shares, and its result."""
 
-from ._loop import run, solve, warn_unless_certified
 from ._options import Settings, SolveOptions
 from ._session import Session, open_session
 from ._solution import ConvergenceWarning, Round, Solution, Status
+from ._solve import run, solve, warn_unless_certified
 
 __all__ = [
     "ConvergenceWarning",

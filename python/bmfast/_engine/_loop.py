@@ -1,25 +1,19 @@
-"""The one loop: improve the factor, review it, and stop or change the rank."""
+"""The steps of the one loop: improve the factor, review it, and stop or change the rank."""
 
 import math
-from typing import Any, Unpack
 
 import numpy as np
 
 from .._certificate import Review
 from .._checks import Array, whole_number
 from .._problems import Point, Problem
-from .._problems._problem import FLOOR_SHARE, ROUNDING
-from .._problems._shared import shared
-from .._team import Team
-from .._warnings import warn
-from ..solvers import LBFGS
+from .._problems._problem import ROUNDING
 from ..solvers._base import Goal, Outcome
 from ..solvers._default import default_solver
 from ._messages import explain
-from ._options import Settings, SolveOptions
-from ._rank import grow, prune, random_start, require_room
-from ._session import Session, open_session
-from ._solution import ConvergenceWarning, Round, Solution, Status
+from ._rank import grow, prune
+from ._session import Session
+from ._solution import Round, Solution, Status
 
 _FIRST_ACCURACY = 3e-2
 _STALL_ACCURACY = 3e-3  # a problem that grows singly gets a new column only once the solver is this far
@@ -29,121 +23,9 @@ _MOST_ROUNDS = 5000
 _FIRST_BLOCK = 16  # directions sought at the origin
 
 
-def solve(
-    problem: Problem, *, rank: int | None = None, comm: Any = None, **options: Unpack[SolveOptions]
-) -> Solution:
-    """Solve a convex program in factored form, and prove the answer.
+class Loop:
+    """What lasts from round to round. `run` calls the steps in turn."""
 
-    Parameters
-    ----------
-    problem : PSDProblem or NuclearProblem
-    rank : int, optional
-        Start from a random factor of this width, and never exceed it. By default the rank is found.
-    comm : mpi4py communicator, optional
-        Every process calls `solve` on its own share of the measurements, with the same lam and options. The
-        objective is the sum of theirs, and all get the same answer.
-    tol : float, default 1e-4
-        The relative gap that counts as certified.
-    max_rank : int, optional
-        A limit on the rank that is found.
-    solver : bmfast.solvers.*, optional
-    init : array, (U, V) or Solution, optional
-        Where to start.
-    seed : int, default 0
-        The same seed and threads give the same bits.
-    threads : int, optional
-        By default OMP_NUM_THREADS, or else every usable core.
-    max_time : float, optional
-        Seconds after which to return the point so far, with a valid bound. Ctrl-C does the same.
-    progress : bool, default False
-        Show progress on standard error.
-    callback : callable, optional
-        Called with each `Round`. Return True to stop.
-
-    Returns
-    -------
-    Solution
-        If it is not certified, a `ConvergenceWarning` says why, unless you asked for the limit that ended it.
-
-    Examples
-    --------
-    >>> import bmfast as bm
-    >>> cells = bm.operators.Entries([0, 0, 1], [0, 1, 0], (2, 2))
-    >>> fit = bm.solve(bm.NuclearProblem(bm.Objective(cells, [1.0, 1.0, 1.0]), lam=0.1))
-    >>> fit.rank, fit.certified
-    (1, True)
-    """
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be a PSDProblem or a NuclearProblem, not {type(problem).__name__}.")
-    team = Team(comm)
-    with team.ending_together(), open_session(Settings.of(options), team) as session:
-        if comm is not None:
-            problem = shared(problem, team)
-        solution = run(problem, session, rank=rank, init=session.settings.init)
-    warn_unless_certified(solution, session)
-    return solution
-
-
-def warn_unless_certified(solution: Solution, session: Session) -> None:
-    solver = session.settings.solver
-    asked_for = solution.status in (Status.CERTIFIED, Status.RANK_LIMIT, Status.TIME_LIMIT)
-    if solution.status == Status.ITERATION_LIMIT and solver is not None:
-        asked_for = solver.max_iterations != type(solver).max_iterations
-    if not (asked_for or session.stopped_by_callback):
-        warn(solution.message, ConvergenceWarning)
-
-
-def run(
-    problem: Problem,
-    session: Session,
-    *,
-    rank: int | None = None,
-    init: Any = None,
-    rough: float | None = None,
-) -> Solution:
-    """`solve`, within a session and without the warning.
-
-    With `rough`, stop as stationary once the gap is estimated to be that small, and prove nothing.
-    """
-    loop = _Loop(problem._smoothed(), session, rank, rough)
-    factor = loop.start(init)
-    factor = _inside_domain(loop.problem, factor, session, loop.max_rank)
-    while True:
-        outcome = loop.improve(factor)
-        review = loop.truncate(loop.review(outcome))
-        grown = loop.grow(review, outcome)
-        status = loop.stopping_reason(review, outcome, grown is not None)
-        session.offer(loop.problem, review.point.factor, last=status is not None)
-        if status:
-            return loop.finish(review, status)
-        factor = review.point.factor if grown is None else grown
-        loop.advance(review, outcome, grown is not None)
-        del review, outcome, grown  # each holds arrays as large as the data or the factor
-
-
-def _inside_domain(problem: Problem, factor: Array, session: Session, max_rank: int) -> Array:
-    """The factor, or if f is infinite there, one that minimises the distance to the inside of f's domain."""
-    distance = problem.f.outside_domain()
-    if distance is None or problem._at(factor).value < math.inf:
-        return factor
-    search = problem._with(distance)
-    search.lam, search.trace_bound = 0.0, None
-    search._floor = FLOOR_SHARE * search._at(search._origin()).value
-    settings = Settings(max_rank=max_rank, seed=session.settings.seed, solver=LBFGS(max_iterations=100))
-    for _ in range(100):
-        found = run(search, Session(settings), init=factor)
-        factor = found.factor
-        if problem._at(factor).value < math.inf:
-            return factor
-        if found.status != Status.ITERATION_LIMIT or session.should_stop():
-            break
-    raise ValueError(
-        f"No matrix of rank up to {max_rank} was found whose predictions are all inside the loss's domain,"
-        " so the problem may be infeasible. If you know such a matrix, pass its factor as init."
-    )
-
-
-class _Loop:
     def __init__(self, problem: Problem, session: Session, rank: int | None, rough: float | None) -> None:
         settings = session.settings
         self.problem, self.session, self.rough = problem, session, rough
@@ -159,30 +41,16 @@ class _Loop:
         self.probes: Array | None = None
         self.lower_bound, self.proof = -math.inf, "none"
         self.iterations, self.stalls = 0, 0
-        self.blocked, self.doubted, self.hungry = False, False, True
+        self.blocked = False  # the rank limit keeps out a direction of descent
+        self.doubted = False  # the solver has once predicted a gap that a proof might not confirm
+        self.hungry = True  # the last search found many directions
+        self.roomy_at = 0  # the rank to which spare columns were last added
         self.history: list[Round] = []
 
     @property
     def _uses_spares(self) -> bool:
         problem = self.problem
         return self.solver._takes_spares and problem._settled and not problem._grows_singly
-
-    def start(self, init: Any) -> Array:
-        problem = self.problem
-        if init is not None:
-            factor = problem._as_factor((init.U, init.V) if isinstance(init, Solution) else init)
-            if not np.isfinite(factor).all():
-                raise ValueError("init must be finite.")
-            if problem._rank(factor) > self.max_rank:
-                factor = problem._canonical(factor)
-                factor = np.delete(factor, np.s_[self.max_rank : problem._rank(factor)], axis=1)
-            return problem._retract(factor)
-        if self.rank is not None or self.solver._random_start:
-            rank = self.max_rank if self.rank is not None else min(1, self.max_rank)
-            require_room(problem, rank)
-            return random_start(problem, rank, self.rng)
-        require_room(problem, 0)
-        return problem._origin()
 
     def improve(self, factor: Array) -> Outcome:
         problem = self.problem
@@ -289,12 +157,13 @@ class _Loop:
         room, found = self.max_rank - rank, review.descents()
         self.blocked, self.hungry = room <= 0 and found > 0, 4 * found >= block
         count = min(found, 1 if singly else 2 * block)
-        cramped = rank > 0 and not (
+        cramped = rank > self.roomy_at and not (
             outcome.roomy or self._at_rest(review, outcome) or self._promising(review)
         )
         if self._uses_spares and (found or cramped):
             # A short search misses shallow directions, but sweeps turn spare columns towards them. The kernels
             # work on eight columns at a time, and offsets take two.
+            self.roomy_at = rank
             count = min(block, 2 * found + 6)
             count = max(count - 2, 1) + -(rank + max(count - 2, 1) + 2 * self.problem.extra_columns) % 8
         count = min(count, room, len(review.outside.values))
@@ -328,16 +197,16 @@ class _Loop:
             return Status.CERTIFIED
         if limit := self.session.limit():
             return limit
-        if (
-            self.rough
-            and self.problem._settled
-            and (outcome.accuracy if self.blocked else estimate / 10) <= self.rough / 10
-        ):
+        roughly = 10 * outcome.accuracy if self.blocked else estimate
+        if self.rough and self.problem._settled and roughly <= self.rough:
             return Status.STATIONARY
         if self.iterations >= self.solver.max_iterations or len(self.history) >= _MOST_ROUNDS:
             return Status.ITERATION_LIMIT
         # At the limit of precision, directions of descent turn up that lead nowhere.
-        idle = len(self.history) > 1 and point.objective >= self.history[-2].objective - ROUNDING * point._magnitude
+        idle = (
+            len(self.history) > 1
+            and point.objective >= self.history[-2].objective - ROUNDING * point._magnitude
+        )
         self.stalls = self.stalls + 1 if (idle or not growing) and self._at_rest(review, outcome) else 0
         if self.stalls >= 2:
             return Status.RANK_LIMIT if self.blocked else Status.STATIONARY

@@ -23,14 +23,13 @@ def explain(status: Status, point: Point, gap: float, tol: float, proof: str) ->
         case Status.RANK_LIMIT:
             return f"Not certified: a rank above the limit of {rank} would lower the objective; {figures}."
         case Status.ITERATION_LIMIT:
-            return f"Not certified: the iterations ran out, and {figures}. Raise the solver's max_iterations, or lam."
+            return f"Not certified: the iterations ran out, and {figures}. Raise max_iterations, or lam."
         case Status.TIME_LIMIT:
-            return f"Not certified: the time ran out, and {figures}. Raise max_time, or pass this result as init."
+            return f"Not certified: the time ran out, and {figures}. Raise max_time, or pass this as init."
         case Status.INTERRUPTED:
-            return (
-                f"Not certified: the solve was interrupted, and {figures}. Pass this result as init to go on."
-            )
-    return f"Not certified: {problem._diverges(point) or 'the objective falls without limit, so the problem is unbounded.'}"
+            return f"Not certified: the solve was interrupted, and {figures}. To go on, pass this as init."
+    cause = problem._diverges(point) or "the objective falls without limit, so the problem is unbounded."
+    return f"Not certified: {cause}"
 
 
 def _why_open(point: Point) -> str:

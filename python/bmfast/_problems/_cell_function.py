@@ -31,7 +31,7 @@ class CellFunction(Function):
     def _cells(self) -> CellFunction:  # type: ignore[override]
         return self
 
-    def data(self, dtype: type = np.float64) -> Data:
+    def data(self, dtype: type[np.floating] = np.float64) -> Data:
         """The loss and the data, as the kernels take them."""
         spec = self.loss._spec()
         assert spec

@@ -20,7 +20,7 @@ def triangular_root(factor: Array, weights: Array | None = None, team: Team = AL
     except np.linalg.LinAlgError:
         pass
     # The columns are nearly dependent, and the Gram matrix too coarse.
-    own: Array = np.linalg.qr(scaled, mode="r")  # type: ignore[assignment]
+    own = np.asarray(np.linalg.qr(scaled, mode="r"))
     if team.size == 1:
         return own
     stacked = np.zeros((team.size, *gram.shape), gram.dtype)

@@ -72,7 +72,7 @@ class Entries(Cells):
         require_memory(
             16 * max(self.shape) + 8 * self.size, f"A {self.shape[0]:,} x {self.shape[1]:,} matrix"
         )
-        self._order = np.empty(self.size, np.int32 if self.size < 2**31 else np.int64)
+        self._order: Array = np.empty(self.size, np.int32 if self.size < 2**31 else np.int64)
         long, short = self._orient(rows, cols)
         self._layout = kernels.cells.Sparse(max(self.shape), min(self.shape), long, short, self._order)
 
