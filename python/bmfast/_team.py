@@ -16,7 +16,8 @@ _Summed = TypeVar("_Summed")
 class Team:
     """Sums over the processes of an mpi4py communicator. Without one, there is this process alone.
 
-    Every process gets the same bits, so all take the same branches and none waits for a call that never comes.
+    Every process gets the same bits, so all take the same branches and none waits for a call that never
+    comes.
     """
 
     def __init__(self, comm: Any = None) -> None:

@@ -1,12 +1,13 @@
 """A lower bound on an operator's lowest eigenvalue, from Lanczos steps on a fresh random vector.
 
 The k-th Lanczos vector is p_k(A) v and has unit length. So if v has component c along the lowest eigenvector,
-of eigenvalue mu, then |p_k(mu)| <= 1 / |c|. Below its lowest root |p_k| only grows, so mu is above every t there
-with |p_k(t)| > 1 / |c|. For a random unit v in n dimensions, |c| < e has probability at most e sqrt(2 n / pi).
+of eigenvalue mu, then |p_k(mu)| <= 1 / |c|. Below its lowest root |p_k| only grows, so mu is above every t
+there with |p_k(t)| > 1 / |c|. For a random unit v in n dimensions, |c| < e has probability at most e sqrt(2 n
+/ pi).
 
 This is the event on which Kuczynski and Wozniakowski's bound (1992) rests, with the run's own polynomial in
-place of Chebyshev's. It is one event for all k, so stopping as soon as the bound is good enough costs nothing.
-The argument needs only the three-term recurrence, not that the vectors stay orthogonal.
+place of Chebyshev's. It is one event for all k, so stopping as soon as the bound is good enough costs
+nothing. The argument needs only the three-term recurrence, not that the vectors stay orthogonal.
 """
 
 import math

@@ -1,6 +1,7 @@
 """Prove a floor under the slack's eigenvalues. Only these methods may certify, and all work in float64.
 
-A small residual does not show that an eigenvalue is the lowest, so nothing here starts from an earlier search.
+A small residual does not show that an eigenvalue is the lowest, so nothing here starts from an earlier
+search.
 """
 
 import math
@@ -74,8 +75,9 @@ def by_lanczos(
 
     With `measure`, a missed target is followed by steps until the floor is close to the lowest eigenvalue.
     """
-    # The cluster of eigenvalues near 0 along the factor would slow the steps, so it is split off. Only its live
-    # directions are: a dead one is strongly coupled to the rest, and the coupling is paid for in the bound.
+    # The cluster of eigenvalues near 0 along the factor would slow the steps, so it is split off. Only its
+    # live directions are: a dead one is strongly coupled to the rest, and the coupling is paid for in the
+    # bound.
     couplings = np.linalg.norm(residuals, axis=0)
     reach = max(-target, -float(inside.values.min(initial=0)))
     live = couplings <= 30 * reach

@@ -51,7 +51,7 @@ class Review:
 
     @property
     def lowest_inside(self) -> float:
-        """The slack's lowest Rayleigh quotient along the factor, or 0: the error that more iterations remove."""
+        """The slack's lowest Rayleigh quotient along the factor, or 0: what more iterations remove."""
         return min(0.0, self.slack.to_slack(float(self._inside[0].values.min(initial=0))))
 
     @property
@@ -74,7 +74,7 @@ class Review:
 
     @property
     def distance(self) -> float:
-        """A first-order measure of the relative error, which falls to 0 at an optimum even where no bound closes."""
+        """A first-order relative error, which falls to 0 at an optimum even where no bound closes."""
         point = self.point
         if self.lowest < 0 and point._trace == 0:
             return math.inf

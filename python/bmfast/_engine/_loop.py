@@ -109,7 +109,7 @@ class Loop:
             self._keep_bound(review)
 
     def _block(self, point: Point) -> int:
-        """How many directions to seek: few near the end, and otherwise enough to double or treble the rank."""
+        """How many directions to seek: few near the end, else enough to double or treble the rank."""
         rank = self.problem._rank(point.factor)
         if self.problem._grows_singly or not self.hungry:
             return max(8, rank // 32 * 8)
@@ -161,8 +161,8 @@ class Loop:
             outcome.roomy or self._at_rest(review, outcome) or self._promising(review)
         )
         if self._uses_spares and (found or cramped):
-            # A short search misses shallow directions, but sweeps turn spare columns towards them. The kernels
-            # work on eight columns at a time, and offsets take two.
+            # A short search misses shallow directions, but sweeps turn spare columns towards them. The
+            # kernels work on eight columns at a time, and offsets take two.
             self.roomy_at = rank
             count = min(block, 2 * found + 6)
             count = max(count - 2, 1) + -(rank + max(count - 2, 1) + 2 * self.problem.extra_columns) % 8
@@ -203,10 +203,8 @@ class Loop:
         if self.iterations >= self.solver.max_iterations or len(self.history) >= _MOST_ROUNDS:
             return Status.ITERATION_LIMIT
         # At the limit of precision, directions of descent turn up that lead nowhere.
-        idle = (
-            len(self.history) > 1
-            and point.objective >= self.history[-2].objective - ROUNDING * point._magnitude
-        )
+        before = self.history[-2].objective if len(self.history) > 1 else math.inf
+        idle = before - point.objective <= ROUNDING * point._magnitude
         self.stalls = self.stalls + 1 if (idle or not growing) and self._at_rest(review, outcome) else 0
         if self.stalls >= 2:
             return Status.RANK_LIMIT if self.blocked else Status.STATIONARY

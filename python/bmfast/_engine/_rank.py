@@ -31,7 +31,7 @@ def random_start(problem: Problem, rank: int, rng: np.random.Generator) -> Array
 
 
 def prune(point: Point) -> Point:
-    """Resize or drop the terms that are far from their best size, which for a small term solvers are slow to find."""
+    """Resize or drop the terms that are far from their best size. Solvers are slow to, if they are small."""
     problem, W = point.problem, point.factor
     rank = problem._rank(W)
     if rank == 0:

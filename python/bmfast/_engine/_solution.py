@@ -27,7 +27,7 @@ class Status(StrEnum):
 
 
 class Round(NamedTuple):
-    """One round of the solve loop. `lower_bound` is the best proven so far; `gap` is an estimate until the last."""
+    """One round of a solve. `lower_bound` is the best proven so far; `gap` is an estimate until the last."""
 
     seconds: float
     iterations: int
@@ -50,7 +50,8 @@ class Solution:
     Attributes
     ----------
     U, V : ndarray
-        Balanced factors with orthogonal columns of falling size. Each column of V has its largest entry positive.
+        Balanced factors with orthogonal columns of falling size. Each column of V has its largest entry
+        positive.
     singular_values : ndarray
         Those of U V'.
     lam : float

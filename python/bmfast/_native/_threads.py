@@ -15,7 +15,7 @@ _chosen: ContextVar[int | None] = ContextVar("bmfast_threads", default=None)
 
 
 class _BlasHold:
-    """BLAS's thread count belongs to the process, so the first solve in lowers it and the last out restores it."""
+    """BLAS's thread count is the process's, so the first solve in lowers it and the last out restores it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()

@@ -10,7 +10,7 @@ _NEGLIGIBLE = 1e-15
 
 
 def triangular_root(factor: Array, weights: Array | None = None, team: Team = ALONE) -> Array:
-    """An R with R'R = F' diag(weights) F, accurate however the columns of F are scaled. A team shares F's rows."""
+    """An R with R'R = F' diag(weights) F, however the columns of F are scaled. A team shares F's rows."""
     scaled = factor if weights is None else np.sqrt(weights)[:, None] * factor
     gram = team.sum(scaled.conj().T @ scaled)
     try:
@@ -29,7 +29,7 @@ def triangular_root(factor: Array, weights: Array | None = None, team: Team = AL
 
 
 def balancing(left_root: Array, right_root: Array) -> tuple[Array, Array, Array]:
-    """Tu, Tv and s, from the roots of U and V: U Tu and V Tv both have Gram matrix diag(s), and product U V'."""
+    """Tu, Tv and s, from roots of U and V: U Tu and V Tv have Gram matrices diag(s), and product U V'."""
     L, values, Rt = np.linalg.svd(left_root @ right_root.T, full_matrices=False)
     rank = np.count_nonzero(values > _NEGLIGIBLE * values.max(initial=0))
     inverse = 1 / np.sqrt(values[:rank])

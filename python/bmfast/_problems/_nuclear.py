@@ -70,7 +70,7 @@ class NuclearProblem(Problem):
         return W[: self.shape[0]], W[self.shape[0] :]
 
     def _sides(self, W: Array, constant: float = 1.0) -> tuple[Array, Array]:
-        """Factors of the whole prediction: with offsets a and b, [U a 1] and [V 1 b]. A direction has 0 for 1."""
+        """The prediction's factors: with offsets a and b, [U a 1] and [V 1 b]. A direction has 0 for 1."""
         if self._offsets is None:
             return self._halves(W)
         both = np.empty((self.size, W.shape[1] + 1))

@@ -16,8 +16,8 @@ class Offsets:
 
     Every term needs its ridge, or no lower bound holds until the gradient's sums are exactly 0.
 
-    A factor's last column holds [a; b], with the intercept added to the entries in `carrier`. Given that column,
-    the best intercept has a closed form, so it is not a variable.
+    A factor's last column holds [a; b], with the intercept added to the entries in `carrier`. Given that
+    column, the best intercept has a closed form, so it is not a variable.
 
     Attributes
     ----------

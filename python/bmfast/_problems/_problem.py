@@ -32,7 +32,8 @@ class Problem(ABC):
     size: int
     extra_columns = 0
     dtype: type = np.float64
-    # False while `_advance` is still going to change the convex program, whose bounds would then not carry over.
+    # False while `_advance` is still going to change the convex program, whose bounds would then not carry
+    # over.
     _settled = True
 
     def __init__(self, f: Function, lam: float, trace_bound: float | None) -> None:
@@ -177,7 +178,7 @@ class Point(ABC):
 
     @property
     def objective(self) -> float:
-        """The convex program's objective, if the factor is balanced. `value` may be a smooth stand-in for it."""
+        """The convex program's objective, if the factor is balanced. `value` may be a smooth stand-in."""
         return self.value + self._evaluation.shortfall
 
     @property
@@ -266,7 +267,8 @@ class Point(ABC):
         if problem.trace_bound is not None and lowest > -math.inf:
             bounds.append(linear + lowest * problem.trace_bound)
         if f.strong_convexity > 0 and lowest > -math.inf and not problem.extra_columns:
-            # The slack's negative part N has |N|^2 <= rank * lowest^2, and costs at most <N, X> + |N|^2 / (2 alpha).
+            # The slack's negative part N has |N|^2 <= rank * lowest^2, and costs at most <N, X> + |N|^2 / (2
+            # alpha).
             bounds.append(
                 linear + lowest * self._trace - min(f.shape) * lowest * lowest / (2 * f.strong_convexity)
             )

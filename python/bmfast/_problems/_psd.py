@@ -22,8 +22,8 @@ class PSDProblem(Problem):
         A function of a square matrix.
     lam : float
     trace_bound : float, optional
-        Your promise that some optimum has at most this trace. It is not enforced, and a certificate that needs
-        it is only as true as it is. Give it when lam is 0 and the fit cannot be exact.
+        Your promise that some optimum has at most this trace. It is not enforced, and a certificate that
+        needs it is only as true as it is. Give it when lam is 0 and the fit cannot be exact.
 
     Examples
     --------

@@ -16,8 +16,8 @@ from ._psd import PSDProblem
 class Shared(Function):
     """Each process holds some of the measurements, and all hold V.
 
-    With `by_rows`, each part is a function of its process's own rows of U, of which there are at least as many as
-    X has columns. Only sums over rows then cross the network. Otherwise all hold U too.
+    With `by_rows`, each part is a function of its process's own rows of U, of which there are at least as
+    many as X has columns. Only sums over rows then cross the network. Otherwise all hold U too.
     """
 
     def __init__(self, part: Function, team: Team, *, by_rows: bool) -> None:

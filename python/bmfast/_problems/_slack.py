@@ -15,8 +15,8 @@ from ..operators._adjoint import Adjoint
 class Slack(ABC):
     """A symmetric (or Hermitian) operator A whose eigenvalues are an increasing function of those of S.
 
-    `basis` spans the factor's columns in A's space, where A is near 0 at a stationary point. `magnitude` bounds
-    the terms that cancel in A, which sets the size of its rounding errors.
+    `basis` spans the factor's columns in A's space, where A is near 0 at a stationary point. `magnitude`
+    bounds the terms that cancel in A, which sets the size of its rounding errors.
     """
 
     basis: Array
@@ -31,7 +31,7 @@ class Slack(ABC):
         return self.apply(np.eye(len(self.basis), dtype=self.basis.dtype))
 
     def banded(self) -> Array | None:
-        """A, in some order of its rows, as a new array in LAPACK's lower band storage; or None if it is too wide."""
+        """A, in some order, as a new array in LAPACK's lower band storage; or None if it is too wide."""
         return None
 
     def matrix_cost(self) -> float:

@@ -26,8 +26,8 @@ def alternates(problem: Problem) -> bool:
 class Alternating(Solver):
     """Update the rows of U, then those of V, each by one preconditioned step, with momentum between sweeps.
 
-    It takes a `NuclearProblem` with the `Entries` or `Identity` operator and a compiled loss, and is the fastest
-    solver for those. It works in float32 while that is accurate enough; certificates never do.
+    It takes a `NuclearProblem` with the `Entries` or `Identity` operator and a compiled loss, and is the
+    fastest solver for those. It works in float32 while that is accurate enough; certificates never do.
 
     Parameters
     ----------
@@ -40,8 +40,8 @@ class Alternating(Solver):
     def _improve(self, problem: Problem, factor: Array, goal: Goal) -> Outcome:
         if not (isinstance(problem, NuclearProblem) and alternates(problem)):
             raise ValueError(
-                "The alternating solver needs a NuclearProblem on Entries or Identity, with a compiled loss and"
-                " no constraints. Leave solver unset, or pass bmfast.solvers.LBFGS()."
+                "The alternating solver needs a NuclearProblem on Entries or Identity, with a compiled"
+                " loss and no constraints. Leave solver unset, or pass bmfast.solvers.LBFGS()."
             )
         done = 0
         if _single_precision_suffices(problem, goal):

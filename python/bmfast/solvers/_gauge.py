@@ -1,7 +1,7 @@
 """Steps that alternating sweeps take slowly, but that cost only small dense algebra.
 
-The loss cannot tell U V' from (U T)(V T^-T)', nor an offset from a constant column of a factor, so along those
-directions only the penalty pulls.
+The loss cannot tell U V' from (U T)(V T^-T)', nor an offset from a constant column of a factor, so along
+those directions only the penalty pulls.
 """
 
 from typing import NamedTuple

@@ -1,7 +1,7 @@
 """The state of the alternating solver, and one sweep.
 
-Here U is the factor of the longer side, which the kernels stream, and V that of the shorter. With offsets a and
-b they are [U a 1] and [V 1 b], and both are padded with zeros to whole vectors.
+Here U is the factor of the longer side, which the kernels stream, and V that of the shorter. With offsets a
+and b they are [U a 1] and [V 1 b], and both are padded with zeros to whole vectors.
 """
 
 import math
@@ -30,7 +30,8 @@ class Sweeps:
         )
         self.reach = kernels.losses.reach(self.data[0])
         self.quadratic = cells.quadratic
-        # Storing each cell's curvature saves evaluating the loss again, unless the cells are not stored either.
+        # Storing each cell's curvature saves evaluating the loss again, unless the cells are not stored
+        # either.
         self.kept = None if cells.quadratic or self.data[3] else np.empty(self.layout.cells, dtype)
 
         ridge = offsets.ridge if offsets else np.zeros(problem.size)
@@ -76,7 +77,7 @@ class Sweeps:
         return offsets.intercept(V[:, self.rank + 1], offsets.center) if offsets and self.free[1] else 0.0
 
     def sweep(self, momentum: float) -> tuple[float, float, bool]:
-        """Update U, then V. Returns the value between the two, the decrement, and whether momentum overshot."""
+        """Update U, then V. Returns the value in between, the decrement, and whether momentum overshot."""
         V = self.V + momentum * (self.V - self.V_before)
         self.per_column[2] = self.short_mass @ (V * V) / (self.short_mass.sum() or 1)
         GtU, team = np.empty_like(V), self.team

@@ -1,4 +1,4 @@
-"""The rank-one terms of a balanced factor: which should change size, which are spare, and the gap they predict."""
+"""A balanced factor's rank-one terms: which should change size, which are spare, and the gap to expect."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +7,8 @@ import numpy as np
 
 from .._checks import Array
 
-# A sweep moves a term's size by about the share bend * size / lam of its error. Below this share, it needs help.
+# A sweep moves a term's size by about the share bend * size / lam of its error. Below this share, it needs
+# help.
 _SLOW = 0.03
 # A spare term is kept so small that it changes the gradient by this share of lam.
 _FAINT = 1e-5
@@ -42,15 +43,15 @@ class Terms:
     def margins(self, gap: float, value: float) -> Array:
         """A share of lam to take off each term's penalty, which makes a rough point easier to certify.
 
-        A negative eigenvalue of the slack costs the bound that much times the sum of all sizes, but a positive
-        one only times its own term's size. Errors go as size^-1/2, so margins do too, and together they cost
-        at most `gap`. The objective changes only in second order.
+        A negative eigenvalue of the slack costs the bound that much times the sum of all sizes, but a
+        positive one only times its own term's size. Errors go as size^-1/2, so margins do too, and together
+        they cost at most `gap`. The objective changes only in second order.
         """
         roots = np.sqrt(self.sizes)
         return np.minimum(gap * value / (self.lam * roots.sum() * roots), min(gap / 3, 1e-4) ** 0.5)
 
     def plan(self, margins: Array, daring: float) -> Plan:
-        """Take a Newton step, shortened by `daring`, on each size that is far off and that sweeps are slow to."""
+        """Take a Newton step, shortened by `daring`, on each size that is far off and slow to change."""
         sizes, bends = self.sizes, np.maximum(self.bends, np.finfo(float).tiny)
         slow = (self.bends > 0) & (bends * sizes < _SLOW * self.lam)
         step = np.where(slow, daring * self.slack.diagonal() / bends, 0)

@@ -8,7 +8,6 @@ from .losses import LossSpec
 Data: TypeAlias = tuple[LossSpec, ndarray, ndarray | None, Sparse | None]
 _Optional: TypeAlias = ndarray | None
 
-# fmt: off
 class Layout:
     @property
     def rows(self) -> int: ...
@@ -25,19 +24,40 @@ class Layout:
         self, data: Data, U: ndarray, V: ndarray, GV: _Optional, GtU: _Optional, z: _Optional, threads: int, /
     ) -> float: ...
     def hessian_vector(
-        self, data: Data, U: ndarray, V: ndarray, A: ndarray, B: ndarray, left: ndarray, right: ndarray,
-        threads: int, /
+        self,
+        data: Data,
+        U: ndarray,
+        V: ndarray,
+        A: ndarray,
+        B: ndarray,
+        left: ndarray,
+        right: ndarray,
+        threads: int,
+        /,
     ) -> None: ...
     def hessian_form(
         self, data: Data, U: ndarray, V: ndarray, A: ndarray, B: ndarray, threads: int, /
     ) -> float: ...
-    def curvature(self, data: Data, U: ndarray, V: ndarray, L: ndarray, R: ndarray, threads: int, /) -> float: ...
+    def curvature(
+        self, data: Data, U: ndarray, V: ndarray, L: ndarray, R: ndarray, threads: int, /
+    ) -> float: ...
     def hessian_diagonal(
         self, data: Data, U: ndarray, V: ndarray, left: ndarray, right: ndarray, threads: int, /
     ) -> None: ...
     def update_rows(
-        self, data: Data, per_row: ndarray, per_column: ndarray, momentum: float, U: ndarray, previous: ndarray,
-        V: ndarray, GtU: ndarray, mass: ndarray, kept: _Optional, threads: int, /
+        self,
+        data: Data,
+        per_row: ndarray,
+        per_column: ndarray,
+        momentum: float,
+        U: ndarray,
+        previous: ndarray,
+        V: ndarray,
+        GtU: ndarray,
+        mass: ndarray,
+        kept: _Optional,
+        threads: int,
+        /,
     ) -> tuple[float, float, float]: ...
     def column_curvature(
         self, data: Data, U: ndarray, V: ndarray, D: ndarray, kept: _Optional, out: ndarray, threads: int, /
@@ -45,7 +65,6 @@ class Layout:
     def term_curvature(
         self, data: Data, U: ndarray, V: ndarray, kept: _Optional, out: ndarray, threads: int, /
     ) -> None: ...
-# fmt: on
 
 class Dense(Layout):
     def __init__(self, rows: int, cols: int, /) -> None: ...
