@@ -46,5 +46,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         importlib.import_module(job.name)
     result = _archive.load(path)
     if not isinstance(result, Solution):
-        raise ValueError(f"{os.fspath(path)} is damaged: it holds no result. Save the model again.")
+        raise ValueError(
+            f"{os.fspath(path)} holds no result. If it is a checkpoint, run its fit again and save that."
+        )
     return result

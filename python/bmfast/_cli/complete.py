@@ -1,6 +1,8 @@
 """bmfast complete"""
 
 import math
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -10,9 +12,12 @@ import bmfast as bm
 from .. import _io
 from .._memory import require_memory
 from .._plot import _completion
+from .._storage._atomic import check_writable
+from .._team import ALONE, Team
 from . import _options
-from ._observations import Observations, observations
-from ._outputs import Outputs
+from ._observations import observations
+from ._outputs import Outputs, refuse_overlap
+from ._parts import mpi_team, read_parts
 from ._summary import Summary
 
 _BYTES_PER_FILLED_CELL = 24  # the matrix, and its copies on the way to a file
@@ -32,7 +37,7 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
 
 
 @click.command("complete", short_help="Fill the gaps of a table, and prove the fit optimal.")
-@click.argument("file")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @_options.outputs("the filled matrix, a wide table in its own layout")
 @click.option(
     "--lam",
@@ -83,10 +88,13 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
     show_default=True,
     help="The power of a row's or column's count that weights its penalty.",
 )
+@click.option("--checkpoint", metavar="FILE", help="Keep the progress here, and go on from it if it exists.")
+@click.option("--mpi", is_flag=True, help="Share the files and the fit between the processes of mpiexec.")
 @_options.reading
 @_options.solving
 def command(
-    file: str,
+    files: tuple[str, ...],
+    mpi: bool,
     outputs: Outputs,
     reading: _io.ReadOptions,
     solving: dict[str, Any],
@@ -98,9 +106,19 @@ def command(
     """Fill the gaps of FILE with a low-rank model, and prove that model optimal.
 
     FILE is a long table (row, column, value) or a wide one with gaps: delimited text, Excel, Parquet,
-    Matrix Market, .npy or .npz, plain or gzipped. Use - for standard input.
+    Matrix Market, .npy or .npz, plain or gzipped. Use - for standard input. Several files are the parts of
+    one long table.
     """
-    outputs.check(file)
+    if mpi or len(files) > 1:
+        if outputs.table is not None or labels or layout == "wide":
+            raise click.UsageError(
+                "Several files, or --mpi, take long tables and write none. Leave out -o, --labels and "
+                "--layout; pass --model, then use bmfast predict or bmfast recommend."
+            )
+        _complete_parts(files, mpi_team() if mpi else ALONE, outputs, reading, columns, model | solving)
+        return
+    [file] = files
+    _check_paths(files, outputs, model["checkpoint"])
     seen = observations(_io.read(file, reading), reading, layout=layout, columns=columns, labels=labels)
     if seen.wide is not None and min(seen.shape) < 2:
         raise ValueError(
@@ -118,19 +136,45 @@ def command(
         fit = bm.complete(
             seen.data, layout=None if isinstance(seen.data, tuple) else "wide", **model, **solving
         )
-    outputs.finish(
-        fit,
-        _summary(seen, fit),
-        write=lambda path: seen.write(path, fit.filled()),
-        draw=lambda: _completion.draw(fit),
-    )
-
-
-def _summary(seen: Observations, fit: Any) -> Summary:
     summary = Summary()
     summary.add("file", f"{seen.source.name}: {seen.source.form}", file=seen.source.form)
     if isinstance(seen.source, _io.Table):
         summary.add("read as", seen.form, read_as=seen.form)
+    _finish(fit, summary, outputs, lambda path: seen.write(path, fit.filled()))
+
+
+def _complete_parts(
+    files: tuple[str, ...],
+    team: Team,
+    outputs: Outputs,
+    reading: _io.ReadOptions,
+    columns: tuple[str, ...],
+    options: dict[str, Any],
+) -> None:
+    """Process 0 speaks and writes for all."""
+    with team.ending_together():
+        if team.index == 0:
+            _check_paths(files, outputs, options["checkpoint"])
+        data, form = read_parts(files, reading, columns, team)
+    if team.index > 0:
+        warnings.simplefilter("ignore")
+    fit = bm.complete(data, comm=team.comm, **options)
+    if team.index == 0:
+        summary = Summary()
+        text = f"{len(files):,} parts, on {team.size} process{'es' * (team.size > 1)}"
+        summary.add("file", text, file=text, processes=team.size)
+        summary.add("read as", form, read_as=form)
+        _finish(fit, summary, outputs, lambda path: None)
+
+
+def _check_paths(files: tuple[str, ...], outputs: Outputs, checkpoint: str | None) -> None:
+    outputs.check(*files)
+    if checkpoint is not None:
+        refuse_overlap(files, [outputs.table, outputs.model, outputs.plot, checkpoint])
+        check_writable(checkpoint)
+
+
+def _finish(fit: Any, summary: Summary, outputs: Outputs, write: Callable[[str], None]) -> None:
     share = 100 * fit.observed / math.prod(fit.shape)
     summary.add(
         "shape",
@@ -144,4 +188,4 @@ def _summary(seen: Observations, fit: Any) -> Summary:
     text = "not measured" if error is None else f"{error:.4g} ({_ERROR_NAMES[fit.loss.name]})"
     summary.add("held-out error", text, held_out_error=error)
     summary.add_certificate(fit)
-    return summary
+    outputs.finish(fit, summary, write=write, draw=lambda: _completion.draw(fit))

@@ -1,22 +1,27 @@
 """The public call: read the data, check it, fit it, and wrap the answer."""
 
-from dataclasses import replace
-from typing import Any, Literal
+import os
+from dataclasses import asdict, replace
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
 from ..._checks import non_negative
-from ..._engine import Settings, open_session, warn_unless_certified
+from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
+from ..._team import Team
 from ...losses._base import Loss, as_loss
 from ...operators import Entries
-from . import _fit
+from . import _exchange
 from ._cells import Cells, cleaned
+from ._checkpoint import Keeper
 from ._chunks import tally
 from ._completion import Choices, Completion
-from ._inputs import read
+from ._fit import Fitter
+from ._inputs import Form, read
+from ._part import Part
 from ._predictor import Predictor
 from ._program import Recipe
-from ._units import choose_units
+from ._units import choose_units, extremes
 from ._warm_start import start_from
 
 
@@ -35,7 +40,9 @@ def complete(
     empty: Literal["fill", "keep"] = "fill",
     clip: bool | tuple[float | None, float | None] | None = False,
     standardize: bool | None = None,
-    **options: Any,
+    checkpoint: str | os.PathLike[str] | None = None,
+    comm: Any = None,
+    **options: Unpack[SolveOptions],
 ) -> Completion:
     """Fill the gaps of a matrix with the proven optimum of a nuclear-norm program.
 
@@ -73,6 +80,11 @@ def complete(
     standardize : bool, optional
         Whether to fit each column in units of its own standard deviation. The default does not, and warns if
         the columns seem to have different units.
+    checkpoint : path, optional
+        A file in which to keep the progress. If it exists, the fit goes on from it.
+    comm : mpi4py communicator, optional
+        Fit together with its other processes. Each passes its own observations, split in any way, and gets
+        the whole model.
     **options
         ``tol, max_rank, solver, init, seed, threads, max_time, progress, callback``, as in `bmfast.solve`.
         `init` may also be an earlier `Completion`, which is matched to this data by label.
@@ -94,62 +106,97 @@ def complete(
     bob   2.0  4.0
     cy    1.5  3.0
     """
-    _check_choice("layout", layout, "long", "wide", None)
-    _check_choice("duplicates", duplicates, "error", "mean", "first", "last")
-    _check_choice("unlisted", unlisted, "missing", "zero")
-    _check_choice("empty", empty, "fill", "keep")
-    _check_choice("offsets", offsets, True, False)
-    _check_choice("standardize", standardize, True, False, None)
-    if isinstance(lam, str) and lam != "auto":
-        raise ValueError(f'lam must be a number or "auto", not {lam!r}.')
-    given_lam = None if isinstance(lam, str) else non_negative(lam, "lam")
-    settings, loss = Settings.of(options), as_loss(loss)
-    if loss.name == "logistic" and duplicates == "mean":
-        raise ValueError(
-            'The mean of a yes and a no is neither. Pass duplicates="first" or duplicates="last".'
-        )
-    unlisted_zero = unlisted == "zero"
-    recipe = Recipe(loss, bool(offsets), non_negative(count_weighting, "count_weighting"), unlisted_zero)
+    team = Team(comm)
+    with team.ending_together():
+        _check_choice("layout", layout, "long", "wide", None)
+        _check_choice("duplicates", duplicates, "error", "mean", "first", "last")
+        _check_choice("unlisted", unlisted, "missing", "zero")
+        _check_choice("empty", empty, "fill", "keep")
+        _check_choice("offsets", offsets, True, False)
+        _check_choice("standardize", standardize, True, False, None)
+        if isinstance(lam, str) and lam != "auto":
+            raise ValueError(f'lam must be a number or "auto", not {lam!r}.')
+        given_lam = None if isinstance(lam, str) else non_negative(lam, "lam")
+        settings, loss = Settings.of(options), as_loss(loss)
+        if loss.name == "logistic" and duplicates == "mean":
+            raise ValueError(
+                'The mean of a yes and a no is neither. Pass duplicates="first" or duplicates="last".'
+            )
+        unlisted_zero = unlisted == "zero"
+        recipe = Recipe(loss, bool(offsets), non_negative(count_weighting, "count_weighting"), unlisted_zero)
 
-    cells, form = read(data, weights=weights, columns=columns, layout=layout)
-    entries: Entries | None = None
-    if len(cells):
-        cells, entries = cleaned(cells, duplicates=duplicates, unlisted_zero=unlisted_zero)
-    if len(cells) == 0:
-        found = ("zeros" if unlisted_zero else "gaps") + ("" if weights is None else " and weights of 0")
-        raise ValueError(
-            f"The data has no observations: in its {cells.shape[0]:,} x {cells.shape[1]:,} cells there is "
-            f"nothing but {found}."
+        cells, form = read(data, weights=weights, columns=columns, layout=layout)
+        part = Part.whole(cells.shape)
+        if team.size > 1:
+            others = duplicates, standardize, clip, checkpoint is None
+            _exchange.check_shareable(team, recipe, given_lam, settings, *others)
+            cells, part = _exchange.exchanged(cells, team)
+        entries: Entries | None = None
+        if len(cells):
+            cells, entries = cleaned(cells, duplicates=duplicates, unlisted_zero=unlisted_zero)
+        if team.sum(len(cells)) == 0:
+            raise _nothing_observed(cells, unlisted_zero, weights is not None)
+        if given_lam is None or part.is_shared:
+            entries = None  # the fit starts on another operator, and needs the room
+        units = choose_units(
+            cells,
+            loss,
+            team,
+            standardize=standardize,
+            offsets=offsets,
+            clip=clip,
+            unlisted_zero=unlisted_zero,
         )
-    units = choose_units(
-        cells, loss, standardize=standardize, offsets=offsets, clip=clip, unlisted_zero=unlisted_zero
-    )
-    targets = units.targets(cells)
-    if offsets and not unlisted_zero:
-        _refuse_one_outcome(cells, targets, loss)
-    start = None
-    if isinstance(settings.init, Completion):
-        start = start_from(settings.init._predictor, cells, units)
-        settings = replace(settings, init=None)
+        own = part.own_cells(replace(cells, values=units.targets(cells), origins=None))
+        if offsets and not unlisted_zero:
+            _refuse_one_outcome(cells, loss, team)
+        cells, start, keeper = replace(cells, origins=None), None, None
+        if isinstance(settings.init, Completion):
+            start, settings = start_from(settings.init._predictor, cells, units), replace(settings, init=None)
+        if checkpoint is not None:
+            program = asdict(recipe) | {
+                "loss": loss,
+                "standardize": bool(standardize),
+                "lam": given_lam or lam,
+            }
+            keeper = Keeper(
+                checkpoint, cells, part, **program, seed=settings.seed, max_rank=settings.max_rank
+            )
+        row_counts, col_counts = _counts(cells, unlisted_zero, team)
+        if part.is_shared:
+            cells, form = cells.at(np.arange(0)), Form(form.long_columns)
 
-    cells = replace(cells, origins=None)
-    if given_lam is None:
-        entries = None  # the search has an operator of its own, and needs the room
-    with open_session(settings) as session:
-        fit = _fit.fit(replace(cells, values=targets), entries, recipe, given_lam, start, session)
+        with open_session(settings, team) as session:
+            fit = Fitter(own, part, recipe, session, keeper).fit(given_lam, entries, start)
     warn_unless_certified(fit.solution, session)
     predictor = Predictor(
         cells=cells.owned(),
         form=form,
         model=fit.model,
         units=units,
-        col_counts=tally(cells.cols[cells.values != 0] if unlisted_zero else cells.cols, cells.shape[1]),
+        row_counts=row_counts,
+        col_counts=col_counts,
         unlisted_zero=unlisted_zero,
         keep_empty=empty == "keep" and not unlisted_zero,
+        has_cells=not part.is_shared,
     )
-    predictor.warn_of_empty(cells.row_labels, predictor.row_counts)
-    predictor.warn_of_empty(cells.col_labels, predictor.col_counts)
+    predictor.warn_of_empty(cells.row_labels, row_counts)
+    predictor.warn_of_empty(cells.col_labels, col_counts)
     return Completion._of(fit, predictor, Choices(recipe, duplicates, settings.seed, settings.max_rank))
+
+
+def _counts(cells: Cells, unlisted_zero: bool, team: Team) -> tuple[np.ndarray, np.ndarray]:
+    """The cells listed in each row, and the observations in each column: with unlisted zeros, the others."""
+    cols = cells.cols[cells.values != 0] if unlisted_zero else cells.cols
+    return team.sum(tally(cells.rows, cells.shape[0])), team.sum(tally(cols, cells.shape[1]))
+
+
+def _nothing_observed(cells: Cells, unlisted_zero: bool, weighted: bool) -> ValueError:
+    found = ("zeros" if unlisted_zero else "gaps") + (" and weights of 0" if weighted else "")
+    return ValueError(
+        f"The data has no observations: in its {cells.shape[0]:,} x {cells.shape[1]:,} cells there is "
+        f"nothing but {found}."
+    )
 
 
 def _check_choice(name: str, value: Any, *choices: Any) -> None:
@@ -158,12 +205,13 @@ def _check_choice(name: str, value: Any, *choices: Any) -> None:
         raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {value!r}.")
 
 
-def _refuse_one_outcome(cells: Cells, targets: np.ndarray, loss: Loss) -> None:
+def _refuse_one_outcome(cells: Cells, loss: Loss, team: Team) -> None:
     """The intercept of such data runs off to infinity, so the program has no optimum."""
-    is_constant = loss.name in ("logistic", "poisson") and targets.min() == targets.max()
-    if is_constant and (loss.name == "logistic" or targets[0] == 0):
-        advice = ' If only the ones are listed, pass unlisted="zero".' if targets[0] else ""
+    if loss.name not in ("logistic", "poisson"):
+        return
+    low, high = extremes(cells.values, team)
+    if low == high and (loss.name == "logistic" or low == 0):
+        advice = ' If only the ones are listed, pass unlisted="zero".' if low > 0 else ""
         raise ValueError(
-            f'Every observed value is {cells.values[0]:g}, which leaves loss="{loss.name}" nothing to tell '
-            f"apart.{advice}"
+            f'Every observed value is {low:g}, which leaves loss="{loss.name}" nothing to tell apart.{advice}'
         )

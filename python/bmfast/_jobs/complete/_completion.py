@@ -12,9 +12,11 @@ from ..._problems._factors import balancing, standard_signs, triangular_root
 from ...losses._base import Loss
 from . import _fit, _intervals, _path
 from ._cells import cleaned
+from ._chunks import tally
 from ._hold_out import HeldOut
 from ._inputs import read_new
 from ._new_rows import RowRule
+from ._part import Part
 from ._predictor import Predictor
 from ._program import Recipe
 from ._recommend import recommend
@@ -109,8 +111,10 @@ class Completion(Solution):
     @property
     def observed(self) -> int:
         cells = self._predictor.cells
+        if not self._predictor.unlisted_zero:
+            return int(self._predictor.row_counts.sum())
         gaps = 0 if cells.weights is None else int(np.count_nonzero(cells.weights == 0))
-        return (self.shape[0] * self.shape[1] if self._predictor.unlisted_zero else len(cells)) - gaps
+        return self.shape[0] * self.shape[1] - gaps
 
     @property
     def loss(self) -> Loss:
@@ -264,7 +268,8 @@ class Completion(Solution):
             replace(cells, values=own.units.targets(cells)), own.model, self._choices.recipe
         )
         model = replace(own.model, U=U, row_offsets=row_offsets)
-        predictor = replace(own, cells=cells, form=form, model=model)
+        counts = tally(cells.rows, cells.shape[0])
+        predictor = replace(own, cells=cells, form=form, model=model, row_counts=counts, has_cells=True)
         predictor.warn_of_empty(cells.row_labels, predictor.row_counts)
         return predictor
 
@@ -273,9 +278,13 @@ class Completion(Solution):
         if self._held_out is not None:
             return self._held_out
         own, choices = self._predictor, self._choices
+        if not own.has_cells:
+            raise ValueError('A fit that processes shared has intervals only if it was made with lam="auto".')
         cells = replace(own.cells, values=own.units.targets(own.cells))
         with open_session(Settings(seed=choices.seed, max_rank=choices.max_rank)) as session:
-            held_out = _fit.errors_at(self.lam, cells, choices.recipe, session)
+            held_out = _fit.Fitter(cells, Part.whole(cells.shape), choices.recipe, session).errors_at(
+                self.lam
+            )
         if session.interrupted:
             raise KeyboardInterrupt
         return held_out

@@ -1,17 +1,20 @@
 """Fit checked observations: choose lam if need be, then solve and certify on all of them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..._engine import Session, Solution, run
+from ..._problems._factors import standard_signs
 from ...operators import Entries
 from . import _hold_out, _path
 from ._cells import Cells
+from ._checkpoint import Keeper, Progress
 from ._hold_out import HeldOut
 from ._model import Model
 from ._new_rows import RowRule
+from ._part import Part
 from ._program import Program, Recipe
 
 _FEWEST_HELD_OUT = 5
@@ -28,59 +31,94 @@ class Fit:
     held_out: HeldOut | None
 
 
-def fit(
-    cells: Cells,
-    entries: Entries | None,
-    recipe: Recipe,
-    lam: float | None,
-    start: Model | None,
-    session: Session,
-) -> Fit:
-    """Fit cells whose values are in the fit's units. `entries` is their operator, if it is at hand.
+@dataclass(frozen=True, eq=False)
+class Fitter:
+    """Fits the cells of this process's part, whose values are in the fit's units."""
 
-    With no lam, one is searched for. The search never uses `start`, which may have seen the held-out cells.
-    """
-    path, held_out, found = _search(cells, recipe, session) if lam is None else (None, None, None)
-    program = Program(entries or cells.entries(), cells.values, cells.weights, recipe)
-    if lam is None:
-        lam = float(path.lam[path.best]) if path else _UNTESTED_SHARE * _rank_zero(program, session)[0]
-    problem = program.at(lam)
+    cells: Cells
+    part: Part
+    recipe: Recipe
+    session: Session
+    keeper: Keeper | None = None
 
-    starts = [program.factor(model, problem) for model in (start, found) if model]
-    del start, found
-    if len(starts) > 1:
-        starts = [min(starts, key=lambda factor: problem._at(factor).objective)]
-    if session.settings.init is not None:
-        starts = [session.settings.init]
-    solution = run(problem, session, init=starts.pop() if starts else None)
-    return Fit(solution, program.model(solution), RowRule.of(program, solution), path, held_out)
+    def fit(self, lam: float | None, entries: Entries | None, start: Model | None) -> Fit:
+        """With no lam, one is searched for. `entries` is the cells' operator, if it is at hand.
 
+        The search never uses `start`, which may have seen the held-out cells.
+        """
+        cells, session, keeper = self.cells, self.session, self.keeper
+        progress = keeper.resume() if keeper else None
+        if lam is None and (progress is None or progress.lam is None):
+            progress = self._search(progress)
+        lam, path, held_out = (
+            (progress.lam, progress.path, progress.held_out) if progress else (lam, None, None)
+        )
+        program = Program(entries or cells.entries(), cells.values, cells.weights, self.recipe, self.part)
+        session.keep = None
+        if lam is None:
+            lam = _UNTESTED_SHARE * self._rank_zero(program)[0]
+        problem = program.at(lam)
 
-def errors_at(lam: float, cells: Cells, recipe: Recipe, session: Session) -> HeldOut:
-    """Hold cells out of a fit with this lam. It starts cold, because the full fit has seen them."""
-    parts = _hold_out.split(cells, recipe, session.settings.seed)
-    if parts is None:
-        return HeldOut(cells.rows[:0], cells.cols[:0], np.empty(0), np.empty(0))
-    program, held = parts
-    return HeldOut.of(held, program.model(run(program.at(lam), session, rough=_path.ROUGH / 10)))
+        models = start and self.part.own_model(start), progress and progress.model
+        starts = [program.factor(model, problem) for model in models if model]
+        if session.settings.init is not None and not (keeper and progress):
+            starts = [session.settings.init]
+        elif len(starts) > 1:
+            starts = [min(starts, key=lambda factor: problem._at(factor).objective)]
+        del models, progress
+        # A search that was cut short has not chosen lam, so its own checkpoint stays.
+        if keeper and not (path and session.limit()):
+            session.keep = lambda *point: keeper.save(
+                Progress(program.model_at(*point), (), lam, path, held_out)
+            )
+        solution = run(problem, session, init=starts.pop() if starts else None)
+        return self._whole(
+            Fit(solution, program.model(solution), RowRule.of(program, solution), path, held_out)
+        )
 
+    def errors_at(self, lam: float) -> HeldOut:
+        """Hold cells out of a fit with this lam. It starts cold, because the full fit has seen them."""
+        parts = _hold_out.split(self.cells, self.part, self.recipe, self.session.settings.seed)
+        if parts is None:
+            return HeldOut(self.cells.rows[:0], self.cells.cols[:0], np.empty(0), np.empty(0))
+        program, held = parts
+        solution = run(program.at(lam), self.session, rough=_path.ROUGH / 10)
+        return HeldOut.of(held, program.model(solution), self.part)
 
-def _search(
-    cells: Cells, recipe: Recipe, session: Session
-) -> tuple[_path.Path, HeldOut, Model] | tuple[None, None, None]:
-    """The path, with its best step's errors and model, unless there are too few cells to hold out."""
-    parts = _hold_out.split(cells, recipe, session.settings.seed)
-    if parts is None or len(parts[1]) < _FEWEST_HELD_OUT:
-        return None, None, None
-    program, held = parts
+    def _search(self, earlier: Progress | None) -> Progress | None:
+        """The chosen lam with its fit and its errors, unless there are too few cells to hold out."""
+        session, keeper, team = self.session, self.keeper, self.part.team
+        parts = _hold_out.split(self.cells, self.part, self.recipe, session.settings.seed)
+        if parts is None or (count := team.sum(len(parts[1]))) < _FEWEST_HELD_OUT:
+            return None
+        program, held = parts
 
-    def error_of(solution: Solution) -> float:
-        return _hold_out.error(held, program.model(solution).at(held.rows, held.cols), recipe.loss)
+        def error_of(solution: Solution) -> float:
+            predicted = program.model(solution).at(held.rows, held.cols)
+            return _hold_out.error(held, predicted, self.recipe.loss, team)
 
-    path, best = _path.follow(program.at, error_of, _rank_zero(program, session), len(held), session)
-    model = program.model(best)
-    return path, HeldOut.of(held, model), model
+        if earlier:
+            steps = list(earlier.steps)
+            factor = program.factor(earlier.model, program.at(steps[-1].lam))
+        else:
+            lam, first = self._rank_zero(program)
+            steps, factor = [_path.Step(lam, 0, error_of(first))], first.factor
+        if keeper:
+            session.keep = lambda *point: keeper.save(Progress(program.model_at(*point), tuple(steps)))
+        path, best = _path.follow_on(program.at, error_of, steps, factor, count, session)
+        model = program.model(best)
+        return Progress(model, (), float(path.lam[path.best]), path, HeldOut.of(held, model, self.part))
 
+    def _rank_zero(self, program: Program) -> tuple[float, Solution]:
+        return _path.rank_zero(program.at(program.pull / 100, program.ridge(math.inf)), self.session)
 
-def _rank_zero(program: Program, session: Session) -> tuple[float, Solution]:
-    return _path.rank_zero(program.at(program.pull / 100, program.ridge(math.inf)), session)
+    def _whole(self, fit: Fit) -> Fit:
+        """Every process's rows together. The problem is left out, since no one process has it."""
+        if not self.part.is_shared:
+            return fit
+        model = self.part.whole_model(fit.model)
+        signs = standard_signs(model.V)
+        for factor in (model.U, model.V, fit.row_rule.basis.T):
+            factor *= signs
+        solution = replace(fit.solution, U=model.U, V=model.V, _problem=None, _factor=None)
+        return replace(fit, solution=solution, model=model)

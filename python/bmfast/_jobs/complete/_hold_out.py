@@ -1,7 +1,7 @@
 """Set cells aside to judge a fit by.
 
-A hash of a cell's position and the seed decides, so the choice depends neither on the data's form nor on the
-order of its observations.
+A hash of a cell's position and the seed decides, so the choice depends neither on the data's form, nor on the
+order of its observations, nor on which process holds them.
 """
 
 import math
@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._checks import Array
+from ..._team import Team
 from ...losses import Loss, Poisson, Squared
 from ...operators import Entries
 from ._cells import Cells
 from ._chunks import chunks
 from ._model import Model
+from ._part import Part
 from ._program import Program, Recipe
 
 # A tenth of the cells is held out; up to a fifth to reach _FEW of them, and less where _PLENTY are.
@@ -34,54 +36,58 @@ class HeldOut:
     predicted: Array
 
     @classmethod
-    def of(cls, held: Cells, model: Model) -> "HeldOut":
-        return cls(held.rows, held.cols, held.values, model.at(held.rows, held.cols))
+    def of(cls, held: Cells, model: Model, part: Part) -> "HeldOut":
+        """From each process's own cells and model."""
+        own = *part.turn(held.rows + part.first, held.cols), held.values, model.at(held.rows, held.cols)
+        return cls(*map(part.joined, own))
 
 
-def split(cells: Cells, recipe: Recipe, seed: int) -> tuple[Program, Cells] | None:
-    """The program of most of the cells, and the others. None if either part would be empty."""
-    count = math.prod(cells.shape) if recipe.unlisted_zero else len(cells)
+def split(cells: Cells, part: Part, recipe: Recipe, seed: int) -> tuple[Program, Cells] | None:
+    """The program of most of the cells, and the others. None if no cell would be left to fit."""
+    count = math.prod(cells.shape) if recipe.unlisted_zero else part.team.sum(len(cells))
     share = min(max(_SHARE, _FEW / count), _LARGEST_SHARE, _PLENTY / count)
-    row_keys, col_keys = _keys(cells.shape[0], 2 * seed), _keys(cells.shape[1], 2 * seed + 1)
+    row_keys, col_keys = part.own_sides(*cell_keys(part.shape, seed))
     hidden = np.empty(len(cells), dtype=bool)
-    for part in chunks(len(cells)):
-        hidden[part] = _drawn(row_keys.take(cells.rows[part]), col_keys.take(cells.cols[part]), share)
+    for chunk in chunks(len(cells)):
+        hidden[chunk] = _drawn(row_keys.take(cells.rows[chunk]), col_keys.take(cells.cols[chunk]), share)
     held, kept = cells.at(np.flatnonzero(hidden)), ~hidden
     # In one order, whatever the input's, so that sums over them round alike.
     held = replace(
         held.at(np.argsort(np.ravel_multi_index((held.rows, held.cols), held.shape))), origins=None
     )
     weights = None if cells.weights is None else cells.weights[kept]
-    if not kept.any() or (weights is not None and not weights.any()):
+    if not part.team.max(int((kept if weights is None else weights).any())):
         return None
     if not recipe.unlisted_zero:
         entries = Entries(cells.rows[kept], cells.cols[kept], cells.shape)
-        return (Program(entries, cells.values[kept], weights, recipe), held) if len(held) else None
+        return Program(entries, cells.values[kept], weights, recipe, part), held
 
     # The held-out zeros too must be listed, as gaps.
     rows, cols = _drawn_among_all(row_keys, col_keys, share)
     entries = Entries(np.append(cells.rows[kept], rows), np.append(cells.cols[kept], cols), cells.shape)
     nothing = np.zeros(len(rows))
     weights = np.append(np.ones(np.count_nonzero(kept)) if weights is None else weights, nothing)
-    program = Program(entries, np.append(cells.values[kept], nothing), weights, recipe)
-    held = _with_zeros(held, rows, cols)
-    return (program, held) if len(held) else None
+    program = Program(entries, np.append(cells.values[kept], nothing), weights, recipe, part)
+    return program, _with_zeros(held, rows, cols)
 
 
-def error(held: Cells, predicted: Array, loss: Loss) -> float:
+def error(held: Cells, predicted: Array, loss: Loss, team: Team) -> float:
     """The weighted mean loss, as an RMSE for the squared loss and as a deviance for counts."""
-    mean = float(np.average(loss.value(predicted, held.values), weights=held.weights))
+    weights = np.ones(len(held)) if held.weights is None else held.weights
+    mean = team.sum(float(weights @ loss.value(predicted, held.values))) / team.sum(float(weights.sum()))
     return math.sqrt(2 * mean) if type(loss) is Squared else 2 * mean if type(loss) is Poisson else mean
 
 
-def _keys(size: int, seed: int) -> Array:
-    """A random word for each position."""
-    return _mixed(
-        np.arange(size, dtype=np.uint64) + np.random.SeedSequence(seed).generate_state(1, np.uint64)
+def cell_keys(shape: tuple[int, int], seed: int) -> tuple[Array, Array]:
+    """A random word for each row and for each column."""
+    salts = np.random.SeedSequence(seed).generate_state(2, np.uint64)
+    rows, cols = (
+        mixed(np.arange(size, dtype=np.uint64) + salt) for size, salt in zip(shape, salts, strict=True)
     )
+    return rows, cols
 
 
-def _mixed(words: Array) -> Array:
+def mixed(words: Array) -> Array:
     for shift, multiplier in zip((30, 27), _MULTIPLIERS, strict=True):
         words ^= words >> np.uint64(shift)
         words *= multiplier
@@ -89,7 +95,7 @@ def _mixed(words: Array) -> Array:
 
 
 def _drawn(row_keys: Array, col_keys: Array, share: float) -> Array:
-    return _mixed(row_keys + col_keys) < np.uint64(share * 2**64)
+    return mixed(row_keys + col_keys) < np.uint64(share * 2**64)
 
 
 def _drawn_among_all(row_keys: Array, col_keys: Array, share: float) -> tuple[Array, Array]:

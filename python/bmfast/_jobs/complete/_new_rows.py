@@ -31,6 +31,8 @@ class RowRule:
     def of(cls, program: Program, solution: Solution) -> "RowRule":
         own = solution.factor[len(solution.U) :, : solution.problem._rank(solution.factor)]
         basis = solution.V.T @ own / solution.singular_values[:, None]
+        if program.part.transposed:  # U V' is the same in either basis
+            basis = np.linalg.pinv(basis).T
         return cls(basis, solution.lam, program.ridge(solution.lam), program.mean_row_count)
 
     def fit_rows(self, cells: Cells, model: Model, recipe: Recipe) -> tuple[Array, Array]:

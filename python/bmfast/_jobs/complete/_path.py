@@ -16,6 +16,7 @@ ROUGH = 3e-2  # the gap to which each fit is taken
 # The first lam is this far above the estimate of the least that gives rank 0, so that it does so on all the
 # data too, where the gradient is larger.
 _MARGIN = 1.25
+_NOTCHES = 8  # to a doubling
 _FIRST_STEP = 0.6 / _MARGIN
 _LOWEST = 1e-4  # of the first lam
 # lam falls by a factor that suits the last step's gain, the share by which it lowered the error.
@@ -35,7 +36,7 @@ class Path:
     best: int
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
     lam: float
     rank: int
     error: float
@@ -43,12 +44,14 @@ class _Step(NamedTuple):
 
 def rank_zero(problem: Problem, session: Session) -> tuple[float, Solution]:
     """A lam just large enough for rank 0, and the fit there. The problem's own lam must be far below."""
-    solution = run(problem, session, rank=0, rough=ROUGH)
+    solution = run(problem, session, rank=0, init=problem._origin(), rough=ROUGH)
     review = Review(
         solution.problem._at(solution.factor), ROUGH, np.random.default_rng(session.settings.seed)
     )
     review.search(8, None)
-    return _MARGIN * (problem.lam - review.lowest), solution
+    # On a grid, so that rounding errors, which differ with the threads and processes, seldom move it.
+    notches = round(_NOTCHES * math.log2(1 - review.lowest / problem.lam))
+    return _MARGIN * problem.lam * 2 ** (notches / _NOTCHES), solution
 
 
 def follow(
@@ -60,33 +63,52 @@ def follow(
 ) -> tuple[Path, Solution]:
     """The path from `first`, as `rank_zero` gives it, and the best fit on `held_out` cells."""
     lam, solution = first
-    del first
-    steps, best = [_Step(lam, 0, error_of(solution))], solution
+    return follow_on(
+        problem_at, error_of, [Step(lam, 0, error_of(solution))], solution.factor, held_out, session
+    )
 
-    def take_step(lam: float, solution: Solution) -> Solution:
+
+def follow_on(
+    problem_at: Callable[[float], Problem],
+    error_of: Callable[[Solution], float],
+    steps: list[Step],
+    factor: Array,
+    held_out: int,
+    session: Session,
+) -> tuple[Path, Solution]:
+    """`follow`, from the steps so far and the latest factor. It adds each step to the list as it ends."""
+    best: Solution | None = None
+
+    def take_step(lam: float, factor: Array) -> Array:
         """The rank may only double while the error falls, since too low a lam can call for a huge one."""
         nonlocal best
         problem, least = problem_at(lam), min(step.error for step in steps)
         while True:
-            limit = 2 * solution.rank + _FIRST_RANKS
-            solution = run(problem, session, rank=limit, init=solution.factor, rough=ROUGH)
-            error = error_of(solution)
-            if solution.rank < limit or not error < least or session.limit():
+            limit = 2 * problem._rank(factor) + _FIRST_RANKS
+            solution = run(problem, session, rank=limit, init=factor, rough=ROUGH)
+            factor, error = solution.factor, error_of(solution)
+            if session.limit():
+                return factor
+            if solution.rank < limit or not error < least:
                 break
-        steps.append(_Step(lam, solution.rank, error))
+        steps.append(Step(lam, solution.rank, error))
         best = solution if error < least else best
-        return solution
+        return factor
 
-    while not session.limit() and (factor := _next_factor(steps, held_out >= _TRUSTED)):
-        solution = take_step(factor * steps[-1].lam, solution)
-    del solution
+    while not session.limit() and (fall := _next_factor(steps, held_out >= _TRUSTED)):
+        factor = take_step(fall * steps[-1].lam, factor)
+    session.keep = None  # what follows is short, and would break the steps' falling order
+    if best is None:
+        step = min(steps, key=lambda step: step.error)
+        best = run(problem_at(step.lam), session, rank=step.rank, init=factor, rough=ROUGH)
+    del factor
     if not session.limit() and (between := _between(steps)):
-        take_step(between, best)
+        take_step(between, best.factor)
     lams, ranks, errors = map(np.array, zip(*sorted(steps, reverse=True), strict=True))
     return Path(lams, ranks, errors, int(np.nanargmin(errors))), best
 
 
-def _next_factor(steps: list[_Step], trusted: bool) -> float | None:
+def _next_factor(steps: list[Step], trusted: bool) -> float | None:
     """By what to multiply lam, or None once a lower one is of no use."""
     if steps[-1].error == 0 or steps[-1].lam < _LOWEST * steps[0].lam:
         return None
@@ -102,12 +124,14 @@ def _next_factor(steps: list[_Step], trusted: bool) -> float | None:
     return next((factor for gain, factor in _STEPS if gains[-1] > gain), None)
 
 
-def _between(steps: list[_Step]) -> float | None:
-    """The foot of a parabola in log lam through the best step and its neighbours, if it gains enough."""
+def _between(steps: list[Step]) -> float | None:
+    """Halfway from the best step to a neighbour, if a parabola in log lam promises enough of a gain."""
     lams, _, errors = np.array(steps).T
     best = int(np.nanargmin(errors))
     around = slice(best - 1, best + 2)
     if not (0 < best < len(steps) - 1 and errors[best] > 0 and np.isfinite(errors[around]).all()):
         return None
     bend, slope, _ = np.polyfit(np.log(lams[around] / lams[best]), errors[around] / errors[best], 2)
-    return lams[best] * math.exp(-slope / (2 * bend)) if slope**2 > 4 * bend * _LEAST_GAIN > 0 else None
+    if not slope**2 > 4 * bend * _LEAST_GAIN > 0:
+        return None
+    return math.sqrt(lams[best] * lams[best + 1 if slope > 0 else best - 1])

@@ -10,7 +10,7 @@ from scipy import sparse
 from ..._memory import require_memory
 from ..._warnings import warn
 from ._cells import Cells
-from ._chunks import chunks, tally
+from ._chunks import chunks
 from ._inputs import Form
 from ._labels import UNKNOWN, Labels, describe
 from ._model import Model
@@ -25,20 +25,19 @@ class Predictor:
     form: Form
     model: Model
     units: Units
+    row_counts: np.ndarray
     # Of the fit's own observations, even when the rows are new.
     col_counts: np.ndarray
     unlisted_zero: bool
     keep_empty: bool
+    # False if processes shared the fit: `cells` then has the labels, and no observations.
+    has_cells: bool = True
 
     def __post_init__(self) -> None:
         (n_rows, n_cols), model = self.cells.shape, self.model
-        rows_agree = len(model.U) == len(model.row_offsets) == n_rows
+        rows_agree = len(model.U) == len(model.row_offsets) == len(self.row_counts) == n_rows
         if not (rows_agree and len(model.V) == len(model.col_offsets) == len(self.col_counts) == n_cols):
             raise ValueError("the model's shape is not its data's")
-
-    @cached_property
-    def row_counts(self) -> np.ndarray:
-        return tally(self.cells.rows, self.cells.shape[0])
 
     @cached_property
     def held(self) -> Any:
@@ -52,6 +51,13 @@ class Predictor:
             warn(
                 f"Nothing is observed in {labels.describe(np.flatnonzero(counts == 0))}: predictions there "
                 'come from the offsets alone. Pass empty="keep" to leave them empty.'
+            )
+
+    def warn_without_cells(self, outcome: str) -> None:
+        if not self.has_cells:
+            warn(
+                f"A fit that processes shared holds no observations, so {outcome}. Pass the rows' "
+                "observations as new=."
             )
 
     def locate(self, rows: Any, cols: Any) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
@@ -86,6 +92,7 @@ class Predictor:
             f"The filled {n_rows:,} x {n_cols:,} table",
             advice="Ask predict or recommend for the cells that you need.",
         )
+        self.warn_without_cells("observed cells too are filled with predictions")
         matrix = np.zeros(cells.shape)
         if not self.unlisted_zero:
             cols = np.arange(n_cols)

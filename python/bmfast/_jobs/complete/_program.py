@@ -4,22 +4,25 @@ Every statistic that it takes over the observations comes from `_counts` and `_m
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logit
 
 from ..._checks import Array
 from ..._engine import Solution
-from ..._problems import NuclearProblem, Objective
+from ..._problems import NuclearProblem, Objective, Problem
 from ..._problems._function import Function
 from ..._problems._offsets import Offsets
+from ..._problems._shared import Shared
 from ..._problems._unlisted import UnlistedZeros
+from ..._team import Team
 from ...losses import Loss, Squared
 from ...losses._compiled import ScaledLoss
 from ...operators import Entries
 from ._chunks import chunks, tally
 from ._model import Model
+from ._part import Part
 
 # The offsets' ridge is this share of lam / spread, so that it fades where the data has little noise,
 _RIDGE_SHARE = 0.25
@@ -50,17 +53,24 @@ class Program:
         The typical size of a prediction about that constant, and of one cell's gradient there.
     """
 
-    def __init__(self, entries: Entries, values: Array, weights: Array | None, recipe: Recipe) -> None:
-        self.recipe, loss = recipe, recipe.loss
+    def __init__(
+        self, entries: Entries, values: Array, weights: Array | None, recipe: Recipe, part: Part
+    ) -> None:
+        self.recipe, self.part, loss, team = recipe, part, recipe.loss, part.team
         self.f: Function = (
             UnlistedZeros(entries, loss, values, weights)
             if recipe.unlisted_zero
             else Objective(entries, values, loss=loss, weights=weights)
         )
-        counts = _counts(entries, weights, recipe.unlisted_zero)
-        self.mean_row_count = float(counts[0].mean())
+        counts = _counts(entries, weights, recipe.unlisted_zero, team)
+        observed = int(counts[1].sum())
+        sizes = part.shape[::-1] if part.transposed else part.shape
+        self.mean_row_count = observed / part.shape[0]
         self.penalties = np.concatenate(
-            [count_penalty(side, side.mean(), recipe.count_weighting) for side in counts]
+            [
+                count_penalty(side, observed / size, recipe.count_weighting)
+                for side, size in zip(counts, sizes, strict=True)
+            ]
         )
         self.empty = [np.flatnonzero(side == 0) for side in counts]
 
@@ -68,13 +78,15 @@ class Program:
         if own := self.f._cells:
             values, weights = own.observed, own.weights
         unlisted = math.prod(entries.shape) - entries.size if recipe.unlisted_zero else 0
-        total, mean, deviation = _moments(values, weights, unlisted)
+        total, mean, deviation = _moments(values, weights, unlisted, team)
         center, self.spread, slope = _scales(loss, mean, deviation)
-        self.pull = slope * total / int(counts[0].sum())
+        self.pull = slope * total / observed
         shifts = recipe.offsets and isinstance(loss, Squared | ScaledLoss) and not recipe.unlisted_zero
         self.shift, self.center = (center, 0.0) if own and shifts else (0.0, center)
         if self.shift:
             values -= self.shift  # in place: a second copy would set the peak of memory
+        if part.is_shared:
+            self.f = Shared(self.f, team, by_rows=True)
 
     def ridge(self, lam: float) -> float:
         return min(_RIDGE_SHARE * lam, _RIDGE_OBSERVATIONS * self.pull) / self.spread
@@ -86,21 +98,25 @@ class Program:
             offsets = Offsets.of(self.f.shape, ridge, ridge, ridge or math.inf, self.center)
         return problem._with_terms(self.penalties, offsets)
 
-    def model(self, solution: Solution) -> Model:
-        """What a solution of this program predicts."""
-        problem = solution.problem
+    def model_at(self, problem: Problem, factor: Array) -> Model:
+        """What a point of this program predicts."""
         assert isinstance(problem, NuclearProblem)
         intercept, own = 0.0, np.zeros(problem.size)
         if problem._offsets:
-            intercept, own = problem._offsets.split(solution.factor[:, -1], self.center)
-        offsets = problem._halves(own)
+            intercept, own = problem._offsets.split(factor[:, -1], self.center)
+        U, V = problem._halves(factor[:, : problem._rank(factor)])
+        return Model(U, V, self.shift + intercept, *problem._halves(own))
+
+    def model(self, solution: Solution) -> Model:
+        """The same, with the solution's own U and V."""
+        model = replace(self.model_at(solution.problem, solution.factor), U=solution.U, V=solution.V)
+        rows, cols = self.empty
         # Only the penalty acts on an empty row or column, so 0 is exact and can only lower the objective.
-        for factor, offset, empty in zip((solution.U, solution.V), offsets, self.empty, strict=True):
-            factor[empty] = offset[empty] = 0.0
-        return Model(solution.U, solution.V, self.shift + intercept, *offsets)
+        model.U[rows] = model.row_offsets[rows] = model.V[cols] = model.col_offsets[cols] = 0.0
+        return model
 
     def factor(self, model: Model, problem: NuclearProblem) -> Array:
-        """The inverse of `model`, for a model of any data of this shape."""
+        """The inverse of `model_at`, for a model of any data of this shape."""
         W = np.vstack([model.U, model.V])
         if problem._offsets:
             W = np.column_stack([W, np.concatenate([model.row_offsets, model.col_offsets])])
@@ -113,25 +129,27 @@ def count_penalty(counts: Array, mean_count: float, power: float) -> Array:
     return ((counts + 1.0) / (mean_count + 1.0)) ** power
 
 
-def _counts(entries: Entries, weights: Array | None, unlisted_zero: bool) -> tuple[Array, Array]:
+def _counts(entries: Entries, weights: Array | None, unlisted_zero: bool, team: Team) -> tuple[Array, Array]:
     """The number of observations in each row and in each column."""
     layout = entries._layout
     if not unlisted_zero:
-        return entries._orient(np.diff(layout.starts), tally(layout.columns, layout.cols))
+        return entries._orient(np.diff(layout.starts), team.sum(tally(layout.columns, layout.cols)))
     gaps = np.zeros(entries.size, dtype=bool) if weights is None else entries._arrange(weights == 0)
     (n, m), (rows, cols) = entries.shape, entries._sorted_cells()
     return m - tally(rows[gaps], n), n - tally(cols[gaps], m)
 
 
-def _moments(values: Array, weights: Array | None, zeros: int) -> tuple[float, float, float]:
+def _moments(values: Array, weights: Array | None, zeros: int, team: Team) -> tuple[float, float, float]:
     """The total weight, and the weighted mean and standard deviation, with `zeros` more zeros of weight 1."""
-    pivot = float(values[0])  # sums about a value of the data lose no digits to a large mean
+    # Sums about a value of the data lose no digits to a large mean.
+    pivot = team.max(float(values[:1].max(initial=-math.inf)))
     total, first, second = float(zeros), -pivot * zeros, pivot * pivot * zeros
     for part in chunks(len(values)):
         deviations = np.subtract(values[part], pivot, dtype=np.float64)
         weighted = deviations if weights is None else weights[part] * deviations
         total += len(deviations) if weights is None else float(weights[part].sum())
         first, second = first + float(weighted.sum()), second + float(weighted @ deviations)
+    total, first, second = team.sum(np.array([total, first, second])).tolist()
     return total, pivot + first / total, math.sqrt(max(second / total - (first / total) ** 2, 0.0))
 
 

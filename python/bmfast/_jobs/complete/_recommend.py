@@ -31,6 +31,7 @@ def recommend(predictor: Predictor, rows: Any, n: int, candidates: Any, min_coun
         _BYTES_AN_ANSWER * n * len(positions), f"Listing {n:,} columns for {len(positions):,} rows"
     )
 
+    predictor.warn_without_cells("a row may be offered what it already has")
     best, scores = _best(predictor, positions, cols, n)
     listed = np.isfinite(scores)
     return pd.DataFrame(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._team import Team
 from ..._warnings import warn
 from ...losses._base import Loss
 from ._cells import Cells
@@ -13,6 +14,8 @@ from ._chunks import chunks, tally
 
 # Fewer observations than this say too little about a column's spread to warn on.
 _ENOUGH_FOR_A_SPREAD = 10
+# Of very many observations, a sample of at least this many is enough to warn on.
+_SAMPLE = 100_000
 # The widest column may be this many times the lower quartile of the spreads, and this many times the least.
 # The columns of ratings, or of a random low-rank matrix, stay well within both.
 _OVER_QUARTILE, _OVER_LEAST = 30, 1000
@@ -63,24 +66,31 @@ class Units:
 
 
 def choose_units(
-    cells: Cells, loss: Loss, *, standardize: bool | None, offsets: bool, clip: Any, unlisted_zero: bool
+    cells: Cells,
+    loss: Loss,
+    team: Team,
+    *,
+    standardize: bool | None,
+    offsets: bool,
+    clip: Any,
+    unlisted_zero: bool,
 ) -> Units:
-    low, high = _bounds(clip, cells, unlisted_zero)
+    low, high = _bounds(clip, cells, unlisted_zero, team)
     can_scale = loss.name not in ("logistic", "poisson") and not unlisted_zero
     if standardize and not can_scale:
         raise ValueError(
             'standardize=True is for measurements. It cannot go with 1-bit data, counts or unlisted="zero".'
         )
     if standardize:
-        centres, scales = _standardization(cells, offsets)
+        centres, scales = _standardization(cells, offsets, team)
         return Units(loss, centres=centres, scales=scales, low=low, high=high)
     if standardize is None and can_scale:
-        _warn_of_mixed_units(cells)
+        _warn_of_mixed_units(cells, team)
     # Where -1 and 0 both occur, the rarer is taken for the stray one.
     is_signed = (
         loss.name == "logistic"
         and not unlisted_zero
-        and np.count_nonzero(cells.values == -1) > np.count_nonzero(cells.values == 0)
+        and team.sum(int(np.count_nonzero(cells.values == -1)) - int(np.count_nonzero(cells.values == 0))) > 0
     )
     return Units(loss, negative=-1.0 if is_signed else 0.0, low=low, high=high)
 
@@ -95,12 +105,17 @@ def _refuse_third_value(cells: Cells, negative: float) -> None:
     )
 
 
-def _bounds(clip: Any, cells: Cells, unlisted_zero: bool) -> tuple[float, float]:
+def extremes(values: np.ndarray, team: Team) -> tuple[float, float]:
+    """The least and the greatest of every process's values."""
+    return -team.max(-float(values.min(initial=math.inf))), team.max(float(values.max(initial=-math.inf)))
+
+
+def _bounds(clip: Any, cells: Cells, unlisted_zero: bool, team: Team) -> tuple[float, float]:
     if clip is None or isinstance(clip, bool | np.bool_):
         if not clip:
             return -math.inf, math.inf
-        seen = np.array([cells.values.min(), cells.values.max(), *([0.0] if unlisted_zero else [])])
-        return float(seen.min()), float(seen.max())
+        low, high = extremes(cells.values, team)
+        return (min(low, 0.0), max(high, 0.0)) if unlisted_zero else (low, high)
     try:
         low, high = [clip] if isinstance(clip, str) else clip
         low, high = -math.inf if low is None else float(low), math.inf if high is None else float(high)
@@ -114,27 +129,29 @@ def _bounds(clip: Any, cells: Cells, unlisted_zero: bool) -> tuple[float, float]
     return low, high
 
 
-def _moments(cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _moments(cells: Cells, team: Team) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each column's count, mean and standard deviation, which is exactly 0 if it is constant."""
     size = cells.shape[1]
     counts, sums, squares = tally(cells.cols, size), np.zeros(size), np.zeros(size)
     # Sums are taken about one of the column's own values, so that a large mean costs no digits.
-    pivots = np.zeros(size)
+    pivots = np.full(size, -math.inf)
     pivots[cells.cols] = cells.values
+    pivots = np.nan_to_num(team.max(pivots), neginf=0.0)
     for part in chunks(len(cells)):
         cols = cells.cols[part].astype(np.intp)
         deviations = cells.values[part] - pivots[cols]
         sums += np.bincount(cols, deviations, size)
         squares += np.bincount(cols, deviations**2, size)
+    counts, sums, squares = map(team.sum, (counts, sums, squares))
     shifts = sums / np.maximum(counts, 1)
     spreads = np.sqrt(np.maximum(squares / np.maximum(counts, 1) - shifts**2, 0.0))
     means = pivots + shifts
     return counts, means, np.where(spreads > _ROUNDING * np.abs(means), spreads, 0.0)
 
 
-def _standardization(cells: Cells, offsets: bool) -> tuple[np.ndarray, np.ndarray]:
+def _standardization(cells: Cells, offsets: bool, team: Team) -> tuple[np.ndarray, np.ndarray]:
     """A constant column has the scale 0: it informs no row, and its gaps get its one value."""
-    counts, means, spreads = _moments(cells)
+    counts, means, spreads = _moments(cells, team)
     if not offsets:
         means, spreads = np.zeros_like(means), np.hypot(means, spreads)
     seen = counts > 0
@@ -145,9 +162,11 @@ def _standardization(cells: Cells, offsets: bool) -> tuple[np.ndarray, np.ndarra
     )
 
 
-def _warn_of_mixed_units(cells: Cells) -> None:
+def _warn_of_mixed_units(cells: Cells, team: Team) -> None:
     """One lam cannot suit columns of very different spreads, nor one ridge very different means."""
-    counts, means, spreads = _moments(cells)
+    if len(cells) > 4 * (size := max(_SAMPLE, 5 * _ENOUGH_FOR_A_SPREAD * cells.shape[1])):
+        cells = cells.at(np.random.default_rng(0).integers(len(cells), size=size))
+    counts, means, spreads = _moments(cells, team)
     well_seen = counts >= min(_ENOUGH_FOR_A_SPREAD, max(3, cells.shape[0] // 2))
     varying = np.flatnonzero(well_seen & (spreads > 0))
     if len(varying) < 2:

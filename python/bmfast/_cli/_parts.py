@@ -1,0 +1,70 @@
+"""One long table in several files, which processes may share out among them."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import _io
+from .._io._long import _sorted
+from .._team import Team
+
+
+def mpi_team() -> Team:
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:  # the second, if it finds no MPI library
+        raise ImportError(f"--mpi needs an MPI library, and: pip install 'bmfast[mpi]' ({error})") from None
+    return Team(MPI.COMM_WORLD)
+
+
+def read_parts(
+    files: Sequence[str], reading: _io.ReadOptions, columns: Sequence[str], team: Team
+) -> tuple[tuple[Any, Any, Any], str]:
+    """This process's (rows, cols, values), labelled as if all the files were one, and how those were read."""
+    if len({os.path.realpath(file) for file in files}) < len(files):
+        raise ValueError("A file is named twice. Name each part once.")
+    own = np.array_split(np.array(files, dtype=object), team.size)[team.index]
+    tables = [_long(file, reading, columns) for file in own]
+    forms = _gathered([(file, table.form) for file, table in zip(own, tables, strict=True)], team)
+    for file, form in forms:
+        if form != forms[0][1]:
+            raise ValueError(
+                f"The parts differ: {forms[0][0]} is a {forms[0][1]}, but {file} is a {form}. "
+                "Give them all the same header, or none."
+            )
+    rows = _joined([table.rows for table in tables], team)
+    cols = _joined([table.cols for table in tables], team)
+    return (rows, cols, np.concatenate([np.empty(0), *(table.values for table in tables)])), forms[0][1]
+
+
+def _long(file: str, reading: _io.ReadOptions, columns: Sequence[str]) -> _io.Long:
+    source = _io.read(file, reading)
+    if not isinstance(source, _io.Table):
+        raise ValueError(f"{source.name} is a matrix, but each part must be a long table.")
+    if (
+        not columns
+        and source.dialect.header
+        and len(source.columns) > 3
+        and _io.guess_layout(source) == "wide"
+    ):
+        raise ValueError(
+            f"{source.name} looks wide, but each part must be a long table. If it is, pass --columns."
+        )
+    return _io.as_long(source, columns)
+
+
+def _gathered(items: list[Any], team: Team) -> list[Any]:
+    return items if team.size == 1 else [item for each in team.comm.allgather(items) for item in each]
+
+
+def _joined(parts: list[pd.Series], team: Team) -> pd.Series:
+    """This process's labels, with every process's as the categories."""
+    name = _gathered([part.name for part in parts], team)[0]
+    own = list({label for part in parts for label in part.cat.categories})
+    categories = _sorted(pd.Categorical([], categories=list(set(_gathered(own, team))))).categories
+    codes = [categories.get_indexer(part.cat.categories).astype(np.int32)[part.cat.codes] for part in parts]
+    labels = pd.Categorical.from_codes(np.concatenate([np.empty(0, np.int32), *codes]), categories)
+    return pd.Series(labels, name=name)

@@ -1,0 +1,92 @@
+"""A fit's progress in a file, from which any number of processes can go on."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..._storage import _archive
+from ..._storage._atomic import check_writable
+from ._cells import Cells
+from ._chunks import chunks
+from ._hold_out import HeldOut, cell_keys, mixed
+from ._model import Model
+from ._part import Part
+from ._path import Path, Step
+
+
+@dataclass(frozen=True, eq=False)
+class Progress:
+    """The latest model. During the search for lam, `steps` are its finished steps; after it, `lam` is set."""
+
+    model: Model
+    steps: tuple[Step, ...] = ()
+    lam: float | None = None
+    path: Path | None = None
+    held_out: HeldOut | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    """What the file holds."""
+
+    data: str
+    options: dict[str, str]
+    progress: Progress
+
+
+class Keeper:
+    """Reads and writes the checkpoint of one call. Only process 0 touches the file."""
+
+    def __init__(self, path: str | os.PathLike[str], cells: Cells, part: Part, **options: Any) -> None:
+        self.path, self.part = path, part
+        self.data = _fingerprint(cells, part)
+        self.options = {name: repr(value) for name, value in options.items()}
+
+    def resume(self) -> Progress | None:
+        """The progress in the file, with this process's part of the model, if there is a file."""
+        progress = self._read() if self.part.team.index == 0 else None
+        if self.part.is_shared:
+            from mpi4py.util.pkl5 import Intracomm  # which sends arrays of any size
+
+            progress = Intracomm(self.part.team.comm).bcast(progress)
+        return progress and replace(progress, model=self.part.own_model(progress.model))
+
+    def save(self, progress: Progress) -> None:
+        whole = replace(progress, model=self.part.whole_model(progress.model))
+        if self.part.team.index == 0:
+            _archive.save(Checkpoint(self.data, self.options, whole), self.path)
+
+    def _read(self) -> Progress | None:
+        check_writable(self.path)
+        if not os.path.isfile(self.path):
+            return None
+        name, advice = os.fspath(self.path), "Delete it to start again, or name another checkpoint."
+        try:
+            found = _archive.load(self.path)
+        except ValueError:
+            found = None
+        if not isinstance(found, Checkpoint):
+            raise ValueError(f"{name} is not a checkpoint of this job, or is damaged. {advice}")
+        if found.data != self.data:
+            raise ValueError(f"{name} is a checkpoint from other data. {advice}")
+        for option, value in self.options.items():
+            if (earlier := found.options.get(option)) != value:
+                raise ValueError(
+                    f"{name} is a checkpoint with {option} set to {earlier}, not {value}. {advice}"
+                )
+        return found.progress
+
+
+def _fingerprint(cells: Cells, part: Part) -> str:
+    """A sum of the cells' hashes, which neither their order nor their split between processes changes."""
+    row_keys, col_keys = cell_keys(cells.shape, 0)
+    total = np.zeros(1, np.uint64)
+    for chunk in chunks(len(cells)):
+        words = mixed(row_keys[cells.rows[chunk]] + col_keys[cells.cols[chunk]])
+        for numbers in (cells.values, cells.weights):
+            if numbers is not None:
+                words = mixed(words + numbers[chunk].astype(np.float64).view(np.uint64))
+        total += words.sum()
+    return f"{cells.shape[0]} x {cells.shape[1]}, {int(part.team.sum(total)[0]):016x}"

@@ -1,0 +1,82 @@
+"""The one exchange at loading: from parts that are split in any way, to whole rows on each process."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._checks import Array
+from ..._engine import Settings
+from ..._team import Team
+from ._cells import Cells
+from ._chunks import tally
+from ._completion import Completion
+from ._labels import Labels, number
+from ._part import Part
+from ._program import Recipe
+
+
+def check_shareable(team: Team, recipe: Recipe, lam: float | None, settings: Settings, *others: Any) -> None:
+    """Refuse what cannot be shared, and settings that would send the processes different ways."""
+    refused = {
+        "lam=0": lam == 0,
+        'unlisted="zero"': recipe.unlisted_zero,
+        f"the {recipe.loss.name} loss": not recipe.loss._spec(),
+        "solver=": settings.solver is not None,
+        "an init= that is not an earlier fit": not isinstance(settings.init, Completion | None),
+    }
+    if name := next((name for name, asked in refused.items() if asked), None):
+        raise ValueError(f"A fit that is shared between processes cannot take {name}.")
+    own = recipe, lam, settings.tol, settings.seed, settings.max_rank, settings.init is None, *others
+    if any(other != own for other in team.comm.allgather(own)):
+        raise ValueError("The processes were given different options. Only their data may differ.")
+
+
+def exchanged(cells: Cells, team: Team) -> tuple[Cells, Part]:
+    """The cells that this process is to fit, among every process's labels, and the part that they lie in.
+
+    They arrive in the order of the processes, and then in each one's own order.
+    """
+    rows, row_labels = _renumbered(cells.rows, cells.row_labels, team)
+    cols, col_labels = _renumbered(cells.cols, cells.col_labels, team)
+    shape = row_labels.size, col_labels.size
+    long = cols if shape[0] < shape[1] else rows
+
+    # A row costs about as much as one more observation in it.
+    work = np.cumsum(team.sum(tally(long, max(shape))) + 1)
+    owners = ((work - 1) * team.size // work.max(initial=1)).astype(np.min_scalar_type(team.size))
+    first, stop = np.searchsorted(owners, [team.index, team.index + 1])
+    destinations = owners[long]
+    order, sent = np.argsort(destinations, kind="stable"), tally(destinations, team.size)
+    received = np.array(team.comm.alltoall(sent.tolist()))
+
+    def routed(array: Array, dtype: type) -> Array:
+        arrived = np.empty(received.sum(), dtype)
+        team.comm.Alltoallv((array[order].astype(dtype, copy=False), sent), (arrived, received))
+        return arrived
+
+    weights = None
+    if team.max(int(cells.weights is not None)):
+        weights = routed(np.ones(len(cells)) if cells.weights is None else cells.weights, np.float64)
+    own = routed(rows, np.int32), routed(cols, np.int32), routed(cells.values, np.float64)
+    return Cells(*own, row_labels, col_labels, weights), Part(shape, int(first), int(stop), team)
+
+
+def _renumbered(positions: Array, own: Labels, team: Team) -> tuple[Array, Labels]:
+    """The positions among all the processes' labels. Unless all have the same, those are sorted."""
+    import pandas as pd
+
+    sides = [side for side in team.comm.allgather(own) if side.size] or [own]
+    if any(side.by_position for side in sides):
+        if not all(side.by_position and side.size == sides[0].size for side in sides):
+            raise ValueError(
+                "An array or a sparse matrix is addressed by position, so every process must pass one of the "
+                "whole matrix's shape. Or pass (rows, cols, values) on each."
+            )
+        return positions, sides[0]
+    if not own.index.is_unique:
+        raise ValueError(f"Several {own.side}s have one label, so they cannot be matched across processes.")
+    if all(side.index.equals(sides[0].index) for side in sides):
+        return positions, sides[0]
+    listed = sides[0].index.append([side.index for side in sides[1:]])
+    whole = number(own.side, pd.Index(listed.to_flat_index().to_numpy(), name=listed.name))[1]
+    return whole.match(own.index).astype(np.int32)[positions], whole

@@ -1,0 +1,88 @@
+"""What one process fits of a matrix: all of it, or under MPI a run of whole rows of the longer side."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._checks import Array
+from ..._team import ALONE, Team
+from ._cells import Cells
+from ._labels import Labels
+from ._model import Model
+
+
+@dataclass(frozen=True)
+class Part:
+    """The rows `first` to `stop` of a matrix of this shape, or of its transpose.
+
+    A shared part is padded with empty rows so that it is never wide: kernels stream the longer side.
+    """
+
+    shape: tuple[int, int]
+    first: int
+    stop: int
+    team: Team = ALONE
+
+    @classmethod
+    def whole(cls, shape: tuple[int, int]) -> "Part":
+        return cls(shape, 0, shape[0])
+
+    @property
+    def is_shared(self) -> bool:
+        return self.team.size > 1
+
+    @property
+    def transposed(self) -> bool:
+        return self.is_shared and self.shape[0] < self.shape[1]
+
+    @property
+    def own_shape(self) -> tuple[int, int]:
+        if not self.is_shared:
+            return self.shape
+        return max(self.stop - self.first, min(self.shape)), min(self.shape)
+
+    def turn(self, rows: Array, cols: Array) -> tuple[Array, Array]:
+        """Swap a pair from the matrix's order to the part's, or back."""
+        return (cols, rows) if self.transposed else (rows, cols)
+
+    def own_sides(self, rows: Array, cols: Array) -> tuple[Array, Array]:
+        """From an item for each row and for each column of the matrix, those of the part."""
+        if not self.is_shared:
+            return rows, cols
+        long, short = self.turn(rows, cols)
+        own = np.zeros((self.own_shape[0], *long.shape[1:]), long.dtype)
+        own[: self.stop - self.first] = long[self.first : self.stop]
+        return own, short
+
+    def whole_sides(self, rows: Array, cols: Array) -> tuple[Array, Array]:
+        """The inverse of `own_sides`, on every process."""
+        return self.turn(self.joined(rows[: self.stop - self.first]), cols)
+
+    def joined(self, own: Array) -> Array:
+        """Every process's array, end to end."""
+        if not self.is_shared:
+            return own
+        lengths = np.array(self.team.comm.allgather(len(own)))
+        whole = np.empty((lengths.sum(), *own.shape[1:]), own.dtype)
+        for index, piece in enumerate(np.split(whole, np.cumsum(lengths)[:-1])):
+            if index == self.team.index:
+                piece[:] = own
+            self.team.comm.Bcast(piece, root=index)
+        return whole
+
+    def own_cells(self, cells: Cells) -> Cells:
+        """This process's cells, by their positions in the part."""
+        if not self.is_shared:
+            return cells
+        rows, cols = self.turn(cells.rows, cells.cols)
+        labels = Labels("row", self.own_shape[0]), Labels("column", self.own_shape[1])
+        return Cells(rows - np.int32(self.first), cols, cells.values, *labels, cells.weights)
+
+    def own_model(self, model: Model) -> Model:
+        U, V = self.own_sides(model.U, model.V)
+        return Model(U, V, model.intercept, *self.own_sides(model.row_offsets, model.col_offsets))
+
+    def whole_model(self, model: Model) -> Model:
+        U, V = self.whole_sides(model.U, model.V)
+        rows, cols = self.whole_sides(model.row_offsets, model.col_offsets)
+        return replace(model, U=U, V=V, row_offsets=rows, col_offsets=cols)
