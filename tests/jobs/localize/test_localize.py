@@ -59,7 +59,7 @@ def test_a_large_lifts_bound_is_no_better_than_the_least_constant_allows():
     Q = np.linalg.qr(B[:, 1:])[0]
     z = residuals - np.linalg.eigvalsh(Q.T @ (residuals[:, None] * Q))[0]
     exact = (z @ distances**2) ** 2 / (2 * z @ z)
-    assert 0.95 * exact < fit.lower_bound <= exact < fit.objective
+    assert 0.9 * exact < fit.lower_bound <= exact < fit.objective
 
 
 @settings(max_examples=15)
@@ -167,6 +167,7 @@ def test_loose_points_and_weak_anchors_warn():
         (([(0, 1)], [1]), {"dim": 10**12}, MemoryError, "dimensions"),
         (([(0, 1)], [1]), {"dim": 0}, ValueError, "dim must be at least 1"),
         (([(0, 1)], [1]), {"weights": [-1]}, ValueError, "weight -1"),
+        (([(0, 1), (1, 2)], [1, 1]), {"weights": [1, 1e-12]}, ValueError, "weights span"),
         (([(0, 1)], [1]), {"weights": [1, 1]}, ValueError, "weights has shape"),
         (([(0, 1)], [1]), {"anchors": {"0": [0]}}, ValueError, "anchor '0' is not among"),
         (([(0, 1)], [1]), {"anchors": {0: [0, 0]}}, ValueError, "2 coordinates, but dim is 1"),

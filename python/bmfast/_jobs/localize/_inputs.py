@@ -13,6 +13,7 @@ from .._entries import EntryError
 from ._graph import Graph
 
 _BYTES_PER_POINT = 4000  # some dozens of copies of a factor of rank 10
+_WIDEST_WEIGHTS = 1e10  # beyond this ratio, the Laplacian's factorisation keeps too few digits for a bound
 
 
 def as_graph(pairs: Any, distances: Any, weights: Any) -> tuple[Graph, Array]:
@@ -42,6 +43,10 @@ def as_graph(pairs: Any, distances: Any, weights: Any) -> tuple[Graph, Array]:
     used = given & ~same & (weights > 0)
     if not lengths[used].any():
         raise ValueError("No distance above 0 is given.")
+    if weights[used].max() > _WIDEST_WEIGHTS * weights[used].min():
+        raise ValueError(
+            f"The weights span more than a factor of {_WIDEST_WEIGHTS:g}. Set the smallest to 0, or cap the largest."
+        )
     return Graph(len(labels), ends[used], lengths[used], weights[used]), labels
 
 

@@ -61,7 +61,9 @@ class LiftedPoint(PSDPoint):
         if not math.isfinite(self.value + lowest):
             return 0.0
         f, residuals = self.problem.f, self._evaluation.residuals
-        shifted = residuals - min(lowest, 0.0) * (1 + 1e-6)  # T' L T is I only up to rounding
+        shifted = (
+            residuals - min(lowest, 0.0) * 1.01
+        )  # T' L T is I only up to rounding, which uneven weights magnify
         z = f.graph.weights * shifted
         # Any multiple of z is feasible too, and the best one gives this.
         gain = -float(z @ f.squares) - ROUNDING * float(np.abs(z) @ f.squares)
