@@ -62,9 +62,10 @@ class Sparse {
 
 void rank_one(py::handle left, py::handle right, py::handle L, py::handle R, const py::tuple& parts,
               py::handle first, py::handle out, int threads) {
-  const auto a = matrix<const double>(left, "left"), b = matrix<const double>(right, "right", a.rows);
+  const auto a = matrix<const double>(left, "left"),
+             b = optional_matrix<const double>(right, "right", a.rows);
   const auto Lt = matrix<const double>(L, "L'", kAnySize, a.cols);
-  const auto Rt = matrix<const double>(R, "R'", Lt.rows, b.cols);
+  const auto Rt = b ? matrix<const double>(R, "R'", Lt.rows, b.cols) : Lt;
   const double* slopes = optional_vector<const double>(first, "first", a.rows);
   double* to = optional_vector<double>(out, "out", (slopes ? Lt.rows / 2 : Lt.rows) * (a.cols + b.cols));
   const auto middle = middle_of(parts, a.rows, true);

@@ -149,7 +149,8 @@ inline void sparse(const CompressedRows& A, const double* x, const Middle& middl
 
 // Measurement k is a[k]' L R' b[k], with the factors given transposed. `out` gets (Z R)' and then (Z' L)',
 // for Z = a' diag(z) b. With `first`, L = [A U] and R = [V B], and it gets (Z V + G B)' and (Z' U + G' A)',
-// for G = a' diag(first) b: the Hessian product.
+// for G = a' diag(first) b: the Hessian product. Without b, it is a, V is U and B is A, and the second
+// half of `out`, which would equal the first, is left out.
 inline void rank_one(Matrix<const double> a, Matrix<const double> b, Matrix<const double> Lt,
                      Matrix<const double> Rt, const Middle& middle, const double* first, double* out,
                      int threads) {
@@ -163,7 +164,10 @@ inline void rank_one(Matrix<const double> a, Matrix<const double> b, Matrix<cons
     std::fill_n(x, count, 0.0);
     for (Index c = 0; c < width; ++c) {
       dots(a, begin, count, Lt.row(c), p.row(c));
-      dots(b, begin, count, Rt.row(c), q.row(c));
+      if (b) dots(b, begin, count, Rt.row(c), q.row(c));
+    }
+    for (Index c = 0; c < width; ++c) {
+      if (!b) std::copy_n(p.row((c + rank) % width), count, q.row(c));
       for (Index k = 0; k < count; ++k) x[k] += p.row(c)[k] * q.row(c)[k];
     }
     if (!out) return;
@@ -177,7 +181,7 @@ inline void rank_one(Matrix<const double> a, Matrix<const double> b, Matrix<cons
         right[k] = z[k] * p.row(twin)[k] + slope * p.row(c)[k];
       }
       add_rows(a, begin, count, left, total + c * a.cols);
-      add_rows(b, begin, count, right, total + rank * a.cols + c * b.cols);
+      if (b) add_rows(b, begin, count, right, total + rank * a.cols + c * b.cols);
     }
   });
 }

@@ -139,7 +139,7 @@ class Weibull(Loss):
         return value, (1 - k) * rise / noise, (k - 1) * (k + (k - 1) * rise) / noise / noise
 
     def interior(self, y: Array) -> tuple[float, Array]:
-        return -np.inf, y - self._mode / 2
+        return -np.inf, y - self._mode / 20
 
     def mean(self, x: Array) -> Array:
         return x + self.scale * math.gamma(1 + 1 / self.shape)

@@ -41,27 +41,34 @@ class RankOne(Fused):
             )
         super().__init__((self._left.shape[1], self._right.shape[1]), len(self._left))
 
-    def _pass(self, factors: Pair, middle: Middle, first: Array | None, out: Array | None) -> None:
-        Lt, Rt = (np.ascontiguousarray(factor.T) for factor in factors)
-        kernels.sensing.rank_one(self._left, self._right, Lt, Rt, middle, first, out, thread_count())
+    def _mirrored(self, *pairs: Pair) -> bool:
+        """Whether both sides would do the same work, as in a PSD problem with quadratic measurements."""
+        return self._left is self._right and all(one is other for one, other in pairs)
 
-    def _products(self, factors: Pair, middle: Middle, first: Array | None, rank: int) -> Pair:
-        (rows, cols), out = self.shape, np.empty(rank * sum(self.shape))
-        self._pass(factors, middle, first, out)
-        return out[: rank * rows].reshape(rank, rows).T.copy(), out[rank * rows :].reshape(
-            rank, cols
-        ).T.copy()
+    def _pass(
+        self, factors: Pair, middle: Middle, first: Array | None, out: Array | None, mirrored: bool
+    ) -> None:
+        Lt = np.ascontiguousarray(factors[0].T)
+        right, Rt = (None, None) if mirrored else (self._right, np.ascontiguousarray(factors[1].T))
+        kernels.sensing.rank_one(self._left, right, Lt, Rt, middle, first, out, thread_count())
+
+    def _products(self, factors: Pair, middle: Middle, first: Array | None, mirrored: bool) -> Pair:
+        (rows, cols), rank = self.shape, factors[0].shape[1] // (1 if first is None else 2)
+        out = np.empty(rank * (rows if mirrored else rows + cols))
+        self._pass(factors, middle, first, out, mirrored)
+        left, right = out[: rank * rows], out[len(out) - rank * cols :]
+        return left.reshape(rank, rows).T.copy(), right.reshape(rank, cols).T.copy()
 
     def apply(self, U: Array, V: Array) -> Array:
         terms = np.empty((1, self.size))
-        self._pass((U, V), (None, None, None, terms), None, None)
+        self._pass((U, V), (None, None, None, terms), None, None, self._mirrored((U, V)))
         return terms[0]
 
     def apply_adjoint(self, z: Array) -> Adjoint:
         return _Outer(self._left, z.copy(), self._right)
 
     def _gradients(self, factors: Pair, middle: Middle) -> tuple[Adjoint, Pair | None]:
-        products, terms = self._products(factors, middle, None, factors[0].shape[1]), middle[3]
+        products, terms = self._products(factors, middle, None, self._mirrored(factors)), middle[3]
         assert terms is not None
         return self.apply_adjoint(terms[2]), products
 
@@ -69,7 +76,9 @@ class RankOne(Fused):
         assert isinstance(G, _Outer)
         (U, V), (A, B) = factors, along
         middle = None, None, second, np.empty((1, self.size))
-        return self._products((np.hstack([A, U]), np.hstack([V, B])), middle, G.z, U.shape[1])
+        return self._products(
+            (np.hstack([A, U]), np.hstack([V, B])), middle, G.z, self._mirrored(factors, along)
+        )
 
 
 class _Outer(Adjoint):

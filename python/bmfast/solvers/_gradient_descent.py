@@ -19,8 +19,8 @@ class GradientDescent(Solver):
     Parameters
     ----------
     step : float, optional
-        A fixed step length, halved only when a step would raise the value or leave the domain. By default each
-        length comes from a line search that starts at Barzilai and Borwein's guess.
+        A fixed step length, halved only when a step would raise the value or leave the domain. By default
+        each length comes from a line search that starts at Barzilai and Borwein's guess.
     max_iterations : int
         Over the whole solve.
 
@@ -72,7 +72,7 @@ def _fixed_step(point: Point, length: float) -> tuple[Point, float] | None:
     problem = point.problem
     for _ in range(200):
         trial = problem._at(problem._retract(point.factor - length * point.gradient))
-        if trial.value <= point.value + 1e-14 * abs(point.value):
+        if trial.value <= point.value + 1e-14 * point._magnitude:
             return trial, length
         length /= 2
     return None

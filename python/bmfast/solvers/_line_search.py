@@ -25,7 +25,7 @@ def line_search(point: Point, direction: Array, length: float = 1.0) -> tuple[Po
             length /= 4
             continue
         new_slope = inner(trial.gradient, direction)
-        if abs(change) <= _NOISE * abs(point.value):
+        if abs(change) <= _NOISE * point._magnitude:
             change = length * (slope + new_slope) / 2  # the slopes still have digits left
         if change <= _SUFFICIENT * length * slope and (not best or trial.value <= best[0].value):
             best = trial, length

@@ -30,8 +30,9 @@ class Progress:
         if self.iteration % self.refresh == 0:
             self.inverse = 1 / diagonal(point)
         self.accuracy = self.goal.measure(inner(point.gradient, self.inverse * point.gradient), point.value)
-        if self.accuracy < 0.9 * self.best_accuracy or point.value < self.best_value - 1e-14 * abs(
-            point.value
+        if (
+            self.accuracy < 0.9 * self.best_accuracy
+            or point.value < self.best_value - 1e-14 * point._magnitude
         ):
             self.last_gain = self.iteration
             self.best_accuracy = min(self.accuracy, self.best_accuracy)

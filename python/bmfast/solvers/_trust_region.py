@@ -68,7 +68,7 @@ class TrustRegion(Solver):
         model = _truncated_cg(progress, point.gradient, radius, forcing, self.max_inner)
         trial = _moved(point, model.step)
         # The guard makes the ratio 1 once both changes are lost in rounding.
-        guard = _NOISE * abs(point.value) + np.finfo(float).tiny
+        guard = _NOISE * point._magnitude + np.finfo(float).tiny
         ratio = (point.value - trial.value + guard) / (model.gain + guard)
         if not ratio > 0.25:
             radius = model.length / 4
@@ -127,7 +127,7 @@ def _escape(progress: Progress) -> Point | None:
     if direction is None:
         return None
     direction *= -math.copysign(math.sqrt(progress.scale), inner(direction, point.gradient))
-    clearly = point.value - max(goal.accuracy**2, _NOISE) * progress.scale
+    clearly = point.value - max(goal.accuracy**2 * progress.scale, _NOISE * point._magnitude)
     trials = (_moved(point, direction / 4**k) for k in range(6))
     return next((trial for trial in trials if trial.value < clearly), None)
 

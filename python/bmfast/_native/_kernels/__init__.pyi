@@ -1,4 +1,5 @@
 from . import cells as cells
+from . import cholesky as cholesky
 from . import losses as losses
 from . import maxcut as maxcut
 from . import pauli as pauli

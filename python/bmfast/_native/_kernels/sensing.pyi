@@ -11,8 +11,8 @@ Middle: TypeAlias = tuple[LossSpec | None, _Optional, _Optional, _Optional]
 # fmt: off
 def dense(rows: ndarray, x: _Optional, middle: Middle, g: _Optional, threads: int, /) -> None: ...
 def rank_one(
-    left: ndarray, right: ndarray, Lt: ndarray, Rt: ndarray, middle: Middle, first: _Optional, out: _Optional,
-    threads: int, /
+    left: ndarray, right: _Optional, Lt: ndarray, Rt: _Optional, middle: Middle, first: _Optional,
+    out: _Optional, threads: int, /
 ) -> None: ...
 def subsampled(
     signs: ndarray, chosen: ndarray, x: _Optional, middle: Middle, adjoint: bool, work: ndarray,
