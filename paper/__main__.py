@@ -14,7 +14,7 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m paper", description=__doc__)
     parser.add_argument("--output", type=Path, default=Path("build/paper.html"), help="default: %(default)s")
     parser.add_argument("--pictures", type=Path, metavar="FOLDER", help="also save each picture there")
-    parser.add_argument("--trials", type=int, default=60, help="for each success rate (default: %(default)s)")
+    parser.add_argument("--trials", type=int, default=50, help="for each success rate (default: %(default)s)")
     arguments = parser.parse_args(argv)
     if arguments.trials < 1:
         parser.error("--trials must be at least 1")

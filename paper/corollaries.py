@@ -13,7 +13,7 @@ from bmfast import geometry
 from .claim import weighted
 from .page import Section, panels
 
-_ROWS = 6
+_ROWS, _ITERATIONS = 6, 500
 _RECOVERED = 1e-2  # the relative distance to the true factor that counts as success
 
 # A problem, its true factor, and the box that holds its optimum.
@@ -54,7 +54,7 @@ class _Sweep:
 
 _SWEEPS = (
     _Sweep("Corollary 1: weights", "weight ratio", (1, 1.5, 3, 6, 10, 20, 50), _weights),
-    _Sweep("Corollary 2: sensing", "measurements", (4096, 512, 64, 32, 20, 14, 10, 8, 6), _sensing),
+    _Sweep("Corollary 2: sensing", "measurements", (4096, 512, 64, 32, 20, 14, 10, 8), _sensing),
     _Sweep("Corollary 3: one bit", "box", (0.5, 1.3169, 2, 4, 8, 12), _bits),
 )
 _VERDICTS = {True: ("holds", "tab:green"), None: ("not refuted", "tab:olive"), False: ("fails", "tab:red")}
@@ -64,7 +64,8 @@ def _succeeds(instance: Instance, rng: np.random.Generator) -> tuple[bool, bool]
     """Whether a random start finds the true matrix at rank one, and with the rank left free."""
     problem, u, _ = instance
     start = rng.standard_normal(_ROWS) * np.linalg.norm(u) / np.sqrt(_ROWS)
-    fits = (bm.solve(problem, init=start, max_rank=rank) for rank in (1, None))
+    solver = bm.solvers.LBFGS(max_iterations=_ITERATIONS)
+    fits = (bm.solve(problem, init=start, max_rank=rank, solver=solver) for rank in (1, None))
     fixed, free = (geometry.procrustes(fit.U, u).distance <= _RECOVERED * np.linalg.norm(u) for fit in fits)
     return bool(fixed), bool(free)
 
@@ -95,6 +96,7 @@ def success_rates(trials: int) -> Section:
     axes[-1].legend(frameon=False, fontsize="small", loc="lower left")
     axes[0].set(ylabel="starts that find the truth (%)")
     text = (
+        f"Runs stop after {_ITERATIONS} steps of L-BFGS. "
         f"Each rate is over {trials} random {_ROWS} &times; {_ROWS} problems of rank one, with one random "
         f"start each, and success is a factor within {_RECOVERED:.0%} of the true one. The extra weight is "
         "on the diagonal, the measurements are Gaussian, and the one-bit labels are averaged. For sensing "

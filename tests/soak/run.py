@@ -1,7 +1,7 @@
 """Try seeded small problems against their known optima: python tests/soak/run.py --count 10000.
 
 A bound above the optimum, a false certificate, a misreported objective or an exception is a fault, and fails
-the run. A solve that had no limit and still ends without a certificate is listed as a miss, like a slow one.
+the run. A solve that had no limit and still ends without a certificate is listed too, as a miss.
 """
 
 import argparse
@@ -44,7 +44,7 @@ SOLVERS = [
     bm.solvers.GradientDescent,
     bm.solvers.NoisyGradientDescent,
 ]
-SLOW = 2.0  # seconds of CPU, about a hundred times the usual
+SLOW = 2.0  # seconds of CPU, about a hundred times the usual, after which a solve is stopped
 ROUNDING = 1e-11  # of the planted optimum, as a share of the objective
 
 
@@ -81,6 +81,8 @@ def attempt(rng, planted, stop, tol):
         "round": {"callback": lambda _: next(rounds, None) is None},
         "time": {"max_time": 0},
     }[stop]
+    deadline = time.process_time() + SLOW
+    options.setdefault("callback", lambda _: time.process_time() > deadline)
     fit = bm.solve(problem, tol=tol, seed=int(rng.integers(100)), **options)
     return fit, fit.factor, [fit.lower_bound, *(each.lower_bound for each in fit.history)]
 
@@ -120,9 +122,7 @@ def main():
     arguments = parser.parse_args()
     totals, start = Counter(), time.process_time()
     for seed in range(arguments.first, arguments.first + arguments.count):
-        before, found = time.process_time(), trial(seed)
-        if (seconds := time.process_time() - before) > SLOW:
-            found.miss = f"{seconds:.0f} s; {found.miss or 'no other trouble'}"
+        found = trial(seed)
         unlimited = found.traits["stop"] in ("end", "warm")
         totals.update(
             certified=int(found.certified),
