@@ -47,7 +47,7 @@ def direction() -> Section:
     right.legend(frameon=False)
     text = (
         f"Claim 1's problem at a = {_FIGURE_2_A} has two optimal factors, U* and -U*. The direction U - U*R "
-        "joins a saddle U to the nearer one, and the objective curves down more steeply along it."
+        "joins a saddle U to the nearer one, and the table gives the curvature towards each."
     )
     table = pd.DataFrame(rows, columns=["optimum", "distance", "curvature towards it"])
     return Section("direction", "Figure 2: the direction to the nearest optimum", text, figure, table)
@@ -86,6 +86,7 @@ def curvatures(trials: int) -> Section:
             ax.loglog(-bound, -curvature, marker, ms=5, label=label)
             counts = len(bound), int(np.sum(curvature > bound))
             rows.append((theorem, label, *counts, np.min(curvature / bound), np.median(curvature / lowest)))
+        ax.minorticks_off()
         ends = ax.get_xlim()
         ax.plot(ends, ends, color="black", lw=1, label="the bound")
         ax.set(xlabel="promised negative curvature", ylabel="measured", title=f"Theorem {theorem}")

@@ -100,7 +100,7 @@ def classify(
             too_small, reason = rank_verdict(local, best, tol)
             kind, message = _second_order(lowest, pairs.error, zero, too_small)
             if best is not None:
-                message += f" The objective is {point.objective:.6g}, and the optimum {best.objective:.6g}."
+                message += f" The objective is {point.objective - best.objective:.4g} above the optimum."
             message += f" {reason}"
         direction = pairs.vectors[0] if pairs.vectors else np.zeros_like(point.factor)
         if np.vdot(direction, point.gradient) > 0:
