@@ -44,9 +44,7 @@ def as_graph(pairs: Any, distances: Any, weights: Any) -> tuple[Graph, Array]:
     if not lengths[used].any():
         raise ValueError("No distance above 0 is given.")
     if weights[used].max() > _WIDEST_WEIGHTS * weights[used].min():
-        raise ValueError(
-            f"The weights span more than a factor of {_WIDEST_WEIGHTS:g}. Set the smallest to 0, or cap the largest."
-        )
+        raise ValueError(f"The weights span a factor above {_WIDEST_WEIGHTS:g}. Set the smallest to 0.")
     return Graph(len(labels), ends[used], lengths[used], weights[used]), labels
 
 
