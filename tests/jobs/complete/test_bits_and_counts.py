@@ -68,9 +68,11 @@ def test_counts_are_predicted_as_means(counts, matrix):
     np.testing.assert_allclose(fit.filled(np.where(gaps, np.nan, counts)), fit.filled(), rtol=1e-3)
 
 
-@pytest.mark.parametrize("loss", ["squared", "poisson"])
-def test_unlisted_zeros_are_the_same_as_listed_ones(counts, loss):
-    options = {"loss": loss, "lam": 3.0, "tol": 1e-8, "count_weighting": 0}
+@pytest.mark.parametrize("lam", [3.0, "auto"])
+@pytest.mark.parametrize("loss", ["squared", "poisson", "logistic"])
+def test_unlisted_zeros_are_the_same_as_listed_ones(counts, loss, lam):
+    options = {"loss": loss, "lam": lam, "tol": 1e-9}
+    counts = np.minimum(counts, 1) if loss == "logistic" else counts
     counts[5] = 0
     counts[1, 1] = np.nan
     dense = bm.complete(counts, **options)

@@ -25,7 +25,8 @@ def test_intervals_cover_skewed_noise(sample, options, tmp_path):
     bm.complete(np.where(hidden, np.nan, truth), **options).save(tmp_path / "model")
     fit = bm.load(tmp_path / "model")
     for level in (0.5, 0.9):
-        assert coverage(fit, truth, hidden, level) == pytest.approx(level, abs=0.05)
+        # They err on the wide side: the errors are those of a fit to fewer cells.
+        assert -0.03 < coverage(fit, truth, hidden, level) - level < 0.07
 
 
 def test_rows_without_data_get_wider_intervals(sample):

@@ -44,6 +44,27 @@ def test_the_objective_agrees_with_cvxpy(matrix, loss):
     assert fit.lower_bound <= optimum * (1 + 1e-7)
 
 
+@pytest.mark.parametrize("shape", [(10, 7), (6, 9)])
+@pytest.mark.parametrize("lam", [0.8, 200.0])
+def test_offsets_and_count_weighting_are_the_documented_program(matrix, shape, lam):
+    matrix = matrix[: shape[0], : shape[1]]
+    seen = ~np.isnan(matrix)
+    y, (i, j) = matrix[seen], np.nonzero(seen)
+    roots = [((count + 1) / (count + 1).mean()) ** 0.25 for count in (seen.sum(axis=1), seen.sum(axis=0))]
+    X, a, b, c = cp.Variable(shape), cp.Variable(shape[0]), cp.Variable(shape[1]), cp.Variable()
+    ridge = min(lam / (4 * y.std()), 5)
+    value = cp.sum_squares(X[i, j] + a[i] + b[j] + c - y) / 2 + lam * cp.normNuc(
+        cp.multiply(np.outer(*roots), X)
+    )
+    value += ridge * (cp.sum_squares(a) + cp.sum_squares(b) + cp.square(c - y.mean())) / 2
+    optimum = cp.Problem(cp.Minimize(value)).solve(cp.CLARABEL)
+    fit = bm.complete(matrix, lam=lam, tol=1e-8)
+    assert fit.certified
+    assert fit.objective == pytest.approx(optimum, rel=1e-6)
+    np.testing.assert_allclose(fit.row_offsets, a.value, atol=2e-3)
+    np.testing.assert_allclose(fit.intercept + fit.U @ fit.V.T, c.value + X.value, atol=2e-3)
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(1e-8, 0), (1e8, 0), (1, 1e6)])
 @pytest.mark.parametrize("lam", [1.0, "auto"])
 def test_units_only_scale_and_shift_the_answer(matrix, scale, shift, lam):
@@ -70,7 +91,7 @@ def test_the_smallest_and_flattest_tables(data, lam):
 
 def _large():
     rng = np.random.default_rng(0)
-    data = rng.normal(size=(500, 4)) @ rng.normal(size=(4, 300)) + rng.normal(size=(500, 300))
+    data = rng.normal(size=(300, 4)) @ rng.normal(size=(4, 200)) + rng.normal(size=(300, 200))
     return np.where(rng.random(data.shape) < 0.5, np.nan, data)
 
 

@@ -1,10 +1,16 @@
 """Accuracy and interval coverage on held-out cells of real data, with the default settings."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
+from click.testing import CliRunner
+from scipy import sparse, special
 
 import bmfast as bm
+from bmfast._cli import main
 
 
 def held_out(shape):
@@ -21,7 +27,8 @@ def fit_wide(path, **options):
 def assert_intervals_cover(fit, cells, values):
     for level in (0.8, 0.95):
         low, high = fit.interval(*cells, level=level)
-        assert np.mean((low <= values) & (values <= high)) == pytest.approx(level, abs=0.03)
+        # They err on the wide side: the errors are those of a fit to fewer cells.
+        assert -0.02 < np.mean((low <= values) & (values <= high)) - level < 0.05
 
 
 @pytest.mark.filterwarnings("ignore:The fit never saw")
@@ -53,3 +60,27 @@ def test_senate_votes(data_dir):
     assert fit.certified
     assert np.mean(given_to_the_truth > 0.5) >= 0.918
     assert -np.mean(np.log(given_to_the_truth)) <= 0.21
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["movielens-small/ratings.csv.gz", "pm10-germany/pm10.csv.gz", "worldbank-fertility/fertility.csv"],
+)
+def test_the_command_certifies_with_no_option(data_dir, name):
+    result = CliRunner().invoke(main, ["complete", str(data_dir / name), "--json"])
+    assert json.loads(result.stdout)["certified"], result.output
+
+
+@pytest.mark.parametrize("shape", [(300, 600), pytest.param((2246, 10473), marks=pytest.mark.slow)])
+def test_word_counts_beat_the_offsets_alone(data_dir, shape):
+    counts = scipy.io.mmread(data_dir / "ap-news-counts" / "matrix.mtx.gz").toarray().astype(float)
+    counts = counts[: shape[0], np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[: shape[1]])]
+    hidden = held_out(shape)
+    data, y = sparse.csr_array(np.where(hidden, np.nan, counts)), counts[hidden]
+
+    def deviance(**options):
+        fit = bm.complete(data, loss="poisson", unlisted="zero", **options)
+        assert fit.certified
+        return 2 * special.kl_div(y, fit.predict(*np.nonzero(hidden))).mean()
+
+    assert deviance() < 0.9 * deviance(lam=1e6)

@@ -263,7 +263,8 @@ class Completion(Solution):
         if new is None:
             return own
         cells, form = read_new(new, own.cells.col_labels, own.form)
-        cells, _ = cleaned(cells, duplicates=self._choices.duplicates, unlisted_zero=own.unlisted_zero)
+        if len(cells):
+            cells, _ = cleaned(cells, duplicates=self._choices.duplicates, unlisted_zero=own.unlisted_zero)
         U, row_offsets = self._row_rule.fit_rows(
             replace(cells, values=own.units.targets(cells)), own.model, self._choices.recipe
         )

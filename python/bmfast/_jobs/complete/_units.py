@@ -114,8 +114,8 @@ def _bounds(clip: Any, cells: Cells, unlisted_zero: bool, team: Team) -> tuple[f
     if clip is None or isinstance(clip, bool | np.bool_):
         if not clip:
             return -math.inf, math.inf
-        low, high = extremes(cells.values, team)
-        return (min(low, 0.0), max(high, 0.0)) if unlisted_zero else (low, high)
+        least, greatest = extremes(cells.values, team)
+        return (min(least, 0.0), max(greatest, 0.0)) if unlisted_zero else (least, greatest)
     try:
         low, high = [clip] if isinstance(clip, str) else clip
         low, high = -math.inf if low is None else float(low), math.inf if high is None else float(high)
