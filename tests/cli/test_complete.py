@@ -124,3 +124,10 @@ def test_as_a_program(tmp_path):
     result = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr == "Error: cannot read absent.csv: No such file or directory\n"
+
+
+def test_a_workbook_that_cannot_be_finished_gives_one_message(tables, tmp_path):
+    line = f"ulimit -f 2; '{sys.executable}' -B -m bmfast complete wide.csv --lam 1 -o out.xlsx"
+    result = subprocess.run(["bash", "-c", line], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr) == (1, "Error: cannot write out.xlsx: File too large\n")
+    assert sorted(os.listdir(tmp_path)) == ["long.csv", "wide.csv"]

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import re
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 
@@ -28,6 +29,7 @@ def plain_messages(running: Callable[[], click.Command | None]) -> Iterator[None
             warnings.simplefilter("default", UserWarning)
             yield
     except KeyboardInterrupt:
+        _hush_finalisers()
         click.echo("Interrupted.", err=True)
         raise click.exceptions.Exit(INTERRUPTED) from None
     except (click.ClickException, click.exceptions.Exit, click.Abort):
@@ -36,7 +38,14 @@ def plain_messages(running: Callable[[], click.Command | None]) -> Iterator[None
         # click ends quietly when the reader of a pipe, such as head, has gone.
         if os.environ.get("BMFAST_TRACEBACK") or getattr(error, "errno", None) == errno.EPIPE:
             raise
+        if isinstance(error, OSError):
+            _hush_finalisers()
         raise click.ClickException(with_flags(_explained(error), running())) from None
+
+
+def _hush_finalisers() -> None:
+    """A half-written workbook would print tracebacks of its own as it is collected."""
+    sys.unraisablehook = lambda _: None
 
 
 def with_flags(message: str, command: click.Command | None) -> str:

@@ -16,7 +16,7 @@ from ._layout import guess_layout, pair_columns
 from ._long import Long, as_long
 from ._options import ReadOptions
 from ._read import read, read_table, split_part
-from ._table import Dialect, Records, Table
+from ._table import Dialect, NoRows, Records, Table
 from ._wide import Wide, as_wide
 from ._write import check_table_path, write_matrix, write_table, write_wide
 
@@ -24,6 +24,7 @@ __all__ = [
     "Array",
     "Dialect",
     "Long",
+    "NoRows",
     "ReadOptions",
     "Records",
     "Table",

@@ -21,7 +21,7 @@ from ._arrays import Array, read_npy, read_npz
 from ._cells import as_labels, clean_label
 from ._matrix_market import read_matrix_market
 from ._options import ReadOptions
-from ._table import Dialect, Table, listed, sample_rows
+from ._table import Dialect, NoRows, Table, listed, sample_rows
 from ._text import read_text
 
 _BYTES_PER_BYTE = 8  # memory at the peak of parsing, for each byte of text
@@ -150,7 +150,7 @@ def _read_parquet(name: str, data: bytes, options: ReadOptions) -> Table:
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(allow_duplicates=True)
     if frame.empty:
-        raise ValueError(f"{name} has no rows of data.")
+        raise NoRows(f"{name} has no rows of data.")
 
     def fetch(columns: Sequence[int], rows: np.ndarray | slice = slice(None)) -> list[np.ndarray]:
         return [_raw(frame.iloc[rows, j]) for j in columns]

@@ -11,6 +11,10 @@ from ._cells import CellError, NumberReader, as_labels, clean_label
 from ._options import ReadOptions
 
 
+class NoRows(ValueError):
+    """A file with no data, which is no fault in one part of several."""
+
+
 @dataclass(frozen=True)
 class Dialect:
     """How a table is spelt, so that its output can be spelt the same way."""

@@ -13,7 +13,7 @@ from ._cells import Kind, clean_label, kind_of
 from ._header import is_header
 from ._lines import SEPARATOR_NAMES, Lines, guess_separator, is_comment
 from ._options import ReadOptions
-from ._table import Dialect, Table, sample_rows
+from ._table import Dialect, NoRows, Table, sample_rows
 
 _MOST_TITLES = 30
 _WIDEST_BYTES = 64  # longer cells are parsed into Python strings, which is slower
@@ -29,7 +29,7 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
     filled = np.flatnonzero(~blank)
     head = {int(record): lines.cells(record) for record in _head(lines, filled)}
     if not head:
-        raise ValueError(f"{name} is empty.")
+        raise NoRows(f"{name} is empty.")
     width = _usual_width(list(head.values()))
     start, header = _find_start(lines, head, width, options)
     titles = {record: cells for record, cells in head.items() if record < start}
@@ -45,7 +45,7 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
         notes.append(f"totals on line {lines.numbers[records[-1]]} skipped")
         records = records[:-1]
     if not len(records):
-        raise ValueError(f"{name} has a header but no rows of data.")
+        raise NoRows(f"{name} has a header but no rows of data.")
     if header is not None and _opens_with_units(lines, records):
         notes.append(f"units on line {lines.numbers[records[0]]} skipped")
         records = records[1:]
