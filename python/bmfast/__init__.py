@@ -24,28 +24,52 @@ _LAZY = {
     "_problems._linear": ("LinearObjective",),
 }
 if TYPE_CHECKING:
+    from . import geometry
     from ._jobs.complete import Completion, complete
+    from ._jobs.localize import Localization, localize
+    from ._jobs.maxcut import MaxCut, maxcut
+    from ._jobs.pca import WeightedPCA, weighted_pca
+    from ._jobs.rpca import RobustPCA, robust_pca
+    from ._jobs.sdp import SDPSolution, sdp
+    from ._jobs.tomography import Tomography, tomography
     from ._load import load
+    from ._problems._constrained import ConstrainedProblem
+    from ._problems._linear import LinearObjective
 
 __all__ = [
     "Certificate",
     "Completion",
+    "ConstrainedProblem",
     "ConvergenceWarning",
     "CustomObjective",
+    "LinearObjective",
+    "Localization",
+    "MaxCut",
     "NuclearProblem",
     "Objective",
     "PSDProblem",
+    "RobustPCA",
     "Round",
+    "SDPSolution",
     "Solution",
     "Status",
+    "Tomography",
+    "WeightedPCA",
     "certify",
     "check_derivatives",
     "complete",
+    "geometry",
     "load",
+    "localize",
     "losses",
+    "maxcut",
     "operators",
+    "robust_pca",
+    "sdp",
     "solve",
     "solvers",
+    "tomography",
+    "weighted_pca",
 ]
 
 
