@@ -133,6 +133,14 @@ def test_the_laplace_loss_recovers_exactly_in_any_units(unit, lam, outliers):
     np.testing.assert_allclose(fit.U @ fit.V.T / unit, U @ U.T, atol=1e-3)
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_laplace_loss_needs_few_rounds_when_it_interpolates_much_of_the_noise(seed):
+    rng, operator = np.random.default_rng(seed), bm.operators.Sensing.gaussian((30, 30), 300, seed=seed)
+    y = operator.forward(rng.standard_normal((30, 2))) + 0.3 * rng.standard_normal(300)
+    fit = bm.solve(bm.NuclearProblem(bm.Objective(operator, y, loss="laplace"), 1.0))
+    assert fit.certified and len(fit.history) < 30
+
+
 def test_the_laplace_bound_is_the_dual_value_at_every_eigenvalue():
     """For one cell and lam = 1/2, the dual value of a slope z is -z y, and no bound may exceed it."""
     exact = bm.Objective(bm.operators.Identity((1, 1)), [[2.0]], loss="laplace")

@@ -19,10 +19,9 @@ from ._function import Evaluation, Function
 from ._objective import Objective
 
 _FIRST_WIDTH = 0.3  # of the observations' typical spread
-# These three took the fewest iterations on sensing and robust PCA problems with outliers.
-_SHRINK = 0.7
-_RECENTER = 10  # the center waits while the point's own error is this many times that of smoothing
-_INEXACTNESS = 0.1  # a round's accuracy, as a share of the gap that smoothing causes
+# Tuned on sensing and robust PCA problems. Rougher rounds can leave the center chasing their own errors.
+_SHRINK = 0.6
+_INEXACTNESS = 0.01  # a round's accuracy, as a share of the gap that smoothing causes
 
 
 class Smoothed(Function):
@@ -93,9 +92,8 @@ class _Evaluation(Evaluation):
     def sharpened(self, error: float, allowed: float) -> Function | None:
         f, (z, exact, paired) = self.function, self._dual
         smoothing = exact - paired  # the part of the gap that smoothing causes
-        if smoothing > allowed / 4 and error <= _RECENTER * smoothing:
-            width = f.width * (_SHRINK if error <= smoothing else 1)
-            return Smoothed(f.exact, width, z, _INEXACTNESS * smoothing / max(exact, self.value))
+        if smoothing > allowed / 4 and error <= smoothing:
+            return Smoothed(f.exact, _SHRINK * f.width, z, _INEXACTNESS * smoothing / max(exact, self.value))
         if not f.useful_accuracy:
             return None
         same = copy.copy(f)  # the point's own error is what is left, so the loop decides the accuracy again

@@ -138,8 +138,9 @@ class Weibull(Loss):
         value = np.where(inside & (u < np.inf), (1 - 1 / k) * (rise - np.minimum(u, 1e3)), np.inf)
         return value, (1 - k) * rise / noise, (k - 1) * (k + (k - 1) * rise) / noise / noise
 
-    def interior(self, y: Array) -> tuple[float, Array]:
-        return -np.inf, y - self._mode / 20
+    def interior(self, y: Array) -> tuple[Array, Array]:
+        # The lower end admits a constant matrix, and keeps the search from running far off.
+        return y - np.ptp(y) - 4 * self.scale, y - self._mode / 20
 
     def mean(self, x: Array) -> Array:
         return x + self.scale * math.gamma(1 + 1 / self.shape)

@@ -11,7 +11,7 @@ _NOISE = 1e-13  # of a value, relative to its size
 
 
 def line_search(point: Point, direction: Array, length: float = 1.0) -> tuple[Point, float] | None:
-    """A lower point along a direction of descent and the step's length, or None if there is none to be found."""
+    """A lower point along a direction of descent and the step's length, or None if none is found."""
     problem, slope = point.problem, inner(point.gradient, direction)
     if not slope < 0:
         return None

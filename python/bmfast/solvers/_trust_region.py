@@ -79,7 +79,7 @@ class TrustRegion(Solver):
 
 @dataclass(frozen=True)
 class _Model:
-    """A step, its length, the fall of the quadratic model along it, and any negative curvature that ended it."""
+    """A step, its length, the quadratic model's fall along it, and any negative curvature that ended it."""
 
     step: Array
     length: float
