@@ -114,6 +114,8 @@ class Decoder:
         [(kind, content)] = node.items()
         if kind in self._classes:
             return self._own(kind, content)
+        if not (kind in ("array", "objects", *_SIMPLE) or kind.startswith("pandas.")):
+            raise _classes.UnknownTag(f"a {kind!r}")
         parts = self.decode(content)
         if kind == "array":
             return self._arrays[parts]
@@ -122,11 +124,9 @@ class Decoder:
             return np.fromiter(items, dtype=object, count=len(items)).reshape(shape)
         if kind in _SIMPLE:
             return _SIMPLE[kind][2](parts)
-        if kind.startswith("pandas."):
-            from . import _pandas
+        from . import _pandas
 
-            return _pandas.put_together(kind, parts)
-        raise _classes.UnknownTag(f"a {kind!r}")
+        return _pandas.put_together(kind, parts)
 
     def _own(self, tag: str, content: Any) -> Any:
         cls = self._classes[tag]
