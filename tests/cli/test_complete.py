@@ -131,3 +131,19 @@ def test_a_workbook_that_cannot_be_finished_gives_one_message(tables, tmp_path):
     result = subprocess.run(["bash", "-c", line], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (result.returncode, result.stderr) == (1, "Error: cannot write out.xlsx: File too large\n")
     assert sorted(os.listdir(tmp_path)) == ["long.csv", "wide.csv"]
+
+
+def test_several_files_are_one_long_table_and_share_its_checkpoint(run, tables):
+    header, *lines = Path("long.csv").read_text().splitlines(keepends=True)
+    for name, part in (("a.csv", lines[1::2]), ("b.csv", []), ("c.csv", lines[::2])):
+        Path(name).write_text("".join([header, *part]))
+    whole = json.loads(run("complete long.csv --lam 1 --json --checkpoint k").stdout)
+    parts = json.loads(run("complete a.csv b.csv c.csv --lam 1 --json --checkpoint k").stdout)
+    assert parts["objective"] == pytest.approx(whole["objective"], rel=1e-4)
+    assert "other data" in run("complete a.csv --lam 1 --checkpoint k", code=1).stderr
+    assert "also an input" in run("complete a.csv --checkpoint a.csv", code=1).stderr
+    assert "named twice" in run("complete a.csv ./a.csv", code=1).stderr
+    assert "looks wide" in run("complete a.csv wide.csv", code=1).stderr
+    assert "--model" in run("complete a.csv c.csv -o out.csv", code=2).stderr
+    Path("b.csv").write_text("what,who,stars\na,100,1\n")
+    assert "The parts differ" in run("complete a.csv b.csv", code=1).stderr

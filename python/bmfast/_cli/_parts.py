@@ -27,8 +27,10 @@ def read_parts(
     if len({os.path.realpath(file) for file in files}) < len(files):
         raise ValueError("A file is named twice. Name each part once.")
     own = np.array_split(np.array(files, dtype=object), team.size)[team.index]
-    tables = [_long(file, reading, columns) for file in own]
-    forms = _gathered([(file, table.form) for file, table in zip(own, tables, strict=True)], team)
+    read = {file: table for file in own if (table := _long(file, reading, columns))}
+    tables, forms = list(read.values()), _gathered([(file, table.form) for file, table in read.items()], team)
+    if not forms:
+        raise ValueError("None of the files has a row of data.")
     for file, form in forms:
         if form != forms[0][1]:
             raise ValueError(
@@ -40,8 +42,11 @@ def read_parts(
     return (rows, cols, np.concatenate([np.empty(0), *(table.values for table in tables)])), forms[0][1]
 
 
-def _long(file: str, reading: _io.ReadOptions, columns: Sequence[str]) -> _io.Long:
-    source = _io.read(file, reading)
+def _long(file: str, reading: _io.ReadOptions, columns: Sequence[str]) -> _io.Long | None:
+    try:
+        source = _io.read(file, reading)
+    except _io.NoRows:
+        return None
     if not isinstance(source, _io.Table):
         raise ValueError(f"{source.name} is a matrix, but each part must be a long table.")
     if (

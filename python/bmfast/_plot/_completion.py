@@ -27,6 +27,10 @@ def path_panel(panel: Any, fit: Any) -> None:
     panel.plot(path.lam, path.error, marker=".")
     panel.plot(path.lam[path.best], path.error[path.best], "o", color=_CHOSEN, label="chosen")
     panel.set(xscale="log", xlabel="lam", ylabel="held-out error", title="Choice of lam")
+    # Labelled steps say more than decades, which a short path may not span.
+    panel.set_xticks(path.lam[:: 1 + len(path.lam) // 7])
+    panel.xaxis.set_major_formatter("{x:.3g}")
+    panel.minorticks_off()
     panel.legend(frameon=False)
 
 
@@ -44,5 +48,5 @@ def gap_panel(panel: Any, fit: Solution) -> None:
     # A gap at or below rounding error has no place on a log scale.
     gaps = np.maximum([step.gap for step in fit.history], np.finfo(float).eps)
     panel.semilogy(np.arange(1, len(gaps) + 1), gaps, marker=".")
-    panel.set(xlabel="round", ylabel="relative gap", title="Distance from the optimum, at most")
+    panel.set(xlabel="round", ylabel="relative gap", title="Distance from the optimum")
     panel.locator_params(axis="x", integer=True, min_n_ticks=1)

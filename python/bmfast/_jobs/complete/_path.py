@@ -20,7 +20,7 @@ _NOTCHES = 8  # to a doubling
 _FIRST_STEP = 0.6 / _MARGIN
 _LOWEST = 1e-4  # of the first lam
 # lam falls by a factor that suits the last step's gain, the share by which it lowered the error.
-_STEPS = ((0.2, 0.35), (0.02, 0.5), (-math.inf, 0.7))
+_STEPS = ((0.2, 0.35), (0.04, 0.5), (-math.inf, 0.7))
 _LEAST_GAIN = 2e-3
 _TRUSTED = 2000  # with fewer held-out cells, one rise in the error may be chance
 _FIRST_RANKS = 16
