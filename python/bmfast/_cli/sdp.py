@@ -31,7 +31,8 @@ def command(file: str, outputs: Outputs, solving: dict[str, Any], trace_bound: f
     cost, constraints, rhs, blocks = read_sdpa(file)
     fit = sdp(cost, constraints, rhs, blocks=blocks, trace_bound=trace_bound, **solving)
     summary, size, objective, bound = Summary(), len(fit.U), 0.0 - fit.objective, 0.0 - fit.lower_bound
-    shape = f"{size:,} rows in {len(blocks):,} block{'s' * (len(blocks) > 1)}, {len(rhs):,} constraints"
+    count = f"{len(rhs):,} constraint{'s' * (len(rhs) != 1)}"
+    shape = f"{size:,} rows in {len(blocks):,} block{'s' * (len(blocks) > 1)}, {count}"
     summary.add("program", shape, blocks=blocks, constraints=len(rhs))
     summary.add("rank", str(fit.rank), rank=fit.rank)
     trace = "none known" if fit.trace_bound is None else f"{fit.trace_bound:.8g}"
@@ -50,5 +51,5 @@ def command(file: str, outputs: Outputs, solving: dict[str, Any], trace_bound: f
         fit,
         summary,
         write=lambda path: _io.write_matrix(path, fit.U),
-        draw=lambda: _relaxation.draw(fit, f"{size:,} rows, {len(rhs):,} constraints"),
+        draw=lambda: _relaxation.draw(fit, f"{size:,} rows, {count}"),
     )

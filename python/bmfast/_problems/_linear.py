@@ -22,7 +22,8 @@ def sparse_matrix(matrix: Any, name: str) -> sp.coo_array:
     values = real_array(entries.data, name, finite=False)
     for k in np.flatnonzero(~np.isfinite(values))[:1]:
         raise ValueError(f"{name}[{entries.row[k]}, {entries.col[k]}] is {values[k]}, but it must be finite.")
-    return sp.coo_array((values, (entries.row, entries.col)), shape=entries.shape)
+    entries.data = values
+    return entries
 
 
 class LinearObjective(Function):

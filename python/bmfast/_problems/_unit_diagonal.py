@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from .._checks import Array
 from .._native import kernels, thread_count
+from ._function import Evaluation, Function
 from ._linear import LinearObjective
 from ._problem import FLOOR_SHARE, ROUNDING, Point
 from ._psd import PSDProblem
@@ -21,12 +22,22 @@ _WIDEST_BAND = 256
 _MOST_BAND_ENTRIES = 2**25
 
 
+class _Cost(Function):
+    """The problem's points do their own products, so the whole cost is put together only on request."""
+
+    def __init__(self, edges: sp.csr_array, diagonal: Array) -> None:
+        self.edges, self.diagonal, self.shape = edges, diagonal, edges.shape
+
+    def at(self, U: Array, V: Array) -> Evaluation:
+        return LinearObjective(self.edges + sp.diags_array(self.diagonal)).at(U, V)
+
+
 class UnitDiagonalProblem(PSDProblem):
     """C is `edges`, which is symmetric and has no diagonal, plus diag(`diagonal`)."""
 
     def __init__(self, edges: sp.csr_array, diagonal: Array) -> None:
         self.edges, self.diagonal = edges, diagonal
-        super().__init__(LinearObjective(edges + sp.diags_array(diagonal)), trace_bound=len(diagonal))
+        super().__init__(_Cost(edges, diagonal), trace_bound=len(diagonal))
         # The kernel's weights are at most 1, so that single precision neither overflows nor underflows.
         self.unit = math.ldexp(1, math.frexp(np.abs(edges.data).max(initial=0))[1])
         self.graph = kernels.maxcut.Graph(
@@ -57,6 +68,11 @@ class UnitDiagonalProblem(PSDProblem):
         row, col = np.repeat(place, np.diff(self.edges.indptr)), place[self.edges.indices]
         widest = min(_WIDEST_BAND, _MOST_BAND_ENTRIES // self.size)
         return (place, row, col) if (row - col).max(initial=0) <= widest else None
+
+    @property
+    def dense(self) -> bool:
+        """Whether a dense Cholesky factorisation takes less time than some hundreds of Lanczos steps."""
+        return bool(self.size**3 < 2e4 * self.edges.nnz + 1e9)
 
     def _at(self, W: Array) -> UnitDiagonalPoint:
         return UnitDiagonalPoint(self, W)
@@ -166,8 +182,7 @@ class _GraphSlack(Slack):
         return bands
 
     def matrix_cost(self) -> float:
-        # A dense factorisation too is counted, since products are cheap here.
-        return self.problem.size**3 / (100 * self.problem.edges.nnz + 3e6)
+        return 0.0 if self.problem.dense else math.inf
 
     def matrix(self) -> Array:
         matrix = self.problem.edges.toarray()

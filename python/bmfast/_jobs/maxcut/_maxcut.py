@@ -107,9 +107,9 @@ def maxcut(adjacency: Any, *, roundings: int = 64, **options: Unpack[SolveOption
 def solve_unit_diagonal(problem: UnitDiagonalProblem, session: Session) -> Solution:
     """Run the engine with row updates, from a random factor that is usually wide enough."""
     settings = session.settings
-    session.settings = dataclasses.replace(
-        settings, solver=settings.solver or RowUpdates(gap=settings.tol / 4)
-    )
+    # Lanczos steps, unlike a factorisation, are fewer the further the point is inside the tolerance.
+    gap = settings.tol / (2 if problem.dense or problem.band else 8)
+    session.settings = dataclasses.replace(settings, solver=settings.solver or RowUpdates(gap=gap))
     if settings.max_rank == 0:
         raise ValueError("max_rank must be at least 1, since X has a unit diagonal.")
     start = settings.init
@@ -130,8 +130,9 @@ def _edges(adjacency: Any) -> sp.csr_array:
         raise ValueError(f"adjacency must be square, not {entries.shape}. It has a row for each vertex.")
     require_memory(400 * n, f"A graph of {n:,} vertices")
     off = (entries.row != entries.col) & (entries.data != 0)
-    row, col = entries.row[off], entries.col[off]
-    edges = sp.csr_array((entries.data[off], (row, col)), shape=entries.shape)
+    if not off.all():
+        entries = sp.coo_array((entries.data[off], (entries.row[off], entries.col[off])), shape=(n, n))
+    row, col, edges = entries.row, entries.col, entries.tocsr(copy=True)
     if not np.abs(edges.data).sum() < 1e150:
         raise ValueError("The weights are too large to work with. Divide them by a constant.")
     if (row < col).all() or (row > col).all():
