@@ -24,6 +24,7 @@ _BALANCE = 0.1
 _GROWTH = 2
 _INEXACTNESS = 0.1
 _HOPELESS_GROWTH = 1e12
+_PLAINLY_INFEASIBLE = 1e-3  # bad scaling alone can leave a smaller infeasibility under the largest penalty
 
 
 class ConstrainedProblem(Problem):
@@ -172,17 +173,20 @@ class ConstrainedProblem(Problem):
         following._wanted = min(_FIRST_ACCURACY, _INEXACTNESS * disturbance) or None
         following._last_violation = violation
         penalties = old.penalties
-        if violation > _ENOUGH_PROGRESS * self._last_violation and violation > _BALANCE * gap:
+        if violation > max(_ENOUGH_PROGRESS * self._last_violation, _BALANCE * gap) and not self._exhausted:
             penalties = penalties * np.where(point.worst_constraints(), _GROWTH, 1)
         return following._changed(y=point.multipliers, penalties=penalties)
+
+    @property
+    def _exhausted(self) -> bool:
+        return bool(self._lagrangian.penalties.max(initial=0) > _HOPELESS_GROWTH * self._first_penalty)
 
     def _diverges(self, point: Point) -> str | None:
         assert isinstance(point, ConstrainedPoint)
         grown = point._trace / max(self._trace_scale, self.trace_bound or 0)
         if grown > _HOPELESS_GROWTH and self.f.infimum == -math.inf:
             return "X grows without limit, so the problem appears to be unbounded."
-        raised = self._lagrangian.penalties.max(initial=0) / self._first_penalty
-        if raised > _HOPELESS_GROWTH and point.infeasibility > 1e-6:
+        if self._exhausted and point.infeasibility > _PLAINLY_INFEASIBLE:
             return (
                 f"the constraints stay off by {point.infeasibility:.2g} under any penalty, so they appear "
                 "to be infeasible, at least at this rank."

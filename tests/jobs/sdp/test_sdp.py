@@ -128,6 +128,13 @@ def test_bad_programs(changes, message):
         bm.sdp(**{"cost": SWAP, "constraints": [np.eye(2)], "rhs": [1], **changes})
 
 
+@pytest.mark.filterwarnings("ignore::bmfast.ConvergenceWarning")
+def test_a_badly_scaled_program_is_not_called_infeasible(data_dir):
+    fit = bm.sdp(data_dir / "sdplib/control1.dat-s", solver=bm.solvers.LBFGS(max_iterations=6000))
+    assert fit.status != "diverged" and fit.lower_bound <= -17.7846
+    assert not fit.certified or fit.objective == pytest.approx(-17.78463, rel=2e-4)
+
+
 def test_a_result_saves(tmp_path):
     fit = bm.sdp(SWAP, [np.eye(2)], [1])
     fit.save(tmp_path / "fit")
