@@ -12,7 +12,7 @@ from ._adjoint import as_adjoint
 class Operator(ABC):
     """A linear map from an n x m matrix to `size` measurements.
 
-    A subclass calls this constructor and writes `apply` and `apply_adjoint`, whose arguments have been checked.
+    A subclass calls this constructor and writes `apply` and `apply_adjoint`, whose arguments are checked.
     """
 
     def __init__(self, shape: tuple[int, int], size: int) -> None:
@@ -47,4 +47,5 @@ class Operator(ABC):
         return [(self.size,)]
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self.size:,} measurements of a {self.shape[0]} x {self.shape[1]} matrix>"
+        rows, cols = self.shape
+        return f"<{type(self).__name__}: {self.size:,} measurements of a {rows} x {cols} matrix>"

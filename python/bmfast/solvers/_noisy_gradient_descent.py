@@ -21,8 +21,8 @@ class NoisyGradientDescent(GradientDescent):
     Parameters
     ----------
     noise : float
-        The size of each push, as a share of a Newton step, at most 0.5. It shrinks with the gradient, down to the
-        accuracy that is being sought, so the iterates still converge.
+        The size of each push, as a share of a Newton step, at most 0.5. It shrinks with the gradient, down to
+        the accuracy that is being sought, so the iterates still converge.
     step : float, optional
         As for `GradientDescent`.
     max_iterations : int
