@@ -22,9 +22,9 @@ class Ratings:
     def matrix(self) -> scipy.sparse.coo_matrix:
         return scipy.sparse.coo_matrix((self.values, (self.rows, self.cols)), self.shape)
 
-    def split(self) -> tuple["Ratings", "Ratings"]:
-        """Four fifths to train on, and a fifth held out."""
-        held = np.random.default_rng(0).random(len(self)) < 0.2
+    def split(self, share: float = 0.2, seed: int = 0) -> tuple["Ratings", "Ratings"]:
+        """The cells to train on, and the share that is held out."""
+        held = np.random.default_rng(seed).random(len(self)) < share
         train, test = (Ratings(self.rows[k], self.cols[k], self.values[k], self.shape) for k in (~held, held))
         return train, test
 

@@ -1,0 +1,83 @@
+"""Completion to the optimum
+
+All three solve the plain nuclear-norm program in float64, on MovieLens (100,836 ratings, centred) at lam
+20 and on skewed 2M at lam 45. Skewed ratings are synthetic: rows and columns have log-normal popularity
+(sigma 1 and 1.2), the signal has rank 10 (standard normal factors, component k scaled by 0.5 x 0.8^k), the
+noise is 0.5, and a cell drawn twice is kept once. Skewed 2M is 2 million draws from 20,000 x 5,000.
+
+bmfast finds the rank and proves its answer; its early sweeps are in float32. The peers are given the rank,
+prove nothing, and are timed until their objective is within 1e-6 of the optimum, which bmfast's must be
+too. cmfrec runs alternating least squares with two conjugate-gradient steps, the fastest of one to three
+steps, with and without its preconditioner, and Cholesky; it is told how many iterations it needs.
+softImpute runs its `als` method, and its time leaves out starting R and building the matrix.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import bmfast as bm
+
+from ..harness import Timing, Trial
+from ._r import run_r
+from ._ratings import Ratings, movielens, skewed
+
+ORDER = 10
+PEERS = ["cmfrec"]
+_ERROR = 1e-6
+
+
+def _cmfrec(trial: Trial, ratings: Ratings, best: Any, iterations: int, repeats: int) -> Timing:
+    """Its value is the objective's relative error."""
+    model = trial.peer("cmfrec").CMF(
+        k=best.rank, lambda_=best.lam, niter=iterations, max_cg_steps=2, finalize_chol=False, use_float=False,
+        user_bias=False, item_bias=False, center=False, precompute_for_predictions=False,
+        nthreads=trial.threads,
+    )  # fmt: skip
+    timing = trial.time(partial(model.fit, ratings.matrix()), repeats=repeats, budget=15)
+    U, V = model.A_, model.B_
+    squares = np.sum((ratings.products(U, V) - ratings.values) ** 2) + best.lam * (
+        np.sum(U**2) + np.sum(V**2)
+    )
+    error = squares / 2 / best.objective - 1
+    return replace(timing, value=error, more_than=error > _ERROR)
+
+
+def _compare(trial: Trial, work: str, ratings: Ratings, lam: float, cmfrec_iterations: int) -> None:
+    complete = partial(bm.complete, ratings.matrix(), lam=lam, offsets=False, count_weighting=0)
+    best = complete(tol=1e-8)
+    ours = trial.time(complete)
+    fit = ours.value
+    errors = [each.objective / best.objective - 1 for each in fit.history]
+    trial.curve(work, "bmfast", [each.seconds + ours.seconds - fit.seconds for each in fit.history], errors)
+    holds = best.certified and fit.certified and errors[-1] <= _ERROR
+    note = f"rank {fit.rank}, {fit.status}, error {errors[-1]:.0e}"
+
+    with trial.part(f"{work}, against cmfrec"):
+        runs = [_cmfrec(trial, ratings, best, cmfrec_iterations // share, 1) for share in (16, 4)]
+        runs.append(_cmfrec(trial, ratings, best, cmfrec_iterations, 5))
+        trial.curve(work, "cmfrec", [run.seconds for run in runs], [run.value for run in runs])
+        errors_note = f"{note}; its error {runs[-1].value:.1e}"
+        trial.compare(work, ours, "cmfrec", runs[-1], target=10, holds=holds, note=errors_note)
+
+    with trial.part(f"{work}, against softImpute"):
+        goal, most_seconds = best.objective * (1 + _ERROR), trial.size(max(30, 35 * ours.seconds), tiny=0)
+        seconds, objectives = run_r(trial, "softImpute", [ratings], best.rank, lam, goal, most_seconds).T
+        left = objectives / best.objective - 1
+        trial.curve(work, "softImpute", seconds, left)
+        theirs = Timing(seconds[-1], more_than=objectives[-1] > goal)
+        trial.compare(
+            work, ours, "softImpute", theirs, target=30, holds=holds, note=f"its error {left[-1]:.1e}"
+        )
+
+
+def run(trial: Trial) -> None:
+    if trial.tiny:
+        return _compare(trial, "Skewed", skewed(60, 30, 3000), 3, 32)
+    # cmfrec's iterations are the fewest that bring it within _ERROR.
+    with trial.part("MovieLens"):
+        ratings = movielens(trial)
+        _compare(trial, "MovieLens", replace(ratings, values=ratings.values - ratings.values.mean()), 20, 76)
+    _compare(trial, "Skewed 2M", skewed(20_000, 5_000, 2_000_000), 45, 76)

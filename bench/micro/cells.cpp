@@ -1,0 +1,198 @@
+// The kernels on observed cells and on dense matrices, on one thread. The argument is the rank.
+#include "kernels/dense_layout.h"
+#include "kernels/products.h"
+#include "kernels/sweep.h"
+#include "limits.h"
+
+namespace bmfast::micro {
+namespace {
+
+// 20,000 x 2,000 with log-normal popularity, in random order.
+struct Draws {
+  static constexpr Index kRows = 20000, kCols = 2000, kCount = 500000;
+  std::vector<SparseLayout::Column> rows = draw(kRows, 1), cols = draw(kCols, 1.2);
+
+  static std::vector<SparseLayout::Column> draw(Index size, double sigma) {
+    std::mt19937 generator(size);
+    std::vector<double> popularity(size);
+    for (auto& each : popularity) each = std::lognormal_distribution<double>(0, sigma)(generator);
+    std::discrete_distribution<SparseLayout::Column> index(popularity.begin(), popularity.end());
+    std::vector<SparseLayout::Column> drawn(kCount);
+    for (auto& each : drawn) each = index(generator);
+    return drawn;
+  }
+
+  SparseLayout sorted() const {
+    std::vector<std::int32_t> order(kCount);
+    return {kRows, kCols, kCount, rows.data(), cols.data(), order.data()};
+  }
+};
+
+template <class Layout>
+const Layout& example() {
+  static const Layout layout = [] {
+    if constexpr (std::is_same_v<Layout, SparseLayout>) return Draws().sorted();
+    if constexpr (std::is_same_v<Layout, DenseLayout>) return DenseLayout(2000, 1000);
+  }();
+  return layout;
+}
+
+template <class T>
+struct Block {
+  std::vector<T> values;
+  Matrix<const T> in;
+  Matrix<T> out;
+
+  Block(Index rows, Index cols, double low = -0.3, double high = 0.3)
+      : values(random_values<T>(rows * cols, low, high)),
+        in{values.data(), rows, cols},
+        out{values.data(), rows, cols} {}
+};
+
+// The squared loss with weights, and arrays for any kernel's arguments.
+template <class T, class Layout>
+struct Setting {
+  benchmark::State& state;
+  const Layout& layout = example<Layout>();
+  Index rank = state.range(0), rows = layout.rows(), cols = layout.cols();
+  Block<T> y{layout.cells(), 1}, w{layout.cells(), 1, 0, 1}, per_row{2, rows, 1, 2};
+  Block<T> U{rows, rank}, V{cols, rank}, left{rows, rank}, right{cols, rank};
+  Data<T> data{{}, y.in.data, w.in.data};
+
+  // A call makes `products` rank-sized products at each cell, streams `arrays` values for each cell, and
+  // streams `factors` arrays of U's size.
+  template <class Call>
+  void run(int products, int arrays, int factors, Call&& call) {
+    for (auto _ : state) {
+      call();
+      benchmark::ClobberMemory();
+    }
+    const double cells = layout.cells(), index = std::is_same_v<Layout, SparseLayout> ? 4 : 0;
+    report_share<T>(state, cells * rank * products,
+                    cells * index + (cells * arrays + rows * rank * factors) * sizeof(T));
+  }
+};
+
+template <class Layout>
+void Products(benchmark::State& state) {
+  Setting<double, Layout> s{state};
+  s.run(1, 1, 1, [&] { products(s.layout, s.U.in, s.V.in, s.y.out.data, 1); });
+}
+
+template <class Layout>
+void Multiply(benchmark::State& state) {
+  Setting<double, Layout> s{state};
+  s.run(2, 1, 2, [&] { multiply(s.layout, s.y.in.data, s.U.in, s.V.in, s.left.out, s.right.out, 1); });
+}
+
+template <class Layout>
+void GramProduct(benchmark::State& state) {
+  Setting<double, Layout> s{state};
+  s.run(2, 1, 0, [&] { gram_product(s.layout, s.y.in.data, s.per_row.in.data, s.V.in, s.right.out, 1); });
+}
+
+template <class Layout>
+void ValueGradient(benchmark::State& state) {
+  Setting<double, Layout> s{state};
+  s.run(3, 2, 2, [&] {
+    value_gradient<double>(s.layout, s.data, s.U.in, s.V.in, s.left.out, s.right.out, nullptr, 1);
+  });
+}
+
+template <class Layout>
+void HessianVector(benchmark::State& state) {
+  Setting<double, Layout> s{state};
+  s.run(7, 2, 2, [&] {
+    hessian_vector(s.layout, s.data, s.U.in, s.V.in, s.U.in, s.V.in, s.left.out, s.right.out, 1);
+  });
+}
+
+template <class Layout>
+void HessianForm(benchmark::State& state) {
+  Setting<double, Layout> s{state};
+  s.run(4, 2, 2, [&] {
+    benchmark::DoNotOptimize(hessian_form(s.layout, s.data, s.U.in, s.V.in, s.left.in, s.right.in, 1));
+  });
+}
+
+template <class Layout>
+void Curvature(benchmark::State& state) {
+  Setting<double, Layout> s{state};
+  s.run(1, 1, 1, [&] {
+    benchmark::DoNotOptimize(curvature(s.layout, s.data, s.U.in, s.V.in, s.left.in, s.right.in, 1));
+  });
+}
+
+template <class Layout>
+void HessianDiagonal(benchmark::State& state) {
+  Setting<double, Layout> s{state};
+  s.run(2, 1, 2, [&] { hessian_diagonal(s.layout, s.data, s.U.in, s.V.in, s.left.out, s.right.out, 1); });
+}
+
+template <class Layout>
+void UpdateRows(benchmark::State& state) {
+  Setting<float, Layout> s{state};
+  const Block<float> ones(1, s.rank, 1, 1), mass(1, s.rows);
+  const RowModel<float> model{s.per_row.in.row(0), s.per_row.in.row(1), ones.in.data,
+                              ones.in.data,        ones.in.data,        0.5f};
+  s.run(4, 2, 3, [&] {
+    update_rows<float>(s.layout, s.data, model, s.U.in, s.left.out, s.V.in, s.right.out, mass.out.data,
+                       nullptr, 1);
+  });
+}
+
+template <class Layout>
+void ColumnCurvature(benchmark::State& state) {
+  Setting<float, Layout> s{state};
+  const Block<float> sums(3, s.cols);
+  s.run(1, 1, 1,
+        [&] { column_curvature<float>(s.layout, s.data, s.U.in, s.V.in, s.right.in, nullptr, sums.out, 1); });
+}
+
+template <class Layout>
+void TermCurvature(benchmark::State& state) {
+  Setting<float, Layout> s{state};
+  std::vector<double> sums(s.rank);
+  s.run(1, 1, 1, [&] { term_curvature<float>(s.layout, s.data, s.U.in, s.V.in, nullptr, sums.data(), 1); });
+}
+
+void GramMatrix(benchmark::State& state) {
+  const auto& layout = example<SparseLayout>();
+  const Block<double> z(1, layout.cells()), scale(1, layout.rows()), gram(layout.cols(), layout.cols());
+  for (auto _ : state) gram_matrix(layout, z.in.data, scale.in.data, gram.out, 1);
+  double pairs = 0;
+  for (Index i = 0; i < layout.rows(); ++i) pairs += std::pow(layout.start(i + 1) - layout.start(i), 2) / 2;
+  report_share<double>(state, pairs, 12.0 * layout.cells() + 8.0 * gram.values.size());
+}
+
+void SortCells(benchmark::State& state) {
+  const Draws draws;
+  for (auto _ : state) benchmark::DoNotOptimize(draws.sorted());
+  report_share<double>(state, 0, 16.0 * Draws::kCount);
+}
+
+void ranks(benchmark::internal::Benchmark* each) {
+  each->Arg(8)->Arg(32)->Arg(128)->Unit(benchmark::kMillisecond);
+}
+
+#define BOTH_LAYOUTS(kernel)                     \
+  BENCHMARK(kernel<SparseLayout>)->Apply(ranks); \
+  BENCHMARK(kernel<DenseLayout>)->Apply(ranks)
+
+BOTH_LAYOUTS(Products);
+BOTH_LAYOUTS(Multiply);
+BOTH_LAYOUTS(GramProduct);
+BOTH_LAYOUTS(ValueGradient);
+BOTH_LAYOUTS(HessianVector);
+BOTH_LAYOUTS(HessianForm);
+BOTH_LAYOUTS(Curvature);
+BOTH_LAYOUTS(HessianDiagonal);
+BOTH_LAYOUTS(UpdateRows);
+BOTH_LAYOUTS(ColumnCurvature);
+BOTH_LAYOUTS(TermCurvature);
+BENCHMARK(GramProduct<SparseLayout>)->Arg(1)->Unit(benchmark::kMillisecond);
+BENCHMARK(GramMatrix)->Unit(benchmark::kMillisecond);
+BENCHMARK(SortCells)->Unit(benchmark::kMillisecond);
+
+}  // namespace
+}  // namespace bmfast::micro
