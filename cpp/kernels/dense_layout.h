@@ -7,24 +7,28 @@ namespace bmfast {
 
 class DenseLayout {
  public:
-  DenseLayout(Index rows, Index cols)
-      : rows_(rows), cols_(cols), tile_(std::clamp<Index>(kTileCells / cols / kRows, 6, 16) * kRows) {}
+  DenseLayout(Index rows, Index cols) : rows_(rows), cols_(cols) {}
 
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
   Index cells() const { return rows_ * cols_; }
   Index start(Index row) const { return row * cols_; }
-  Index batch_rows() const { return std::min(tile_, rows_); }
-  Index batch_cells() const { return batch_rows() * cols_; }
+  Index batch_cells(Index width) const { return batch_rows(width) * cols_; }
   Index split(int part, int parts) const { return rows_ * part / parts; }
 
-  Batch batch(Index row, Index end) const {
-    const Index count = std::min(tile_, end - row);
+  // Each batch reads the whole of the other factor, so the wider that is, the more rows must share the cost.
+  Index batch_rows(Index width) const {
+    const Index wanted = std::clamp<Index>(std::max(kTileCells / cols_, width), 3 * kRows, kBatchRows);
+    return std::min(rows_, wanted / kRows * kRows);
+  }
+
+  Batch batch(Index row, Index end, Index width) const {
+    const Index count = std::min(batch_rows(width), end - row);
     return {row, count, row * cols_, count * cols_};
   }
 
   template <class Body>
-  void for_each_cell(const Batch& batch, Body&& body) const {
+  void for_each_cell(const Batch batch, Body body) const {
     for (Index i = 0; i < batch.rows; ++i) {
       for (Index j = 0; j < cols_; ++j) body(i * cols_ + j, j);
     }
@@ -45,34 +49,38 @@ class DenseLayout {
 
   // The last panel goes first: its last vector may run on into the next row, which the others then overwrite.
   template <class T>
-  [[gnu::noinline]] void products(const Batch& batch, const T* u, const Side<T>& v, T* x) const {
+  [[gnu::noinline, gnu::flatten]] void products(const Batch& batch, const T* u, const Side<T>& v,
+                                                T* x) const {
     constexpr Index panel = kVectors * kLanes<T>;
+    Stream none{};
     for (Index j = (cols_ - 1) / panel * panel; j >= 0; j -= panel) {
       multiply<false>(batch.rows, padded<T>(std::min(panel, cols_ - j)), v.width, Strided<T>{u, v.width, 1},
-                      v.panels.data() + j * v.width, panel, x + j, cols_);
+                      v.panels.data() + j * v.width, panel, x + j, cols_, none);
     }
   }
 
   template <class T>
-  [[gnu::noinline]] void gather(const Batch& batch, const T* z, const Side<T>& v, T* out) const {
-    for (Index j = 0; j < cols_; j += kDepth) {
-      multiply<true>(batch.rows, v.width, std::min(kDepth, cols_ - j), Strided<T>{z + j, cols_, 1},
-                     v.rows.data() + j * v.width, v.width, out, v.width);
+  [[gnu::noinline, gnu::flatten]] void gather(const Batch& batch, const T* z, const Side<T>& v, T* out,
+                                              const T* streamed = nullptr) const {
+    Stream ahead = next_batch(batch, streamed, z, v.width);
+    const Index depth = std::clamp<Index>(kCachedBytes / sizeof(T) / v.width, 16, 128);
+    for (Index j = 0; j < cols_; j += depth) {
+      multiply<true>(batch.rows, v.width, std::min(depth, cols_ - j), Strided<T>{z + j, cols_, 1},
+                     v.rows.data() + j * v.width, v.width, out, v.width, ahead);
     }
   }
 
   template <class T>
-  [[gnu::noinline]] void scatter(const Batch& batch, const T* z, const T* u, Index width, T* out) const {
-    for (Index j = 0; j < cols_; j += kDepth) {
-      multiply<true>(std::min(kDepth, cols_ - j), width, batch.rows, Strided<T>{z + j, 1, cols_}, u, width,
-                     out + j * width, width);
-    }
+  [[gnu::noinline, gnu::flatten]] void scatter(const Batch& batch, const T* z, const T* u, Index width,
+                                               T* out, const T* streamed = nullptr) const {
+    Stream ahead = next_batch(batch, streamed, z, width);
+    multiply<true>(cols_, width, batch.rows, Strided<T>{z, 1, cols_}, u, width, out, width, ahead);
   }
 
  private:
   static constexpr int kRows = 4, kVectors = 3;  // the register block: 12 sums, 3 operands and a broadcast
   static constexpr Index kTileCells = 4096;
-  static constexpr Index kDepth = 64;  // columns at a time, so that their rows of the factor stay in L1
+  static constexpr Index kCachedBytes = 24 << 10;  // of the factor at a time, so that they stay in L1
 
   template <class T>
   struct Strided {
@@ -80,33 +88,58 @@ class DenseLayout {
     Index down, across;
   };
 
+  // Memory to prefetch, `step` bytes for each step of a register block.
+  struct Stream {
+    std::uintptr_t at, step;
+  };
+
+  template <class T>
+  static Stream next_batch(const Batch& batch, const T* streamed, const T* cached, Index width) {
+    if (!streamed) return {reinterpret_cast<std::uintptr_t>(cached), 0};
+    const Index strips = (width / kLanes<T> + kVectors - 1) / kVectors;
+    return {reinterpret_cast<std::uintptr_t>(streamed + batch.cell + batch.cells),
+            (kRows * sizeof(T) + strips - 1) / strips};
+  }
+
   // C (+)= A B, for A of rows x depth and B of depth x width, with width a whole number of vectors.
   template <bool Add, class T>
   static void multiply(Index rows, Index width, Index depth, Strided<T> a, const T* b, Index b_stride, T* c,
-                       Index c_stride) {
-    for (Index left = width / kLanes<T>; left > 0;) {
-      const Index count =
-          left == 4 ? 2 : std::min<Index>(left, kVectors);  // one vector alone would idle the CPU
-      with_constant<kVectors>(count, [&](auto vectors) {
-        const auto from = [&](Index i) { return Strided<T>{a.data + i * a.down, a.down, a.across}; };
-        Index i = 0;
-        for (; i + kRows <= rows; i += kRows) {
-          block<Add, kRows, vectors>(depth, from(i), b, b_stride, c + i * c_stride, c_stride);
-        }
-        for (; i < rows; ++i) block<Add, 1, vectors>(depth, from(i), b, b_stride, c + i * c_stride, c_stride);
-      });
-      left -= count, b += count * kLanes<T>, c += count * kLanes<T>;
+                       Index c_stride, Stream& stream) {
+    Stream ahead = stream;
+    // A few rows go across the whole width at a time, so that wide rows of C are read in order.
+    const Index band = width <= kVectors * kLanes<T> ? rows : 2 * kRows;
+    for (Index top = 0; top < rows; top += band) {
+      const Index bottom = std::min(rows, top + band);
+      for (Index left = width / kLanes<T>, at = 0; left > 0;) {
+        // One vector alone would idle the CPU.
+        const Index count = left == 4 ? 2 : std::min<Index>(left, kVectors);
+        with_constant<kVectors>(count, [&](auto vectors) {
+          const auto from = [&](Index i) { return Strided<T>{a.data + i * a.down, a.down, a.across}; };
+          Index i = top;
+          for (; i + kRows <= bottom; i += kRows, ahead.at += depth * ahead.step) {
+            block<Add, kRows, vectors>(depth, from(i), b + at, b_stride, c + i * c_stride + at, c_stride,
+                                       ahead);
+          }
+          for (; i < bottom; ++i) {
+            block<Add, 1, vectors>(depth, from(i), b + at, b_stride, c + i * c_stride + at, c_stride, ahead);
+          }
+        });
+        left -= count, at += count * kLanes<T>;
+      }
     }
+    stream = ahead;
   }
 
   template <bool Add, int Rows, int Vectors, class T>
-  static void block(Index depth, Strided<T> a, const T* b, Index b_stride, T* c, Index c_stride) {
+  static void block(Index depth, Strided<T> a, const T* b, Index b_stride, T* c, Index c_stride,
+                    Stream ahead) {
     using P = Pack<T>;
     P total[Rows * Vectors];
     const auto target = [&](int t) { return c + t / Vectors * c_stride + t % Vectors * kLanes<T>; };
 #pragma GCC unroll 12
     for (int t = 0; t < Rows * Vectors; ++t) total[t] = Add ? P::load(target(t)) : T(0);
     for (Index k = 0; k < depth; ++k, a.data += a.across, b += b_stride) {
+      if constexpr (Add) prefetch(ahead.at += ahead.step);
 #pragma GCC unroll 12
       for (int t = 0; t < Rows * Vectors; ++t) {
         total[t] = madd(P(a.data[t / Vectors * a.down]), P::load(b + t % Vectors * kLanes<T>), total[t]);
@@ -116,7 +149,7 @@ class DenseLayout {
     for (int t = 0; t < Rows * Vectors; ++t) total[t].store(target(t));
   }
 
-  Index rows_, cols_, tile_;
+  Index rows_, cols_;
 };
 
 }  // namespace bmfast

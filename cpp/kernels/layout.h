@@ -7,6 +7,9 @@
 //   gather     out_i += sum_j z_ij v_j
 //   scatter    out_j += sum_i z_ij u_i
 //
+// gather and scatter may be given an array with a value for each cell, such as the observations. They then
+// fetch the next batch's part of it from memory while they compute.
+//
 // Every kernel is written once in those terms. Callers make the rows the longer side: that factor then
 // streams from memory once a pass, and only the shorter one is read and written at random.
 #pragma once
@@ -14,6 +17,8 @@
 #include "kernels/simd.h"
 
 namespace bmfast {
+
+inline constexpr Index kBatchRows = 64;  // the most in any layout's batch
 
 struct Batch {
   Index row, rows;    // the first row, and how many

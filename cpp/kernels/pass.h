@@ -18,6 +18,9 @@ struct Data {
   const T* y = nullptr;
   const T* w = nullptr;
   const SparseLayout* listed = nullptr;
+
+  // y or w, if it has a value for each of the layout's cells
+  const T* streamed(const T* values) const { return listed ? nullptr : values; }
 };
 
 // How much scratch a pass needs: tiles of a batch's rows, arrays of its cells, and values for each column.
@@ -34,8 +37,8 @@ class alignas(64) Workspace {
   template <class Layout>
   Workspace(const Layout& layout, const Needs& needs)
       : per_column(layout.cols() * needs.per_column),
-        tile_size_(layout.batch_rows() * needs.width),
-        array_size_(padded<T>(layout.batch_cells()) + 64),
+        tile_size_(std::max<Index>(layout.batch_rows(needs.width), 1) * needs.width),
+        array_size_(padded<T>(layout.batch_cells(needs.width)) + 64),
         tiles_(tile_size_ * needs.tiles),
         arrays_(array_size_ * needs.arrays) {}
 
@@ -109,7 +112,7 @@ class Pass {
     for_each_part(parts, [&](int part) {
       const Index end = layout.split(part + 1, parts);
       for (Index row = layout.split(part, parts); row < end;) {
-        const Batch batch = layout.batch(row, end);
+        const Batch batch = layout.batch(row, end, needs.width);
         body(batch, workspaces_[part]);
         row += batch.rows;
       }

@@ -24,12 +24,31 @@ void multiply(const Layout& layout, const T* z, Matrix<const T> U, Matrix<const 
   const Pass<T> pass(
       layout, {width, 2, 0, U ? width : 0}, threads, [&](const Batch& batch, Workspace<T>& work) {
         if (V) {
-          layout.gather(batch, z + batch.cell, v, work.zeroed(1, batch, width));
+          layout.gather(batch, z + batch.cell, v, work.zeroed(1, batch, width), z);
           store_rows(work.tile(1), batch, ZV);
         }
         if (U) layout.scatter(batch, z + batch.cell, work.rows(0, batch, U), width, work.per_column.data());
       });
   if (U) pass.reduce(ZtU, width);
+}
+
+// total += Z' diag(scale) Z x, over a batch's rows
+template <class T>
+void gram_vector(const SparseLayout& layout, const Batch batch, const T* z, const T* scale, const T* x,
+                 T* total) {
+  const auto* column = layout.columns();
+  for (Index i = batch.row; i < batch.row + batch.rows; ++i) {
+    const Index begin = layout.start(i), end = layout.start(i + 1), whole = end - (end - begin) % 4;
+    T sums[4] = {};
+    for (Index k = begin; k < whole; k += 4) {
+      prefetch(z, k + 512, 1), prefetch(column, k + 512, 1);
+      for (int l = 0; l < 4; ++l) sums[l] += z[k + l] * x[column[k + l]];
+    }
+    for (Index k = whole; k < end; ++k) sums[0] += z[k] * x[column[k]];
+    const T middle = (sums[0] + sums[1] + (sums[2] + sums[3])) * scale[i];
+#pragma GCC unroll 4
+    for (Index k = begin; k < end; ++k) total[column[k]] += middle * z[k];
+  }
 }
 
 // out = Z' diag(scale) Z X, reading Z once
@@ -40,18 +59,7 @@ void gram_product(const Layout& layout, const T* z, const T* scale, Matrix<const
     // Lanczos steps: padding one vector to a whole register would multiply the memory that they touch.
     if (X.cols == 1) {
       const Pass<T> pass(layout, {1, 0, 0, 1}, threads, [&](const Batch& batch, Workspace<T>& work) {
-        const auto* column = layout.columns();
-        T* total = work.per_column.data();
-        for (Index i = batch.row; i < batch.row + batch.rows; ++i) {
-          const Index begin = layout.start(i), end = layout.start(i + 1);
-          T even = 0, odd = 0;
-          Index k = begin;
-          for (; k + 1 < end; k += 2)
-            even += z[k] * X.data[column[k]], odd += z[k + 1] * X.data[column[k + 1]];
-          if (k < end) even += z[k] * X.data[column[k]];
-          const T middle = (even + odd) * scale[i];
-          for (k = begin; k < end; ++k) total[column[k]] += middle * z[k];
-        }
+        gram_vector(layout, batch, z, scale, X.data, work.per_column.data());
       });
       return pass.reduce(out, 1);
     }
@@ -59,7 +67,7 @@ void gram_product(const Layout& layout, const T* z, const T* scale, Matrix<const
   const Side<T> x(X);
   const Pass<T> pass(layout, {x.width, 1, 0, x.width}, threads, [&](const Batch& batch, Workspace<T>& work) {
     T* middle = work.zeroed(0, batch, x.width);
-    layout.gather(batch, z + batch.cell, x, middle);
+    layout.gather(batch, z + batch.cell, x, middle, z);
     for (Index i = 0; i < batch.rows; ++i) {
       const T factor = scale[batch.row + i];
       for (Index c = 0; c < x.width; ++c) middle[i * x.width + c] *= factor;

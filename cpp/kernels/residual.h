@@ -18,9 +18,9 @@ double value_gradient(const Layout& layout, const Data<T>& data, Matrix<const T>
     layout.products(batch, u, v, x);
     work.sums[0] += evaluate<kTotal | kFirst>(work.observed(1, batch, data), batch, x, {g});
     if (!GV) return;
-    layout.gather(batch, g, v, work.zeroed(1, batch, v.width));
+    layout.gather(batch, g, v, work.zeroed(1, batch, v.width), data.streamed(data.y));
     store_rows(work.tile(1), batch, GV);
-    layout.scatter(batch, g, u, v.width, work.per_column.data());
+    layout.scatter(batch, g, u, v.width, work.per_column.data(), data.streamed(data.w));
   });
   if (GV) pass.reduce(GtU, v.width);
   return pass.sum(0);

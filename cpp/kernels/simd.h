@@ -88,6 +88,24 @@ inline void store_sums(Pack<T> a, Pack<T> b, Pack<T> c, Pack<T> d, T* out) {
 #endif
 }
 
+// All ones in the first `count` lanes, for select. A row's last vector is masked with it.
+template <class T>
+inline Pack<T> first_lanes(Index count) {
+  return Pack<T>::of(Eigen::internal::plset<typename Pack<T>::Raw>(T(0))) < Pack<T>(T(count));
+}
+
+// Asks for the memory at an address, which need not be valid, to be brought into cache.
+inline void prefetch(std::uintptr_t address) {
+  Eigen::internal::prefetch(reinterpret_cast<const char*>(address));
+}
+
+// Likewise for `count` values that follow the first `skip`.
+template <class T>
+inline void prefetch(const T* from, Index skip, Index count) {
+  const auto first = reinterpret_cast<std::uintptr_t>(from) + skip * sizeof(T);
+  for (std::size_t byte = 0; byte < count * sizeof(T); byte += 64) prefetch(first + byte);
+}
+
 // Zeroed storage on a cache line, with one spare line so that a last vector may overrun.
 template <class T>
 class Buffer {

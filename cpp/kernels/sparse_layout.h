@@ -12,7 +12,6 @@ namespace bmfast {
 class SparseLayout {
  public:
   using Column = std::int32_t;
-  static constexpr Index kBatchRows = 64;
 
   // Sorts the cells by row, then column. order[k] receives the input position of the k-th sorted cell.
   template <class Position>
@@ -40,8 +39,8 @@ class SparseLayout {
   Index start(Index row) const { return starts_[row]; }
   const Index* starts() const { return starts_.data(); }
   const Column* columns() const { return columns_.data(); }
-  Index batch_rows() const { return kBatchRows; }
-  Index batch_cells() const { return std::max(kBatchCells, longest_); }
+  Index batch_rows(Index) const { return kBatchRows; }
+  Index batch_cells(Index) const { return std::max(kBatchCells, longest_); }
 
   // The first sorted cell that repeats the one before it, or -1.
   Index first_repeat() const {
@@ -59,7 +58,7 @@ class SparseLayout {
     return std::partition_point(starts(), starts() + rows_, below) - starts();
   }
 
-  Batch batch(Index row, Index end) const {
+  Batch batch(Index row, Index end, Index) const {
     Index last = row + 1;
     end = std::min(end, row + kBatchRows);
     while (last < end && start(last + 1) - start(row) <= kBatchCells) ++last;
@@ -68,7 +67,7 @@ class SparseLayout {
 
   // body(k, j) for the k-th cell of the batch, which lies in column j.
   template <class Body>
-  void for_each_cell(const Batch& batch, Body&& body) const {
+  void for_each_cell(const Batch batch, Body body) const {
     const Column* column = columns() + batch.cell;
     for (Index k = 0; k < batch.cells; ++k) body(k, column[k]);
   }
@@ -81,82 +80,122 @@ class SparseLayout {
   // Four cells at a time. A row's last group runs on into the next row, which then overwrites it.
   template <class T>
   [[gnu::noinline]] void products(const Batch& batch, const T* u, const Side<T>& v, T* x) const {
-    using P = Pack<T>;
-    const Index width = v.width;
-    const T* const base = v.rows.data();
-    const auto run = [&](auto vectors) {
-      for_each_row(batch, [&](Index i, const Column* column, Index first, Index count) {
-        const T* own = u + i * width;
-        for (Index k = 0; k < count; k += 4) {
-          const T *v0 = base + column[k] * width, *v1 = base + column[k + 1] * width;
-          const T *v2 = base + column[k + 2] * width, *v3 = base + column[k + 3] * width;
-          P a = P::load(own), s0 = a * P::load(v0), s1 = a * P::load(v1), s2 = a * P::load(v2),
-            s3 = a * P::load(v3);
-          for (Index c = kLanes<T>; c < vectors * kLanes<T>; c += kLanes<T>) {
-            a = P::load(own + c);
-            s0 = madd(a, P::load(v0 + c), s0), s1 = madd(a, P::load(v1 + c), s1);
-            s2 = madd(a, P::load(v2 + c), s2), s3 = madd(a, P::load(v3 + c), s3);
-          }
-          store_sums(s0, s1, s2, s3, x + first + k);
-        }
-      });
-    };
-    const Index vectors = width / kLanes<T>;
+    const Index vectors = v.width / kLanes<T>;
+    const auto run = [&](auto count) { row_products(batch, count, u, v.rows.data(), x); };
     vectors <= kBlock ? with_constant<kBlock>(vectors, run) : run(vectors);
   }
 
   template <class T>
-  [[gnu::noinline]] void gather(const Batch& batch, const T* z, const Side<T>& v, T* out) const {
-    using P = Pack<T>;
-    const Index width = v.width;
-    for_each_block<T>(width, [&](auto vectors, Index at) {
-      const T* const base = v.rows.data() + at;
-      for_each_row(batch, [&](Index i, const Column* column, Index first, Index count) {
-        T* own = out + i * width + at;
-        P total[vectors];
-        for (int c = 0; c < vectors; ++c) total[c] = P::load(own + c * kLanes<T>);
-        for (Index k = 0; k < count; ++k) {
-          const T* other = base + column[k] * width;
-          const P scale = z[first + k];
-          for (int c = 0; c < vectors; ++c) total[c] = madd(scale, P::load(other + c * kLanes<T>), total[c]);
-        }
-        for (int c = 0; c < vectors; ++c) total[c].store(own + c * kLanes<T>);
-      });
+  [[gnu::noinline]] void gather(const Batch& batch, const T* z, const Side<T>& v, T* out,
+                                const T* streamed = nullptr) const {
+    fetch_next(batch, columns());
+    fetch_next(batch, streamed);
+    for_each_block<T>(v.width, [&](auto vectors, Index at) {
+      gather_block<vectors>(batch, v.width, z, v.rows.data() + at, out + at);
     });
   }
 
   template <class T>
-  [[gnu::noinline]] void scatter(const Batch& batch, const T* z, const T* u, Index width, T* out) const {
-    using P = Pack<T>;
-    for_each_block<T>(width, [&](auto vectors, Index at) {
-      for_each_row(batch, [=](Index i, const Column* column, Index first, Index count) {
-        P own[vectors];
-        for (int c = 0; c < vectors; ++c) own[c] = P::load(u + i * width + at + c * kLanes<T>);
-        for (Index k = 0; k < count; ++k) {
-          T* other = out + column[k] * width + at;
-          const P scale = z[first + k];
-          for (int c = 0; c < vectors; ++c) {
-            madd(scale, own[c], P::load(other + c * kLanes<T>)).store(other + c * kLanes<T>);
-          }
-        }
-      });
-    });
+  [[gnu::noinline]] void scatter(const Batch& batch, const T* z, const T* u, Index width, T* out,
+                                 const T* streamed = nullptr) const {
+    fetch_next(batch, streamed);
+    for_each_block<T>(
+        width, [&](auto vectors, Index at) { scatter_block<vectors>(batch, width, z, u + at, out + at); });
   }
 
  private:
-  static constexpr Index kBatchCells =
-      256;  // the rows that a batch reads should still be in cache for its scatter
-  static constexpr Index kRowCost = 6;  // a row's fixed cost, in cells
-  static constexpr Index kOverrun = 3;  // products reads this many columns past the last
-  static constexpr int kBlock = 10;     // vectors that stay in registers
+  static constexpr Index kBatchCells = 1024;
+  static constexpr Index kRowCost = 6;           // a row's fixed cost, in cells
+  static constexpr Index kLongRow = 16;          // cells that repay a second set of sums
+  static constexpr Index kAhead = 12;            // cells by which a prefetch leads
+  static constexpr Index kOverrun = kAhead + 3;  // columns that are read past the last
+  static constexpr int kBlock = 10;              // vectors that stay in registers
 
-  // body(row within the batch, its columns, its first cell within the batch, its number of cells)
-  template <class Body>
-  void for_each_row(const Batch batch, Body body) const {
+  // Whether the columns' factor is too large for the L2 cache, so that prefetching its rows pays.
+  template <class T>
+  bool beyond_cache(Index width) const {
+    return cols_ * width * sizeof(T) > 1 << 20;
+  }
+
+  template <class T>
+  static void fetch_next(const Batch& batch, const T* values) {
+    if (values) prefetch(values, batch.cell + batch.cells, std::min(batch.cells, kBatchCells));
+  }
+
+  // The three inner loops take everything by value. A vector store may alias any memory, so whatever they
+  // read through a reference would be read again after each store.
+  template <class Count, class T>
+  [[gnu::noinline]] void row_products(const Batch batch, const Count vectors, const T* u, const T* v,
+                                      T* x) const {
+    using P = Pack<T>;
+    constexpr bool held = !std::is_same_v<Count, Index>;  // whether u stays in registers
+    const bool distant = held && beyond_cache<T>(vectors * kLanes<T>);
+    const Index width = vectors * kLanes<T>, *start = starts() + batch.row;
+    const Column* column = columns() + batch.cell;
+    for (Index i = 0; i < batch.rows; ++i, u += width) {
+      P own[kBlock];
+      if constexpr (held) {
+        for (int c = 0; c < vectors; ++c) own[c] = P::load(u + c * kLanes<T>);
+      }
+      const auto mine = [&](Index c) { return held ? own[c] : P::load(u + c * kLanes<T>); };
+      for (Index k = start[i] - batch.cell, end = start[i + 1] - batch.cell; k < end; k += 4) {
+        for (int l = 0; distant && l < 4; ++l) prefetch(v, column[k + kAhead + l] * width, width);
+        const T *v0 = v + column[k] * width, *v1 = v + column[k + 1] * width;
+        const T *v2 = v + column[k + 2] * width, *v3 = v + column[k + 3] * width;
+        P a = mine(0), s0 = a * P::load(v0), s1 = a * P::load(v1), s2 = a * P::load(v2), s3 = a * P::load(v3);
+        for (Index c = 1, at = kLanes<T>; c < vectors; ++c, at += kLanes<T>) {
+          a = mine(c);
+          s0 = madd(a, P::load(v0 + at), s0), s1 = madd(a, P::load(v1 + at), s1);
+          s2 = madd(a, P::load(v2 + at), s2), s3 = madd(a, P::load(v3 + at), s3);
+        }
+        store_sums(s0, s1, s2, s3, x + k);
+      }
+    }
+  }
+
+  template <int Vectors, class T>
+  [[gnu::noinline]] void gather_block(const Batch batch, Index width, const T* z, const T* v, T* out) const {
+    using P = Pack<T>;
     const Index* start = starts() + batch.row;
-    const Column* column = columns();
-    for (Index i = 0; i < batch.rows; ++i)
-      body(i, column + start[i], start[i] - batch.cell, start[i + 1] - start[i]);
+    const Column* column = columns() + batch.cell;
+    const auto add = [=](Index k, P* total) {
+      const T* other = v + column[k] * width;
+      const P scale = z[k];
+      for (int c = 0; c < Vectors; ++c) total[c] = madd(scale, P::load(other + c * kLanes<T>), total[c]);
+    };
+    for (Index i = 0, k = 0; i < batch.rows; ++i, out += width) {
+      const Index end = start[i + 1] - batch.cell;
+      P total[Vectors];
+      for (int c = 0; c < Vectors; ++c) total[c] = P::load(out + c * kLanes<T>);
+      if (Vectors <= 4 && end - k >= kLongRow) {  // so few sums would each wait for their last addition
+        P odd[Vectors];
+        for (int c = 0; c < Vectors; ++c) odd[c] = T(0);
+        for (; k + 1 < end; k += 2) add(k, total), add(k + 1, odd);
+        for (int c = 0; c < Vectors; ++c) total[c] = total[c] + odd[c];
+      }
+      for (; k < end; ++k) add(k, total);
+      for (int c = 0; c < Vectors; ++c) total[c].store(out + c * kLanes<T>);
+    }
+  }
+
+  template <int Vectors, class T>
+  [[gnu::noinline]] void scatter_block(const Batch batch, Index width, const T* z, const T* u, T* out) const {
+    using P = Pack<T>;
+    const Index* start = starts() + batch.row;
+    const Column* column = columns() + batch.cell;
+    const bool distant = beyond_cache<T>(width);
+    for (Index i = 0, k = 0; i < batch.rows; ++i, u += width) {
+      P own[Vectors];
+      for (int c = 0; c < Vectors; ++c) own[c] = P::load(u + c * kLanes<T>);
+      for (const Index end = start[i + 1] - batch.cell; k < end; ++k) {
+        T* other = out + column[k] * width;
+        if (distant) prefetch(out, column[k + kAhead] * width, Vectors * kLanes<T>);
+        const P scale = z[k];
+        for (int c = 0; c < Vectors; ++c) {
+          madd(scale, own[c], P::load(other + c * kLanes<T>)).store(other + c * kLanes<T>);
+        }
+      }
+    }
   }
 
   // body(number of vectors as a constant, first value) over nearly equal blocks that cover a padded row.

@@ -23,6 +23,103 @@ struct RowTotals {
   double loss, penalty, decrement;
 };
 
+// The arithmetic on a batch's rows between its products. It is passed by value, since a vector store may
+// alias anything that is read through a reference. Each array of cells has a spare vector at its end.
+template <class T>
+struct RowSteps {
+  using P = Pack<T>;
+  RowModel<T> model;  // from the batch's first row
+  Index rows, width;
+  const Index* first;  // each row's first cell
+
+  P penalty(P lam, P ridge, Index c) const {
+    return madd(lam, P::load(model.shrunk + c), ridge * P::load(model.offset + c));
+  }
+
+  // The sum of term(k), a vector that starts at cell k, over row i.
+  template <class Term>
+  T sum_over_row(Index i, Term term) const {
+    P total = T(0);
+    Index k = first[i];
+    for (const Index last = first[i + 1] - kLanes<T>; k < last; k += kLanes<T>) total = total + term(k);
+    return sum(total + select(first_lanes<T>(first[i + 1] - k), term(k), T(0)));
+  }
+};
+
+// d = the preconditioned gradient, where g is the loss's. Along it, each row has a slope and a penalty's
+// bend.
+template <class T>
+[[gnu::noinline]] void row_directions(const RowSteps<T> steps, const T* mass, const T* u, const T* g, T* d,
+                                      T* slope_and_bend) {
+  using P = Pack<T>;
+  const RowModel<T>& m = steps.model;
+  for (Index i = 0, k = 0; i < steps.rows; ++i) {
+    const P lam = m.lam[i], ridge = m.ridge[i], total = mass[i];
+    P slope = T(0), bend = T(0);
+    for (Index c = 0; c < steps.width; c += kLanes<T>, k += kLanes<T>) {
+      const P p = steps.penalty(lam, ridge, c), gradient = madd(p, P::load(u + k), P::load(g + k));
+      const P free = P::load(m.shrunk + c) + P::load(m.offset + c);
+      const P diagonal = free * madd(total, P::load(m.profile + c), p);
+      const P step = select(T(0) < diagonal, gradient / diagonal, T(0));
+      step.store(d + k);
+      slope = madd(gradient, step, slope), bend = madd(p * step, step, bend);
+    }
+    store_sums(slope, bend, slope, bend, slope_and_bend + 2 * i);
+  }
+}
+
+// The line search along each row of d, whose products are t. Returns the decrement.
+template <class T>
+[[gnu::noinline]] T row_lengths(const RowSteps<T> steps, const T* slope_and_bend, const T* h, const T* t,
+                                T reach, T* length) {
+  using P = Pack<T>;
+  for (Index i = 0; i < steps.rows; ++i) {
+    length[i] =
+        h ? steps.sum_over_row(i, [=](Index k) { return P::load(h + k) * P::load(t + k) * P::load(t + k); })
+          : steps.sum_over_row(i, [=](Index k) { return P::load(t + k) * P::load(t + k); });
+  }
+  T decrement = 0;
+  for (Index i = 0; i < steps.rows; ++i) {
+    const T slope = slope_and_bend[2 * i], bend = slope_and_bend[2 * i + 1] + length[i];
+    length[i] = bend > 0 ? slope / bend : 0;
+    decrement += length[i] * slope;
+    const Index count = steps.first[i + 1] - steps.first[i];
+    if (std::isfinite(reach) && count > 0) {
+      length[i] = std::min(length[i], reach / Values<T>(t + steps.first[i], count).abs().maxCoeff());
+    }
+  }
+  return decrement;
+}
+
+// u -= length d and moved = x - length t, row by row. Returns the penalty. Meanwhile it fetches the next
+// batch's rows of u and of `other`.
+template <class T>
+[[gnu::noinline]] T move_rows(const RowSteps<T> steps, const T* length, const T* d, const T* x, const T* t,
+                              T* u, T* moved, const T* other) {
+  using P = Pack<T>;
+  const Index size = steps.rows * steps.width;
+  P penalties = T(0);
+  for (Index i = 0, k = 0; i < steps.rows; ++i) {
+    const P lam = steps.model.lam[i], ridge = steps.model.ridge[i], back = -length[i];
+    P penalty = T(0);
+    for (Index c = 0; c < steps.width; c += kLanes<T>, k += kLanes<T>) {
+      prefetch(u, size + k, 1), prefetch(other, size + k, 1);
+      const P row = madd(back, P::load(d + k), P::load(u + k));
+      row.store(u + k);
+      penalty = madd(steps.penalty(lam, ridge, c) * row, row, penalty);
+    }
+    penalties = penalties + penalty;
+  }
+  // A row's last vector runs on into the next row, which then overwrites it.
+  for (Index i = 0; i < steps.rows; ++i) {
+    const P back = -length[i];
+    for (Index k = steps.first[i], end = steps.first[i + 1]; k < end; k += kLanes<T>) {
+      madd(back, P::load(t + k), P::load(x + k)).store(moved + k);
+    }
+  }
+  return sum(penalties) / 2;
+}
+
 // Moves each row of U on by momentum * (U - previous), then takes one diagonally preconditioned step with a
 // line search. The new rows overwrite `previous`. At the new point, GtU = G' U; `mass` receives each row's
 // sum of stepping curvatures and `kept`, if given, the curvatures themselves.
@@ -31,68 +128,44 @@ RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<
                       Matrix<T> previous, Matrix<const T> V, Matrix<T> GtU, T* mass, T* kept, int threads) {
   using P = Pack<T>;
   const Side<T> v = layout.side(V);
-  const Index width = v.width;
   const bool quadratic = data.loss.quadratic();
   const T farthest = T(reach(data.loss));
-  const Needs needs{width, 2, with_observed(4, data), width};
-  const Pass<T> pass(layout, needs, threads, [&](const Batch& batch, Workspace<T>& work) {
-    const RowModel<T> m = model;
+  const Needs needs{v.width, 2, with_observed(4, data), v.width};
+  const Pass<T> pass(layout, needs, threads, [&](const Batch batch, Workspace<T>& work) {
+    const Index width = v.width;
+    Index first[kBatchRows + 1];
+    T slope_and_bend[2 * kBatchRows + 2], length[kBatchRows];
+    for (Index i = 0; i <= batch.rows; ++i) first[i] = layout.start(batch.row + i) - batch.cell;
+    RowSteps<T> steps{model, batch.rows, width, first};
+    steps.model.lam += batch.row, steps.model.ridge += batch.row;
+
     const Data<T> observed = work.observed(4, batch, data);
     T *u = previous.row(batch.row), *g = work.zeroed(0, batch, width), *d = work.tile(1);
     T *x = work.array(0), *z = work.array(1), *t = work.array(2);
-    const T *now = U.row(batch.row), *h = quadratic ? observed.w : work.array(3);
-    const auto first = [&](Index i) { return layout.start(batch.row + i) - batch.cell; };
-    const auto penalty = [&](Index i, Index c) {
-      return madd(P(m.lam[batch.row + i]), P::load(m.shrunk + c),
-                  m.ridge[batch.row + i] * P::load(m.offset + c));
-    };
-
-    for (Index k = 0; k < batch.rows * width; ++k) u[k] = now[k] + m.momentum * (now[k] - u[k]);
+    T* h = quadratic && !observed.w ? nullptr : work.array(3);
+    const T* now = U.row(batch.row);
+    const P momentum = model.momentum;
+    for (Index k = 0; k < batch.rows * width; k += kLanes<T>) {
+      madd(momentum, P::load(now + k) - P::load(u + k), P::load(now + k)).store(u + k);
+    }
     layout.products(batch, u, v, x);
-    quadratic ? evaluate<kFirst>(observed, batch, x, {z})
-              : evaluate<kFirst | kStepping>(observed, batch, x, {z, work.array(3)});
-    layout.gather(batch, z, v, g);
+    h ? evaluate<kFirst | kStepping>(observed, batch, x, {z, h}) : evaluate<kFirst>(observed, batch, x, {z});
+    layout.gather(batch, z, v, g, data.streamed(data.y));
 
     for (Index i = 0; i < batch.rows; ++i) {
-      const Index count = first(i + 1) - first(i);
-      const P total = mass[batch.row + i] = h ? Values<T>(h + first(i), count).sum() : T(count);
-      P slope = T(0), bend = T(0);
-      for (Index c = 0, k = i * width; c < width; c += kLanes<T>, k += kLanes<T>) {
-        const P p = penalty(i, c), gradient = madd(p, P::load(u + k), P::load(g + k));
-        const P free = P::load(m.shrunk + c) + P::load(m.offset + c);
-        const P diagonal = free * madd(total, P::load(m.profile + c), p);
-        const P step = select(T(0) < diagonal, gradient / diagonal, T(0));
-        step.store(d + k);
-        slope = madd(gradient, step, slope), bend = madd(p * step, step, bend);
-      }
-      g[i * width] = sum(slope), g[i * width + 1] = sum(bend);  // the row's gradient is no longer needed
+      mass[batch.row + i] =
+          h ? steps.sum_over_row(i, [h](Index k) { return P::load(h + k); }) : T(first[i + 1] - first[i]);
     }
+    row_directions(steps, mass + batch.row, u, g, d, slope_and_bend);
     layout.products(batch, d, v, t);
+    work.sums[2] += row_lengths(steps, slope_and_bend, h, t, farthest, length);
+    work.sums[1] += move_rows(steps, length, d, x, t, u, z, now);
 
-    P penalties = T(0);
-    T decrement = 0;
-    for (Index i = 0; i < batch.rows; ++i) {
-      const Index at = first(i), count = first(i + 1) - at;
-      const T slope = g[i * width], bend = g[i * width + 1] + weighted_square(count, h ? h + at : h, t + at);
-      T length = bend > 0 ? slope / bend : 0;
-      decrement += length * slope;
-      if (std::isfinite(farthest) && count > 0) {
-        length = std::min(length, farthest / Values<T>(t + at, count).abs().maxCoeff());
-      }
-      for (Index k = at; k < at + count; ++k) x[k] -= length * t[k];
-      for (Index c = 0, k = i * width; c < width; c += kLanes<T>, k += kLanes<T>) {
-        const P moved = P::load(u + k) - length * P::load(d + k);
-        moved.store(u + k);
-        penalties = madd(penalty(i, c) * moved, moved, penalties);
-      }
-    }
-
-    work.sums[0] += kept ? evaluate<kTotal | kFirst | kStepping>(observed, batch, x, {z, kept + batch.cell})
-                         : evaluate<kTotal | kFirst>(observed, batch, x, {z});
-    work.sums[1] += sum(penalties) / 2, work.sums[2] += decrement;
-    layout.scatter(batch, z, u, width, work.per_column.data());
+    work.sums[0] += kept ? evaluate<kTotal | kFirst | kStepping>(observed, batch, z, {z, kept + batch.cell})
+                         : evaluate<kTotal | kFirst>(observed, batch, z, {z});
+    layout.scatter(batch, z, u, width, work.per_column.data(), data.streamed(data.w));
   });
-  pass.reduce(GtU, width);
+  pass.reduce(GtU, v.width);
   return {pass.sum(0), pass.sum(1), pass.sum(2)};
 }
 
@@ -103,7 +176,7 @@ template <class T, class Layout>
 void column_curvature(const Layout& layout, const Data<T>& data, Matrix<const T> U, Matrix<const T> V,
                       Matrix<const T> D, const T* kept, Matrix<T> out, int threads) {
   const bool quadratic = data.loss.quadratic();
-  const Side<T> d = layout.side(D), v = layout.side(quadratic || kept ? D : V);
+  const Side<T> d = layout.side(D), v = quadratic || kept ? Side<T>(Matrix<const T>{}) : layout.side(V);
   const Index cols = layout.cols();
   const Needs needs{d.width, 0, with_observed(2, data), 3};
   const Pass<T> pass(layout, needs, threads, [&](const Batch& batch, Workspace<T>& work) {

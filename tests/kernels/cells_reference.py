@@ -19,16 +19,17 @@ class Shape(NamedTuple):
     density: float = 0.4
 
 
-# Around the vector width, the register blocks (10 vectors; 4 rows by 3 vectors), a batch's 64 rows and 256
-# cells, and the dense depth of 64. The last two are large enough for three threads.
+# Around the vector width, the register blocks (10 vectors; 4 rows by 3 vectors), a batch's 64 rows and 1024
+# cells, and the dense depth of 128. The last two are large enough for three threads.
 AWKWARD = [
-    Shape(0, 3, 2),
+    Shape(0, 3, 30),
     Shape(1, 1, 1, 1.0),
     Shape(5, 3, 0),
     Shape(6, 4, 3, 0.0),
     Shape(7, 13, 5),
     Shape(67, 2, 16),
-    Shape(3, 701, 4, 0.9),
+    Shape(3, 1301, 4, 0.9),
+    Shape(2, 3700, 71),  # a factor so large that its rows are prefetched
     Shape(35, 25, 41),
     Shape(9, 11, 83),
     Shape(331, 67, 70),

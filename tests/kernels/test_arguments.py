@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kernels.cells_reference import LAYOUTS, Cells, Shape, assert_close
 
-ROWS, COLS, WIDTH = 9, 6, 8
+ROWS, COLS, WIDTH = 9, 21, 8
 
 
 def calls(cells):
@@ -28,6 +28,7 @@ def calls(cells):
         "curvature": data + arrays(U, V, U, V),
         "hessian_diagonal": data + arrays(U, V, U, V),
         "update_rows": [*data, *arrays((2, ROWS), (3, WIDTH)), 0.5, *arrays(U, U, V, V, ROWS, z)],
+        "term_curvature": data + arrays(U, V, z, WIDTH),
         "column_curvature": data + arrays(U, V, V, z, (3, COLS)),
     } | ({"gram_matrix": arrays(z, ROWS, (COLS, COLS))} if hasattr(cells.layout, "gram_matrix") else {})
 
@@ -81,6 +82,25 @@ def test_a_read_only_array_is_never_written(kernels, kind):
                 assert "read-only" in str(refusal)
             np.testing.assert_array_equal(array, before)
             array.flags.writeable = True
+
+
+@pytest.mark.parametrize("kind", LAYOUTS)
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_the_bits_do_not_depend_on_where_the_arrays_lie(kernels, kind, loss):
+    def results(name, shift):
+        cells = Cells.random(kernels, kind, Shape(ROWS, COLS, WIDTH, 0.9), loss, weighted=True)
+        arguments, arrays = calls(cells)[name], []
+        for k, old in enumerate(arguments):
+            if isinstance(old, np.ndarray):
+                room = np.empty(old.size + 16)
+                start = -room.ctypes.data // 8 % 8 + shift
+                arguments[k] = room[start : start + old.size].reshape(old.shape)
+                arguments[k][:] = cells.rng.random(old.shape)
+                arrays.append(arguments[k])
+        return call(cells, name, arguments), *(array.tobytes() for array in arrays)
+
+    for name in calls(Cells.random(kernels, kind, Shape(ROWS, COLS, WIDTH))):
+        assert len({results(name, shift) for shift in range(4)}) == 1, name
 
 
 @pytest.mark.parametrize("threads", [-1, 0, 1000])

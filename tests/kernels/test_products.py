@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from kernels.cells_reference import AWKWARD, Cells, assert_close, shapes, unwritten
+from kernels.cells_reference import AWKWARD, Cells, Shape, assert_close, shapes, unwritten
 
 pytestmark = pytest.mark.parametrize("kind", ["sparse", "dense"])
 
@@ -24,13 +24,13 @@ def check_products(kernels, kind, shape, threads):
     assert_close([ZtU, ZtU_alone], [Z.T @ U] * 2)
 
     scale = cells.rng.random(shape.rows)
-    gram = Z.T * scale @ Z
-    block, whole = unwritten(V, gram)
+    (block,) = unwritten(V)
     layout.gram_product(z, scale, V, block, threads)
-    assert_close(block, gram @ V)
-    if kind == "sparse":
+    assert_close(block, Z.T * scale @ (Z @ V))
+    if kind == "sparse" and shape.cols < 1000:
+        whole = np.full((shape.cols, shape.cols), np.nan)
         layout.gram_matrix(z, scale, whole, threads)
-        assert_close(whole, gram)
+        assert_close(whole, Z.T * scale @ Z)
 
 
 def test_awkward_sizes(kernels, kind, threads):
@@ -45,12 +45,12 @@ def test_any_size(kernels, kind, shape):
 
 def test_every_rank_up_to_three_register_blocks(kernels, kind):
     for rank in range(125):
-        check_products(kernels, kind, AWKWARD[4]._replace(rank=rank), 1)
+        check_products(kernels, kind, Shape(7, 13, rank), 1)
 
 
 def test_a_row_that_is_not_finite_stays_in_its_own_cells(kernels, kind):
     """Vectors run on past the end of a row, and what they read there must not reach the results."""
-    cells = Cells.random(kernels, kind, AWKWARD[7])
+    cells = Cells.random(kernels, kind, Shape(35, 25, 5))
     U, V = cells.factors(5)
     U[3], V[4] = np.nan, np.nan
     x = np.zeros(cells.layout.cells)

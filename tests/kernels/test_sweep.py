@@ -65,6 +65,9 @@ def check_sweep(kernels, kind, shape, loss, weighted, dtype, threads):
         out = np.full((3, shape.cols), np.nan, dtype)
         layout.column_curvature(data, rows, V, D, kept, out, threads)
         assert_close(out[0], np.sum(H * change**2, axis=0), tolerance)
+        terms = np.full(width, np.nan)
+        layout.term_curvature(data, rows, V, kept, terms, threads)
+        assert_close(terms, np.sum(H @ V**2 * moved**2, axis=0), tolerance)
         if loss != "squared":
             assert_close(out[1], H.sum(axis=0), tolerance)
         if np.isfinite(kernels.losses.reach(data[0])):
