@@ -1,5 +1,6 @@
 """The ratings that the completion cases share."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,9 @@ import pandas as pd
 import scipy.sparse
 
 from ..harness import Trial
+
+# The rarest rows and columns are never drawn, or are all held out.
+warnings.filterwarnings("ignore", "Nothing is observed")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@
 the best. The error is on the last fifth, with predictions clipped to the range of the ratings.
 """
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -45,7 +44,6 @@ def _tune_cmfrec(trial: Trial, train: Ratings) -> Any:
 
 
 def run(trial: Trial) -> None:
-    warnings.filterwarnings("ignore", ".*no observation")  # the split empties some films
     work = trial.size("MovieLens", tiny="Skewed")
     train, test = (skewed(60, 30, 3000) if trial.tiny else movielens(trial)).split()
     matrix, bounds = train.matrix(), (train.values.min(), train.values.max())

@@ -8,7 +8,6 @@ proves anything here. The goal is LIBMF's best error on its curve, and its time 
 come within 0.0001 of it.
 """
 
-import warnings
 from dataclasses import replace
 from functools import partial
 
@@ -29,7 +28,6 @@ _SLACK = 1e-4
 
 
 def run(trial: Trial) -> None:
-    warnings.filterwarnings("ignore", "Nothing is observed")
     train, test = skewed(*trial.size((70_000, 10_000, 10_000_000), tiny=(60, 30, 3000))).split()
     matrix = replace(train, values=train.values.astype(np.float32)).matrix()
     curve = partial(trial.curve, _WORK, measure="held-out RMSE", log=False)
