@@ -168,6 +168,14 @@ def test_completions_with_offsets_and_weighted_penalties(shape, unit):
     )
 
 
+def test_a_free_mean_is_not_degeneracy():
+    rng = np.random.default_rng(0)
+    table = rng.standard_normal((20, 6)) * [9, 5, 1, 1, 1, 1] + 3
+    fit = bm.weighted_pca(table, weights=rng.uniform(0.5, 2, table.shape), rank=2)
+    found = classify(fit.problem, fit.factor)
+    assert (found.kind, found.rank_too_small) == ("local_minimum", True)
+
+
 def test_a_factor_without_columns():
     f = cells(np.diag([3.0, 2]))
     assert classify(bm.NuclearProblem(f, 5.0), np.zeros((4, 0))).kind == "optimal"

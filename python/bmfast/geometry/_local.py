@@ -1,5 +1,6 @@
 """The factored objective near one point, in units of its own and with its symmetries set aside."""
 
+import itertools
 import math
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._certificate import Review
+from .._certificate._search import orthonormal, without
 from .._checks import Array, place
 from .._problems import NuclearProblem, Point, Problem, PSDProblem
 from ._eigen import Eigenpairs, lowest_pairs
@@ -22,7 +24,7 @@ def require_problem(problem: Any) -> None:
         raise TypeError(
             f"problem must be a PSDProblem or a NuclearProblem, not {type(problem).__name__}.{hint}"
         )
-    if type(problem)._at not in (PSDProblem._at, NuclearProblem._at):
+    if not isinstance(problem, PSDProblem | NuclearProblem) or type(problem)._retract is not Problem._retract:
         raise NotImplementedError(
             "bmfast.geometry covers real factors without constraints, and this problem has constraints. "
             "bmfast.certify(problem, factor) tells whether the point is optimal."
@@ -89,9 +91,9 @@ class Local:
         """The Hessian's lowest pairs, and the size below which the first value counts as 0."""
         project = self._free if symmetries else self._across
         small = tol * self.scales
-        if isinstance(self.problem, NuclearProblem) and (offsets := self.problem._offsets):
+        if self.problem.extra_columns:
             # Only the ridge resists raising the rows' offsets and lowering the columns', and it is exact.
-            small[:, -1] = np.where(offsets.ridge > 0, tol * offsets.ridge, small[:, -1])
+            small[:, -1] = np.where(self._ridge > 0, tol * self._ridge, small[:, -1])
         pairs = lowest_pairs(self.point._hessian_vector, project, self.scales, small, self.rng, count)
         zero = float(np.vdot(small, pairs.vectors[0] ** 2)) if pairs.vectors else 0.0
         vectors = [self._turned(vector, self._turn.T) for vector in pairs.vectors]
@@ -104,11 +106,45 @@ class Local:
             D[:, -1] *= self.problem._offsets.free
         return D
 
+    @cached_property
+    def _ridge(self) -> Array:
+        """The offsets' ridge, or 0 where it is lost in rounding."""
+        ridge = np.asarray(self.point._diagonals()[1])[:, -1]
+        return np.where(ridge > _DEAD * self.scales[:, -1], ridge, 0)
+
+    @cached_property
+    def unpenalised_sides(self) -> list[tuple[slice, slice]]:
+        """If lam is 0, each side whose offsets have no ridge, paired with the other side."""
+        problem = self.problem
+        if not (isinstance(problem, NuclearProblem) and problem._offsets and problem.lam == 0):
+            return []
+        rows, cols = slice(problem.shape[0]), slice(problem.shape[0], None)
+        loose = problem._offsets.free & (self._ridge == 0)
+        return [(own, other) for own, other in ((rows, cols), (cols, rows)) if loose[own].all()]
+
+    @cached_property
+    def _shifts(self) -> Array:
+        """Orthonormal moves that add a constant to one side's column, and undo it in the other's offsets."""
+        moves = []
+        for (own, other), k in itertools.product(self.unpenalised_sides, range(self.rank)):
+            move = np.zeros_like(self.point.factor)
+            move[other, k], move[own, -1] = 1, -self._terms[own, k]
+            moves.append(self._across_mixing(move).ravel())
+        block = np.reshape(moves, (len(moves), self.point.factor.size)).T
+        return orthonormal(block, block[:, :0])
+
     def _across(self, D: Array) -> Array:
         """D, less its part along the moves that cannot change the objective."""
+        D = self._across_mixing(D)
+        return without(self._shifts, D.ravel()).reshape(D.shape) if self._shifts.size else D
+
+    def _across_mixing(self, D: Array) -> Array:
+        """The same, for the moves that mix the factor's columns."""
         problem, D = self.problem, self._free(D)
         along = D[:, : self.rank]
-        if isinstance(problem, NuclearProblem) and problem.lam == problem.balance == 0:
+        if isinstance(problem, NuclearProblem) and (
+            problem.lam == problem.balance == 0 or self.unpenalised_sides
+        ):
             # Any (U T, -V T') is such a move. The nearest has U'U T + T V'V = U'A - B'V.
             (U, V), (A, B) = problem._halves(self._terms), problem._halves(along)
             (left, P), (right, Q) = np.linalg.eigh(U.T @ U), np.linalg.eigh(V.T @ V)

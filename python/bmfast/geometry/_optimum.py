@@ -41,7 +41,10 @@ def rank_verdict(local: Local, best: Solution | None, tol: float) -> tuple[bool 
             False,
             f"The rank is enough: the optimum is reached at rank {narrow.rank}.",
         )
-    if problem.f.strong_convexity > 0 or _is_unique(Local(problem._at(best.factor), local.rng), tol):
+    if sides := len(local.unpenalised_sides):  # free offsets can stand in for one term on each side
+        if problem.f.strong_convexity > 0 and best.rank - sides > rank:
+            return True, f"The rank is too small: every optimum has rank {best.rank - sides} or more."
+    elif problem.f.strong_convexity > 0 or _is_unique(Local(problem._at(best.factor), local.rng), tol):
         return True, f"The rank is too small: the only optimum has rank {best.rank}."
     return None, (
         f"An optimum was found at rank {best.rank} and none at rank {rank}, but it may not be the only one."

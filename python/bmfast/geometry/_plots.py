@@ -140,7 +140,7 @@ def plot_history(solution: Solution) -> Any:
     values.plot(seconds, objectives, marker=".", label="objective")
     values.step(seconds, bounds, marker=".", where="post", label="proven lower bound")
     values.set(xlabel="seconds", ylabel="objective")
-    values.legend(frameon=False)
+    values.legend(frameon=False, loc="center left")
     gap.semilogy(seconds, np.maximum(gaps, np.finfo(float).eps), marker=".")
     gap.set(xlabel="seconds", ylabel="relative gap (estimated until the end)")
     rank.step(seconds, ranks, marker=".", where="post")
