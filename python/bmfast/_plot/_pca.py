@@ -39,6 +39,7 @@ def _scores(panel: Any, fit: WeightedPCA) -> None:
         scores, names = np.column_stack([np.arange(len(scores)), scores]), ("sample", "PC1")
     panel.plot(*scores[:, :2].T, ".", markersize=4, alpha=0.6, rasterized=len(scores) > 5000)
     panel.set(xlabel=names[0], ylabel=names[1], title="Scores")
+    panel.locator_params(axis="x", nbins=5)
 
 
 def _components(panel: Any, fit: WeightedPCA) -> None:

@@ -53,7 +53,7 @@ class WeightedPCA(_Decomposition):
     ----------
     n_components : int or None, default 2
         The `rank` of `bmfast.weighted_pca`. None leaves it to `lam`.
-    lam, starts
+    lam, standardize, starts
         As in `bmfast.weighted_pca`.
     tol, max_time, threads
         As in `bmfast.solve`.
@@ -79,13 +79,14 @@ class WeightedPCA(_Decomposition):
         n_components: int | None = 2,
         *,
         lam: float | Literal["auto"] | None = None,
+        standardize: bool | None = None,
         starts: int | None = None,
         tol: float = 1e-4,
         max_time: float | None = None,
         threads: int | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.n_components, self.lam, self.starts = n_components, lam, starts
+        self.n_components, self.lam, self.standardize, self.starts = n_components, lam, standardize, starts
         self.tol, self.max_time, self.threads, self.random_state = tol, max_time, threads, random_state
 
     def fit(self, X: Any, y: Any = None, *, weights: Any = None, sigma: Any = None) -> Self:
@@ -98,7 +99,8 @@ class WeightedPCA(_Decomposition):
                 f"n_components={rank} is too many for n_samples={len(data)} and n_features={data.shape[1]}."
             )
         given: dict[str, Any] = {"weights": _aligned(weights, X), "sigma": _aligned(sigma, X)}
-        result = weighted_pca(data, rank=rank, lam=self.lam, starts=self.starts, **given, **self._options())
+        given |= {"lam": self.lam, "standardize": self.standardize, "starts": self.starts}
+        result = weighted_pca(data, rank=rank, **given, **self._options())
         self._keep_components(result)
         self.mean_ = result.mean
         self.explained_variance_ = self._widened(result.explained_variance)

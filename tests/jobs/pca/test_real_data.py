@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from bench.cases.weighted_pca import alternating_least_squares
 
 import bmfast as bm
 
@@ -23,27 +24,6 @@ TABLES = {
     "baltimore": lambda folder: pollutants(folder, "Dataset-Baltimore_{}.txt", "\t"),
     "st louis": lambda folder: pollutants(folder, "Dataset-StLouis-{}.csv", ","),
 }
-
-
-def alternating_least_squares(data, weights, rank):
-    """Chi squared at convergence, from the SVD of the centred data."""
-
-    def regress(targets, weights, design):
-        normal = np.tensordot(weights, design[:, :, None] * design[:, None, :], 1)
-        normal += 1e-13 * normal * np.eye(design.shape[1])
-        return np.linalg.solve(normal, (weights * targets @ design)[..., None])[..., 0]
-
-    mean, last = np.average(data, axis=0, weights=weights), np.inf
-    V = np.linalg.svd((data - mean) * (weights > 0), full_matrices=False)[2][:rank].T
-    while True:
-        scores = regress(data - mean, weights, np.linalg.qr(V)[0])
-        design = np.linalg.qr(scores - scores.mean(axis=0))[0]
-        V, mean = np.hsplit(regress(data.T, weights.T, np.c_[design, np.ones(len(data))]), [rank])
-        mean = mean[:, 0]
-        misfit = np.sum(weights * (design @ V.T + mean - data) ** 2)
-        if misfit > last * (1 - 1e-9):
-            return misfit
-        last = misfit
 
 
 @pytest.mark.filterwarnings("ignore:The fit explodes")
@@ -73,6 +53,6 @@ def test_the_spectras_gaps_explode_without_a_penalty_only(data_dir):
 
 def test_weights_over_fifteen_orders_of_magnitude_are_certified(data_dir):
     data, weights = TABLES["st louis"](data_dir)
-    fit = bm.weighted_pca(data, weights=weights, lam=0.5)
+    fit = bm.weighted_pca(data, weights=weights, lam=0.5, standardize=False)
     assert fit.certified
     assert fit.history[-1].iterations < 100

@@ -135,6 +135,20 @@ def test_auto_predicts_the_gaps():
     assert np.std((fit.low_rank() - truth)[gaps]) < np.std((data - truth)[gaps])  # closer than a measurement
 
 
+def test_auto_standardizes_mixed_units_and_a_given_lam_warns_of_them():
+    _, data, sigma = sample()
+    units = np.logspace(-3, 3, 12)
+    fit = bm.weighted_pca(data * units, sigma=sigma * units, lam="auto")
+    plain = bm.weighted_pca(data, sigma=sigma, lam=fit.lam, standardize=True)
+    assert fit.standardized and fit.certified
+    assert_allclose(fit.low_rank() / units, plain.low_rank(), atol=0.01)
+    assert_allclose(fit.low_rank(data * units, sigma=sigma * units) / units, plain.low_rank(), atol=0.01)
+    assert_allclose(fit.components @ fit.components.T, np.eye(fit.rank), atol=1e-6)
+    assert 0.9 < fit.explained_variance_ratio.sum() <= 1
+    with pytest.warns(UserWarning, match="different units"):
+        assert not bm.weighted_pca(data * units, sigma=sigma * units, lam=1.0).standardized
+
+
 def test_a_psd_matrix_keeps_its_positive_eigenvalues():
     vectors = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0]
     matrix = vectors * [4, 2, 1, 0, -3] @ vectors.T

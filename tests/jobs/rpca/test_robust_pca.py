@@ -35,6 +35,14 @@ def test_a_tenth_of_gross_outliers_leaves_under_one_percent(low, gaps):
     assert_allclose(fit.low_rank() + fit.outliers(), data, atol=1e-6)
 
 
+@pytest.mark.parametrize("shape", [(120, 100), (40, 3000)])
+def test_codes_for_bad_cells_do_not_hide_the_fit(shape):
+    truth, data = sample(shape)
+    fit = bm.robust_pca(np.where(data == truth, truth + 1000, 1e12))
+    assert fit.certified
+    assert error(fit.low_rank() - 1000, truth) < 0.02
+
+
 def test_a_given_scale_gives_cvxpys_optimum():
     data, X = sample((8, 6), share=0.1)[1], cp.Variable((8, 6))
     t = (X - data) / 0.3

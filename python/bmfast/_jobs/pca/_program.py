@@ -47,6 +47,7 @@ class Program:
         self.weighted = weights * self.values
         self.col_sums = self.weighted.sum(axis=0)
         self.row_mass = weights.sum(axis=1)
+        self.row_counts, self.col_counts = (np.count_nonzero(weights, axis=axis) for axis in (1, 0))
         self.row_share = (self.row_mass > 0) / np.count_nonzero(self.row_mass)
         self.f = Objective(Identity(values.shape), self.values, weights=weights)
 

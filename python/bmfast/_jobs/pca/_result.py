@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..._checks import Array
+from ..._engine import Solution
 from .._components import Components
-from .._samples import Layout, read_samples
+from .._samples import Layout, Samples, read_samples
+from ..complete._completion import _with_factors
 from ..complete._path import Path
+from ._program import Program
 from ._rows import solve_rows
 
 
@@ -32,6 +35,8 @@ class WeightedPCA(Components):
         The sum of weights * residual^2.
     observed : int
         The number of cells that are not gaps.
+    standardized : bool
+        Whether the penalty measured each column in its own standard deviation.
     row_labels, col_labels : pandas.Index
     path : Path or None
         With ``lam="auto"``, the arrays `lam`, `rank` and `error` of the search, and the position `best`.
@@ -49,7 +54,38 @@ class WeightedPCA(Components):
     explained_variance_ratio: Array
     chi_squared: float
     path: Path | None
+    standardized: bool
+    _design: Array  # the program's own V, in the data's units
     _typical_weights: Array
+
+    @classmethod
+    def _of(
+        cls, solution: Solution, program: Program, scales: Array | None, samples: Samples, path: Path | None
+    ) -> "WeightedPCA":
+        """`scales` is what the program's columns were divided by."""
+        mean, units = (
+            program.model(solution).col_offsets,
+            np.ones(len(solution.V)) if scales is None else scales,
+        )
+        residuals = solution.U @ solution.V.T + (mean - program.center) - program.values
+        misfits = np.einsum("ij,ij,ij->j", program.weights, residuals, residuals)
+        design = units[:, None] * solution.V
+        if scales is not None:
+            solution = _with_factors(solution, solution.U, design)
+        variance, total = _variances(solution, program, misfits, units)
+        return cls.extend(
+            solution,
+            mean=units * mean,
+            explained_variance=variance,
+            explained_variance_ratio=variance / (total or 1),
+            chi_squared=float(misfits.sum()),
+            observed=samples.observed,
+            path=path,
+            standardized=scales is not None,
+            _layout=samples.layout,
+            _design=design,
+            _typical_weights=program.col_mass / np.maximum(program.col_counts, 1) / units**2,
+        )
 
     def transform(self, new: Any, *, weights: Any = None, sigma: Any = None) -> Array:
         """The scores of new rows. Each row is fitted alone, as the fit's own rows were.
@@ -91,6 +127,20 @@ class WeightedPCA(Components):
         cells = np.ones_like(samples.values) if samples.weights is None else samples.weights
         # The fit knows nothing of a column that was empty.
         cells = cells * (typical if weights is None and sigma is None else typical > 0)
-        pulls = (cells * (samples.values - self.mean)) @ self.V
-        U, _ = solve_rows(cells, pulls, self.V, typical, np.full(self.rank, self.lam))
-        return U * np.sqrt(self.singular_values), samples.layout
+        pulls = (cells * (samples.values - self.mean)) @ self._design
+        U, _ = solve_rows(cells, pulls, self._design, typical, np.full(pulls.shape[1], self.lam))
+        return U @ (self.components @ self._design).T, samples.layout
+
+
+def _variances(solution: Solution, program: Program, misfits: Array, units: Array) -> tuple[Array, float]:
+    """That of each component, and the data's."""
+    if program.psd:
+        fitted = np.einsum("ij,ij->i", solution.U, solution.U)
+        trace = np.where(program.weights.diagonal() > 0, program.values.diagonal(), fitted).sum()
+        return solution.singular_values, max(trace, fitted.sum())
+    count = int(np.count_nonzero(program.row_mass))
+    variance = solution.singular_values**2 / max(count - 1, 1)
+    per_weight = count / max(count - 1, 1) * units**2 / np.where(program.col_mass > 0, program.col_mass, 1)
+    # Two measures of the total, which agree under equal weights and no penalty.
+    direct = np.einsum("ij,ij->j", program.weighted, program.values) @ per_weight
+    return variance, max(direct, variance.sum() + misfits @ per_weight)

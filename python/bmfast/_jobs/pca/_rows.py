@@ -1,13 +1,17 @@
 """Exact weighted least squares for every row at once."""
 
+import functools
+
 import numpy as np
 
 from ..._checks import Array
+from ..._native import kernels, thread_count
 from ..._problems._factors import triangular_root
 from ..complete._chunks import chunks
 
-# Of a row's mean curvature. It settles the directions that the row's cells leave free.
+# Of a row's mean curvature. It holds still the directions that the row's cells leave free.
 _DAMPING = 1e-11
+_triangle = functools.cache(np.tril_indices)
 
 
 def solve_rows(
@@ -19,29 +23,24 @@ def solve_rows(
     from `start`.
     """
     size = design.shape[1]
-    found, decrement = np.zeros_like(pulls), 0.0
+    found, decrement = np.empty_like(pulls), 0.0
     if size == 0:
         return found, decrement
     # In this basis a typical row's Hessian is the identity, however many orders of magnitude `mass` spans.
     root = triangular_root(np.vstack([np.sqrt(mass)[:, None] * design, np.diag(np.sqrt(penalty))]))
     lengths = np.linalg.norm(root, axis=0)
     root += np.diag(np.copysign(np.where(lengths > 0, 1e-14 * lengths, 1), root.diagonal()))
-    basis = np.linalg.inv(root)
-    whitened, ridge = design @ basis, (basis.T * penalty) @ basis
-    upper = np.triu_indices(size)
-    places = np.empty((size, size), dtype=np.intp)
-    places[upper] = places.T[upper] = np.arange(len(upper[0]))
+    basis, (left, right) = np.linalg.inv(root).T, _triangle(size)
+    whitened, ridge = basis @ design.T, ((basis * penalty) @ basis.T)[left, right]
 
-    packed = np.zeros((len(weights), len(upper[0])))
-    for part in chunks(len(design), len(upper[0])):
-        packed += weights[:, part] @ (whitened[part, upper[0]] * whitened[part, upper[1]])
-    for part in chunks(len(weights), size * size):
-        hessians = packed[part].take(places, axis=1) + ridge
-        begun = np.zeros_like(found[part]) if start is None else start[part] @ root.T
-        descent = pulls[part] @ basis - np.einsum("ikl,il->ik", hessians, begun)
-        diagonals = np.einsum("ikk->ik", hessians)
-        damping = _DAMPING * diagonals.mean(axis=1, keepdims=True)
-        diagonals += np.where(damping > 0, damping, 1)
-        step = np.linalg.solve(hessians, descent[..., None])[..., 0]
-        found[part], decrement = (begun + step) @ basis.T, decrement + float(np.vdot(step, descent))
+    for rows in chunks(len(weights), len(left)):
+        products = (
+            (whitened[left, cols] * whitened[right, cols]) @ weights[rows, cols].T
+            for cols in chunks(len(design), len(left))
+        )
+        x = np.zeros((size, rows.stop - rows.start)) if start is None else root @ start[rows].T
+        decrement += kernels.cholesky.newton_steps(
+            functools.reduce(np.add, products), ridge, basis @ pulls[rows].T, _DAMPING, x, thread_count()
+        )
+        found[rows] = x.T @ basis
     return found, decrement

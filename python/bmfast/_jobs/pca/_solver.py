@@ -26,7 +26,13 @@ class RowSolves(Solver):
         if problem._rank(factor) > _HIGHEST_RANK:
             return Alternating()._improve(problem, factor, goal)
         U, columns = problem._halves(factor)
-        U, before = U[:, :-1], columns
+        U = U[:, :-1]
+        if (
+            not problem.lam
+        ):  # a row or a column with too few cells to fix it gets the least fit, not the start's
+            U = U * (problem.program.row_counts >= U.shape[1])[:, None]
+            columns = columns * (problem.program.col_counts > U.shape[1])[:, None]
+        before = columns
         iteration, streak, last_gain, best_accuracy, previous = 0, 0, 0, math.inf, math.inf
         while True:
             ahead = columns + streak / (streak + 3) * (columns - before)

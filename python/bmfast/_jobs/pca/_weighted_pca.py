@@ -9,11 +9,11 @@ from ..._checks import Array, non_negative, whole_number
 from ..._engine import Settings, Solution, SolveOptions, open_session, warn_unless_certified
 from ..._warnings import warn
 from .._samples import Layout, Samples, read_samples
-from ..complete._path import Path
 from ._auto import choose_lam
 from ._fit import fit
 from ._program import Program
 from ._result import WeightedPCA
+from ._scales import column_scales
 from ._solver import RowSolves
 
 _ASYMMETRY = 1e-5  # of the largest value; a symmetric matrix that was printed to six digits passes
@@ -26,6 +26,7 @@ def weighted_pca(
     sigma: Any = None,
     rank: int | None = None,
     lam: float | Literal["auto"] | None = None,
+    standardize: bool | None = None,
     psd: bool = False,
     starts: int | None = None,
     **options: Unpack[SolveOptions],
@@ -50,6 +51,9 @@ def weighted_pca(
     lam : float or "auto", optional
         The weight of the nuclear norm. Alone, it finds the rank, and the answer is proven. "auto" picks it
         by the error on held-out cells.
+    standardize : bool, optional
+        Whether the penalty measures each column in its own standard deviation. By default it does so only
+        for ``lam="auto"``, if the columns seem to have different units. Results keep the data's units.
     psd : bool
         The data is a symmetric matrix, such as a covariance: X is then PSD, and there is no mean.
     starts : int, optional
@@ -83,6 +87,16 @@ def weighted_pca(
     cells = np.ones_like(values) if samples.weights is None else samples.weights
     if psd:
         values, cells = _symmetric(values, cells, layout)
+    if psd and standardize:
+        raise ValueError("standardize=True cannot go with psd=True. Pass the correlation matrix.")
+    scales = column_scales(values, cells, standardize) if lam and not psd else None
+    if standardize is None and scales is not None and not isinstance(lam, str):
+        warn(
+            "The columns seem to have different units, so the penalty falls on the large ones alone. Pass "
+            "standardize=True to put all on one scale, or standardize=False if they do share a unit."
+        )
+        scales = None
+    scaled = (values, cells) if scales is None else (values / scales, cells * scales**2)
     settings = replace(
         settings,
         max_rank=_rank_limit(rank, settings.max_rank, values.shape),
@@ -90,12 +104,14 @@ def weighted_pca(
     )
     with open_session(settings) as session:
         path, init = None, settings.init
+        if scales is not None and isinstance(init, Solution):
+            init = init.U, init.V / scales[:, None]
         if isinstance(lam, str):
-            path, warm = choose_lam(values, cells, psd, session)
+            path, warm = choose_lam(scaled[0], scaled[1], psd, session)
             lam, init = float(path.lam[path.best]), warm if init is None else init
-        program = Program(values, cells, psd=psd)
+        program = Program(*scaled, psd=psd)
         solution = fit(program, lam, starts, init, session)
-        result = _wrapped(solution, program, samples, path)
+        result = WeightedPCA._of(solution, program, scales, samples, path)
     warn_unless_certified(solution, session)
     Samples(values, cells, layout).warn_of_empty()
     _warn_of_explosion(result, values, program, layout)
@@ -125,34 +141,6 @@ def _symmetric(values: Array, weights: Array, layout: Layout) -> tuple[Array, Ar
     )
     total, sums = weights + weights.T, weights * values
     return np.divide(sums + sums.T, total, out=np.zeros_like(total), where=total > 0), total / 2
-
-
-def _wrapped(solution: Solution, program: Program, samples: Samples, path: Path | None) -> WeightedPCA:
-    mean, mass = program.model(solution).col_offsets, np.where(program.col_mass > 0, program.col_mass, 1)
-    fitted = solution.U @ solution.V.T
-    residuals = fitted + (mean - program.center) - program.values
-    misfits = np.einsum("ij,ij,ij->j", program.weights, residuals, residuals)
-    if program.psd:
-        variance = solution.singular_values
-        total = np.where(program.weights.diagonal() > 0, program.values.diagonal(), fitted.diagonal()).sum()
-        total = max(total, variance.sum())
-    else:
-        count = int(np.count_nonzero(program.row_mass))
-        variance, unbiased = solution.singular_values**2 / max(count - 1, 1), count / max(count - 1, 1)
-        # Two measures of the data's variance, which agree under equal weights and no penalty.
-        direct = np.einsum("ij,ij->j", program.weighted, program.values) / mass
-        total = max(unbiased * direct.sum(), variance.sum() + unbiased * (misfits / mass).sum())
-    return WeightedPCA.extend(
-        solution,
-        mean=mean,
-        explained_variance=variance,
-        explained_variance_ratio=variance / (total or 1),
-        chi_squared=float(misfits.sum()),
-        observed=samples.observed,
-        path=path,
-        _layout=samples.layout,
-        _typical_weights=program.col_mass / np.maximum(np.count_nonzero(program.weights, axis=0), 1),
-    )
 
 
 def _warn_of_explosion(result: WeightedPCA, values: Array, program: Program, layout: Layout) -> None:

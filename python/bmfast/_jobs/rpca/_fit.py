@@ -1,4 +1,4 @@
-"""Solve the program, from the solution on a sample of the longer side where that side is very long."""
+"""Solve the program. Very long or wild data gets its start and its scale from an easier version."""
 
 import math
 
@@ -7,10 +7,15 @@ import numpy as np
 from ..._checks import Array
 from ..._engine import Session, Solution, run
 from ..._problems import NuclearProblem
-from ._program import LogCoshFunction, Probe, ShrinkingProblem
+from ._program import LogCoshFunction, PolishingProblem, Probe, ShrinkingProblem
 
-_SAMPLE_SHARE = 1 / 12
-_LEAST_ASPECT = 8  # a sample needs this many lines for each of the shorter side's
+# A sample of the longer side has this share of it, and at least this many lines for each of the shorter's.
+_SAMPLE_SHARE, _LEAST_ASPECT, _LEAST_LINES = 1 / 16, 8, 1000
+_SPARING = (
+    0.9  # of lam: the sample's fit then has a few terms to spare, and drops them sooner than it finds any
+)
+# Values this many spreads out would make up all of the objective, and so hide the fit's progress.
+_WILD = 1000
 _ROUGH = 1e-2
 
 
@@ -19,19 +24,28 @@ def fit(
 ) -> tuple[Solution, float]:
     """The solution, and the scale of the program that it solves."""
     rng, init = np.random.default_rng(session.settings.seed), session.settings.init
-    count = max(int(_SAMPLE_SHARE * max(values.shape)), _LEAST_ASPECT * min(values.shape), 1000)
+    probe = Probe.of(values, weights, rng)
+    low, high = np.median(probe.values) + _WILD * probe.spread * np.array([-1, 1])
+    wild = values.min() < low or values.max() > high
+    tame = values.clip(low, high) if wild else values
+    count = max(int(_SAMPLE_SHARE * max(values.shape)), _LEAST_ASPECT * min(values.shape), _LEAST_LINES)
     if init is None and 3 * count <= max(values.shape):
-        init, scale = _from_sample(values, weights, lam, scale, count, rng, session)
-    solution = run(_problem(values, weights, lam, scale, rng), session, init=init)
+        init, scale = _from_sample(tame, weights, lam, scale, count, rng, session)
+        if not wild:
+            return run(
+                PolishingProblem(LogCoshFunction.of(values, weights, scale), lam), session, init=init
+            ), scale
+    solution = run(_problem(tame, weights, lam, scale, probe), session, init=init)
+    if wild:
+        solution = run(_problem(values, weights, lam, _scale_of(solution), probe), session, init=solution)
     return solution, _scale_of(solution)
 
 
 def _problem(
-    values: Array, weights: Array | None, lam: float, scale: float | None, rng: np.random.Generator
+    values: Array, weights: Array | None, lam: float, scale: float | None, probe: Probe
 ) -> NuclearProblem:
     if scale is not None:
         return NuclearProblem(LogCoshFunction.of(values, weights, scale), lam)
-    probe = Probe.of(values, weights, rng)
     return ShrinkingProblem(LogCoshFunction.of(values, weights, probe.spread), lam, probe)
 
 
@@ -53,11 +67,12 @@ def _from_sample(
     wide = len(values) < values.shape[1]
     if wide:
         values, weights = values.T, None if weights is None else weights.T
-    lines, share = np.sort(rng.choice(len(values), count, replace=False)), count / len(values)
-    problem = _problem(
-        values[lines], None if weights is None else weights[lines], lam * math.sqrt(share), scale, rng
-    )
+    used = np.arange(len(values)) if weights is None else np.flatnonzero(weights.any(axis=1))
+    lines = np.sort(rng.choice(used, min(count, len(used)), replace=False))
+    share, sample = len(lines) / len(used), (values[lines], None if weights is None else weights[lines])
+    problem = _problem(*sample, _SPARING * lam * math.sqrt(share), scale, Probe.of(*sample, rng))
     coarse = run(problem, session, rough=_ROUGH)
+    # The singular values grow as the root of the number of lines. U comes from a ridge regression on V.
     scale, V = _scale_of(coarse), coarse.V / share**0.25
     U = values @ V / ((V * V).sum(axis=0) + lam * scale)
     return (V, U) if wide else (U, V), scale

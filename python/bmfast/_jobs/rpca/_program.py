@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +15,13 @@ from ...losses import LogCosh
 from ...operators import Identity
 
 _SHARE_OF_SPREAD = 0.02
+# Noise of size s has singular values up to 2 s sqrt(max(shape)), and the penalty removes those below
+# scale sqrt(max(shape)).
+_NOISE_MARGIN = 2
 _SHRINK = 0.25  # the most that one round takes off the scale
 _CLOSE_ENOUGH = 0.8  # a scale this near its target stays
 _NEAR = 0.05  # the residuals of a point within this gap show the noise
+_POLISHED = 1e-4
 _SAMPLE = 20_000  # cells; their median is within about 1% of that of all
 _MAD_TO_SIGMA = 1 / ndtri(0.75)
 
@@ -30,13 +33,14 @@ class Probe:
     rows: Array
     cols: Array
     values: Array
+    share: float  # of the matrix that is observed
 
     @classmethod
     def of(cls, values: Array, seen: Array | None, rng: np.random.Generator) -> Probe:
         count = values.size if seen is None else np.count_nonzero(seen)
         picks = np.arange(count) if count <= _SAMPLE else rng.integers(count, size=_SAMPLE)
         rows, cols = np.unravel_index(picks if seen is None else np.flatnonzero(seen)[picks], values.shape)
-        return cls(rows, cols, values[rows, cols])
+        return cls(rows, cols, values[rows, cols], count / values.size)
 
     @property
     def spread(self) -> float:
@@ -75,6 +79,13 @@ class _Evaluation(CellEvaluation):
         return (1 - share) * self.value
 
 
+class PolishingProblem(NuclearProblem):
+    """For a start that has the right rank, where stopping early to look for more would waste passes."""
+
+    def _accuracy(self, proposed: float) -> float:
+        return min(proposed, _POLISHED)
+
+
 class ShrinkingProblem(NuclearProblem):
     """A large scale makes the program easy but biased, so the scale falls for as long as the residuals do."""
 
@@ -84,15 +95,16 @@ class ShrinkingProblem(NuclearProblem):
     def __init__(self, f: LogCoshFunction, lam: float, probe: Probe) -> None:
         super().__init__(f, lam)
         self._probe, self._least_scale = probe, _SHARE_OF_SPREAD * probe.spread
-        # Noise of size s has singular values up to s (sqrt n + sqrt m), and the penalty removes those below
-        # scale sqrt(max(n, m)).
-        self._margin = 1 + math.sqrt(min(f.shape) / max(f.shape))
 
     def _advance(self, point: Point, gap: float, tol: float) -> NuclearProblem:
         if self._settled:
             return self
         scale, following = self.f.loss.scale, copy.copy(self)
-        target = max(self._least_scale, self._margin * self._probe.noise(*self._halves(point.factor)))
+        # The penalty takes about this off each singular value, and that part of the residuals is not noise.
+        U, V = self._halves(point.factor)
+        bias = self.lam * scale / self._probe.share
+        noise = self._probe.noise(U, V * (1 + np.minimum(bias / np.einsum("jk,jk->k", V, V), 1)))
+        target = max(self._least_scale, _NOISE_MARGIN * noise)
         if target < _CLOSE_ENOUGH * scale:
             following.f = copy.copy(self.f)
             following.f.loss = LogCosh(max(target, _SHRINK * scale))
