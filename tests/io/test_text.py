@@ -127,7 +127,7 @@ def test_a_missing_code_is_still_a_label(opened):
         ("8.5", "1_0", "line 4, column 1991"),
         ("8.5", "10²", "line 4, column 1991"),
         ("8.5", "inf", "line 4, column 1991: the value is infinite"),
-        ("8.5", '"1,008.5"', "line 4, column 1991: .* thousands"),
+        ("8.5", '"$1,008.5"', "line 4, column 1991: .* symbols"),
         ("8.5", '"1,008"', "line 4, column 1991: .* thousands"),
         ("8.5", "8,5", "line 4 has 5 fields, but most lines have 4"),
         (",8.5", "", "line 4 has 3 fields, but most lines have 4"),
@@ -246,3 +246,18 @@ def test_many_distinct_numbers_are_read_exactly_and_a_stray_one_is_placed(opened
         cells[4500] = f'"{stray}"'
         with pytest.raises(ValueError, match="line 4501, column 3"):
             long()
+
+
+@pytest.mark.parametrize("count", [12, 3000])
+@pytest.mark.parametrize(("group", "mark"), [",.", ".,", " ,", "\xa0,", "'."])
+def test_grouped_thousands(opened, count, group, mark):
+    values = np.random.default_rng(0).normal(size=(count, 2)) * [1e6, 2e3]
+    values = np.column_stack([values[:, 0].round(2), values[:, 1].round()])
+    spelling = str.maketrans({",": group, ".": mark})
+    lines = [f"r{k}\t{a:,.2f}\t{b:,.0f}".translate(spelling) for k, (a, b) in enumerate(values)]
+    np.testing.assert_array_equal(as_wide(opened("\n".join(["who\ta\tb", *lines]))).frame, values)
+
+
+@pytest.mark.parametrize(("decimal", "value"), [(".", 1234), (",", 1.234)])
+def test_the_decimal_option_settles_a_lone_mark(opened, decimal, value):
+    assert as_wide(opened("who\ta\tb\nx\t1,234\t5\ny\t7\t6\n", decimal=decimal)).frame.iloc[0, 0] == value

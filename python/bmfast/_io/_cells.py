@@ -24,7 +24,12 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 # Full-width forms, the typographic minus and no-break spaces. NFKC would also turn 10 squared into 102.
 _ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 45, 0xA0: 32, 0x202F: 32}
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-# Digits with grouping, a currency, a percent sign or brackets: meant as a number, though not read as one.
+# Grouped thousands, by the decimal mark that goes with them.
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '])\d{3}(?:\1\d{3})*(?:\.\d+)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '])\d{3}(?:\1\d{3})*(?:,\d+)?"),
+}
+# Digits with grouping, a currency, a percent sign or brackets: meant as a number, if not always read as one.
 _DRESSED_NUMBER = re.compile(r"\W{0,3}(\d+|\d{1,3}([.,' ]\d{3})+)([.,]\d+)?\W{0,3}")
 
 # A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first.
@@ -126,6 +131,8 @@ class NumberReader:
         if raw.dtype.kind != "S" or len(set(raw[:: 1 + len(raw) // _CELLS_JUDGED].tolist())) <= _FEW_DISTINCT:
             return values, slice(None)
         text = raw.tobytes()
+        if len({mark for mark in ".," if mark.encode() in text} | set(self._given or "")) > 1:
+            return values, slice(None)  # one mark groups thousands, or is a slip
         letters = np.frombuffer(text, np.uint8).reshape(len(raw), -1)
         bulk = (letters - ord("0") < 10).any(axis=1)
         for mark in b".,":
@@ -142,6 +149,8 @@ class NumberReader:
 
     def _convert(self, distinct: np.ndarray) -> np.ndarray:
         texts = [_plain(text) for text in _texts(distinct)]
+        self._given = self._given or _proven_mark(texts)
+        texts = [_ungrouped(text, self._given) for text in texts]
         values = np.array([value_of(text) for text in texts], dtype=float)
         for row in np.flatnonzero(np.isnan(values)):
             if texts[row].lower() not in _GAPS and texts[row] not in self._missing:
@@ -161,9 +170,9 @@ class NumberReader:
                 raise CellError(
                     row,
                     f"{numbers[row]!r} has {mark!r} in a table whose decimal mark seems to be the other one. "
-                    "Save the numbers with one decimal mark and no thousands separators.",
+                    "Use one decimal mark, and name it with --decimal if the other groups thousands.",
                 )
-        if "," not in first or self._comma_is_decimal:
+        if "," not in first or self._given or self._comma_is_decimal:
             return
         self._comma_is_decimal = any(
             "," in text and not _THOUSANDS.fullmatch(text) for text in numbers.values()
@@ -172,8 +181,22 @@ class NumberReader:
             raise CellError(
                 first[","],
                 f"the comma in {numbers[first[',']]!r} may mark decimals or thousands. "
-                "Pass --decimal comma, or save the numbers without thousands separators.",
+                "Pass --decimal comma or --decimal point.",
             )
+
+
+def _proven_mark(texts: list[str]) -> str | None:
+    """The decimal mark of the first number that has both marks, as 1,234.5 does."""
+    both = (text for text in texts if "." in text and "," in text)
+    return next((mark for text in both for mark in _GROUPED if _GROUPED[mark].fullmatch(text)), None)
+
+
+def _ungrouped(text: str, decimal: str | None) -> str:
+    """A number less its thousands separators. A point or a comma is one only if the decimal mark is known."""
+    for mark, pattern in _GROUPED.items():
+        if (match := pattern.fullmatch(text)) and (mark == decimal or match[1] not in ".,"):
+            return text.replace(match[1], "")
+    return text
 
 
 def _refuse_grouping_points(texts: list[str]) -> None:
@@ -184,14 +207,14 @@ def _refuse_grouping_points(texts: list[str]) -> None:
         raise CellError(
             pointed[0],
             f"the point in {texts[pointed[0]]!r} may mark decimals or thousands. "
-            "Pass --decimal point, or save the numbers without thousands separators.",
+            "Pass --decimal point or --decimal comma.",
         )
 
 
 def _not_a_number(text: str) -> str:
     shown = repr(text if len(text) <= 40 else text[:37] + "...")
     if _DRESSED_NUMBER.fullmatch(text):
-        return f"{shown} is not a plain number. Save it without thousands separators, symbols or brackets."
+        return f"{shown} is not a plain number. Save it without symbols, brackets or grouping."
     return f"{shown} is not a number. Correct it, or pass --missing {shown} if it stands for a gap."
 
 
