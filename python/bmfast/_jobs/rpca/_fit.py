@@ -11,12 +11,9 @@ from ._program import LogCoshFunction, PolishingProblem, Probe, ShrinkingProblem
 
 # A sample of the longer side has this share of it, and at least this many lines for each of the shorter's.
 _SAMPLE_SHARE, _LEAST_ASPECT, _LEAST_LINES = 1 / 16, 8, 1000
-_SPARING = (
-    0.9  # of lam: the sample's fit then has a few terms to spare, and drops them sooner than it finds any
-)
 # Values this many spreads out would make up all of the objective, and so hide the fit's progress.
 _WILD = 1000
-_ROUGH = 1e-2
+_ROUGH = 3e-2
 
 
 def fit(
@@ -70,7 +67,7 @@ def _from_sample(
     used = np.arange(len(values)) if weights is None else np.flatnonzero(weights.any(axis=1))
     lines = np.sort(rng.choice(used, min(count, len(used)), replace=False))
     share, sample = len(lines) / len(used), (values[lines], None if weights is None else weights[lines])
-    problem = _problem(*sample, _SPARING * lam * math.sqrt(share), scale, Probe.of(*sample, rng))
+    problem = _problem(*sample, lam * math.sqrt(share), scale, Probe.of(*sample, rng))
     coarse = run(problem, session, rough=_ROUGH)
     # The singular values grow as the root of the number of lines. U comes from a ridge regression on V.
     scale, V = _scale_of(coarse), coarse.V / share**0.25

@@ -22,6 +22,7 @@ _SHRINK = 0.25  # the most that one round takes off the scale
 _CLOSE_ENOUGH = 0.8  # a scale this near its target stays
 _NEAR = 0.05  # the residuals of a point within this gap show the noise
 _POLISHED = 1e-4
+_GROSS = 10  # standard deviations, judged by the median: a residual beyond is no part of the noise
 _SAMPLE = 20_000  # cells; their median is within about 1% of that of all
 _MAD_TO_SIGMA = 1 / ndtri(0.75)
 
@@ -49,9 +50,9 @@ class Probe:
         return float(_MAD_TO_SIGMA * np.median(deviations) or deviations.mean() or abs(self.values[0]) or 1.0)
 
     def noise(self, U: Array, V: Array) -> float:
-        """The same measure of the residuals."""
-        residuals = self.values - np.einsum("ij,ij->i", U[self.rows], V[self.cols])
-        return float(_MAD_TO_SIGMA * np.median(np.abs(residuals)))
+        """The root mean square of the residuals, less the outliers. A median would miss heavy tails."""
+        sizes = np.abs(self.values - np.einsum("ij,ij->i", U[self.rows], V[self.cols]))
+        return float(np.sqrt(np.mean(sizes[sizes <= _GROSS * _MAD_TO_SIGMA * np.median(sizes)] ** 2)))
 
 
 class LogCoshFunction(CellFunction):
