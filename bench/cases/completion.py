@@ -76,8 +76,8 @@ def _compare(trial: Trial, work: str, ratings: Ratings, lam: float, cmfrec_itera
 def run(trial: Trial) -> None:
     if trial.tiny:
         return _compare(trial, "Skewed", skewed(60, 30, 3000), 3, 32)
-    # cmfrec's iterations are the fewest that bring it within _ERROR.
+    # cmfrec's iterations just bring it within _ERROR; the note beside its time shows by how much.
     with trial.part("MovieLens"):
         ratings = movielens(trial)
-        _compare(trial, "MovieLens", replace(ratings, values=ratings.values - ratings.values.mean()), 20, 76)
-    _compare(trial, "Skewed 2M", skewed(20_000, 5_000, 2_000_000), 45, 76)
+        _compare(trial, "MovieLens", replace(ratings, values=ratings.values - ratings.values.mean()), 20, 80)
+    _compare(trial, "Skewed 2M", skewed(20_000, 5_000, 2_000_000), 45, 82)

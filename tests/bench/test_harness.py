@@ -1,0 +1,59 @@
+import json
+
+import pytest
+from bench.harness import Timing, Trial
+from bench.harness._page import write_page
+from bench.harness._tables import met, tables
+
+
+@pytest.fixture
+def trial():
+    return Trial(tiny=False, threads=1)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "holds", "expected"),
+    [
+        (Timing(1), Timing(10), True, True),
+        (Timing(1), Timing(9.9), True, False),
+        (Timing(1), Timing(10), False, False),
+        (Timing(1), Timing(10, more_than=True), True, True),
+        (Timing(1), Timing(5, more_than=True), True, False),
+        (Timing(1, more_than=True), Timing(10), True, False),
+    ],
+)
+def test_a_target_is_met_only_when_the_times_show_it(trial, ours, theirs, holds, expected):
+    trial.compare("Work", ours, "peer", theirs, target=10, holds=holds)
+    assert met(trial.records[0]) is expected
+
+
+def test_a_figure_that_is_not_a_number_misses(trial):
+    for value in (40, 41, float("nan")):
+        trial.figure("Work", "bytes", value, at_most=40)
+    assert [met(record) for record in trial.records] == [True, False, False]
+
+
+def test_a_timing_is_the_median(trial):
+    seconds = iter([9, 1, 2])
+    assert trial.repeat(lambda: Timing(next(seconds)), repeats=3) == Timing(2, repeats=3)
+
+
+def test_an_absent_peer_is_reported(trial):
+    with trial.part("Work"):
+        trial.peer("no_such_peer")
+    assert tables(trial.records) == ["Not measured: Work (no_such_peer is not installed)."]
+
+
+def test_the_page_shows_losses_and_plots(trial, tmp_path):
+    pytest.importorskip("matplotlib")
+    trial.compare("Work", Timing(2, repeats=5), "peer", Timing(0.5), target=3)
+    trial.curve("Work", "bmfast", [1, 2, 3], [1e-2, 1e-6, 0])
+    result = {"title": "A case", "method": "How.", "order": 1, "date": "2026-01-01", "hardware": "a CPU"}
+    stored = tmp_path / "case.json"
+    stored.write_text(json.dumps(result | {"versions": {"peer": "1.0"}, "records": trial.records}))
+    write_page([stored], tmp_path / "page.md")
+    page = (tmp_path / "page.md").read_text()
+    assert "| Work | 1 | 2 s (5) | peer | 500 ms (1) | 0.25 (**slower**) | 3: **missed** |" in page
+    assert "| [A case](#a-case) | 0 of 1 |" in page
+    assert "(page/case-work.png)" in page
+    assert (tmp_path / "page" / "case-work.png").exists()
