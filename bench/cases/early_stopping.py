@@ -21,7 +21,7 @@ from ._ratings import skewed
 
 ORDER = 12
 _WORK = "Skewed 10M"
-_SWEEPS = [6, 9, 12, 15, 18, 22, 26, 32, 40]
+_SWEEPS = [3, 4, 5, 6, 7, 8, 10, 15]
 _EPOCHS = [3, 10, 20, 30]
 _LIBMF = [16, 0.02, 0.02, 0.1]
 _SLACK = 1e-4
