@@ -149,6 +149,16 @@ def test_auto_standardizes_mixed_units_and_a_given_lam_warns_of_them():
         assert not bm.weighted_pca(data * units, sigma=sigma * units, lam=1.0).standardized
 
 
+def test_an_earlier_fit_is_a_start_and_a_cut_search_is_reported():
+    _, data, sigma = sample()
+    fit = bm.weighted_pca(data, sigma=sigma, rank=3)
+    again = bm.weighted_pca(data, sigma=sigma, rank=3, init=fit)
+    assert again.objective == pytest.approx(fit.objective)
+    assert again.history[-1].iterations <= 5
+    with pytest.warns(UserWarning, match="cut short"):
+        bm.weighted_pca(data, sigma=sigma, lam="auto", max_time=0)
+
+
 def test_a_psd_matrix_keeps_its_positive_eigenvalues():
     vectors = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0]
     matrix = vectors * [4, 2, 1, 0, -3] @ vectors.T

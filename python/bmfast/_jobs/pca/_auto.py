@@ -1,11 +1,10 @@
 """Choose lam by the weighted error on held-out cells."""
 
-import math
-
 import numpy as np
 
 from ..._checks import Array
 from ..._engine import Session, Solution
+from ..._warnings import warn
 from ..complete._path import Path, follow, rank_zero
 from ._program import Program
 
@@ -24,13 +23,15 @@ def choose_lam(values: Array, weights: Array, psd: bool, session: Session) -> tu
     if len(rows) < _FEWEST_HELD_OUT:
         raise ValueError('There are too few cells for lam="auto" to hold any out. Give a rank=, or a number.')
     program = Program(values, np.where(hidden, 0.0, weights), psd=psd)
-    held_values, held_weights = values[hidden], weights[hidden]
+    held_values, error_bars = values[hidden], weights[hidden] ** -0.5
 
     def error(solution: Solution) -> float:
-        """The root of the mean of weight * residual^2, which is 1 if the error bars account for all of it."""
+        """The mean distance in error bars. Squares would let a few spikes choose lam."""
         predicted = program.model(solution).at(rows, cols)
-        return math.sqrt(held_weights @ (predicted - held_values) ** 2 / len(rows))
+        return float(np.mean(np.abs(predicted - held_values) / error_bars))
 
     first = rank_zero(program.at(np.abs(program.weighted).max() / 100 or 1.0), session)
     path, best = follow(program.at, error, first, len(rows), session)
+    if session.limit():
+        warn("The search for lam was cut short, so lam may be too large. Any certificate is for that lam.")
     return path, best.factor

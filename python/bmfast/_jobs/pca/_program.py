@@ -33,6 +33,9 @@ class CentredProblem(NuclearProblem):
         V[:, -1] = (self.program.col_sums - fitted) / self._mass
         return W
 
+    def _best_offsets(self, W: Array) -> Array:
+        return self._canonical(W)
+
 
 class Program:
     """The data less `center`, which is the columns' weighted means, or 0 for a PSD matrix."""
