@@ -3,7 +3,7 @@
 
 #include <benchmark/benchmark.h>
 
-#include <chrono>
+#include <ctime>
 #include <random>
 #include <vector>
 
@@ -11,13 +11,14 @@
 
 namespace bmfast::micro {
 
+// In processor time, as Google Benchmark takes its rates.
 template <class Body>
 double least_seconds(int repeats, Body&& body) {
   double least = 1e9;
   for (int repeat = 0; repeat < repeats; ++repeat) {
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = std::clock();
     body();
-    least = std::min(least, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    least = std::min(least, double(std::clock() - start) / CLOCKS_PER_SEC);
   }
   return least;
 }
