@@ -14,6 +14,7 @@ from ._program import CentredProblem
 from ._rows import solve_rows
 
 _HIGHEST_RANK = 40  # a sweep costs rank^2 a cell; above this, single steps are sooner done
+_ROUNDING = 1e-8  # here the value has all its digits, and without a penalty no bound needs more
 _PATIENCE = 20  # sweeps without a lower value or a smaller step that count as a stall
 
 
@@ -47,7 +48,7 @@ class RowSolves(Solver):
             if accuracy < 0.9 * best_accuracy or value < previous * (1 - 1e-13):
                 last_gain, best_accuracy = iteration, min(accuracy, best_accuracy)
             U, columns, before, previous, streak = moved, solved, kept, value, streak + 1
-            stalled = iteration - last_gain > _PATIENCE
+            stalled = iteration - last_gain > _PATIENCE or (accuracy < _ROUNDING and not problem.lam)
             if stalled or goal.ends(accuracy, value, iteration):
                 return Outcome(_stacked(U, columns), accuracy, iteration, stalled=stalled)
 
