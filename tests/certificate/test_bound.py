@@ -68,8 +68,11 @@ def test_every_proof_closes_the_gap_and_says_which_it_was(path, kind):
     problem, _ = completion(1, **kind)
     with proving_by(path):
         fit = bm.solve(problem)
-    assert fit.certified
-    assert path in fit.proof or fit.rank == min(problem.shape)
+        with_room = bm.certify(
+            problem, fit.factor, tol=1e-3
+        )  # at the edge of tol, Cholesky yields to Lanczos
+    assert fit.certified and with_room.certified
+    assert path in with_room.proof or fit.rank == min(problem.shape)
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -137,3 +140,18 @@ def test_lanczos_gives_a_floor_after_any_number_of_steps(seed, steps, outlier):
     run = Lanczos(lambda block: values * block, np.empty((500, 0)), rng.standard_normal((500, 1)), 0.0)
     run.advance(steps)
     assert run.floor() <= -outlier <= run.lowest_ritz() + 1e-12
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("weight", [1e-200, 1e-90, 1e90, 1e150])
+def test_a_gradient_whose_powers_leave_the_range_of_floats(path, weight):
+    Y, cells = np.diag([5.0, 3.0, 0.5, 0.0]), bm.operators.Identity((4, 4))
+    f = bm.Objective(cells, Y, weights=weight)
+    with proving_by(path):
+        for problem, optimum in (bm.NuclearProblem(f, weight), 7.125), (bm.NuclearProblem(f, 0.0), 0.0):
+            origin = bm.certify(problem, np.zeros((8, 1)))
+            assert not origin.certified and origin.lower_bound / weight <= optimum
+        assert bm.certify(bm.PSDProblem(f, weight), np.zeros((4, 1))).lower_bound / weight <= 7.125
+        if 1e-100 < weight < 1e100:
+            fit = bm.solve(bm.NuclearProblem(f, weight))
+            assert fit.certified and fit.objective / weight == pytest.approx(7.125, rel=1e-4)

@@ -14,7 +14,7 @@ import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.linalg import eigh_tridiagonal, eigvalsh_tridiagonal
+from scipy.linalg import eigh_tridiagonal, eigvalsh_tridiagonal, norm
 from scipy.linalg.lapack import dpttrf
 
 from .._checks import Array
@@ -48,7 +48,8 @@ class Lanczos:
             image -= alpha * vector
             if self.deflated.size:
                 image = without(self.deflated, image)
-            beta = float(np.linalg.norm(image))
+            # NumPy's norm can underflow to 0, which would pass for an exhausted space.
+            beta = float(norm(image.ravel(), check_finite=False))
             yield vector, alpha, beta
             vector, previous = image / beta, vector
 

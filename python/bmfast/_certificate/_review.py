@@ -143,7 +143,7 @@ class Review:
             self.lower_bound, self.proof = bound, floor.method
 
     def _factorise(self) -> _proof.Floor | None:
-        if -self.lowest >= 1.08 * self.allowance:
+        if -self.lowest >= self.allowance and self.promised_gap > self.tol:
             return None
         target = self.slack.from_slack(min(-self.allowance, 1.02 * self.lowest))
         if (bands := self.slack.banded()) is not None:

@@ -40,4 +40,4 @@ def _why_open(point: Point) -> str:
         return "Rounding errors allow no more progress. Raise tol, or rescale data whose sizes differ hugely."
     if problem.lam > 0:
         return "No bound closes it. Declare the objective's infimum, or give a trace_bound."
-    return "No bound closes it. Give a lam above 0, or a trace_bound."
+    return f"No bound closes it. Give {problem._bounded_by}."

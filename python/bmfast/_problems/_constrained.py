@@ -24,6 +24,7 @@ _BALANCE = 0.1
 _GROWTH = 2
 _INEXACTNESS = 0.1
 _HOPELESS_GROWTH = 1e12
+_NEGLIGIBLE_RHS = 1e-10  # of the largest in force: a right-hand side below this counts as 0
 _PLAINLY_INFEASIBLE = 1e-3  # bad scaling alone can leave a smaller infeasibility under the largest penalty
 
 
@@ -237,17 +238,35 @@ class ConstrainedPoint(Point):
         return float(np.linalg.norm(self._overshoot) / reference) if reference else 0.0
 
     @cached_property
+    def _worst_share(self) -> float:
+        """The largest violation beside its own constraint's size, which a norm over all of them can hide.
+
+        That size is its right-hand side (for 0, the least of the others), or its terms if they are larger.
+        """
+        lagrangian, evaluation = self.problem._lagrangian, self._evaluation
+        sizes = np.abs(lagrangian.rhs) * ((evaluation.weights > 0) | (self._overshoot > 0))
+        stated = sizes[sizes > _NEGLIGIBLE_RHS * sizes.max(initial=0)]
+        if not stated.size:
+            return 0.0
+        lengths = (np.linalg.norm(side, axis=1, keepdims=True) for side in (evaluation.U, evaluation.V))
+        terms = np.abs(lagrangian.operator.apply(*lengths))
+        return float((np.abs(self._overshoot) / np.maximum(np.maximum(sizes, stated.min()), terms)).max())
+
+    @cached_property
     def _violation(self) -> float:  # type: ignore[override]
         if self.problem._lagrangian.penalised:
             return 0.0
         # An infeasible point can beat the optimum by about the price of its violations, unless f is constant.
         price = self._relative(2 * abs(self._evaluation.price)) if self.problem._floor else 0.0
-        return max(self.infeasibility, price)
+        overall = max(self.infeasibility, price)
+        # The price means little until a small constraint is roughly met, as its multiplier is still near 0.
+        return overall if overall > _FIRST_ACCURACY else max(overall, self._worst_share**2)
 
     def worst_constraints(self) -> Array:
         """Those that count most in the violation."""
         shares = np.abs(self._evaluation.residual * self.multipliers)
-        if self._violation > self.infeasibility and shares.max() > 0.5 * shares.sum():
+        priced = self._violation > max(self.infeasibility, self._worst_share**2)
+        if priced and shares.max() > 0.5 * shares.sum():
             return shares == shares.max()
         return np.ones(len(shares), bool)
 

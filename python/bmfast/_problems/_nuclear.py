@@ -117,8 +117,8 @@ class NuclearProblem(Problem):
         start = self._at(W)
         if not 0 < start.value < np.inf:
             return W
-        unit = np.sqrt(start.value / np.maximum(np.add(*start._diagonals())[:, -1], np.finfo(float).tiny))
-        unit *= self._offsets.free if self._offsets else 0
+        bends = np.add(*start._diagonals())[:, -1]
+        unit = np.sqrt(np.divide(start.value, bends, out=np.zeros(self.size), where=bends > 0))
 
         def moved(step: Array) -> Array:
             return np.column_stack([W[:, :-1], W[:, -1] + unit * step])

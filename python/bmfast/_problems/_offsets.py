@@ -82,7 +82,7 @@ class Offsets:
         """Likewise the least of <sums, column> plus the penalty, for a gradient's row and column sums."""
         if not self.ridge[self.free].all():
             return np.full(len(sums), -math.inf)
-        each = np.divide(sums**2, -2 * self.ridge, out=np.zeros_like(sums), where=self.free)
+        each = sums * np.divide(sums, -2 * self.ridge, out=np.zeros_like(sums), where=self.free)
         total = float(sums[self.carrier].sum())
-        each[-1] += self.center * total - total * total / self.intercept_ridge / 2
+        each[-1] += self.center * total - total * (total / self.intercept_ridge) / 2
         return each

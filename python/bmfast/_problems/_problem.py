@@ -35,6 +35,7 @@ class Problem(ABC):
     # False while `_advance` is still going to change the convex program, whose bounds would then not carry
     # over.
     _settled = True
+    _bounded_by = "a lam above 0, or a trace_bound"  # what the user can give to make a bound close
 
     def __init__(self, f: Function, lam: float, trace_bound: float | None) -> None:
         if not isinstance(f, Function):
@@ -270,7 +271,7 @@ class Point(ABC):
             # The slack's negative part N has |N|^2 <= rank * lowest^2, and costs at most <N, X> + |N|^2 / (2
             # alpha).
             bounds.append(
-                linear + lowest * self._trace - min(f.shape) * lowest * lowest / (2 * f.strong_convexity)
+                linear + lowest * self._trace - min(f.shape) * lowest * (lowest / f.strong_convexity) / 2
             )
         best = max(bound for bound in bounds if not math.isnan(bound))
         return max(f.infimum, best - ROUNDING * (abs(value) + abs(self._pairing)))

@@ -11,6 +11,8 @@ from .._checks import Array
 from .._team import ALONE, Team
 from ..operators._adjoint import Adjoint
 
+_PLAIN_SIZE = 1e30  # from its inverse up to this, even fourth powers are far inside float64's range
+
 
 class Slack(ABC):
     """A symmetric (or Hermitian) operator A whose eigenvalues are an increasing function of those of S.
@@ -62,27 +64,32 @@ class SymmetricSlack(Slack):
 
 
 class GramSlack(Slack):
-    """A = lam^2 I - G'G on the shorter side, for S = [lam I, G; G', lam I].
+    """A = (lam^2 I - G'G) / unit^2 on the shorter side, for S = [lam I, G; G', lam I].
 
-    With penalty weights, G is first divided by the square roots of its row's and its column's.
+    With penalty weights, G is first divided by the square roots of its row's and its column's. The unit
+    keeps the squares in range: one that underflowed would pass for a slack of 0.
     """
 
     def __init__(self, G: Adjoint, lam: float, W: Array, penalties: Array, team: Team = ALONE) -> None:
         top, bottom = slice(G.shape[0]), slice(G.shape[0], None)
         long, short = (bottom, top) if G.wide else (top, bottom)
-        self.G, self.lam, self.magnitude, self.team = G, lam, lam * lam, team
+        self.G, self.lam, self.team, self.unit = G, lam, team, 1.0
         self.long_scale, self.short_root = 1 / penalties[long], np.sqrt(penalties[short])[:, None]
         self.basis = self.short_root * W[short]
+        if not 1 / _PLAIN_SIZE < lam < _PLAIN_SIZE:
+            probe = np.random.default_rng(0).standard_normal(self.short_root.shape)
+            size = max(lam, team.max(float(np.abs(G.to_long(probe)).max(initial=0))))
+            if not 1 / _PLAIN_SIZE < size < _PLAIN_SIZE:
+                self.unit = math.ldexp(0.5, math.frexp(size)[1])
+        self.magnitude = (lam / self.unit) ** 2
 
     def apply(self, block: Array) -> Array:
-        return (
-            self.magnitude * block
-            - self.G.gram_product(self.long_scale, block / self.short_root) / self.short_root
-        )
+        image = self.G.gram_product(self.long_scale / self.unit, block / (self.unit * self.short_root))
+        return self.magnitude * block - image / self.short_root
 
     def matrix(self) -> Array:
-        A = self.G.gram_matrix(self.long_scale)
-        A *= -1 / self.short_root
+        A = self.G.gram_matrix(self.long_scale / self.unit)
+        A *= -1 / (self.unit * self.short_root)
         A /= self.short_root.T
         A.flat[:: len(A) + 1] += self.magnitude
         return A
@@ -91,14 +98,14 @@ class GramSlack(Slack):
         return self.G.gram_cost()
 
     def to_slack(self, value: float) -> float:
-        return self.lam - math.sqrt(max(self.magnitude - value, 0))
+        return self.lam - self.unit * math.sqrt(max(self.magnitude - value, 0))
 
     def from_slack(self, value: float) -> float:
-        return value * (2 * self.lam - value)
+        return value / self.unit * ((2 * self.lam - value) / self.unit)
 
     def lift(self, vectors: Array) -> Array:
         short = vectors / self.short_root
-        long = self.G.to_long(short)
+        long = self.G.to_long(short / self.unit)
         long /= -np.sqrt(self.team.sum(self.long_scale @ (long * long)))
         long *= self.long_scale[:, None]
         return np.vstack([short, long] if self.G.wide else [long, short])

@@ -235,3 +235,12 @@ def test_degenerate_data_is_fitted_exactly(data):
 def test_bad_input_is_named(change, message):
     with pytest.raises((ValueError, TypeError, MemoryError), match=message):
         bm.weighted_pca(**{"data": [[1, 2], [3, 5], [4, 4]], "rank": 1, **change})
+
+
+@pytest.mark.parametrize(("limit", "pinned"), [({"rank": 3}, 1e-7), ({"lam": 0.5}, 1e-5)])
+def test_a_row_of_huge_weight_adds_nothing_to_the_objective(limit, pinned):
+    data = sample()[1]
+    sigma = np.where(np.arange(len(data)) == 0, pinned, 1.0)[:, None]
+    fit = bm.weighted_pca(data, sigma=sigma, **limit)
+    attained = np.sum(((fit.low_rank() - data) / sigma) ** 2) / 2 + fit.lam * fit.singular_values.sum()
+    assert fit.certified and fit.lower_bound <= attained == pytest.approx(fit.objective, rel=1e-9)

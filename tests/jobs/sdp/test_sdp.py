@@ -155,3 +155,13 @@ def test_sdplib(data_dir, name):
         name[:3], ["certified"]
     )
     assert not optimum or -fit.objective == pytest.approx(float(optimum), rel=2e-4)
+
+
+@pytest.mark.parametrize("large", [1e5, 1e6])
+def test_a_small_constraint_does_not_hide_beside_a_large_one(large):
+    cost, first = np.diag([1 / large, 1, 0]), np.diag([1.0, 0, 0])
+    equal = bm.sdp(cost, [first, np.diag([0, 1.0, 1]), np.diag([0, 0, 1.0])], [large, 1, 0])
+    second, at_most = np.diag([0, -1.0]), np.array([False, True])
+    at_least = bm.sdp(cost[:2, :2], [first[:2, :2], second], [large, -1], inequalities=at_most)
+    for fit in equal, at_least:
+        assert fit.certified and fit.objective == pytest.approx(2, rel=3e-4)

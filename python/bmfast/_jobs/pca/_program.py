@@ -1,15 +1,15 @@
 """Weighted least squares with a mean for each column, and a nuclear norm on the rest."""
 
+import math
+
 import numpy as np
 
 from ..._checks import Array
 from ..._engine import Solution
 from ..._problems import NuclearProblem, Objective, Offsets, Problem, PSDProblem
+from ..._problems._nuclear import NuclearPoint
 from ...operators import Identity
 from ..complete._model import Model
-
-# A bound needs a ridge on the mean. At this share of each column's weight, it is lost in rounding.
-_RIDGE_SHARE = 1e-16
 
 
 class CentredProblem(NuclearProblem):
@@ -18,10 +18,14 @@ class CentredProblem(NuclearProblem):
     def __init__(self, program: "Program", lam: float) -> None:
         super().__init__(program.f, lam)
         self.program, self._mass = program, np.where(program.col_mass > 0, program.col_mass, 1.0)
-        self._with_terms(offsets=Offsets.of(self.shape, None, _RIDGE_SHARE * self._mass))
+        # A ridge only holds an empty column's mean at 0.
+        self._with_terms(offsets=Offsets.of(self.shape, None, 1.0 * (program.col_mass == 0)))
+
+    def _at(self, W: Array) -> "CentredPoint":
+        return CentredPoint(self, W)
 
     def _canonical(self, W: Array) -> Array:
-        """Also centre the scores, and fit the mean exactly, as the bound needs under so small a ridge."""
+        """Also centre the scores, and fit the mean exactly, as the bound needs."""
         W = W.copy()
         U, V = self._halves(W)
         shift = self.program.row_share @ U[:, :-1]
@@ -35,6 +39,19 @@ class CentredProblem(NuclearProblem):
 
     def _best_offsets(self, W: Array) -> Array:
         return self._canonical(W)
+
+
+class CentredPoint(NuclearPoint):
+    problem: CentredProblem
+
+    def _free_minimum(self, share: float) -> float:
+        """An optimum's means are those of the data less X, and its X has |X|_* <= objective / lam."""
+        problem = self.problem
+        if not problem.lam:
+            return -math.inf
+        sums = np.abs(self._sums[problem.shape[0] :])
+        of_data = float(sums @ np.abs(problem.program.col_sums / problem._mass))
+        return -share * (of_data + float(np.linalg.norm(sums / problem.lam)) * self.objective)
 
 
 class Program:

@@ -34,6 +34,8 @@ class Constraints(Operator):
 class SDPProblem(ConstrainedProblem):
     """The blocks share the factor's columns. What U U' has outside the blocks is never read."""
 
+    _bounded_by = "a trace_bound"
+
     def __init__(self, program: Program, trace_bound: float | None) -> None:
         # A positive definite cost bounds the trace itself: it is a penalty on the trace, plus a PSD cost.
         lam = max(eigenvalue_floor(program.cost), 0.0)

@@ -121,7 +121,6 @@ def sdp(
     result = SDPSolution.extend(
         solution,
         lam=0.0,
-        message=solution.message.replace("a lam above 0, or ", ""),  # this job has no lam
         multipliers=multipliers / program.norms,
         infeasibility=point.infeasibility,
         trace_bound=bound,

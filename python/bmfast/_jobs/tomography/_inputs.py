@@ -12,14 +12,19 @@ from ..._checks import Array
 from ..._memory import require_memory
 from .._entries import EntryError
 from ._misfits import Counts, LeastSquares
-from ._paulis import LETTERS, masks_of, numbers, require_few
+from ._paulis import LETTERS, MOST_QUBITS, masks_of, numbers
 
 _BYTES_PER_PAULI = 160  # tables, gradients and the slack, at the peak of a solve
 _LARGEST_EXPECTATION = 2.0  # noise and mitigation take a value a little beyond 1, but not this far
 
 
 def require_room(qubits: int) -> None:
-    require_few(qubits)
+    if qubits > MOST_QUBITS:
+        size = _BYTES_PER_PAULI * 4 ** min(qubits, 30) / 1e9
+        raise ValueError(
+            f"The data are of {qubits:,} qubits, which would need at least {size:,.0f} GB, and tomography"
+            f" takes at most {MOST_QUBITS}. Fit a subsystem, by summing the counts over the other qubits."
+        )
     require_memory(_BYTES_PER_PAULI * 4**qubits, f"A state of {qubits} qubits")
 
 

@@ -16,14 +16,6 @@ LETTERS = "IXZY"  # at 2 z + x
 MATRICES = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[1, 0], [0, -1]], [[0, -1j], [1j, 0]]])
 
 
-def require_few(qubits: int) -> None:
-    if qubits > MOST_QUBITS:
-        raise ValueError(
-            f"The data are of {qubits:,} qubits, and tomography takes at most {MOST_QUBITS}. "
-            "Fit a subsystem, by summing the counts over the other qubits."
-        )
-
-
 def numbers(bits: Array) -> Array:
     """Each row of bits as a number, the leftmost being the most significant."""
     total = np.zeros(len(bits), np.int32)
