@@ -23,7 +23,7 @@ class Counting(MPI.Intracomm):
     # The certificate's square matrix on the shorter side, if it forms one.
     square = 0
 
-    def Ireduce(self, own: Any, *arguments: Any) -> Any:  # type: ignore[override]
+    def Ireduce(self, own: Any, *arguments: Any) -> Any:
         if own.shape == (SHAPE[1], SHAPE[1]):
             self.square += own.nbytes
         else:

@@ -97,14 +97,14 @@ def complete(
     --------
     >>> import bmfast as bm
     >>> users, films = ["ann", "ann", "bob", "bob", "cy"], ["Heat", "Up", "Heat", "Up", "Heat"]
-    >>> fit = bm.complete((users, films, [1, 2, 2, 4, 1.5]), lam=0.001, offsets=False)
+    >>> fit = bm.complete((users, films, [4, 2, 6, 3, 2]), lam=0.001, offsets=False)
     >>> fit.certified, fit.rank
     (True, 1)
     >>> fit.filled().round(1)
          Heat   Up
-    ann   1.0  2.0
-    bob   2.0  4.0
-    cy    1.5  3.0
+    ann   4.0  2.0
+    bob   6.0  3.0
+    cy    2.0  1.0
     """
     team = Team(comm)
     with team.ending_together():

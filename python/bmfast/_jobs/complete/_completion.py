@@ -60,7 +60,7 @@ class Completion(Solution):
     Examples
     --------
     >>> import bmfast as bm
-    >>> fit = bm.complete([[1, 2], [2, 4], [1.5, None]], lam=0.001, offsets=False)
+    >>> fit = bm.complete([[4, 2], [6, 3], [2, None]], lam=0.001, offsets=False)
     >>> fit.shape, fit.observed
     ((3, 2), 5)
     """
@@ -144,9 +144,9 @@ class Completion(Solution):
         Examples
         --------
         >>> import bmfast as bm
-        >>> fit = bm.complete([[1, 2], [2, 4], [1.5, None]], lam=0.001, offsets=False)
+        >>> fit = bm.complete([[4, 2], [6, 3], [2, None]], lam=0.001, offsets=False)
         >>> fit.predict([0, 2], [1, 1]).round(1)
-        array([2., 3.])
+        array([2., 1.])
         """
         predictor = self._for(new)
         i, j, shape = predictor.locate(rows, cols)
@@ -208,9 +208,9 @@ class Completion(Solution):
         Examples
         --------
         >>> import bmfast as bm
-        >>> fit = bm.complete([[1, 2], [2, 4], [1.5, None]], lam=0.001, offsets=False)
-        >>> fit.filled([[3, None]]).round(1)
-        array([[3., 6.]])
+        >>> fit = bm.complete([[4, 2], [6, 3], [2, None]], lam=0.001, offsets=False)
+        >>> fit.filled([[8, None]]).round(1)
+        array([[8., 4.]])
         """
         return self._for(new).filled()
 
@@ -242,10 +242,10 @@ class Completion(Solution):
         --------
         >>> import bmfast as bm
         >>> users, films = ["ann", "ann", "bob", "bob", "cy"], ["Heat", "Up", "Heat", "Up", "Heat"]
-        >>> fit = bm.complete((users, films, [1, 2, 2, 4, 1.5]), lam=0.001, offsets=False)
+        >>> fit = bm.complete((users, films, [4, 2, 6, 3, 2]), lam=0.001, offsets=False)
         >>> fit.recommend("cy").round(1)
           row column  score
-        0  cy     Up    3.0
+        0  cy     Up    1.0
         """
         if new is None and (isinstance(rows, Mapping) or getattr(rows, "ndim", 1) == 2):
             rows, new = None, rows
