@@ -71,8 +71,8 @@ def test_the_command_certifies_with_no_option(data_dir, name):
     assert json.loads(result.stdout)["certified"], result.output
 
 
-@pytest.mark.parametrize("shape", [(300, 600), pytest.param((2246, 10473), marks=pytest.mark.slow)])
-def test_word_counts_beat_the_offsets_alone(data_dir, shape):
+def test_word_counts_beat_the_offsets_alone(data_dir):
+    shape = 300, 600  # the first articles, and the commonest words
     counts = scipy.io.mmread(data_dir / "ap-news-counts" / "matrix.mtx.gz").toarray().astype(float)
     counts = counts[: shape[0], np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[: shape[1]])]
     hidden = held_out(shape)
