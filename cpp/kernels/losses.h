@@ -34,6 +34,21 @@ struct LogCosh {
   template <class T>
   Terms<T> at(Pack<T> x, Pack<T> y) const {
     const T a = T(scale), inverse = T(1 / scale);
+    if constexpr (std::is_same_v<T, float>) {
+      // With s = tanh |t|, which is rational to this precision, log cosh t = |t| - log(1 + s).
+      const Pack<T> t = (x - y) * inverse, size = max(abs(t), T(1e-15));
+      const Pack<T> first = Pack<T>::of(Eigen::internal::generic_fast_tanh_float(t.raw)), s = abs(first);
+      const Pack<T> q = t * t, second = T(1) - s * s;
+      // (s - log(1 + s)) / s^2 on [0, 1], by Chebyshev interpolation
+      Pack<T> rest = T(-0.0071841053);
+      for (double c :
+           {0.037107574, -0.090190584, 0.14636261, -0.19539629, 0.24946231, -0.3333086, 0.49999981})
+        rest = madd(rest, s, T(c));
+      const Pack<T> near = size < T(0.05);
+      const Pack<T> value = select(near, q * madd(q, T(-1. / 12), T(0.5)), madd(s * s, rest, size - s));
+      const Pack<T> ratio = max(s, T(1e-15)) / size;
+      return {a * value, first, inverse * second, inverse * ratio};
+    }
     const Pack<T> t = (x - y) * inverse, size = abs(t), e = exp(T(-2) * min(size, T(30)));
     // Near 0 the closed forms cancel, and Taylor series take over.
     const Pack<T> near = size < T(0.1), q = min(t * t, T(1));

@@ -38,6 +38,7 @@ class CentredProblem(NuclearProblem):
         return W
 
     def _best_offsets(self, W: Array) -> Array:
+        """Here they have a closed form."""
         return self._canonical(W)
 
 
