@@ -155,3 +155,10 @@ def test_a_gradient_whose_powers_leave_the_range_of_floats(path, weight):
         if 1e-100 < weight < 1e100:
             fit = bm.solve(bm.NuclearProblem(f, weight))
             assert fit.certified and fit.objective / weight == pytest.approx(7.125, rel=1e-4)
+
+
+def test_a_steep_loss_is_not_certified_by_its_floor():
+    Y = 10 + np.random.default_rng(0).standard_normal((6, 4))
+    f = bm.Objective(bm.operators.Identity(Y.shape), Y, loss=bm.losses.Subbotin(8, 0.1))
+    problem = bm.NuclearProblem(f, 1e-3)
+    assert not bm.certify(problem, (Y + 0.2, np.eye(4))).certified  # 768, where X = Y gives 0.06

@@ -101,3 +101,8 @@ def test_each_loss_beats_the_squared_loss_on_its_own_noise(model):
     ratio = error_ratio(model, draws=2)
     # Chernoff's distribution is so nearly Gaussian that the two fits are alike.
     assert abs(ratio - 1) < 0.05 if model == "Chernoff" else ratio < 0.99
+
+
+def test_a_compiled_loss_refuses_new_terms_that_its_kernel_would_ignore():
+    with pytest.raises(TypeError, match="Subclass bmfast"):
+        type("Mine", (losses.Huber,), {"terms": lambda self, x, y: (x**4, 4 * x**3, 12 * x**2)})

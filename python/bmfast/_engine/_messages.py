@@ -17,6 +17,10 @@ def explain(status: Status, point: Point, gap: float, tol: float, proof: str) ->
                 message += (
                     " A zero residual proves fit, not recovery: another matrix may fit the data as well."
                 )
+            elif abs(point.objective) < problem._floor:
+                message += (
+                    f" The objective is so small that the gap is a share of {problem._floor:.2g} instead."
+                )
             return message
         case Status.STATIONARY:
             return f"Not certified: the point is stationary at rank {rank}, but {figures}. {_why_open(point)}"

@@ -24,6 +24,8 @@ class Function(ABC):
     infimum: float = -math.inf
     # An alpha with <K, H[K]> >= alpha |K|^2 for every X and K. It must be known, never sampled.
     strong_convexity: float = 0.0
+    # Near an exact fit, f falls as this power of the residuals, or more slowly. It sets a gap's floor.
+    power: float = 2.0
     # For a smooth stand-in: its value as a share of the true f's, once that is negligible; and the accuracy
     # past which solving it gains nothing.
     resolution: float = 1.0

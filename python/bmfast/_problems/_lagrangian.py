@@ -33,7 +33,7 @@ class Lagrangian(Function):
     def __post_init__(self) -> None:
         f = self.f
         self.shape, self.convex, self.infimum = f.shape, f.convex, f.infimum
-        self.strong_convexity = f.strong_convexity
+        self.strong_convexity, self.power = f.strong_convexity, f.power
         self.resolution, self.useful_accuracy = f.resolution, f.useful_accuracy
 
     def outside_domain(self) -> Function | None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array, place, real_array
-from ..losses import Laplace, Loss, Squared
+from ..losses import Laplace, Loss, Squared, Subbotin
 from ..losses._base import Terms, as_loss
 from ..operators import Identity, Operator
 from ..operators._adjoint import Adjoint, as_adjoint
@@ -48,6 +48,8 @@ class Objective(Function):
             raise TypeError(f"operator must be a bmfast.operators.Operator, not {type(operator).__name__}.")
         self.operator, self.shape, self.loss = operator, operator.shape, as_loss(loss)
         self.convex, self.quadratic = self.loss.convex, type(self.loss) is Squared
+        if isinstance(self.loss, Subbotin):
+            self.power = max(self.loss.power, 2.0)
         if weights is not None:
             weights = np.full(operator.size, weights) if np.ndim(weights) == 0 else weights
             checked = real_array(weights, "weights")

@@ -119,7 +119,7 @@ class Problem(ABC):
     def _floor(self) -> float:
         """The least denominator of a gap."""
         reference = abs(self._at(self._origin()).objective)
-        return FLOOR_SHARE * reference if math.isfinite(reference) else 0.0
+        return FLOOR_SHARE ** (self.f.power / 2) * reference if math.isfinite(reference) else 0.0
 
     def _retract(self, W: Array) -> Array:
         """Put a factor back on the constraints that the problem keeps exactly."""

@@ -30,6 +30,7 @@ class Shared(Function):
             if team.max(side) != -team.max(-side):
                 raise ValueError(f"The processes disagree on the matrix's shape; this one has {self.shape}.")
         self.convex, self.quadratic = (not team.max(int(not each)) for each in (part.convex, part.quadratic))
+        self.power = team.max(float(part.power))
         self.infimum = team.sum(float(part.infimum))
 
     def at(self, U: Array, V: Array) -> Evaluation:

@@ -14,6 +14,13 @@ from ._base import Loss
 class CompiledLoss(Loss):
     convex = True
 
+    def __init_subclass__(cls) -> None:
+        if "terms" in vars(cls) and "_spec" not in vars(cls):
+            raise TypeError(
+                f"{cls.__name__} changes the terms of a compiled loss, which a solve would ignore. "
+                "Subclass bmfast.losses.Loss instead."
+            )
+
     def _spec(self) -> tuple[str, float, float] | None:
         return self.name, 1.0, 1.0
 

@@ -244,3 +244,10 @@ def test_a_row_of_huge_weight_adds_nothing_to_the_objective(limit, pinned):
     fit = bm.weighted_pca(data, sigma=sigma, **limit)
     attained = np.sum(((fit.low_rank() - data) / sigma) ** 2) / 2 + fit.lam * fit.singular_values.sum()
     assert fit.certified and fit.lower_bound <= attained == pytest.approx(fit.objective, rel=1e-9)
+
+
+def test_a_column_in_far_larger_units_does_not_hide_the_other_components():
+    data = sample()[1] * np.r_[1e8, np.ones(11)]
+    tail = np.linalg.svd(data - data.mean(axis=0), compute_uv=False)[3:]
+    fit = bm.weighted_pca(data, rank=3)
+    assert fit.rank == 3 and fit.objective == pytest.approx(tail @ tail / 2, rel=1e-4)

@@ -1,6 +1,7 @@
 """Weighted least squares with a mean for each column, and a nuclear norm on the rest."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -8,8 +9,11 @@ from ..._checks import Array
 from ..._engine import Solution
 from ..._problems import NuclearProblem, Objective, Offsets, Problem, PSDProblem
 from ..._problems._nuclear import NuclearPoint
+from ..._problems._problem import FLOOR_SHARE
 from ...operators import Identity
 from ..complete._model import Model
+
+_LEAST_SHARE = 1e-12  # of the total: rounding in the largest column must stay below the floor
 
 
 class CentredProblem(NuclearProblem):
@@ -23,6 +27,15 @@ class CentredProblem(NuclearProblem):
 
     def _at(self, W: Array) -> "CentredPoint":
         return CentredPoint(self, W)
+
+    @cached_property
+    def _floor(self) -> float:
+        """From a typical column, or fitting one of far larger units would pass for an exact fit of all."""
+        each = np.einsum("ij,ij->j", self.program.weighted, self.program.values) / 2
+        if not each.any():
+            return 0.0
+        typical = len(each) * np.quantile(each[each > 0], 0.25, method="lower")
+        return FLOOR_SHARE * float(np.clip(typical, _LEAST_SHARE * each.sum(), each.sum()))
 
     def _canonical(self, W: Array) -> Array:
         """Also centre the scores, and fit the mean exactly, as the bound needs."""
