@@ -134,7 +134,7 @@ class NumberReader:
         if len({mark for mark in ".," if mark.encode() in text} | set(self._given or "")) > 1:
             return values, slice(None)  # one mark groups thousands, or is a slip
         letters = np.frombuffer(text, np.uint8).reshape(len(raw), -1)
-        bulk = (letters - ord("0") < 10).any(axis=1)
+        bulk = np.asarray((letters - ord("0") < 10).any(axis=1))
         for mark in b".,":
             if mark in text:
                 unsure = mark == ord(",") and not self._comma_is_decimal
