@@ -91,6 +91,11 @@ def _sparse(trial: Trial, rng: np.random.Generator) -> None:
         ways.append(partial(_blocked, G.indptr, places, U, V, height))
         theirs = _fastest(trial, ours, [partial(_scipy, G, y, U, V, way) for way in ways])
         trial.compare(f"Sparse, rank {rank}", ours, "NumPy and SciPy", theirs, target=12)
+        if rank == 16:
+            plain = partial(_scipy, G, y, U, V, partial(_gathered, ratings, U, V, len(y)))
+            trial.compare(
+                f"Sparse, rank {rank}", ours, "the same, not in chunks", _fastest(trial, ours, [plain])
+            )
 
 
 def _limits(trial: Trial) -> tuple[float, float]:

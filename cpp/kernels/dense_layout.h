@@ -52,18 +52,19 @@ class DenseLayout {
   [[gnu::noinline, gnu::flatten]] void products(const Batch& batch, const T* u, const Side<T>& v,
                                                 T* x) const {
     constexpr Index panel = kVectors * kLanes<T>;
-    Stream none{};
     for (Index j = (cols_ - 1) / panel * panel; j >= 0; j -= panel) {
+      const T* own = v.panels.data() + j * v.width;
+      Stream ahead = stream<T>(batch, v.width, own, -panel * v.width, nullptr);
       multiply<false>(batch.rows, padded<T>(std::min(panel, cols_ - j)), v.width, Strided<T>{u, v.width, 1},
-                      v.panels.data() + j * v.width, panel, x + j, cols_, none);
+                      own, panel, x + j, cols_, ahead);
     }
   }
 
   template <class T>
   [[gnu::noinline, gnu::flatten]] void gather(const Batch& batch, const T* z, const Side<T>& v, T* out,
                                               const T* streamed = nullptr) const {
-    Stream ahead = next_batch(batch, streamed, z, v.width);
     const Index depth = std::clamp<Index>(kCachedBytes / sizeof(T) / v.width, 16, 128);
+    Stream ahead = stream(batch, v.width, v.rows.data(), depth * v.width, streamed);
     for (Index j = 0; j < cols_; j += depth) {
       multiply<true>(batch.rows, v.width, std::min(depth, cols_ - j), Strided<T>{z + j, cols_, 1},
                      v.rows.data() + j * v.width, v.width, out, v.width, ahead);
@@ -73,7 +74,7 @@ class DenseLayout {
   template <class T>
   [[gnu::noinline, gnu::flatten]] void scatter(const Batch& batch, const T* z, const T* u, Index width,
                                                T* out, const T* streamed = nullptr) const {
-    Stream ahead = next_batch(batch, streamed, z, width);
+    Stream ahead = stream(batch, width, out, 4 * kRows * width, streamed);
     multiply<true>(cols_, width, batch.rows, Strided<T>{z, 1, cols_}, u, width, out, width, ahead);
   }
 
@@ -93,19 +94,24 @@ class DenseLayout {
     std::uintptr_t at, step;
   };
 
+  // What a product would otherwise wait for: the columns' factor, `lead` values on, if it is too large for
+  // the L2 cache; else the next batch's part of `streamed`; else nothing.
   template <class T>
-  static Stream next_batch(const Batch& batch, const T* streamed, const T* cached, Index width) {
-    if (!streamed) return {reinterpret_cast<std::uintptr_t>(cached), 0};
+  Stream stream(const Batch& batch, Index width, const T* factor, Index lead, const T* streamed) const {
+    const auto address = [](const T* values) { return reinterpret_cast<std::uintptr_t>(values); };
+    if (cols_ * width * sizeof(T) > 1 << 19) {
+      return {address(factor) + lead * sizeof(T), kRows * kVectors * sizeof(Pack<T>) / batch.rows};
+    }
+    if (!streamed) return {address(factor), 0};
     const Index strips = (width / kLanes<T> + kVectors - 1) / kVectors;
-    return {reinterpret_cast<std::uintptr_t>(streamed + batch.cell + batch.cells),
-            (kRows * sizeof(T) + strips - 1) / strips};
+    return {address(streamed + batch.cell + batch.cells), (kRows * sizeof(T) + strips - 1) / strips};
   }
 
   // C (+)= A B, for A of rows x depth and B of depth x width, with width a whole number of vectors.
   template <bool Add, class T>
   static void multiply(Index rows, Index width, Index depth, Strided<T> a, const T* b, Index b_stride, T* c,
-                       Index c_stride, Stream& stream) {
-    Stream ahead = stream;
+                       Index c_stride, Stream& fetched) {
+    Stream ahead = fetched;
     // A few rows go across the whole width at a time, so that wide rows of C are read in order.
     const Index band = width <= kVectors * kLanes<T> ? rows : 2 * kRows;
     for (Index top = 0; top < rows; top += band) {
@@ -127,7 +133,7 @@ class DenseLayout {
         left -= count, at += count * kLanes<T>;
       }
     }
-    stream = ahead;
+    fetched = ahead;
   }
 
   template <bool Add, int Rows, int Vectors, class T>
@@ -139,7 +145,7 @@ class DenseLayout {
 #pragma GCC unroll 12
     for (int t = 0; t < Rows * Vectors; ++t) total[t] = Add ? P::load(target(t)) : T(0);
     for (Index k = 0; k < depth; ++k, a.data += a.across, b += b_stride) {
-      if constexpr (Add) prefetch(ahead.at += ahead.step);
+      prefetch(ahead.at += ahead.step);
 #pragma GCC unroll 12
       for (int t = 0; t < Rows * Vectors; ++t) {
         total[t] = madd(P(a.data[t / Vectors * a.down]), P::load(b + t % Vectors * kLanes<T>), total[t]);
