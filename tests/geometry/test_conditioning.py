@@ -92,3 +92,18 @@ def test_proposition_1_the_hessian_nearly_keeps_inner_products(seed):
     for other in (A, B):
         error = 2 * np.sum(weights * A * other) / (found.alpha + found.beta) - np.sum(A * other)
         assert abs(error) <= found.delta * norm(A) * norm(other) and found.delta <= 0.2
+
+
+def test_correction_8_no_other_noise_model_meets_the_condition_everywhere():
+    def curvature(loss, residuals):
+        return loss.terms(np.zeros(len(residuals)), np.array(residuals, float))[2]
+
+    losses = bm.losses
+    for loss, edge in ((losses.Cauchy(), 0.370754), (losses.Chernoff(), 1.0676)):
+        ends = curvature(loss, [0, edge])
+        assert ends.max() / ends.min() == pytest.approx(1.5, rel=1e-3)
+    assert curvature(losses.Cauchy(), [2]) == pytest.approx(-0.24)
+    assert curvature(losses.Subbotin(power=3), [0, 1]) == pytest.approx([0, 2])
+    assert curvature(losses.Weibull(shape=2), [1e-3]) == pytest.approx(2 + 1e6)
+    found = conditioning(nuclear(cells(np.full((2, 2), 2.0), loss=losses.Cauchy())), 1)
+    assert found.alpha < 0 and found.holds is False and not found.exact
