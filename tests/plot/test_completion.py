@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bmfast as bm
-from bmfast import _plot
+from bmfast import _figures
 from bmfast._plot._completion import draw
 
 DATA = np.random.default_rng(0).normal(size=(30, 2)) @ np.random.default_rng(1).normal(size=(2, 10))
@@ -21,19 +21,19 @@ def test_the_panels_show_the_path_the_spectrum_and_the_gap():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("name", "start"), [("fit.PNG", b"\x89PNG"), ("fit.svg", b"<?xml")])
 def test_a_fit_of_rank_zero_is_saved_in_the_format_of_the_suffix(tmp_path, name, start):
-    _plot.save(draw(bm.complete(DATA, lam=1e6)), tmp_path / name)
+    _figures.save(draw(bm.complete(DATA, lam=1e6)), tmp_path / name)
     assert (tmp_path / name).read_bytes().startswith(start)
 
 
 def test_labels_are_not_read_as_mathematics(tmp_path):
-    figure, _ = _plot.new_figure(1, r"from $5 to \nonsense_$")
-    _plot.save(figure, tmp_path / "title.png")
+    figure, _ = _figures.new_figure(1, r"from $5 to \nonsense_$")
+    _figures.save(figure, tmp_path / "title.png")
     assert (tmp_path / "title.png").exists()
 
 
 def test_what_would_fail_is_refused_beforehand(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match=r"names no picture format.*\.png"):
-        _plot.check(tmp_path / "fit.txt")
+        _figures.check(tmp_path / "fit.txt")
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     with pytest.raises(ImportError, match=r"bmfast\[plot\]"):
-        _plot.check(tmp_path / "fit.png")
+        _figures.check(tmp_path / "fit.png")

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from .. import _plot
+from .. import _figures
 from .._io import check_table_path, split_part
 from .._storage._atomic import check_writable
 from ._messages import INTERRUPTED
@@ -39,7 +39,7 @@ class Outputs:
         if self.model is not None:
             check_writable(self.model)
         if self.plot is not None:
-            _plot.check(self.plot)
+            _figures.check(self.plot)
 
     def finish(
         self,
@@ -61,7 +61,7 @@ class Outputs:
             (self.model, fit.save),
             (self.table, write),
             *more,
-            (self.plot, lambda path: _plot.save(draw(), path)),
+            (self.plot, lambda path: _figures.save(draw(), path)),
         ]
         for path, writer in writers:
             if path is not None and interrupted and os.path.isfile(path):

@@ -8,6 +8,7 @@ from .._certificate import Review
 from .._checks import Array, whole_number
 from .._problems import Point, Problem
 from .._problems._problem import ROUNDING
+from ..solvers import LBFGS, Alternating
 from ..solvers._base import Goal, Outcome
 from ..solvers._default import default_solver
 from ._messages import explain
@@ -51,6 +52,12 @@ class Loop:
     def _uses_spares(self) -> bool:
         problem = self.problem
         return self.solver._takes_spares and problem._settled and not problem._grows_singly
+
+    @property
+    def _may_change_solver(self) -> bool:
+        """Sweeps can stall on an ill-conditioned problem that L-BFGS still finishes."""
+        by_default = self.session.settings.solver is None and isinstance(self.solver, Alternating)
+        return by_default and self.problem._bound_closes and not self.blocked and self.session.team.size == 1
 
     def improve(self, factor: Array) -> Outcome:
         problem = self.problem
@@ -179,15 +186,8 @@ class Loop:
         if (review.outside is not None or outcome.closed) and not certified:
             estimate = min(estimate, max(review.promised_gap, self.tol if not self.rough else 0.0))
         rank = self.problem._rank(point.factor)
-        record = Round.of(
-            self.session.seconds,
-            self.iterations,
-            self.problem.lam,
-            rank,
-            point.objective,
-            self.lower_bound,
-            estimate,
-        )
+        figures = map(float, (point.objective, self.lower_bound, estimate))
+        record = Round(self.session.seconds, int(self.iterations), self.problem.lam, rank, *figures)
         self.history.append(record)
         self.session.report(record)
 
@@ -197,7 +197,7 @@ class Loop:
             return Status.CERTIFIED
         if limit := self.session.limit():
             return limit
-        roughly = 10 * outcome.accuracy if self.blocked else estimate
+        roughly = 3 * outcome.accuracy if self.blocked else estimate
         if self.rough and self.problem._settled and roughly <= self.rough:
             return Status.STATIONARY
         if self.iterations >= self.solver.max_iterations or len(self.history) >= _MOST_ROUNDS:
@@ -206,6 +206,8 @@ class Loop:
         before = self.history[-2].objective if len(self.history) > 1 else math.inf
         idle = before - point.objective <= ROUNDING * point._magnitude
         self.stalls = self.stalls + 1 if (idle or not growing) and self._at_rest(review, outcome) else 0
+        if self.stalls and outcome.stalled and self._may_change_solver:
+            self.solver, self.stalls = LBFGS(), 0
         if self.stalls >= 2:
             return Status.RANK_LIMIT if self.blocked else Status.STATIONARY
         return None

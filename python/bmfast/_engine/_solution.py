@@ -37,11 +37,6 @@ class Round(NamedTuple):
     lower_bound: float
     gap: float
 
-    @classmethod
-    def of(cls, seconds: float, iterations: int, lam: float, rank: int, *figures: float) -> "Round":
-        """With plain numbers in place of NumPy's."""
-        return cls(seconds, int(iterations), float(lam), int(rank), *map(float, figures))
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Solution:
@@ -86,7 +81,7 @@ class Solution:
     _factor: Array | None = field(default=None)
 
     @classmethod
-    def extend(cls, solution: "Solution", **additions: Any) -> Self:
+    def _extend(cls, solution: "Solution", **additions: Any) -> Self:
         """A job's result, from the engine's and the job's own fields."""
         return cls(**{**{each.name: getattr(solution, each.name) for each in fields(Solution)}, **additions})
 

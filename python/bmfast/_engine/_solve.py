@@ -131,7 +131,7 @@ def _start(loop: Loop, init: Any) -> Array:
 
 def _inside_domain(problem: Problem, factor: Array, session: Session, max_rank: int) -> Array:
     """The factor, or if f is infinite there, one that minimises the distance to the inside of f's domain."""
-    distance = problem.f.outside_domain()
+    distance = problem.f._outside_domain()
     if distance is None or problem._at(factor).value < math.inf:
         return factor
     search = problem._with(distance)

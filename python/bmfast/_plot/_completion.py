@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._engine import Solution
+from .._figures import new_figure
 from .._jobs.complete import Completion
-from . import new_figure
 
 _CHOSEN = "tab:red"
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .._figures import literal, new_figure
 from .._jobs.localize import Localization
-from . import literal, new_figure
 
 _MOST_LABELS = 60
 _MOST_PAIRS = 20_000

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .._figures import literal, new_figure
 from .._jobs.pca import WeightedPCA
-from . import literal, new_figure
 from ._completion import path_panel, spectrum_panel
 
 _COMPONENTS_SHOWN = 3

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._engine import Solution
-from . import new_figure
+from .._figures import new_figure
 
 
 def draw(fit: Solution, title: str) -> Any:

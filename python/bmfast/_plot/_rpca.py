@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .._figures import new_figure
 from .._jobs.rpca import RobustPCA
-from . import new_figure
 from ._completion import spectrum_panel
 
 _MOST_LINES = 1000  # of a table, on each side: more than the picture has pixels

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .._figures import new_figure
 from .._jobs.tomography import Tomography
-from . import new_figure
 
 _MOST_CELLS = 64  # on a side; beyond this, one entry could be lost between two pixels
 _MOST_TICKS = 16

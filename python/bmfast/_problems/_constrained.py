@@ -124,7 +124,7 @@ class ConstrainedProblem(Problem):
         return changed
 
     def _smoothed(self) -> Self:
-        return self._changed(f=self._lagrangian.f.smoothed())
+        return self._changed(f=self._lagrangian.f._smoothed())
 
     def _at(self, W: Array) -> ConstrainedPoint:
         return ConstrainedPoint(self, W)

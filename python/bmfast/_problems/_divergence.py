@@ -26,7 +26,7 @@ def divergence(point: Point) -> str | None:
     promised = problem.trace_bound is not None and point._trace <= 2 * problem.trace_bound
     if promised or f.strong_convexity > 0 or (problem.lam > 0 and f.infimum > -math.inf):
         return None
-    reach = f.tail_reach(point._evaluation.U, point._evaluation.V)
+    reach = f._tail_reach(point._evaluation.U, point._evaluation.V)
     if reach > _RUNAWAY or (reach > 0 and point.objective <= problem._floor):
         return (
             f"the loss keeps falling as predictions grow, and they have reached {reach:.3g} in size, so"

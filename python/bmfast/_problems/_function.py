@@ -37,21 +37,17 @@ class Function(ABC):
     def at(self, U: Array, V: Array) -> Evaluation:
         """f at U V', for C-contiguous float64 factors of equal width."""
 
-    def smoothed(self) -> Function:
+    def _smoothed(self) -> Function:
         """What solvers should work on: f itself, unless it has kinks."""
         return self
 
-    def outside_domain(self) -> Function | None:
+    def _outside_domain(self) -> Function | None:
         """A function, finite everywhere, whose minimisers are likely to be inside f's domain."""
         return None
 
-    def tail_reach(self, U: Array, V: Array) -> float:
+    def _tail_reach(self, U: Array, V: Array) -> float:
         """The largest prediction at U V' on a side where its loss falls for ever, or 0."""
         return 0.0
-
-    def constant_value(self, constant: float) -> float:
-        """f at a matrix whose entries all equal `constant`."""
-        return self.at(np.ones((self.shape[0], 1)), np.full((self.shape[1], 1), constant)).value
 
 
 class Evaluation(ABC):

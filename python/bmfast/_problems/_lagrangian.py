@@ -36,8 +36,8 @@ class Lagrangian(Function):
         self.strong_convexity, self.power = f.strong_convexity, f.power
         self.resolution, self.useful_accuracy = f.resolution, f.useful_accuracy
 
-    def outside_domain(self) -> Function | None:
-        return self.f.outside_domain()
+    def _outside_domain(self) -> Function | None:
+        return self.f._outside_domain()
 
     def at(self, U: Array, V: Array) -> Multiplied:
         return Multiplied(self, U, V)

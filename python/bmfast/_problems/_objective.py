@@ -92,18 +92,18 @@ class Objective(Function):
     def at(self, U: Array, V: Array) -> Evaluation:
         return self._cells.at(U, V) if self._cells else Measured(self, U, V)
 
-    def smoothed(self) -> Function:
+    def _smoothed(self) -> Function:
         from ._smoothed import Smoothed
 
         return Smoothed.of(self) if isinstance(self.loss, Laplace) else self
 
-    def outside_domain(self) -> Function | None:
+    def _outside_domain(self) -> Function | None:
         if self.loss.interior(self.observed) is None:
             return None
         counted = None if self.weights is None else self.weights > 0
         return Objective(self.operator, self.observed, loss=_Outside(self.loss), weights=counted)
 
-    def tail_reach(self, U: Array, V: Array) -> float:
+    def _tail_reach(self, U: Array, V: Array) -> float:
         observed, weights = self._given()
         if (signs := self.loss._tail(observed)) is None:
             return 0.0

@@ -133,7 +133,7 @@ class Problem(ABC):
 
     def _smoothed(self) -> Self:
         """The problem that the loop starts on."""
-        f = self.f.smoothed()
+        f = self.f._smoothed()
         return self if f is self.f else self._with(f)
 
     def _advance(self, point: Point, gap: float, tol: float) -> Problem:

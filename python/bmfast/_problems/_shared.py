@@ -21,7 +21,7 @@ class Shared(Function):
     """
 
     def __init__(self, part: Function, team: Team, *, by_rows: bool) -> None:
-        if part.smoothed() is not part:
+        if part._smoothed() is not part:
             raise ValueError("A loss with a kink cannot be shared between processes. Use the Huber loss.")
         self.part, self.team, self.shape = part, team, part.shape
         self.rows_team, self.left_team = (team, ALONE) if by_rows else (ALONE, team)

@@ -107,7 +107,7 @@ def _closed_form(f: Function, box: float) -> Conditioning | None:
     if not (isinstance(f, Objective) and isinstance(f.operator, Identity | Entries)):
         return None
     kind, operator, y = type(f.loss), f.operator, f.observed
-    repeats = isinstance(operator, Entries) and operator.first_repeat() is not None
+    repeats = isinstance(operator, Entries) and operator._first_repeat() is not None
     if kind not in (Squared, Logistic, Poisson) and (kind not in (LogCosh, Huber) or repeats):
         return None
     weights = np.ones(len(y)) if f.weights is None else f.weights

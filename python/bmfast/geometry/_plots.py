@@ -6,7 +6,7 @@ import numpy as np
 
 from .._checks import Array, positive, whole_number
 from .._engine import Solution
-from .._plot import new_figure
+from .._figures import new_figure
 from .._problems import Point, Problem
 from ._classify import Kind, classify
 from ._critical import critical_points, window

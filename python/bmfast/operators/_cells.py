@@ -76,7 +76,7 @@ class Entries(Cells):
         long, short = self._orient(rows, cols)
         self._layout = kernels.cells.Sparse(max(self.shape), min(self.shape), long, short, self._order)
 
-    def first_repeat(self) -> tuple[int, int] | None:
+    def _first_repeat(self) -> tuple[int, int] | None:
         """The positions of two measurements of one cell, if there are any."""
         k = self._layout.first_repeat()
         return None if k < 0 else (int(self._order[k - 1]), int(self._order[k]))

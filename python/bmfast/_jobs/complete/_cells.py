@@ -93,7 +93,7 @@ def cleaned(cells: Cells, *, duplicates: str, unlisted_zero: bool) -> tuple[Cell
     cells = _without_gaps(cells, unlisted_zero)
     entries = cells.entries()
     kept = cells
-    if (repeat := entries.first_repeat()) is not None:
+    if (repeat := entries._first_repeat()) is not None:
         if duplicates == "error":
             first, second = sorted(repeat)
             raise cells.error(

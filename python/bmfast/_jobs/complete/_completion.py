@@ -83,7 +83,7 @@ class Completion(Solution):
             col_scales = predictor.units.scales[:-1]
             solution = _with_factors(solution, solution.U, col_scales[:, None] * solution.V)
             intercept, col_offsets = 0.0, predictor.units.unscaled(intercept + col_offsets, slice(-1))
-        return cls.extend(
+        return cls._extend(
             solution,
             intercept=intercept,
             row_offsets=fit.model.row_offsets,

@@ -96,7 +96,7 @@ def localize(
     verdict = lift.message
     if brief and lift.status == Status.ITERATION_LIMIT:
         verdict = f"Not certified: it was solved only to a gap of {lift.gap:.2g}. Pass certify=True to go on."
-    return Localization.extend(
+    return Localization._extend(
         lift,
         message=f"Nothing is proven about the positions. Of the lifted program: {verdict}",
         seconds=session.seconds,

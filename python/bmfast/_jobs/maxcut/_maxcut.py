@@ -92,7 +92,7 @@ def maxcut(adjacency: Any, *, roundings: int = 64, **options: Unpack[SolveOption
         rng = np.random.default_rng([settings.seed, 1])
         cut = best_cut(problem, solution.factor, roundings, rng, session.should_stop)
         crossing = np.repeat(cut, np.diff(quarters.indptr)) != cut[quarters.indices]
-        result = MaxCut.extend(
+        result = MaxCut._extend(
             solution,
             cut=cut,
             cut_value=2 * float(quarters.data @ crossing),

@@ -73,7 +73,7 @@ class WeightedPCA(Components):
         if scales is not None:
             solution = _with_factors(solution, solution.U, design)
         variance, total = _variances(solution, program, misfits, units)
-        return cls.extend(
+        return cls._extend(
             solution,
             mean=units * mean,
             explained_variance=variance,

@@ -58,7 +58,7 @@ def robust_pca(
         solution, scale = fit(samples.values, samples.weights, lam, given_scale, session)
     warn_unless_certified(solution, session)
     samples.warn_of_empty()
-    return RobustPCA.extend(
+    return RobustPCA._extend(
         solution, scale=scale, observed=observed, _layout=samples.layout, _data=samples.with_gaps()
     )
 

@@ -118,7 +118,7 @@ def sdp(
             solution = run(SDPProblem(program, bound), session, init=settings.init)
             point = solution.problem._at(solution.factor)
             multipliers = point.multipliers
-    result = SDPSolution.extend(
+    result = SDPSolution._extend(
         solution,
         lam=0.0,
         multipliers=multipliers / program.norms,

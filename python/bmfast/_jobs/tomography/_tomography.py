@@ -76,7 +76,7 @@ def fit_state(misfit: Misfit, settings: Settings, *, has_sigma: bool = False) ->
             likelihood = -float(misfit.shares @ np.log(probabilities))
             chi_square = pearson(data, probabilities)
     warn_unless_certified(solution, session)
-    return Tomography.extend(
+    return Tomography._extend(
         solution,
         measured=measured,
         shots=shots,

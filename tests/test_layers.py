@@ -1,0 +1,51 @@
+import ast
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+
+import bmfast
+
+ROOT = Path(bmfast.__file__).parent
+# Lowest first, as in docs/architecture.md. A part may import from itself and from those before it.
+LAYERS = """
+    _warnings _memory _checks _team _native _storage _figures _io
+    losses operators
+    _problems
+    _certificate solvers
+    _engine geometry
+    _jobs
+    _load _plot sklearn compat
+    __init__ _cli __main__
+"""
+
+
+def imported_parts(path):
+    package = ".".join(path.relative_to(ROOT.parent).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
+        if isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            names = [f"{module}.{each.name}" for each in node.names]
+        for top, part, *_ in ((*name.split("."), "") for name in names):
+            if top == "bmfast":
+                yield part if part in LAYERS.split() else "__init__"
+
+
+def test_imports_run_down_the_layers():
+    level = LAYERS.split().index
+    upward = [
+        f"{path.relative_to(ROOT)} imports {part}"
+        for path in ROOT.rglob("*.py")
+        for part in imported_parts(path)
+        if level(part) > level(path.relative_to(ROOT).parts[0].removesuffix(".py"))
+    ]
+    assert upward == []
+
+
+def test_importing_the_package_loads_no_optional_library():
+    program = "import sys, bmfast; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout
+    assert not {"pandas", "click", "tqdm", "matplotlib", "sklearn", "mpi4py"} & set(loaded.split())

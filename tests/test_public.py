@@ -1,0 +1,96 @@
+"""docs/api.md pins every public name and signature. After adding one, run this file to rewrite it."""
+
+import dataclasses
+import enum
+import functools
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+from bmfast._problems import Function
+
+PAGE = Path(__file__).parents[1] / "docs" / "api.md"
+MODULES = [
+    "",
+    ".operators",
+    ".losses",
+    ".solvers",
+    ".geometry",
+    ".sklearn",
+    ".compat.fancyimpute",
+    ".compat.qiskit",
+]
+INTRODUCTION = """# API reference
+
+Everything here is supported in all later releases; anything else is private. `help()` on a name gives its
+parameters and an example. `**options` are those of `solve`: `tol`, `max_rank`, `solver`, `init`, `seed`,
+`threads`, `max_time`, `progress` and `callback`. Result classes are made by the jobs, not called.
+"""
+
+
+def signature(function):
+    parameters = [
+        each.replace(annotation=each.empty)
+        for each in inspect.signature(function).parameters.values()
+        if each.name not in ("self", "cls")
+    ]
+    return str(inspect.Signature(parameters))
+
+
+def first_sentence(thing):
+    paragraph = " ".join((inspect.getdoc(thing) or "").split("\n\n")[0].split())
+    return re.split(r"(?<=\.) (?=[A-Z`])", paragraph)[0].replace("|", r"\|").replace("*", r"\*")
+
+
+def members(cls, published):
+    """Those that the class, or a private base of ours, defines."""
+    if issubclass(cls, enum.Enum):
+        return [each.value for each in cls]
+    found = dict.fromkeys(getattr(cls, "_fields", ()), "")
+    for base in cls.__mro__:
+        if base is not cls and (base in published or not base.__module__.startswith("bmfast")):
+            break
+        if dataclasses.is_dataclass(base):
+            found |= {each.name: "" for each in dataclasses.fields(base) if each.name in base.__annotations__}
+        for name, member in vars(base).items():
+            if isinstance(member, property | functools.cached_property):
+                found.setdefault(name, "")
+            elif inspect.isfunction(member) or isinstance(member, classmethod | staticmethod):
+                found.setdefault(name, signature(getattr(cls, name)))
+    if issubclass(cls, Function):
+        del found["at"]  # the engine's way in; users evaluate a problem
+    return [name + call for name, call in found.items() if not re.match(r"_|set_.*_request", name)]
+
+
+def is_called(cls):
+    is_record = hasattr(cls, "_fields") or dataclasses.is_dataclass(cls)
+    is_setting = cls.__module__.split(".")[1] in ("losses", "solvers")
+    return is_setting or not (is_record or issubclass(cls, enum.Enum | Warning))
+
+
+def reference():
+    modules = [importlib.import_module(f"bmfast{name}") for name in MODULES]
+    published = [getattr(module, name) for module in modules for name in module.__all__]
+    lines = [INTRODUCTION]
+    for module in modules:
+        lines += [f"## `{module.__name__}`\n"]
+        for name in sorted(module.__all__, key=lambda name: (name[0].isupper(), name)):
+            thing = getattr(module, name)
+            if inspect.ismodule(thing):
+                continue
+            is_class = inspect.isclass(thing)
+            call = signature(thing) if not is_class or is_called(thing) else ""
+            lines += [f"- `{name}{call}`  \n  {first_sentence(thing)}"]
+            if is_class and (own := members(thing, published)):
+                lines[-1] += "  \n  Has " + ", ".join(f"`{each}`" for each in own) + "."
+        lines += [""]
+    return "\n".join(lines)
+
+
+def test_public_names_and_signatures_are_those_of_the_reference():
+    assert reference() == PAGE.read_text(encoding="utf-8")
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), encoding="utf-8")
