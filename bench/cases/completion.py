@@ -7,9 +7,9 @@ noise is 0.5, and a cell drawn twice is kept once. Skewed 2M is 2 million draws 
 
 bmfast finds the rank and proves its answer; its early sweeps are in float32. The peers are given the rank,
 prove nothing, and are timed until their objective is within 1e-6 of the optimum, which bmfast's must be
-too. cmfrec runs alternating least squares with two conjugate-gradient steps, the fastest of one to three
-steps, with and without its preconditioner, and Cholesky; it is told how many iterations it needs.
-softImpute runs its `als` method, and its time leaves out starting R and building the matrix.
+too. cmfrec runs alternating least squares with two conjugate-gradient steps, the fastest on MovieLens of
+one to three steps, with and without its preconditioner, and Cholesky; it is told how many iterations it
+needs. softImpute runs its `als` method, and its time leaves out starting R and building the matrix.
 """
 
 from dataclasses import replace

@@ -31,7 +31,7 @@ def versions() -> dict[str, str]:
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     found = {"bmfast": f"{version} ({build} build)", "Python": platform.python_version()}
     found |= {name: importlib.metadata.version(name.lower()) for name in ("NumPy", "SciPy")}
-    for library in threadpool_info():
+    for library in sorted(threadpool_info(), key=lambda each: each["filepath"]):  # NumPy's before SciPy's
         if library["internal_api"] == "openblas":
             found.setdefault("OpenBLAS", f"{library['version']} ({library['architecture']} kernels)")
     return found
