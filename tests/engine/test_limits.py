@@ -2,6 +2,7 @@
 
 import multiprocessing
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -59,15 +60,34 @@ def test_a_tolerance_below_rounding_ends_uncertified():
 
 
 def test_solves_in_several_threads_agree_and_restore_the_thread_settings():
-    def objective(seed):
-        return bm.solve(ratings(seed=seed, lam=10), threads=2).objective
+    """The first solve in is not the last out, and its thread lives on."""
+    problems = [ratings(seed=seed, lam=10) for seed in range(2)]
+    first_is_in, second_is_in, first_is_out = (threading.Event() for _ in range(3))
 
-    with threadpool_limits(2, "blas"):
-        before = threadpool_info()
-        with ThreadPoolExecutor(4) as pool:
-            together = list(pool.map(objective, range(4)))
-        assert threadpool_info() == before
-    assert together == [objective(seed) for seed in range(4)]
+    def solve(index, arrived, wait_for):
+        def meet(_):
+            arrived.set()
+            assert wait_for.wait(60)
+            during.extend(blas_threads())
+
+        return bm.solve(problems[index], threads=2, callback=meet).objective
+
+    def blas_threads():
+        return [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
+
+    with ThreadPoolExecutor(1) as once:  # a thread that has ended no longer owns the setting
+        limits = once.submit(threadpool_limits, 2, "blas").result()
+    before, during = blas_threads(), []
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(solve, 0, first_is_in, second_is_in)
+        first.add_done_callback(lambda _: first_is_out.set())
+        assert first_is_in.wait(60)
+        together = [pool.submit(solve, 1, second_is_in, first_is_out).result(), first.result()][::-1]
+        after = blas_threads()
+    with limits:  # leaving it puts the settings back
+        pass
+    assert (set(during), after) == ({1}, before)
+    assert together == [bm.solve(problem, threads=2).objective for problem in problems]
 
 
 def threaded_objective():

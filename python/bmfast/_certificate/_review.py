@@ -216,7 +216,6 @@ def certify(
             return Certificate(math.inf, -math.inf, math.inf, False, "none")
         review = Review(point, tol, rng)
         review.prove(measure=True)
-    gap = point._gap(review.lower_bound)
-    return Certificate(
-        point.objective, review.lower_bound, gap, max(abs(gap), point._violation) <= tol, review.proof
-    )
+    gap = float(point._gap(review.lower_bound))
+    certified = bool(max(abs(gap), point._violation) <= tol)
+    return Certificate(float(point.objective), float(review.lower_bound), gap, certified, review.proof)

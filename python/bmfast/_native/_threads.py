@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -20,22 +21,32 @@ class _BlasHold:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders = 0
-        self.controller: ThreadpoolController | None = None
-        self.limit: Any = None
+        self.counts: list[int] = []
+
+    @cached_property
+    def libraries(self) -> Any:
+        """Finding them takes milliseconds. NumPy's and SciPy's are loaded before the first solve."""
+        return ThreadpoolController().select(user_api="blas")
+
+    def _set(self, counts: list[int]) -> None:
+        for library, count in zip(self.libraries.lib_controllers, counts, strict=True):
+            library.set_num_threads(count)
+        # threadpoolctl ignores every other thread from now on, until this one has left such a block.
+        with self.libraries.limit():
+            pass
 
     def __enter__(self) -> None:
         with self.lock:
             if self.holders == 0:
-                # Finding the libraries takes milliseconds. NumPy's and SciPy's are loaded by now.
-                self.controller = self.controller or ThreadpoolController()
-                self.limit = self.controller.limit(limits=1, user_api="blas")
+                self.counts = [library.num_threads for library in self.libraries.lib_controllers]
+                self._set([1] * len(self.counts))
             self.holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.holders -= 1
             if self.holders == 0:
-                self.limit.restore_original_limits()
+                self._set(self.counts)
 
 
 _blas = _BlasHold()
