@@ -24,6 +24,23 @@ FAILURE_PROBABILITY = 1e-9
 _EPS = np.finfo(float).eps
 
 
+def _recurrence(
+    apply: Callable[[Array], Array], deflated: Array, start: Array
+) -> Iterator[tuple[Array, float, float]]:
+    """Each vector, with its alpha and beta. As a method, it would keep the slack alive in a cycle."""
+    vector, previous, beta = start, start, 0.0
+    while True:
+        image = apply(vector) - beta * previous
+        alpha = float(np.vdot(vector, image).real)
+        image -= alpha * vector
+        if deflated.size:
+            image = without(deflated, image)
+        # NumPy's norm can underflow to 0, which would pass for an exhausted space.
+        beta = float(norm(image.ravel(), check_finite=False))
+        yield vector, alpha, beta
+        vector, previous = image / beta, vector
+
+
 class Lanczos:
     """Lanczos steps on A restricted to the space outside an orthonormal `deflated`, in constant memory."""
 
@@ -38,20 +55,7 @@ class Lanczos:
         self.alphas: list[float] = []
         self.betas: list[float] = []
         self.exhausted = False
-        self._steps = self._recurrence()
-
-    def _recurrence(self) -> Iterator[tuple[Array, float, float]]:
-        vector, previous, beta = self.start, self.start, 0.0
-        while True:
-            image = self.apply(vector) - beta * previous
-            alpha = float(np.vdot(vector, image).real)
-            image -= alpha * vector
-            if self.deflated.size:
-                image = without(self.deflated, image)
-            # NumPy's norm can underflow to 0, which would pass for an exhausted space.
-            beta = float(norm(image.ravel(), check_finite=False))
-            yield vector, alpha, beta
-            vector, previous = image / beta, vector
+        self._steps = _recurrence(self.apply, self.deflated, self.start)
 
     def advance(self, steps: int) -> None:
         for _ in range(steps):
@@ -96,7 +100,9 @@ class Lanczos:
         )
         weights = weights[:, values < t]
         block = np.zeros((len(self.start), weights.shape[1]), self.start.dtype)
-        for row, (vector, _, _) in zip(weights if weights.size else (), self._recurrence(), strict=False):
+        for row, (vector, _, _) in zip(
+            weights if weights.size else (), _recurrence(self.apply, self.deflated, self.start), strict=False
+        ):
             block += vector * row
         block = orthonormal(block, self.deflated)
         values, rotation = np.linalg.eigh(block.conj().T @ (self.apply(block) if block.size else block))

@@ -98,7 +98,8 @@ class Objective(Function):
         return Smoothed.of(self) if isinstance(self.loss, Laplace) else self
 
     def _outside_domain(self) -> Function | None:
-        if self.loss.interior(self.observed) is None:
+        # The first test saves a copy of the observations.
+        if type(self.loss).interior is Loss.interior or self.loss.interior(self.observed) is None:
             return None
         counted = None if self.weights is None else self.weights > 0
         return Objective(self.operator, self.observed, loss=_Outside(self.loss), weights=counted)
