@@ -9,6 +9,8 @@ import numpy as np
 Array = np.ndarray[Any, Any]
 
 _LONGEST_SIDE = 2**31 - 1  # the kernels index rows and columns with 32 bits
+# The sizes of data that a job takes. Even their fourth powers stay inside float64's range.
+LARGEST, SMALLEST = 1e60, 1e-60
 
 
 def place(mask: Array) -> str:
@@ -38,6 +40,17 @@ def real_matrix(values: Any, name: str, rows: int, cols: int | None = None) -> A
         wanted = f"({rows}, {'rank' if cols is None else cols})"
         raise ValueError(f"{name} must have shape {wanted}, not {np.shape(values)}.")
     return array
+
+
+def magnitude(values: Array) -> float:
+    """The largest absolute value, or 0 if there is none, without a copy."""
+    return max(float(values.max(initial=0)), -float(values.min(initial=0)))
+
+
+def refuse_tiny(largest: float, noun: str = "value") -> None:
+    """Raise for data whose greatest magnitude is not 0, but too small to work with."""
+    if 0 < largest < SMALLEST:
+        raise ValueError(f"The largest {noun} is {largest:g}, which is below {SMALLEST:g}. Rescale the data.")
 
 
 def matrix_shape(shape: Any) -> tuple[int, int]:

@@ -92,3 +92,8 @@ def test_rpca_keeps_a_tables_labels_and_gaps(run, measured):
     low, out = (pd.read_csv(name, index_col=0) for name in ("low.csv", "out.csv"))
     assert low.notna().all(axis=None)
     pd.testing.assert_frame_equal(low + out, measured[0])
+
+
+@pytest.mark.parametrize("command", ["pca --rank 1", "rpca"])
+def test_a_long_table_is_not_taken_for_one_feature(run, tables, command):
+    assert "only one column of data" in run(f"{command} long.csv", code=1).stderr

@@ -27,6 +27,11 @@ def read_matrix(path: str, reading: _io.ReadOptions, labels: Sequence[str]) -> O
     source = _io.read(path, reading)
     if isinstance(source, _io.Table):
         wide = _io.as_wide(source, labels)
+        if wide.frame.shape[1] == 1 and len(source.columns) > 2:
+            raise ValueError(
+                f"{source.name} has only one column of data ({wide.form}). PCA needs a line for each sample "
+                "and a column for each feature. For a long table, use: bmfast complete FILE"
+            )
         return Observations(source, wide.frame, wide.frame.shape, wide.form, wide)
     if not isinstance(source.values, np.ndarray):
         raise ValueError(f"{source.name} is a sparse matrix, but PCA needs a table or a dense array.")

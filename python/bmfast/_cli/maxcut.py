@@ -46,11 +46,13 @@ def command(
     summary.add("graph", f"{size:,} vertices, {edges:,} edges", vertices=size, edges=edges)
     summary.add("cut", f"{fit.cut_value:.10g}", cut_value=fit.cut_value)
     summary.add("upper bound", f"{fit.upper_bound:.8g} (no cut is larger)", upper_bound=fit.upper_bound)
-    summary.add("rank", str(fit.rank), rank=fit.rank)
+    summary.add(
+        "relaxation", f"rank {fit.rank}; the next three lines are about it, not the cut", rank=fit.rank
+    )
     summary.add_certificate(fit)
     outputs.finish(
         fit,
         summary,
         write=lambda path: _io.write_table(path, pd.DataFrame({"vertex": fit.vertices, "side": fit.cut})),
-        draw=lambda: _relaxation.draw(fit, f"Max-cut of {size:,} vertices"),
+        draw=lambda: _relaxation.draw(fit, f"Max-cut of {size:,} vertices, relaxed"),
     )

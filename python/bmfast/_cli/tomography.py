@@ -155,14 +155,14 @@ def _summary(table: _io.Table, roles: dict[str, int], fit: Tomography, target: n
         summary.add("data", text, shots=fit.shots, bases=fit.measured)
         likelihood = fit.negative_log_likelihood
         summary.add("-log likelihood", f"{likelihood:.8g} nats a shot", negative_log_likelihood=likelihood)
-    goodness = fit.reduced_chi_square
+    goodness = fit.reduced_chi_squared
     summary.add(
         "goodness of fit",
         "cannot be told"
         if math.isnan(goodness)
-        else f"{goodness:.3g} (reduced chi-square; noise alone gives about 1)",
-        reduced_chi_square=goodness,
-        chi_square=fit.chi_square,
+        else f"{goodness:.3g} (reduced chi-squared; noise alone gives about 1)",
+        reduced_chi_squared=goodness,
+        chi_squared=fit.chi_squared,
         degrees_of_freedom=fit.degrees_of_freedom,
     )
     summary.add("rank", str(fit.rank), rank=fit.rank, eigenvalues=fit.singular_values)

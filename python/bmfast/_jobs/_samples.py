@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._checks import Array
+from .._checks import LARGEST, SMALLEST, Array, magnitude, refuse_tiny
 from .._memory import require_memory
 from .._warnings import warn
 from .complete._arrays import as_numbers
@@ -17,8 +17,6 @@ from .complete._labels import Labels, describe
 from .complete._weights import of_matrix
 
 _BYTES_PER_CELL = 64  # the data and the weights, their copies in the kernels' order, and the residuals
-# Squares of these, and of their products with weights, stay inside float64's range.
-_LARGEST, _SMALLEST = 1e60, 1e-60
 
 
 class WeightError(ObservationError):
@@ -99,28 +97,24 @@ def read_samples(
         seen = weights > 0
     if not seen.all():
         values, weights = np.where(seen, values, 0.0), seen.astype(float) if given is None else weights
-    largest = max(values.max(initial=0), -values.min(initial=0))
-    if largest > _LARGEST:
-        layout.refuse(values, np.isinf(values), "value", "Values must be finite. Use NaN for a gap.")
-        layout.refuse(
-            values, np.abs(values) > _LARGEST, "value", "Its square may overflow. Rescale the data."
-        )
+    if (largest := magnitude(values)) > LARGEST:
+        layout.cells(values, np.abs(values) > LARGEST).refuse_huge()
     if fitted is None and not seen.any():
         raise ValueError(
             f"The data has no observations: all of its {len(values):,} x {values.shape[1]:,} cells are gaps."
         )
-    if fitted is None and 0 < largest < _SMALLEST:
-        raise ValueError(f"The largest value is {largest:g}, whose square may underflow. Rescale the data.")
+    if fitted is None:
+        refuse_tiny(largest)
     return Samples(values, weights, layout)
 
 
 def _weights(given: Array, are_sigmas: bool, layout: Layout) -> Array:
     if not are_sigmas:
-        advice = f"A weight must be from 0 to {_LARGEST**2:g}; 0 or NaN makes the cell a gap."
-        layout.refuse(given, (given < 0) | (given > _LARGEST**2), "weight", advice)
+        advice = f"A weight must be from 0 to {LARGEST**2:g}; 0 or NaN makes the cell a gap."
+        layout.refuse(given, (given < 0) | (given > LARGEST**2), "weight", advice)
         return np.nan_to_num(given, copy=False)
     advice = "An error bar must be above 0; NaN or infinity makes the cell a gap."
-    layout.refuse(given, given < _SMALLEST, "error bar", advice)
+    layout.refuse(given, given < SMALLEST, "error bar", advice)
     return np.nan_to_num((1 / given) ** 2, copy=False)
 
 

@@ -18,7 +18,7 @@ from .._jobs.tomography._tomography import fit_state
 __all__ = ["fitter"]
 
 _SETTINGS = np.array([LETTERS.index(letter) for letter in "ZXY"])  # in the order of Qiskit's indices
-_REPORTED = ("certified", "gap", "objective", "lower_bound", "rank", "reduced_chi_square")
+_REPORTED = ("certified", "gap", "objective", "lower_bound", "rank", "reduced_chi_squared")
 
 
 def fitter(
@@ -44,7 +44,7 @@ def fitter(
     state : ndarray, or one for each outcome of a condition
     metadata : dict
         It becomes the result's "fitter_metadata", and has `certified`, `gap`, `objective`, `lower_bound`,
-        `rank` and `reduced_chi_square`. With conditions, each is a list, with None for an outcome never seen.
+        `rank` and `reduced_chi_squared`. With conditions, each is a list: None for an outcome never seen.
 
     Examples
     --------

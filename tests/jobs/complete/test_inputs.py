@@ -283,3 +283,22 @@ def test_reading_takes_little_memory_beyond_the_cells():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 * count
+
+
+SMALL_TABLE = np.array([[1, 2, np.nan], [2, 4, 5], [3, 5, -8]])
+
+
+@pytest.mark.parametrize(
+    ("unit", "message"),
+    [(1e150, r"Row 0, column 0 has the value 1e\+150"), (1e-150, "largest value is 8e-150")],
+)
+def test_data_beyond_the_range_is_refused_by_name(unit, message):
+    with pytest.raises(ValueError, match=f"{message}.*Rescale"):
+        bm.complete(SMALL_TABLE * unit)
+
+
+@pytest.mark.parametrize("unit", [1e59, 1e-60])
+def test_data_at_the_ends_of_the_range_only_scales_the_answer(unit):
+    fit = bm.complete(SMALL_TABLE * unit, lam=unit)
+    assert fit.certified
+    assert fit.objective / unit**2 == pytest.approx(bm.complete(SMALL_TABLE, lam=1).objective, rel=1e-4)

@@ -165,6 +165,8 @@ def test_loose_points_and_weak_anchors_warn():
         (([("a", None)], [1]), {}, ValueError, "lacks a label"),
         (([(0, 10**15)], [1]), {}, MemoryError, "labels as text"),
         (([(0, 1)], [1]), {"dim": 10**12}, MemoryError, "dimensions"),
+        (([(0, 1)], [1e150]), {}, ValueError, r"from 0 to 1 is 1e\+150, which is above"),
+        (([(0, 1)], [1e-150]), {}, ValueError, "largest distance is 1e-150"),
         (([(0, 1)], [1]), {"dim": 0}, ValueError, "dim must be at least 1"),
         (([(0, 1)], [1]), {"weights": [-1]}, ValueError, "weight -1"),
         (([(0, 1), (1, 2)], [1, 1]), {"weights": [1, 1e-12]}, ValueError, "weights span"),

@@ -49,18 +49,18 @@ def test_the_goodness_of_fit_is_pearsons(fit):
     p = np.array(
         [[np.vdot(effect(b, o), fit.density_matrix()).real for o in row] for b, row in COUNTS.items()]
     )
-    assert fit.chi_square == pytest.approx(((counts - 2000 * p) ** 2 / (2000 * p)).sum())
+    assert fit.chi_squared == pytest.approx(((counts - 2000 * p) ** 2 / (2000 * p)).sum())
     assert fit.negative_log_likelihood == pytest.approx(-np.average(np.log(p), weights=counts))
-    assert 0.7 < fit.reduced_chi_square < 1.3
+    assert 0.7 < fit.reduced_chi_squared < 1.3
     assert (fit.shots, fit.measured, fit.qubits) == (54_000, 27, 3)
-    assert math.isnan(bm.tomography(measure(RHO, None)).reduced_chi_square)
+    assert math.isnan(bm.tomography(measure(RHO, None)).reduced_chi_squared)
 
 
 def test_expectations_have_a_goodness_of_fit_only_with_sigma():
     rng = np.random.default_rng(0)
     values = {s: np.trace(pauli(s) @ RHO) + 0.02 * rng.normal() * (s != "III") for s in words("IXYZ", 3)}
-    assert 0.4 < bm.tomography(expectations=values, sigma=0.02).reduced_chi_square < 2
-    assert math.isnan(bm.tomography(expectations=values).reduced_chi_square)
+    assert 0.4 < bm.tomography(expectations=values, sigma=0.02).reduced_chi_squared < 2
+    assert math.isnan(bm.tomography(expectations=values).reduced_chi_squared)
 
 
 @pytest.mark.parametrize("shots", [200, None])
@@ -75,7 +75,7 @@ def test_reversed_outcomes_are_exposed(recwarn, shots, ghz):
         fit = bm.tomography(
             {basis: {bits[::-1]: n for bits, n in row.items()} for basis, row in counts.items()}
         )
-    assert shots is None or fit.reduced_chi_square > 5
+    assert shots is None or fit.reduced_chi_squared > 5
 
 
 def test_case_spacing_order_and_zeros_do_not_matter(fit):

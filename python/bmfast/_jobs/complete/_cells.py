@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._checks import LARGEST, magnitude
 from ...operators import Entries
 from ._labels import Labels
 
@@ -87,6 +88,13 @@ class Cells:
             others = f" (the first of {count:,} such cells)" if count > 1 else ""
             raise self.error([first], f"has the {noun} {numbers[first]:g}{others}", advice)
 
+    def refuse_huge(self) -> None:
+        """Raise for a value that is infinite, or too large to work with."""
+        if magnitude(values := self.values) > LARGEST:
+            self.refuse(np.isinf(values), "value", values, "Values must be finite. Use NaN for a gap.")
+            advice = f"Its size must be at most {LARGEST:g}. Rescale the data."
+            self.refuse(np.abs(values) > LARGEST, "value", values, advice)
+
 
 def cleaned(cells: Cells, *, duplicates: str, unlisted_zero: bool) -> tuple[Cells, Entries]:
     """One finite observation a cell, and the operator on those cells."""
@@ -126,7 +134,7 @@ def _without_gaps(cells: Cells, unlisted_zero: bool) -> Cells:
     elif not known.all():
         weights = np.where(known, 1.0 if weights is None else weights, 0.0)
         cells = replace(cells, values=np.where(known, cells.values, 0.0), weights=weights)
-    cells.refuse(np.isinf(cells.values), "value", cells.values, "Values must be finite. Use NaN for a gap.")
+    cells.refuse_huge()
     return cells
 
 

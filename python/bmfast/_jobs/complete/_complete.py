@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from ..._checks import non_negative
+from ..._checks import magnitude, non_negative, refuse_tiny
 from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
 from ..._team import Team
 from ...losses._base import Loss, as_loss
@@ -136,6 +136,7 @@ def complete(
             cells, entries = cleaned(cells, duplicates=duplicates, unlisted_zero=unlisted_zero)
         if team.sum(len(cells)) == 0:
             raise _nothing_observed(cells, unlisted_zero, weights is not None)
+        refuse_tiny(team.max(magnitude(cells.values)))
         if given_lam is None or part.is_shared:
             entries = None  # the fit starts on another operator, and needs the room
         units = choose_units(

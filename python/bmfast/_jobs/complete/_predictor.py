@@ -50,7 +50,7 @@ class Predictor:
         if not (self.keep_empty or self.unlisted_zero or counts.all()):
             warn(
                 f"Nothing is observed in {labels.describe(np.flatnonzero(counts == 0))}: predictions there "
-                'come from the offsets alone. Pass empty="keep" to leave them empty.'
+                'come from the offsets alone. A fit with empty="keep" leaves them empty.'
             )
 
     def warn_without_cells(self, outcome: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..._checks import Array, real_array
+from ..._checks import LARGEST, Array, real_array, refuse_tiny
 from ..._memory import require_memory
 from ..._warnings import warn
 from .._entries import EntryError
@@ -30,6 +30,7 @@ def as_graph(pairs: Any, distances: Any, weights: Any) -> tuple[Graph, Array]:
     faults = {
         "is {distance:g}, but it must be finite and not negative": given
         & ((lengths < 0) | np.isinf(lengths)),
+        f"is {{distance:g}}, which is above {LARGEST:g}. Rescale the data": lengths > LARGEST,
         "has the weight {weight:g}, which must be finite and not negative": given
         & ~((weights >= 0) & (weights < np.inf)),
         "is {distance:g}, but a point is at 0 from itself": same & (lengths > 0),
@@ -43,6 +44,7 @@ def as_graph(pairs: Any, distances: Any, weights: Any) -> tuple[Graph, Array]:
     used = given & ~same & (weights > 0)
     if not lengths[used].any():
         raise ValueError("No distance above 0 is given.")
+    refuse_tiny(lengths[used].max(), "distance")
     if weights[used].max() > _WIDEST_WEIGHTS * weights[used].min():
         raise ValueError(f"The weights span a factor above {_WIDEST_WEIGHTS:g}. Set the smallest to 0.")
     return Graph(len(labels), ends[used], lengths[used], weights[used]), labels

@@ -24,7 +24,7 @@ class Tomography(Solution):
         The sum of the counts.
     negative_log_likelihood : float or None
         Of the counts, in nats a shot. `objective` is this less the least that any probabilities could give.
-    chi_square : float
+    chi_squared : float
         Pearson's statistic for counts, or the sum of (error / sigma)^2 for expectations. It is NaN where
         the noise is unknown: for counts that are not whole numbers, and for expectations without `sigma`.
     degrees_of_freedom : int
@@ -34,7 +34,7 @@ class Tomography(Solution):
     measured: int
     shots: float | None
     negative_log_likelihood: float | None
-    chi_square: float
+    chi_squared: float
     degrees_of_freedom: int
 
     @property
@@ -47,9 +47,9 @@ class Tomography(Solution):
         return float(self.singular_values @ self.singular_values)
 
     @property
-    def reduced_chi_square(self) -> float:
+    def reduced_chi_squared(self) -> float:
         """The goodness of fit: about 1 or less if noise explains the misfit, NaN if it cannot be told."""
-        return self.chi_square / self.degrees_of_freedom if self.degrees_of_freedom > 0 else math.nan
+        return self.chi_squared / self.degrees_of_freedom if self.degrees_of_freedom > 0 else math.nan
 
     def density_matrix(self) -> Array:
         """The state, with the leftmost qubit as the most significant bit of a row's number."""
@@ -76,7 +76,7 @@ class Tomography(Solution):
 
     def summary(self) -> dict[str, Any]:
         common = {name: value for name, value in super().summary().items() if name not in ("shape", "lam")}
-        own = {"qubits": self.qubits, "purity": self.purity, "reduced_chi_square": self.reduced_chi_square}
+        own = {"qubits": self.qubits, "purity": self.purity, "reduced_chi_squared": self.reduced_chi_squared}
         return {**own, **common}
 
 

@@ -68,19 +68,19 @@ def fit_state(misfit: Misfit, settings: Settings, *, has_sigma: bool = False) ->
         solution = run(problem, session, init=problem._origin() if settings.init is None else settings.init)
         measured = independent = len(misfit.observed)
         shots = likelihood = None
-        chi_square = 2 * solution.objective if has_sigma else math.nan
+        chi_squared = 2 * solution.objective if has_sigma else math.nan
         if isinstance(misfit, Likelihood):
             data, probabilities = misfit.data, misfit.at(solution.U, solution.U).x
             measured, shots = len(data.masks), float(data.counts.sum())
             independent = measured * (problem.size - 1)
             likelihood = -float(misfit.shares @ np.log(probabilities))
-            chi_square = pearson(data, probabilities)
+            chi_squared = pearson(data, probabilities)
     warn_unless_certified(solution, session)
     return Tomography._extend(
         solution,
         measured=measured,
         shots=shots,
         negative_log_likelihood=likelihood,
-        chi_square=chi_square,
+        chi_squared=chi_squared,
         degrees_of_freedom=max(0, independent - free_parameters(problem.size, solution.rank)),
     )
