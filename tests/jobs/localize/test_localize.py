@@ -201,6 +201,7 @@ def test_a_result_names_the_lift_and_saves_and_goes_on(recwarn, tmp_path):
         np.testing.assert_array_equal(copied.positions, fit.positions)
         assert list(copied.labels) == list(fit.labels)
     assert bm.localize(pairs, distances, dim=2, init=copied).objective < fit.objective
+    assert bm.localize(pairs, distances, dim=2, init=(fit.U, fit.V)).objective < fit.objective
 
 
 @pytest.mark.parametrize(("noise", "most"), [(0.0, 0.01), (0.05, 0.35)])

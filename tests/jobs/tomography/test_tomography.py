@@ -119,6 +119,7 @@ def test_case_spacing_order_and_zeros_do_not_matter(fit):
         ({"expectations": {"I": 1}}, ValueError, "but the identity's"),
         ({"expectations": {"z": 0.5, "Z": 0}}, ValueError, "given twice"),
         ({"expectations": {"Z": 0}, "sigma": 0}, ValueError, "sigma of 0"),
+        ({"expectations": {"Z": 0}, "sigma": 1e-170}, ValueError, "sigma of 1e-170"),
         ({"expectations": {"Z": 0}, "sigma": {"X": 1}}, ValueError, "no value for 'Z'"),
         ({"counts": COUNTS, "sigma": 1}, TypeError, "sigma goes with"),
         ({"counts": COUNTS, "max_rank": 0}, ValueError, "at least 1"),

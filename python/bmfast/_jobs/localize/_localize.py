@@ -119,6 +119,8 @@ def _place(graph: Graph, anchors: Anchors, session: Session) -> tuple[Solution, 
         rough = sketch(graph, dim + SPARE_DIMENSIONS, np.random.default_rng(session.settings.seed))
         start = first = flatten(whitening, rough, dim, should_stop)
     else:
+        if isinstance(init, tuple) and len(init) == 2 and np.ndim(init[0]) == 2 and np.array_equal(*init):
+            init = init[0]
         start = real_matrix(init.U if isinstance(init, Solution) else init, "init", graph.size)
         if not np.isfinite(start).all():
             raise ValueError("init must be finite.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..._checks import Array
+from ..._checks import SMALLEST, Array
 from ..._memory import require_memory
 from .._entries import EntryError
 from ._misfits import Counts, LeastSquares
@@ -109,7 +109,7 @@ def listed_least_squares(strings: Sequence[Any], values: Any, errors: Any) -> Le
         "has the value {value:g}, but an expectation lies from -1 to 1.": abs(observed)
         > _LARGEST_EXPECTATION,
         "has the value {value:g}, but a state's trace is 1.": ~used & (abs(observed - 1) > 1e-6),
-        "has a sigma of {sigma:g}, which must be above 0.": used & (sigmas <= 0),
+        f"has a sigma of {{sigma:g}}, which must be at least {SMALLEST:g}.": used & (sigmas < SMALLEST),
     }
     for fault, where in faults.items():
         if where.any():
