@@ -51,7 +51,8 @@ def _compare(trial: Trial, work: str, ratings: Ratings, lam: float, cmfrec_itera
     ours = trial.time(complete)
     fit = ours.value
     errors = [each.objective / best.objective - 1 for each in fit.history]
-    trial.curve(work, "bmfast", [each.seconds + ours.seconds - fit.seconds for each in fit.history], errors)
+    stretch = ours.seconds / fit.history[-1].seconds  # the last run's rounds, to end at the median time
+    trial.curve(work, "bmfast", [stretch * each.seconds for each in fit.history], errors)
     holds = best.certified and fit.certified and errors[-1] <= _ERROR
     note = f"rank {fit.rank}, {fit.status}, error {errors[-1]:.0e}"
 

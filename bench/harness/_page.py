@@ -17,11 +17,12 @@ Each case runs in a fresh process, on one thread and on all, and a peer gets the
 precision and the best settings that we found for it. bmfast's time is the whole public call, with
 conversion, the search for the rank and the certificate, unless a case says otherwise. A time is the median
 of the number of runs in brackets; slow runs are repeated less. "More than" marks a run that was stopped
-before it reached the goal."""
+before it reached the goal. On a shared virtual machine, times of the same work can differ by half."""
 
 
 def _plot(title: str, curves: list[Record], path: Path) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     counts = sorted({curve["threads"] for curve in curves})
     labels = list(dict.fromkeys(curve["label"] for curve in curves))
@@ -36,6 +37,7 @@ def _plot(title: str, curves: list[Record], path: Path) -> None:
         panel.set(xscale="log", yscale="log" if curves[0]["log"] else "linear", xlabel="seconds")
         panel.set_title(f"{threads} thread{'s' * (threads > 1)}", fontsize="medium")
         panel.grid(alpha=0.3)
+        panel.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
     panels[0].set_ylabel(curves[0]["measure"])
     panels[0].legend(fontsize="small")
     figure.suptitle(title)
