@@ -217,5 +217,5 @@ def certify(
         review = Review(point, tol, rng)
         review.prove(measure=True)
     gap = float(point._gap(review.lower_bound))
-    certified = bool(max(abs(gap), point._violation) <= tol)
+    certified = point._within(gap, tol)
     return Certificate(float(point.objective), float(review.lower_bound), gap, certified, review.proof)

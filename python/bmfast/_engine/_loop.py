@@ -108,7 +108,7 @@ class Loop:
         return review
 
     def _promising(self, review: Review) -> bool:
-        return max(abs(review.promised_gap), review.point._violation) <= self.tol
+        return review.point._within(review.promised_gap, self.tol)
 
     def _prove(self, review: Review) -> None:
         if review.proven_lowest == -math.inf:
@@ -146,7 +146,7 @@ class Loop:
             self.lower_bound, self.proof = review.lower_bound, review.proof
 
     def _certified(self, point: Point) -> bool:
-        return self.problem._settled and max(abs(point._gap(self.lower_bound)), point._violation) <= self.tol
+        return self.problem._settled and point._within(point._gap(self.lower_bound), self.tol)
 
     def _at_rest(self, review: Review, outcome: Outcome) -> bool:
         """Whether more iterations at this rank are of no use."""

@@ -13,7 +13,12 @@ _CHOSEN = "tab:red"
 
 def draw(fit: Completion) -> Any:
     """The figure. It has no panel for the path if lam was given."""
-    panels = [spectrum_panel, gap_panel] if fit.path is None else [path_panel, spectrum_panel, gap_panel]
+    return draw_panels(fit, [spectrum_panel, gap_panel])
+
+
+def draw_panels(fit: Any, panels: list[Any]) -> Any:
+    """A titled figure of these panels, after one for the path if lam was chosen."""
+    panels = panels if fit.path is None else [_path_panel, *panels]
     verdict = "certified" if fit.certified else "not certified"
     title = f"{fit.shape[0]:,} x {fit.shape[1]:,}, lam {fit.lam:.3g}, rank {fit.rank}: {verdict}"
     figure, axes = new_figure(len(panels), title)
@@ -22,7 +27,7 @@ def draw(fit: Completion) -> Any:
     return figure
 
 
-def path_panel(panel: Any, fit: Any) -> None:
+def _path_panel(panel: Any, fit: Any) -> None:
     path = fit.path
     panel.plot(path.lam, path.error, marker=".")
     panel.plot(path.lam[path.best], path.error[path.best], "o", color=_CHOSEN, label="chosen")

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._figures import literal, new_figure
+from .._figures import literal
 from .._jobs.pca import WeightedPCA
-from ._completion import path_panel, spectrum_panel
+from ._completion import draw_panels, spectrum_panel
 
 _COMPONENTS_SHOWN = 3
 _MOST_NAMES = 30
@@ -14,14 +14,7 @@ _MOST_NAMES = 30
 
 def draw(fit: WeightedPCA) -> Any:
     """The figure. It has a panel for the path if lam was chosen."""
-    panels = [_variance, _scores, _components] if fit.rank else [spectrum_panel]
-    panels = panels if fit.path is None else [path_panel, *panels]
-    verdict = "certified" if fit.certified else "not certified"
-    title = f"{fit.shape[0]:,} x {fit.shape[1]:,}, lam {fit.lam:.3g}, rank {fit.rank}: {verdict}"
-    figure, axes = new_figure(len(panels), title)
-    for panel, draw_panel in zip(axes, panels, strict=True):
-        draw_panel(panel, fit)
-    return figure
+    return draw_panels(fit, [_variance, _scores, _components] if fit.rank else [spectrum_panel])
 
 
 def _variance(panel: Any, fit: WeightedPCA) -> None:

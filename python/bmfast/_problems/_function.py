@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._checks import Array
+from .._team import ALONE, Team
 from ..operators._adjoint import Adjoint
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class Function(ABC):
     useful_accuracy: float = 0.0
     # The same function on compiled cells, if it is one: the alternating solver works on that.
     _cells: CellFunction | None = None
+    # The processes that each hold some of X's rows.
+    rows_team: Team = ALONE
 
     @abstractmethod
     def at(self, U: Array, V: Array) -> Evaluation:

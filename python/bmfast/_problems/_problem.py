@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._checks import Array, non_negative, real_matrix
-from .._team import ALONE, Team
+from .._team import Team
 from ._backends import pymanopt_arguments, scipy_arguments
 from ._divergence import divergence
 from ._function import Evaluation, Function
@@ -85,7 +85,7 @@ class Problem(ABC):
     @property
     def _team(self) -> Team:
         """The processes that each hold some rows of U. All hold the whole of V."""
-        return getattr(self.f, "rows_team", ALONE)
+        return self.f.rows_team
 
     def _total(self, per_row: Array) -> float:
         """The sum of a value for each row of the factor."""
@@ -279,6 +279,10 @@ class Point(ABC):
     def _gap(self, lower_bound: float) -> float:
         """(objective - lower_bound) / max(|objective|, floor)."""
         return self._relative(self.objective - lower_bound)
+
+    def _within(self, gap: float, tol: float) -> bool:
+        """Whether this gap would certify the point."""
+        return bool(max(abs(gap), self._violation) <= tol)
 
     def _relative(self, amount: float) -> float:
         scale = max(abs(self.objective), self.problem._floor)

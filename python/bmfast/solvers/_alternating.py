@@ -130,9 +130,8 @@ class _Keeper:
 
     def tidy(self, *, may_drop: bool) -> None:
         sweeps, plan = self.sweeps, self.plan
-        if (
-            may_drop
-        ):  # the least promising spares, and only whole vectors of them, since the rest cost nothing
+        if may_drop:
+            # The least promising spares, and only whole vectors of them, since the rest cost nothing.
             kept = sweeps.used - np.count_nonzero(plan.spare) + max(_LEAST_SPARES, sweeps.rank // 16)
             count = max(0, sweeps.used - -(-kept // sweeps.lanes) * sweeps.lanes)
             plan.scales[np.argsort(np.where(plan.spare, -self.terms.slack.diagonal(), np.inf))[:count]] = 0
