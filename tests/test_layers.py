@@ -11,9 +11,10 @@ ROOT = Path(bmfast.__file__).parent
 LAYERS = """
     _warnings _memory _checks _team _native _storage _figures _io
     losses operators
-    _problems
+    _data _problems
     _certificate solvers
     _engine geometry
+    _model
     _jobs
     _load _plot sklearn compat
     __init__ _cli __main__

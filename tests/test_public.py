@@ -21,6 +21,8 @@ MODULES = [
     ".compat.fancyimpute",
     ".compat.qiskit",
 ]
+# Members of public classes through which the package's own parts talk. They are not supported.
+INTERNAL = {"Loss": {"dual_excess", "falling_side", "kernel_spec"}}
 INTRODUCTION = """# API reference
 
 Everything here is supported in all later releases; anything else is private. `help()` on a name gives its
@@ -60,7 +62,9 @@ def members(cls, published):
                 found.setdefault(name, signature(getattr(cls, name)))
     if issubclass(cls, Function):
         del found["at"]  # the engine's way in; users evaluate a problem
-    return [name + call for name, call in found.items() if not re.match(r"_|set_.*_request", name)]
+    hidden = {name for base in cls.__mro__ for name in INTERNAL.get(base.__name__, ())}
+    shown = (name for name in found if name not in hidden and not re.match(r"_|set_.*_request", name))
+    return [name + found[name] for name in shown]
 
 
 def is_called(cls):

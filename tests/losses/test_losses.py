@@ -70,7 +70,7 @@ def test_the_excess_gives_a_line_below_the_loss(loss, share):
     x, y = np.linspace(0.05, 0.85, 9)[:, None], np.ones((9, 1))
     value, first, _ = loss.terms(x, y)
     everywhere = np.linspace(-9, 9, 721)
-    line = value + share * first * (everywhere - x) - loss._excess(x, y, share)
+    line = value + share * first * (everywhere - x) - loss.dual_excess(x, y, share)
     assert (loss.value(everywhere, y) >= line - 1e-12).all()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import _io
-from .._jobs._components import Components
+from .._model._components import Components
 from . import _options
 from ._observations import Observations
 from ._summary import Summary

@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse
 
 from .. import _io
-from .._jobs.complete._cells import ObservationError
+from .._data._cells import ObservationError
 
 
 @dataclass(frozen=True)

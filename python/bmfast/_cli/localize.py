@@ -9,8 +9,8 @@ import pandas as pd
 import scipy.sparse
 
 from .. import _io
+from .._data._errors import EntryError
 from .._io._cells import Kind, kind_of, value_of
-from .._jobs._entries import EntryError
 from .._jobs.localize import Localization, localize
 from .._plot import _localization
 from . import _options

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from .. import _io
-from .._jobs._samples import WeightError
+from .._data._samples import WeightError
 from .._jobs.pca import WeightedPCA, weighted_pca
 from .._plot import _pca
 from . import _matrices, _options

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from .. import _io
+from .._data._errors import EntryError
 from .._engine import Settings
-from .._jobs._entries import EntryError
 from .._jobs.tomography import Tomography
 from .._jobs.tomography._inputs import listed_counts, listed_least_squares
 from .._jobs.tomography._misfits import Likelihood, Misfit

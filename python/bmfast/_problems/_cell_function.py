@@ -33,7 +33,7 @@ class CellFunction(Function):
 
     def data(self, dtype: type[np.floating] = np.float64) -> Data:
         """The loss and the data, as the kernels take them."""
-        spec = self.loss._spec()
+        spec = self.loss.kernel_spec()
         assert spec
         weights = None if self.weights is None else self.weights.astype(dtype, copy=False)
         return spec, self.observed.astype(dtype, copy=False), weights, None
@@ -44,7 +44,7 @@ class CellFunction(Function):
         layout = self.operator._layout
         out, ones = np.empty((3, layout.cols)), (np.ones((layout.rows, 8)), np.ones((layout.cols, 8)) / 8)
         layout.column_curvature(
-            (Squared()._spec(), *self.data()[1:]), *ones, ones[1], None, out, thread_count()
+            (Squared().kernel_spec(), *self.data()[1:]), *ones, ones[1], None, out, thread_count()
         )
         return out[0]
 
@@ -109,5 +109,5 @@ class CellEvaluation(Evaluation):
             return (1 - share) ** 2 * self.value
         x = f.operator._products(self.U, self.V)
         if f.weights is None:
-            return float(f.loss._excess(x, f.observed, share).sum())
-        return float(f.weights @ f.loss._excess(np.where(f.weights > 0, x, 0), f.observed, share))
+            return float(f.loss.dual_excess(x, f.observed, share).sum())
+        return float(f.weights @ f.loss.dual_excess(np.where(f.weights > 0, x, 0), f.observed, share))

@@ -66,7 +66,7 @@ class Objective(Function):
         # Exactly one of these holds the data: in the layout's order for the fused kernels, else as given.
         self._cells: CellFunction | None = None
         self._data: tuple[Array, Array | None] | None = None
-        if isinstance(operator, Cells) and self.loss._spec():
+        if isinstance(operator, Cells) and self.loss.kernel_spec():
             arranged = None if weights is None else operator._arrange(weights)
             self._cells = CellFunction(operator, self.loss, operator._arrange(observed), arranged)
         else:
@@ -106,7 +106,7 @@ class Objective(Function):
 
     def _tail_reach(self, U: Array, V: Array) -> float:
         observed, weights = self._given()
-        if (signs := self.loss._tail(observed)) is None:
+        if (signs := self.loss.falling_side(observed)) is None:
             return 0.0
         return float((signs * self.operator.apply(U, V)).max(initial=0, where=weights is None or weights > 0))
 
@@ -132,7 +132,7 @@ class Measured(Evaluation):
 
     def __init__(self, function: Objective, U: Array, V: Array) -> None:
         self.function, self.U, self.V = function, U, V
-        operator, spec = function.operator, function.loss._spec()
+        operator, spec = function.operator, function.loss.kernel_spec()
         self._products: Pair | None = None
         if isinstance(operator, Fused) and operator._fuses_losses and spec:
             terms = np.empty((4, operator.size))
@@ -173,4 +173,4 @@ class Measured(Evaluation):
 
     def excess(self, share: float) -> float:
         f = self.function
-        return 0.0 if share == 1 else float(self._weigh(f.loss._excess(self.x, f.observed, share)).sum())
+        return 0.0 if share == 1 else float(self._weigh(f.loss.dual_excess(self.x, f.observed, share)).sum())

@@ -29,7 +29,7 @@ class UnlistedZeros(CellFunction):
     """The observations and weights are those of the listed cells. Every other cell is a 0 of weight 1."""
 
     def __init__(self, listed: Entries, loss: Loss, observed: Array, weights: Array | None) -> None:
-        if not loss._spec():
+        if not loss.kernel_spec():
             raise ValueError(f"Unlisted zeros need one of the built-in losses, not {type(loss).__name__}.")
         observed = listed._arrange(np.asarray(observed, dtype=np.float64))
         loss.check(observed)
@@ -84,7 +84,7 @@ class _Evaluation(CellEvaluation):
         x, weights, rest = self._listed
         # A zero's excess over its loss is at most 1 - share, and under Poisson's loss has a closed form.
         part = 1 - share + (xlogy(share, share) if type(f.loss) is Poisson else 0.0)
-        return float(weights @ f.loss._excess(x, f.observed, share) + max(part, 0.0) * rest)
+        return float(weights @ f.loss.dual_excess(x, f.observed, share) + max(part, 0.0) * rest)
 
 
 class _Gradient(Adjoint):

@@ -26,6 +26,8 @@ def is_own(cls: type) -> bool:
 
 def tag_of(cls: type) -> str:
     area = cls.__module__.removeprefix("bmfast.").removeprefix("_jobs.").split(".")[0]
+    if area in ("_data", "_model"):  # their classes keep the tags of the released files
+        area = "samples" if cls.__module__.endswith("._samples") else "complete"
     return vars(cls).get("_saved_as", f"{area.lstrip('_')}.{cls.__name__}")
 
 

@@ -53,15 +53,15 @@ class Loss(ABC):
                 f" {self.domain}."
             )
 
-    def _tail(self, y: Array) -> Array | None:
+    def falling_side(self, y: Array) -> Array | None:
         """For each observation, the sign of a unitless x in which the loss falls for ever, or 0."""
         return None
 
-    def _spec(self) -> tuple[str, float, float] | None:
+    def kernel_spec(self) -> tuple[str, float, float] | None:
         """The loss as the kernels take it, if it is compiled."""
         return None
 
-    def _excess(self, x: Array, y: Array, share: float) -> Array:
+    def dual_excess(self, x: Array, y: Array, share: float) -> Array:
         """At least loss(x) + conjugate(z) - z x, for z = share * loss'(x) and share in [0, 1]."""
         value, first, _ = self.terms(x, y)
         conjugate = self.conjugate(share * first, y)

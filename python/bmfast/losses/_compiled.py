@@ -15,18 +15,18 @@ class CompiledLoss(Loss):
     convex = True
 
     def __init_subclass__(cls) -> None:
-        if "terms" in vars(cls) and "_spec" not in vars(cls):
+        if "terms" in vars(cls) and "kernel_spec" not in vars(cls):
             raise TypeError(
                 f"{cls.__name__} changes the terms of a compiled loss, which a solve would ignore. "
                 "Subclass bmfast.losses.Loss instead."
             )
 
-    def _spec(self) -> tuple[str, float, float] | None:
+    def kernel_spec(self) -> tuple[str, float, float] | None:
         return self.name, 1.0, 1.0
 
     def terms(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
         x, y = np.broadcast_arrays(real_array(x, "x", finite=False), real_array(y, "y", finite=False))
-        out, spec = np.empty((3, x.size)), self._spec()
+        out, spec = np.empty((3, x.size)), self.kernel_spec()
         assert spec
         kernels.losses.terms(spec, x.ravel(), y.ravel(), out, thread_count())
         value, first, second = out.reshape(3, *x.shape)
@@ -40,7 +40,7 @@ class ScaledLoss(CompiledLoss):
     def __post_init__(self) -> None:
         positive(self.scale, "scale")
 
-    def _spec(self) -> tuple[str, float, float] | None:
+    def kernel_spec(self) -> tuple[str, float, float] | None:
         return self.name, float(self.scale), 1.0
 
 
@@ -56,7 +56,7 @@ class Squared(CompiledLoss):
 
     name = "squared"
 
-    def _spec(self) -> tuple[str, float, float]:
+    def kernel_spec(self) -> tuple[str, float, float]:
         return self.name, 1.0, 1.0
 
     def conjugate(self, z: Array, y: Array) -> Array:
@@ -118,7 +118,7 @@ class Logistic(CompiledLoss):
     def check(self, y: Array) -> None:
         self._refuse(y, (y < 0) | (y > 1))
 
-    def _tail(self, y: Array) -> Array:
+    def falling_side(self, y: Array) -> Array:
         return 1.0 * (y == 1) - (y == 0)
 
 
@@ -145,5 +145,5 @@ class Poisson(CompiledLoss):
     def check(self, y: Array) -> None:
         self._refuse(y, y < 0)
 
-    def _tail(self, y: Array) -> Array:
+    def falling_side(self, y: Array) -> Array:
         return -1.0 * (y == 0)

@@ -26,7 +26,7 @@ class Laplace(ScaledLoss):
         t = np.subtract(x, y) / self.scale
         return np.abs(t), np.sign(t) / self.scale, np.zeros_like(t)
 
-    def _spec(self) -> None:
+    def kernel_spec(self) -> None:
         return None
 
 
@@ -37,5 +37,5 @@ class RoundedLaplace(ScaledLoss):
     name = "rounded laplace"
     width: float = 1.0
 
-    def _spec(self) -> tuple[str, float, float]:
+    def kernel_spec(self) -> tuple[str, float, float]:
         return "huber", self.width, 1 / self.width / self.scale

@@ -7,9 +7,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from .._checks import Array, whole_number
-from .._jobs._components import Components
 from .._jobs.pca import weighted_pca
 from .._jobs.rpca import robust_pca
+from .._model._components import Components
 from ._base import Transformer
 
 

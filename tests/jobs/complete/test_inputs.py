@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import bmfast as bm
-from bmfast._jobs.complete._cells import ObservationError
-from bmfast._jobs.complete._inputs import read
+from bmfast._data._cells import ObservationError
+from bmfast._data._inputs import read
 
 pytestmark = pytest.mark.filterwarnings("error")
 NAMES = ("user", "film", "stars")

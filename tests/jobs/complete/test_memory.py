@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import bmfast as bm
-from bmfast._jobs.complete import _chunks
+from bmfast._data import _chunks
 from bmfast._problems import _unlisted
 
 

@@ -7,22 +7,22 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from ..._checks import magnitude, non_negative, refuse_tiny
+from ..._data._cells import Cells, cleaned
+from ..._data._chunks import tally
+from ..._data._inputs import Form, read
+from ..._data._units import choose_units, extremes
 from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
+from ..._model import _exchange
+from ..._model._checkpoint import Keeper
+from ..._model._completion import Choices, Completion
+from ..._model._fit import Fitter
+from ..._model._part import Part
+from ..._model._predictor import Predictor
+from ..._model._program import Recipe
+from ..._model._warm_start import start_from
 from ..._team import Team
 from ...losses._base import Loss, as_loss
 from ...operators import Entries
-from . import _exchange
-from ._cells import Cells, cleaned
-from ._checkpoint import Keeper
-from ._chunks import tally
-from ._completion import Choices, Completion
-from ._fit import Fitter
-from ._inputs import Form, read
-from ._part import Part
-from ._predictor import Predictor
-from ._program import Recipe
-from ._units import choose_units, extremes
-from ._warm_start import start_from
 
 
 def complete(

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse
 
 from ..._checks import LARGEST, Array, real_array, refuse_tiny
+from ..._data._errors import EntryError
 from ..._memory import require_memory
 from ..._warnings import warn
-from .._entries import EntryError
 from ._graph import Graph
 
 _BYTES_PER_POINT = 4000  # some dozens of copies of a factor of rank 10

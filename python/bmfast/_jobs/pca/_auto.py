@@ -4,8 +4,8 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Session, Solution
+from ..._model._path import Path, follow, rank_zero
 from ..._warnings import warn
-from ..complete._path import Path, follow, rank_zero
 from ._program import Program
 
 _SHARE = 0.1

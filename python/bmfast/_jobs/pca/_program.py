@@ -7,11 +7,11 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Solution
+from ..._model._model import Model
 from ..._problems import NuclearProblem, Objective, Offsets, Problem, PSDProblem
 from ..._problems._nuclear import NuclearPoint
 from ..._problems._problem import FLOOR_SHARE
 from ...operators import Identity
-from ..complete._model import Model
 
 _LEAST_SHARE = 1e-12  # of the total: rounding in the largest column must stay below the floor
 

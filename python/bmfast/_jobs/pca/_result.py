@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..._checks import Array
+from ..._data._samples import Layout, Samples, read_samples
 from ..._engine import Solution
-from .._components import Components
-from .._samples import Layout, Samples, read_samples
-from ..complete._completion import _with_factors
-from ..complete._path import Path
+from ..._model._completion import _with_factors
+from ..._model._components import Components
+from ..._model._path import Path
 from ._program import Program
 from ._rows import solve_rows
 

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 
 from ..._checks import Array
+from ..._data._chunks import chunks
 from ..._native import kernels, thread_count
 from ..._problems._factors import triangular_root
-from ..complete._chunks import chunks
 
 # Of a row's mean curvature. It holds still the directions that the row's cells leave free.
 _DAMPING = 1e-11

@@ -6,9 +6,9 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from ..._checks import Array, non_negative, whole_number
+from ..._data._samples import Layout, Samples, read_samples
 from ..._engine import Settings, Solution, SolveOptions, open_session, warn_unless_certified
 from ..._warnings import warn
-from .._samples import Layout, Samples, read_samples
 from ._auto import choose_lam
 from ._fit import fit
 from ._program import Program

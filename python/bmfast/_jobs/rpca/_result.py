@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..._checks import Array
+from ..._data._samples import Samples, read_samples
+from ..._model._components import Components
+from ..._model._new_rows import newton
 from ...losses import LogCosh
-from .._components import Components
-from .._samples import Samples, read_samples
-from ..complete._new_rows import newton
 
 _SCALES_TO_AN_OUTLIER = 3
 

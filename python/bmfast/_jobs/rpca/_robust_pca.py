@@ -4,8 +4,8 @@ import math
 from typing import Any, Literal, Unpack
 
 from ..._checks import positive
+from ..._data._samples import read_samples
 from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
-from .._samples import read_samples
 from ._fit import fit
 from ._result import RobustPCA
 

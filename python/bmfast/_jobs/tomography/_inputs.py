@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse
 
 from ..._checks import SMALLEST, Array
+from ..._data._errors import EntryError
 from ..._memory import require_memory
-from .._entries import EntryError
 from ._misfits import Counts, LeastSquares
 from ._paulis import LETTERS, MOST_QUBITS, masks_of, numbers
 

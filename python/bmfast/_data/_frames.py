@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._memory import require_memory
-from ..._warnings import warn
+from .._memory import require_memory
+from .._warnings import warn
 from ._arrays import as_numbers, from_matrix, from_triples, is_number
 from ._cells import Cells, ObservationError
 from ._labels import UNKNOWN, Labels, describe, show

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._memory import require_memory
-from ._chunks import chunks
-from ._labels import UNKNOWN
+from .._data._chunks import chunks
+from .._data._labels import UNKNOWN
+from .._memory import require_memory
 from ._predictor import Predictor, find
 
 # A row of the table, and its copies while the blocks are joined.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._checks import LARGEST, magnitude
-from ...operators import Entries
+from .._checks import LARGEST, magnitude
+from ..operators import Entries
 from ._labels import Labels
 
 # Up to here a copy is cheap, and it shields the result from later changes to the user's arrays.

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._checks import Array
-from ..._engine import Settings
-from ..._team import Team
-from ._cells import Cells
-from ._chunks import tally
+from .._checks import Array
+from .._data._cells import Cells
+from .._data._chunks import tally
+from .._data._labels import Labels, number
+from .._engine import Settings
+from .._team import Team
 from ._completion import Completion
-from ._labels import Labels, number
 from ._part import Part
 from ._program import Recipe
 
@@ -20,7 +20,7 @@ def check_shareable(team: Team, recipe: Recipe, lam: float | None, settings: Set
     refused = {
         "lam=0": lam == 0,
         'unlisted="zero"': recipe.unlisted_zero,
-        f"the {recipe.loss.name} loss": not recipe.loss._spec(),
+        f"the {recipe.loss.name} loss": not recipe.loss.kernel_spec(),
         "solver=": settings.solver is not None,
         "an init= that is not an earlier fit": not isinstance(settings.init, Completion | None),
     }

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._memory import require_memory
-from ..._warnings import warn
-from ._cells import Cells
-from ._chunks import chunks
-from ._inputs import Form
-from ._labels import UNKNOWN, Labels, describe
+from .._data._cells import Cells
+from .._data._chunks import chunks
+from .._data._inputs import Form
+from .._data._labels import UNKNOWN, Labels, describe
+from .._data._units import Units
+from .._memory import require_memory
+from .._warnings import warn
 from ._model import Model
-from ._units import Units
 
 
 @dataclass(frozen=True, eq=False)

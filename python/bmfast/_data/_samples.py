@@ -10,11 +10,11 @@ from scipy import sparse
 from .._checks import LARGEST, SMALLEST, Array, magnitude, refuse_tiny
 from .._memory import require_memory
 from .._warnings import warn
-from .complete._arrays import as_numbers
-from .complete._cells import Cells, ObservationError
-from .complete._inputs import Form, read, read_new
-from .complete._labels import Labels, describe
-from .complete._weights import of_matrix
+from ._arrays import as_numbers
+from ._cells import Cells, ObservationError
+from ._inputs import Form, read, read_new
+from ._labels import Labels, describe
+from ._weights import of_matrix
 
 _BYTES_PER_CELL = 64  # the data and the weights, their copies in the kernels' order, and the residuals
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._certificate import Review
-from ..._checks import Array
-from ..._engine import Session, Solution, run
-from ..._problems import Problem
+from .._certificate import Review
+from .._checks import Array
+from .._engine import Session, Solution, run
+from .._problems import Problem
 
 ROUGH = 3e-2  # the gap to which each fit is taken
 # The first lam is this far above the estimate of the least that gives rank 0, so that it does so on all the

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._checks import Array
-from ..._engine import Solution
-from ...losses import Laplace, Loss, Squared
-from ...losses._laplace import RoundedLaplace
-from ._cells import Cells
-from ._chunks import tally
+from .._checks import Array
+from .._data._cells import Cells
+from .._data._chunks import tally
+from .._engine import Solution
+from ..losses import Laplace, Loss, Squared
+from ..losses._laplace import RoundedLaplace
 from ._model import Model
 from ._program import Program, Recipe, count_penalty
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._checks import Array
-from ..._team import ALONE, Team
-from ._cells import Cells
-from ._labels import Labels
+from .._checks import Array
+from .._data._cells import Cells
+from .._data._labels import Labels
+from .._team import ALONE, Team
 from ._model import Model
 
 

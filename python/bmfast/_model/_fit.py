@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._engine import Session, Solution, run
-from ..._problems._factors import standard_signs
-from ...operators import Entries
+from .._data._cells import Cells
+from .._engine import Session, Solution, run
+from .._problems._factors import standard_signs
+from ..operators import Entries
 from . import _hold_out, _path
-from ._cells import Cells
 from ._checkpoint import Keeper, Progress
 from ._hold_out import HeldOut
 from ._model import Model

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..._engine import Settings, Solution, open_session
-from ..._problems._factors import balancing, standard_signs, triangular_root
-from ...losses._base import Loss
+from .._data._cells import cleaned
+from .._data._chunks import tally
+from .._data._inputs import read_new
+from .._engine import Settings, Solution, open_session
+from .._problems._factors import balancing, standard_signs, triangular_root
+from ..losses._base import Loss
 from . import _fit, _intervals, _path
-from ._cells import cleaned
-from ._chunks import tally
 from ._hold_out import HeldOut
-from ._inputs import read_new
 from ._new_rows import RowRule
 from ._part import Part
 from ._predictor import Predictor

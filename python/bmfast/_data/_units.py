@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._team import Team
-from ..._warnings import warn
-from ...losses._base import Loss
+from .._team import Team
+from .._warnings import warn
+from ..losses._base import Loss
 from ._cells import Cells
 from ._chunks import chunks, tally
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._checks import Array
-from ..._team import Team
-from ...losses import Loss, Poisson, Squared
-from ...operators import Entries
-from ._cells import Cells
-from ._chunks import chunks
+from .._checks import Array
+from .._data._cells import Cells
+from .._data._chunks import chunks
+from .._team import Team
+from ..losses import Loss, Poisson, Squared
+from ..operators import Entries
 from ._model import Model
 from ._part import Part
 from ._program import Program, Recipe

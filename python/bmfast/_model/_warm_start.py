@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..._warnings import warn
-from ._cells import Cells
-from ._labels import UNKNOWN, Labels
+from .._data._cells import Cells
+from .._data._labels import UNKNOWN, Labels
+from .._data._units import Units
+from .._warnings import warn
 from ._model import Model
 from ._predictor import Predictor
-from ._units import Units
 
 
 def start_from(earlier: Predictor, cells: Cells, units: Units) -> Model | None:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._storage import _archive
-from ..._storage._atomic import check_writable
-from ._cells import Cells
-from ._chunks import chunks
+from .._data._cells import Cells
+from .._data._chunks import chunks
+from .._storage import _archive
+from .._storage._atomic import check_writable
 from ._hold_out import HeldOut, cell_keys, mixed
 from ._model import Model
 from ._part import Part

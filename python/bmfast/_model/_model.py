@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._chunks import chunks
-from ._labels import UNKNOWN
+from .._data._chunks import chunks
+from .._data._labels import UNKNOWN
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logit
 
-from ..._checks import Array
-from ..._engine import Solution
-from ..._problems import NuclearProblem, Objective, Problem
-from ..._problems._function import Function
-from ..._problems._offsets import Offsets
-from ..._problems._shared import Shared
-from ..._problems._unlisted import UnlistedZeros
-from ..._team import Team
-from ...losses import Loss, Squared
-from ...losses._compiled import ScaledLoss
-from ...operators import Entries
-from ._chunks import chunks, tally
+from .._checks import Array
+from .._data._chunks import chunks, tally
+from .._engine import Solution
+from .._problems import NuclearProblem, Objective, Problem
+from .._problems._function import Function
+from .._problems._offsets import Offsets
+from .._problems._shared import Shared
+from .._problems._unlisted import UnlistedZeros
+from .._team import Team
+from ..losses import Loss, Squared
+from ..losses._compiled import ScaledLoss
+from ..operators import Entries
 from ._model import Model
 from ._part import Part
 

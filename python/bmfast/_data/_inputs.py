@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._warnings import warn
+from .._warnings import warn
 from . import _arrays, _frames, _weights
 from ._cells import Cells
 from ._frames import WideFrame

@@ -1,0 +1,1 @@
+"""Users' objects in, checked arrays out: cells, labels, frames, weights and units."""
