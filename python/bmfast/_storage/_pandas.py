@@ -59,6 +59,12 @@ def _dtype_name(dtype: Any) -> str:
     return "string" if str(dtype) == "string[pyarrow]" else str(dtype)
 
 
+def _extension_array(items: np.ndarray, name: str) -> Any:
+    # Before pandas 3, "str" is NumPy's text type, which would spell each gap as "nan".
+    dtype = pd.api.types.pandas_dtype(name)
+    return items if isinstance(dtype, np.dtype) else pd.array(items, dtype)
+
+
 # kind: (type, to parts, from them). Each type comes before any that it derives from.
 _KINDS: dict[str, tuple[type, Callable[[Any], list[Any]], Callable[..., Any]]] = {
     "pandas.NA": (type(pd.NA), lambda _: [], lambda: pd.NA),
@@ -93,7 +99,7 @@ _KINDS: dict[str, tuple[type, Callable[[Any], list[Any]], Callable[..., Any]]] =
     "pandas.ExtensionArray": (
         pd.api.extensions.ExtensionArray,
         lambda column: [column.to_numpy(dtype=object), _dtype_name(column.dtype)],
-        pd.array,
+        _extension_array,
     ),
     "pandas.RangeIndex": (
         pd.RangeIndex,
