@@ -152,18 +152,31 @@ class Pass {
   std::vector<Workspace<T>> workspaces_;
 };
 
-// sum of a[k] * b[k], and of h[k] * t[k]^2
 template <class T>
 using Values = Eigen::Map<const Eigen::Array<T, Eigen::Dynamic, 1>>;
 
-template <class T>
-inline T dot(Index count, const T* a, const T* b) {
-  return (Values<T>(a, count) * Values<T>(b, count)).sum();
+// The total of run(first, length) over short runs of [0, count), which keep float32's rounding error small.
+template <class Run>
+inline double sum_of_runs(Index count, Run run) {
+  constexpr Index kRun = 512;
+  double total = 0;
+  for (Index first = 0; first < count; first += kRun) total += run(first, std::min(kRun, count - first));
+  return total;
 }
 
+// sum of a[k] * b[k]
 template <class T>
-inline T weighted_square(Index count, const T* h, const T* t) {
-  return h ? (Values<T>(h, count) * Values<T>(t, count).square()).sum() : dot(count, t, t);
+inline double dot(Index count, const T* a, const T* b) {
+  return sum_of_runs(count,
+                     [=](Index k, Index n) { return (Values<T>(a + k, n) * Values<T>(b + k, n)).sum(); });
+}
+
+// sum of h[k] * t[k]^2, where a null h means 1
+template <class T>
+inline double weighted_square(Index count, const T* h, const T* t) {
+  if (!h) return dot(count, t, t);
+  return sum_of_runs(
+      count, [=](Index k, Index n) { return (Values<T>(h + k, n) * Values<T>(t + k, n).square()).sum(); });
 }
 
 }  // namespace bmfast

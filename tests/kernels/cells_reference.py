@@ -10,6 +10,7 @@ from scipy.special import expit, xlogy
 LAYOUTS = ["sparse", "dense", "listed"]
 LOSSES = ["squared", "logcosh", "huber", "logistic", "poisson"]
 SCALE, FACTOR = 0.7, 1.3
+TOLERANCE = {np.float64: 1e-11, np.float32: 1e-4}
 
 
 class Shape(NamedTuple):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from kernels.cells_reference import AWKWARD, Cells, Shape, assert_close, shapes, unwritten
+from kernels.cells_reference import AWKWARD, TOLERANCE, Cells, Shape, assert_close, shapes, unwritten
 
 pytestmark = pytest.mark.parametrize("kind", ["sparse", "dense"])
 
@@ -41,6 +41,17 @@ def test_awkward_sizes(kernels, kind, threads):
 @given(shape=shapes)
 def test_any_size(kernels, kind, shape):
     check_products(kernels, kind, shape, 2)
+
+
+def test_single_precision(kernels, kind):
+    for shape in AWKWARD:
+        cells = Cells.random(kernels, kind, shape, dtype=np.float32)
+        (U, V), z, Z = cells.factors(shape.rank, np.float32), cells.data[1], cells.Y * cells.mask
+        x, ZV, ZtU = unwritten(z, U, V)
+        cells.layout.products(U, V, x, 3)
+        cells.layout.multiply(z, U, V, ZV, ZtU, 3)
+        for found, expected in (x, (U @ V.T)[cells.mask]), (ZV, Z @ V), (ZtU, Z.T @ U):
+            assert_close(found, expected, TOLERANCE[np.float32])
 
 
 def test_every_rank_up_to_three_register_blocks(kernels, kind):

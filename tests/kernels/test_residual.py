@@ -1,21 +1,26 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernels.cells_reference import AWKWARD, LAYOUTS, LOSSES, Cells, Shape, assert_close, shapes, unwritten
+from kernels import cells_reference
+from kernels.cells_reference import AWKWARD, LAYOUTS, LOSSES, TOLERANCE, Cells, Shape, shapes, unwritten
 
 pytestmark = pytest.mark.parametrize("kind", LAYOUTS)
 
 
 def check_derivatives(cells, rank, threads):
     layout, data = cells.layout, cells.data
-    (U, V), (A, B), (L, R) = cells.factors(rank), cells.factors(rank), cells.factors(abs(rank - 6))
-    values, G, H, _ = cells.terms(U @ V.T)
+    dtype = data[1].dtype
+    assert_close = partial(cells_reference.assert_close, tolerance=TOLERANCE[dtype.type])
+    (U, V), (A, B), (L, R) = (cells.factors(each, dtype) for each in (rank, rank, abs(rank - 6)))
+    values, G, H, _ = cells.terms(U.astype(float) @ V.T)
     K = A @ V.T + U @ B.T
 
     assert_close(layout.value_gradient(data, U, V, None, None, None, threads), values.sum())
-    for z in (None, np.full(layout.cells, np.nan)):
+    for z in (None, np.full(layout.cells, np.nan, dtype)):
         left, right = unwritten(U, V)
         assert_close(layout.value_gradient(data, U, V, left, right, z, threads), values.sum())
         assert_close(left, G @ V)
@@ -51,6 +56,14 @@ def test_every_loss(kernels, kind, loss):
 @given(shape=shapes, loss=st.sampled_from(LOSSES), weighted=st.booleans())
 def test_any_size(kernels, kind, shape, loss, weighted):
     check_derivatives(Cells.random(kernels, kind, shape, loss, weighted), shape.rank, 2)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_single_precision(kernels, kind, loss):
+    # Huber's second derivative jumps, so it gets only the shape on which no cell is within rounding of that.
+    for shape in [Shape(7, 13, 5), Shape(3, 1301, 4, 0.9), Shape(331, 67, 90)][: 1 if loss == "huber" else 3]:
+        cells = Cells.random(kernels, kind, shape, loss, True, np.float32)
+        check_derivatives(cells, shape.rank, 3)
 
 
 def test_the_same_threads_give_the_same_bits(kernels, kind):

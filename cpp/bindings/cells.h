@@ -1,0 +1,65 @@
+// What the bindings of the kernels on cells share. The kernels are methods of the two layouts.
+#pragma once
+
+#include "bindings/loss_spec.h"
+#include "kernels/dense_layout.h"
+#include "kernels/pass.h"
+
+// Every kernel calls these operations, and they are slow to compile. So cells.cpp alone instantiates them.
+#define BMFAST_OPERATIONS(how, Layout, T)                                                      \
+  how void bmfast::Layout::products(const Batch&, const T*, const Side<T>&, T*) const;         \
+  how void bmfast::Layout::gather(const Batch&, const T*, const Side<T>&, T*, const T*) const; \
+  how void bmfast::Layout::scatter(const Batch&, const T*, const T*, Index, T*, const T*) const
+#define BMFAST_ALL_OPERATIONS(how)             \
+  BMFAST_OPERATIONS(how, DenseLayout, float);  \
+  BMFAST_OPERATIONS(how, DenseLayout, double); \
+  BMFAST_OPERATIONS(how, SparseLayout, float); \
+  BMFAST_OPERATIONS(how, SparseLayout, double)
+
+BMFAST_ALL_OPERATIONS(extern template);
+
+namespace bmfast::binding {
+
+using Arg = py::handle;
+using DenseType = py::class_<DenseLayout>;
+using SparseType = py::class_<SparseLayout>;
+
+// Each adds the methods in the file of its name.
+void define_products(DenseType& dense, SparseType& sparse);
+void define_derivatives(DenseType& dense, SparseType& sparse);
+void define_sweep(DenseType& dense, SparseType& sparse);
+
+// Python passes (loss, y, weights or None, listed cells or None).
+template <class T, class Layout>
+Data<T> data_of(const Layout& layout, const py::tuple& data) {
+  require(data.size() == 4, "data", "must be (loss, y, weights, listed)");
+  const SparseLayout* listed = data[3].cast<const SparseLayout*>();
+  if (listed) {
+    require(std::is_same_v<Layout, DenseLayout> && listed->rows() == layout.rows() &&
+                listed->cols() == layout.cols(),
+            "listed", "needs a dense layout of the same shape");
+  }
+  const Index count = listed ? listed->cells() : layout.cells();
+  return {loss_spec(data[0]), vector<const T>(data[1], "y", count),
+          optional_vector<const T>(data[2], "weights", count), listed};
+}
+
+// A pair of arrays with the layout's row counts and one width.
+template <class T>
+struct Pair {
+  Matrix<T> left, right;
+
+  template <class Layout>
+  Pair(const Layout& layout, Arg first, Arg second, Index width = kAnySize)
+      : left(matrix<T>(first, "the rows' array", layout.rows(), width)),
+        right(matrix<T>(second, "the columns' array", layout.cols(), left.cols)) {}
+  Pair() = default;
+};
+
+// Calls body(T{}), where T is float for a float32 array, and otherwise double.
+template <class Body>
+auto in_precision_of(Arg array, Body&& body) {
+  return py::array_t<float>::check_(array) ? body(float{}) : body(double{});
+}
+
+}  // namespace bmfast::binding

@@ -1,0 +1,71 @@
+// A loss on the cells and its derivatives, in U's precision.
+#include "bindings/cells.h"
+#include "kernels/residual.h"
+
+namespace bmfast::binding {
+namespace {
+
+template <class Layout>
+void define_on(py::class_<Layout>& type) {
+  type.def("value_gradient",
+           [](const Layout& layout, py::tuple data, Arg U, Arg V, Arg GV, Arg GtU, Arg z, int threads) {
+             return in_precision_of(U, [&](auto zero) {
+               using T = decltype(zero);
+               const auto f = data_of<T>(layout, data);
+               const Pair<const T> at(layout, U, V);
+               const Pair<T> out = GV.is_none() ? Pair<T>() : Pair<T>(layout, GV, GtU, at.left.cols);
+               T* derivatives = optional_vector<T>(z, "z", layout.cells());
+               py::gil_scoped_release release;
+               return value_gradient(layout, f, at.left, at.right, out.left, out.right, derivatives, threads);
+             });
+           });
+  type.def("hessian_vector", [](const Layout& layout, py::tuple data, Arg U, Arg V, Arg A, Arg B, Arg left,
+                                Arg right, int threads) {
+    in_precision_of(U, [&](auto zero) {
+      using T = decltype(zero);
+      const auto f = data_of<T>(layout, data);
+      const Pair<const T> at(layout, U, V), along(layout, A, B, at.left.cols);
+      const Pair<T> out(layout, left, right, at.left.cols);
+      py::gil_scoped_release release;
+      hessian_vector(layout, f, at.left, at.right, along.left, along.right, out.left, out.right, threads);
+    });
+  });
+  type.def("hessian_form", [](const Layout& layout, py::tuple data, Arg U, Arg V, Arg A, Arg B, int threads) {
+    return in_precision_of(U, [&](auto zero) {
+      using T = decltype(zero);
+      const auto f = data_of<T>(layout, data);
+      const Pair<const T> at(layout, U, V), along(layout, A, B, at.left.cols);
+      py::gil_scoped_release release;
+      return hessian_form(layout, f, at.left, at.right, along.left, along.right, threads);
+    });
+  });
+  type.def("curvature", [](const Layout& layout, py::tuple data, Arg U, Arg V, Arg L, Arg R, int threads) {
+    return in_precision_of(U, [&](auto zero) {
+      using T = decltype(zero);
+      const auto f = data_of<T>(layout, data);
+      const Pair<const T> at(layout, U, V), along(layout, L, R);
+      py::gil_scoped_release release;
+      return curvature(layout, f, at.left, at.right, along.left, along.right, threads);
+    });
+  });
+  type.def("hessian_diagonal",
+           [](const Layout& layout, py::tuple data, Arg U, Arg V, Arg left, Arg right, int threads) {
+             in_precision_of(U, [&](auto zero) {
+               using T = decltype(zero);
+               const auto f = data_of<T>(layout, data);
+               const Pair<const T> at(layout, U, V);
+               const Pair<T> out(layout, left, right, at.left.cols);
+               py::gil_scoped_release release;
+               hessian_diagonal(layout, f, at.left, at.right, out.left, out.right, threads);
+             });
+           });
+}
+
+}  // namespace
+
+void define_derivatives(DenseType& dense, SparseType& sparse) {
+  define_on(dense);
+  define_on(sparse);
+}
+
+}  // namespace bmfast::binding
