@@ -9,7 +9,7 @@ import bmfast
 ROOT = Path(bmfast.__file__).parent
 # Lowest first, as in docs/architecture.md. A part may import from itself and from those before it.
 LAYERS = """
-    _warnings _memory _checks _team _native _storage _figures _io
+    _warnings _cgroups _memory _checks _team _native _storage _figures _io
     losses operators
     _data _problems
     _certificate solvers

@@ -1,10 +1,9 @@
 """Refuse work that cannot fit in memory, before any of it is taken."""
 
-import contextlib
-import math
 import os
 import sys
-from pathlib import Path
+
+from ._cgroups import memory_allowance
 
 
 def require_memory(size: float, what: str, advice: str = "") -> None:
@@ -16,8 +15,8 @@ def require_memory(size: float, what: str, advice: str = "") -> None:
 
 
 def memory_limit() -> float:
-    """The least of the machine's memory, its container's and the process's own limit, in bytes."""
-    limits = [math.inf]
+    """The least of the machine's memory, its control groups' and the process's own limit, in bytes."""
+    limits = [memory_allowance()]
     if sys.platform != "win32":
         import resource
 
@@ -25,6 +24,4 @@ def memory_limit() -> float:
         own = resource.getrlimit(resource.RLIMIT_AS)[0]
         if own != resource.RLIM_INFINITY:
             limits.append(own)
-        with contextlib.suppress(OSError, ValueError):  # absent, or the word "max"
-            limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return min(limits)

@@ -1,5 +1,6 @@
 """How many threads the kernels use, and holding BLAS to one thread while they work."""
 
+import math
 import operator
 import os
 import threading
@@ -10,6 +11,8 @@ from functools import cached_property
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
+
+from .._cgroups import cpu_allowance
 
 _MOST_THREADS = 256
 _chosen: ContextVar[int | None] = ContextVar("bmfast_threads", default=None)
@@ -73,7 +76,8 @@ def thread_count() -> int:
     if setting.isdecimal() and int(setting) > 0:
         return min(int(setting), _MOST_THREADS)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)
+    # A quota is rounded down, because threads that outrun it are all stopped until its next period.
+    return max(1, math.floor(min(cores or 1, cpu_allowance(), _MOST_THREADS)))
 
 
 @contextmanager
