@@ -55,7 +55,7 @@ class Outputs:
         After Ctrl-C the best point so far goes to new files only, and the exit code is 130.
         """
         interrupted = fit.status == "interrupted"
-        written = []
+        written: list[str] = []
         # The model comes first: it is small, and the rest can be had from it should the disk fill up.
         writers: list[tuple[str | None, Callable[[str], None]]] = [
             (self.model, fit.save),
@@ -67,7 +67,14 @@ class Outputs:
             if path is not None and interrupted and os.path.isfile(path):
                 click.echo(f"Warning: {path} is left as it was, since the solve was interrupted.", err=True)
             elif path is not None:
-                writer(path)
+                try:
+                    writer(path)
+                except Exception:
+                    if written:
+                        click.echo(
+                            f"Wrote only {', '.join(written)}. The other files are as they were.", err=True
+                        )
+                    raise
                 written.append(path)
         seconds = time.perf_counter() - self.started
         summary.add("time", f"{seconds:.2f} s", seconds=seconds)

@@ -6,7 +6,6 @@ import gzip
 import io
 import math
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -15,7 +14,7 @@ import numpy as np
 import pandas as pd
 import scipy.io
 
-from .._storage._atomic import atomic_write, check_writable
+from .._storage._atomic import atomic_write, check_writable, standard_output
 from ._cells import FORMULA_STARTS, as_labels, value_of
 from ._read import require_extra
 from ._table import Dialect
@@ -109,8 +108,8 @@ def _dialect_for(path: Pathlike, dialect: Dialect) -> Dialect:
 @contextlib.contextmanager
 def _opened(path: Pathlike) -> Iterator[BinaryIO]:
     if os.fspath(path) == "-":
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        with standard_output() as file:
+            yield file
         return
     with atomic_write(path) as file:
         if os.fspath(path).lower().endswith(".gz"):
