@@ -4,6 +4,7 @@ from . import losses as losses
 from . import maxcut as maxcut
 from . import pauli as pauli
 from . import sensing as sensing
+from . import sparse_cholesky as sparse_cholesky
 
 supports_avx2: bool
 vector_bytes: int
