@@ -1,15 +1,18 @@
 """Completion to the optimum
 
-All three solve the plain nuclear-norm program in float64, on MovieLens (100,836 ratings, centred) at lam
-20 and on skewed 2M at lam 45. Skewed ratings are synthetic: rows and columns have log-normal popularity
-(sigma 1 and 1.2), the signal has rank 10 (standard normal factors, component k scaled by 0.5 x 0.8^k), the
-noise is 0.5, and a cell drawn twice is kept once. Skewed 2M is 2 million draws from 20,000 x 5,000.
+All three solvers minimise the plain nuclear-norm program with lam given: 20 on MovieLens (100,836 ratings,
+centred) and 45 on skewed 2M. Skewed ratings are synthetic. Rows and columns have log-normal popularity (sigma
+1 and 1.2), the signal has rank 10 (standard normal factors, component k scaled by 0.5 x 0.8^k), the noise is
+0.5, and a cell that is drawn twice is kept once. Skewed 2M is 2 million draws from 20,000 x 5,000.
 
-bmfast finds the rank and proves its answer; its early sweeps are in float32. The peers are given the rank,
-prove nothing, and are timed until their objective is within 1e-6 of the optimum, which bmfast's must be
-too. cmfrec runs alternating least squares with two conjugate-gradient steps, the fastest on MovieLens of
-one to three steps, with and without its preconditioner, and Cholesky; it is told how many iterations it
-needs. softImpute runs its `als` method, and its time leaves out starting R and building the matrix.
+bmfast finds the rank and proves its answer. All its sweeps here are in float32, and only its objective and
+certificate are in float64. softImpute works in float64, and so does cmfrec except in a row that says float32.
+
+The peers are given the rank and prove nothing. They are timed until their objective is within 1e-6 of the
+optimum, as bmfast's must be. cmfrec is told how many iterations it needs. It runs alternating least squares
+with two conjugate-gradient steps, which on MovieLens was faster than one or three steps, with or without its
+preconditioner, and than Cholesky. softImpute runs its `als` method, and its time leaves out starting R and
+building the matrix.
 """
 
 from dataclasses import replace
@@ -29,15 +32,17 @@ PEERS = ["cmfrec"]
 _ERROR = 1e-6
 
 
-def _cmfrec(trial: Trial, ratings: Ratings, best: Any, iterations: int, repeats: int) -> Timing:
+def _cmfrec(
+    trial: Trial, ratings: Ratings, best: Any, iterations: int, repeats: int, single: bool = False
+) -> Timing:
     """Its value is the objective's relative error."""
     model = trial.peer("cmfrec").CMF(
-        k=best.rank, lambda_=best.lam, niter=iterations, max_cg_steps=2, finalize_chol=False, use_float=False,
+        k=best.rank, lambda_=best.lam, niter=iterations, max_cg_steps=2, finalize_chol=False,
         user_bias=False, item_bias=False, center=False, precompute_for_predictions=False,
-        nthreads=trial.threads,
+        use_float=single, nthreads=trial.threads,
     )  # fmt: skip
     timing = trial.time(partial(model.fit, ratings.matrix()), repeats=repeats, budget=15)
-    U, V = model.A_, model.B_
+    U, V = model.A_.astype(float), model.B_.astype(float)
     squares = np.sum((ratings.products(U, V) - ratings.values) ** 2) + best.lam * (
         np.sum(U**2) + np.sum(V**2)
     )
@@ -62,6 +67,9 @@ def _compare(trial: Trial, work: str, ratings: Ratings, lam: float, cmfrec_itera
         trial.curve(work, "cmfrec", [run.seconds for run in runs], [run.value for run in runs])
         errors_note = f"{note}; its error {runs[-1].value:.1e}"
         trial.compare(work, ours, "cmfrec", runs[-1], target=10, holds=holds, note=errors_note)
+        single = _cmfrec(trial, ratings, best, cmfrec_iterations, 3, single=True)
+        errors_note = f"its error {single.value:.1e}"
+        trial.compare(work, ours, "cmfrec, float32", single, target=10, holds=holds, note=errors_note)
 
     with trial.part(f"{work}, against softImpute"):
         goal, most_seconds = best.objective * (1 + _ERROR), trial.size(max(30, 35 * ours.seconds), tiny=0)

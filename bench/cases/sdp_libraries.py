@@ -4,14 +4,14 @@ Every file is solved with the default settings and a limit of 20 seconds. Times 
 
 For SDPLIB, the error is that of the objective, relative to the published optimum. The published values for
 maxG51 and maxG55 are too low, since feasible points exceed them; those points' values, 4006.2555 and
-12869.8667, are used instead. The mcp, maxG, theta and gpp files must be certified and within 2e-4; qap5,
-truss1 and truss4 within 1e-3; and the others right or not certified. infp1 and infd1 have no solution.
+12869.8667, are used instead. A file meets its target only if the answer is certified and its error is within
+the limit, so a right answer without a proof is a miss. infp1 and infd1 have no solution, and must not be
+reported as solved.
 
 A Gset graph must be certified at 1e-4, with a cut of 96% of the best known, or 90% with negative weights.
 """
 
 import csv
-import math
 import warnings
 from functools import partial
 
@@ -51,10 +51,8 @@ def _sdplib(trial: Trial) -> None:
             )
             continue
         error = abs(-fit.objective / _CORRECTED.get(name, float(row["optimal_value"])) - 1)
-        limit = 1e-3 if fit.certified or name.startswith(("qap", "truss")) else None
-        if name.startswith(("mcp", "maxG", "theta", "gpp")):
-            error, limit = error if fit.certified else math.inf, 2e-4
-        trial.figure(name, "error", error, at_most=limit, note=note)
+        limit = 2e-4 if name.startswith(("mcp", "maxG", "theta", "gpp")) else 1e-3
+        trial.figure(name, "error", error, at_most=limit, holds=fit.certified, note=note)
 
 
 def _gset(trial: Trial) -> None:

@@ -1,18 +1,21 @@
 """Quantum state tomography
 
-The state is a random pure one with 5% of white noise, measured 1,000 times in every Pauli basis. Both
-fitters get the same arrays, as qiskit-experiments hands them over, and only the fitter is timed. bmfast
-finds the certified maximum-likelihood state. The peers minimise a least-squares misfit with cvxpy and SCS,
-at their defaults; the target is judged against the faster one, and needs a fidelity to the true state
-within 0.01 of the peer's.
+The state is a random pure one with 5% of white noise, measured 1,000 times in every Pauli basis. Every fitter
+gets the same arrays, as qiskit-experiments hands them over, and only the fitter is timed. bmfast finds the
+certified maximum-likelihood state, and its fidelity to the true state may be at most 0.01 below a peer's.
 
-The large state has rank 2, and is measured 1,000 times in each of 2,000 random bases. Its memory is the
-peak of the whole process, the counts included, taken before any peer is loaded.
+The fastest peer is `linear_inversion`, Qiskit's default, which optimises nothing. Its answer is then made
+positive, as Qiskit does. The other two minimise a least-squares misfit with cvxpy and SCS, at their defaults,
+since a tolerance of 1e-3 saves them no time. The target is judged against the faster of those two.
+
+The large state has rank 2, and is measured 1,000 times in each of 2,000 random bases. Its memory is the peak
+of the whole process, the counts included, taken before any peer is loaded.
 """
 
 import itertools
 import resource
 import sys
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -57,7 +60,7 @@ def _large(trial: Trial, rng: np.random.Generator) -> None:
         basis: dict(zip(names, _measure(W, basis, 0, rng).tolist(), strict=True))
         for basis in rng.choice(_bases(qubits), count, replace=False).tolist()
     }
-    ours = trial.time(lambda: bm.tomography(counts), repeats=3, budget=20)
+    ours = trial.time(lambda: bm.tomography(counts), repeats=3, budget=13)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     work = f"{qubits} qubits, {count:,} bases"
     trial.figure(work, "seconds", ours.seconds, note=f"{ours.value.status}, at rank {ours.value.rank}")
@@ -90,10 +93,13 @@ def _against_qiskit(trial: Trial, rng: np.random.Generator) -> None:
 
         ours = trial.time(partial(fitter, *data, **given), repeats=15)
         peers = {
-            name: trial.time(partial(getattr(library.fitters, name), *data, **given), repeats=3, budget=20)
+            name: trial.time(partial(getattr(library.fitters, name), *data, **given), repeats=3, budget=15)
             for name in ("cvxpy_gaussian_lstsq", "cvxpy_linear_lstsq")
         }
         fastest = min(peers, key=lambda name: peers[name].seconds)
+        inverted = trial.time(partial(library.fitters.linear_inversion, *data, **given), repeats=3)
+        [repaired], _ = library.fitters.postprocess_fitter(*inverted.value, make_positive=True)
+        peers["linear_inversion"] = replace(inverted, value=(repaired.data,))
         for name, theirs in peers.items():
             mine, other = fidelity(ours.value[0]), fidelity(theirs.value[0])
             trial.compare(

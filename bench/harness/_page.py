@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ._tables import Record, met, of_kind, tables
+from ._tables import Record, met, number, of_kind, ratio, tables, won
 
 _METHOD = """\
 # Benchmarks
@@ -13,11 +13,19 @@ _METHOD = """\
 `make bench` measures everything here and writes this page; [bench/README.md](../bench/README.md) says how
 to rerun one case.
 
-Each case runs in a fresh process, on one thread and on all, and a peer gets the same threads, the same
-precision and the best settings that we found for it. bmfast's time is the whole public call, with
+Each case runs in a fresh process, on one thread and on all, unless it shows only one count. A peer gets the
+same threads and the best settings that we found for it. bmfast's time is the whole public call, with
 conversion, the search for the rank and the certificate, unless a case says otherwise. A time is the median
 of the number of runs in brackets; slow runs are repeated less. "More than" marks a run that was stopped
-before it reached the goal. On a shared virtual machine, times of the same work can differ by half."""
+before it reached the goal. On a shared virtual machine, times of the same work can differ by half.
+
+Precisions are not always equal. In completion, robust PCA and max-cut, bmfast's sweeps run in float32 for as
+long as that is accurate enough, which at the default tolerance is usually to the end. Its other solvers, and
+every objective and certificate, use float64. A peer uses float64 unless its case says otherwise.
+
+The summary counts every comparison, whether or not it has a target. One is won only if bmfast is faster and
+its result is as good as the case asks; all others are lost. In some cases the comparison is with another of
+bmfast's own settings. A run that fails counts as a missed target."""
 
 
 def _plot(title: str, curves: list[Record], path: Path) -> None:
@@ -44,8 +52,10 @@ def _plot(title: str, curves: list[Record], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def _section(name: str, result: dict[str, Any], plots: Path) -> list[str]:
-    paragraphs = [f"## {result['title']}", result["method"], *tables(result["records"])]
+def _section(name: str, result: dict[str, Any], common: dict[str, str], plots: Path) -> list[str]:
+    own = {library: version for library, version in result["versions"].items() if library not in common}
+    setting = f"Measured on {result['date']}, on {result['hardware']}{_with(own)}."
+    paragraphs = [f"## {result['title']}", result["method"], setting, *tables(result["records"])]
     curves = of_kind(result["records"], "curve")
     for title in dict.fromkeys(curve["plot"] for curve in curves):
         path = plots / f"{name}-{re.sub('[^a-z0-9]+', '-', title.lower()).strip('-')}.png"
@@ -54,20 +64,27 @@ def _section(name: str, result: dict[str, Any], plots: Path) -> list[str]:
     return paragraphs
 
 
-def _setting(results: list[dict[str, Any]]) -> str:
-    machines = sorted({result["hardware"] for result in results})
-    dates = sorted({result["date"] for result in results})
-    versions = dict.fromkeys(" ".join(item) for result in results for item in result["versions"].items())
-    return f"Measured on {'; '.join(machines)} ({', '.join(dates)}), with {', '.join(versions)}."
+def _with(versions: dict[str, str]) -> str:
+    return ", with " + ", ".join(" ".join(item) for item in versions.items()) if versions else ""
 
 
 def _overview(results: list[dict[str, Any]]) -> str:
-    lines = ["| Case | Targets met |", "| --- | --- |"]
+    lines = ["| Case | Won | Lost | Times as fast | Targets met | Parts not measured |", "| --- " * 6 + "|"]
     for result in results:
-        verdicts = [verdict for verdict in map(met, result["records"]) if verdict is not None]
+        records = result["records"]
+        comparisons = of_kind(records, "comparison")
+        wins = [won(record) for record in comparisons]
+        ratios = sorted(ratio(record) for record in comparisons if not record["ours"]["more_than"])
+        verdicts = [verdict for verdict in map(met, records) if verdict is not None]
         anchor = re.sub(r"[^\w\- ]", "", result["title"].lower()).replace(" ", "-")
-        count = f"{sum(verdicts)} of {len(verdicts)}" if verdicts else "none measured"
-        lines.append(f"| [{result['title']}](#{anchor}) | {count} |")
+        cells = [
+            f"[{result['title']}](#{anchor})",
+            *((wins.count(True), wins.count(False)) if wins else ("", "")),
+            " to ".join(dict.fromkeys(map(number, ratios[:1] + ratios[-1:]))),
+            f"{sum(verdicts)} of {len(verdicts)}" if verdicts else "",
+            len({record["work"] for record in of_kind(records, "missing")}) or "",
+        ]
+        lines.append(f"| {' | '.join(map(str, cells))} |")
     return "\n".join(lines)
 
 
@@ -79,7 +96,13 @@ def write_page(stored: list[Path], page: Path) -> None:
     plots.mkdir(exist_ok=True)
     for old in plots.glob("*.png"):
         old.unlink()
-    paragraphs = [_METHOD, _setting(ordered), _overview(ordered)]
+    common = {
+        library: version
+        for library, version in ordered[0]["versions"].items()
+        if all(result["versions"].get(library) == version for result in ordered)
+    }
+    setting = f"Each case was measured on the date and the machine that it names{_with(common)}."
+    paragraphs = [_METHOD, _overview(ordered), setting]
     for name in names:
-        paragraphs += _section(name, results[name], plots)
+        paragraphs += _section(name, results[name], common, plots)
     page.write_text("\n\n".join(filter(None, paragraphs)) + "\n")

@@ -1,4 +1,4 @@
-"""A case's records as Markdown tables, each target marked met or missed."""
+"""A case's records as Markdown tables, with each loss and each missed target marked."""
 
 from typing import Any
 
@@ -9,24 +9,37 @@ def of_kind(records: list[Record], kind: str) -> list[Record]:
     return [record for record in records if record["kind"] == kind]
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def _time(timing: Record) -> str:
     seconds, repeats = timing["seconds"], timing["repeats"]
-    text = f"{_number(seconds)} s" if seconds >= 1 else f"{_number(seconds * 1e3)} ms"
+    text = f"{number(seconds)} s" if seconds >= 1 else f"{number(seconds * 1e3)} ms"
     return f"more than {text}" if timing["more_than"] else f"{text} ({repeats})"
 
 
-def _ratio(record: Record) -> float:
+def ratio(record: Record) -> float:
     return float(record["theirs"]["seconds"] / record["ours"]["seconds"])
+
+
+def _failed(record: Record) -> bool:
+    """Whether bmfast was stopped before the goal, or its result was not good enough."""
+    stopped = record["kind"] == "comparison" and record["ours"]["more_than"]
+    return stopped or not record.get("holds", True)
+
+
+def won(record: Record) -> bool:
+    """Whether a comparison shows bmfast to be faster. A peer that was stopped first shows nothing."""
+    return not _failed(record) and ratio(record) > 1
 
 
 def met(record: Record) -> bool | None:
     """Whether the record meets its target; None if it has none."""
     if record["kind"] == "comparison" and record["target"] is not None:
-        return record["holds"] and not record["ours"]["more_than"] and _ratio(record) >= record["target"]
+        return not _failed(record) and ratio(record) >= record["target"]
+    if record["kind"] == "figure" and _failed(record):
+        return False
     if record["kind"] == "figure" and (record["at_least"], record["at_most"]) != (None, None):
         low, high, value = record["at_least"], record["at_most"], record["value"]
         return (low is None or value >= low) and (high is None or value <= high)
@@ -34,22 +47,30 @@ def met(record: Record) -> bool | None:
 
 
 def _verdict(record: Record, target: str) -> str:
-    return {None: "", True: f"{target}: met", False: f"{target}: **missed**"}[met(record)]
+    word = {None: "", True: "met", False: "**missed**"}[met(record)]
+    return f"{target}: {word}" if word and target else word
+
+
+def _speed(record: Record) -> str:
+    if record["ours"]["more_than"]:
+        return "**not reached**"
+    text = "more than " * record["theirs"]["more_than"] + number(ratio(record))
+    if not record["holds"]:
+        return f"{text} (**worse result**)"
+    if won(record):
+        return text
+    return f"{text} (**{'not shown faster' if record['theirs']['more_than'] else 'slower'}**)"
 
 
 def _comparison(record: Record) -> dict[str, str]:
-    ratio, stopped = _ratio(record), record["theirs"]["more_than"]
-    speed = (
-        f"more than {_number(ratio)}" if stopped else _number(ratio) + (" (**slower**)" if ratio < 1 else "")
-    )
     return {
         "Work": record["work"],
         "Threads": str(record["threads"]),
         "bmfast": _time(record["ours"]),
         "Against": record["peer"],
         "Its time": _time(record["theirs"]),
-        "Times as fast": "not reached" if record["ours"]["more_than"] else speed,
-        "Target": _verdict(record, _number(record["target"] or 0)),
+        "Times as fast": _speed(record),
+        "Target": _verdict(record, number(record["target"] or 0)),
         "Note": record["note"],
     }
 
@@ -65,7 +86,7 @@ def _figure(record: Record) -> dict[str, str]:
         "Work": record["work"],
         "Threads": str(record["threads"]),
         "Measure": record["measure"],
-        "Value": _number(value) if abs(value) >= 100 else f"{value:.4g}",
+        "Value": number(value) if abs(value) >= 100 else f"{value:.4g}",
         "Target": _verdict(record, ", ".join(limits)),
         "Note": record["note"],
     }

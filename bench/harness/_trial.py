@@ -98,7 +98,10 @@ class Trial:
         holds: bool = True,
         note: str = "",
     ) -> None:
-        """Record two times. The target is the least ratio of theirs to ours, and is missed unless `holds`."""
+        """Record two times. The target is the least ratio of theirs to ours.
+
+        `holds` says that our result is good enough. Otherwise the comparison is lost, whatever the times.
+        """
         self._record(
             "comparison",
             work=work,
@@ -118,9 +121,10 @@ class Trial:
         *,
         at_least: float | None = None,
         at_most: float | None = None,
+        holds: bool = True,
         note: str = "",
     ) -> None:
-        """Record any other measurement. `measure` says what it is, with its unit."""
+        """Record any other measurement, with its unit in `measure`. It counts as a miss unless `holds`."""
         self._record(
             "figure",
             work=work,
@@ -128,6 +132,7 @@ class Trial:
             value=float(value),
             at_least=at_least,
             at_most=at_most,
+            holds=bool(holds),
             note=note,
         )
 
