@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/parallel.h"
+#include "kernels/triangles.h"
 
 namespace bmfast {
 
@@ -22,7 +23,7 @@ inline double newton_steps(Matrix<const double> packed, const double* shared, Ma
 
   for_each_range((count + lanes - 1) / lanes, parts, [&](int part, Index begin, Index end) {
     P *L = scratch.data() + part * room, *at = L + entries, *step = at + size, decrement = 0.0;
-    const auto row = [L](Index j) { return L + j * (j + 1) / 2; };
+    const Triangles H{L, size};
     for (Index first = begin * lanes; first < end * lanes; first += lanes) {
       const Index used = std::min(lanes, count - first);
       double spare[lanes] = {};
@@ -35,34 +36,17 @@ inline double newton_steps(Matrix<const double> packed, const double* shared, Ma
       P trace = 0.0;
       for (Index j = 0; j < size; ++j) {
         at[j] = load(x.row(j));
-        step[j] = load(pulls.row(j)) - row(j)[j] * at[j];
-        trace = trace + row(j)[j];
+        step[j] = load(pulls.row(j)) - H.diagonal(j) * at[j];
+        trace = trace + H.diagonal(j);
         for (Index k = 0; k < j; ++k) {
-          step[j] = step[j] - row(j)[k] * at[k], step[k] = step[k] - row(j)[k] * at[j];
+          step[j] = step[j] - H.row(j)[k] * at[k], step[k] = step[k] - H.row(j)[k] * at[j];
         }
       }
       const P shift = select(P(0.0) < trace, (damping / size) * trace, 1.0);
 
-      // H + shift I = L D L', with 1 / D on the diagonal, and the forward substitution on the way.
+      H.factorise(shift, shift);  // only rounding errors can take a pivot below the shift
+      decrement = decrement + H.solve(step);
       for (Index j = 0; j < size; ++j) {
-        P *own = row(j), pivot = own[j] + shift;
-        for (Index k = 0; k < j; ++k) {
-          P known = 0.0;
-          for (Index l = 0; l < k; ++l) known = madd(own[l], row(k)[l], known);
-          own[k] = own[k] - known;
-        }
-        for (Index k = 0; k < j; ++k) {
-          const P scaled = own[k] * row(k)[k];
-          pivot = pivot - scaled * own[k], step[j] = step[j] - scaled * step[k], own[k] = scaled;
-        }
-        own[j] = 1.0 / max(pivot, shift);  // only rounding errors can take it lower
-      }
-      for (Index j = 0; j < size; ++j) {
-        decrement = madd(step[j] * step[j], row(j)[j], decrement);
-        step[j] = step[j] * row(j)[j];
-      }
-      for (Index j = size - 1; j >= 0; --j) {
-        for (Index k = 0; k < j; ++k) step[k] = step[k] - row(j)[k] * step[j];
         (at[j] + step[j]).store(spare);
         std::copy_n(spare, used, x.row(j) + first);
       }

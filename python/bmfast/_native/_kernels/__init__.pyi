@@ -1,5 +1,6 @@
 from . import cells as cells
 from . import cholesky as cholesky
+from . import gaussians as gaussians
 from . import losses as losses
 from . import maxcut as maxcut
 from . import pauli as pauli

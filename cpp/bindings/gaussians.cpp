@@ -1,0 +1,64 @@
+#include "bindings/binding.h"
+#include "kernels/inverses.h"
+#include "kernels/mixture.h"
+
+namespace bmfast::binding {
+namespace {
+
+Mixture mixture_of(py::handle log_heights, py::handle means, py::handle precisions, Index width) {
+  const auto centres = matrix<const double>(means, "means", kAnySize, width);
+  require(centres.rows > 0 && width > 0, "means", "is empty");
+  return {vector<const double>(log_heights, "log_heights", centres.rows), centres,
+          matrix<const double>(precisions, "precisions", centres.rows, width * width)};
+}
+
+double expectations(py::handle table, py::handle log_heights, py::handle means, py::handle precisions,
+                    py::handle weights, py::handle counts, py::handle sums, py::handle squares, int threads) {
+  const auto cells = matrix<const double>(table, "table");
+  const Mixture mixture = mixture_of(log_heights, means, precisions, cells.cols);
+  const Index components = mixture.means.rows;
+  const double* row_weights = vector<const double>(weights, "weights", cells.rows);
+  double* zeroth = vector<double>(counts, "counts", components);
+  const auto first = matrix<double>(sums, "sums", components, cells.cols);
+  const auto second = matrix<double>(squares, "squares", components, cells.cols * cells.cols);
+  py::gil_scoped_release release;
+  return add_expectations(cells, row_weights, mixture, zeroth, first, second, threads);
+}
+
+void moments(py::handle table, py::handle log_heights, py::handle means, py::handle precisions,
+             py::handle expected, py::handle variances, int threads) {
+  const auto cells = matrix<const double>(table, "table");
+  const Mixture mixture = mixture_of(log_heights, means, precisions, cells.cols);
+  const auto first = matrix<double>(expected, "expected", cells.rows, cells.cols);
+  const auto second = matrix<double>(variances, "variances", cells.rows, cells.cols);
+  py::gil_scoped_release release;
+  conditional_moments(cells, mixture, first, second, threads);
+}
+
+void draw(py::handle table, py::handle log_heights, py::handle means, py::handle precisions, py::handle picks,
+          py::handle drawn, int threads) {
+  const auto cells = matrix<const double>(table, "table");
+  const Mixture mixture = mixture_of(log_heights, means, precisions, cells.cols);
+  const double* uniform = vector<const double>(picks, "picks", cells.rows);
+  const auto filled = matrix<double>(drawn, "drawn", cells.rows, cells.cols);
+  py::gil_scoped_release release;
+  draw_gaps(cells, mixture, uniform, filled, threads);
+}
+
+void invert(py::handle packed, int size, py::handle log_determinants, int threads) {
+  require(size > 0, "size", "is not positive");
+  const auto triangles = matrix<double>(packed, "packed", Triangles::room(size));
+  double* logs = vector<double>(log_determinants, "log_determinants", triangles.cols);
+  py::gil_scoped_release release;
+  invert_shifted(triangles, size, logs, threads);
+}
+
+const Submodule submodule("gaussians", [](py::module_& module) {
+  module.def("add_expectations", expectations);
+  module.def("conditional_moments", moments);
+  module.def("draw_gaps", draw);
+  module.def("invert_shifted", invert);
+});
+
+}  // namespace
+}  // namespace bmfast::binding
