@@ -4,6 +4,7 @@ from . import gaussians as gaussians
 from . import losses as losses
 from . import maxcut as maxcut
 from . import pauli as pauli
+from . import ranking as ranking
 from . import sensing as sensing
 from . import sparse_cholesky as sparse_cholesky
 
