@@ -8,11 +8,9 @@ namespace bmfast::binding {
 
 inline LossSpec loss_spec(const py::handle& object) {
   const auto [name, scale, factor] = object.cast<std::tuple<std::string, double, double>>();
-  constexpr std::pair<const char*, LossKind> kKinds[] = {{"squared", LossKind::kSquared},
-                                                         {"logcosh", LossKind::kLogCosh},
-                                                         {"huber", LossKind::kHuber},
-                                                         {"logistic", LossKind::kLogistic},
-                                                         {"poisson", LossKind::kPoisson}};
+  constexpr std::pair<const char*, LossKind> kKinds[] = {
+      {"squared", LossKind::kSquared}, {"parabola", LossKind::kParabola}, {"logcosh", LossKind::kLogCosh},
+      {"huber", LossKind::kHuber},     {"logistic", LossKind::kLogistic}, {"poisson", LossKind::kPoisson}};
   for (const auto& [known, kind] : kKinds) {
     if (name == known) return {kind, scale, factor};
   }

@@ -16,9 +16,9 @@ Pair<const T> padded_pair(const Layout& layout, Arg U, Arg V) {
 
 template <class Layout>
 void define_on(py::class_<Layout>& type) {
-  type.def("update_rows", [](const Layout& layout, py::tuple data, Arg per_row, Arg per_column,
-                             double momentum, Arg U, Arg previous, Arg V, Arg GtU, Arg mass, Arg kept,
-                             int threads) {
+  const auto update = [](const Layout& layout, py::tuple data, Arg per_row, Arg per_column, double momentum,
+                         Arg U, Arg previous, Arg V, Arg GtU, Arg mass, Arg kept, int threads, Arg centre,
+                         Arg gram) {
     return in_precision_of(U, [&](auto zero) {
       using T = decltype(zero);
       const auto f = data_of<T>(layout, data);
@@ -26,7 +26,9 @@ void define_on(py::class_<Layout>& type) {
       const Pair<T> out(layout, previous, GtU, at.left.cols);
       const auto rows = matrix<const T>(per_row, "per_row", 2, layout.rows());
       const auto cols = matrix<const T>(per_column, "per_column", 3, at.left.cols);
-      const RowModel<T> model{rows.row(0), rows.row(1), cols.row(0), cols.row(1), cols.row(2), T(momentum)};
+      RowModel<T> model{rows.row(0), rows.row(1), cols.row(0), cols.row(1), cols.row(2), T(momentum)};
+      model.centre = optional_matrix<const T>(centre, "centre", layout.rows(), at.left.cols).data;
+      model.gram = optional_matrix<const T>(gram, "gram", at.left.cols, at.left.cols).data;
       T* masses = vector<T>(mass, "mass", layout.rows());
       T* keep = optional_vector<T>(kept, "kept", layout.cells());
       py::gil_scoped_release release;
@@ -34,7 +36,10 @@ void define_on(py::class_<Layout>& type) {
           update_rows(layout, f, model, at.left, out.left, at.right, out.right, masses, keep, threads);
       return std::make_tuple(totals.loss, totals.penalty, totals.decrement);
     });
-  });
+  };
+  const py::arg unnamed;
+  type.def("update_rows", update, unnamed, unnamed, unnamed, unnamed, unnamed, unnamed, unnamed, unnamed,
+           unnamed, unnamed, unnamed, py::arg("centre") = py::none(), py::arg("gram") = py::none());
   type.def("column_curvature",
            [](const Layout& layout, py::tuple data, Arg U, Arg V, Arg D, Arg kept, Arg out, int threads) {
              in_precision_of(U, [&](auto zero) {

@@ -27,6 +27,16 @@ struct Squared {
   }
 };
 
+// w x^2 / 2 - y x, which unlike the others takes its own weight w, of any sign, and has no infimum. It is
+// what a listed cell adds to the squared loss of a matrix of zeros.
+struct Parabola {
+  static constexpr double kReach = kAnyReach;
+  template <class T>
+  Terms<T> at(Pack<T> x, Pack<T> y, Pack<T> w) const {
+    return {x * madd(T(0.5) * w, x, -y), madd(w, x, -y), w, w};
+  }
+};
+
 // a log cosh((x - y) / a)
 struct LogCosh {
   static constexpr double kReach = kAnyReach;
@@ -109,19 +119,21 @@ struct Poisson {
   }
 };
 
-enum class LossKind { kSquared, kLogCosh, kHuber, kLogistic, kPoisson };
+enum class LossKind { kSquared, kParabola, kLogCosh, kHuber, kLogistic, kPoisson };
 
 struct LossSpec {
   LossKind kind = LossKind::kSquared;
   double scale = 1;
   double factor = 1;
 
-  bool quadratic() const { return kind == LossKind::kSquared; }
+  bool quadratic() const { return kind == LossKind::kSquared || kind == LossKind::kParabola; }
 };
 
 template <class Body>
 inline auto with_loss(const LossSpec& loss, Body&& body) {
   switch (loss.kind) {
+    case LossKind::kParabola:
+      return body(Parabola{});
     case LossKind::kLogCosh:
       return body(LogCosh{loss.scale});
     case LossKind::kHuber:
@@ -139,6 +151,19 @@ inline double reach(const LossSpec& loss) {
   return with_loss(loss, [](auto chosen) { return decltype(chosen)::kReach; });
 }
 
+// The terms of w * loss(x, y), with w = 1 if it is null. A weight of 0 gives 0 even where the loss overflows.
+template <class Loss, class T>
+inline Terms<T> weighted_terms(const Loss loss, Pack<T> x, Pack<T> y, const T* w) {
+  const Pack<T> weight = w ? Pack<T>::load(w) : T(1);
+  if constexpr (std::is_same_v<Loss, Parabola>) {
+    return loss.at(x, y, weight);
+  } else {
+    const Terms<T> terms = loss.at(x, y);
+    const auto weigh = [&](Pack<T> term) { return w ? select(T(0) < weight, weight * term, T(0)) : term; };
+    return {weigh(terms.value), weigh(terms.first), weigh(terms.second), weigh(terms.stepping)};
+  }
+}
+
 // Which terms a caller needs; the compiler drops the rest. kSecond and kStepping share one output.
 enum Wanted : unsigned { kTotal = 1, kValues = 2, kFirst = 4, kSecond = 8, kStepping = 16 };
 
@@ -150,20 +175,19 @@ struct Outputs {
 };
 
 // Writes the wanted terms of w[k] * loss(x[k], y[k]) for k < count, and returns their total. A null w
-// means 1. A weight of 0 gives 0 even where the loss overflows. An output may be the same array as x.
+// means 1. An output may be the same array as x.
 template <unsigned Want, class Loss, class T>
 [[gnu::noinline, gnu::flatten]] double evaluate_with(const Loss loss, Index count, const T* x, const T* y,
                                                      const T* w, Outputs<T> out) {
   constexpr Index lanes = kLanes<T>;
   const auto step = [loss](const T* xs, const T* ys, const T* ws, Outputs<T> to, Index k) {
-    const Terms<T> terms = loss.at(Pack<T>::load(xs + k), Pack<T>::load(ys + k));
-    const Pack<T> weight = ws ? Pack<T>::load(ws + k) : T(1);
-    const auto weigh = [&](Pack<T> term) { return ws ? select(T(0) < weight, weight * term, T(0)) : term; };
-    if constexpr (Want & kValues) weigh(terms.value).store(to.values + k);
-    if constexpr (Want & kFirst) weigh(terms.first).store(to.first + k);
-    if constexpr (Want & kSecond) weigh(terms.second).store(to.curvature + k);
-    if constexpr (Want & kStepping) weigh(terms.stepping).store(to.curvature + k);
-    return Want & kTotal ? weigh(terms.value) : T(0);
+    const Terms<T> terms =
+        weighted_terms(loss, Pack<T>::load(xs + k), Pack<T>::load(ys + k), ws ? ws + k : ws);
+    if constexpr (Want & kValues) terms.value.store(to.values + k);
+    if constexpr (Want & kFirst) terms.first.store(to.first + k);
+    if constexpr (Want & kSecond) terms.second.store(to.curvature + k);
+    if constexpr (Want & kStepping) terms.stepping.store(to.curvature + k);
+    return Want & kTotal ? terms.value : T(0);
   };
   double total = 0;
   const Index whole = count / lanes * lanes, rest = count - whole;

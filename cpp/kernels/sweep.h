@@ -5,18 +5,43 @@
 
 #include <cmath>
 
+#include "kernels/dense_layout.h"
 #include "kernels/residual.h"
 
 namespace bmfast {
 
-// Entry c of row i is penalised by (lam[i] * shrunk[c] + ridge[i] * offset[c]) u^2 / 2, and is held fixed
-// where shrunk[c] and offset[c] are both 0. Its curvature is taken as profile[c] times the sum of the row's
-// curvatures.
+// Entry c of row i is penalised by (lam[i] * shrunk[c] + ridge[i] * offset[c]) (u - centre[i, c])^2 / 2, and
+// is held fixed where shrunk[c] and offset[c] are both 0. Its curvature is taken as profile[c] times the sum
+// of the row's curvatures. Each row's loss has the further term u' gram u / 2, which is how a squared loss on
+// every cell enters. A null `centre` or `gram` means 0.
 template <class T>
 struct RowModel {
   const T *lam, *ridge;
   const T *shrunk, *offset, *profile;
   T momentum;
+  const T *centre = nullptr, *gram = nullptr;
+};
+
+// Products of a batch's rows with the symmetric matrix RowModel::gram.
+template <class T>
+class Gram {
+ public:
+  Gram(const T* gram, Index width)
+      : square_(kBatchRows, gram ? width : 0), side_({gram, square_.cols(), width}), diagonal_(width) {
+    for (Index c = 0; c < square_.cols(); ++c) diagonal_[c] = gram[c * width + c];
+  }
+
+  const T* diagonal() const { return diagonal_.data(); }
+
+  // out += rows * gram
+  void add_product(const Batch& batch, const T* rows, T* out) const {
+    square_.gather(batch, rows, side_, out);
+  }
+
+ private:
+  DenseLayout square_;
+  Side<T> side_;
+  Buffer<T> diagonal_;
 };
 
 struct RowTotals {
@@ -36,6 +61,9 @@ struct RowSteps {
     return madd(lam, P::load(model.shrunk + c), ridge * P::load(model.offset + c));
   }
 
+  // The vector `row`, which starts at the batch's k-th entry, less its centre.
+  P centred(P row, Index k) const { return model.centre ? row - P::load(model.centre + k) : row; }
+
   // The sum of term(k), a vector that starts at cell k, over row i.
   template <class Term>
   T sum_over_row(Index i, Term term) const {
@@ -49,17 +77,18 @@ struct RowSteps {
 // d = the preconditioned gradient, where g is the loss's. Along it, each row has a slope and a penalty's
 // bend.
 template <class T>
-[[gnu::noinline]] void row_directions(const RowSteps<T> steps, const T* mass, const T* u, const T* g, T* d,
-                                      T* slope_and_bend) {
+[[gnu::noinline]] void row_directions(const RowSteps<T> steps, const T* mass, const T* gram_diagonal,
+                                      const T* u, const T* g, T* d, T* slope_and_bend) {
   using P = Pack<T>;
   const RowModel<T>& m = steps.model;
   for (Index i = 0, k = 0; i < steps.rows; ++i) {
-    const P lam = m.lam[i], ridge = m.ridge[i], total = mass[i];
+    const P lam = m.lam[i], ridge = m.ridge[i], total = std::max(mass[i], T(0));
     P slope = T(0), bend = T(0);
     for (Index c = 0; c < steps.width; c += kLanes<T>, k += kLanes<T>) {
-      const P p = steps.penalty(lam, ridge, c), gradient = madd(p, P::load(u + k), P::load(g + k));
+      const P p = steps.penalty(lam, ridge, c);
+      const P gradient = madd(p, steps.centred(P::load(u + k), k), P::load(g + k));
       const P free = P::load(m.shrunk + c) + P::load(m.offset + c);
-      const P diagonal = free * madd(total, P::load(m.profile + c), p);
+      const P diagonal = free * madd(total, P::load(m.profile + c), p + P::load(gram_diagonal + c));
       const P step = select(T(0) < diagonal, gradient / diagonal, T(0));
       step.store(d + k);
       slope = madd(gradient, step, slope), bend = madd(p * step, step, bend);
@@ -104,9 +133,9 @@ template <class T>
     P penalty = T(0);
     for (Index c = 0; c < steps.width; c += kLanes<T>, k += kLanes<T>) {
       prefetch(u, size + k, 1), prefetch(other, size + k, 1);
-      const P row = madd(back, P::load(d + k), P::load(u + k));
+      const P row = madd(back, P::load(d + k), P::load(u + k)), away = steps.centred(row, k);
       row.store(u + k);
-      penalty = madd(steps.penalty(lam, ridge, c) * row, row, penalty);
+      penalty = madd(steps.penalty(lam, ridge, c) * away, away, penalty);
     }
     penalties = penalties + penalty;
   }
@@ -122,7 +151,8 @@ template <class T>
 
 // Moves each row of U on by momentum * (U - previous), then takes one diagonally preconditioned step with a
 // line search. The new rows overwrite `previous`. At the new point, GtU = G' U; `mass` receives each row's
-// sum of stepping curvatures and `kept`, if given, the curvatures themselves.
+// sum of stepping curvatures and `kept`, if given, the curvatures themselves. GtU and the returned loss
+// leave out the term in `gram`.
 template <class T, class Layout>
 RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<T>& model, Matrix<const T> U,
                       Matrix<T> previous, Matrix<const T> V, Matrix<T> GtU, T* mass, T* kept, int threads) {
@@ -130,6 +160,7 @@ RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<
   const Side<T> v = layout.side(V);
   const bool quadratic = data.loss.quadratic();
   const T farthest = T(reach(data.loss));
+  const Gram<T> gram(model.gram, v.width);
   const Needs needs{v.width, 2, with_observed(4, data), v.width};
   const Pass<T> pass(layout, needs, threads, [&](const Batch batch, Workspace<T>& work) {
     const Index width = v.width;
@@ -138,6 +169,7 @@ RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<
     for (Index i = 0; i <= batch.rows; ++i) first[i] = layout.start(batch.row + i) - batch.cell;
     RowSteps<T> steps{model, batch.rows, width, first};
     steps.model.lam += batch.row, steps.model.ridge += batch.row;
+    if (model.centre) steps.model.centre += batch.row * width;
 
     const Data<T> observed = work.observed(4, batch, data);
     T *u = previous.row(batch.row), *g = work.zeroed(0, batch, width), *d = work.tile(1);
@@ -151,12 +183,19 @@ RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<
     layout.products(batch, u, v, x);
     h ? evaluate<kFirst | kStepping>(observed, batch, x, {z, h}) : evaluate<kFirst>(observed, batch, x, {z});
     layout.gather(batch, z, v, g, data.streamed(data.y));
+    if (model.gram) gram.add_product(batch, u, g);
 
     for (Index i = 0; i < batch.rows; ++i) {
       mass[batch.row + i] =
           h ? steps.sum_over_row(i, [h](Index k) { return P::load(h + k); }) : T(first[i + 1] - first[i]);
     }
-    row_directions(steps, mass + batch.row, u, g, d, slope_and_bend);
+    row_directions(steps, mass + batch.row, gram.diagonal(), u, g, d, slope_and_bend);
+    if (model.gram) {
+      gram.add_product(batch, d, work.zeroed(0, batch, width));
+      for (Index i = 0; i < batch.rows; ++i) {
+        slope_and_bend[2 * i + 1] += dot(width, d + i * width, g + i * width);
+      }
+    }
     layout.products(batch, d, v, t);
     work.sums[2] += row_lengths(steps, slope_and_bend, h, t, farthest, length);
     work.sums[1] += move_rows(steps, length, d, x, t, u, z, now);

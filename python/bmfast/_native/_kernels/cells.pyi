@@ -58,6 +58,8 @@ class Layout:
         kept: _Optional,
         threads: int,
         /,
+        centre: _Optional = None,
+        gram: _Optional = None,
     ) -> tuple[float, float, float]: ...
     def column_curvature(
         self, data: Data, U: ndarray, V: ndarray, D: ndarray, kept: _Optional, out: ndarray, threads: int, /
