@@ -22,7 +22,14 @@ MODULES = [
     ".compat.qiskit",
 ]
 # Members of public classes through which the package's own parts talk. They are not supported.
-INTERNAL = {"Loss": {"dual_excess", "falling_side", "kernel_spec"}}
+INTERNAL = {
+    "Loss": "coded_values dual_excess error_spread falling_side floor_power held_out_error kernel_spec "
+    "possible_ends rounded typical_sizes",
+    "Completion": "choices held_out predictor row_rule",
+    "Components": "layout",
+    "WeightedPCA": "design typical_weights",
+    "RobustPCA": "data",
+}
 INTRODUCTION = """# API reference
 
 Everything here is supported in all later releases; anything else is private. `help()` on a name gives its
@@ -62,7 +69,7 @@ def members(cls, published):
                 found.setdefault(name, signature(getattr(cls, name)))
     if issubclass(cls, Function):
         del found["at"]  # the engine's way in; users evaluate a problem
-    hidden = {name for base in cls.__mro__ for name in INTERNAL.get(base.__name__, ())}
+    hidden = {name for base in cls.__mro__ for name in INTERNAL.get(base.__name__, "").split()}
     shown = (name for name in found if name not in hidden and not re.match(r"_|set_.*_request", name))
     return [name + found[name] for name in shown]
 

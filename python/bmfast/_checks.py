@@ -77,6 +77,20 @@ def positive(value: Any, name: str) -> float:
     return non_negative(value, name, zero=False)
 
 
+def number_or_auto(value: Any, name: str, *, zero: bool = True) -> float | None:
+    """As `non_negative`, or None for "auto"."""
+    if isinstance(value, str) and value != "auto":
+        raise ValueError(f'{name} must be a number or "auto", not {value!r}.')
+    return None if isinstance(value, str) else non_negative(value, name, zero=zero)
+
+
+def one_of(value: Any, name: str, *choices: Any) -> None:
+    """Raise unless the value is among the choices."""
+    if np.ndim(value) or value not in choices:
+        *others, last = (f'"{choice}"' if isinstance(choice, str) else str(choice) for choice in choices)
+        raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {value!r}.")
+
+
 def whole_number(value: Any, name: str, least: int = 0) -> int:
     """An integer that is at least `least`."""
     if not isinstance(value, numbers.Integral) or isinstance(value, bool):

@@ -1,4 +1,4 @@
-"""The processes that share one solve. This all-reduce is the only seam between the engine and MPI."""
+"""The processes that share one solve. Every call to MPI is in this file."""
 
 import sys
 import time
@@ -28,12 +28,50 @@ class Team:
         self.size: int = 1 if comm is None else comm.Get_size()
         self.bytes_reduced = 0
 
+    @classmethod
+    def world(cls) -> "Team":
+        """Every process that the launcher started."""
+        from mpi4py import MPI
+
+        return cls(MPI.COMM_WORLD)
+
     def sum(self, values: _Summed) -> _Summed:
         """Of a number or an array."""
         return values if self.comm is None else self._reduce(values, "SUM")
 
     def max(self, values: _Summed) -> _Summed:
         return values if self.comm is None else self._reduce(values, "MAX")
+
+    def gathered(self, item: Any) -> list[Any]:
+        """Each process's small object."""
+        return [item] if self.size == 1 else self.comm.allgather(item)
+
+    def broadcast(self, item: Any) -> Any:
+        """Process 0's object, however large."""
+        if self.size == 1:
+            return item
+        from mpi4py.util.pkl5 import Intracomm
+
+        return Intracomm(self.comm).bcast(item)
+
+    def joined(self, own: np.ndarray) -> np.ndarray:
+        """Every process's array, end to end."""
+        if self.size == 1:
+            return own
+        lengths = self.gathered(len(own))
+        whole = np.empty((sum(lengths), *own.shape[1:]), own.dtype)
+        for index, piece in enumerate(np.split(whole, np.cumsum(lengths)[:-1])):
+            if index == self.index:
+                piece[:] = own
+            self.comm.Bcast(piece, root=index)
+        return whole
+
+    def dealt(self, items: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Send the next counts[k] items to process k, and return those that arrive, in the senders' order."""
+        received = np.array(self.comm.alltoall(counts.tolist()))
+        arrived = np.empty(received.sum(), items.dtype)
+        self.comm.Alltoallv((items, counts), (arrived, received))
+        return arrived
 
     @contextmanager
     def ending_together(self) -> Iterator[None]:

@@ -55,7 +55,7 @@ def test_every_form_gives_the_distances_back(run, form, size):
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [
-        ("from,to,distance\na,b,1\nb,c,-2\n", "", "line 3: The distance from 'b' to 'c' is -2"),
+        ("from,to,distance\na,b,1\nb,c,-2\n", "", "line 3: the distance from 'b' to 'c' is -2"),
         ("from,to,distance\na,b,1\nb,c,2\n", "--anchors known.csv", "has 2 columns, but needs a point and 2"),
         ("0,1,2,3,4,5\n1,0,2,3,4,5\n1,0,2,3,4,5\n", "--layout wide", "is not square"),
         ("x,a,b,c,d,e\na,0,1,2,3,4\nb,1,0,2,3,4\nc,2,2,0,3,4\n", "", "is not square"),

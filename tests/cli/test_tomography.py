@@ -67,11 +67,11 @@ def test_expectations(run, text, flags):
     [
         (
             "basis,outcome,count\nXX,00,5\nXX,01,-5\n",
-            "line 3: The count of outcome '01' of basis 'XX' is negative",
+            "line 3: the count of outcome '01' of basis 'XX' is negative",
         ),
         (
             "basis,outcome,count\nXX,00,5\nXX,11,5\nXW,01,5\n",
-            "line 4: The basis 'XW' has the unknown character 'W'",
+            "line 4: the basis 'XW' has the unknown character 'W'",
         ),
         ("basis,outcome,count\nXX,10,5\nXX,1,5\n", "leading zeros"),
         ("basis,outcome,count\nXX,10,5\nXX,11,\n", "line 3"),

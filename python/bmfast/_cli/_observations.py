@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse
 
 from .. import _io
-from .._data._cells import ObservationError
+from .._data._errors import ObservationError
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Observations:
         except ObservationError as error:
             source = self.source
             place = source.place(*error.positions) if isinstance(source, _io.Table) else source.name
-            raise ValueError(f"{place}: {error.cause}. {error.advice}") from None
+            raise error.at(place) from None
 
     def write(self, path: str, filled: Any) -> None:
         """Write the filled matrix: a wide table or an array as it came, a long table as a wide one."""

@@ -14,10 +14,9 @@ from .._team import Team
 
 def mpi_team() -> Team:
     try:
-        from mpi4py import MPI
+        return Team.world()
     except (ImportError, RuntimeError) as error:  # the second, if it finds no MPI library
         raise ImportError(f"--mpi needs an MPI library, and: pip install 'bmfast[mpi]' ({error})") from None
-    return Team(MPI.COMM_WORLD)
 
 
 def read_parts(
@@ -62,7 +61,7 @@ def _long(file: str, reading: _io.ReadOptions, columns: Sequence[str]) -> _io.Lo
 
 
 def _gathered(items: list[Any], team: Team) -> list[Any]:
-    return items if team.size == 1 else [item for each in team.comm.allgather(items) for item in each]
+    return [item for each in team.gathered(items) for item in each]
 
 
 def _joined(parts: list[pd.Series], team: Team) -> pd.Series:

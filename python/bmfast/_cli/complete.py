@@ -21,7 +21,6 @@ from ._parts import mpi_team, read_parts
 from ._summary import Summary
 
 _BYTES_PER_FILLED_CELL = 24  # the matrix, and its copies on the way to a file
-_ERROR_NAMES = {"squared": "RMSE", "logistic": "log loss", "poisson": "deviance"}
 
 
 def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
@@ -47,7 +46,7 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
 )
 @click.option(
     "--loss",
-    type=click.Choice(list(_ERROR_NAMES)),
+    type=click.Choice(["squared", "logistic", "poisson"]),
     default="squared",
     help="For measurements (the default), for 1-bit data, or for counts.",
 )
@@ -185,7 +184,7 @@ def _finish(fit: Any, summary: Summary, outputs: Outputs, write: Callable[[str],
     summary.add("lam", f"{fit.lam:.6g}" + (" (chosen by held-out error)" if fit.path else ""), lam=fit.lam)
     summary.add("rank", str(fit.rank), rank=fit.rank)
     error = fit.held_out_error
-    text = "not measured" if error is None else f"{error:.4g} ({_ERROR_NAMES[fit.loss.name]})"
+    text = "not measured" if error is None else f"{error:.4g} ({fit.loss.error_name})"
     summary.add("held-out error", text, held_out_error=error)
     summary.add_certificate(fit)
     outputs.finish(fit, summary, write=write, draw=lambda: _completion.draw(fit))

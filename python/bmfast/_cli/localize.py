@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse
 
 from .. import _io
-from .._data._errors import EntryError
+from .._data._errors import ObservationError
 from .._io._cells import Kind, kind_of, value_of
 from .._jobs.localize import Localization, localize
 from .._plot import _localization
@@ -71,8 +71,8 @@ def command(
     known = None if anchors is None else _anchors(anchors, reading, dim)
     try:
         fit = localize(**data, dim=dim, anchors=known, certify=certify, **solving)
-    except EntryError as error:
-        raise ValueError(f"{source.name if lines is None else lines.place(error.entry)}: {error}") from None
+    except ObservationError as error:
+        raise error.at(source.name if lines is None else lines.place(*error.positions)) from None
     outputs.finish(
         fit,
         _summary(source, form, fit),

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from .. import _io
-from .._data._samples import WeightError
+from .._data._errors import ObservationError
 from .._jobs.pca import WeightedPCA, weighted_pca
 from .._plot import _pca
 from . import _matrices, _options
@@ -70,9 +70,8 @@ def command(
     with seen.naming_lines():
         try:
             fit = weighted_pca(seen.data, **model, **solving)
-        except WeightError as error:
-            assert beside
-            raise ValueError(f"{beside.source.name}: {error.cause}. {error.advice}") from None
+        except ObservationError as error:
+            raise error.at(beside.source.name) if beside and error.in_weights else error from None
     outputs.finish(
         fit,
         _summary(seen, fit),

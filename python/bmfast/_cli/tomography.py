@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .. import _io
-from .._data._errors import EntryError
+from .._data._errors import ObservationError
 from .._engine import Settings
 from .._jobs.tomography import Tomography
 from .._jobs.tomography._inputs import listed_counts, listed_least_squares
@@ -107,8 +107,8 @@ def _misfit(table: _io.Table, roles: dict[str, int]) -> Misfit:
             )
         errors = records.numbers[:, 1] if "sigma" in roles else np.ones(len(values))
         return listed_least_squares(bases.tolist(), values, errors)
-    except EntryError as error:
-        raise ValueError(f"{table.place(error.entry)}: {error}") from None
+    except ObservationError as error:
+        raise error.at(table.place(*error.positions)) from None
 
 
 def _target(path: str, qubits: int) -> np.ndarray:

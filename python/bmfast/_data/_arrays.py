@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._cells import Cells, ObservationError
+from ._cells import Cells
+from ._errors import ObservationError
 from ._labels import UNKNOWN, Labels, number, show
 
 _LONGEST_SIDE = np.iinfo(np.int32).max

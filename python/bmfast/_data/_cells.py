@@ -1,36 +1,39 @@
 """Observations as integer cells, whatever form they came in, and the checks that every form shares."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._checks import LARGEST, magnitude
+from .._team import ALONE, Team
 from ..operators import Entries
+from ._chunks import chunks, tally
+from ._errors import ObservationError
 from ._labels import Labels
 
 # Up to here a copy is cheap, and it shields the result from later changes to the user's arrays.
 _COPIED_UP_TO = 1 << 24
 
 
-class ObservationError(ValueError):
-    """A fault in particular observations.
+class Block(NamedTuple):
+    """Whole rows as dense arrays, padded with weights of 0. Without `cols`, they span every column."""
 
-    `positions` are the rows of the input that hold them, from 0, so that a caller can name lines of a file.
-    """
-
-    def __init__(self, cause: str, advice: str, positions: tuple[int, ...]) -> None:
-        super().__init__(cause, advice, positions)
-        self.cause, self.advice, self.positions = cause, advice, positions
-
-    def __str__(self) -> str:
-        return f"{self.cause[:1].upper()}{self.cause[1:]}. {self.advice}"
+    rows: np.ndarray
+    cols: np.ndarray | None
+    values: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Observed cells. `origins` is the row of the input that each came from; None means 0, 1, 2..."""
+    """Observed cells. `origins` is the row of the input that each came from; None means 0, 1, 2...
+
+    With `unlisted_zero`, every other cell is an observed zero of weight 1, and a gap is listed with weight 0.
+    """
 
     rows: np.ndarray
     cols: np.ndarray
@@ -39,6 +42,7 @@ class Cells:
     col_labels: Labels
     weights: np.ndarray | None = None
     origins: np.ndarray | None = None
+    unlisted_zero: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -49,6 +53,87 @@ class Cells:
 
     def entries(self) -> Entries:
         return Entries(self.rows, self.cols, self.shape)
+
+    @property
+    def unlisted(self) -> int:
+        """The number of observed zeros that are not listed."""
+        return math.prod(self.shape) - len(self) if self.unlisted_zero else 0
+
+    def counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The number of observations in each row and in each column."""
+        n_rows, n_cols = self.shape
+        if not self.unlisted_zero:
+            return tally(self.rows, n_rows), tally(self.cols, n_cols)
+        gaps = slice(0) if self.weights is None else self.weights == 0
+        return n_cols - tally(self.rows[gaps], n_rows), n_rows - tally(self.cols[gaps], n_cols)
+
+    def had(self) -> "Cells":
+        """What the rows already have: their observations, or among unlisted zeros those that are not 0."""
+        return self.subset(self.values != 0) if self.unlisted_zero else self
+
+    def column_weights(self, team: Team) -> np.ndarray | None:
+        """If there are weights, each column's mean over the cells that the rows have."""
+        if self.weights is None:
+            return None
+        had = self.had()
+        totals, counts = (
+            team.sum(np.bincount(had.cols, each, self.shape[1]) * 1.0) for each in (had.weights, None)
+        )
+        return np.where(
+            counts > 0, totals / np.maximum(counts, 1), totals.sum() / max(counts.sum(), 1) or 1.0
+        )
+
+    def with_column_weights(self, weights: np.ndarray) -> "Cells":
+        """The same cells, each that its row has with its column's weight."""
+        return replace(
+            self, weights=np.where(self.unlisted_zero & (self.values == 0), 1.0, weights[self.cols])
+        )
+
+    def with_gaps(self, rows: np.ndarray, cols: np.ndarray) -> "Cells":
+        """Among unlisted zeros, the same cells with these unlisted ones listed as gaps."""
+        nothing, weights = np.zeros(len(rows)), np.ones(len(self)) if self.weights is None else self.weights
+        rows, cols = np.append(self.rows, rows), np.append(self.cols, cols)
+        values, weights = np.append(self.values, nothing), np.append(weights, nothing)
+        return replace(self, rows=rows, cols=cols, values=values, weights=weights, origins=None)
+
+    def within_columns(self, used: np.ndarray) -> "Cells":
+        """The same cells, with nothing observed outside the columns that a mask marks."""
+        cells = self.subset(used[self.cols])
+        if not self.unlisted_zero:
+            return cells
+        rows, cols = np.meshgrid(np.arange(self.shape[0]), np.flatnonzero(~used))
+        return cells.with_gaps(rows.ravel(), cols.ravel())
+
+    def pattern(self) -> Any:
+        """A sparse matrix that is true at the listed cells."""
+        return sparse.csr_array((np.ones(len(self), dtype=bool), (self.rows, self.cols)), shape=self.shape)
+
+    def extremes(self, team: Team = ALONE) -> tuple[float, float]:
+        """The least and the greatest of every process's values."""
+        low, high = (0.0, 0.0) if self.unlisted_zero else (math.inf, -math.inf)
+        return -team.max(-float(self.values.min(initial=low))), team.max(float(self.values.max(initial=high)))
+
+    def blocks(self) -> Iterator[Block]:
+        """Every row that has an observation, among rows of about its own length."""
+        order, lengths = np.lexsort((self.cols, self.rows)), tally(self.rows, self.shape[0])
+        weights, starts = (
+            np.ones(len(self)) if self.weights is None else self.weights,
+            np.cumsum(lengths) - lengths,
+        )
+        if self.unlisted_zero:
+            for part in chunks(*self.shape):
+                own = order[starts[part.start] : starts[part.start] + lengths[part].sum()]
+                dense = np.zeros((2, part.stop - part.start, self.shape[1]))
+                dense[1] = 1.0
+                dense[:, self.rows[own] - part.start, self.cols[own]] = self.values[own], weights[own]
+                yield Block(np.arange(part.start, part.stop), None, *dense)
+            return
+        sizes = np.frexp(lengths)[1]
+        for size in np.unique(sizes[sizes > 0]):
+            rows = np.flatnonzero(sizes == size)
+            places, length = np.arange(lengths[rows].max()), lengths[rows, None]
+            own = order[starts[rows, None] + np.minimum(places, length - 1)]
+            yield Block(rows, self.cols[own], self.values[own], weights[own] * (places < length))
 
     def owned(self) -> "Cells":
         """Cells for a result to keep: they share the user's arrays only if those are very large."""
@@ -66,14 +151,13 @@ class Cells:
 
     def at(self, which: np.ndarray) -> "Cells":
         """The cells at these positions."""
-        return replace(
-            self,
-            rows=self.rows[which],
-            cols=self.cols[which],
-            values=self.values[which],
-            weights=None if self.weights is None else self.weights[which],
-            origins=which if self.origins is None else self.origins[which],
-        )
+        return replace(self.subset(which), origins=which if self.origins is None else self.origins[which])
+
+    def subset(self, which: np.ndarray) -> "Cells":
+        """The cells that a mask or positions pick, once no error can need to say where they came from."""
+        rows, cols, values = self.rows[which], self.cols[which], self.values[which]
+        weights = None if self.weights is None else self.weights[which]
+        return replace(self, rows=rows, cols=cols, values=values, weights=weights, origins=None)
 
     def error(self, which: Sequence[Any], fault: str, advice: str) -> ObservationError:
         """An error that begins with the name of the first of these cells."""
@@ -81,24 +165,24 @@ class Cells:
         positions = tuple(int(cell if self.origins is None else self.origins[cell]) for cell in which)
         return ObservationError(f"row {row}, column {col} {fault}", advice, positions)
 
-    def refuse(self, wrong: np.ndarray, noun: str, numbers: np.ndarray, advice: str) -> None:
-        """Raise for the first cell that is `wrong`, if any is, quoting its entry of `numbers`."""
+    def refuse(self, wrong: np.ndarray, noun: str, advice: str, numbers: np.ndarray | None = None) -> None:
+        """Raise for the first cell that is `wrong`, if any is, quoting its value or one of `numbers`."""
         if count := np.count_nonzero(wrong):
-            first = np.argmax(wrong)
+            first, numbers = np.argmax(wrong), self.values if numbers is None else numbers
             others = f" (the first of {count:,} such cells)" if count > 1 else ""
             raise self.error([first], f"has the {noun} {numbers[first]:g}{others}", advice)
 
     def refuse_huge(self) -> None:
         """Raise for a value that is infinite, or too large to work with."""
         if magnitude(values := self.values) > LARGEST:
-            self.refuse(np.isinf(values), "value", values, "Values must be finite. Use NaN for a gap.")
+            self.refuse(np.isinf(values), "value", "Values must be finite. Use NaN for a gap.")
             advice = f"Its size must be at most {LARGEST:g}. Rescale the data."
-            self.refuse(np.abs(values) > LARGEST, "value", values, advice)
+            self.refuse(np.abs(values) > LARGEST, "value", advice)
 
 
-def cleaned(cells: Cells, *, duplicates: str, unlisted_zero: bool) -> tuple[Cells, Entries]:
+def cleaned(cells: Cells, duplicates: str) -> tuple[Cells, Entries]:
     """One finite observation a cell, and the operator on those cells."""
-    cells = _without_gaps(cells, unlisted_zero)
+    cells = _without_gaps(cells)
     entries = cells.entries()
     kept = cells
     if (repeat := entries._first_repeat()) is not None:
@@ -110,12 +194,12 @@ def cleaned(cells: Cells, *, duplicates: str, unlisted_zero: bool) -> tuple[Cell
                 'Pass duplicates="mean", duplicates="first" or duplicates="last".',
             )
         kept = _merged(cells, duplicates)
-    if unlisted_zero:
+    if cells.unlisted_zero:
         kept = _without_plain_zeros(kept)
     return kept, entries if kept is cells else kept.entries()
 
 
-def _without_gaps(cells: Cells, unlisted_zero: bool) -> Cells:
+def _without_gaps(cells: Cells) -> Cells:
     """Drop the cells that hold NaN or have no weight, and refuse infinities and bad weights.
 
     Where unlisted cells are zeros, a gap has to stay listed: it gets the value 0 and the weight 0.
@@ -125,11 +209,11 @@ def _without_gaps(cells: Cells, unlisted_zero: bool) -> Cells:
         cells.refuse(
             known & ~(np.isfinite(weights) & (weights >= 0)),
             "weight",
-            weights,
             "Every observed cell needs a finite weight that is not negative; 0 makes it a gap.",
+            weights,
         )
         known &= weights > 0
-    if not unlisted_zero:
+    if not cells.unlisted_zero:
         cells = cells.take(known)
     elif not known.all():
         weights = np.where(known, 1.0 if weights is None else weights, 0.0)

@@ -8,7 +8,8 @@ import numpy as np
 from .._memory import require_memory
 from .._warnings import warn
 from ._arrays import as_numbers, from_matrix, from_triples, is_number
-from ._cells import Cells, ObservationError
+from ._cells import Cells
+from ._errors import ObservationError
 from ._labels import UNKNOWN, Labels, describe, show
 
 _HOW_TO_SAY = (

@@ -21,6 +21,7 @@ class Form:
     long_columns: tuple[Any, ...] | None = None
     wide: WideFrame | None = None
     one_row: bool = False
+    weights_column: str | None = None
 
     def dress(self, matrix: np.ndarray, cells: Cells) -> Any:
         """An array if the data was addressed by position, and otherwise a wide DataFrame."""
@@ -47,7 +48,8 @@ def read(
         return _weighted(_arrays.from_triples(*data), _weights.of_lines, weights, data[2]), Form()
     if columns is not None or layout == "long":
         frame, names = _long_table(data, columns)
-        return _weighted(_frames.from_long(frame, names), _weights.of_lines, weights, frame), Form(names)
+        form = Form(names, weights_column=weights if isinstance(weights, str) else None)
+        return _weighted(_frames.from_long(frame, names), _weights.of_lines, weights, frame), form
     if not _is_pandas(data, dimensions=2):
         cells = _arrays.from_sparse(data) if sparse.issparse(data) else _arrays.from_array(data)
         return _weighted(cells, _weights.of_matrix, weights, None), Form()
@@ -57,25 +59,39 @@ def read(
     return _weighted(cells, _weights.of_matrix, weights, wide), Form(wide=wide)
 
 
-def read_new(data: Any, fitted: Labels, form: Form) -> tuple[Cells, Form]:
+def read_new(data: Any, fitted: Labels, form: Form, weights: Any = None) -> tuple[Cells, Form]:
     """The listed cells of rows that the fit never saw, in the fit's columns."""
     data = _unwrapped(data)
+    is_frame, names = _is_pandas(data, dimensions=2), form.long_columns
+    is_long = is_frame and names is not None and all(name in data.columns for name in names)
+    if is_long and weights is None and form.weights_column in data.columns:
+        weights = form.weights_column
+    if is_long or _is_triple(data):
+        return _in_columns(read(data, weights=weights, columns=names if is_long else None)[0], fitted), Form()
     if isinstance(data, Mapping) or _is_pandas(data, dimensions=1):
-        import pandas as pd
+        cells, form = _read_new_wide(_as_row(data, getattr(data, "name", None) or 0), fitted, form)
+        form = replace(form, one_row=True)
+    elif is_frame:
+        cells, form = _read_new_wide(data, fitted, form)
+    else:
+        matrix = data if sparse.issparse(data) else _arrays.as_numbers(data, "the new rows")
+        cells, _ = read(matrix.reshape(1, -1) if matrix.ndim == 1 else matrix)
+        _check_width(cells, fitted)
+        cells, form = replace(cells, col_labels=fitted), Form(one_row=matrix.ndim == 1)
+    return _weighted(cells, _weights.of_matrix, row_weights(weights, cells, form), form.wide), form
 
-        row = pd.Series(data, dtype=object).to_frame(getattr(data, "name", None) or 0).T.infer_objects()
-        cells, new_form = _read_new_wide(row, fitted, form)
-        return cells, replace(new_form, one_row=True)
-    if _is_pandas(data, dimensions=2):
-        if form.long_columns is None or not all(name in data.columns for name in form.long_columns):
-            return _read_new_wide(data, fitted, form)
-        return _in_columns(_frames.from_long(data, form.long_columns), fitted), Form()
-    if _is_triple(data):
-        return _in_columns(_arrays.from_triples(*data), fitted), Form()
-    matrix = data if sparse.issparse(data) else _arrays.as_numbers(data, "the new rows")
-    cells, _ = read(matrix.reshape(1, -1) if matrix.ndim == 1 else matrix)
-    _check_width(cells, fitted)
-    return replace(cells, col_labels=fitted), Form(one_row=matrix.ndim == 1)
+
+def row_weights(weights: Any, cells: Cells, form: Form) -> Any:
+    """The weights of a single new row as a matrix, and any others as they are."""
+    if form.one_row and (isinstance(weights, Mapping) or _is_pandas(weights, dimensions=1)):
+        return _as_row(weights, cells.row_labels.index[0])
+    return np.reshape(weights, (1, -1)) if form.one_row and np.ndim(weights) == 1 else weights
+
+
+def _as_row(items: Any, label: Any) -> Any:
+    import pandas as pd
+
+    return pd.Series(items, dtype=object).to_frame(label).T.infer_objects()
 
 
 def _read_new_wide(frame: Any, fitted: Labels, form: Form) -> tuple[Cells, Form]:
@@ -88,6 +104,8 @@ def _read_new_wide(frame: Any, fitted: Labels, form: Form) -> tuple[Cells, Form]
 
 
 def _in_columns(cells: Cells, fitted: Labels) -> Cells:
+    if not len(cells):
+        raise ValueError("The table of new rows has no lines. Leave out new=, or pass some observations.")
     positions = fitted.find(cells.col_labels.index).astype(np.int32)
     if len(unknown := np.flatnonzero(positions == UNKNOWN)):
         warn(f"The fit never saw {cells.col_labels.describe(unknown)}: left unused and unfilled.")

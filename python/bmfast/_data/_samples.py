@@ -11,16 +11,13 @@ from .._checks import LARGEST, SMALLEST, Array, magnitude, refuse_tiny
 from .._memory import require_memory
 from .._warnings import warn
 from ._arrays import as_numbers
-from ._cells import Cells, ObservationError
-from ._inputs import Form, read, read_new
-from ._labels import Labels, describe
-from ._weights import of_matrix
+from ._cells import Cells
+from ._errors import ObservationError
+from ._inputs import Form, read, read_new, row_weights
+from ._labels import Labels
+from ._weights import by_label, of_matrix
 
 _BYTES_PER_CELL = 64  # the data and the weights, their copies in the kernels' order, and the residuals
-
-
-class WeightError(ObservationError):
-    """A fault in particular weights or error bars, which may have come from a file of their own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +42,7 @@ class Layout:
     def refuse(self, matrix: Array, wrong: Array, noun: str, advice: str) -> None:
         """Raise for the first cell that is `wrong`, if any is."""
         if wrong.any():
-            cells = self.cells(matrix, wrong)
-            cells.refuse(wrong[wrong], noun, cells.values, advice)
+            self.cells(matrix, wrong).refuse(wrong[wrong], noun, advice)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +60,16 @@ class Samples:
     def with_gaps(self) -> Array:
         """A copy of the values, with NaN at the gaps."""
         return self.values.copy() if self.weights is None else np.where(self.weights > 0, self.values, np.nan)
+
+    def with_columns(self, order: Array) -> "Samples":
+        """A DataFrame's samples, with its columns in this order until they are dressed."""
+        layout, form = self.layout, self.layout.form
+        assert form.wide
+        form = replace(form, wide=replace(form.wide, places=form.wide.places[order]))
+        layout = replace(layout, cols=Labels.of_index("column", layout.cols.index[order]), form=form)
+        return Samples(
+            self.values[:, order], None if self.weights is None else self.weights[:, order], layout
+        )
 
     def warn_of_empty(self) -> None:
         if self.weights is None:
@@ -93,7 +99,7 @@ def read_samples(
         try:
             weights = _weights(np.where(seen, given, np.nan), sigma is not None, layout)
         except ObservationError as error:
-            raise WeightError(*error.args) from None
+            raise ObservationError(error.cause, error.advice, error.positions, in_weights=True) from None
         seen = weights > 0
     if not seen.all():
         values, weights = np.where(seen, values, 0.0), seen.astype(float) if given is None else weights
@@ -137,6 +143,9 @@ def _from_array(data: Any, given: Any, fitted: Layout | None) -> tuple[Array, Ar
             f"Each new row has the shape {tuple(frame)}, but the fit's have "
             f"{fitted.frame or (fitted.cols.size,)}. Give them the fit's columns, with NaN for the gaps."
         )
+    if hasattr(given, "iloc") and given.ndim == len(shape) and fitted and not fitted.cols.by_position:
+        table = given.to_frame().T if one_row else given
+        given = by_label(table, Labels.of_index("row", table.index), fitted.cols)[0 if one_row else ...]
     if given is not None:
         given = as_numbers(given, "the weights")
         fits = given.ndim == len(shape) and all(a in (1, b) for a, b in zip(given.shape, shape, strict=True))
@@ -155,18 +164,19 @@ def _from_table(data: Any, given: Any, fitted: Layout | None) -> tuple[Array, Ar
     _require_room(getattr(data, "size", 0))
     cells, form = read(data, layout="wide") if fitted is None else read_new(data, fitted.cols, fitted.form)
     layout = Layout(cells.row_labels, cells.col_labels, form)
-    if getattr(given, "ndim", 0) == 1 and form.one_row:
-        given = given.to_frame(layout.rows.index[0]).T if hasattr(given, "iloc") else given[None]
-    if hasattr(given, "columns") and hasattr(given, "iloc"):
-        for labels, theirs in ((layout.rows, given.index), (layout.cols, given.columns)):
-            if len(lacking := labels.index[~labels.index.isin(theirs)]):
-                raise ValueError(
-                    f"The weights or error bars lack the data's {describe(labels.side, lacking)}."
-                    " They are matched by label."
-                )
     if given is not None:
-        given = np.full((1, 1), given) if np.ndim(given) == 0 else given
-        given = _dense(replace(cells, values=of_matrix(given, cells, form.wide)))
+        given, wide = row_weights(given, cells, form), form.wide
+        if hasattr(given, "iloc"):
+            # A column that new rows lack needs no weights.
+            used = np.flatnonzero(np.bincount(cells.cols, minlength=layout.cols.size) + (fitted is None))
+            matrix = np.full(cells.shape, np.nan)
+            matrix[:, used] = by_label(given, layout.rows, Labels.of_index("column", layout.cols.index[used]))
+            return _dense(cells), matrix, layout
+        given = _dense(
+            replace(
+                cells, values=of_matrix(np.full((1, 1), given) if np.ndim(given) == 0 else given, cells, wide)
+            )
+        )
     return _dense(cells), given, layout
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from ._arrays import as_numbers, borrowed
 from ._cells import Cells
 from ._frames import WideFrame, column
-from ._labels import UNKNOWN, Labels
+from ._labels import UNKNOWN, Labels, describe
 
 
 def of_lines(weights: Any, cells: Cells, table: Any) -> np.ndarray:
@@ -16,7 +16,7 @@ def of_lines(weights: Any, cells: Cells, table: Any) -> np.ndarray:
     if isinstance(weights, str) and _is_frame(table):
         weights = column(table, weights)
     if _is_frame(weights):
-        return _by_label(weights, cells)
+        return by_label(weights, cells.row_labels, cells.col_labels, partial=True)[cells.rows, cells.cols]
     if hasattr(weights, "reindex") and hasattr(table, "reindex") and not weights.index.equals(table.index):
         weights = weights.reindex(table.index)
     array = as_numbers(weights, "the weights")
@@ -30,8 +30,8 @@ def of_lines(weights: Any, cells: Cells, table: Any) -> np.ndarray:
 
 def of_matrix(weights: Any, cells: Cells, wide: WideFrame | None) -> np.ndarray:
     """For data that is a matrix. A single row or column of weights stands for all."""
-    if _is_frame(weights) and wide is not None:
-        return _by_label(weights, cells)
+    if hasattr(weights, "iloc") and not cells.col_labels.by_position:
+        weights, wide = by_label(weights, cells.row_labels, cells.col_labels, partial=True), None
     if sparse.issparse(weights) and weights.shape == cells.shape:
         at_cells = sparse.csr_array(weights)[cells.rows, cells.cols] if len(cells) else []
         return as_numbers(at_cells, "the weights")
@@ -54,19 +54,35 @@ def _is_frame(data: Any) -> bool:
     return hasattr(data, "iloc") and data.ndim == 2
 
 
-def _by_label(weights: Any, cells: Cells) -> np.ndarray:
-    """NaN where the table of weights lacks the cell, which is an error only if it is observed."""
-    rows = _aligned(weights.index, cells.row_labels)[cells.rows]
-    cols = _aligned(weights.columns, cells.col_labels)
-    present = cols != UNKNOWN
+def by_label(weights: Any, rows: Labels, cols: Labels, *, partial: bool = False) -> np.ndarray:
+    """A DataFrame, or a Series with one weight per row or per column, as a matrix in the data's order.
+
+    With `partial`, a DataFrame may lack labels. Its NaN there is an error only if the cell is observed.
+    """
+    if weights.ndim == 1:
+        sides = [side for side in (rows, cols) if side.index.isin(weights.index).all()]
+        if len(sides) != 1:
+            raise ValueError(
+                "A Series of weights or error bars is matched by label, to the rows or to the columns, and "
+                f"this one has all the labels of {'both' if sides else 'neither'}. Pass a DataFrame."
+            )
+        line = as_numbers(weights, "the weights")[_aligned(weights.index, sides[0], partial)]
+        return line[:, None] if sides[0] is rows else line[None]
+    at_rows, at_cols = _aligned(weights.index, rows, partial), _aligned(weights.columns, cols, partial)
+    present = at_cols != UNKNOWN
     # The last row, which UNKNOWN picks, stays NaN.
-    matrix = np.full((len(weights) + 1, len(cols)), np.nan)
-    matrix[:-1, present] = as_numbers(weights.iloc[:, cols[present]], "the weights")
-    return matrix[rows, cells.cols]
+    matrix = np.full((len(weights) + 1, cols.size), np.nan)
+    matrix[:-1, present] = as_numbers(weights.iloc[:, at_cols[present]], "the weights")
+    return matrix[at_rows]
 
 
-def _aligned(index: Any, labels: Labels) -> np.ndarray:
+def _aligned(index: Any, labels: Labels, partial: bool) -> np.ndarray:
     if index.equals(labels.index):
         return np.arange(labels.size)
+    if not partial and len(lacking := labels.index[~labels.index.isin(index)]):
+        raise ValueError(
+            f"The weights or error bars lack the data's {describe(labels.side, lacking)}. "
+            "They are matched by label."
+        )
     # The data's text columns may well be in the weights too, so these may hold more labels than needed.
     return Labels.of_index(f"weights' {labels.side}", index).find(labels.index)

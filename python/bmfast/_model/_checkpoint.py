@@ -46,11 +46,7 @@ class Keeper:
 
     def resume(self) -> Progress | None:
         """The progress in the file, with this process's part of the model, if there is a file."""
-        progress = self._read() if self.part.team.index == 0 else None
-        if self.part.is_shared:
-            from mpi4py.util.pkl5 import Intracomm  # which sends arrays of any size
-
-            progress = Intracomm(self.part.team.comm).bcast(progress)
+        progress = self.part.team.broadcast(self._read() if self.part.team.index == 0 else None)
         return progress and replace(progress, model=self.part.own_model(progress.model))
 
     def save(self, progress: Progress) -> None:

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._data._cells import cleaned
-from .._data._chunks import tally
 from .._data._inputs import read_new
 from .._engine import Settings, Solution, open_session
-from .._problems._factors import balancing, standard_signs, triangular_root
 from ..losses._base import Loss
 from . import _fit, _intervals, _path
 from ._hold_out import HeldOut
@@ -70,61 +68,36 @@ class Completion(Solution):
     col_offsets: np.ndarray
     col_scales: np.ndarray
     path: _path.Path | None
-    _predictor: Predictor
-    _row_rule: RowRule
-    _held_out: HeldOut | None
-    _choices: Choices
-
-    @classmethod
-    def _of(cls, fit: _fit.Fit, predictor: Predictor, choices: Choices) -> "Completion":
-        solution, intercept, col_offsets = fit.solution, fit.model.intercept, fit.model.col_offsets
-        col_scales = np.ones(len(col_offsets))
-        if predictor.units.scales is not None:
-            col_scales = predictor.units.scales[:-1]
-            solution = _with_factors(solution, solution.U, col_scales[:, None] * solution.V)
-            intercept, col_offsets = 0.0, predictor.units.unscaled(intercept + col_offsets, slice(-1))
-        return cls._extend(
-            solution,
-            intercept=intercept,
-            row_offsets=fit.model.row_offsets,
-            col_offsets=col_offsets,
-            col_scales=col_scales,
-            path=fit.path,
-            _predictor=predictor,
-            _row_rule=fit.row_rule,
-            _held_out=fit.held_out,
-            _choices=choices,
-        )
+    predictor: Predictor
+    row_rule: RowRule
+    held_out: HeldOut | None
+    choices: Choices
 
     @property
     def row_labels(self) -> Any:
-        return self._predictor.cells.row_labels.index
+        return self.predictor.cells.row_labels.index
 
     @property
     def col_labels(self) -> Any:
-        return self._predictor.cells.col_labels.index
+        return self.predictor.cells.col_labels.index
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self._predictor.cells.shape
+        return self.predictor.cells.shape
 
     @property
     def observed(self) -> int:
-        cells = self._predictor.cells
-        if not self._predictor.unlisted_zero:
-            return int(self._predictor.row_counts.sum())
-        gaps = 0 if cells.weights is None else int(np.count_nonzero(cells.weights == 0))
-        return self.shape[0] * self.shape[1] - gaps
+        return int(self.predictor.row_counts.sum())
 
     @property
     def loss(self) -> Loss:
-        return self._predictor.units.loss
+        return self.predictor.units.loss
 
     @property
     def held_out_error(self) -> float | None:
         return None if self.path is None else float(self.path.error[self.path.best])
 
-    def predict(self, rows: Any, cols: Any, *, new: Any = None) -> Any:
+    def predict(self, rows: Any, cols: Any, *, new: Any = None, weights: Any = None) -> Any:
         """Predict the cells (rows[k], cols[k]), observed or not.
 
         A label that the fit never saw falls back on the offsets, with a warning.
@@ -133,7 +106,7 @@ class Completion(Solution):
         ----------
         rows, cols : label or sequence of labels
             Positions, if the data was an array or a sparse matrix. They broadcast against each other.
-        new : optional
+        new, weights : optional
             Rows that the fit never saw, as in `filled`. `rows` then names some of those.
 
         Returns
@@ -148,7 +121,7 @@ class Completion(Solution):
         >>> fit.predict([0, 2], [1, 1]).round(1)
         array([2., 1.])
         """
-        predictor = self._for(new)
+        predictor = self._for(new, weights)
         i, j, shape = predictor.locate(rows, cols)
         return predictor.predict(i, j).reshape(shape)[()]
 
@@ -179,12 +152,12 @@ class Completion(Solution):
         >>> round(low), round(high)
         (8, 12)
         """
-        _intervals.check_level(level, self.loss.name)
-        i, j, shape = self._predictor.locate(rows, cols)
-        low, high = _intervals.intervals(self._predictor, self._errors, i, j, level)
+        _intervals.check_level(level, self.loss)
+        i, j, shape = self.predictor.locate(rows, cols)
+        low, high = _intervals.intervals(self.predictor, self._errors, i, j, level)
         return low.reshape(shape)[()], high.reshape(shape)[()]
 
-    def filled(self, new: Any = None) -> Any:
+    def filled(self, new: Any = None, *, weights: Any = None) -> Any:
         """Return the whole table, with predictions in the gaps and the observed cells as they were.
 
         Parameters
@@ -192,7 +165,10 @@ class Completion(Solution):
         new : optional
             Rows to fill in place of the fit's own, in any form that `complete` takes, or one row as a Series,
             a dict or a flat array. Columns are matched by label where both sides have labels. Each row is
-            solved on its own, with the fit's columns held fixed.
+            solved on its own, with the fit's columns held fixed. Columns that it never observed are unused.
+        weights : optional
+            Those of the new rows' cells, as in `complete`. By default they come from the column of a long
+            table that the fit's weights came from, or else are the mean weights of the fit's columns.
 
         Returns
         -------
@@ -212,10 +188,17 @@ class Completion(Solution):
         >>> fit.filled([[8, None]]).round(1)
         array([[8., 4.]])
         """
-        return self._for(new).filled()
+        return self._for(new, weights).filled()
 
     def recommend(
-        self, rows: Any = None, n: int = 10, *, new: Any = None, candidates: Any = None, min_count: int = 0
+        self,
+        rows: Any = None,
+        n: int = 10,
+        *,
+        new: Any = None,
+        candidates: Any = None,
+        min_count: int = 0,
+        weights: Any = None,
     ) -> Any:
         """List each row's highest predictions among the columns that it does not have yet.
 
@@ -226,7 +209,7 @@ class Completion(Solution):
             A table or a dict cannot be labels, and is taken as `new`.
         n : int
             The most columns to list for a row.
-        new : optional
+        new, weights : optional
             Rows that the fit never saw, as in `filled`. `rows` then names some of those.
         candidates : sequence of labels, optional
             The only columns to consider.
@@ -249,7 +232,7 @@ class Completion(Solution):
         """
         if new is None and (isinstance(rows, Mapping) or getattr(rows, "ndim", 1) == 2):
             rows, new = None, rows
-        return recommend(self._for(new), rows, n, candidates, min_count)
+        return recommend(self._for(new, weights), rows, n, candidates, min_count)
 
     def summary(self) -> dict[str, Any]:
         lines: dict[str, Any] = {"shape": self.shape, "observed": self.observed}
@@ -257,28 +240,31 @@ class Completion(Solution):
             lines["held_out_error"] = self.held_out_error
         return lines | super().summary()
 
-    def _for(self, new: Any) -> Predictor:
+    def _for(self, new: Any, weights: Any) -> Predictor:
         """The predictor of the fit's own rows, or of new ones."""
-        own = self._predictor
+        own = self.predictor
         if new is None:
+            if weights is not None:
+                raise ValueError("weights= here belongs to new rows. Pass those rows too.")
             return own
-        cells, form = read_new(new, own.cells.col_labels, own.form)
+        cells, form = read_new(new, own.cells.col_labels, own.form, weights)
+        cells, typical = replace(cells, unlisted_zero=own.cells.unlisted_zero), self.row_rule.typical_weights
+        if cells.weights is None and typical is not None:
+            cells = cells.with_column_weights(typical)
         if len(cells):
-            cells, _ = cleaned(cells, duplicates=self._choices.duplicates, unlisted_zero=own.unlisted_zero)
-        U, row_offsets = self._row_rule.fit_rows(
-            replace(cells, values=own.units.targets(cells)), own.model, self._choices.recipe
-        )
-        model = replace(own.model, U=U, row_offsets=row_offsets)
-        counts = tally(cells.rows, cells.shape[0])
+            cells, _ = cleaned(cells, self.choices.duplicates)
+        used = replace(cells, values=own.units.targets(cells)).within_columns(own.col_counts > 0)
+        U, row_offsets = self.row_rule.fit_rows(used, own.model, self.choices.recipe)
+        model, counts = replace(own.model, U=U, row_offsets=row_offsets), used.counts()[0]
         predictor = replace(own, cells=cells, form=form, model=model, row_counts=counts, has_cells=True)
         predictor.warn_of_empty(cells.row_labels, predictor.row_counts)
         return predictor
 
     @cached_property
     def _errors(self) -> HeldOut:
-        if self._held_out is not None:
-            return self._held_out
-        own, choices = self._predictor, self._choices
+        if self.held_out is not None:
+            return self.held_out
+        own, choices = self.predictor, self.choices
         if not own.has_cells:
             raise ValueError('A fit that processes shared has intervals only if it was made with lam="auto".')
         cells = replace(own.cells, values=own.units.targets(own.cells))
@@ -289,10 +275,3 @@ class Completion(Solution):
         if session.interrupted:
             raise KeyboardInterrupt
         return held_out
-
-
-def _with_factors(solution: Solution, U: np.ndarray, V: np.ndarray) -> Solution:
-    """The solution with U V' as its low-rank term, in the standard form."""
-    Tu, Tv, values = balancing(triangular_root(U), triangular_root(V))
-    signs = standard_signs(V @ Tv)
-    return replace(solution, U=U @ (Tu * signs), V=V @ (Tv * signs), singular_values=values)

@@ -16,7 +16,7 @@ class Components(Solution):
     """A solution read as ``scores @ components``."""
 
     observed: int
-    _layout: Layout
+    layout: Layout
 
     @property
     def components(self) -> Array:
@@ -36,12 +36,12 @@ class Components(Solution):
     @property
     def row_labels(self) -> Any:
         """The labels of the samples, as a pandas index."""
-        return self._layout.rows.index
+        return self.layout.rows.index
 
     @property
     def col_labels(self) -> Any:
         """The labels of the features, as a pandas index."""
-        return self._layout.cols.index
+        return self.layout.cols.index
 
     def inverse_transform(self, scores: Any) -> Array:
         """The rows that have these scores, as an array."""

@@ -1,34 +1,13 @@
 """The one exchange at loading: from parts that are split in any way, to whole rows on each process."""
 
-from typing import Any
-
 import numpy as np
 
 from .._checks import Array
 from .._data._cells import Cells
 from .._data._chunks import tally
 from .._data._labels import Labels, number
-from .._engine import Settings
 from .._team import Team
-from ._completion import Completion
 from ._part import Part
-from ._program import Recipe
-
-
-def check_shareable(team: Team, recipe: Recipe, lam: float | None, settings: Settings, *others: Any) -> None:
-    """Refuse what cannot be shared, and settings that would send the processes different ways."""
-    refused = {
-        "lam=0": lam == 0,
-        'unlisted="zero"': recipe.unlisted_zero,
-        f"the {recipe.loss.name} loss": not recipe.loss.kernel_spec(),
-        "solver=": settings.solver is not None,
-        "an init= that is not an earlier fit": not isinstance(settings.init, Completion | None),
-    }
-    if name := next((name for name, asked in refused.items() if asked), None):
-        raise ValueError(f"A fit that is shared between processes cannot take {name}.")
-    own = recipe, lam, settings.tol, settings.seed, settings.max_rank, settings.init is None, *others
-    if any(other != own for other in team.comm.allgather(own)):
-        raise ValueError("The processes were given different options. Only their data may differ.")
 
 
 def exchanged(cells: Cells, team: Team) -> tuple[Cells, Part]:
@@ -47,12 +26,9 @@ def exchanged(cells: Cells, team: Team) -> tuple[Cells, Part]:
     first, stop = np.searchsorted(owners, [team.index, team.index + 1])
     destinations = owners[long]
     order, sent = np.argsort(destinations, kind="stable"), tally(destinations, team.size)
-    received = np.array(team.comm.alltoall(sent.tolist()))
 
     def routed(array: Array, dtype: type) -> Array:
-        arrived = np.empty(received.sum(), dtype)
-        team.comm.Alltoallv((array[order].astype(dtype, copy=False), sent), (arrived, received))
-        return arrived
+        return team.dealt(array[order].astype(dtype, copy=False), sent)
 
     weights = None
     if team.max(int(cells.weights is not None)):
@@ -65,7 +41,7 @@ def _renumbered(positions: Array, own: Labels, team: Team) -> tuple[Array, Label
     """The positions among all the processes' labels. Unless all have the same, those are sorted."""
     import pandas as pd
 
-    sides = [side for side in team.comm.allgather(own) if side.size] or [own]
+    sides = [side for side in team.gathered(own) if side.size] or [own]
     if any(side.by_position for side in sides):
         if not all(side.by_position and side.size == sides[0].size for side in sides):
             raise ValueError(

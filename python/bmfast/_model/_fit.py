@@ -1,7 +1,8 @@
 """Fit checked observations: choose lam if need be, then solve and certify on all of them."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,15 +10,14 @@ from .._data._cells import Cells
 from .._engine import Session, Solution, run
 from .._problems._factors import standard_signs
 from ..operators import Entries
-from . import _hold_out, _path
+from . import _path
 from ._checkpoint import Keeper, Progress
-from ._hold_out import HeldOut
+from ._hold_out import FEWEST_HELD_OUT, HeldOut, HoldOut
 from ._model import Model
 from ._new_rows import RowRule
 from ._part import Part
 from ._program import Program, Recipe
 
-_FEWEST_HELD_OUT = 5
 # With too few cells to hold any out, lam is this share of one that gives rank 0.
 _UNTESTED_SHARE = 0.04
 
@@ -29,6 +29,7 @@ class Fit:
     row_rule: RowRule
     path: _path.Path | None
     held_out: HeldOut | None
+    counts: tuple[np.ndarray, np.ndarray]  # of the observations in each row and column
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +41,12 @@ class Fitter:
     recipe: Recipe
     session: Session
     keeper: Keeper | None = None
+    hold_out: HoldOut = field(default_factory=HoldOut)
 
-    def fit(self, lam: float | None, entries: Entries | None, start: Model | None) -> Fit:
+    def fit(self, lam: float | None, entries: Entries | None, start: Model | None, init: Any) -> Fit:
         """With no lam, one is searched for. `entries` is the cells' operator, if it is at hand.
 
-        The search never uses `start`, which may have seen the held-out cells.
+        The search uses neither `start` nor `init`, a user's own factors: they may have seen held-out cells.
         """
         cells, session, keeper = self.cells, self.session, self.keeper
         progress = keeper.resume() if keeper else None
@@ -53,7 +55,7 @@ class Fitter:
         lam, path, held_out = (
             (progress.lam, progress.path, progress.held_out) if progress else (lam, None, None)
         )
-        program = Program(entries or cells.entries(), cells.values, cells.weights, self.recipe, self.part)
+        program = Program(cells, self.recipe, self.part, entries)
         session.keep = None
         if lam is None:
             lam = _UNTESTED_SHARE * self._rank_zero(program)[0]
@@ -61,8 +63,8 @@ class Fitter:
 
         models = start and self.part.own_model(start), progress and progress.model
         starts = [program.factor(model, problem) for model in models if model]
-        if session.settings.init is not None and not (keeper and progress):
-            starts = [session.settings.init]
+        if init is not None and not (keeper and progress):
+            starts = [init]
         elif len(starts) > 1:
             starts = [min(starts, key=lambda factor: problem._at(factor).objective)]
         del models, progress
@@ -72,13 +74,14 @@ class Fitter:
                 Progress(program.model_at(*point), (), lam, path, held_out)
             )
         solution = run(problem, session, init=starts.pop() if starts else None)
+        counts = self.part.whole_sides(*program.counts)
         return self._whole(
-            Fit(solution, program.model(solution), RowRule.of(program, solution), path, held_out)
+            Fit(solution, program.model(solution), RowRule.of(program, solution), path, held_out, counts)
         )
 
     def errors_at(self, lam: float) -> HeldOut:
         """Hold cells out of a fit with this lam. It starts cold, because the full fit has seen them."""
-        parts = _hold_out.split(self.cells, self.part, self.recipe, self.session.settings.seed)
+        parts = self._split()
         if parts is None:
             return HeldOut(self.cells.rows[:0], self.cells.cols[:0], np.empty(0), np.empty(0))
         program, held = parts
@@ -88,14 +91,13 @@ class Fitter:
     def _search(self, earlier: Progress | None) -> Progress | None:
         """The chosen lam with its fit and its errors, unless there are too few cells to hold out."""
         session, keeper, team = self.session, self.keeper, self.part.team
-        parts = _hold_out.split(self.cells, self.part, self.recipe, session.settings.seed)
-        if parts is None or (count := team.sum(len(parts[1]))) < _FEWEST_HELD_OUT:
+        parts = self._split()
+        if parts is None or (count := team.sum(len(parts[1]))) < FEWEST_HELD_OUT:
             return None
         program, held = parts
 
         def error_of(solution: Solution) -> float:
-            predicted = program.model(solution).at(held.rows, held.cols)
-            return _hold_out.error(held, predicted, self.recipe.loss, team)
+            return self.hold_out.error(program.model(solution), held, self.recipe.loss, team)
 
         if earlier:
             steps = list(earlier.steps)
@@ -105,9 +107,13 @@ class Fitter:
             steps, factor = [_path.Step(lam, 0, error_of(first))], first.factor
         if keeper:
             session.keep = lambda *point: keeper.save(Progress(program.model_at(*point), tuple(steps)))
-        path, best = _path.follow_on(program.at, error_of, steps, factor, count, session)
+        path, best = _path.follow(program.at, error_of, steps, factor, count, session)
         model = program.model(best)
         return Progress(model, (), float(path.lam[path.best]), path, HeldOut.of(held, model, self.part))
+
+    def _split(self) -> tuple[Program, Cells] | None:
+        parts = self.hold_out.split(self.cells, self.part, self.session.settings.seed)
+        return parts and (Program(parts[0], self.recipe, self.part), parts[1])
 
     def _rank_zero(self, program: Program) -> tuple[float, Solution]:
         return _path.rank_zero(program.at(program.pull / 100, program.ridge(math.inf)), self.session)

@@ -5,14 +5,15 @@ import math
 import numpy as np
 
 from .._data._labels import UNKNOWN
+from ..losses import Loss
 from ._hold_out import HeldOut
 from ._predictor import Predictor
 
 
-def check_level(level: float, loss_name: str) -> None:
+def check_level(level: float, loss: Loss) -> None:
     if not 0 < level < 1:
         raise ValueError(f"level is a probability between 0 and 1, such as 0.9, not {level!r}.")
-    if loss_name == "logistic":
+    if loss.binary:
         raise ValueError(
             "1-bit data has no intervals: the probability that predict gives is its uncertainty."
         )
@@ -23,12 +24,11 @@ def intervals(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The lower and the upper ends for each cell."""
     model, units = predictor.model, predictor.units
-    is_count = units.loss.name == "poisson"
     centres = units.loss.mean(model.at(rows, cols))
     ends = np.empty((2, len(rows)))
     # Where a row or a column has no data, the error is that of the offsets, and is measured as such.
-    no_row = (rows == UNKNOWN) | ((predictor.row_counts[rows] == 0) & (not predictor.unlisted_zero))
-    no_col = (cols == UNKNOWN) | ((predictor.col_counts[cols] == 0) & (not predictor.unlisted_zero))
+    no_row = (rows == UNKNOWN) | (predictor.row_counts[rows] == 0)
+    no_col = (cols == UNKNOWN) | (predictor.col_counts[cols] == 0)
     unknown = np.full(len(held_out.rows), UNKNOWN)
     for hide_row, hide_col in ((False, False), (False, True), (True, False), (True, True)):
         group = (no_row == hide_row) & (no_col == hide_col)
@@ -38,22 +38,12 @@ def intervals(
         if hide_row or hide_col:
             x = model.at(unknown if hide_row else held_out.rows, unknown if hide_col else held_out.cols)
         means = units.loss.mean(x)
-        errors = (held_out.observed - means) / _spread(means, is_count)
-        ends[:, group] = centres[group] + _quantiles(errors, level)[:, None] * _spread(
-            centres[group], is_count
-        )
-    if is_count:
-        ends = np.maximum(ends, 0.0)
-    if is_count and not (held_out.observed % 1).any():
-        # Rounding inwards keeps the same whole numbers. If there is none inside, the ends cross and so widen.
-        ends = np.sort([np.ceil(ends[0]), np.floor(ends[1])], axis=0)
+        errors = (held_out.observed - means) / units.loss.error_spread(means)
+        spreads = units.loss.error_spread(centres[group])
+        ends[:, group] = centres[group] + _quantiles(errors, level)[:, None] * spreads
+    ends = units.loss.possible_ends(ends, held_out.observed)
     low, high = (predictor.blanked(units.clipped(units.unscaled(end, cols)), rows, cols) for end in ends)
     return low, high
-
-
-def _spread(means: np.ndarray, is_count: bool) -> np.ndarray | float:
-    """A count's standard deviation grows as the root of its mean."""
-    return np.sqrt(np.maximum(means, np.finfo(float).tiny)) if is_count else 1.0
 
 
 def _quantiles(errors: np.ndarray, level: float) -> np.ndarray:

@@ -1,11 +1,13 @@
 """The fitted numbers, and their value at cells and on whole rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._data._chunks import chunks
 from .._data._labels import UNKNOWN
+from .._engine import Solution
+from .._problems._factors import balancing, standard_signs, triangular_root
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,3 +41,10 @@ class Model:
         values += self.row_offsets[rows, None] * known
         values += self.intercept + self.col_offsets
         return values
+
+
+def with_factors(solution: Solution, U: np.ndarray, V: np.ndarray) -> Solution:
+    """The solution with U V' as its low-rank term, in the standard form."""
+    Tu, Tv, values = balancing(triangular_root(U), triangular_root(V))
+    signs = standard_signs(V @ Tv)
+    return replace(solution, U=U @ (Tu * signs), V=V @ (Tv * signs), singular_values=values)

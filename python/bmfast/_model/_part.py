@@ -56,19 +56,7 @@ class Part:
 
     def whole_sides(self, rows: Array, cols: Array) -> tuple[Array, Array]:
         """The inverse of `own_sides`, on every process."""
-        return self.turn(self.joined(rows[: self.stop - self.first]), cols)
-
-    def joined(self, own: Array) -> Array:
-        """Every process's array, end to end."""
-        if not self.is_shared:
-            return own
-        lengths = np.array(self.team.comm.allgather(len(own)))
-        whole = np.empty((lengths.sum(), *own.shape[1:]), own.dtype)
-        for index, piece in enumerate(np.split(whole, np.cumsum(lengths)[:-1])):
-            if index == self.team.index:
-                piece[:] = own
-            self.team.comm.Bcast(piece, root=index)
-        return whole
+        return self.turn(self.team.joined(rows[: self.stop - self.first]), cols)
 
     def own_cells(self, cells: Cells) -> Cells:
         """This process's cells, by their positions in the part."""

@@ -57,26 +57,12 @@ def rank_zero(problem: Problem, session: Session) -> tuple[float, Solution]:
 def follow(
     problem_at: Callable[[float], Problem],
     error_of: Callable[[Solution], float],
-    first: tuple[float, Solution],
-    held_out: int,
-    session: Session,
-) -> tuple[Path, Solution]:
-    """The path from `first`, as `rank_zero` gives it, and the best fit on `held_out` cells."""
-    lam, solution = first
-    return follow_on(
-        problem_at, error_of, [Step(lam, 0, error_of(solution))], solution.factor, held_out, session
-    )
-
-
-def follow_on(
-    problem_at: Callable[[float], Problem],
-    error_of: Callable[[Solution], float],
     steps: list[Step],
     factor: Array,
     held_out: int,
     session: Session,
 ) -> tuple[Path, Solution]:
-    """`follow`, from the steps so far and the latest factor. It adds each step to the list as it ends."""
+    """The path on from these steps and the latest factor, and its best fit. New steps join the list."""
     best: Solution | None = None
 
     def take_step(lam: float, factor: Array) -> Array:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._data._cells import Cells
 from .._data._chunks import chunks
@@ -26,9 +25,9 @@ class Predictor:
     model: Model
     units: Units
     row_counts: np.ndarray
-    # Of the fit's own observations, even when the rows are new.
+    # Each column's observations, and the rows that have it: those of the fit, even when the rows are new.
     col_counts: np.ndarray
-    unlisted_zero: bool
+    popularity: np.ndarray
     keep_empty: bool
     # False if processes shared the fit: `cells` then has the labels, and no observations.
     has_cells: bool = True
@@ -42,12 +41,10 @@ class Predictor:
     @cached_property
     def held(self) -> Any:
         """The cells that each row already has, as a sparse matrix."""
-        cells = self.cells
-        has = cells.values != 0 if self.unlisted_zero else np.ones(len(cells), dtype=bool)
-        return sparse.csr_array((has, (cells.rows, cells.cols)), shape=cells.shape)
+        return self.cells.had().pattern()
 
     def warn_of_empty(self, labels: Labels, counts: np.ndarray) -> None:
-        if not (self.keep_empty or self.unlisted_zero or counts.all()):
+        if not (self.keep_empty or counts.all()):
             warn(
                 f"Nothing is observed in {labels.describe(np.flatnonzero(counts == 0))}: predictions there "
                 'come from the offsets alone. A fit with empty="keep" leaves them empty.'
@@ -94,7 +91,7 @@ class Predictor:
         )
         self.warn_without_cells("observed cells too are filled with predictions")
         matrix = np.zeros(cells.shape)
-        if not self.unlisted_zero:
+        if not cells.unlisted_zero:
             cols = np.arange(n_cols)
             for part in chunks(n_rows, n_cols):
                 rows = np.arange(part.start, part.stop)

@@ -1,16 +1,13 @@
-"""The convex program of a set of observations, for any lam.
-
-Every statistic that it takes over the observations comes from `_counts` and `_moments`.
-"""
+"""The convex program of a set of observations, for any lam."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import logit
 
 from .._checks import Array
-from .._data._chunks import chunks, tally
+from .._data._cells import Cells
+from .._data._chunks import chunks
 from .._engine import Solution
 from .._problems import NuclearProblem, Objective, Problem
 from .._problems._function import Function
@@ -18,8 +15,7 @@ from .._problems._offsets import Offsets
 from .._problems._shared import Shared
 from .._problems._unlisted import UnlistedZeros
 from .._team import Team
-from ..losses import Loss, Squared
-from ..losses._compiled import ScaledLoss
+from ..losses import Loss
 from ..operators import Entries
 from ._model import Model
 from ._part import Part
@@ -37,7 +33,6 @@ class Recipe:
     loss: Loss
     offsets: bool
     count_weighting: float
-    unlisted_zero: bool
 
 
 class Program:
@@ -53,16 +48,17 @@ class Program:
         The typical size of a prediction about that constant, and of one cell's gradient there.
     """
 
-    def __init__(
-        self, entries: Entries, values: Array, weights: Array | None, recipe: Recipe, part: Part
-    ) -> None:
+    def __init__(self, cells: Cells, recipe: Recipe, part: Part, entries: Entries | None = None) -> None:
+        """The cells' values are in the fit's units. `entries` is their operator, if it is at hand."""
         self.recipe, self.part, loss, team = recipe, part, recipe.loss, part.team
+        entries, values, weights = entries or cells.entries(), cells.values, cells.weights
         self.f: Function = (
             UnlistedZeros(entries, loss, values, weights)
-            if recipe.unlisted_zero
+            if cells.unlisted_zero
             else Objective(entries, values, loss=loss, weights=weights)
         )
-        counts = _counts(entries, weights, recipe.unlisted_zero, team)
+        row_counts, col_counts = cells.counts()
+        self.counts = counts = row_counts, team.sum(col_counts)
         observed = int(counts[1].sum())
         sizes = part.shape[::-1] if part.transposed else part.shape
         self.mean_row_count = observed / part.shape[0]
@@ -72,16 +68,14 @@ class Program:
                 for side, size in zip(counts, sizes, strict=True)
             ]
         )
-        self.empty = [np.flatnonzero(side == 0) for side in counts]
 
         # f's own copy is sorted, so that the order of the input changes no bit of the answer.
         if own := self.f._cells:
             values, weights = own.observed, own.weights
-        unlisted = math.prod(entries.shape) - entries.size if recipe.unlisted_zero else 0
-        total, mean, deviation = _moments(values, weights, unlisted, team)
-        center, self.spread, slope = _scales(loss, mean, deviation)
-        self.pull = slope * total / observed
-        shifts = recipe.offsets and isinstance(loss, Squared | ScaledLoss) and not recipe.unlisted_zero
+        total, mean, deviation = _moments(values, weights, cells.unlisted, team)
+        center, self.spread, slope = loss.typical_sizes(mean, deviation)
+        self.pull = (slope or 1 / _RIDGE_OBSERVATIONS) * total / observed
+        shifts = recipe.offsets and loss.has_units and not cells.unlisted_zero
         self.shift, self.center = (center, 0.0) if own and shifts else (0.0, center)
         if self.shift:
             values -= self.shift  # in place: a second copy would set the peak of memory
@@ -110,7 +104,7 @@ class Program:
     def model(self, solution: Solution) -> Model:
         """The same, with the solution's own U and V."""
         model = replace(self.model_at(solution.problem, solution.factor), U=solution.U, V=solution.V)
-        rows, cols = self.empty
+        rows, cols = (side == 0 for side in self.counts)
         # Only the penalty acts on an empty row or column, so 0 is exact and can only lower the objective.
         model.U[rows] = model.row_offsets[rows] = model.V[cols] = model.col_offsets[cols] = 0.0
         return model
@@ -129,16 +123,6 @@ def count_penalty(counts: Array, mean_count: float, power: float) -> Array:
     return ((counts + 1.0) / (mean_count + 1.0)) ** power
 
 
-def _counts(entries: Entries, weights: Array | None, unlisted_zero: bool, team: Team) -> tuple[Array, Array]:
-    """The number of observations in each row and in each column."""
-    layout = entries._layout
-    if not unlisted_zero:
-        return entries._orient(np.diff(layout.starts), team.sum(tally(layout.columns, layout.cols)))
-    gaps = np.zeros(entries.size, dtype=bool) if weights is None else entries._arrange(weights == 0)
-    (n, m), (rows, cols) = entries.shape, entries._sorted_cells()
-    return m - tally(rows[gaps], n), n - tally(cols[gaps], m)
-
-
 def _moments(values: Array, weights: Array | None, zeros: int, team: Team) -> tuple[float, float, float]:
     """The total weight, and the weighted mean and standard deviation, with `zeros` more zeros of weight 1."""
     # Sums about a value of the data lose no digits to a large mean.
@@ -151,14 +135,3 @@ def _moments(values: Array, weights: Array | None, zeros: int, team: Team) -> tu
         first, second = first + float(weighted.sum()), second + float(weighted @ deviations)
     total, first, second = team.sum(np.array([total, first, second])).tolist()
     return total, pivot + first / total, math.sqrt(max(second / total - (first / total) ** 2, 0.0))
-
-
-def _scales(loss: Loss, mean: float, deviation: float) -> tuple[float, float, float]:
-    """The best constant prediction, the typical distance from it, and the loss's typical slope there."""
-    if type(loss).mean is Loss.mean:
-        spread = deviation or abs(mean) or 1.0
-        slope = abs(float(loss.terms(np.array([mean + spread]), np.array([mean]))[1][0]))
-        return mean, spread, slope if 0 < slope < math.inf else spread
-    # Behind a link, predictions have no unit, and an offset is seldom much above 1.
-    center = {"logistic": logit, "poisson": np.log}.get(loss.name, np.zeros_like)(mean)
-    return float(center) if np.isfinite(center) else 0.0, 1.0, 1 / _RIDGE_OBSERVATIONS

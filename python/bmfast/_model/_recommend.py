@@ -44,7 +44,7 @@ def recommend(predictor: Predictor, rows: Any, n: int, candidates: Any, min_coun
 
 
 def _allowed_columns(predictor: Predictor, candidates: Any, min_count: int) -> np.ndarray:
-    allowed = predictor.col_counts >= max(min_count, int(predictor.keep_empty))
+    allowed = predictor.popularity >= max(min_count, int(predictor.keep_empty))
     if candidates is not None:
         chosen = find(predictor.cells.col_labels, candidates, "left out of the candidates").ravel()
         allowed &= np.isin(np.arange(len(allowed)), chosen)

@@ -18,16 +18,16 @@ def draw(fit: RobustPCA) -> Any:
         f"{fit.shape[0]:,} x {fit.shape[1]:,}, rank {fit.rank}, {fit.outlier_share:.1%} outliers: {verdict}"
     )
     figure, axes = new_figure(4, title)
-    frame, name = fit._layout.frame or (), "Data"
+    frame, name = fit.layout.frame or (), "Data"
     if len(frame) > 1:
-        row = int(np.count_nonzero(np.abs(fit._residuals()) > fit.threshold, axis=1).argmax())
+        row = int(np.count_nonzero(np.abs(fit.data - fit.U @ fit.V.T) > fit.threshold, axis=1).argmax())
         # Colour channels are averaged.
-        parts = [part.reshape(*frame[:2], -1).mean(axis=2) for part in (fit._data[row], fit.V @ fit.U[row])]
+        parts = [part.reshape(*frame[:2], -1).mean(axis=2) for part in (fit.data[row], fit.V @ fit.U[row])]
         style: dict[str, Any] = {"aspect": "equal"}
         name = f"Frame {row}"
     else:
         rows, cols = (slice(None, None, -(-side // _MOST_LINES)) for side in fit.shape)
-        parts = [fit._data[rows, cols], fit.U[rows] @ fit.V[cols].T]
+        parts = [fit.data[rows, cols], fit.U[rows] @ fit.V[cols].T]
         style = {"aspect": "auto", "interpolation": "nearest", "extent": (0, fit.shape[1], fit.shape[0], 0)}
     data, low_rank = parts
     shades = {"cmap": "gray" if len(frame) > 1 else "viridis", "vmin": low_rank.min(), "vmax": low_rank.max()}

@@ -4,6 +4,7 @@ None, booleans, integers, finite floats, strings and lists stand for themselves.
 with one key, its kind: {"tuple": [1, 2]}, {"array": 3}, {"losses.LogCosh": {"scale": 0.5}}.
 """
 
+import dataclasses
 import datetime
 import decimal
 import enum
@@ -132,6 +133,21 @@ class Decoder:
         cls = self._classes[tag]
         if issubclass(cls, enum.Enum):
             return cls(content)
-        if unknown := set(content) - set(_classes.saved_fields(cls)):
+        fields = _upgraded(tag, {name: self.decode(node) for name, node in content.items()})
+        if unknown := set(fields) - set(_classes.saved_fields(cls)):
             raise _classes.UnknownTag(f"a {tag!r} with the field {min(unknown)!r}")
-        return cls(**{name: self.decode(node) for name, node in content.items()})
+        return cls(**fields)
+
+
+def _upgraded(tag: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a class as the first release saved them, as they are now."""
+    if tag in ("complete.Completion", "pca.WeightedPCA", "rpca.RobustPCA"):
+        return {name.lstrip("_"): value for name, value in fields.items()}
+    if tag == "complete.Recipe":
+        fields.pop("unlisted_zero", None)
+    if tag == "complete.Predictor" and "unlisted_zero" in fields:
+        fields["popularity"] = fields["col_counts"]
+        if fields.pop("unlisted_zero"):
+            fields["cells"] = dataclasses.replace(fields["cells"], unlisted_zero=True)
+            fields["row_counts"], fields["col_counts"] = fields["cells"].counts()
+    return fields

@@ -1,6 +1,8 @@
 """What every loss provides."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,6 +11,8 @@ import numpy as np
 from .._checks import Array, place
 
 Terms = tuple[Array, Array, Array]
+# Raises for the first value that a mask marks, given what such a value is called and the advice.
+Refusal = Callable[[Array, str, str], None]
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,12 @@ class Loss(ABC):
     name: ClassVar[str] = "custom"
     convex: ClassVar[bool] = False
     domain: ClassVar[str] = "any x and y"
+
+    # The rest of the package asks a loss these, and never which loss it is.
+    quadratic: ClassVar[bool] = False
+    binary: ClassVar[bool] = False  # each observation is a yes or a no
+    has_units: ClassVar[bool] = True  # the observations may be shifted and scaled
+    error_name: ClassVar[str] = "mean loss"
 
     @abstractmethod
     def terms(self, x: Array, y: Array) -> Terms:
@@ -53,6 +63,42 @@ class Loss(ABC):
                 f" {self.domain}."
             )
 
+    @property
+    def floor_power(self) -> float:
+        """The power of the residual by which the loss vanishes at an exact fit, if that is above 2."""
+        return 2.0
+
+    def rounded(self, width: float) -> "Loss | None":
+        """If the loss has a kink, a smooth stand-in that differs only within `width` of it."""
+        return None
+
+    def typical_sizes(self, mean: float, deviation: float) -> tuple[float, float, float | None]:
+        """The best constant prediction, the typical distance from it, and the loss's slope at that distance.
+
+        Behind a link, predictions have no unit, are seldom much more than 1 apart, and have no typical slope.
+        """
+        if type(self).mean is not Loss.mean:
+            return 0.0, 1.0, None
+        spread = deviation or abs(mean) or 1.0
+        slope = abs(float(self.terms(np.array([mean + spread]), np.array([mean]))[1][0]))
+        return mean, spread, slope if 0 < slope < math.inf else spread
+
+    def coded_values(self, values: Array, negative: float, refuse: Refusal) -> Array:
+        """A user's values as the loss takes them. In binary data, `negative` stands for no."""
+        return values
+
+    def held_out_error(self, mean_loss: float) -> float:
+        """The figure that `error_name` names."""
+        return mean_loss
+
+    def error_spread(self, means: Array) -> Array | float:
+        """How the size of the noise varies with the expected observation."""
+        return 1.0
+
+    def possible_ends(self, ends: Array, observed: Array) -> Array:
+        """The lower and upper ends of intervals, moved to values that data like `observed` can take."""
+        return ends
+
     def falling_side(self, y: Array) -> Array | None:
         """For each observation, the sign of a unitless x in which the loss falls for ever, or 0."""
         return None
@@ -68,6 +114,20 @@ class Loss(ABC):
         if conjugate is None:  # the conjugate is convex, and is 0 at 0
             return (1 - share) * value
         return np.clip(value + conjugate - share * first * x, 0, (1 - share) * value)
+
+
+@dataclass(frozen=True)
+class Outside(Loss):
+    """Half the squared distance to another loss's interior."""
+
+    convex = True
+    loss: Loss
+
+    def terms(self, x: Array, y: Array) -> Terms:
+        interval = self.loss.interior(y)
+        assert interval
+        t = x - np.clip(x, *interval)
+        return t * t / 2, t, 1.0 * (t != 0)
 
 
 def as_loss(loss: str | Loss) -> Loss:

@@ -1,13 +1,14 @@
 """The losses that have C++ kernels (cpp/kernels/losses.h)."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, xlogy
+from scipy.special import expit, logit, xlogy
 
 from .._checks import Array, positive, real_array
 from .._native import kernels, thread_count
-from ._base import Loss
+from ._base import Loss, Refusal
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,14 @@ class Squared(CompiledLoss):
     """
 
     name = "squared"
+    quadratic = True
+    error_name = "RMSE"
 
     def kernel_spec(self) -> tuple[str, float, float]:
         return self.name, 1.0, 1.0
+
+    def held_out_error(self, mean_loss: float) -> float:
+        return math.sqrt(2 * mean_loss)
 
     def conjugate(self, z: Array, y: Array) -> Array:
         return z * (y + z / 2)
@@ -107,6 +113,8 @@ class Logistic(CompiledLoss):
 
     name = "logistic"
     domain = "y from 0 to 1"
+    binary, has_units = True, False
+    error_name = "log loss"
 
     def conjugate(self, z: Array, y: Array) -> Array:
         p = np.clip(y + z, 0, 1)
@@ -121,6 +129,18 @@ class Logistic(CompiledLoss):
     def falling_side(self, y: Array) -> Array:
         return 1.0 * (y == 1) - (y == 0)
 
+    def typical_sizes(self, mean: float, deviation: float) -> tuple[float, float, None]:
+        return float(logit(mean)) if 0 < mean < 1 else 0.0, 1.0, None
+
+    def coded_values(self, values: Array, negative: float, refuse: Refusal) -> Array:
+        refuse(
+            (values != 1) & (values != negative),
+            "value",
+            f'loss="logistic" takes two values only, here {negative:g} and 1 (0 and 1, -1 and 1, or '
+            "booleans). Recode a third value as one of the two, or as NaN if it means no answer.",
+        )
+        return np.maximum(values, 0.0) if negative else values
+
 
 @dataclass(frozen=True)
 class Poisson(CompiledLoss):
@@ -134,6 +154,8 @@ class Poisson(CompiledLoss):
 
     name = "poisson"
     domain = "y of at least 0"
+    has_units = False
+    error_name = "deviance"
 
     def conjugate(self, z: Array, y: Array) -> Array:
         mean = np.maximum(y + z, 0)
@@ -147,3 +169,21 @@ class Poisson(CompiledLoss):
 
     def falling_side(self, y: Array) -> Array:
         return -1.0 * (y == 0)
+
+    def typical_sizes(self, mean: float, deviation: float) -> tuple[float, float, None]:
+        return float(np.log(mean)) if mean > 0 else 0.0, 1.0, None
+
+    def coded_values(self, values: Array, negative: float, refuse: Refusal) -> Array:
+        refuse(values < 0, "count", "Counts cannot be negative. Use NaN for a gap.")
+        return values
+
+    def held_out_error(self, mean_loss: float) -> float:
+        return 2 * mean_loss
+
+    def error_spread(self, means: Array) -> Array:
+        return np.sqrt(np.maximum(means, np.finfo(float).tiny))
+
+    def possible_ends(self, ends: Array, observed: Array) -> Array:
+        ends = np.maximum(ends, 0.0)
+        # Rounding inwards keeps the same whole numbers. If there is none inside, the ends cross and so widen.
+        return ends if (observed % 1).any() else np.sort([np.ceil(ends[0]), np.floor(ends[1])], axis=0)

@@ -29,6 +29,9 @@ class Laplace(ScaledLoss):
     def kernel_spec(self) -> None:
         return None
 
+    def rounded(self, width: float) -> "RoundedLaplace":
+        return RoundedLaplace(self.scale, width)
+
 
 @dataclass(frozen=True)
 class RoundedLaplace(ScaledLoss):

@@ -92,6 +92,10 @@ class Subbotin(Loss):
         if positive(self.power, "power") <= 1:
             raise ValueError(f"power must be above 1, not {self.power}. For a power of 1, use Laplace.")
 
+    @property
+    def floor_power(self) -> float:
+        return max(self.power, 2.0)
+
     def terms(self, x: Array, y: Array) -> Terms:
         t, p = np.subtract(x, y) / self.scale, self.power
         size = np.abs(t)

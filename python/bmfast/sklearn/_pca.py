@@ -7,6 +7,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from .._checks import Array, whole_number
+from .._data._labels import Labels
+from .._data._weights import by_label
 from .._jobs.pca import weighted_pca
 from .._jobs.rpca import robust_pca
 from .._model._components import Components
@@ -182,7 +184,7 @@ class RobustPCA(_Decomposition):
 
 
 def _aligned(given: Any, X: Any) -> Any:
-    """A DataFrame of weights in the order of a DataFrame of data."""
-    if not all(hasattr(table, "loc") and table.ndim == 2 for table in (given, X)):
+    """Labelled weights in the order of a DataFrame of data."""
+    if not (hasattr(given, "iloc") and hasattr(X, "iloc")):
         return given
-    return given.loc[slice(None) if given.index.equals(X.index) else X.index, X.columns]
+    return by_label(given, Labels.of_index("row", X.index), Labels.of_index("column", X.columns))

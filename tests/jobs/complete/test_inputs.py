@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import bmfast as bm
-from bmfast._data._cells import ObservationError
+from bmfast._data._errors import ObservationError
 from bmfast._data._inputs import read
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -1,28 +1,18 @@
 """The public call: read the data, check it, fit it, and wrap the answer."""
 
 import os
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, Literal, Unpack
 
-import numpy as np
-
-from ..._checks import magnitude, non_negative, refuse_tiny
-from ..._data._cells import Cells, cleaned
-from ..._data._chunks import tally
-from ..._data._inputs import Form, read
-from ..._data._units import choose_units, extremes
+from ..._checks import non_negative, number_or_auto, one_of
+from ..._data._inputs import read
 from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
-from ..._model import _exchange
-from ..._model._checkpoint import Keeper
-from ..._model._completion import Choices, Completion
-from ..._model._fit import Fitter
-from ..._model._part import Part
-from ..._model._predictor import Predictor
+from ..._model._completion import Completion
+from ..._model._from_cells import fit_completion
 from ..._model._program import Recipe
-from ..._model._warm_start import start_from
 from ..._team import Team
+from ..._warnings import warn
 from ...losses._base import Loss, as_loss
-from ...operators import Entries
 
 
 def complete(
@@ -108,111 +98,58 @@ def complete(
     """
     team = Team(comm)
     with team.ending_together():
-        _check_choice("layout", layout, "long", "wide", None)
-        _check_choice("duplicates", duplicates, "error", "mean", "first", "last")
-        _check_choice("unlisted", unlisted, "missing", "zero")
-        _check_choice("empty", empty, "fill", "keep")
-        _check_choice("offsets", offsets, True, False)
-        _check_choice("standardize", standardize, True, False, None)
-        if isinstance(lam, str) and lam != "auto":
-            raise ValueError(f'lam must be a number or "auto", not {lam!r}.')
-        given_lam = None if isinstance(lam, str) else non_negative(lam, "lam")
-        settings, loss = Settings.of(options), as_loss(loss)
-        if loss.name == "logistic" and duplicates == "mean":
+        one_of(layout, "layout", "long", "wide", None)
+        one_of(duplicates, "duplicates", "error", "mean", "first", "last")
+        one_of(unlisted, "unlisted", "missing", "zero")
+        one_of(empty, "empty", "fill", "keep")
+        one_of(offsets, "offsets", True, False)
+        one_of(standardize, "standardize", True, False, None)
+        given_lam, settings = number_or_auto(lam, "lam"), Settings.of(options)
+        recipe = Recipe(as_loss(loss), bool(offsets), non_negative(count_weighting, "count_weighting"))
+        if recipe.loss.binary and duplicates == "mean":
             raise ValueError(
                 'The mean of a yes and a no is neither. Pass duplicates="first" or duplicates="last".'
             )
-        unlisted_zero = unlisted == "zero"
-        recipe = Recipe(loss, bool(offsets), non_negative(count_weighting, "count_weighting"), unlisted_zero)
-
-        cells, form = read(data, weights=weights, columns=columns, layout=layout)
-        part = Part.whole(cells.shape)
+        if empty == "keep" and unlisted == "zero":
+            warn('empty="keep" has no effect with unlisted="zero": a row that lists nothing is all zeros.')
         if team.size > 1:
             others = duplicates, standardize, clip, checkpoint is None
-            _exchange.check_shareable(team, recipe, given_lam, settings, *others)
-            cells, part = _exchange.exchanged(cells, team)
-        entries: Entries | None = None
-        if len(cells):
-            cells, entries = cleaned(cells, duplicates=duplicates, unlisted_zero=unlisted_zero)
-        if team.sum(len(cells)) == 0:
-            raise _nothing_observed(cells, unlisted_zero, weights is not None)
-        refuse_tiny(team.max(magnitude(cells.values)))
-        if given_lam is None or part.is_shared:
-            entries = None  # the fit starts on another operator, and needs the room
-        units = choose_units(
-            cells,
-            loss,
-            team,
-            standardize=standardize,
-            offsets=offsets,
-            clip=clip,
-            unlisted_zero=unlisted_zero,
-        )
-        own = part.own_cells(replace(cells, values=units.targets(cells), origins=None))
-        if offsets and not unlisted_zero:
-            _refuse_one_outcome(cells, loss, team)
-        cells, start, keeper = replace(cells, origins=None), None, None
-        if isinstance(settings.init, Completion):
-            start, settings = start_from(settings.init._predictor, cells, units), replace(settings, init=None)
-        if checkpoint is not None:
-            program = asdict(recipe) | {
-                "loss": loss,
-                "standardize": bool(standardize),
-                "lam": given_lam or lam,
-            }
-            keeper = Keeper(
-                checkpoint, cells, part, **program, seed=settings.seed, max_rank=settings.max_rank
-            )
-        row_counts, col_counts = _counts(cells, unlisted_zero, team)
-        if part.is_shared:
-            cells, form = cells.at(np.arange(0)), Form(form.long_columns)
+            _check_shareable(team, recipe, given_lam, unlisted, settings, *others)
 
+        cells, form = read(data, weights=weights, columns=columns, layout=layout)
         with open_session(settings, team) as session:
-            fit = Fitter(own, part, recipe, session, keeper).fit(given_lam, entries, start)
-    warn_unless_certified(fit.solution, session)
-    predictor = Predictor(
-        cells=cells.owned(),
-        form=form,
-        model=fit.model,
-        units=units,
-        row_counts=row_counts,
-        col_counts=col_counts,
-        unlisted_zero=unlisted_zero,
-        keep_empty=empty == "keep" and not unlisted_zero,
-        has_cells=not part.is_shared,
-    )
-    predictor.warn_of_empty(cells.row_labels, row_counts)
-    predictor.warn_of_empty(cells.col_labels, col_counts)
-    return Completion._of(fit, predictor, Choices(recipe, duplicates, settings.seed, settings.max_rank))
+            fit = fit_completion(
+                replace(cells, unlisted_zero=unlisted == "zero"),
+                form,
+                recipe,
+                session,
+                lam=given_lam,
+                duplicates=duplicates,
+                keep_empty=empty == "keep" and unlisted != "zero",
+                clip=clip,
+                standardize=standardize,
+                checkpoint=checkpoint,
+            )
+    warn_unless_certified(fit, session)
+    predictor = fit.predictor
+    predictor.warn_of_empty(predictor.cells.row_labels, predictor.row_counts)
+    predictor.warn_of_empty(predictor.cells.col_labels, predictor.col_counts)
+    return fit
 
 
-def _counts(cells: Cells, unlisted_zero: bool, team: Team) -> tuple[np.ndarray, np.ndarray]:
-    """The cells listed in each row, and the observations in each column: with unlisted zeros, the others."""
-    cols = cells.cols[cells.values != 0] if unlisted_zero else cells.cols
-    return team.sum(tally(cells.rows, cells.shape[0])), team.sum(tally(cols, cells.shape[1]))
-
-
-def _nothing_observed(cells: Cells, unlisted_zero: bool, weighted: bool) -> ValueError:
-    found = ("zeros" if unlisted_zero else "gaps") + (" and weights of 0" if weighted else "")
-    return ValueError(
-        f"The data has no observations: in its {cells.shape[0]:,} x {cells.shape[1]:,} cells there is "
-        f"nothing but {found}."
-    )
-
-
-def _check_choice(name: str, value: Any, *choices: Any) -> None:
-    if np.ndim(value) or value not in choices:
-        *others, last = (f'"{choice}"' if isinstance(choice, str) else str(choice) for choice in choices)
-        raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {value!r}.")
-
-
-def _refuse_one_outcome(cells: Cells, loss: Loss, team: Team) -> None:
-    """The intercept of such data runs off to infinity, so the program has no optimum."""
-    if loss.name not in ("logistic", "poisson"):
-        return
-    low, high = extremes(cells.values, team)
-    if low == high and (loss.name == "logistic" or low == 0):
-        advice = ' If only the ones are listed, pass unlisted="zero".' if low > 0 else ""
-        raise ValueError(
-            f'Every observed value is {low:g}, which leaves loss="{loss.name}" nothing to tell apart.{advice}'
-        )
+def _check_shareable(
+    team: Team, recipe: Recipe, lam: float | None, unlisted: str, settings: Settings, *others: Any
+) -> None:
+    """Refuse what cannot be shared, and settings that would send the processes different ways."""
+    refused = {
+        "lam=0": lam == 0,
+        'unlisted="zero"': unlisted == "zero",
+        f"the {recipe.loss.name} loss": not recipe.loss.kernel_spec(),
+        "solver=": settings.solver is not None,
+        "an init= that is not an earlier fit": not isinstance(settings.init, Completion | None),
+    }
+    if name := next((name for name, asked in refused.items() if asked), None):
+        raise ValueError(f"A fit that is shared between processes cannot take {name}.")
+    own = recipe, lam, settings.tol, settings.seed, settings.max_rank, settings.init is None, *others
+    if any(other != own for other in team.gathered(own)):
+        raise ValueError("The processes were given different options. Only their data may differ.")

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from ..._checks import LARGEST, Array, real_array, refuse_tiny
-from ..._data._errors import EntryError
+from ..._data._errors import ObservationError
 from ..._memory import require_memory
 from ..._warnings import warn
 from ._graph import Graph
@@ -40,7 +40,7 @@ def as_graph(pairs: Any, distances: Any, weights: Any) -> tuple[Graph, Array]:
             k = int(np.argmax(where))
             first, second = labels[ends[k]].tolist()
             complaint = fault.format(distance=lengths[k], weight=weights[k])
-            raise EntryError(f"The distance from {first!r} to {second!r} {complaint}.", k)
+            raise ObservationError(f"the distance from {first!r} to {second!r} {complaint}", "", (k,))
     used = given & ~same & (weights > 0)
     if not lengths[used].any():
         raise ValueError("No distance above 0 is given.")

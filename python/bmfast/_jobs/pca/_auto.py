@@ -4,23 +4,22 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Session, Solution
-from ..._model._path import Path, follow, rank_zero
+from ..._model._hold_out import FEWEST_HELD_OUT, drawn_among_all, share_of
+from ..._model._path import Path, Step, follow, rank_zero
 from ..._warnings import warn
 from ._program import Program
-
-_SHARE = 0.1
-_FEWEST_HELD_OUT = 5
 
 
 def choose_lam(values: Array, weights: Array, psd: bool, session: Session) -> tuple[Path, Array]:
     """The search, and the factor of its best fit."""
-    hidden = np.less(np.random.default_rng(session.settings.seed).random(values.shape), _SHARE)
+    hidden, share = np.zeros(values.shape, dtype=bool), share_of(int(np.count_nonzero(weights)))
+    hidden[drawn_among_all(values.shape, session.settings.seed, share)] = True
     if psd:  # or the mirror image would give the cell away
         hidden = np.triu(hidden, 1) | np.triu(hidden, 1).T
     hidden &= weights > 0
     hidden &= (~hidden & (weights > 0)).any(axis=0)  # a column keeps a cell, to have a mean
     rows, cols = np.nonzero(hidden)
-    if len(rows) < _FEWEST_HELD_OUT:
+    if len(rows) < FEWEST_HELD_OUT:
         raise ValueError('There are too few cells for lam="auto" to hold any out. Give a rank=, or a number.')
     program = Program(values, np.where(hidden, 0.0, weights), psd=psd)
     held_values, error_bars = values[hidden], weights[hidden] ** -0.5
@@ -30,8 +29,8 @@ def choose_lam(values: Array, weights: Array, psd: bool, session: Session) -> tu
         predicted = program.model(solution).at(rows, cols)
         return float(np.mean(np.abs(predicted - held_values) / error_bars))
 
-    first = rank_zero(program.at(np.abs(program.weighted).max() / 100 or 1.0), session)
-    path, best = follow(program.at, error, first, len(rows), session)
+    lam, first = rank_zero(program.at(np.abs(program.weighted).max() / 100 or 1.0), session)
+    path, best = follow(program.at, error, [Step(lam, 0, error(first))], first.factor, len(rows), session)
     if session.limit():
         warn("The search for lam was cut short, so lam may be too large. Any certificate is for that lam.")
     return path, best.factor

@@ -8,11 +8,11 @@ import numpy as np
 from ..._checks import Array
 from ..._data._samples import Layout, Samples, read_samples
 from ..._engine import Solution
-from ..._model._completion import _with_factors
 from ..._model._components import Components
+from ..._model._model import with_factors
 from ..._model._path import Path
+from ..._model._rows import Design
 from ._program import Program
-from ._rows import solve_rows
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -55,37 +55,8 @@ class WeightedPCA(Components):
     chi_squared: float
     path: Path | None
     standardized: bool
-    _design: Array  # the program's own V, in the data's units
-    _typical_weights: Array
-
-    @classmethod
-    def _of(
-        cls, solution: Solution, program: Program, scales: Array | None, samples: Samples, path: Path | None
-    ) -> "WeightedPCA":
-        """`scales` is what the program's columns were divided by."""
-        mean, units = (
-            program.model(solution).col_offsets,
-            np.ones(len(solution.V)) if scales is None else scales,
-        )
-        residuals = solution.U @ solution.V.T + (mean - program.center) - program.values
-        misfits = np.einsum("ij,ij,ij->j", program.weights, residuals, residuals)
-        design = units[:, None] * solution.V
-        if scales is not None:
-            solution = _with_factors(solution, solution.U, design)
-        variance, total = _variances(solution, program, misfits, units)
-        return cls._extend(
-            solution,
-            mean=units * mean,
-            explained_variance=variance,
-            explained_variance_ratio=variance / (total or 1),
-            chi_squared=float(misfits.sum()),
-            observed=samples.observed,
-            path=path,
-            standardized=scales is not None,
-            _layout=samples.layout,
-            _design=design,
-            _typical_weights=program.col_mass / np.maximum(program.col_counts, 1) / units**2,
-        )
+    design: Array  # the program's own V, in the data's units
+    typical_weights: Array
 
     def transform(self, new: Any, *, weights: Any = None, sigma: Any = None) -> Array:
         """The scores of new rows. Each row is fitted alone, as the fit's own rows were.
@@ -115,7 +86,7 @@ class WeightedPCA(Components):
         """The fit to every cell of the data, or of new rows as in `transform`, in their own form."""
         if new is None and (weights is not None or sigma is not None):
             raise ValueError("Weights and error bars here belong to new rows. Pass those rows too.")
-        scores, layout = (self.scores, self._layout) if new is None else self._scores_of(new, weights, sigma)
+        scores, layout = (self.scores, self.layout) if new is None else self._scores_of(new, weights, sigma)
         return layout.dress(self.inverse_transform(scores))
 
     def summary(self) -> dict[str, Any]:
@@ -123,13 +94,42 @@ class WeightedPCA(Components):
         return {**super().summary(), "explained_variance": explained, "chi_squared": self.chi_squared}
 
     def _scores_of(self, new: Any, weights: Any, sigma: Any) -> tuple[Array, Layout]:
-        samples, typical = read_samples(new, weights, sigma, fitted=self._layout), self._typical_weights
+        samples, typical = read_samples(new, weights, sigma, fitted=self.layout), self.typical_weights
         cells = np.ones_like(samples.values) if samples.weights is None else samples.weights
         # The fit knows nothing of a column that was empty.
         cells = cells * (typical if weights is None and sigma is None else typical > 0)
-        pulls = (cells * (samples.values - self.mean)) @ self._design
-        U, _ = solve_rows(cells, pulls, self._design, typical, np.full(pulls.shape[1], self.lam))
-        return U @ (self.components @ self._design).T, samples.layout
+        pulls = (cells * (samples.values - self.mean)) @ self.design
+        U, _ = Design(self.design, np.full(pulls.shape[1], self.lam), typical).least_squares(cells, pulls)
+        return U @ (self.components @ self.design).T, samples.layout
+
+
+def result_of(
+    solution: Solution, program: Program, scales: Array | None, samples: Samples, path: Path | None
+) -> WeightedPCA:
+    """`scales` is what the program's columns were divided by."""
+    mean, units = (
+        program.model(solution).col_offsets,
+        np.ones(len(solution.V)) if scales is None else scales,
+    )
+    residuals = solution.U @ solution.V.T + (mean - program.center) - program.values
+    misfits = np.einsum("ij,ij,ij->j", program.weights, residuals, residuals)
+    design = units[:, None] * solution.V
+    if scales is not None:
+        solution = with_factors(solution, solution.U, design)
+    variance, total = _variances(solution, program, misfits, units)
+    return WeightedPCA._extend(
+        solution,
+        mean=units * mean,
+        explained_variance=variance,
+        explained_variance_ratio=variance / (total or 1),
+        chi_squared=float(misfits.sum()),
+        observed=samples.observed,
+        path=path,
+        standardized=scales is not None,
+        layout=samples.layout,
+        design=design,
+        typical_weights=program.col_mass / np.maximum(program.col_counts, 1) / units**2,
+    )
 
 
 def _variances(solution: Solution, program: Program, misfits: Array, units: Array) -> tuple[Array, float]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._checks import Array
+from ..._model._rows import Design
 from ..._problems import Problem
 from ..._problems._factors import balancing, triangular_root
 from ...solvers import Alternating
 from ...solvers._base import Goal, Outcome, Solver
 from ._program import CentredProblem
-from ._rows import solve_rows
 
 _HIGHEST_RANK = 40  # a sweep costs rank^2 a cell; above this, single steps are sooner done
 _ROUNDING = 1e-8  # here the value has all its digits, and without a penalty no bound needs more
@@ -58,10 +58,10 @@ def _sweep(problem: CentredProblem, U: Array, columns: Array) -> tuple[Array, Ar
     program, V = problem.program, columns[:, :-1]
     weights, penalty = program.weights, np.full(U.shape[1], problem.lam)
     pulls = program.weighted @ V - weights @ (columns[:, -1:] * V)
-    U, _ = solve_rows(weights, pulls, V, program.col_mass / len(U), penalty, U)
+    U, _ = Design(V, penalty, program.col_mass / len(U)).least_squares(weights, pulls, U)
     design = np.column_stack([U, np.ones(len(U))])
     pulls, mass = program.weighted.T @ design, program.row_mass / len(V)
-    solved, decrement = solve_rows(weights.T, pulls, design, mass, np.append(penalty, 0), columns)
+    solved, decrement = Design(design, np.append(penalty, 0), mass).least_squares(weights.T, pulls, columns)
     return U, solved, decrement
 
 

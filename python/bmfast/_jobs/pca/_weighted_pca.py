@@ -5,15 +5,15 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from ..._checks import Array, non_negative, whole_number
+from ..._checks import Array, number_or_auto, whole_number
 from ..._data._samples import Layout, Samples, read_samples
+from ..._data._scales import Columns
 from ..._engine import Settings, Solution, SolveOptions, open_session, warn_unless_certified
 from ..._warnings import warn
 from ._auto import choose_lam
 from ._fit import fit
 from ._program import Program
-from ._result import WeightedPCA
-from ._scales import column_scales
+from ._result import WeightedPCA, result_of
 from ._solver import RowSolves
 
 _ASYMMETRY = 1e-5  # of the largest value; a symmetric matrix that was printed to six digits passes
@@ -74,28 +74,29 @@ def weighted_pca(
     (array([[0.6, 0.8]]), array([ 9., 12.]))
     """
     settings = Settings.of(options)
-    if isinstance(lam, str) and lam != "auto":
-        raise ValueError(f'lam must be a number or "auto", not {lam!r}.')
-    lam = lam if isinstance(lam, str) else non_negative(0.0 if lam is None else lam, "lam")
-    if rank is None and lam == 0:
+    given_lam = number_or_auto(0.0 if lam is None else lam, "lam")
+    if rank is None and given_lam == 0:
         raise ValueError(
             'Give a rank= (as in ordinary PCA), a lam= above 0, or both. lam="auto" needs no tuning.'
         )
     starts = None if starts is None else whole_number(starts, "starts", 1)
     samples = read_samples(data, weights, sigma)
+    if psd:
+        samples = _in_row_order(samples)
     values, layout = samples.values, samples.layout
     cells = np.ones_like(values) if samples.weights is None else samples.weights
     if psd:
         values, cells = _symmetric(values, cells, layout)
     if psd and standardize:
         raise ValueError("standardize=True cannot go with psd=True. Pass the correlation matrix.")
-    scales = column_scales(values, cells, standardize) if lam and not psd else None
-    if standardize is None and scales is not None and not isinstance(lam, str):
+    if standardize and given_lam == 0:
         warn(
-            "The columns seem to have different units, so the penalty falls on the large ones alone. Pass "
-            "standardize=True to put all on one scale, or standardize=False if they do share a unit."
+            "standardize=True has no effect here: it acts on the penalty, and there is none. For a PCA of "
+            "standardised columns, pass each column's standard deviation as sigma=."
         )
-        scales = None
+    if starts is not None and rank is None and settings.max_rank is None:
+        warn("starts= has no effect without a rank=: the program is convex, so every start has the same end.")
+    scales = None if psd or given_lam == 0 else _scales(values, cells, layout, standardize, given_lam)
     scaled = (values, cells) if scales is None else (values / scales, cells * scales**2)
     settings = replace(
         settings,
@@ -106,12 +107,12 @@ def weighted_pca(
         path, init = None, settings.init
         if scales is not None and isinstance(init, Solution):
             init = init.U, init.V / scales[:, None]
-        if isinstance(lam, str):
+        if given_lam is None:
             path, warm = choose_lam(scaled[0], scaled[1], psd, session)
-            lam, init = float(path.lam[path.best]), warm if init is None else init
+            given_lam, init = float(path.lam[path.best]), warm if init is None else init
         program = Program(*scaled, psd=psd)
-        solution = fit(program, lam, starts, init, session)
-        result = WeightedPCA._of(solution, program, scales, samples, path)
+        solution = fit(program, given_lam, starts, init, session)
+        result = result_of(solution, program, scales, samples, path)
     warn_unless_certified(solution, session)
     Samples(values, cells, layout).warn_of_empty()
     _warn_of_explosion(result, values, program, layout)
@@ -125,14 +126,37 @@ def _rank_limit(rank: int | None, max_rank: int | None, shape: tuple[int, ...]) 
     return min(whole_number(min(limits), "max_rank", 1), *shape) if limits else None
 
 
+def _scales(
+    values: Array, weights: Array, layout: Layout, standardize: bool | None, lam: float | None
+) -> Array | None:
+    """What to divide each column by, if the columns are to be standardised."""
+    if standardize is not None and not standardize:
+        return None
+    columns = Columns.of(layout.cells(values, weights > 0), weights[weights > 0])
+    varying = columns.spreads > 0
+    if not varying.any() or not (standardize or columns.mismatch(free_means=True)):
+        return None
+    if standardize or lam is None:
+        return np.where(varying, columns.spreads, np.median(columns.spreads[varying]))
+    warn(
+        "The columns seem to have different units, so the penalty falls on the large ones alone. Pass "
+        "standardize=True to put all on one scale, or standardize=False if they do share a unit."
+    )
+    return None
+
+
+def _in_row_order(samples: Samples) -> Samples:
+    """Where rows and columns share their labels, a cell's mirror image is found by label."""
+    rows, cols = samples.layout.rows, samples.layout.cols
+    if rows.by_position or rows.index.equals(cols.index) or set(rows.index) != set(cols.index):
+        return samples
+    return samples.with_columns(cols.find(rows.index))
+
+
 def _symmetric(values: Array, weights: Array, layout: Layout) -> tuple[Array, Array]:
     """The same objective, with each cell's weight shared with its mirror image: one triangle suffices."""
     if len(values) != values.shape[1]:
         raise ValueError(f"psd=True needs a square matrix, not {len(values):,} x {values.shape[1]:,}.")
-    if not layout.rows.by_position:
-        rows, cols = layout.rows.index, layout.cols.index
-        if not rows.equals(cols) and set(rows) == set(cols):
-            raise ValueError("psd=True needs the rows in the same order as the columns.")
     differs = (
         (weights > 0) & (weights.T > 0) & (np.abs(values - values.T) > _ASYMMETRY * np.abs(values).max())
     )

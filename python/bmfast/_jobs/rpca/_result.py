@@ -8,7 +8,7 @@ import numpy as np
 from ..._checks import Array
 from ..._data._samples import Samples, read_samples
 from ..._model._components import Components
-from ..._model._new_rows import newton
+from ..._model._rows import Design
 from ...losses import LogCosh
 
 _SCALES_TO_AN_OUTLIER = 3
@@ -45,7 +45,7 @@ class RobustPCA(Components):
     """
 
     scale: float
-    _data: Array  # with NaN for the gaps
+    data: Array  # with NaN for the gaps
 
     @property
     def threshold(self) -> float:
@@ -66,33 +66,37 @@ class RobustPCA(Components):
         >>> fit.transform([[2.0] * 15 + [900.0]]).round()
         array([[8.]])
         """
-        samples = read_samples(new, fitted=self._layout)
+        samples = read_samples(new, fitted=self.layout)
         scores = self._scores_of(samples)
         return scores[0] if samples.layout.form.one_row else scores
 
     def low_rank(self, new: Any = None) -> Any:
         """The low-rank part of the data or of new rows, gaps filled, in the form that they came in."""
         if new is None:
-            return self._layout.dress(self.U @ self.V.T)
-        samples = read_samples(new, fitted=self._layout)
+            return self.layout.dress(self.U @ self.V.T)
+        samples = read_samples(new, fitted=self.layout)
         return samples.layout.dress(self.inverse_transform(self._scores_of(samples)))
 
     def outliers(self, new: Any = None) -> Any:
         """The data or new rows less their low-rank part: outliers, noise, and NaN at the gaps."""
         if new is None:
-            return self._layout.dress(self._residuals())
-        samples = read_samples(new, fitted=self._layout)
+            return self.layout.dress(self._residuals())
+        samples = read_samples(new, fitted=self.layout)
         return samples.layout.dress(samples.with_gaps() - self.inverse_transform(self._scores_of(samples)))
 
     def summary(self) -> dict[str, Any]:
         return {**super().summary(), "scale": self.scale, "outlier_share": self.outlier_share}
 
     def _residuals(self) -> Array:
-        return self._data - self.U @ self.V.T
+        return self.data - self.U @ self.V.T
 
     def _scores_of(self, samples: Samples) -> Array:
-        U, penalty = np.zeros((len(samples.values), self.rank)), np.full(self.rank, self.lam)
-        for row, values in enumerate(samples.values):
-            weights = np.ones(len(values)) if samples.weights is None else samples.weights[row]
-            U[row] = newton(self.V, np.zeros(len(values)), values, weights, penalty, LogCosh(self.scale))
+        # The fit knows nothing of a column that was empty.
+        known = ~np.isnan(self.data).all(axis=0)
+        weights = np.broadcast_to(
+            known if samples.weights is None else samples.weights * known, samples.values.shape
+        )
+        U = Design(self.V, np.full(self.rank, self.lam)).fit(
+            LogCosh(self.scale), samples.values, 1.0 * weights
+        )
         return U * np.sqrt(self.singular_values)

@@ -3,7 +3,7 @@
 import math
 from typing import Any, Literal, Unpack
 
-from ..._checks import positive
+from ..._checks import number_or_auto
 from ..._data._samples import read_samples
 from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
 from ._fit import fit
@@ -50,7 +50,10 @@ def robust_pca(
     (2, True, True)
     """
     settings = Settings.of(options)
-    given_lam, given_scale = _number_or_auto(lam, "lam"), _number_or_auto(scale, "scale")
+    given_lam, given_scale = (
+        number_or_auto(lam, "lam", zero=False),
+        number_or_auto(scale, "scale", zero=False),
+    )
     samples = read_samples(data)
     observed, shape = samples.observed, samples.values.shape
     with open_session(settings) as session:
@@ -59,11 +62,5 @@ def robust_pca(
     warn_unless_certified(solution, session)
     samples.warn_of_empty()
     return RobustPCA._extend(
-        solution, scale=scale, observed=observed, _layout=samples.layout, _data=samples.with_gaps()
+        solution, scale=scale, observed=observed, layout=samples.layout, data=samples.with_gaps()
     )
-
-
-def _number_or_auto(value: Any, name: str) -> float | None:
-    if isinstance(value, str) and value != "auto":
-        raise ValueError(f'{name} must be a number or "auto", not {value!r}.')
-    return None if isinstance(value, str) else positive(value, name)

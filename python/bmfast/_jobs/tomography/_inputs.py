@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from ..._checks import SMALLEST, Array
-from ..._data._errors import EntryError
+from ..._data._errors import ObservationError
 from ..._memory import require_memory
 from ._misfits import Counts, LeastSquares
 from ._paulis import LETTERS, MOST_QUBITS, masks_of, numbers
@@ -52,8 +52,10 @@ def listed_counts(bases: Sequence[Any], rows: Array, outcomes: Sequence[Any], va
     """Basis bases[rows[k]] saw outcomes[k] values[k] times. Repeats add up."""
     try:
         letters = _letters(bases, "basis", "XYZ")
-    except EntryError as error:
-        raise EntryError(str(error), int(np.argmax(rows == error.entry))) from None
+    except ObservationError as error:
+        raise ObservationError(
+            error.cause, error.advice, (int(np.argmax(rows == error.positions[0])),)
+        ) from None
     qubits = letters.shape[1]
 
     def called(k: int) -> str:
@@ -65,7 +67,7 @@ def listed_counts(bases: Sequence[Any], rows: Array, outcomes: Sequence[Any], va
     counts = _finite(values, lambda k: f"The count of {called(k)}")
     if (counts < 0).any():
         k = int(np.argmax(counts < 0))
-        raise EntryError(f"The count of {called(k)} is negative ({counts[k]:g}).", k)
+        raise ObservationError(f"the count of {called(k)} is negative ({counts[k]:g})", "", (k,))
     return gathered(letters, rows, numbers(bits), counts)
 
 
@@ -105,16 +107,16 @@ def listed_least_squares(strings: Sequence[Any], values: Any, errors: Any) -> Le
     repeated = np.ones(len(masks), bool)
     repeated[np.unique(masks, axis=0, return_index=True)[1]] = False
     faults = {
-        "is given twice. Average its values first.": repeated,
-        "has the value {value:g}, but an expectation lies from -1 to 1.": abs(observed)
-        > _LARGEST_EXPECTATION,
-        "has the value {value:g}, but a state's trace is 1.": ~used & (abs(observed - 1) > 1e-6),
-        f"has a sigma of {{sigma:g}}, which must be at least {SMALLEST:g}.": used & (sigmas < SMALLEST),
+        "is given twice. Average its values first": repeated,
+        "has the value {value:g}, but an expectation lies from -1 to 1": abs(observed) > _LARGEST_EXPECTATION,
+        "has the value {value:g}, but a state's trace is 1": ~used & (abs(observed - 1) > 1e-6),
+        f"has a sigma of {{sigma:g}}, which must be at least {SMALLEST:g}": used & (sigmas < SMALLEST),
     }
     for fault, where in faults.items():
         if where.any():
             k = int(np.argmax(where))
-            raise EntryError(f"{strings[k]!r} {fault.format(value=observed[k], sigma=sigmas[k])}", k)
+            complaint = fault.format(value=observed[k], sigma=sigmas[k])
+            raise ObservationError(f"{strings[k]!r} {complaint}", "", (k,))
     if not used.any():
         raise ValueError("There is no expectation value but the identity's.")
     return LeastSquares(letters.shape[1], masks[used], observed[used], sigmas[used] ** -2.0)
@@ -149,10 +151,12 @@ def _symbols(
             return symbols
     for k, text in enumerate(texts):
         if unknown := [letter for letter in text if letter not in f"{allowed}{allowed.lower()} "]:
-            raise EntryError(f"The {called(k)} has the unknown character {unknown[0]!r}. {advice}", k)
+            raise ObservationError(f"the {called(k)} has the unknown character {unknown[0]!r}", advice, (k,))
         if (found := len(text.replace(" ", ""))) != length:
             break
-    raise EntryError(f"The {called(k)} has length {found}, but the number of qubits is {length}. {advice}", k)
+    raise ObservationError(
+        f"the {called(k)} has length {found}, but the number of qubits is {length}", advice, (k,)
+    )
 
 
 def _finite(values: Any, called: Callable[[int], str]) -> Array:
@@ -165,5 +169,5 @@ def _finite(values: Any, called: Callable[[int], str]) -> Array:
     array = np.asarray(values, dtype=float)
     if not np.isfinite(array).all():
         k = int(np.argmin(np.isfinite(array)))
-        raise EntryError(f"{called(k)} is {array[k]}, but it must be finite.", k)
+        raise ObservationError(f"{called(k)} is {array[k]}, but it must be finite", "", (k,))
     return array
