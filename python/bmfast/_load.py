@@ -1,11 +1,8 @@
 """Read back any job's saved result."""
 
-import importlib
 import os
-import pkgutil
 from typing import Any
 
-from . import _jobs
 from ._engine import Solution
 from ._storage import _archive
 
@@ -41,9 +38,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     >>> bool(loaded.predict(1, 1) == fit.predict(1, 1))
     True
     """
-    # Every job is imported, whatever the file says, so that no file decides what is imported.
-    for job in pkgutil.iter_modules(_jobs.__path__, f"{_jobs.__name__}."):
-        importlib.import_module(job.name)
     result = _archive.load(path)
     if not isinstance(result, Solution):
         raise ValueError(

@@ -24,8 +24,12 @@ TABLE = pd.DataFrame(
 
 
 def edited(folder, header=None, member=None, compression=zipfile.ZIP_STORED):
-    """A copy of the fixture, with its header's text passed through a function or its first array replaced."""
-    with zipfile.ZipFile(FIXTURE) as source, zipfile.ZipFile(folder / "edited", "w", compression) as copy:
+    """The fixture saved again, with its header passed through a function or its first array replaced."""
+    bm.load(FIXTURE).save(folder / "saved")
+    with (
+        zipfile.ZipFile(folder / "saved") as source,
+        zipfile.ZipFile(folder / "edited", "w", compression) as copy,
+    ):
         for name in source.namelist():
             content = source.read(name)
             if header and name == "bmfast.json":
@@ -71,11 +75,11 @@ def test_a_file_of_format_version_1_still_loads():
     assert fit.filled({"south": -4, "east": 6})["west"] == pytest.approx(4, abs=0.3)
 
 
-def test_numpy_alone_reads_the_file():
-    with np.load(FIXTURE, allow_pickle=False) as members:
+def test_numpy_alone_reads_the_file(tmp_path):
+    with np.load(edited(tmp_path), allow_pickle=False) as members:
         header = json.loads(members["bmfast.json"])
-        U = members[str(header["result"]["complete.Completion"]["U"]["array"])]
-    assert (header["format"], header["version"]) == ("bmfast", 1)
+        U = members[str(header["result"]["Completion"]["U"]["array"])]
+    assert (header["format"], header["version"]) == ("bmfast", 2)
     np.testing.assert_array_equal(U, bm.load(FIXTURE).U)
 
 
@@ -109,8 +113,9 @@ def test_foreign_files_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "format version 2, which is newer.*Upgrade"),
-        ("complete.Completion", "this.Completion", "'this.Completion'.*newer version"),
+        ('"version": 2', '"version": 3', "format version 3, which is newer.*Upgrade"),
+        ('"Completion"', '"this.Completion"', "'this.Completion'.*newer version"),
+        ('"labels"', '"colours"', "'colours'.*newer version"),
         ('"lower_bound"', '"upper_bound"', "field 'upper_bound'.*newer version"),
         ('"size": 24', '"size": 2400000000', "damaged"),
     ],

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._checks import LARGEST, magnitude
+from .._storage._schema import stored
 from .._team import ALONE, Team
 from ..operators import Entries
 from ._chunks import chunks, tally
@@ -28,6 +29,7 @@ class Block(NamedTuple):
     weights: np.ndarray
 
 
+@stored("cells")
 @dataclass(frozen=True, eq=False)
 class Cells:
     """Observed cells. `origins` is the row of the input that each came from; None means 0, 1, 2...

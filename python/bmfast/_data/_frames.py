@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._memory import require_memory
+from .._storage._schema import stored
 from .._warnings import warn
 from ._arrays import as_numbers, from_matrix, from_triples, is_number
 from ._cells import Cells
@@ -18,6 +19,7 @@ _HOW_TO_SAY = (
 )
 
 
+@stored("wide table")
 @dataclass(frozen=True, eq=False)
 class WideFrame:
     """What a wide DataFrame holds besides its matrix of floats."""

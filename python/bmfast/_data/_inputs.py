@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._storage._schema import stored
 from .._warnings import warn
 from . import _arrays, _frames, _weights
 from ._cells import Cells
@@ -14,6 +15,7 @@ from ._frames import WideFrame
 from ._labels import UNKNOWN, Labels
 
 
+@stored("form")
 @dataclass(frozen=True, eq=False)
 class Form:
     """How the data came. With no field set, it was an array, a sparse matrix or (rows, cols, values)."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._storage._schema import stored
 from ._chunks import chunks
 
 UNKNOWN = -1
@@ -23,6 +24,7 @@ _KINDS: dict[str, Any] = {
 }
 
 
+@stored("labels")
 @dataclass(frozen=True, eq=False)
 class Labels:
     """One side of a table. Without `values`, it is addressed by position."""

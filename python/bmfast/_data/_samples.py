@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .._checks import LARGEST, SMALLEST, Array, magnitude, refuse_tiny
 from .._memory import require_memory
+from .._storage._schema import stored
 from .._warnings import warn
 from ._arrays import as_numbers
 from ._cells import Cells
@@ -20,6 +21,7 @@ from ._weights import by_label, of_matrix
 _BYTES_PER_CELL = 64  # the data and the weights, their copies in the kernels' order, and the residuals
 
 
+@stored("layout")
 @dataclass(frozen=True, eq=False)
 class Layout:
     """The labels of a matrix, and the form that it came in. `frame` is the shape of one row of a stack."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._storage._schema import stored
 from .._team import Team
 from .._warnings import warn
 from ..losses._base import Loss
@@ -19,6 +20,7 @@ _ENOUGH_FOR_A_SPREAD = 10
 _SAMPLE = 100_000
 
 
+@stored("units")
 @dataclass(frozen=True, eq=False)
 class Units:
     """A prediction is clip(loss.mean(centres + scales * x)), where x is in the fit's units."""

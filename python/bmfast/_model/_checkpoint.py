@@ -10,12 +10,14 @@ from .._data._cells import Cells
 from .._data._chunks import chunks
 from .._storage import _archive
 from .._storage._atomic import check_writable
+from .._storage._schema import stored
 from ._hold_out import HeldOut, cell_keys, mixed
 from ._model import Model
 from ._part import Part
 from ._path import Path, Step
 
 
+@stored("progress")
 @dataclass(frozen=True, eq=False)
 class Progress:
     """The latest model. During the search for lam, `steps` are its finished steps; after it, `lam` is set."""
@@ -27,6 +29,7 @@ class Progress:
     held_out: HeldOut | None = None
 
 
+@stored("checkpoint")
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
     """What the file holds."""

@@ -10,6 +10,7 @@ import numpy as np
 from .._data._cells import cleaned
 from .._data._inputs import read_new
 from .._engine import Settings, Solution, open_session
+from .._storage._schema import stored
 from ..losses._base import Loss
 from . import _fit, _intervals, _path
 from ._hold_out import HeldOut
@@ -20,6 +21,7 @@ from ._program import Recipe
 from ._recommend import recommend
 
 
+@stored("options")
 @dataclass(frozen=True)
 class Choices:
     """The options that still matter after the fit."""

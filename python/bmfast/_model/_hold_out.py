@@ -11,6 +11,7 @@ import numpy as np
 from .._checks import Array
 from .._data._cells import Cells
 from .._data._chunks import chunks
+from .._storage._schema import stored
 from .._team import Team
 from ..losses import Loss
 from ._model import Model
@@ -24,6 +25,7 @@ FEWEST_HELD_OUT = 5
 _MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
+@stored("held-out cells")
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     """Cells that a fit did not see, with their values and its predictions before the link, in its units."""

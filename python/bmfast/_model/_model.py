@@ -8,8 +8,10 @@ from .._data._chunks import chunks
 from .._data._labels import UNKNOWN
 from .._engine import Solution
 from .._problems._factors import balancing, standard_signs, triangular_root
+from .._storage._schema import stored
 
 
+@stored("model")
 @dataclass(frozen=True, eq=False)
 class Model:
     """intercept + row_offsets[i] + col_offsets[j] + U[i] @ V[j], in the fit's units."""

@@ -7,11 +7,13 @@ import numpy as np
 from .._checks import Array
 from .._data._cells import Cells
 from .._engine import Solution
+from .._storage._schema import stored
 from ._model import Model
 from ._program import Program, Recipe, count_penalty
 from ._rows import Design
 
 
+@stored("row penalty")
 @dataclass(frozen=True, eq=False)
 class RowRule:
     """The penalty on a row. The program's own V is the model's V times `basis`.

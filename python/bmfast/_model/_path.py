@@ -11,6 +11,7 @@ from .._certificate import Review
 from .._checks import Array
 from .._engine import Session, Solution, run
 from .._problems import Problem
+from .._storage._schema import stored
 
 ROUGH = 3e-2  # the gap to which each fit is taken
 # The first lam is this far above the estimate of the least that gives rank 0, so that it does so on all the
@@ -26,6 +27,7 @@ _TRUSTED = 2000  # with fewer held-out cells, one rise in the error may be chanc
 _FIRST_RANKS = 16
 
 
+@stored("search")
 @dataclass(frozen=True, eq=False)
 class Path:
     """The search for lam: each step's lam, rank and held-out error, and the position of the chosen step."""
@@ -36,6 +38,7 @@ class Path:
     best: int
 
 
+@stored("search step")
 class Step(NamedTuple):
     lam: float
     rank: int

@@ -12,10 +12,12 @@ from .._data._inputs import Form
 from .._data._labels import UNKNOWN, Labels, describe
 from .._data._units import Units
 from .._memory import require_memory
+from .._storage._schema import stored
 from .._warnings import warn
 from ._model import Model
 
 
+@stored("predictor")
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """Answers for the rows of `cells`: those of the fit, or new ones."""

@@ -14,6 +14,7 @@ from .._problems._function import Function
 from .._problems._offsets import Offsets
 from .._problems._shared import Shared
 from .._problems._unlisted import UnlistedZeros
+from .._storage._schema import stored
 from .._team import Team
 from ..losses import Loss
 from ..operators import Entries
@@ -26,6 +27,7 @@ _RIDGE_SHARE = 0.25
 _RIDGE_OBSERVATIONS = 5.0
 
 
+@stored("program")
 @dataclass(frozen=True)
 class Recipe:
     """What the program consists of, besides the data and lam."""

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ._atomic import atomic_write
-from ._classes import UnknownTag
+from ._schema import Unknown
 from ._values import Decoder, Encoder
 
 FORMAT = "bmfast"
-VERSION = 1
+VERSION = 2
 _HEADER = "bmfast.json"
 # A zip file opens with 30 bytes of fixed fields and then its first member's name.
 _NAME_OFFSET = 30
@@ -25,7 +25,7 @@ class _Unreadable(ValueError):
 
 
 def save(result: object, path: str | os.PathLike[str]) -> None:
-    """Write a result, which is a dataclass of the package, whole or not at all."""
+    """Write a result or a checkpoint, whole or not at all."""
     encoder = Encoder()
     header = {"format": FORMAT, "version": VERSION, "result": encoder.encode(result)}
     # A bare ZipInfo is uncompressed and has a fixed date, so equal results give equal bytes.
@@ -37,7 +37,7 @@ def save(result: object, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote. The result's classes must have been imported."""
+    """Read what `save` wrote, in this version of the format or an earlier one."""
     name = os.fspath(path)
     with open(path, "rb") as file:
         if file.read(_NAME_OFFSET + len(_HEADER))[_NAME_OFFSET:] != _HEADER.encode():
@@ -49,7 +49,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             return _read(file, name)
         except (_Unreadable, MemoryError, ImportError):
             raise
-        except UnknownTag as error:
+        except Unknown as error:
             raise ValueError(
                 f"{name} holds {error}, which this bmfast does not know. "
                 "It was probably written by a newer version: upgrade bmfast."
@@ -74,7 +74,7 @@ def _read(file: io.BufferedReader, name: str) -> Any:
                 f"{VERSION} that this bmfast reads. Upgrade bmfast."
             )
         arrays = [_read_array(archive, f"{number}.npy") for number in range(len(archive.infolist()) - 1)]
-    return Decoder(arrays).decode(header["result"])
+    return Decoder(arrays, header["version"]).decode(header["result"])
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:

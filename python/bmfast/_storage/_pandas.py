@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._classes import UnknownTag
+from ._schema import Unknown
 
 
 def take_apart(value: Any) -> tuple[str, list[Any]] | None:
@@ -20,7 +20,7 @@ def take_apart(value: Any) -> tuple[str, list[Any]] | None:
 
 def put_together(kind: str, parts: list[Any]) -> Any:
     if kind not in _KINDS:
-        raise UnknownTag(f"a {kind!r}")
+        raise Unknown(f"a {kind!r}")
     return _KINDS[kind][2](*parts)
 
 

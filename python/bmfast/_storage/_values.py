@@ -4,7 +4,6 @@ None, booleans, integers, finite floats, strings and lists stand for themselves.
 with one key, its kind: {"tuple": [1, 2]}, {"array": 3}, {"losses.LogCosh": {"scale": 0.5}}.
 """
 
-import dataclasses
 import datetime
 import decimal
 import enum
@@ -16,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _classes
+from . import _schema, _version1
 
 # kind: (type, to plain values, from them). A datetime is a date too, so it comes first.
 _SIMPLE: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -46,13 +45,14 @@ class Encoder:
     def __init__(self) -> None:
         self.arrays: list[np.ndarray] = []
         self._numbers: dict[int, int] = {}
-        self._classes = _classes.own_classes()
+        self._kinds = {cls: kind for kind, cls in _schema.classes().items()}
 
     def encode(self, value: Any) -> Any:
         if value is None or type(value) in (bool, int, str):
             return value
-        if _classes.is_own(type(value)):
-            return self._own(value)
+        if kind := self._kinds.get(type(value)):
+            fields = _schema.FIELDS[kind].items()
+            return {kind: {name: self.encode(getattr(value, attribute)) for name, attribute in fields}}
         if isinstance(value, enum.Enum) and isinstance(value, int | str):
             return self.encode(value.value)
         if isinstance(value, np.generic) and value.dtype.kind in "biufcUS" and value.dtype.char not in "gG":
@@ -65,15 +65,6 @@ class Encoder:
             return self._array(value)
         kind, parts = _take_apart(value)
         return {kind: self.encode(parts)}
-
-    def _own(self, value: Any) -> dict[str, Any]:
-        cls = type(value)
-        tag = _classes.tag_of(cls)
-        if self._classes.get(tag) is not cls:
-            raise TypeError(f"cannot save {cls.__qualname__}: its tag {tag!r} does not lead back to it")
-        if isinstance(value, enum.Enum):
-            return {tag: value.value}
-        return {tag: {name: self.encode(getattr(value, name)) for name in _classes.saved_fields(cls)}}
 
     def _array(self, array: np.ndarray) -> dict[str, Any]:
         if array.dtype.hasobject:
@@ -101,11 +92,11 @@ def _take_apart(value: Any) -> tuple[str, Any]:
 
 
 class Decoder:
-    """Undoes `Encoder`, given the arrays that it collected."""
+    """Undoes `Encoder`, given the arrays that it collected and the version of the format."""
 
-    def __init__(self, arrays: list[np.ndarray]) -> None:
-        self._arrays = arrays
-        self._classes = _classes.own_classes()
+    def __init__(self, arrays: list[np.ndarray], version: int) -> None:
+        self._arrays, self._version = arrays, version
+        self._classes = _schema.classes()
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -113,10 +104,8 @@ class Decoder:
         if not isinstance(node, dict):
             return node
         [(kind, content)] = node.items()
-        if kind in self._classes:
-            return self._own(kind, content)
-        if not (kind in ("array", "objects", *_SIMPLE) or kind.startswith("pandas.")):
-            raise _classes.UnknownTag(f"a {kind!r}")
+        if isinstance(content, dict) and kind not in _SIMPLE:
+            return self._record(kind, {name: self.decode(field) for name, field in content.items()})
         parts = self.decode(content)
         if kind == "array":
             return self._arrays[parts]
@@ -125,29 +114,18 @@ class Decoder:
             return np.fromiter(items, dtype=object, count=len(items)).reshape(shape)
         if kind in _SIMPLE:
             return _SIMPLE[kind][2](parts)
+        if not kind.startswith("pandas."):
+            return self._record(kind, {"value": parts})
         from . import _pandas
 
         return _pandas.put_together(kind, parts)
 
-    def _own(self, tag: str, content: Any) -> Any:
-        cls = self._classes[tag]
-        if issubclass(cls, enum.Enum):
-            return cls(content)
-        fields = _upgraded(tag, {name: self.decode(node) for name, node in content.items()})
-        if unknown := set(fields) - set(_classes.saved_fields(cls)):
-            raise _classes.UnknownTag(f"a {tag!r} with the field {min(unknown)!r}")
-        return cls(**fields)
-
-
-def _upgraded(tag: str, fields: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a class as the first release saved them, as they are now."""
-    if tag in ("complete.Completion", "pca.WeightedPCA", "rpca.RobustPCA"):
-        return {name.lstrip("_"): value for name, value in fields.items()}
-    if tag == "complete.Recipe":
-        fields.pop("unlisted_zero", None)
-    if tag == "complete.Predictor" and "unlisted_zero" in fields:
-        fields["popularity"] = fields["col_counts"]
-        if fields.pop("unlisted_zero"):
-            fields["cells"] = dataclasses.replace(fields["cells"], unlisted_zero=True)
-            fields["row_counts"], fields["col_counts"] = fields["cells"].counts()
-    return fields
+    def _record(self, kind: str, fields: dict[str, Any]) -> Any:
+        if self._version == 1:
+            kind, fields = _version1.upgraded(kind, fields)
+        if kind not in self._classes:
+            raise _schema.Unknown(f"a {kind!r}")
+        attributes = _schema.FIELDS[kind]
+        if unknown := set(fields) - set(attributes):
+            raise _schema.Unknown(f"a {kind!r} with the field {min(unknown)!r}")
+        return self._classes[kind](**{attributes[name]: value for name, value in fields.items()})

@@ -1,0 +1,82 @@
+"""What a saved file may hold: each kind of record, and its fields. docs/saved-models.md says how to add one.
+
+These names are the format, so they never change. A public class goes by its public name. Any other kind is a
+plain word, which some class claims with `@stored`, so that class can be moved or renamed freely. A field is
+the class's attribute and constructor argument of the same name, or of another if written "name=attribute".
+"""
+
+import pkgutil
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T", bound=type)
+
+_SOLUTION = "U V singular_values lam objective lower_bound gap status message proof history seconds"
+_COMPONENTS = f"{_SOLUTION} observed layout"
+
+PUBLIC = {
+    "Solution": _SOLUTION,
+    "Completion": f"{_SOLUTION} intercept row_offsets col_offsets col_scales path predictor row_rule held_out"
+    " choices",
+    "WeightedPCA": f"{_COMPONENTS} mean explained_variance explained_variance_ratio chi_squared path"
+    " standardized design typical_weights",
+    "RobustPCA": f"{_COMPONENTS} scale data",
+    "Tomography": f"{_SOLUTION} measured shots negative_log_likelihood chi_squared degrees_of_freedom",
+    "Localization": f"{_SOLUTION} positions labels anchored loose pairs distances residuals rms_residual",
+    "MaxCut": f"{_SOLUTION} cut cut_value vertices edges",
+    "SDPSolution": f"{_SOLUTION} multipliers infeasibility trace_bound blocks",
+    "Round": "seconds iterations lam rank objective lower_bound gap",
+    "Status": "value",
+    **{f"losses.{name}": "" for name in ("Squared", "Logistic", "Poisson")},
+    **{f"losses.{name}": "scale" for name in ("LogCosh", "Huber", "Laplace", "Cauchy", "Chernoff")},
+    "losses.Bernoulli": "margin",
+    "losses.Subbotin": "power scale",
+    "losses.Weibull": "shape scale",
+}
+PARTS = {
+    # The user's data, and the form that it came in.
+    "labels": "side size values name",
+    "cells": "rows cols values weights origins row_labels col_labels unlisted_zero",
+    "form": "long_columns weights_column wide one_row",
+    "wide table": "columns places kept",
+    "layout": "row_labels=rows col_labels=cols form frame_shape=frame",
+    "units": "loss negative centres scales low high",
+    # A completion.
+    "model": "U V intercept row_offsets col_offsets",
+    "predictor": "cells form model units row_counts col_counts popularity keep_empty has_cells",
+    "row penalty": "basis lam ridge mean_count typical_weights",
+    "program": "loss offsets count_weighting",
+    "options": "program=recipe duplicates seed max_rank",
+    # The search for lam, and a fit in progress.
+    "held-out cells": "rows cols observed predicted",
+    "search": "lam rank error best",
+    "search step": "lam rank error",
+    "progress": "model steps lam path held_out",
+    "checkpoint": "fingerprint=data options progress",
+}
+# For each kind, the attribute that holds each field.
+FIELDS = {
+    kind: {field.partition("=")[0]: field.rpartition("=")[2] for field in fields.split()}
+    for kind, fields in (PUBLIC | PARTS).items()
+}
+_CLAIMED: dict[str, type] = {}
+
+
+class Unknown(Exception):
+    """A file names a kind or a field that this version lacks."""
+
+
+def stored(kind: str) -> Callable[[T], T]:
+    """Decorate the class that holds one of the PARTS."""
+
+    def claim(cls: T) -> T:
+        _CLAIMED[kind] = cls
+        return cls
+
+    return claim
+
+
+def classes() -> dict[str, Any]:
+    """The class of each kind. A file can choose among these and no others."""
+    # Importing the public classes imports their parts too.
+    return {kind: pkgutil.resolve_name(f"bmfast:{kind}") for kind in PUBLIC} | _CLAIMED
