@@ -59,7 +59,7 @@ FIELDS = {
     kind: {field.partition("=")[0]: field.rpartition("=")[2] for field in fields.split()}
     for kind, fields in (PUBLIC | PARTS).items()
 }
-_CLAIMED: dict[str, type] = {}
+_CLAIMED: dict[type, str] = {}
 
 
 class Unknown(Exception):
@@ -70,13 +70,22 @@ def stored(kind: str) -> Callable[[T], T]:
     """Decorate the class that holds one of the PARTS."""
 
     def claim(cls: T) -> T:
-        _CLAIMED[kind] = cls
+        _CLAIMED[cls] = kind
         return cls
 
     return claim
 
 
+def kind_of(cls: type) -> str | None:
+    """The kind that a class is saved as, if any. Unlike `classes`, it imports no other job."""
+    for kind in (cls.__name__, f"losses.{cls.__name__}"):
+        if kind in PUBLIC and pkgutil.resolve_name(f"bmfast:{kind}") is cls:
+            return kind
+    return _CLAIMED.get(cls)
+
+
 def classes() -> dict[str, Any]:
     """The class of each kind. A file can choose among these and no others."""
     # Importing the public classes imports their parts too.
-    return {kind: pkgutil.resolve_name(f"bmfast:{kind}") for kind in PUBLIC} | _CLAIMED
+    public = {kind: pkgutil.resolve_name(f"bmfast:{kind}") for kind in PUBLIC}
+    return public | {kind: cls for cls, kind in _CLAIMED.items()}

@@ -45,12 +45,11 @@ class Encoder:
     def __init__(self) -> None:
         self.arrays: list[np.ndarray] = []
         self._numbers: dict[int, int] = {}
-        self._kinds = {cls: kind for kind, cls in _schema.classes().items()}
 
     def encode(self, value: Any) -> Any:
         if value is None or type(value) in (bool, int, str):
             return value
-        if kind := self._kinds.get(type(value)):
+        if kind := _schema.kind_of(type(value)):
             fields = _schema.FIELDS[kind].items()
             return {kind: {name: self.encode(getattr(value, attribute)) for name, attribute in fields}}
         if isinstance(value, enum.Enum) and isinstance(value, int | str):
