@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20...3.31)
 project(bmfast LANGUAGES CXX)
 
 option(BMFAST_WERROR "Treat compiler warnings as errors" OFF)
+option(BMFAST_AVX2 "On x86-64, build the AVX2 module beside the baseline" ON)
 option(BMFAST_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(BMFAST_BENCHMARKS "Build the Google Benchmark micro-benchmarks" OFF)
 
@@ -20,7 +21,8 @@ include(cpp/eigen.cmake)
 # Each instruction set gets its own module, compiled from scratch with hidden symbols. If they shared
 # an object file, the linker could merge an AVX2 instance of a template into the baseline build.
 set(builds baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
+if(BMFAST_AVX2 AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$"
+   AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
   list(APPEND builds avx2)
 endif()
 

@@ -1,5 +1,9 @@
 #include "bindings/binding.h"
 
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
+
 #define BMFAST_JOIN(a, b) a##b
 #define BMFAST_NAME(build) BMFAST_JOIN(_kernels_, build)
 #define BMFAST_MODULE(name, variable) PYBIND11_MODULE(name, variable)
@@ -10,6 +14,15 @@ namespace {
 bool supports_avx2() {
 #if defined(__x86_64__) && defined(__GNUC__)
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#elif defined(_MSC_VER) && defined(_M_X64)
+  int highest[4], basic[4], extended[4];  // EAX, EBX, ECX and EDX of the leaves 0, 1 and 7
+  __cpuid(highest, 0);
+  __cpuid(basic, 1);
+  __cpuidex(extended, 7, 0);
+  constexpr int kFmaOsxsaveAvx = 1 << 12 | 1 << 27 | 1 << 28, kAvx2 = 1 << 5;
+  constexpr unsigned kSavesXmmAndYmm = 0x6;  // XGETBV may run only once OSXSAVE is known to be set
+  return highest[0] >= 7 && (basic[2] & kFmaOsxsaveAvx) == kFmaOsxsaveAvx && (extended[1] & kAvx2) &&
+         (_xgetbv(0) & kSavesXmmAndYmm) == kSavesXmmAndYmm;
 #else
   return false;
 #endif
