@@ -1,6 +1,18 @@
-"""`python -m bmfast` is the `bmfast` command."""
+"""The `bmfast` command, which `python -m bmfast` also runs."""
 
-from bmfast._cli import main
+import sys
+
+
+def main() -> None:
+    # The command handles Ctrl-C itself, but only once it has been imported.
+    try:
+        from bmfast import _cli
+
+        _cli.main(prog_name="bmfast")
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
+
 
 if __name__ == "__main__":
-    main(prog_name="bmfast")
+    main()

@@ -79,7 +79,9 @@ def test_warnings_are_plain_lines(run, tables):
         ("--tol nan", 2, "--tol"),
         ("--clip 5", 2, "LOW,HIGH"),
         ("--encoding klingon", 2, "encoding"),
-        ("--layout wide --columns a,b,c", 1, "--columns is for a long table"),
+        ("--layout long --labels who", 1, "--labels is for a wide table"),
+        ("--columns a,b,c,d", 1, "add --layout wide"),
+        ("--weights w.csv -o w.csv", 1, "also an input"),
     ],
 )
 def test_bad_options_are_reported_before_the_solve(run, tables, monkeypatch, options, code, message):
@@ -90,6 +92,38 @@ def test_bad_options_are_reported_before_the_solve(run, tables, monkeypatch, opt
 def test_an_output_too_large_is_refused_before_the_solve(run):
     Path("x.mtx").write_text("%%MatrixMarket matrix coordinate real general\n1000000 1000000 1\n1 1 1\n")
     assert "Pass --model instead of -o" in run("complete x.mtx -o out.csv", code=1).stderr
+
+
+def test_the_size_of_a_dense_output_is_said_first(run, monkeypatch):
+    Path("x.mtx").write_text("%%MatrixMarket matrix coordinate real general\n3000 2000 1\n1 1 1\n")
+    monkeypatch.setattr(bm, "complete", lambda *args, **kwargs: signal.raise_signal(signal.SIGINT))
+    assert "all 3,000 x 2,000 cells, about 48 MB" in run("complete x.mtx -o out.npy", code=130).stderr
+
+
+@pytest.mark.parametrize("choice", ["b:e", "'[b-e]'", "b,c,d,e --layout wide", "a:e --labels who,a"])
+def test_only_the_chosen_columns_are_filled(run, tables, choice):
+    run(f"complete wide.csv --lam 1 --columns {choice} -o out.csv")
+    expected = tables[1].copy()
+    expected[list("bcde")] = bm.complete(expected[list("bcde")], lam=1).filled()
+    np.testing.assert_allclose(pd.read_csv("out.csv", index_col=0), expected, atol=1e-6)
+
+
+def test_weights_in_every_form(run, tables):
+    seen = tables[1]
+    weights = seen * 0 + np.random.default_rng(1).uniform(0.2, 5, seen.shape)
+    long = pd.DataFrame({"stars": seen.stack(), "weight": weights.stack()}).dropna()
+    for name, part in (("long.csv", long), ("a.csv", long[::2]), ("b.csv", long[1::2])):
+        part.to_csv(name)
+    weights.iloc[::-1, ::-1].to_csv("w.csv")
+    for name, frame in (("x.mtx", seen), ("w.mtx", weights)):
+        scipy.io.mmwrite(name, scipy.sparse.coo_array(frame.fillna(0).to_numpy()))
+    expected = bm.complete(seen, weights=weights, lam=2).objective
+    for files in ("long.csv", "a.csv b.csv", "wide.csv", "x.mtx"):
+        source = {"wide.csv": "w.csv", "x.mtx": "w.mtx"}.get(files, "weight")
+        facts = json.loads(run(f"complete {files} --weights {source} --lam 2 --json").stdout)
+        assert facts["objective"] == pytest.approx(expected, rel=2e-4)
+    (-weights).to_csv("w.csv")
+    assert "has the weight -" in run("complete wide.csv --weights w.csv", code=1).stderr
 
 
 def test_a_full_disk_leaves_the_earlier_file(run, tables, monkeypatch):

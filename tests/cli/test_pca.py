@@ -36,6 +36,14 @@ def test_pca_writes_what_the_call_gives(run, measured):
     assert_allclose(bm.load("m").scores, fit.scores, atol=1e-4)
 
 
+def test_columns_are_picked_in_both_files(run, measured):
+    data, sigma = (frame[list("bcd")] for frame in measured)
+    facts = json.loads(run("pca con.csv --sigma unc.csv --columns '[b-d]' --lam 3 --json").stdout)
+    assert facts["objective"] == pytest.approx(bm.weighted_pca(data, sigma=sigma, lam=3).objective)
+    np.save("x.npy", data)
+    assert "no effect on x.npy" in run("pca x.npy --rank 1 --labels a").stderr
+
+
 def test_pca_says_what_is_proven(run, measured):
     assert "Not proven" in run("pca con.csv --sigma unc.csv --rank 2").stdout
     assert json.loads(run("pca con.csv --sigma unc.csv --lam auto --json --plot p.svg").stdout)["certified"]

@@ -52,6 +52,28 @@ def test_recommends(run, fit):
     assert (set(out.row), set(out.column)) == ({"zoe"}, {"b", "c"})
 
 
+def test_the_first_candidate_is_no_header(run):
+    Path("r.csv").write_text("user,film,rating\na,Up,4\na,300,2\na,1917,3\na,Big,5\nb,Big,1\n")
+    run("complete r.csv --lam 1 --model m")
+    best = run("recommend m b --candidates -", stdin="Up\n300\n1917\n").stdout
+    assert {line.split(",")[1] for line in best.split()[1:]} == {"Up", "300", "1917"}
+
+
+def test_predictions_keep_a_tables_types(run, fit):
+    pairs = pd.DataFrame({"who": ["007"], "what": ["a"], "n": [3], "when": pd.to_datetime(["2024-01-01"])})
+    pairs.to_parquet("pairs.parquet")
+    run("predict m pairs.parquet -o out.parquet")
+    pd.testing.assert_frame_equal(
+        pd.read_parquet("out.parquet"), pairs.assign(prediction=fit.predict("007", "a"))
+    )
+
+
+def test_options_that_cannot_act(run, fit):
+    said = run("recommend m 007 --layout wide --missing 9").stderr
+    assert "--layout has no effect" in said and "reading files have no effect" in said
+    assert "--labels is for a wide" in run("predict m long.csv --layout long --labels who", code=1).stderr
+
+
 def test_models_with_numbers_for_labels(run, tables):
     fit = bm.complete(tables[1].to_numpy(), lam=1.0)
     fit.save("m")

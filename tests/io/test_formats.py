@@ -1,50 +1,77 @@
-"""Excel, Parquet, NumPy and Matrix Market."""
+"""NumPy, Matrix Market, archives, and the formats that are only named."""
 
 import gzip
 import io
+import pickle
+import tarfile
 import zipfile
 
 import numpy as np
-import openpyxl
-import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
 
-from bmfast._io import as_long, as_wide, read
+from bmfast._io import as_long, read
 
-FRAME = pd.DataFrame({"code": ["007", "NA", "x"], 1990: [1.5, None, 3], 1991: [None, 5, 0.1 + 0.7]})
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
 
 
-def test_excel_sheets(tmp_path):
-    path = tmp_path / "book.xlsx"
-    with pd.ExcelWriter(path) as book:
-        FRAME.to_excel(book, sheet_name="First", index=False, startrow=2, startcol=1)
-        FRAME.to_excel(book, sheet_name="Second", index=False)
-    book = openpyxl.load_workbook(path)
-    book["First"]["A1"], book["Second"]["C3"] = "A title", "#DIV/0!"
-    book.save(path)
-    frame = as_wide(read(path)).frame
-    assert frame.index.tolist() == ["007", "NA", "x"]
-    np.testing.assert_allclose(frame, FRAME[[1990, 1991]], rtol=1e-15)
-    with pytest.raises(ValueError, match="row 3, column 1991"):
-        as_wide(read(f"{path}:Second"))
-    with pytest.raises(ValueError, match="Its sheets are First, Second"):
-        read(f"{path}:Third")
+def zipped(**members):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, content in members.items():
+            packed.writestr(name, content)
+    return archive.getvalue()
 
 
-def test_parquet(tmp_path):
-    path = tmp_path / "table.parquet"
-    FRAME.rename(columns=str).set_index("code").to_parquet(path)
-    frame = as_wide(read(path)).frame
-    assert frame.index.tolist() == ["007", "NA", "x"]
-    np.testing.assert_array_equal(frame, FRAME[[1990, 1991]])
-    long = {"u": [2**60 + 1, 2**60], "i": pd.Categorical(["a", "b"]), "r": pd.array([True, None])}
-    pd.DataFrame(long, index=[7, 3]).to_parquet(path)
-    long = as_long(read(path))
-    assert long.rows.tolist() == [str(2**60 + 1), str(2**60)]
-    np.testing.assert_array_equal(long.values, [1, np.nan])
+def tarred():
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w:gz") as packed:
+        packed.addfile(tarfile.TarInfo("table.csv"))
+    return archive.getvalue()
+
+
+def test_a_zip_of_one_table_or_one_that_is_named(opened, tmp_path):
+    alone = zipped(**{"set/": "", "set/r.csv": "a,x,4\n", "__MACOSX/set/._r.csv": "\0"})
+    assert as_long(opened(alone)).values.tolist() == [4]
+    with pytest.raises(ValueError, match=r"files README, set/r\.csv\. Name one"):
+        opened(zipped(**{"README": "Hello", "set/r.csv": "a,x,5\n"}), name="two.zip")
+    assert as_long(read(f"{tmp_path}/two.zip:r.csv")).values.tolist() == [5]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (b"$FL2@(#) SPSS DATA FILE\2\0\0\0", "SPSS"),
+        (bytes(12) + b"\xc2\xea\x81\x60", "SAS"),
+        (b"\x89HDF\r\n\x1a\n\0", "HDF5"),
+        (gzip.compress(b"X\n\0\0\0\3"), "R data"),
+        (pickle.dumps([1.0]), "pickle"),
+        (tarred(), "tar archive"),
+        (zipped(**{"mimetype": "", "content.xml": ""}), "OpenDocument"),
+        (np.arange(9).tobytes(), "binary file"),
+        (b'{"user": 1, "item": 2, "rating": 3}\n', "JSON"),
+        (b"<!DOCTYPE html>\n<p>Not found, sorry", "web page"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_formats_are_named_and_the_encoding_is_not_blamed(opened, content, name, encoding):
+    with pytest.raises(ValueError, match=f"data.csv is .*{name}") as caught:
+        opened(content, encoding=encoding)
+    assert "--encoding" not in str(caught.value)
+
+
+def test_options_for_text_say_that_they_cannot_act(opened):
+    with pytest.warns(UserWarning, match="--separator and --no-header and --missing skip have no effect"):
+        opened(BANNER + "1 1 1\n1 1 1\n", separator=";", header=False, missing=("skip", "99"))
+
+
+@pytest.mark.parametrize("start", ["%", "%%", "\n %% ", "\ufeff%%"])
+@pytest.mark.parametrize("field", ["real", "unsigned-integer"])
+def test_matrix_market_banners(opened, start, field):
+    text = f"{start}MatrixMarket matrix coordinate {field} general\n2 3 2\n1 1 5\n2 2 7\n"
+    assert opened(text).matrix().toarray().tolist() == [[5, 0, 0], [0, 7, 0]]
 
 
 def test_numpy_files(tmp_path):
@@ -87,7 +114,9 @@ def test_absurd_numpy_shapes(opened):
             opened(content)
 
 
-@pytest.mark.parametrize("start", [b"PK\x03\x04", b"\x93NUMPY", b"PAR1", b"\x1f\x8b"])
+@pytest.mark.parametrize(
+    "start", [b"PK\x03\x04", b"\x93NUMPY", b"PAR1", b"\x1f\x8b", b"ARROW1", b"<stata_dta>", b"\xfd7zXZ"]
+)
 def test_damaged_files_are_named(opened, start):
     with pytest.raises(ValueError, match=r"data\.csv is not a whole"):
         opened(start + b"\0" * 20)

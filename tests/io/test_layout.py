@@ -54,6 +54,67 @@ def test_labels_can_be_named(opened):
     assert wide.form == "wide table, rows labelled by plot"
 
 
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        (["g1", "a:b"], "a b g1"),
+        (["G*"], "g1 g2"),
+        (["3:4"], "b g1"),
+        (["g2:"], "g2 t:1"),
+        (["t:1", "a"], "a t:1"),
+    ],
+)
+def test_data_columns_can_be_picked(opened, columns, expected):
+    frame = as_wide(opened("k,a,b,g1,g2,t:1\nx,1,2,3,4,5\ny,6,7,8,9,0\n"), columns=columns).frame
+    assert (frame.columns.tolist(), frame.index.tolist()) == (expected.split(), ["x", "y"])
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"), [("z*", "No column"), ("b:a", "as a:b"), ("a:z", "no column 'z'")]
+)
+def test_a_choice_of_no_column(opened, choice, message):
+    with pytest.raises(ValueError, match=message):
+        as_wide(opened("a,b\n1,2\n"), columns=[choice])
+
+
+def test_one_error_lists_every_column_that_is_not_numeric(opened):
+    with pytest.raises(ValueError, match=r"column b: 'low'.*numbers: c, d\. .*--labels b,d\."):
+        as_wide(opened("a,b,c,d,e\n1,2,3,4,5\n1,low,3 b,4,5\n1,2,3,no,5\n"))
+
+
+def test_many_short_columns_are_read_together_and_blamed_alone(opened):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3, 500))).add_prefix("s")
+    np.testing.assert_array_equal(as_wide(opened(frame.to_csv(index=False))).frame, frame)
+    frame = frame.astype({"s333": object})
+    frame.loc[1, "s333"] = "low"
+    with pytest.raises(ValueError, match="line 3, column s333: 'low'"):
+        as_wide(opened(frame.to_csv(index=False)))
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("geo,a,b\nx,80,81\ny,84 b,2\nz,1,2\n", "Keep the number alone"),
+        ("geo,a,b\nx,80,81\ny,<0.5,2\nz,1,2\n", "Save it without symbols"),
+        ("544:\n7,3,2005\n9,4,2005\n545:\n7,1,2004\n", "put its label in a column"),
+    ],
+)
+def test_advice_discards_no_value(opened, text, advice):
+    with pytest.raises(ValueError, match=advice) as caught:
+        as_wide(opened(text))
+    assert not any(word in str(caught.value) for word in ("--missing", "--labels", "Remove"))
+
+
+def test_a_column_of_flagged_numbers_is_not_text_in_silence(opened):
+    with pytest.warns(UserWarning, match="column b is passed through as text.*'81 p'"):
+        as_wide(opened("geo,a,b\nx,80,81 p\ny,84,2 p\nz,1,2\n"))
+
+
+def test_a_column_of_weights_is_not_taken_for_the_values(opened):
+    long = as_long(opened("who,what,stars,weight\na,x,4,2\n"), weights="weight")
+    assert (long.values.tolist(), long.weights.tolist()) == ([4], [2])
+
+
 def test_repeated_row_labels_give_numbered_rows(opened):
     assert as_wide(opened("site,x,y\na,1.5,\na,,3\n")).frame.index.tolist() == ["1", "2"]
 

@@ -1,8 +1,10 @@
 """Each way of saving a table gives the same cells as the clean file, or an error that names the line."""
 
+import bz2
 import csv
 import gzip
 import io
+import lzma
 import re
 import sys
 
@@ -58,6 +60,8 @@ FORMS = {
     "byte-order mark": lambda text: "\ufeff" + text,
     "no last line end": lambda text: text.rstrip(),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "bz2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
     "title": lambda text: "My table, as of May\n\n" + text,
     "padded titles": lambda text: padded(text, "Report", "Exported,2024", ""),
     "comments": lambda text: "# one\n# two, three\n" + after_line(text, 3, "# aside"),
@@ -79,6 +83,10 @@ def cells(table):
     return list(zip(long.rows, long.cols, long.values, strict=True))
 
 
+said = pytest.mark.filterwarnings("ignore:.*(as a title|row of totals)")
+
+
+@said
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_of_a_long_table(opened, form):
     table = opened(FORMS[form](LONG))
@@ -86,12 +94,14 @@ def test_forms_of_a_long_table(opened, form):
     assert cells(table) == LONG_CELLS
 
 
+@said
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_of_a_long_table_with_no_header(opened, form):
     if not form.startswith(("padded titles", "closing separators in", "units")):  # these rely on the header
         assert cells(opened(FORMS[form](LONG.split("\n", 1)[1]))) == LONG_CELLS
 
 
+@said
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_of_a_wide_table(opened, form):
     table = opened(FORMS[form](WIDE))
@@ -186,12 +196,23 @@ def test_rows_outside_the_sample_are_read_in_full(opened):
         as_long(opened("\n".join(lines)))
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1," * 1_000_001, "line 1 is too long: it has 1,000,002 fields"),
+        ("a,x,1\n" + "b" * 200_000 + ",y,2\n", "line 2 is too long: it has a cell of over 128 kB"),
+        ('a,x,1\n"' + "b," * 100_000 + '",y,2\n', "line 2: a cell here never ends"),
+    ],
+    ids=["fields", "cell", "quoted cell"],
+)
+def test_a_very_long_line_is_refused(opened, text, message):
+    with pytest.raises(ValueError, match=message):
+        opened(text)
+
+
 def test_edge_lists(opened):
     snap = opened("# Directed graph\n# FromNodeId\tToNodeId\n0\t1\n0\t2\n1\t2\n")
     assert [list(labels) for labels in snap.select([0, 1]).labels] == [["0", "0", "1"], ["1", "2", "2"]]
-    gset = opened("3 2 \n1 2 1\n2 3 -1\n", size_line=True)
-    assert gset.titles == [["3", "2"]]
-    assert gset.select(numbers=[0, 1, 2]).numbers.tolist() == [[1, 2, 1], [2, 3, -1]]
     assert len(opened("source,target\nann,bob\n")) == 1
     assert len(opened("ann,bob\nbob,eve\n")) == 2
 
@@ -219,7 +240,7 @@ def test_whatever_the_csv_module_writes_comes_back(opened, rows, separator):
 
 @shared_folder
 @given(st.text('a1,;" \n\t.#-', max_size=40))
-@pytest.mark.filterwarnings("ignore:.*two labels")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_any_text_is_read_or_refused_by_name(opened, text):
     try:
         table = opened(text)

@@ -1,4 +1,4 @@
-"""A file as a matrix whose rows are samples, for the two PCA commands, and their tables of results."""
+"""A file as a matrix whose rows are samples, a second file of its weights, and the tables of a PCA."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,36 +9,65 @@ import pandas as pd
 
 from .. import _io
 from .._model._components import Components
-from . import _options
+from .._warnings import warn
 from ._observations import Observations
 from ._summary import Summary
 
-labels_option = click.option(
-    "--labels", callback=_options.names, metavar="NAME,...", help="A table's columns that are not data."
-)
 scores_option = click.option("--scores", metavar="FILE", help="Write the scores: a line for each sample.")
 components_option = click.option(
     "--components", metavar="FILE", help="Write the components: a line for each feature."
 )
 
 
-def read_matrix(path: str, reading: _io.ReadOptions, labels: Sequence[str]) -> Observations:
+def read_matrix(
+    path: str, reading: _io.ReadOptions, labels: Sequence[str], columns: Sequence[str]
+) -> Observations:
     """A wide table, a matrix, or a stack whose first axis counts the frames."""
     source = _io.read(path, reading)
     if isinstance(source, _io.Table):
-        wide = _io.as_wide(source, labels)
-        if wide.frame.shape[1] == 1 and len(source.columns) > 2:
+        wide = _io.as_wide(source, labels, columns)
+        if wide.frame.shape[1] == 1 and len(source.columns) > 2 and not columns:
             raise ValueError(
                 f"{source.name} has only one column of data ({wide.form}). PCA needs a line for each sample "
                 "and a column for each feature. For a long table, use: bmfast complete FILE"
             )
         return Observations(source, wide.frame, wide.frame.shape, wide.form, wide)
     if not isinstance(source.values, np.ndarray):
-        raise ValueError(f"{source.name} is a sparse matrix, but PCA needs a table or a dense array.")
+        raise ValueError(f"{source.name} is a sparse matrix, but a table or a dense array is needed.")
     shape = source.values.shape
     rows = source.values.reshape(shape[0], -1) if len(shape) > 2 and all(shape) else source.values
     matrix = _io.Array(source.name, rows, source.form).matrix(reading.missing)
     return Observations(source, matrix.reshape(shape), shape, source.form)
+
+
+def read_data(
+    path: str, reading: _io.ReadOptions, labels: Sequence[str], columns: Sequence[str]
+) -> Observations:
+    """The same for a command's own FILE, on which --labels and --columns must be able to act."""
+    seen = read_matrix(path, reading, labels, columns)
+    if seen.wide is None and (labels or columns):
+        warn(f"--labels and --columns have no effect on {seen.source.name}, which is an array.")
+    return seen
+
+
+def matched(beside: Observations, seen: Observations) -> Any:
+    """Weights or error bars for the data, with labels on those sides where both files have some."""
+    check_same_shape(beside.source.name, beside.shape, seen)
+    if beside.wide is None or seen.wide is None:
+        return np.asarray(beside.data)
+    frame = beside.data
+    if not (beside.wide.dialect.header and seen.wide.dialect.header):
+        frame = frame.set_axis(seen.data.columns, axis=1)
+    return frame if beside.wide.text and seen.wide.text else frame.set_axis(seen.data.index)
+
+
+def check_same_shape(name: str, shape: tuple[int, ...], seen: Observations) -> None:
+    if shape != seen.shape:
+        shapes = [" x ".join(f"{side:,}" for side in each) for each in (shape, seen.shape)]
+        raise ValueError(
+            f"{name} holds {shapes[0]} numbers, but {seen.source.name} holds {shapes[1]}. "
+            "The shapes must be the same."
+        )
 
 
 def factor_writers(

@@ -1,16 +1,22 @@
 """The observed cells of any file, in a form that `bm.complete` takes, and the way back to a file."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import click
 import numpy as np
 import pandas as pd
 import scipy.sparse
 
 from .. import _io
 from .._data._errors import ObservationError
+from .._memory import require_memory
+
+_BYTES_PER_FILLED_CELL = 24  # the matrix, and its copies on the way to a file
+_SIZE_WORTH_SAYING = 1_000_000  # bytes
 
 
 @dataclass(frozen=True)
@@ -22,16 +28,31 @@ class Observations:
     shape: tuple[int, ...]
     form: str
     wide: _io.Wide | None = None
+    weights: np.ndarray | None = None  # from a long table's own column
 
     @contextlib.contextmanager
-    def naming_lines(self) -> Iterator[None]:
-        """Put the file and its lines before a job's complaint about particular observations."""
+    def naming_lines(self, weights: str | None = None) -> Iterator[None]:
+        """Put the file and its lines before a job's complaint, or the file of `weights` if it is theirs."""
         try:
             yield
         except ObservationError as error:
             source = self.source
             place = source.place(*error.positions) if isinstance(source, _io.Table) else source.name
-            raise error.at(place) from None
+            raise error.at(weights if weights and error.in_weights else place) from None
+
+    def announce(self, path: str) -> None:
+        """Refuse a filled matrix that cannot be written, and give the size of one that outgrows its file."""
+        _io.check_table_path(path, self.shape)
+        cells = f"all {self.shape[0]:,} x {self.shape[1]:,} cells"
+        instead = "Pass --model instead of -o, then use bmfast predict or bmfast recommend"
+        require_memory(_BYTES_PER_FILLED_CELL * math.prod(self.shape), f"Writing {cells}", f"{instead}.")
+        size = _io.written_size(path, self.shape)
+        if size >= _SIZE_WORTH_SAYING and (isinstance(self.data, tuple) or scipy.sparse.issparse(self.data)):
+            amount = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+            target = "Standard output" if path == "-" else path
+            click.echo(
+                f"{target} will hold {cells}, about {amount}. {instead}, if you need only some.", err=True
+            )
 
     def write(self, path: str, filled: Any) -> None:
         """Write the filled matrix: a wide table or an array as it came, a long table as a wide one."""
@@ -52,25 +73,31 @@ def observations(
     layout: str | None = None,
     columns: Sequence[str] = (),
     labels: Sequence[str] = (),
+    weights: str | None = None,
 ) -> Observations:
-    """Understand a file as a long table, a wide one or an array."""
+    """Understand a file as a long table, a wide one or an array. Only a long table has a column `weights`."""
     if isinstance(source, _io.Array):
         if columns or labels or layout == "long":
             raise ValueError(
                 f"{source.name} is the matrix itself. Leave out --columns, --labels and --layout."
             )
         return Observations(source, _from_array(source, reading), source.values.shape, source.form)
-    if (columns and (labels or layout == "wide")) or (labels and layout == "long"):
+    if labels and layout == "long":
+        raise ValueError("--labels is for a wide table. Pick a long table's three columns with --columns.")
+    if layout is None and (labels or source.has_span(columns)):
+        layout = "wide"
+    if layout is None and len(columns) not in (0, 3):
         raise ValueError(
-            "--columns is for a long table and --labels for a wide one. Check them and --layout."
+            "--columns takes a long table's row, column and value. "
+            "To pick the data of a wide table by name, add --layout wide."
         )
-    layout = layout or ("long" if columns else "wide" if labels else _io.guess_layout(source))
+    layout = layout or ("long" if columns else _io.guess_layout(source))
     if layout == "wide":
-        wide = _io.as_wide(source, labels)
+        wide = _io.as_wide(source, labels, columns)
         return Observations(source, wide.frame, wide.frame.shape, wide.form, wide)
-    long = _io.as_long(source, columns)
+    long = _io.as_long(source, columns, weights)
     shape = len(long.rows.cat.categories), len(long.cols.cat.categories)
-    return Observations(source, (long.rows, long.cols, long.values), shape, long.form)
+    return Observations(source, (long.rows, long.cols, long.values), shape, long.form, weights=long.weights)
 
 
 def _from_array(source: _io.Array, reading: _io.ReadOptions) -> Any:

@@ -50,6 +50,20 @@ def names(ctx: click.Context, param: click.Parameter, value: str | None) -> tupl
     return tuple(next(csv.reader([value], skipinitialspace=True))) if value else ()
 
 
+labels = click.option(
+    "--labels",
+    callback=names,
+    metavar="NAME,...",
+    help="A wide table's columns that are not data: names, ranges (a:f) or patterns ('id_*').",
+)
+data_columns = click.option(
+    "--columns",
+    callback=names,
+    metavar="NAME,...",
+    help="A table's columns that are data: names, ranges (1990:2020) or patterns ('gene_*').",
+)
+
+
 def _bundle(argument: str, build: Callable[..., Any], **options: Decorator) -> Decorator:
     """A decorator that adds the options, and passes what `build` makes of them as one argument."""
 

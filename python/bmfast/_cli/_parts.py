@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from .. import _io
-from .._io._long import _sorted
 from .._team import Team
 
 
@@ -20,13 +19,13 @@ def mpi_team() -> Team:
 
 
 def read_parts(
-    files: Sequence[str], reading: _io.ReadOptions, columns: Sequence[str], team: Team
-) -> tuple[tuple[Any, Any, Any], str]:
-    """This process's (rows, cols, values), labelled as if all the files were one, and how those were read."""
+    files: Sequence[str], reading: _io.ReadOptions, columns: Sequence[str], weights: str | None, team: Team
+) -> _io.Long:
+    """This process's lines, labelled as if all the files were one."""
     if len({os.path.realpath(file) for file in files}) < len(files):
         raise ValueError("A file is named twice. Name each part once.")
     own = np.array_split(np.array(files, dtype=object), team.size)[team.index]
-    read = {file: table for file in own if (table := _long(file, reading, columns))}
+    read = {file: table for file in own if (table := _long(file, reading, columns, weights))}
     tables, forms = list(read.values()), _gathered([(file, table.form) for file, table in read.items()], team)
     if not forms:
         raise ValueError("None of the files has a row of data.")
@@ -38,10 +37,16 @@ def read_parts(
             )
     rows = _joined([table.rows for table in tables], team)
     cols = _joined([table.cols for table in tables], team)
-    return (rows, cols, np.concatenate([np.empty(0), *(table.values for table in tables)])), forms[0][1]
+    values = np.concatenate([np.empty(0), *(table.values for table in tables)])
+    weighting = [table.weights for table in tables if table.weights is not None]
+    return _io.Long(
+        rows, cols, values, np.concatenate([np.empty(0), *weighting]) if weights else None, forms[0][1]
+    )
 
 
-def _long(file: str, reading: _io.ReadOptions, columns: Sequence[str]) -> _io.Long | None:
+def _long(
+    file: str, reading: _io.ReadOptions, columns: Sequence[str], weights: str | None
+) -> _io.Long | None:
     try:
         source = _io.read(file, reading)
     except _io.NoRows:
@@ -57,7 +62,7 @@ def _long(file: str, reading: _io.ReadOptions, columns: Sequence[str]) -> _io.Lo
         raise ValueError(
             f"{source.name} looks wide, but each part must be a long table. If it is, pass --columns."
         )
-    return _io.as_long(source, columns)
+    return _io.as_long(source, columns, weights)
 
 
 def _gathered(items: list[Any], team: Team) -> list[Any]:
@@ -68,7 +73,7 @@ def _joined(parts: list[pd.Series], team: Team) -> pd.Series:
     """This process's labels, with every process's as the categories."""
     name = _gathered([part.name for part in parts], team)[0]
     own = list({label for part in parts for label in part.cat.categories})
-    categories = _sorted(pd.Categorical([], categories=list(set(_gathered(own, team))))).categories
+    categories = _io.in_order(set(_gathered(own, team)))
     codes = [categories.get_indexer(part.cat.categories).astype(np.int32)[part.cat.codes] for part in parts]
     labels = pd.Categorical.from_codes(np.concatenate([np.empty(0, np.int32), *codes]), categories)
     return pd.Series(labels, name=name)

@@ -6,21 +6,19 @@ from collections.abc import Callable
 from typing import Any
 
 import click
+import scipy.sparse
 
 import bmfast as bm
 
 from .. import _io
-from .._memory import require_memory
 from .._plot import _completion
 from .._storage._atomic import check_writable
 from .._team import ALONE, Team
-from . import _options
-from ._observations import observations
+from . import _matrices, _options
+from ._observations import Observations, observations
 from ._outputs import Outputs, refuse_overlap
 from ._parts import mpi_team, read_parts
 from ._summary import Summary
-
-_BYTES_PER_FILLED_CELL = 24  # the matrix, and its copies on the way to a file
 
 
 def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
@@ -35,7 +33,7 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
     return low, high
 
 
-@click.command("complete", short_help="Fill the gaps of a table, and prove the fit optimal.")
+@click.command("complete")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @_options.outputs("the filled matrix, a wide table in its own layout")
 @click.option(
@@ -52,10 +50,17 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
 )
 @click.option("--layout", type=click.Choice(["long", "wide"]), help="One cell on each line, or one row.")
 @click.option(
-    "--columns", callback=_options.names, metavar="ROW,COL,VALUE", help="A long table's three columns."
+    "--columns",
+    callback=_options.names,
+    metavar="NAME,...",
+    help="A long table's ROW,COL,VALUE. Or a wide table's data: ranges (1990:2020), patterns ('gene_*') or, "
+    "with --layout wide, names.",
 )
+@_options.labels
 @click.option(
-    "--labels", callback=_options.names, metavar="NAME,...", help="A wide table's columns that are not data."
+    "--weights",
+    metavar="COLUMN|FILE",
+    help="Each cell's weight: a column of a long table, or else a file of the data's shape.",
 )
 @click.option(
     "--duplicates",
@@ -100,13 +105,14 @@ def command(
     layout: str | None,
     columns: tuple[str, ...],
     labels: tuple[str, ...],
+    weights: str | None,
     **model: Any,
 ) -> None:
     """Fill the gaps of FILE with a low-rank model, and prove that model optimal.
 
     FILE is a long table (row, column, value) or a wide one with gaps: delimited text, Excel, Parquet,
-    Matrix Market, .npy or .npz, plain or gzipped. Use - for standard input. Several files are the parts of
-    one long table.
+    Feather, Stata, Matrix Market, .npy or .npz, plain or compressed. Use - for standard input. Several files
+    are the parts of one long table.
     """
     if mpi or len(files) > 1:
         if outputs.table is not None or labels or layout == "wide":
@@ -114,26 +120,32 @@ def command(
                 "Several files, or --mpi, take long tables and write none. Leave out -o, --labels and "
                 "--layout; pass --model, then use bmfast predict or bmfast recommend."
             )
-        _complete_parts(files, mpi_team() if mpi else ALONE, outputs, reading, columns, model | solving)
+        _complete_parts(
+            files, mpi_team() if mpi else ALONE, outputs, reading, columns, weights, model | solving
+        )
         return
     [file] = files
-    _check_paths(files, outputs, model["checkpoint"])
-    seen = observations(_io.read(file, reading), reading, layout=layout, columns=columns, labels=labels)
+    _check_paths((file, weights), outputs, model["checkpoint"])
+    source = _io.read(file, reading)
+    seen = observations(source, reading, layout=layout, columns=columns, labels=labels, weights=weights)
     if seen.wide is not None and min(seen.shape) < 2:
         raise ValueError(
             f"{seen.source.name} holds a {seen.shape[0]:,} x {seen.shape[1]:,} matrix, too thin to complete. "
             f"It was read as: {seen.source.form}; {seen.form}."
         )
     if outputs.table is not None:
-        _io.check_table_path(outputs.table, seen.shape)
-        require_memory(
-            _BYTES_PER_FILLED_CELL * math.prod(seen.shape),
-            f"Writing all {seen.shape[0]:,} x {seen.shape[1]:,} cells",
-            "Pass --model instead of -o, then use bmfast predict or bmfast recommend.",
-        )
-    with seen.naming_lines():
+        seen.announce(outputs.table)
+    is_long = isinstance(seen.source, _io.Table) and seen.wide is None
+    apart = (
+        None if weights is None or is_long else _weights_from_file(weights, seen, reading, labels, columns)
+    )
+    with seen.naming_lines(None if is_long else weights):
         fit = bm.complete(
-            seen.data, layout=None if isinstance(seen.data, tuple) else "wide", **model, **solving
+            seen.data,
+            layout=None if isinstance(seen.data, tuple) else "wide",
+            weights=seen.weights if is_long else apart,
+            **model,
+            **solving,
         )
     summary = Summary()
     summary.add("file", f"{seen.source.name}: {seen.source.form}", file=seen.source.form)
@@ -142,31 +154,50 @@ def command(
     _finish(fit, summary, outputs, lambda path: seen.write(path, fit.filled()))
 
 
+def _weights_from_file(
+    path: str, seen: Observations, reading: _io.ReadOptions, labels: tuple[str, ...], columns: tuple[str, ...]
+) -> Any:
+    """For a wide table or an array. A sparse matrix's weights are an array too, sparse or dense."""
+    if not isinstance(seen.source, _io.Array) or not scipy.sparse.issparse(seen.source.values):
+        return _matrices.matched(_matrices.read_matrix(path, reading, labels, columns), seen)
+    beside = _io.read(path, reading)
+    if not isinstance(beside, _io.Array):
+        raise ValueError(f"{beside.name} is a table, but a sparse matrix's weights go in .mtx, .npz or .npy.")
+    matrix = beside.matrix(reading.missing)
+    _matrices.check_same_shape(beside.name, matrix.shape, seen)
+    return (
+        scipy.sparse.csr_array(matrix)[seen.source.values.coords] if isinstance(seen.data, tuple) else matrix
+    )
+
+
 def _complete_parts(
     files: tuple[str, ...],
     team: Team,
     outputs: Outputs,
     reading: _io.ReadOptions,
     columns: tuple[str, ...],
+    weights: str | None,
     options: dict[str, Any],
 ) -> None:
     """Process 0 speaks and writes for all."""
     with team.ending_together():
         if team.index == 0:
             _check_paths(files, outputs, options["checkpoint"])
-        data, form = read_parts(files, reading, columns, team)
+        whole = read_parts(files, reading, columns, weights, team)
     if team.index > 0:
         warnings.simplefilter("ignore")
-    fit = bm.complete(data, comm=team.comm, **options)
+    fit = bm.complete(
+        (whole.rows, whole.cols, whole.values), weights=whole.weights, comm=team.comm, **options
+    )
     if team.index == 0:
         summary = Summary()
         text = f"{len(files):,} parts, on {team.size} process{'es' * (team.size > 1)}"
         summary.add("file", text, file=text, processes=team.size)
-        summary.add("read as", form, read_as=form)
+        summary.add("read as", whole.form, read_as=whole.form)
         _finish(fit, summary, outputs, lambda path: None)
 
 
-def _check_paths(files: tuple[str, ...], outputs: Outputs, checkpoint: str | None) -> None:
+def _check_paths(files: tuple[str | None, ...], outputs: Outputs, checkpoint: str | None) -> None:
     outputs.check(*files)
     if checkpoint is not None:
         refuse_overlap(files, [outputs.table, outputs.model, outputs.plot, checkpoint])

@@ -20,7 +20,7 @@ from ._summary import Summary
 _MOST_LONG_COLUMNS = 4  # two points, a distance and a weight
 
 
-@click.command("localize", short_help="Find positions from some of the distances between points.")
+@click.command("localize")
 @click.argument("file")
 @_options.outputs("each point's coordinates")
 @click.option(
@@ -64,10 +64,9 @@ def command(
     elif layout == "wide" or (not (layout or columns or weights) and _is_square(source)):
         data, form = {"pairs": _from_square(source)}, "square table"
     else:
-        lines, long = source, _io.as_long(source, columns)
+        lines, long = source, _io.as_long(source, columns, weights)
         data, form = {"pairs": np.column_stack([long.rows, long.cols]), "distances": long.values}, long.form
-        if weights:
-            data["weights"] = source.select(numbers=[source.position(weights)]).numbers[:, 0]
+        data["weights"] = long.weights
     known = None if anchors is None else _anchors(anchors, reading, dim)
     try:
         fit = localize(**data, dim=dim, anchors=known, certify=certify, **solving)

@@ -15,7 +15,7 @@ from ._outputs import Outputs
 from ._summary import Summary
 
 
-@click.command("maxcut", short_help="Find a large cut of a graph, and prove a bound on the largest.")
+@click.command("maxcut")
 @click.argument("file")
 @_options.outputs("each vertex and its side, 1 or -1")
 @click.option(
@@ -26,18 +26,26 @@ from ._summary import Summary
     metavar="N",
     help="Random hyperplanes to try.",
 )
+@click.option(
+    "--columns", callback=_options.names, metavar="FROM,TO[,WEIGHT]", help="An edge list's columns to use."
+)
 @_options.reading
 @_options.solving
 def command(
-    file: str, outputs: Outputs, reading: _io.ReadOptions, solving: dict[str, Any], roundings: int
+    file: str,
+    outputs: Outputs,
+    reading: _io.ReadOptions,
+    solving: dict[str, Any],
+    roundings: int,
+    columns: tuple[str, ...],
 ) -> None:
     """Split the vertices of the graph in FILE so that the edges between the two sides weigh most.
 
-    FILE is a Gset file, an edge list (two vertices and perhaps a weight on each line), or an adjacency matrix
-    as Matrix Market, .npy or .npz. Weights may be negative. Use - for standard input.
+    FILE is an edge list (two vertices and perhaps a weight on each line), a Gset or DIMACS file, or an
+    adjacency matrix as Matrix Market, .npy or .npz. Weights may be negative. Use - for standard input.
     """
     outputs.check(file)
-    graph = read_graph(file, reading)
+    graph = read_graph(file, reading, columns)
     fit = dataclasses.replace(
         maxcut(graph.adjacency, roundings=roundings, **solving), vertices=graph.vertices
     )

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from .. import _io
-from .._data._errors import ObservationError
 from .._jobs.pca import WeightedPCA, weighted_pca
 from .._plot import _pca
 from . import _matrices, _options
@@ -16,7 +15,7 @@ from ._summary import Summary
 _SHARES_SHOWN = 8
 
 
-@click.command("pca", short_help="PCA with error bars or weights, and with gaps.")
+@click.command("pca")
 @click.argument("file")
 @click.option("--sigma", metavar="FILE", help="A table of error bars, of the data's shape.")
 @click.option("--weights", metavar="FILE", help="Or one of weights, 1/sigma^2. A weight of 0 makes a gap.")
@@ -36,7 +35,8 @@ _SHARES_SHOWN = 8
 @_options.outputs("the fit to every cell, in the layout of FILE")
 @_matrices.scores_option
 @_matrices.components_option
-@_matrices.labels_option
+@_options.data_columns
+@_options.labels
 @_options.reading
 @_options.solving
 def command(
@@ -46,6 +46,7 @@ def command(
     scores: str | None,
     components: str | None,
     labels: tuple[str, ...],
+    columns: tuple[str, ...],
     outputs: Outputs,
     reading: _io.ReadOptions,
     solving: dict[str, Any],
@@ -60,18 +61,14 @@ def command(
     if model["rank"] is None and not model["lam"]:
         raise click.UsageError("Give a --rank (as in ordinary PCA), a --lam above 0, or both; or --lam auto.")
     outputs.check(file, sigma, weights, more=[scores, components])
-    seen = _matrices.read_matrix(file, reading, labels)
+    seen = _matrices.read_data(file, reading, labels, columns)
     if outputs.table is not None:
         _io.check_table_path(outputs.table, seen.shape)
-    beside = None
     if path := sigma or weights:
-        beside = _matrices.read_matrix(path, reading, labels)
-        model["sigma" if sigma else "weights"] = _matched(beside, seen)
-    with seen.naming_lines():
-        try:
-            fit = weighted_pca(seen.data, **model, **solving)
-        except ObservationError as error:
-            raise error.at(beside.source.name) if beside and error.in_weights else error from None
+        beside = _matrices.read_matrix(path, reading, labels, columns)
+        model["sigma" if sigma else "weights"] = _matrices.matched(beside, seen)
+    with seen.naming_lines(path):
+        fit = weighted_pca(seen.data, **model, **solving)
     outputs.finish(
         fit,
         _summary(seen, fit),
@@ -79,22 +76,6 @@ def command(
         draw=lambda: _pca.draw(fit),
         more=_matrices.factor_writers(seen, fit, scores, components, mean=fit.mean),
     )
-
-
-def _matched(beside: Observations, seen: Observations) -> Any:
-    """The weights or error bars, with labels on those sides where both files have some."""
-    if beside.shape != seen.shape:
-        shapes = [" x ".join(f"{side:,}" for side in each.shape) for each in (beside, seen)]
-        raise ValueError(
-            f"{beside.source.name} holds {shapes[0]} numbers, but {seen.source.name} holds {shapes[1]}. "
-            "The shapes must be the same."
-        )
-    if beside.wide is None or seen.wide is None:
-        return beside.data
-    frame = beside.data
-    if not (beside.wide.dialect.header and seen.wide.dialect.header):
-        frame = frame.set_axis(seen.data.columns, axis=1)
-    return frame if beside.wide.text and seen.wide.text else frame.set_axis(seen.data.index)
 
 
 def _summary(seen: Observations, fit: WeightedPCA) -> Summary:

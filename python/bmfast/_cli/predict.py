@@ -11,7 +11,7 @@ from .. import _io
 from . import _options, _saved
 
 
-@click.command("predict", short_help="Predict cells, or fill new rows, from a saved model.")
+@click.command("predict")
 @click.argument("model")
 @click.argument("file")
 @_saved.output_option
@@ -25,9 +25,7 @@ from . import _options, _saved
 @click.option(
     "--columns", callback=_options.names, metavar="ROW,COL", help="A long table's two label columns."
 )
-@click.option(
-    "--labels", callback=_options.names, metavar="NAME,...", help="A wide table's columns that are not data."
-)
+@_options.labels
 @_options.reading
 def command(
     model: str,
@@ -47,8 +45,9 @@ def command(
     fit = _saved.load_completion(model, output, file)
     source = _io.read(file, dataclasses.replace(reading, names=_saved.label_names(fit)))
     layout = layout or ("wide" if labels or (not columns and _saved.holds_rows(fit, source)) else "long")
-    if layout == "long" and isinstance(source, _io.Table):
-        _io.write_table(output, _predictions(fit, source, columns, interval), _dialect(source))
+    if layout == "long" and isinstance(source, _io.Table) and not labels:
+        typed = source.typed if _io.keeps_types(output) else None
+        _io.write_table(output, _predictions(fit, source, typed, columns, interval), _dialect(source))
         return
     if interval is not None:
         raise ValueError("--interval needs a long table, with a row label and a column label on each line.")
@@ -59,16 +58,18 @@ def command(
     new.write(output, filled if new.wide is None else filled.iloc[:, : new.shape[1]])
 
 
-def _predictions(fit: Any, table: _io.Table, columns: tuple[str, ...], level: float | None) -> pd.DataFrame:
-    """The table as typed, with the predictions after its last column."""
+def _predictions(
+    fit: Any, table: _io.Table, typed: list[Any] | None, columns: tuple[str, ...], level: float | None
+) -> pd.DataFrame:
+    """The table, as text or else as the `typed` columns, with the predictions after its last column."""
     pair = _io.pair_columns(table, columns, _saved.label_names(fit))
     others = [j for j in range(len(table.columns)) if j not in pair]
-    typed = dict(zip(pair, table.select(pair).labels, strict=True))
-    if others:
-        typed |= dict(zip(others, table.select(others, blank_labels=True).labels, strict=True))
+    texts = dict(zip(pair, table.select(pair).labels, strict=True))
+    if others and typed is None:
+        texts |= dict(zip(others, table.select(others, blank_labels=True).labels, strict=True))
     rows, cols = (
-        _saved.as_known(typed[pair[0]], fit.row_labels),
-        _saved.as_known(typed[pair[1]], fit.col_labels),
+        _saved.as_known(texts[pair[0]], fit.row_labels),
+        _saved.as_known(texts[pair[1]], fit.col_labels),
     )
     added = {"prediction": fit.predict(rows, cols)}
     if level is not None:
@@ -76,7 +77,7 @@ def _predictions(fit: Any, table: _io.Table, columns: tuple[str, ...], level: fl
     names = list(table.columns)
     if not table.dialect.header:
         names = [{pair[0]: "row", pair[1]: "column"}.get(j, table.called(j)) for j in range(len(names))]
-    cells = [*(typed[j] for j in sorted(typed)), *map(np.asarray, added.values())]
+    cells = [*(typed or (texts[j] for j in sorted(texts))), *map(np.asarray, added.values())]
     return pd.DataFrame(dict(enumerate(cells))).set_axis([*names, *added], axis=1)
 
 

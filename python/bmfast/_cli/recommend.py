@@ -4,12 +4,14 @@ import contextlib
 import dataclasses
 
 import click
+import pandas as pd
 
 from .. import _io
+from .._warnings import warn
 from . import _options, _saved
 
 
-@click.command("recommend", short_help="List the best columns for rows, from a saved model.")
+@click.command("recommend")
 @click.argument("model")
 @click.argument("rows", nargs=-1)
 @_saved.output_option
@@ -53,12 +55,12 @@ def command(
     The table has the columns row, column and score. It leaves out what a row already has.
     """
     fit = _saved.load_completion(model, output, candidates, new)
+    if layout and new is None:
+        warn("--layout has no effect without --new.")
+    if reading != _io.ReadOptions() and new is None and candidates is None:
+        warn("The options for reading files have no effect without --new or --candidates.")
     reading = dataclasses.replace(reading, names=_saved.label_names(fit))
-    allowed = None
-    if candidates is not None:
-        # One label on a line may hold spaces, so they are not taken for separators here.
-        listing = _io.read_table(candidates, dataclasses.replace(reading, separator=reading.separator or ","))
-        allowed = _saved.as_known(listing.select([0]).labels[0], fit.col_labels)
+    allowed = None if candidates is None else _candidates(candidates, reading, fit.col_labels)
     data = None
     if new is not None:
         source = _io.read(new, reading)
@@ -68,3 +70,12 @@ def command(
     with seen.naming_lines() if new else contextlib.nullcontext():
         best = fit.recommend(chosen, n, new=data, candidates=allowed, min_count=min_count)
     _io.write_table(output, best)
+
+
+def _candidates(path: str, reading: _io.ReadOptions, known: pd.Index) -> pd.Index:
+    # One label on a line may hold spaces, so they are not taken for separators here.
+    listing = _io.read_table(path, dataclasses.replace(reading, separator=reading.separator or ","))
+    labels = listing.select([0]).labels[0].tolist()
+    if listing.dialect.header and reading.header is None and listing.columns[0] in map(str, known):
+        labels.insert(0, listing.columns[0])  # such as the film Up, above 1917 and 300
+    return _saved.as_known(labels, known)

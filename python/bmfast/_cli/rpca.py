@@ -13,7 +13,7 @@ from ._outputs import Outputs
 from ._summary import Summary
 
 
-@click.command("rpca", short_help="Split a table or a video into a low-rank part and outliers.")
+@click.command("rpca")
 @click.argument("file")
 @click.option(
     "--lam",
@@ -31,7 +31,8 @@ from ._summary import Summary
 @click.option("--outliers", metavar="FILE", help="Write the data less its low-rank part.")
 @_matrices.scores_option
 @_matrices.components_option
-@_matrices.labels_option
+@_options.data_columns
+@_options.labels
 @_options.reading
 @_options.solving
 def command(
@@ -40,6 +41,7 @@ def command(
     scores: str | None,
     components: str | None,
     labels: tuple[str, ...],
+    columns: tuple[str, ...],
     outputs: Outputs,
     reading: _io.ReadOptions,
     solving: dict[str, Any],
@@ -50,7 +52,7 @@ def command(
     FILE is a wide table, a matrix, or a stack of frames in a .npy or .npz file. Use - for standard input.
     """
     outputs.check(file, more=[outliers, scores, components])
-    seen = _matrices.read_matrix(file, reading, labels)
+    seen = _matrices.read_data(file, reading, labels, columns)
     for path in (outputs.table, outliers):
         if path is not None:
             _io.check_table_path(path, seen.shape)

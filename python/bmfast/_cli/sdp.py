@@ -13,7 +13,7 @@ from ._outputs import Outputs
 from ._summary import Summary
 
 
-@click.command("sdp", short_help="Solve a semidefinite program, and prove the answer.")
+@click.command("sdp")
 @click.argument("file")
 @_options.outputs("the factor U; within each block, Y is U U'")
 @click.option(

@@ -31,7 +31,7 @@ _NAMES = {
 _COUNTS, _EXPECTATIONS = ("basis", "outcome", "count"), ("basis", "value", "sigma")
 
 
-@click.command("tomography", short_help="Find the quantum state that best explains Pauli measurements.")
+@click.command("tomography")
 @click.argument("file")
 @_options.outputs("the density matrix: complex in .npy, or a table of row, column, real and imag")
 @click.option("--target", metavar="FILE", help="A state vector or density matrix (.npy), for the fidelity.")

@@ -1,7 +1,7 @@
 """The one reader and the one writer of users' files.
 
-`read` gives a `Table` (delimited text, Excel, Parquet) or an `Array` (.npy, .npz, Matrix Market). A table
-keeps its cells as typed until a job says which columns are labels and which are numbers:
+`read` gives a `Table` (delimited text, Excel, Parquet, Feather, Stata) or an `Array` (.npy, .npz, Matrix
+Market). A table keeps its cells as typed until a job says which columns are labels and which are numbers:
 
     table = read_table(path, options)
     records = table.select(labels=[0, 1], numbers=[2])    # a long table or an edge list
@@ -12,13 +12,15 @@ Every fault in a file is a ValueError that names the file and the line.
 """
 
 from ._arrays import Array
+from ._bytes import split_part
+from ._labels import in_order
 from ._layout import guess_layout, pair_columns
 from ._long import Long, as_long
 from ._options import ReadOptions
-from ._read import read, read_table, split_part
+from ._read import read, read_table
 from ._table import Dialect, NoRows, Records, Table
 from ._wide import Wide, as_wide
-from ._write import check_table_path, write_matrix, write_table, write_wide
+from ._write import check_table_path, keeps_types, write_matrix, write_table, write_wide, written_size
 
 __all__ = [
     "Array",
@@ -33,6 +35,8 @@ __all__ = [
     "as_wide",
     "check_table_path",
     "guess_layout",
+    "in_order",
+    "keeps_types",
     "pair_columns",
     "read",
     "read_table",
@@ -40,4 +44,5 @@ __all__ = [
     "write_matrix",
     "write_table",
     "write_wide",
+    "written_size",
 ]

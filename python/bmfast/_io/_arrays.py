@@ -67,10 +67,6 @@ def read_npz(name: str, archive: zipfile.ZipFile, key: str | None) -> Array:
         keys = [one for one in keys if len(_declared(archive.open(members[one]))[0]) > 1] or keys
     if key is None and len(keys) == 1:
         key = keys[0]
-    if not keys:
-        raise ValueError(
-            f"{name} is a zip archive with no array in it. Unpack it, and name the table inside."
-        )
     if key not in members:
         raise ValueError(f"{name} holds the arrays {listed(keys)}. Name one, as in {name}:{keys[0]}.")
     return Array(name, load(key), f"NumPy array {key}")

@@ -30,7 +30,7 @@ _GROUPED = {
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '])\d{3}(?:\1\d{3})*(?:,\d+)?"),
 }
 # Digits with grouping, a currency, a percent sign or brackets: meant as a number, if not always read as one.
-_DRESSED_NUMBER = re.compile(r"\W{0,3}(\d+|\d{1,3}([.,' ]\d{3})+)([.,]\d+)?\W{0,3}")
+_DRESSED_NUMBER = re.compile(r"[^\w\[{]{0,3}(\d+|\d{1,3}([.,' ]\d{3})+)([.,]\d+)?\W{0,3}")
 
 # A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first.
 FORMULA_STARTS = ("=", "+", "-", "@")
@@ -45,13 +45,16 @@ class Kind(enum.Enum):
 class CellError(ValueError):
     """A fault in one cell of a raw column, which the table completes with the file, line and column."""
 
-    def __init__(self, row: int, problem: str) -> None:
+    def __init__(self, row: int, problem: str, *, is_word: bool = False) -> None:
         super().__init__(problem)
         self.row = row
+        self.is_word = is_word  # the cell holds no number, so its column may not be data
 
 
 def kind_of(text: str, missing: Iterable[str] = ()) -> Kind:
     """What a cell is meant as."""
+    if text.lstrip("-").replace(".", "", 1).isdecimal():  # most cells, and five times as quick
+        return Kind.NUMBER
     text = _plain(text)
     if text.lower() in _GAPS or (text in missing and math.isnan(value_of(text))):
         return Kind.GAP
@@ -79,7 +82,7 @@ def clean_label(text: str) -> str:
 def as_labels(raw: np.ndarray, *, blanks: bool = True) -> pd.Categorical:
     """The cells as text, with the categories in order of first appearance."""
     codes, distinct = _factorize(raw)
-    merged, labels = pd.factorize(np.array([clean_label(text) for text in _texts(distinct)], dtype=object))
+    merged, labels = pd.factorize(np.array([clean_label(text) for text in texts_of(distinct)], dtype=object))
     if not blanks and "" in labels:
         raise CellError(int(np.argmax((labels == "")[merged[codes]])), "the label is empty. Fill it in.")
     return pd.Categorical.from_codes(merged[codes], pd.Index(labels, dtype=object))
@@ -107,14 +110,14 @@ class NumberReader:
             values = raw.astype(float)
         else:
             if self._separator == ";" and not self._given and not self._marks_seen:
-                _refuse_grouping_points(_texts(raw[:_CELLS_JUDGED]))
+                _refuse_grouping_points(texts_of(raw[:_CELLS_JUDGED]))
             values, rest = self._convert_in_bulk(raw)
             codes, distinct = _factorize(raw[rest])
             try:
                 values[rest] = self._convert(distinct)[codes]
             except CellError as error:
                 row = np.arange(len(raw))[rest][np.argmax(codes == error.row)]
-                raise CellError(int(row), str(error)) from None
+                raise CellError(int(row), str(error), is_word=error.is_word) from None
         values[np.isin(values, self._missing_values)] = np.nan
         if np.isinf(values).any():
             raise CellError(
@@ -148,13 +151,13 @@ class NumberReader:
         return values, slice(None)
 
     def _convert(self, distinct: np.ndarray) -> np.ndarray:
-        texts = [_plain(text) for text in _texts(distinct)]
+        texts = [_plain(text) for text in texts_of(distinct)]
         self._given = self._given or _proven_mark(texts)
         texts = [_ungrouped(text, self._given) for text in texts]
         values = np.array([value_of(text) for text in texts], dtype=float)
         for row in np.flatnonzero(np.isnan(values)):
             if texts[row].lower() not in _GAPS and texts[row] not in self._missing:
-                raise CellError(int(row), _not_a_number(texts[row]))
+                raise _not_a_number(int(row), texts[row])
         self._check_marks({row: text for row, text in enumerate(texts) if not math.isnan(values[row])})
         return values
 
@@ -211,11 +214,19 @@ def _refuse_grouping_points(texts: list[str]) -> None:
         )
 
 
-def _not_a_number(text: str) -> str:
+def _not_a_number(row: int, text: str) -> CellError:
+    """The complaint. It never advises making a gap of a cell that holds a value."""
     shown = repr(text if len(text) <= 40 else text[:37] + "...")
     if _DRESSED_NUMBER.fullmatch(text):
-        return f"{shown} is not a plain number. Save it without symbols, brackets or grouping."
-    return f"{shown} is not a number. Correct it, or pass --missing {shown} if it stands for a gap."
+        return CellError(
+            row, f"{shown} is not a plain number. Save it without symbols, brackets or grouping."
+        )
+    if re.search(r"(?<![\w/])\d", text):  # not so #DIV/0! or an identifier such as A7
+        return CellError(
+            row, f"{shown} is not a plain number. Keep the number alone, and move any flag or unit elsewhere."
+        )
+    advice = f"Correct it, or pass --missing {shown} if it stands for a gap."
+    return CellError(row, f"{shown} is not a number. {advice}", is_word=True)
 
 
 def _plain(text: str) -> str:
@@ -240,7 +251,9 @@ def _factorize(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return codes, raw[rows]
 
 
-def _texts(distinct: np.ndarray) -> list[str]:
-    if distinct.dtype.kind == "S":
-        return [cell.decode() for cell in distinct.tolist()]
-    return pd.Series(distinct).astype(str).mask(pd.isna(distinct), "").tolist()
+def texts_of(raw: np.ndarray) -> list[str]:
+    """A raw column's cells as text, which is empty for a typed column's gaps."""
+    if raw.dtype.kind == "S":
+        return [cell.decode() for cell in raw.tolist()]
+    cells = pd.Series(raw).astype(str) if raw.dtype.kind in "mM" else raw.tolist()
+    return ["" if gap else str(cell) for cell, gap in zip(cells, pd.isna(raw).tolist(), strict=True)]

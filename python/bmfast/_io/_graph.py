@@ -1,7 +1,10 @@
-"""Graphs: a Gset file, an edge list, or an adjacency matrix."""
+"""Graphs: an edge list, a Gset or DIMACS file, or an adjacency matrix."""
 
 import dataclasses
+import itertools
 import os
+import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +13,18 @@ import scipy.sparse as sp
 
 from .._warnings import warn
 from ._arrays import Array, check_shape
+from ._bytes import read_bytes
 from ._cells import Kind, kind_of
+from ._labels import in_order, warn_of_lookalikes
+from ._layout import used_columns
 from ._options import ReadOptions
-from ._read import read
+from ._read import parse
 from ._table import Table, listed
+
+_DIMACS = re.compile(rb"(?:c[^\n]*\n|\s)*+p[ \t]+[a-z]+[ \t]+(\d{1,30})[ \t]+(\d{1,30})[ \t\r]*\n")
+# networkx ends each line with a dict of the edge's attributes.
+_NETWORKX = re.compile(rb"(?:#[^\n]*\n|\s)*+[^\n{]+([ \t,;|])\{(?:'[^\n]*)?\}\r?(?:\n|\Z)")
+_NETWORKX_WEIGHT = re.compile(rb"'weight': (?:np\.\w+\()?([^,)}]*)")
 
 
 class Graph(NamedTuple):
@@ -22,20 +33,28 @@ class Graph(NamedTuple):
     form: str
 
 
-def read_graph(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Graph:
-    source = read(path, options, size_line=True)
+def read_graph(
+    path: str | os.PathLike[str], options: ReadOptions | None = None, columns: Sequence[str] = ()
+) -> Graph:
+    """`columns` names an edge list's two columns of vertices, and perhaps one of weights."""
+    options = options or ReadOptions()
+    kind, source = _source(path, options)
     if isinstance(source, Array):
-        matrix = source.matrix()
+        if columns:
+            raise ValueError(f"{source.name} is an adjacency matrix, not an edge list. Leave out --columns.")
+        matrix = source.matrix(options.missing)
         return Graph(matrix, np.arange(matrix.shape[0]) + source.first_index, source.form)
-    ends, weight = _columns(source)
-    if not weight and _opens_with_sizes(source):
+    ends, weight = _chosen_columns(source, columns) if columns else _columns(source)
+    if source.options.header is None and source.dialect.header and not columns:
+        _refuse_edge_as_header(source, ends, weight)
+    if source.options.header is None and len(source.columns) == 2 and _opens_with_sizes(source):
         source = _without_first_row(source)
-    sizes = [cells for cells in source.titles if len(cells) == 2 and all(map(str.isdecimal, cells))]
-    if sizes:
+    if source.sizes:
         records = source.select(numbers=ends + weight, gaps=False)
-        vertices, pairs = _numbered(source, records.numbers[:, :2], *map(int, sizes[-1]))
+        vertices, pairs = _numbered(source, records.numbers[:, :2], *source.sizes)
     else:
         records = source.select(ends, weight, gaps=False)
+        warn_of_lookalikes(source, *records.labels)
         vertices, pairs = _named(records.labels)
         if not (weight or source.dialect.header) and source.options.header is None:
             _warn_of_first_row(source, vertices, pairs)
@@ -43,32 +62,76 @@ def read_graph(path: str | os.PathLike[str], options: ReadOptions | None = None)
     once = _once(source, pairs, weights, len(vertices))
     upper = sp.coo_array((weights[once], np.sort(pairs[once], axis=1).T), shape=(len(vertices),) * 2)
     weighted = f"weights from {source.called(weight[0])}" if weight else "no weights"
-    return Graph(upper, vertices, f"{'Gset' if sizes else 'edge list'}, {weighted}, {source.form}")
+    return Graph(
+        upper, vertices, kind or f"{'Gset' if source.sizes else 'edge list'}, {weighted}, {source.form}"
+    )
+
+
+def _source(path: str | os.PathLike[str], options: ReadOptions) -> tuple[str, Table | Array]:
+    """The file, and its format's name if that had to be rewritten, line for line, as a plain edge list."""
+    name, data, part = read_bytes(path)
+    if match := _DIMACS.match(data):
+        edges = re.sub(rb"(?m)^[ \t]*(?:[cp].*|[ea][ \t]+)", b"", data)
+        table = parse(name, edges, None, dataclasses.replace(options, header=False, separator=" "))
+        assert isinstance(table, Table)
+        return "DIMACS graph", dataclasses.replace(table, sizes=(int(match[1]), int(match[2])))
+    if match := _NETWORKX.match(data):
+        edges = re.sub(rb"(?m)\{.*\}(?=\r?$)", _networkx_weight, data)
+        plain = dataclasses.replace(options, header=False, separator=match[1].decode())
+        return "networkx edge list", parse(name, edges, None, plain)
+    return "", parse(name, data, part, options, size_line=True)
+
+
+def _networkx_weight(attributes: re.Match[bytes]) -> bytes:
+    """An edge with no weight has the weight 1, as in networkx."""
+    weight = _NETWORKX_WEIGHT.search(attributes[0])
+    return weight[1] if weight else b"1"
+
+
+def _chosen_columns(table: Table, columns: Sequence[str]) -> tuple[list[int], list[int]]:
+    chosen = [table.position(column) for column in columns]
+    if not 2 <= len(set(chosen)) == len(chosen) <= 3:
+        raise ValueError(
+            f"--columns takes different columns as from,to[,weight], from {listed(table.columns)}."
+        )
+    return chosen[:2], chosen[2:]
 
 
 def _columns(table: Table) -> tuple[list[int], list[int]]:
     """The two columns of vertices, and that of the weights if there is one."""
     ends = [table.find("source", "from"), table.find("target", "to")]
     weight = table.find("weight", "weights", "w")
-    rest = [j for j in range(len(table.columns)) if j != weight]
+    rest = [j for j in used_columns(table, 2) if j != weight]
     named = [j for j in ends if j is not None]
     square = len(table) == 3 and table.sample == [list(column) for column in zip(*table.sample, strict=False)]
-    matrix = square and not table.titles and all(table.sample[k][k] in ("0", "0.0") for k in range(3))
+    matrix = square and not table.sizes and all(table.sample[k][k] in ("0", "0.0") for k in range(3))
     if matrix or (len(named) < 2 and not 2 <= len(rest) <= 2 + (weight is None)):
         raise ValueError(
-            f"{table.name} is no edge list, which has two vertices and perhaps a weight on each line, "
-            f"or columns named source, target and weight. Its columns are {listed(table.columns)}. "
-            "Save an adjacency matrix as .mtx or .npy."
+            f"{table.name} is no edge list, which has two vertices and perhaps a weight on each line. Its "
+            f"columns are {listed(table.columns)}. Pick those with --columns FROM,TO[,WEIGHT], or save an "
+            "adjacency matrix as .mtx or .npy."
         )
     chosen = named if len(named) == 2 else rest[:2]
-    others = [
-        j for j in rest if j not in chosen and (len(named) < 2 or kind_of(table.sample[0][j]) is Kind.NUMBER)
-    ]
+    others = [j for j in rest if j not in chosen and (len(named) < 2 or not table.profiles[j].text)]
     if weight is None and len(others) > 1:
         raise ValueError(
-            f"{table.name} has several columns that may be the weights. Name one of them weight."
+            f"{table.name} has several columns that may be the weights. Pick with --columns FROM,TO[,WEIGHT]."
         )
     return chosen, others if weight is None else [weight]
+
+
+def _refuse_edge_as_header(table: Table, ends: list[int], weight: list[int]) -> None:
+    """A first edge such as "s 1", above numbered vertices, looks like a header."""
+    if table.typed is not None or table.find("source", "from") is not None:
+        return
+    if weight and table.find("weight", "weights", "w") is not None:
+        return
+    cells = {cell for row in table.sample for cell in row}
+    if any(table.columns[j] in cells or kind_of(table.columns[j]) is Kind.NUMBER for j in ends + weight):
+        raise ValueError(
+            f"{table.name} opens with {listed([*filter(None, table.columns)])}, which may be an edge or the "
+            "columns' names. Pass --no-header or --header, or name the columns source and target."
+        )
 
 
 def _numbered(table: Table, pairs: np.ndarray, size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -81,28 +144,33 @@ def _numbered(table: Table, pairs: np.ndarray, size: int, count: int) -> tuple[n
 
 
 def _named(ends: list[pd.Categorical]) -> tuple[np.ndarray, np.ndarray]:
-    names = sorted({*ends[0].categories, *ends[1].categories})
-    if "".join(names).isdecimal():
-        names.sort(key=len)
+    names = in_order({*ends[0].categories, *ends[1].categories})
     pairs = np.column_stack([end.set_categories(names).codes for end in ends])
     return np.array(names, dtype=object), pairs.astype(np.int64)
 
 
 def _opens_with_sizes(table: Table) -> bool:
     """Whether the first row counts the vertices and the other rows, and its second number is no vertex."""
-    size, count = table.sample[0][:2]
+    size, count = table.sample[0]
     if not (size.isdecimal() and count == str(len(table) - 1) and int(size) < int(count)):
         return False
     return all(cell.isdecimal() and int(cell) <= int(size) for row in table.sample[1:] for cell in row)
 
 
 def _without_first_row(table: Table) -> Table:
+    size, count = map(int, table.sample[0])
+    if count == size + 1:  # it would be the next vertex
+        warn(
+            f"{table.place(0)} is read as the numbers of vertices and edges. "
+            "If it is an edge, pass --no-header."
+        )
     return dataclasses.replace(
         table,
-        titles=table.sample[:1],
+        sizes=(size, count),
         sample=table.sample[1:],
         lines=table.lines[1:],
         fetch=lambda columns: [column[1:] for column in table.fetch(columns)],
+        rows=lambda: itertools.islice(table.rows(), 1, None),
     )
 
 
@@ -112,7 +180,10 @@ def _warn_of_first_row(table: Table, vertices: np.ndarray, pairs: np.ndarray) ->
     names = len(table) > 1 and not first.isdecimal() and not np.isin(pairs[1:], pairs[0]).any()
     if sizes or names:
         doubt = "the numbers of vertices and edges" if sizes else "the columns' names"
-        warn(f"{table.place(0)} is read as an edge, but may be {doubt}. If so, remove it.")
+        warn(
+            f"{table.place(0)} is read as an edge, but may be {doubt}. "
+            "If so, pass --header. If not, pass --no-header."
+        )
 
 
 def _once(table: Table, pairs: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:

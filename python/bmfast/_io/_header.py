@@ -1,5 +1,7 @@
 """Tell a row of column names from a row of data."""
 
+import enum
+
 import numpy as np
 
 from ._cells import Kind, kind_of, value_of
@@ -10,53 +12,100 @@ _YEARS = (1500, 2200)
 _CELLS_JUDGED = 20_000
 
 
-def is_header(row: list[str], below: list[list[str]], options: ReadOptions) -> bool:
+class Header(enum.IntEnum):
+    """Whether a row is a header. One that is only likely is read as a header, with a warning."""
+
+    NO = 0
+    LIKELY = 1
+    YES = 2
+
+
+def judge_header(row: list[str], below: list[list[str]], options: ReadOptions) -> Header:
     """Whether `row` names the columns of the rows below it."""
-    if sum(map(is_usual_name, row)) >= min(2, len(row)) or any(name in row for name in options.names if name):
-        return True
     missing = options.missing
+    if any(name in row and kind_of(name) is Kind.WORD for name in options.names):
+        return Header.YES
     kinds = [kind_of(cell, missing) for cell in row]
+    usual = sum(map(is_usual_name, row)) >= min(2, len(row))
     if not below:
-        return Kind.NUMBER not in kinds
+        return Header.YES if usual or Kind.NUMBER not in kinds else Header.NO
     below = below[: max(5, _CELLS_JUDGED // len(row))]
     columns = list(zip(*below, strict=True))
-    column_kinds = [[kind_of(cell, missing) for cell in column] for column in columns]
-    numeric = [j for j, seen in enumerate(column_kinds) if seen.count(Kind.NUMBER) > seen.count(Kind.WORD)]
+    seen = ([kind_of(cell, missing) for cell in column] for column in columns)
+    is_numeric = [column.count(Kind.NUMBER) > column.count(Kind.WORD) for column in seen]
+    numeric = [j for j in range(len(row)) if is_numeric[j]]
+    words = [j for j in numeric if kinds[j] is Kind.WORD]
+    if len(words) == len(numeric) > 1 or (usual and words):
+        return Header.YES
+    verdict = Header.YES if usual else _by_numeric_columns(row, kinds, columns, numeric, missing)
+    # A name is seldom also one of the labels below it.
+    recur = [row[j] in columns[j] for j, kind in enumerate(kinds) if kind is Kind.WORD and not is_numeric[j]]
+    if any(recur) and row not in below:
+        return Header.NO if all(recur) and numeric else min(verdict, Header.LIKELY)
+    return verdict
+
+
+def _by_numeric_columns(
+    row: list[str],
+    kinds: list[Kind],
+    columns: list[tuple[str, ...]],
+    numeric: list[int],
+    missing: tuple[str, ...],
+) -> Header:
+    """Judge by what stands above the columns of numbers."""
     if is_usual_name(row[0]) and row[0] not in columns[0] and all(cell.isdecimal() for cell in row[1:]):
-        return len(set(row)) == len(row)
+        return Header.YES if len(set(row)) == len(row) else Header.NO
     words = [j for j in numeric if kinds[j] is Kind.WORD]
     numbers = [j for j in numeric if kinds[j] is Kind.NUMBER]
-    if words and len(words) >= len(numbers):
-        return True
     names = np.array([value_of(row[j]) for j in numbers])
-    if len(numbers) < 2 or len(set(names)) < len(names) or any(kinds[j] is Kind.GAP for j in numeric if j):
-        return False
-    # The names would be numbers: years, wavelengths, product codes.
-    first_is_label = Kind.GAP not in column_kinds[0] and len(set(columns[0])) == len(below)
-    first_is_label &= not any(value_of(cell) % 1 > 0 for cell in columns[0])
-    if first_is_label and (not row[0] or words == [0] or is_usual_name(row[0])):
-        return True
     body = np.array([[value_of(cell) for cell in columns[j]] for j in numbers]).T
+    if words and len(words) >= len(numbers):
+        return Header.YES if not numbers or _are_far(names, body) else Header.LIKELY
+    if len(numbers) < 2 or len(set(names)) < len(names) or any(kinds[j] is Kind.GAP for j in numeric if j):
+        return Header.NO
+    # The names would be numbers: years, wavelengths, product codes.
+    firsts = np.array([value_of(cell) for cell in columns[0]])
+    is_full = all(kind_of(cell, missing) is not Kind.GAP for cell in columns[0])
+    first_is_label = (
+        is_full and len(set(columns[0])) == len(firsts) and not (firsts[np.isfinite(firsts)] % 1).any()
+    )
+    if first_is_label and (words == [0] or is_usual_name(row[0])):
+        return Header.YES
+    if first_is_label and not row[0]:
+        # Above numbers that do not count the rows, an empty corner may be a gap.
+        counted = numeric[0] > 0 or (np.diff(firsts) == 1).all()
+        return Header.YES if counted else max(Header.LIKELY, _stand_apart(names, body))
     return _stand_apart(names, body)
 
 
-def _stand_apart(names: np.ndarray, body: np.ndarray) -> bool:
+def _are_far(names: np.ndarray, body: np.ndarray) -> bool:
+    """Whether most of the names lie outside the range of the numbers below."""
+    values = body[np.isfinite(body)]
+    return bool(values.size and np.mean((names < values.min()) | (names > values.max())) > 0.5)
+
+
+def _stand_apart(names: np.ndarray, body: np.ndarray) -> Header:
     """Whether a row of distinct numbers is too orderly, or too far from the rest, to be data."""
     values = body[np.isfinite(body)]
     if not values.size or not np.isfinite(names).all():
-        return False
-    steps = np.diff(names)
-    whole = bool((names % 1 == 0).all())
+        return Header.NO
+    steps, far = np.diff(names), _are_far(names, body)
+    whole, whole_below = bool((names % 1 == 0).all()), bool((values % 1 == 0).all())
     ordered = bool((steps > 0).all() or (steps < 0).all())
-    far = np.mean((names < values.min()) | (names > values.max())) > 0.5
     if whole and ordered and _YEARS[0] <= names.min() and names.max() <= _YEARS[1] and np.ptp(steps) == 0:
-        return len(names) > 2 or bool(far)
-    if len(names) >= 8 and ordered and np.mean((np.diff(body) * steps[0] > 0).all(axis=1)) < 0.1:
-        return True
-    if whole and far and len(names) > 2 and len(body) >= 5:
-        return True
-    # 0,1,2 heads a table that pandas wrote, but is as likely the first line of a long table or an edge list.
-    counted = len(names) > 2 and names[0] in (0, 1) and bool((steps == 1).all())
-    could_be_long = (body[:, :2] % 1 == 0).all()
-    could_be_ratings = (values % 1 == 0).all() and values.min() <= names[0] and names[-1] <= values.max()
-    return counted and (len(names) > 5 or not (could_be_long or could_be_ratings))
+        stands_apart = len(names) > 2 or far
+    else:
+        rising_alone = (
+            len(names) >= 8 and ordered and np.mean((np.diff(body) * steps[0] > 0).all(axis=1)) < 0.1
+        )
+        codes = whole and far and len(names) > 2 and len(body) >= 5
+        # 0,1,2 heads a table that pandas wrote, but may as well open a long table or an edge list.
+        counted = len(names) > 2 and names[0] in (0, 1) and bool((steps == 1).all())
+        could_be_long = (body[:, :2] % 1 == 0).all()
+        could_be_ratings = whole_below and values.min() <= names[0] and names[-1] <= values.max()
+        stands_apart = (
+            rising_alone or codes or (counted and (len(names) > 5 or not (could_be_long or could_be_ratings)))
+        )
+    if not stands_apart:
+        return Header.NO
+    return Header.YES if ordered and (far or (whole and not whole_below)) else Header.LIKELY

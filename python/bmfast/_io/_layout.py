@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ._names import COLUMN_NAMES, ROW_NAMES, VALUE_NAMES, stem
-from ._profile import Profile, profiles
+from ._profile import Profile
 from ._table import Table, listed
 
 _MOST_FURTHER_NUMBERS = 2  # such as a time and a weight; more make a table look wide
@@ -13,10 +13,10 @@ _MOST_FURTHER_NUMBERS = 2  # such as a time and a weight; more make a table look
 
 def guess_layout(table: Table) -> str:
     """ "long" or "wide", or an error that asks which."""
-    columns = profiles(table)
+    columns = table.profiles
     if _named(table, ROW_NAMES, COLUMN_NAMES, VALUE_NAMES):
         return "long"
-    used = _used(table)
+    used = used_columns(table)
     if len(used) < 3:
         return "wide"
     first, second = (columns[j] for j in used[:2])
@@ -42,20 +42,23 @@ def guess_layout(table: Table) -> str:
     )
 
 
-def long_columns(table: Table, chosen: Sequence[str] = ()) -> list[int]:
-    """The row, column and value columns: those chosen, those with the usual names, or the first three."""
+def long_columns(table: Table, chosen: Sequence[str] = (), weights: int | None = None) -> list[int]:
+    """The row, column and value columns: those chosen, those with the usual names, or the first three.
+
+    The column of `weights` is none of them, unless it is chosen.
+    """
     if chosen:
         return _chosen(table, chosen, "row,column,value")
-    if named := _named(table, ROW_NAMES, COLUMN_NAMES, VALUE_NAMES):
+    if named := _named(table, ROW_NAMES, COLUMN_NAMES, VALUE_NAMES, but=weights):
         return named
-    used, columns = _used(table), profiles(table)
+    used, columns = [j for j in used_columns(table) if j != weights], table.profiles
     if len(used) < 3:
         raise ValueError(
             f"{table.name} has {len(used)} column{'s' * (len(used) != 1)} in use, "
             "but a long table needs three: row, column and value."
         )
     pair = _named(table, ROW_NAMES, COLUMN_NAMES)
-    value = _named(table, VALUE_NAMES)
+    value = _named(table, VALUE_NAMES, but=weights)
     pair = pair or [j for j in used if j not in value][:2]
     rest = [j for j in used if j not in pair]
     numeric = [j for j in rest if not columns[j].text]
@@ -69,7 +72,7 @@ def pair_columns(table: Table, chosen: Sequence[str] = (), names: Sequence[str] 
     expected = [j for name in names if (j := table.find(name)) is not None]
     if table.dialect.header and len(set(expected)) == 2:
         return expected
-    pair = _named(table, ROW_NAMES, COLUMN_NAMES) or _used(table)[:2]
+    pair = _named(table, ROW_NAMES, COLUMN_NAMES) or used_columns(table)[:2]
     if len(pair) < 2:
         raise ValueError(f"{table.name} has one column, but each line needs a row label and a column label.")
     return pair
@@ -82,20 +85,20 @@ def _chosen(table: Table, chosen: Sequence[str], roles: str) -> list[int]:
     return positions
 
 
-def _named(table: Table, *roles: Sequence[str]) -> list[int]:
+def _named(table: Table, *roles: Sequence[str], but: int | None = None) -> list[int]:
     """The one column with a usual name for each role, or nothing."""
     stems = [stem(column) for column in table.columns]
-    found = [[j for j, name in enumerate(stems) if name in names] for names in roles]
+    found = [[j for j, name in enumerate(stems) if name in names and j != but] for names in roles]
     return [one[0] for one in found] if all(len(one) == 1 for one in found) else []
 
 
-def _used(table: Table) -> list[int]:
-    """The columns less the unnamed ones that hold nothing, or only the row numbers of pandas or R."""
-    columns = profiles(table)
+def used_columns(table: Table, needed: int = 3) -> list[int]:
+    """The columns less the empty unnamed ones, and less pandas' or R's row numbers if `needed` are left."""
+    columns = table.profiles
     unnamed = [not (table.dialect.header and name) for name in table.columns]
     used = [j for j, column in enumerate(columns) if not (unnamed[j] and column.empty)]
     numbered = table.dialect.header and unnamed[0] and columns[0].whole and columns[0].distinct
-    return used[1:] if numbered and len(used) > 3 and used[0] == 0 else used
+    return used[1:] if numbered and len(used) > needed and used[0] == 0 else used
 
 
 def _repeats(table: Table, position: int, column: Profile) -> bool:

@@ -5,7 +5,8 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ _QUOTED = re.compile(r'(?<![^\s,;|:])"(?:[^"]++|"")*+"')
 _BYTES_JUDGED = 1 << 18
 _NEWLINE = ord("\n")
 _LINES_AT_ONCE = 1 << 14
+_MOST_FIELDS = 1_000_000  # each column costs some kB and some time, however few its rows
+_LONGEST_CELL = 1 << 17  # the csv module's limit
 
 
 def guess_separator(text: bytes) -> str:
@@ -55,6 +58,11 @@ def is_comment(text: str) -> bool:
     return text.lstrip().startswith(_COMMENT_STARTS)
 
 
+def split_records(lines: Iterable[str], separator: str) -> Any:
+    """A csv reader of the fields in these lines."""
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
 class Lines:
     """The records of UTF-8 text. A record is one line, or several where a quoted cell holds a line break."""
 
@@ -70,6 +78,8 @@ class Lines:
         self._text = text
         self._bytes = np.frombuffer(text, dtype=np.uint8)
         bounds = np.concatenate([[0], np.flatnonzero(self._bytes == _NEWLINE) + 1])
+        for line in np.flatnonzero(np.diff(bounds) > _LONGEST_CELL):
+            self._check_length(line + 1, self._bytes[bounds[line] : bounds[line + 1]])
         self.numbers, self.widths = self._survey(bounds)
         self._bounds = np.append(bounds[self.numbers - 1], len(text))
 
@@ -82,8 +92,10 @@ class Lines:
 
     def cells(self, record: int) -> list[str]:
         """One record's fields, stripped."""
-        text = self._text[self._bounds[record] : self._bounds[record + 1]].decode()
-        return [cell.strip() for cell in next(self._reader([text]))]
+        return [cell.strip() for cell in next(split_records([self.text(record)], self.separator))]
+
+    def text(self, record: int) -> str:
+        return self._text[self._bounds[record] : self._bounds[record + 1]].decode()
 
     def blank(self) -> np.ndarray:
         """Which records hold nothing but separators, spaces and empty quotes."""
@@ -103,8 +115,21 @@ class Lines:
         view = memoryview(self._text)
         return b"".join(view[a:b] for a, b in zip(self._bounds[firsts], self._bounds[lasts + 1], strict=True))
 
-    def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+    def _check_length(self, number: int, line: np.ndarray) -> None:
+        is_separator = line == ord(self.separator)
+        count = np.count_nonzero(
+            is_separator[1:] & ~is_separator[:-1] if self.separator == " " else is_separator
+        )
+        if count >= _MOST_FIELDS:
+            raise ValueError(
+                f"{self.name}, line {number} is too long: it has {count + 1:,} fields, and the limit is "
+                f"{_MOST_FIELDS:,}. Check that the lines have ends, or save so wide a matrix as .npy."
+            )
+        if np.diff(np.flatnonzero(is_separator), prepend=-1, append=len(line)).max() > _LONGEST_CELL:
+            raise ValueError(
+                f"{self.name}, line {number} is too long: it has a cell of over {_LONGEST_CELL >> 10} kB. "
+                "Check that the file is a table, and name its separator with --separator."
+            )
 
     def _survey(self, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each record's first line, counted from 1, and its number of fields."""
@@ -129,7 +154,7 @@ class Lines:
         """The same for the first `count` lines, minding quotes."""
         lines = itertools.islice(io.TextIOWrapper(io.BytesIO(self._text), "utf-8", newline="\n"), count)
         # The extra blank line is a record of its own unless a quote is still open.
-        reader = csv.reader(itertools.chain(lines, ["\n"]), delimiter=self.separator, skipinitialspace=True)
+        reader = split_records(itertools.chain(lines, ["\n"]), self.separator)
         numbers, widths = [1], []
         try:
             for fields in reader:

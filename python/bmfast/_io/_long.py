@@ -1,6 +1,5 @@
 """A long table: a row label, a column label and a value on each line."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._warnings import warn
+from ._labels import in_order, warn_of_lookalikes
 from ._layout import long_columns
 from ._table import Table
 
@@ -19,39 +19,33 @@ class Long:
     rows: pd.Series
     cols: pd.Series
     values: np.ndarray  # NaN for a gap
+    weights: np.ndarray | None
     form: str  # how the columns were understood, for the summary
 
 
-def as_long(table: Table, columns: Sequence[str] = ()) -> Long:
-    """Read the three columns named, or else the likeliest three."""
-    positions = long_columns(table, columns)
-    records = table.select(positions[:2], positions[2:])
+def as_long(table: Table, columns: Sequence[str] = (), weights: str | None = None) -> Long:
+    """Read the three columns named, or else the likeliest three, and perhaps one of weights."""
+    weighting = [] if weights is None else [table.position(weights)]
+    positions = long_columns(table, columns, *weighting)
+    records = table.select(positions[:2], positions[2:] + weighting)
     labels = []
     for j, typed in zip(positions, records.labels, strict=False):
-        _warn_of_lookalikes(table, typed)
-        labels.append(pd.Series(_sorted(typed), name=table.columns[j] if table.dialect.header else None))
-    row, col, value = map(table.called, positions)
-    form = f"long table, rows from {row}, columns from {col}, values from {value}"
-    return Long(labels[0], labels[1], records.numbers[:, 0], form)
+        warn_of_lookalikes(table, typed)
+        ordered = typed.reorder_categories(in_order(typed.categories))
+        labels.append(pd.Series(ordered, name=table.columns[j] if table.dialect.header else None))
+    values = records.numbers[:, 0]
+    if table.options.header is None and not table.dialect.header:
+        _warn_of_size_line(table, labels, values)
+    roles = zip(("rows", "columns", "values", "weights"), positions + weighting, strict=False)
+    form = ", ".join(["long table", *(f"{role} from {table.called(j)}" for role, j in roles)])
+    return Long(labels[0], labels[1], values, records.numbers[:, 1] if weighting else None, form)
 
 
-def _sorted(labels: pd.Categorical) -> pd.Categorical:
-    """The categories in order, so that the order of lines does not matter. 9 comes before 10."""
-    names = sorted(labels.categories)
-    if "".join(names).isdecimal():
-        names.sort(key=len)
-    return labels.reorder_categories(pd.Index(names, dtype=object))
-
-
-def _warn_of_lookalikes(table: Table, labels: pd.Categorical) -> None:
-    """Labels stay as typed, so Heat and heat are two. That is more often a slip than meant."""
-    names = labels.categories.tolist()
-    if "".join(names).isdecimal():
-        return
-    seen: dict[str, str] = {}
-    for name in names:
-        key = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".0").rstrip(".")
-        if (earlier := seen.setdefault(key, name)) != name:
-            rows = (int(np.argmax(labels == label)) for label in (earlier, name))
-            warn(f"{table.place(*rows)}: {earlier!r} and {name!r} are taken as two labels. Are they one?")
-            return
+def _warn_of_size_line(table: Table, labels: list[pd.Series], values: np.ndarray) -> None:
+    """A Matrix Market file that has lost its banner opens with its numbers of rows, columns and entries."""
+    is_last = all(side.iloc[0].isdecimal() and side.iloc[0] == side.cat.categories[-1] for side in labels)
+    if is_last and values[0] == len(values) - 1:
+        warn(
+            f"{table.place(0)} is read as an observation, but may be the numbers of rows, columns and "
+            "entries. If so, start it with #. If not, pass --no-header."
+        )

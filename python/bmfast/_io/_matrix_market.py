@@ -15,7 +15,7 @@ import scipy.sparse
 from ._arrays import Array, check_shape
 
 _BANNER = re.compile(
-    rb"%%matrixmarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|complex|pattern)"
+    rb"%+ ?matrixmarket\s+matrix\s+(coordinate|array)\s+(real|double|(?:unsigned-)?integer|complex|pattern)"
     rb"\s+(general|symmetric|skew-symmetric|hermitian)\s*"
 )
 _NUMBER = re.compile(rb"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)")
@@ -23,9 +23,14 @@ _NUMBERS_IN_A_VALUE = {"pattern": 0, "complex": 2}
 _MIRRORS = {"symmetric": np.positive, "skew-symmetric": np.negative, "hermitian": np.conjugate}
 
 
+def is_matrix_market(data: bytes) -> bool:
+    """Whether it opens with the banner. Many files in circulation have one percent sign in place of two."""
+    return re.match(rb"(?i)(\xef\xbb\xbf)?\s*%+ ?matrixmarket", data[:1000]) is not None
+
+
 def read_matrix_market(name: str, data: bytes) -> Array:
     """A sparse array from the coordinate format, or a dense one from the array format."""
-    banner = _BANNER.fullmatch(io.BytesIO(data).readline().lower())
+    banner = _BANNER.fullmatch(next(filter(bytes.strip, io.BytesIO(data))).strip().lower())
     if banner is None or banner.group(1, 2) == (b"array", b"pattern"):
         raise ValueError(
             f"{name}, line 1: expected a line like %%MatrixMarket matrix coordinate real general."

@@ -1,11 +1,9 @@
 """What each column of a table holds, judged by the table's sample."""
 
 import functools
-from collections import Counter
 from dataclasses import dataclass
 
 from ._cells import Kind, kind_of, value_of
-from ._table import Table
 
 
 @dataclass(frozen=True)
@@ -15,6 +13,11 @@ class Profile:
     cells: tuple[str, ...]
     numbers: int
     words: int
+
+    @classmethod
+    def of(cls, cells: tuple[str, ...], missing: tuple[str, ...]) -> "Profile":
+        kinds = [kind_of(cell, missing) for cell in cells]
+        return cls(cells, kinds.count(Kind.NUMBER), kinds.count(Kind.WORD))
 
     @property
     def text(self) -> bool:
@@ -43,11 +46,3 @@ class Profile:
     def could_label(self) -> bool:
         """Whether these could be a long table's labels, allowing for a few left out by mistake."""
         return (self.text or self.whole) and self.gaps <= 0.05 * len(self.cells)
-
-
-def profiles(table: Table) -> list[Profile]:
-    """A profile of each column."""
-    kind = functools.cache(lambda cell: kind_of(cell, table.options.missing))
-    columns = list(zip(*table.sample, strict=True))
-    counts = [Counter(map(kind, cells)) for cells in columns]
-    return [Profile(cells, n[Kind.NUMBER], n[Kind.WORD]) for cells, n in zip(columns, counts, strict=True)]

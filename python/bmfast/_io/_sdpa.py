@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._memory import require_memory
-from ._read import read_bytes
+from ._bytes import read_bytes
 from ._text import decode
 
 _SEPARATORS = bytes.maketrans(b",(){}", b"     ")
@@ -32,7 +32,7 @@ class SDPA(NamedTuple):
 
 
 def read_sdpa(path: str | os.PathLike[str], encoding: str = "utf-8") -> SDPA:
-    name, data = read_bytes(os.fspath(path))
+    name, data, _ = read_bytes(path)
     text = decode(name, data, encoding).translate(_SEPARATORS)
     numbered = enumerate((line.replace(b"=", b" =").split() for line in text.split(b"\n")), start=1)
     lines = ((number, fields) for number, fields in numbered if fields and fields[0][0] not in b'"*')

@@ -3,26 +3,33 @@
 import codecs
 import functools
 import io
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from .._warnings import warn
 from ._cells import Kind, clean_label, kind_of
-from ._header import is_header
-from ._lines import SEPARATOR_NAMES, Lines, guess_separator, is_comment
+from ._foreign import refuse_binary, refuse_markup
+from ._header import Header, judge_header
+from ._lines import SEPARATOR_NAMES, Lines, guess_separator, is_comment, split_records
 from ._options import ReadOptions
 from ._table import Dialect, NoRows, Table, sample_rows
 
 _MOST_TITLES = 30
 _WIDEST_BYTES = 64  # longer cells are parsed into Python strings, which is slower
 _TOTALS = ("total", "totals", "grand total", "sum")
+_SIZES = re.compile(r"\s*(\d{1,30})[\s,;|]+(\d{1,30})\s*")
+# Other ways to split a line whose separator is not the table's.
+_SPLITS = (re.compile(r"[\s,;|]+|::"), re.compile(r"\s{2,}|[\t,;|]|::"))
 
 
 def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool = False) -> Table:
-    """The table in a file's bytes. `size_line` allows a shorter line of numbers above it."""
+    """The table in a file's bytes. `size_line` allows a line of two whole numbers above a wider table."""
     text = decode(name, data, options.encoding)
+    refuse_markup(name, text)
     separator = options.separator or guess_separator(text)
     lines = Lines(name, text, separator)
     blank = lines.blank()
@@ -33,15 +40,18 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
     width = _usual_width(list(head.values()))
     start, header = _find_start(lines, head, width, options)
     titles = {record: cells for record, cells in head.items() if record < start}
+    above = [record for record, cells in titles.items() if not is_comment(cells[0])]
+    sizes = _SIZES.fullmatch(lines.text(above[-1])) if size_line and above and width > 2 else None
     if header is None:
-        _check_titles(lines, titles, start, width, size_line)
+        _check_titles(lines, above[:-1] if sizes else above, start, len(head) - len(titles), width)
     records = _body(lines, blank, start + (header is not None), width)
-    totals = len(records) > 1 and _is_totals(lines.cells(records[-1]))
+    totals = len(records) > 1 and _is_totals(lines.cells(records[-1]), list(head.values())[:-1])
     notes = [f"separated by {SEPARATOR_NAMES.get(separator, repr(separator))}"]
     notes.append("no header" if header is None else f"header on line {lines.numbers[start]}")
     if titles:
         notes.append(f"{len(titles)} line{'s' * (len(titles) > 1)} above the table skipped")
     if totals:
+        warn(f"{lines.place(records[-1])} is left out, as a row of totals. If it is data, relabel it.")
         notes.append(f"totals on line {lines.numbers[records[-1]]} skipped")
         records = records[:-1]
     if not len(records):
@@ -53,16 +63,18 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
         records = _with_empty_rows(lines, blank, records, width)
     sample = [_fitted(lines.cells(record), width) for record in records[sample_rows(len(records), width)]]
     encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else options.encoding
+    body = lines.join(records)
     return Table(
         name=name,
         columns=[str(j + 1) for j in range(width)] if header is None else list(map(clean_label, header)),
         lines=lines.numbers[records],
         sample=sample,
-        fetch=functools.partial(_parse, lines.join(records), lines.separator, sample),
+        fetch=functools.partial(_parse, body, lines.separator, sample),
+        rows=functools.partial(_rows, body, lines.separator, width),
         options=options,
         dialect=Dialect(separator, options.decimal or ".", encoding, header is not None),
         form=", ".join(notes),
-        titles=[cells for cells in titles.values() if not is_comment(cells[0])],
+        sizes=sizes and (int(sizes[1]), int(sizes[2])),
     )
 
 
@@ -71,12 +83,14 @@ def decode(name: str, data: bytes, encoding: str) -> bytes:
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
     except UnicodeError as error:
+        refuse_binary(name, data)
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise ValueError(
             f"{name}, line {line}: this is not {encoding} text. Save it as UTF-8, or name its encoding, "
             "as in --encoding cp1252 or --encoding utf-16."
         ) from None
     if (position := text.find("\0")) >= 0:
+        refuse_binary(name, data)
         line = text.count("\n", 0, position) + 1
         raise ValueError(f"{name}, line {line}: there is a NUL byte. Remove it, or check --encoding.")
     return (text if text.endswith("\n") else text + "\n").encode()
@@ -114,14 +128,19 @@ def _find_start(
     first = next(iter(rows))
     if options.header is False:
         return first, None
-    for record in dict.fromkeys([_past_titles(rows), first]):
-        below = [cells for other, cells in rows.items() if other > record]
-        if is_header(rows[record], below, options):
-            return record, rows[record]
-    padded = _padded_header(fitted.get(first - 1, []), list(rows.values()))
-    if padded and (options.header or is_header(padded, list(rows.values()), options)):
-        return first - 1, padded
-    return first, rows[first] if options.header else None
+    starts = [(record, rows[record]) for record in dict.fromkeys([_past_titles(rows), first])]
+    if padded := _padded_header(fitted.get(first - 1, []), list(rows.values())):
+        starts.append((first - 1, padded))
+    for record, names in starts:
+        verdict = judge_header(names, [cells for other, cells in rows.items() if other > record], options)
+        if verdict is Header.LIKELY and not options.header:
+            warn(
+                f"{lines.place(record)} is read as the columns' names, but may be data. "
+                "Pass --header or --no-header to say which."
+            )
+        if verdict:
+            return record, names
+    return starts[-1] if options.header and padded else (first, rows[first] if options.header else None)
 
 
 def _past_titles(rows: dict[int, list[str]]) -> int:
@@ -137,7 +156,10 @@ def _past_titles(rows: dict[int, list[str]]) -> int:
 
 def _padded_header(names: list[str], rows: list[list[str]]) -> list[str] | None:
     """A line of names that is one short, with the empty name put where it belongs."""
-    if not names or len(names) != len(rows[0]) - 1 or is_comment(names[0]):
+    if len(names) < 2 or len(names) != len(rows[0]) - 1 or is_comment(names[0]):
+        return None
+    words = _SPLITS[0].split(" ".join(names))
+    if len(words) == len(rows[0]) and kind_of(words[-1]) is Kind.NUMBER:  # data, with one odd separator
         return None
     if not any(cells[-1] for cells in rows):  # a separator closes each row of data
         return [*names, ""]
@@ -147,16 +169,16 @@ def _padded_header(names: list[str], rows: list[list[str]]) -> list[str] | None:
     return None
 
 
-def _check_titles(
-    lines: Lines, titles: dict[int, list[str]], start: int, width: int, size_line: bool
-) -> None:
-    """Refuse to pass over what may be a header or data of the wrong width."""
-    for record, cells in titles.items():
-        numeric = all(kind_of(cell) is Kind.NUMBER for cell in cells)
-        if is_comment(cells[0]) or (numeric and size_line):
-            continue
-        if numeric or (len(cells) > 1 and record == start - 1):
+def _check_titles(lines: Lines, titles: list[int], start: int, below: int, width: int) -> None:
+    """With no header to end them, the lines above a table may be its data or its header, misspelt."""
+    for record in titles:
+        splits = [pattern.split(lines.text(record).strip()) for pattern in _SPLITS]
+        is_numeric = all(kind_of(cell) is Kind.NUMBER for cell in splits[0] if cell)
+        adjoins = lines.widths[record] > 1 and record == start - 1
+        if is_numeric or adjoins or len(titles) > below or any(len(cells) == width for cells in splits):
             raise _ragged(lines, record, width)
+    for record in titles:
+        warn(f"{lines.place(record)} is passed over, as a title. Start it with # if it is one.")
 
 
 def _body(lines: Lines, blank: np.ndarray, start: int, width: int) -> np.ndarray:
@@ -172,9 +194,11 @@ def _body(lines: Lines, blank: np.ndarray, start: int, width: int) -> np.ndarray
     return np.flatnonzero(keep)
 
 
-def _is_totals(cells: list[str]) -> bool:
+def _is_totals(cells: list[str], above: list[list[str]]) -> bool:
+    """Whether a last row holds sums. A label that recurs, as in a long table, is an ordinary one."""
     first, *rest = list(filter(None, cells)) or [""]
-    return first.lower() in _TOTALS and bool(rest) and all(kind_of(cell) is Kind.NUMBER for cell in rest)
+    named = first.lower() in _TOTALS and not any(first in row[:2] and row is not above[0] for row in above)
+    return named and bool(rest) and all(kind_of(cell) is Kind.NUMBER for cell in rest)
 
 
 def _opens_with_units(lines: Lines, records: np.ndarray) -> bool:
@@ -198,14 +222,22 @@ def _with_empty_rows(lines: Lines, blank: np.ndarray, records: np.ndarray, width
 
 
 def _ragged(lines: Lines, record: int, width: int) -> ValueError:
-    count = lines.widths[record]
-    advice = (
-        "Give each gap an empty field or NA." if count < width else "Quote any cell that holds the separator."
-    )
+    count, text = lines.widths[record], lines.text(record).strip()
+    if count > width:
+        advice = "Quote any cell that holds the separator, or name the separator with --separator."
+    elif count == 1 and text.endswith(":"):
+        advice = f"If {text[:40]!r} heads a block of lines, put its label in a column of each of them."
+    else:
+        advice = "Use one separator all through, and give each gap an empty field or NA."
     return ValueError(
         f"{lines.place(record)} has {count} field{'s' * int(count != 1)}, but most lines have {width}. "
-        f"{advice} Remove the line if it is not data, or name the separator with --separator."
+        f"{advice} If the line is only a note, start it with #."
     )
+
+
+def _rows(text: bytes, separator: str, width: int) -> Iterator[list[str]]:
+    records = split_records(io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="\n"), separator)
+    return (cells[:width] for cells in records)
 
 
 def _parse(text: bytes, separator: str, sample: list[list[str]], columns: Sequence[int]) -> list[np.ndarray]:

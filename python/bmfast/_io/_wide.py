@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from .._warnings import warn
 from ._cells import Kind, kind_of
 from ._names import names_labels
-from ._profile import Profile, profiles
+from ._profile import Profile
 from ._table import Dialect, Table, listed
 
 _FEWEST_COUNTED = 8  # this many rising whole numbers are row numbers, not chance
-_NOT_DATA = "If the column is not data, name it in --labels."
+_FLAGGED = re.compile(r"[<>~]? ?-?\d+([.,]\d+)?( ?\*+| [A-Za-z]{1,3})?")  # as in 84 b, <0.5 or 12*
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,18 @@ class Wide:
     form: str  # how the columns were understood, for the summary
 
 
-def as_wide(table: Table, labels: Sequence[str] = ()) -> Wide:
-    """Split a table into numbers and text. `labels` names text columns that might pass for numbers.
+def as_wide(table: Table, labels: Sequence[str] = (), columns: Sequence[str] = ()) -> Wide:
+    """Split a table into numbers and text. `labels` picks text columns that might pass for numbers.
 
-    Rows take their labels from the first text column with no repeat and no gap, or else count from 1.
+    `columns` picks the columns of numbers, and all the others are then text. Rows take their labels from
+    the first text column with no repeat and no gap, or else count from 1.
     """
-    chosen = [table.position(name) for name in labels]
-    text_columns = _text_columns(table, chosen)
-    positions = sorted(set(range(len(table.columns))) - set(text_columns))
+    chosen, everything = table.positions(labels), range(len(table.columns))
+    labelling = _text_columns(table, chosen)
+    positions = sorted(
+        set(table.positions(columns)) - set(chosen) if columns else set(everything) - set(labelling)
+    )
+    text_columns = sorted(set(everything) - set(positions))
     if not positions:
         raise ValueError(f"{table.name} has no column of numbers. It was read as: {table.form}.")
     names = [table.columns[j] or f"column {j + 1}" for j in positions]
@@ -46,11 +51,12 @@ def as_wide(table: Table, labels: Sequence[str] = ()) -> Wide:
             f"{table.name} has more than one column named {listed(repeated)}. "
             "Rename them, or pass --no-header if the first line is data."
         )
-    records = table.select(text_columns, positions, blank_labels=True, advice=_NOT_DATA)
+    records = table.select(text_columns, positions, blank_labels=True, optional=True)
     text = dict(zip(text_columns, records.labels, strict=True))
-    keys = (
-        j for j in [*chosen, *text] if len(text[j].categories) == len(table) and "" not in text[j].categories
-    )
+    if not columns:
+        _warn_of_flagged(table, [j for j in text if j > positions[0] and j not in chosen])
+    candidates = (j for j in [*chosen, *labelling] if j in text)
+    keys = (j for j in candidates if len(text[j].categories) == len(table) and "" not in text[j].categories)
     key = next(keys, None)
     if key is None:
         index, form = pd.Index([str(row + 1) for row in range(len(table))]), "rows numbered from 1"
@@ -64,8 +70,21 @@ def as_wide(table: Table, labels: Sequence[str] = ()) -> Wide:
     return Wide(table, frame, positions, text, dialect, f"wide table, {form}")
 
 
+def _warn_of_flagged(table: Table, passed: list[int]) -> None:
+    """A column in which most numbers carry a flag looks like text, and would go unfilled."""
+    for j in passed:
+        column = table.profiles[j]
+        words = [cell for cell in column.cells if kind_of(cell, table.options.missing) is Kind.WORD]
+        if 2 * sum(_FLAGGED.fullmatch(word) is not None for word in words) > len(words):
+            warn(
+                f"{table.name}, column {table.columns[j] or j + 1} is passed through as text, since it has "
+                f"cells such as {words[0]!r}. If it is data, keep the numbers alone. "
+                "If not, name it in --labels."
+            )
+
+
 def _text_columns(table: Table, chosen: list[int]) -> list[int]:
-    columns = profiles(table)
+    columns = table.profiles
     numeric = [j for j, column in enumerate(columns) if column.numbers and not column.text]
     text = []
     for j, column in enumerate(columns):

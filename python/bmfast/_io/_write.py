@@ -2,11 +2,15 @@
 
 import contextlib
 import csv
+import datetime
+import decimal
 import gzip
 import io
+import itertools
 import math
+import numbers
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -15,7 +19,7 @@ import pandas as pd
 import scipy.io
 
 from .._storage._atomic import atomic_write, check_writable, standard_output
-from ._cells import FORMULA_STARTS, as_labels, value_of
+from ._cells import FORMULA_STARTS, value_of
 from ._read import require_extra
 from ._table import Dialect
 from ._wide import Wide
@@ -23,8 +27,12 @@ from ._wide import Wide
 _ARRAY_SUFFIXES = (".npy", ".npz", ".mtx")
 _EXTRAS = {".parquet": "parquet", ".xlsx": "excel"}
 _UNWRITTEN = (".xls", ".ods", ".json", ".zip", ".bz2", ".xz", ".zst", ".h5", ".mat", ".feather", ".pkl")
+_UNWRITTEN += (".arrow", ".dta", ".hdf5", ".rds", ".sas7bdat", ".sav", ".xlsm")
 _SHEET = (1_048_575, 16_384)
+_SHEET_TYPES = (numbers.Real, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
 _CELLS_AT_ONCE = 200_000
+# What one number of 17 digits takes, as measured on filled ratings.
+_TEXT_BYTES, _ZIPPED_TEXT_BYTES, _SHEET_BYTES, _BINARY_BYTES = 19, 9, 13, 8
 
 Pathlike = str | os.PathLike[str]
 
@@ -53,6 +61,13 @@ def check_table_path(path: Pathlike, shape: tuple[int, ...] = ()) -> None:
         check_writable(path)
 
 
+def written_size(path: Pathlike, shape: tuple[int, ...]) -> int:
+    """About how many bytes a matrix of this shape takes in the path's format."""
+    each = {".npy": _BINARY_BYTES, ".npz": _BINARY_BYTES, ".parquet": _BINARY_BYTES, ".xlsx": _SHEET_BYTES}
+    text = _ZIPPED_TEXT_BYTES if os.fspath(path).lower().endswith(".gz") else _TEXT_BYTES
+    return each.get(_suffix(path), text) * math.prod(shape)
+
+
 def write_table(path: Pathlike, frame: pd.DataFrame, dialect: Dialect | None = None) -> None:
     """Write a frame without its index; "-" is standard output. Array formats take its numeric columns."""
     dialect = _dialect_for(path, dialect or Dialect())
@@ -62,11 +77,11 @@ def write_table(path: Pathlike, frame: pd.DataFrame, dialect: Dialect | None = N
     check_table_path(path, frame.shape)
     with _opened(path) as file:
         if suffix == ".parquet":
-            frame.set_axis(_distinct(frame.columns), axis=1).to_parquet(file, index=False)
+            _write_parquet(file, frame)
         elif suffix == ".xlsx":
             _write_sheet(file, frame, dialect.header)
         else:
-            _write_text(file, frame, dialect)
+            _write_text(file, frame.columns, _spelt_rows(frame, dialect), dialect)
 
 
 def write_matrix(path: Pathlike, values: np.ndarray) -> None:
@@ -81,14 +96,19 @@ def write_matrix(path: Pathlike, values: np.ndarray) -> None:
 
 def write_wide(path: Pathlike, wide: Wide, values: np.ndarray) -> None:
     """Write a wide table with new numbers. Its text, its order and each unchanged number stay as typed."""
-    dialect = _dialect_for(path, wide.dialect)
-    columns: dict[int, Any] = {**wide.text, **dict(zip(wide.positions, values.T, strict=True))}
-    same = values == wide.frame.to_numpy()
-    if _suffix(path) not in (*_EXTRAS, *_ARRAY_SUFFIXES) and dialect.decimal == wide.dialect.decimal:
-        for j, raw, kept in zip(wide.positions, wide.table.fetch(wide.positions), same.T, strict=True):
-            columns[j] = np.where(kept, np.asarray(as_labels(raw)), columns[j].astype(object))
-    frame = pd.DataFrame({j: columns[j] for j in sorted(columns)})
-    write_table(path, frame.set_axis(wide.table.columns, axis=1), dialect)
+    suffix, dialect = _suffix(path), _dialect_for(path, wide.dialect)
+    if suffix in _ARRAY_SUFFIXES:
+        return write_matrix(path, values)
+    if suffix in _EXTRAS:
+        return write_table(path, _typed_frame(wide, values), dialect)
+    check_table_path(path)
+    with _opened(path) as file:
+        _write_text(file, wide.table.columns, _mended_rows(wide, values, dialect), dialect)
+
+
+def keeps_types(path: Pathlike) -> bool:
+    """Whether the path's format is a table whose cells have types."""
+    return _suffix(path) in _EXTRAS
 
 
 def _suffix(path: Pathlike) -> str:
@@ -125,34 +145,101 @@ def _distinct(names: Sequence[Any]) -> list[str]:
     return [f"{name}_{j + 1}" if taken[j] or name == "" else str(name) for j, name in enumerate(names)]
 
 
-def _rows(frame: pd.DataFrame) -> Iterator[list[list[Any]]]:
+def _typed_frame(wide: Wide, values: np.ndarray) -> pd.DataFrame:
+    """The table with new numbers. A column keeps its file's type, unless whole numbers had to be filled."""
+    typed, before = wide.table.typed, wide.frame.to_numpy()
+    columns: dict[int, Any] = {j: text if typed is None else typed[j] for j, text in wide.text.items()}
+    for k, j in enumerate(wide.positions):
+        columns[j] = values[:, k]
+        if typed is not None and typed[j].dtype.kind == "f":
+            columns[j] = pd.array(values[:, k], dtype=typed[j].dtype)
+        elif typed is not None and np.array_equal(values[:, k], before[:, k]):
+            columns[j] = typed[j]
+    return pd.DataFrame({j: columns[j] for j in sorted(columns)}).set_axis(wide.table.columns, axis=1)
+
+
+def _write_parquet(file: BinaryIO, frame: pd.DataFrame) -> None:
+    frame = frame.set_axis(_distinct(frame.columns), axis=1)
+    # A sheet's column may mix numbers with text, which Parquet can hold only as text.
+    mixed = [
+        name
+        for name, dtype in frame.dtypes.items()
+        if dtype == np.dtype(object) and str in map(type, frame[name])
+    ]
+    frame.astype(dict.fromkeys(mixed, "string")).to_parquet(file, index=False)
+
+
+def _parts(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
     step = max(1, _CELLS_AT_ONCE // max(1, frame.shape[1]))
-    for start in range(0, len(frame), step):
-        yield frame.iloc[start : start + step].to_numpy(dtype=object).tolist()
+    return (frame.iloc[start : start + step] for start in range(0, len(frame), step))
 
 
-def _write_text(file: BinaryIO, frame: pd.DataFrame, dialect: Dialect) -> None:
-    gap = "NA" if dialect.separator == " " else ""
+def _gap(dialect: Dialect) -> str:
+    return "NA" if dialect.separator == " " else ""
 
-    def spelt(cell: Any) -> str:
-        if isinstance(cell, float):
-            return gap if math.isnan(cell) else str(cell).replace(".", dialect.decimal)
-        text = gap if cell is None or cell is pd.NA else str(cell)
-        # A lone sign or a signed number is no formula.
-        if text.lstrip().startswith(FORMULA_STARTS) and len(text) > 1 and math.isnan(value_of(text)):
-            return "'" + text
-        return text or gap
 
+def _spelt_numbers(values: np.ndarray, dialect: Dialect) -> np.ndarray:
+    """Floats as the shortest text that reads back exactly."""
+    texts = list(map(repr, values.ravel().tolist()))
+    if dialect.decimal != ".":
+        texts = [text.replace(".", dialect.decimal) for text in texts]
+    spelt = np.array(texts, dtype=object).reshape(values.shape)
+    spelt[np.isnan(values)] = _gap(dialect)
+    return spelt
+
+
+def _spelt_label(label: Any, dialect: Dialect) -> str:
+    text = str(label)
+    # A lone sign or a signed number is no formula.
+    if text.lstrip().startswith(FORMULA_STARTS) and len(text) > 1 and math.isnan(value_of(text)):
+        return "'" + text
+    return text or _gap(dialect)
+
+
+def _spelt_labels(labels: Any, dialect: Dialect) -> np.ndarray:
+    """Any column but one of floats. Each distinct cell is spelt once."""
+    codes, distinct = pd.factorize(labels)
+    return np.array([*(_spelt_label(label, dialect) for label in distinct), _gap(dialect)], dtype=object)[
+        codes
+    ]
+
+
+def _spelt_rows(frame: pd.DataFrame, dialect: Dialect) -> Iterator[list[str]]:
+    is_float = np.array([dtype.kind == "f" for dtype in frame.dtypes], dtype=bool)
+    for part in _parts(frame):
+        cells = np.empty(part.shape, dtype=object)
+        cells[:, is_float] = _spelt_numbers(part.iloc[:, is_float].to_numpy(float, na_value=np.nan), dialect)
+        for j in np.flatnonzero(~is_float):
+            cells[:, j] = _spelt_labels(part.iloc[:, j], dialect)
+        yield from cells.tolist()
+
+
+def _mended_rows(wide: Wide, values: np.ndarray, dialect: Dialect) -> Iterator[list[str]]:
+    """The file's own rows, with new text for the numbers that have changed."""
+    rows, before, positions = wide.table.rows(), wide.frame.to_numpy(), np.array(wide.positions)
+    labels = {j: _spelt_labels(text, dialect) for j, text in wide.text.items()}
+    step = max(1, _CELLS_AT_ONCE // len(wide.table.columns))
+    for start in range(0, len(values), step):
+        part = slice(start, start + step)
+        cells = np.array(
+            [[cell.strip() for cell in row] for row in itertools.islice(rows, step)], dtype=object
+        )
+        row, col = np.nonzero((values[part] != before[part]) | (dialect.decimal != wide.dialect.decimal))
+        cells[row, positions[col]] = _spelt_numbers(values[part][row, col], dialect)
+        for j, texts in labels.items():
+            cells[:, j] = texts[part]
+        yield from cells.tolist()
+
+
+def _write_text(file: BinaryIO, names: Iterable[Any], rows: Iterable[list[str]], dialect: Dialect) -> None:
     stream = io.TextIOWrapper(file, dialect.encoding, newline="")
     try:
         writer = csv.writer(stream, delimiter=dialect.separator, lineterminator="\n")
         if dialect.header:
             # Between spaces, an empty first name is left out, as R does.
-            writer.writerow(
-                [spelt(str(name)) for j, name in enumerate(frame.columns) if j or name != "" or not gap]
-            )
-        for rows in _rows(frame):
-            writer.writerows(map(spelt, row) for row in rows)
+            kept = (name for j, name in enumerate(names) if j or name != "" or not _gap(dialect))
+            writer.writerow([_spelt_label(name, dialect) for name in kept])
+        writer.writerows(rows)
     finally:
         stream.detach()
 
@@ -165,15 +252,18 @@ def _write_sheet(file: BinaryIO, frame: pd.DataFrame, header: bool) -> None:
     sheet = book.create_sheet()
 
     def typed(value: Any) -> Any:
-        if not isinstance(value, str):
-            return None if pd.isna(value) else value
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", value))
+        if pd.isna(value) is True:
+            return None
+        # Excel has no lists and no time zones, so those become text.
+        if isinstance(value, _SHEET_TYPES) and getattr(value, "tzinfo", None) is None:
+            return value
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", str(value)))
         cell.data_type = "s"  # or a label that starts with = becomes a formula
         return cell
 
     if header:
         sheet.append([typed(str(name)) for name in frame.columns])
-    for rows in _rows(frame):
-        for row in rows:
+    for part in _parts(frame):
+        for row in part.to_numpy(dtype=object).tolist():
             sheet.append([typed(value) for value in row])
     book.save(file)
