@@ -5,7 +5,7 @@ import functools
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from ._table import Dialect, NoRows, Table, sample_rows
 
 _MOST_TITLES = 30
 _WIDEST_BYTES = 64  # longer cells are parsed into Python strings, which is slower
+_FEW_ROWS = 500  # pandas spends as long on setting up a column as the csv module does on this many cells
 _TOTALS = ("total", "totals", "grand total", "sum")
 _SIZES = re.compile(r"\s*(\d{1,30})[\s,;|]+(\d{1,30})\s*")
 # Other ways to split a line whose separator is not the table's.
@@ -64,13 +65,18 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
     sample = [_fitted(lines.cells(record), width) for record in records[sample_rows(len(records), width)]]
     encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else options.encoding
     body = lines.join(records)
+    rows = functools.partial(_rows, body, lines.separator, width)
+    if len(records) < _FEW_ROWS:
+        fetch = functools.partial(_transposed, rows)
+    else:
+        fetch = functools.partial(_parse, body, lines.separator, sample)
     return Table(
         name=name,
         columns=[str(j + 1) for j in range(width)] if header is None else list(map(clean_label, header)),
         lines=lines.numbers[records],
         sample=sample,
-        fetch=functools.partial(_parse, body, lines.separator, sample),
-        rows=functools.partial(_rows, body, lines.separator, width),
+        fetch=fetch,
+        rows=rows,
         options=options,
         dialect=Dialect(separator, options.decimal or ".", encoding, header is not None),
         form=", ".join(notes),
@@ -238,6 +244,18 @@ def _ragged(lines: Lines, record: int, width: int) -> ValueError:
 def _rows(text: bytes, separator: str, width: int) -> Iterator[list[str]]:
     records = split_records(io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="\n"), separator)
     return (cells[:width] for cells in records)
+
+
+def _transposed(rows: Callable[[], Iterator[list[str]]], columns: Sequence[int]) -> list[np.ndarray]:
+    """Raw columns of a short table, as bytes in whole 64-bit words."""
+    raw = []
+    for cells in zip(*([row[j].encode() for j in columns] for row in rows()), strict=True):
+        width = max(map(len, cells)) // 8 * 8 + 8
+        is_short = width <= _WIDEST_BYTES
+        raw.append(
+            np.array(cells, f"S{width}") if is_short else np.array([*map(bytes.decode, cells)], object)
+        )
+    return raw
 
 
 def _parse(text: bytes, separator: str, sample: list[list[str]], columns: Sequence[int]) -> list[np.ndarray]:
