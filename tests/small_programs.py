@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 
 import bmfast as bm
-from bmfast._problems import Offsets
+from bmfast._program import Pair, Program, Side, as_problem
 
 
 @functools.cache
@@ -33,7 +33,8 @@ def completion(seed, *, weights=False, terms=False, disconnected=False, psd=Fals
         problem, penalty = bm.NuclearProblem(f, lam), lam * cp.normNuc(Z)
     else:
         p = rng.uniform(0.3, 3, n + m)
-        problem = bm.NuclearProblem(f, lam)._with_terms(p, Offsets.of((n, m), 0.7, 1.5, 0.2, center=1.0))
+        sides = Pair(Side(n, p[:n], ridge=0.7), Side(m, p[n:], ridge=1.5), intercept_ridge=0.2, center=1.0)
+        problem = as_problem(Program(f, sides, lam))
         a, b, c = cp.Variable(n), cp.Variable(m), cp.Variable()
         predicted = predicted + a[rows] + b[cols] + c
         penalty = lam * cp.normNuc(cp.multiply(np.sqrt(np.outer(p[:n], p[n:])), Z))

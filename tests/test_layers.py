@@ -1,17 +1,20 @@
 import ast
+import graphlib
 import importlib.util
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
 
-import bmfast
+import bmfast._jobs
+from bmfast._program import Point, Problem, Program
 
 ROOT = Path(bmfast.__file__).parent
 # Lowest first, as in docs/architecture.md. A part may import from itself and from those before it.
 LAYERS = """
     _warnings _cgroups _memory _checks _team _native _storage _figures _io
     losses operators
-    _data _problems
+    _data _program
     _certificate solvers
     _engine geometry
     _model
@@ -21,16 +24,20 @@ LAYERS = """
 """
 
 
-def imported_parts(path):
+def imported_names(path):
     package = ".".join(path.relative_to(ROOT.parent).parts[:-1])
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
         if isinstance(node, ast.ImportFrom):
             module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             names = [f"{module}.{each.name}" for each in node.names]
-        for top, part, *_ in ((*name.split("."), "") for name in names):
-            if top == "bmfast":
-                yield part if part in LAYERS.split() else "__init__"
+        yield from names
+
+
+def imported_parts(path):
+    for top, part, *_ in ((*name.split("."), "") for name in imported_names(path)):
+        if top == "bmfast":
+            yield part if part in LAYERS.split() else "__init__"
 
 
 def test_imports_run_down_the_layers():
@@ -50,3 +57,32 @@ def test_importing_the_package_loads_no_optional_library():
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
     assert not {"pandas", "click", "tqdm", "matplotlib", "sklearn", "mpi4py"} & set(loaded.split())
+
+
+def test_no_job_imports_another():
+    foreign = [
+        f"{path.relative_to(ROOT)} imports {name}"
+        for path in ROOT.glob("_jobs/*/*.py")
+        for name in imported_names(path)
+        if name.startswith("bmfast._jobs.") and name.split(".")[2] != path.parent.name
+    ]
+    assert foreign == []
+
+
+def test_programs_are_composed_and_not_subclassed():
+    for job in pkgutil.walk_packages(bmfast._jobs.__path__, "bmfast._jobs."):
+        importlib.import_module(job.name)
+    faces = {bmfast.PSDProblem, bmfast.NuclearProblem, bmfast.ConstrainedProblem}
+    assert set(Problem.__subclasses__()) == faces
+    assert [cls for base in (Program, Point, *faces) for cls in base.__subclasses__()] == []
+
+
+def test_the_program_has_no_import_cycle():
+    """Imports inside functions, and those for type checking, count too."""
+    graph = {
+        path.stem: {
+            name.split(".")[2] for name in imported_names(path) if name.startswith("bmfast._program.")
+        }
+        for path in ROOT.glob("_program/*.py")
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)

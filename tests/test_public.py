@@ -8,8 +8,6 @@ import inspect
 import re
 from pathlib import Path
 
-from bmfast._problems import Function
-
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 MODULES = [
     "",
@@ -23,6 +21,11 @@ MODULES = [
 ]
 # Members of public classes through which the package's own parts talk. They are not supported.
 INTERNAL = {
+    "Function": "at domain_distance least_value tail_reach",
+    "Operator": "arrange checked_measurements first_repeat fused_gradients fused_hessian_vector orient "
+    "products restore sorted_cells",
+    "Problem": "f lam shape size trace_bound",
+    "Solver": "improve with_spares",
     "Loss": "coded_values dual_excess error_spread falling_side floor_power held_out_error kernel_spec "
     "possible_ends rounded typical_sizes",
     "Completion": "choices held_out predictor row_rule",
@@ -67,8 +70,6 @@ def members(cls, published):
                 found.setdefault(name, "")
             elif inspect.isfunction(member) or isinstance(member, classmethod | staticmethod):
                 found.setdefault(name, signature(getattr(cls, name)))
-    if issubclass(cls, Function):
-        del found["at"]  # the engine's way in; users evaluate a problem
     hidden = {name for base in cls.__mro__ for name in INTERNAL.get(base.__name__, "").split()}
     shown = (name for name in found if name not in hidden and not re.match(r"_|set_.*_request", name))
     return [name + found[name] for name in shown]

@@ -43,7 +43,7 @@ def random_graph(vertices: int, edges: int) -> sp.csr_array:
 
 def _trust_region(pymanopt: Any, fit: Any, rank: int, limit: float, iterations: int = 1000) -> Timing:
     """The time of the first iterate within the gap. Its value is a number of iterations that suffices."""
-    C, manifold = fit.problem.edges, pymanopt.manifolds.Oblique(rank, fit.problem.size)
+    C, manifold = fit.problem.f.edges, pymanopt.manifolds.Oblique(rank, fit.problem.size)
     wrap, steps = pymanopt.function.numpy(manifold), 0
     iterates: list[tuple[float, int, np.ndarray, np.ndarray]] = []
 

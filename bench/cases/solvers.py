@@ -56,7 +56,7 @@ def run(trial: Trial) -> None:
     warnings.simplefilter("ignore", bm.ConvergenceWarning)
     limit = trial.size(3.0, tiny=0.03)
     for work, problem in problems(trial.size(300, tiny=20)):
-        smooth = problem._smoothed()
+        smooth = problem.program.entering(problem.program.schedule.start(problem.f))
         default = type(default_solver(smooth)).__name__
         ours = trial.repeat(partial(_solve, problem, None, limit), budget=1)
         for name in bm.solvers.__all__:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from . import losses, operators, solvers
 from ._certificate import Certificate, certify
 from ._engine import ConvergenceWarning, Round, Solution, Status, solve
-from ._problems import NuclearProblem, Objective, PSDProblem
-from ._problems._custom import CustomObjective
-from ._problems._derivatives import check_derivatives
+from ._program import NuclearProblem, Objective, PSDProblem
+from ._program._custom import CustomObjective
+from ._program._derivatives import check_derivatives
+from ._program._problems import ConstrainedProblem
 
 # What is imported on first use, so that `import bmfast` stays quick.
 _LAZY = {
@@ -20,8 +21,7 @@ _LAZY = {
     "_jobs.sdp": ("sdp", "SDPSolution"),
     "_jobs.tomography": ("tomography", "Tomography"),
     "_load": ("load",),
-    "_problems._constrained": ("ConstrainedProblem",),
-    "_problems._linear": ("LinearObjective",),
+    "_program._linear": ("LinearObjective",),
 }
 if TYPE_CHECKING:
     from . import geometry
@@ -33,8 +33,7 @@ if TYPE_CHECKING:
     from ._jobs.sdp import SDPSolution, sdp
     from ._jobs.tomography import Tomography, tomography
     from ._load import load
-    from ._problems._constrained import ConstrainedProblem
-    from ._problems._linear import LinearObjective
+    from ._program._linear import LinearObjective
 
 __all__ = [
     "Certificate",

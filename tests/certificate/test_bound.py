@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import bmfast as bm
 from bmfast._certificate import _review
 from bmfast._certificate._lanczos import Lanczos
-from bmfast._problems import Offsets
+from bmfast._program import Pair, Side
 from small_programs import KINDS, completion, ratings
 
 PATHS = {"eigendecomposition": (160, 2500), "Cholesky": (0, 2500), "Lanczos": (0, 0)}
@@ -93,8 +93,8 @@ def test_a_block_that_the_factor_never_touched_is_found(path):
 def test_wrong_offsets_are_not_certified_though_the_slack_is_positive():
     Y = np.add.outer(np.arange(5.0), np.arange(4.0))
     problem = bm.NuclearProblem(bm.Objective(bm.operators.Identity(Y.shape), Y), 100.0)
-    problem._with_terms(None, Offsets.of(Y.shape, 0.1, 0.1, 0.1))
-    certificate = bm.certify(problem, problem._origin())
+    sides = problem.program.sides = Pair(*(Side(size, ridge=0.1) for size in Y.shape), intercept_ridge=0.1)
+    certificate = bm.certify(problem, sides.origin())
     assert not certificate.certified
     assert certificate.lower_bound <= bm.solve(problem, tol=1e-9).objective < certificate.objective / 10
 

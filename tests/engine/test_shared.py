@@ -11,8 +11,8 @@ import pytest
 
 import bmfast as bm
 from bmfast._engine import Settings, open_session, run
-from bmfast._problems import Offsets
-from bmfast._problems._shared import Shared
+from bmfast._program import Pair, Program, Side
+from bmfast._program._shared import Shared
 from bmfast._team import Team
 
 TOL = 1e-7
@@ -37,16 +37,16 @@ def by_rows(team, cols, loss):
     X = 1 + rng.standard_normal((500, 3)) @ rng.standard_normal((3, cols)) + rng.standard_normal((500, cols))
     seen, own = rng.random(X.shape) < 0.3, mine(500, team)
     shape = max(own.sum(), cols), cols
-    penalties = np.append(
-        np.resize(np.append(1 + seen.mean(axis=1)[own], np.ones(cols)), shape[0]), np.ones(cols)
-    )
+    penalties = np.resize(np.append(1 + seen.mean(axis=1)[own], np.ones(cols)), shape[0])
     y = X[own][seen[own]]
     part = bm.Objective(
         bm.operators.Entries(*seen[own].nonzero(), shape), y > 1 if loss == "logistic" else y, loss=loss
     )
-    problem = bm.NuclearProblem(Shared(part, team, by_rows=True), 5.0 if loss == "logistic" else 15.0)
+    rows = Side(shape[0], penalties, ridge=2.0, team=team)
+    sides = Pair(rows, Side(cols, ridge=2.0), intercept_ridge=1.0)
+    program = Program(Shared(part, team, by_rows=True), sides, 5.0 if loss == "logistic" else 15.0)
     with open_session(Settings(tol=TOL), team) as session:
-        return run(problem._with_terms(penalties, Offsets.of(shape, 2.0, 2.0, 1.0)), session)
+        return run(program, session)
 
 
 def outcomes(team):

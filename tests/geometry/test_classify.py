@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 
 import bmfast as bm
-from bmfast._problems._constrained import ConstrainedProblem
+from bmfast import ConstrainedProblem
 from bmfast.geometry import classify, critical_points
 from geometry.cases import cells, claim_1, hessian, norm, off_diagonal_point, orthogonal, seeds
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import bmfast as bm
-from bmfast._problems._constrained import ConstrainedProblem
+from bmfast import ConstrainedProblem
 from bmfast.geometry import classify, conditioning, escape, imbalance, lipschitz
 from geometry.cases import (
     cells,

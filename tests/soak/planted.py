@@ -12,8 +12,8 @@ import scipy.sparse as sp
 from scipy.special import expit, xlogy
 
 import bmfast as bm
-from bmfast._problems import Offsets
-from bmfast._problems._constrained import ConstrainedProblem
+from bmfast import ConstrainedProblem
+from bmfast._program import Pair, Program, Side, as_problem
 
 OPERATORS = ["identity", "entries", "entries", "blocks", "dense", "sparse", "rank_one", "fast", "custom"]
 # The value and the derivative at a prediction x, for an observation y and a scale s.
@@ -199,10 +199,12 @@ def plant(seed):
     bound = trace * rng.uniform(1, 3) if lam == 0 and z.any() else None
     problem = (bm.PSDProblem if psd else bm.NuclearProblem)(f, lam, trace_bound=bound)
     if extra:
-        offsets = (
-            None if ridge is None else Offsets.of((n, m), *np.split(share * ridge, [n]), share * pull, center)
+        ridges = (None, None) if ridge is None else np.split(share * ridge, [n])
+        sides = (
+            Side(*each) for each in zip((n, m), np.split(penalties, [n]), (None, None), ridges, strict=True)
         )
-        problem = problem._with_terms(penalties, offsets)
+        intercept = {} if ridge is None else {"intercept_ridge": share * pull, "center": center}
+        problem = as_problem(Program(f, Pair(*sides, **intercept), lam, trace_bound=bound))
     if held.any():
         rows = bm.operators.Sensing(A[np.flatnonzero(held)], (n, m))
         problem = ConstrainedProblem(

@@ -59,8 +59,8 @@ class Trial:
 def someones_factor(rng, planted, stop):
     W = planted.factor
     size = np.abs(W).max(axis=0, initial=0)
-    if stop == "truncated" and planted.problem._rank(W):
-        return np.delete(W, rng.integers(planted.problem._rank(W)), axis=1)
+    if stop == "truncated" and planted.problem.program.sides.rank(W):
+        return np.delete(W, rng.integers(planted.problem.program.sides.rank(W)), axis=1)
     noise = rng.standard_normal(W.shape) * size
     return noise if stop == "random" else W + noise * 10 ** rng.uniform(-8, -1)
 
@@ -77,7 +77,7 @@ def attempt(rng, planted, stop, tol):
         "end": {},
         "warm": {"init": someones_factor(rng, planted, pick(rng, ["nudged", "truncated"]))},
         "iterations": {"solver": pick(rng, SOLVERS)(max_iterations=int(rng.integers(1, 40)))},
-        "rank": {"max_rank": int(rng.integers(max(problem._rank(planted.factor), 1)))},
+        "rank": {"max_rank": int(rng.integers(max(problem.program.sides.rank(planted.factor), 1)))},
         "round": {"callback": lambda _: next(rounds, None) is None},
         "time": {"max_time": 0},
     }[stop]
@@ -100,7 +100,7 @@ def trial(seed):
             return found
         optimum, objective = planted.objective(planted.factor), planted.objective(factor)
     rounding = ROUNDING * optimum + planted.noise
-    scale = max(objective, planted.problem._floor)
+    scale = max(objective, planted.problem.program.floor)
     found.certified = result.certified
     if not np.max(bounds) <= optimum + rounding:
         found.fault = f"bound above the optimum: {np.max(bounds)} > {optimum}"

@@ -1,6 +1,6 @@
 import numpy as np
 
-from bmfast._problems import Point
+from bmfast._program._bound import Bound
 from soak.planted import plant
 from soak.run import trial
 
@@ -21,6 +21,6 @@ def test_nothing_near_a_planted_optimum_is_lower():
 
 
 def test_the_run_catches_a_bound_that_understates_the_slack(monkeypatch):
-    sound = Point._lower_bound
-    monkeypatch.setattr(Point, "_lower_bound", lambda point, lowest: sound(point, lowest / 2))
+    sound = Bound.given
+    monkeypatch.setattr(Bound, "given", lambda bound, lowest: sound(bound, lowest / 2))
     assert any("above the optimum" in trial(seed).fault for seed in range(100))

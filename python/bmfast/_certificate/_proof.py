@@ -12,9 +12,10 @@ import numpy as np
 from scipy.linalg import get_lapack_funcs
 
 from .._checks import Array
-from .._problems._slack import Slack
+from .._program._factors import gaussian
+from .._program._slack import Slack
 from ._lanczos import FAILURE_PROBABILITY, Lanczos
-from ._search import Ritz, gaussian
+from ._search import Ritz
 
 _EPS = np.finfo(float).eps
 _MOST_STEPS = 50_000

@@ -11,8 +11,11 @@ import numpy as np
 
 from .._checks import Array, positive, whole_number
 from .._native import using_threads
-from .._problems import Point, Problem
-from .._problems._slack import Slack
+from .._program import Point, Problem
+from .._program._bound import Bound, bound_closes, certifies, gap_of
+from .._program._problems import program_of
+from .._program._slack import Slack
+from .._program._starts import as_factor
 from . import _proof, _search
 
 # Up to this size the slack is formed and fully decomposed.
@@ -20,22 +23,25 @@ EIGENDECOMPOSITION_SIZE = 160
 # Up to this size it may be formed for a Cholesky factorisation, where that costs less than a Lanczos run.
 CHOLESKY_SIZE = 2500
 _USUAL_LANCZOS_STEPS = 200
+_LEAST_ROOM = 0.1  # of tol, which the slack's negative part may always use
+_SAFETY = 0.9  # of the allowance, so that rounding does not put the gap just over tol
+_NOISE = 1e-13  # of the slack's size: an eigenvalue below this may be rounding error
 
 
 class Review:
     """The slack of one point, examined only as far as the caller asks."""
 
     def __init__(self, point: Point, tol: float, rng: np.random.Generator) -> None:
-        self.point, self.tol, self.rng = point, tol, rng
+        self.point, self.bound, self.tol, self.rng = point, Bound(point), tol, rng
         self.outside: _search.Ritz | None = None
         self.hints: Array | None = None  # low vectors that a failed proof came across, for the next search
-        self.lower_bound = point._lower_bound(-math.inf)  # what holds whatever the slack is
+        self.lower_bound = self.bound.given(-math.inf)  # what holds whatever the slack is
         self.proof = "the objective's infimum" if self.lower_bound > -math.inf else "none"
         self.proven_lowest = -math.inf
 
     @cached_property
     def slack(self) -> Slack:
-        return self.point._slack()
+        return self.point.slack()
 
     @cached_property
     def _matrix(self) -> Array | None:
@@ -62,44 +68,54 @@ class Review:
             values.append(self._exact_floor.value)
         return min(self.lowest_inside, self.slack.to_slack(min(values)))
 
+    def _gap_given(self, lowest: float) -> float:
+        return gap_of(self.point, self.bound.given(lowest))
+
     @cached_property
     def _best_gap(self) -> float:
         """The gap if the slack turned out positive semidefinite."""
-        return self.point._gap(self.point._lower_bound(0.0))
+        return self._gap_given(0.0)
 
     @property
     def promised_gap(self) -> float:
         """The gap that a proof would give, unless it finds a lower eigenvalue."""
-        return self.point._gap(self.point._lower_bound(self.lowest))
+        return self._gap_given(self.lowest)
+
+    @property
+    def promising(self) -> bool:
+        """Whether a proof would certify the point, unless it finds a lower eigenvalue."""
+        return certifies(self.point, self.promised_gap, self.tol)
 
     @property
     def distance(self) -> float:
         """A first-order relative error, which falls to 0 at an optimum even where no bound closes."""
         point = self.point
-        if self.lowest < 0 and point._trace == 0:
+        if self.lowest < 0 and point.trace == 0:
             return math.inf
-        return point._relative(abs(point._complementarity) - self.lowest * point._trace)
+        return point.standing.relative(abs(self.bound.complementarity) - self.lowest * point.trace)
 
     @cached_property
     def allowance(self) -> float:
         """How far below 0 the slack's eigenvalues may go with the gap still within tol."""
-        point, lam = self.point, self.point.problem.lam
+        point, lam = self.point, self.point.program.lam
         room = (
-            max(self.tol - max(self._best_gap, 0), self.tol / 10) if self._best_gap < self.tol else self.tol
+            max(self.tol - max(self._best_gap, 0), _LEAST_ROOM * self.tol)
+            if self._best_gap < self.tol
+            else self.tol
         )
-        unit = max(abs(point.objective), point.problem._floor)
-        trial = min(room * unit / point._trace if point._trace > 0 else math.inf, lam or math.inf)
+        unit = point.standing.scale
+        trial = min(room * unit / point.trace if point.trace > 0 else math.inf, lam or math.inf)
         if not 0 < trial < math.inf:
-            trial = room * unit / point.problem.trace_bound if point.problem.trace_bound else 0.0
-        if not point.problem._bound_closes:
+            trial = room * unit / point.program.trace_bound if point.program.trace_bound else 0.0
+        if not bound_closes(point.program):
             return trial
         for _ in range(20):
-            loss = point._gap(point._lower_bound(-trial)) - self._best_gap
+            loss = self._gap_given(-trial) - self._best_gap
             if not loss > room:
                 break
             # Far out, the loss may be quadratic, as at a small X.
             trial *= math.sqrt(room / loss) if loss > 100 * room else 0.98 * room / loss
-        return 0.9 * trial
+        return _SAFETY * trial
 
     def search(self, count: int, warm: Array | None) -> None:
         """Look for about `count` directions of descent outside the factor's span."""
@@ -116,7 +132,7 @@ class Review:
         assert self.outside
         # While the point is rough, so is the slack, and a shallow direction may be an artefact.
         threshold = self.slack.from_slack(min(-self.allowance / 2, self.lowest_inside / 2))
-        rounding = 1e-13 * max(self.slack.magnitude, np.abs(self.outside.values).max(initial=0))
+        rounding = _NOISE * max(self.slack.magnitude, np.abs(self.outside.values).max(initial=0))
         return int(np.count_nonzero(self.outside.values < min(threshold, -rounding)))
 
     def directions(self, count: int) -> tuple[Array, Array]:
@@ -138,7 +154,7 @@ class Review:
             if floor.found is not None and floor.found.values.size:
                 self.hints = floor.found.vectors
         self.proven_lowest = self.slack.to_slack(floor.value)
-        bound = self.point._lower_bound(self.proven_lowest)
+        bound = self.bound.given(self.proven_lowest)
         if bound > self.lower_bound:
             self.lower_bound, self.proof = bound, floor.method
 
@@ -208,14 +224,15 @@ def certify(
     (4.5, True, False)
     """
     tol, rng = positive(tol, "tol"), np.random.default_rng(whole_number(seed, "seed"))
+    program = program_of(problem)
     with using_threads(threads), np.errstate(all="ignore"):
-        point = problem.at(factor)
+        point = program.at(as_factor(program, factor))
         if math.isfinite(point.value):
-            point = problem._at(problem._canonical(problem._retract(point.factor)))
+            point = program.at_canonical(point.factor)
         if not math.isfinite(point.value):
             return Certificate(math.inf, -math.inf, math.inf, False, "none")
         review = Review(point, tol, rng)
         review.prove(measure=True)
-    gap = float(point._gap(review.lower_bound))
-    certified = point._within(gap, tol)
+    gap = float(gap_of(point, review.lower_bound))
+    certified = certifies(point, gap, tol)
     return Certificate(float(point.objective), float(review.lower_bound), gap, certified, review.proof)

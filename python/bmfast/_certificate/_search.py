@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks import Array
-from .._problems._slack import Slack
+from .._program._factors import gaussian
+from .._program._slack import Slack
 
 # Block Krylov steps in one search. What they miss, the next round's warm start or the proof finds.
 _DEPTH = 3
@@ -17,11 +18,6 @@ class Ritz:
 
     values: Array
     vectors: Array
-
-
-def gaussian(rng: np.random.Generator, shape: tuple[int, ...], like: Array) -> Array:
-    draw = rng.standard_normal(shape)
-    return draw + 1j * rng.standard_normal(shape) if np.iscomplexobj(like) else draw
 
 
 def without(basis: Array, block: Array) -> Array:

@@ -36,6 +36,7 @@ class Summary:
         status = fit.status.name.lower()
         verdict = "yes" if fit.certified else f"no ({status.replace('_', ' ')})"
         self.add("certified", verdict, certified=fit.certified, status=status, message=fit.message)
+        self.add("bound covers", fit.bound_covers, bound_covers=fit.bound_covers, bound_rank=fit.bound_rank)
 
     def show(self, *, as_json: bool = False, err: bool = False) -> None:
         if as_json:

@@ -187,7 +187,7 @@ def cleaned(cells: Cells, duplicates: str) -> tuple[Cells, Entries]:
     cells = _without_gaps(cells)
     entries = cells.entries()
     kept = cells
-    if (repeat := entries._first_repeat()) is not None:
+    if (repeat := entries.first_repeat()) is not None:
         if duplicates == "error":
             first, second = sorted(repeat)
             raise cells.error(

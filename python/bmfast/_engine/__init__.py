@@ -2,7 +2,7 @@
 
 from ._options import Settings, SolveOptions
 from ._session import Session, open_session
-from ._solution import ConvergenceWarning, Round, Solution, Status
+from ._solution import ConvergenceWarning, Round, Solution, Status, extended
 from ._solve import run, solve, warn_unless_certified
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Solution",
     "SolveOptions",
     "Status",
+    "extended",
     "open_session",
     "run",
     "solve",

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._checks import Array
 from .._native import using_threads
-from .._problems import Problem
+from .._program import Program
 from .._team import ALONE, Team
 from ._options import Settings
 from ._solution import Round, Status
@@ -30,7 +30,7 @@ class Session:
         self.stopped_by_callback = False
         self.bar: Any = None
         # Saves a checkpoint.
-        self.keep: Callable[[Problem, Array], None] | None = None
+        self.keep: Callable[[Program, Array], None] | None = None
         self._kept_at, self._keeping_took = self.started, 0.0
 
     @property
@@ -51,11 +51,11 @@ class Session:
         """Whether a solver should end its round, to stop or to save a checkpoint."""
         return self.should_stop() or self._keeping_is_due(_LONGEST_UNSAVED)
 
-    def offer(self, problem: Problem, factor: Array, *, last: bool) -> None:
+    def offer(self, program: Program, factor: Array, *, last: bool) -> None:
         """Save a checkpoint, if one is wanted and due."""
         if self.keep and (last or self._keeping_is_due(0.0)):
             begun = time.perf_counter()
-            self.keep(problem, factor)
+            self.keep(program, factor)
             self._kept_at = time.perf_counter()
             self._keeping_took = self._kept_at - begun
 
@@ -74,7 +74,7 @@ class Session:
         if self.settings.callback and self.settings.callback(record) is True:
             self.stopped_by_callback = True
 
-    def _on_interrupt(self, *_: object) -> None:
+    def interrupt(self, *_: object) -> None:
         if self.interrupted:  # a second Ctrl-C does not wait for the result
             raise KeyboardInterrupt
         self.interrupted = True
@@ -88,7 +88,7 @@ def open_session(settings: Settings, team: Team = ALONE) -> Iterator[Session]:
         stack.enter_context(np.errstate(all="ignore"))  # trial steps may overflow; their values say so
         on_main = threading.current_thread() is threading.main_thread()
         if on_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-            signal.signal(signal.SIGINT, session._on_interrupt)
+            signal.signal(signal.SIGINT, session.interrupt)
             stack.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
         if settings.progress and team.index == 0:
             from tqdm.auto import tqdm

@@ -2,12 +2,12 @@
 
 import html
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum, auto
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, TypeVar
 
 from .._checks import Array
-from .._problems import Problem
+from .._program import Problem
 
 
 class ConvergenceWarning(UserWarning):
@@ -63,6 +63,9 @@ class Solution:
         What the lower bound rests on.
     history : tuple of Round
     seconds : float
+    bound_rank : int or None
+        None if `lower_bound` covers matrices of every rank. Otherwise it covers only those up to this rank,
+        and so does `certified`.
     """
 
     U: Array
@@ -77,13 +80,9 @@ class Solution:
     proof: str
     history: tuple[Round, ...]
     seconds: float
+    bound_rank: int | None = None
     _problem: Problem | None = field(default=None)
     _factor: Array | None = field(default=None)
-
-    @classmethod
-    def _extend(cls, solution: "Solution", **additions: Any) -> Self:
-        """A job's result, from the engine's and the job's own fields."""
-        return cls(**{**{each.name: getattr(solution, each.name) for each in fields(Solution)}, **additions})
 
     @property
     def rank(self) -> int:
@@ -93,6 +92,11 @@ class Solution:
     def certified(self) -> bool:
         """Whether the objective is proven to be within tol of the convex optimum."""
         return self.status == Status.CERTIFIED
+
+    @property
+    def bound_covers(self) -> str:
+        """`bound_rank` in words."""
+        return "all ranks" if self.bound_rank is None else f"ranks up to {self.bound_rank}"
 
     @property
     def problem(self) -> Problem:
@@ -122,6 +126,7 @@ class Solution:
         return {
             "shape": (len(self.U), len(self.V)),
             **figures,
+            "bound_covers": self.bound_covers,
             "status": str(self.status),
             "seconds": self.seconds,
         }
@@ -148,3 +153,15 @@ class Solution:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_problem": None, "_factor": None}
+
+
+_Result = TypeVar("_Result", bound=Solution)
+
+
+def extended(cls: type[_Result], solution: Solution, **additions: Any) -> _Result:
+    """A job's result, from the loop's and the job's own fields."""
+    return cls(**{**{each.name: getattr(solution, each.name) for each in fields(Solution)}, **additions})
+
+
+def without_problem(solution: Solution, **changes: Any) -> Solution:
+    return replace(solution, _problem=None, _factor=None, **changes)

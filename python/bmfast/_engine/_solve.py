@@ -1,22 +1,27 @@
 """The public `solve`, and `run`, through which every job enters the loop."""
 
 import math
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
-from .._checks import Array
-from .._problems import Problem
-from .._problems._problem import FLOOR_SHARE
-from .._problems._shared import shared
+from .._checks import Array, whole_number
+from .._program import Problem, Program
+from .._program._problems import program_of
+from .._program._shared import shared
+from .._program._starts import as_factor, random_start, require_room
 from .._team import Team
 from .._warnings import warn
 from ..solvers import LBFGS
+from ..solvers._default import default_solver
 from ._loop import Loop
 from ._options import Settings, SolveOptions
-from ._rank import random_start, require_room
 from ._session import Session, open_session
 from ._solution import ConvergenceWarning, Solution, Status
+
+# The search for a start inside the domain looks whether it is there after each run of this many iterations.
+_DOMAIN_RUNS, _DOMAIN_ITERATIONS = 100, 100
 
 
 def solve(
@@ -63,15 +68,12 @@ def solve(
     >>> fit.rank, fit.certified
     (1, True)
     """
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be a PSDProblem or a NuclearProblem, not {type(problem).__name__}.")
-    team = Team(comm)
+    program, team = program_of(problem), Team(comm)
     with team.ending_together(), open_session(Settings.of(options), team) as session:
-        if comm is not None:
-            problem = shared(problem, team)
-        solution = run(problem, session, rank=rank, init=session.settings.init)
+        whole = program if comm is None else shared(program, team)
+        solution = run(whole, session, rank=rank, init=session.settings.init)
     warn_unless_certified(solution, session)
-    return solution
+    return replace(solution, _problem=problem) if solution.problem.program is program else solution
 
 
 def warn_unless_certified(solution: Solution, session: Session) -> None:
@@ -84,7 +86,7 @@ def warn_unless_certified(solution: Solution, session: Session) -> None:
 
 
 def run(
-    problem: Problem,
+    program: Program,
     session: Session,
     *,
     rank: int | None = None,
@@ -95,53 +97,48 @@ def run(
 
     With `rough`, stop as stationary once the gap is estimated to be that small, and prove nothing.
     """
-    loop = Loop(problem._smoothed(), session, rank, rough)
-    factor = _start(loop, init)
-    factor = _inside_domain(loop.problem, factor, session, loop.max_rank)
-    while True:
-        outcome = loop.improve(factor)
-        review = loop.truncate(loop.review(outcome))
-        grown = loop.grow(review, outcome)
-        status = loop.stopping_reason(review, outcome, grown is not None)
-        session.offer(loop.problem, review.point.factor, last=status is not None)
-        if status:
-            return loop.finish(review, status)
-        factor = review.point.factor if grown is None else grown
-        loop.advance(review, outcome, grown is not None)
-        del review, outcome, grown  # each holds arrays as large as the data or the factor
+    program, settings = program.entering(program.schedule.start(program.f)), session.settings
+    limits = min(program.f.shape), settings.max_rank, None if rank is None else whole_number(rank, "rank")
+    max_rank = min(limit for limit in limits if limit is not None)
+    loop = Loop(program, session, settings.solver or default_solver(program), max_rank, rough)
+    # The start is not kept in a variable, so that the loop can free it.
+    return loop.solve(
+        _inside_domain(program, _start(loop, init, rank), session, max_rank), truncate=rank is None
+    )
 
 
-def _start(loop: Loop, init: Any) -> Array:
-    problem = loop.problem
+def _start(loop: Loop, init: Any, rank: int | None) -> Array:
+    program, sides, limit = loop.program, loop.program.sides, loop.ranks.limit
     if init is not None:
-        factor = problem._as_factor((init.U, init.V) if isinstance(init, Solution) else init)
+        factor = as_factor(program, (init.U, init.V) if isinstance(init, Solution) else init)
         if not np.isfinite(factor).all():
             raise ValueError("init must be finite.")
-        if problem._rank(factor) > loop.max_rank:
-            factor = problem._canonical(factor)
-            factor = np.delete(factor, np.s_[loop.max_rank : problem._rank(factor)], axis=1)
-        return problem._retract(factor)
-    if loop.rank is not None or loop.solver._random_start:
-        rank = loop.max_rank if loop.rank is not None else min(1, loop.max_rank)
-        require_room(problem, rank)
-        return random_start(problem, rank, loop.rng)
-    require_room(problem, 0)
-    return problem._origin()
+        if sides.rank(factor) > limit:
+            factor = sides.canonical(factor)
+            factor = sides.with_terms(factor, sides.terms(factor)[:, :limit])
+        return program.manifold.retract(factor)
+    if rank is not None or loop.solver.starts_at_random:
+        width = min(1, limit) if rank is None else limit
+        require_room(program, width)
+        return random_start(program, width, loop.judge.rng)
+    require_room(program, 0)
+    return program.origin()
 
 
-def _inside_domain(problem: Problem, factor: Array, session: Session, max_rank: int) -> Array:
+def _inside_domain(program: Program, factor: Array, session: Session, max_rank: int) -> Array:
     """The factor, or if f is infinite there, one that minimises the distance to the inside of f's domain."""
-    distance = problem.f._outside_domain()
-    if distance is None or problem._at(factor).value < math.inf:
+    distance = program.f.domain_distance()
+    if distance is None or program.at(factor).value < math.inf:
         return factor
-    search = problem._with(distance)
-    search.lam, search.trace_bound = 0.0, None
-    search._floor = FLOOR_SHARE * search._at(search._origin()).value
-    settings = Settings(max_rank=max_rank, seed=session.settings.seed, solver=LBFGS(max_iterations=100))
-    for _ in range(100):
+    search, solver = (
+        Program(distance, program.sides, balance=program.balance),
+        LBFGS(max_iterations=_DOMAIN_ITERATIONS),
+    )
+    settings = Settings(max_rank=max_rank, seed=session.settings.seed, solver=solver)
+    for _ in range(_DOMAIN_RUNS):
         found = run(search, Session(settings), init=factor)
         factor = found.factor
-        if problem._at(factor).value < math.inf:
+        if program.at(factor).value < math.inf:
             return factor
         if found.status != Status.ITERATION_LIMIT or session.should_stop():
             break

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._data._cells import Cells
 from .._engine import Session, Solution, run
-from .._problems._factors import standard_signs
+from .._engine._solution import without_problem
+from .._program._factors import standard_signs
 from ..operators import Entries
 from . import _path
 from ._checkpoint import Keeper, Progress
@@ -16,7 +17,7 @@ from ._hold_out import FEWEST_HELD_OUT, HeldOut, HoldOut
 from ._model import Model
 from ._new_rows import RowRule
 from ._part import Part
-from ._program import Program, Recipe
+from ._program import Programs, Recipe
 
 # With too few cells to hold any out, lam is this share of one that gives rank 0.
 _UNTESTED_SHARE = 0.04
@@ -55,28 +56,28 @@ class Fitter:
         lam, path, held_out = (
             (progress.lam, progress.path, progress.held_out) if progress else (lam, None, None)
         )
-        program = Program(cells, self.recipe, self.part, entries)
+        programs = Programs(cells, self.recipe, self.part, entries)
         session.keep = None
         if lam is None:
-            lam = _UNTESTED_SHARE * self._rank_zero(program)[0]
-        problem = program.at(lam)
+            lam = _UNTESTED_SHARE * self._rank_zero(programs)[0]
+        program = programs.at(lam)
 
         models = start and self.part.own_model(start), progress and progress.model
-        starts = [program.factor(model, problem) for model in models if model]
+        starts = [programs.factor(model, program) for model in models if model]
         if init is not None and not (keeper and progress):
             starts = [init]
         elif len(starts) > 1:
-            starts = [min(starts, key=lambda factor: problem._at(factor).objective)]
+            starts = [min(starts, key=lambda factor: program.at(factor).objective)]
         del models, progress
         # A search that was cut short has not chosen lam, so its own checkpoint stays.
         if keeper and not (path and session.limit()):
             session.keep = lambda *point: keeper.save(
-                Progress(program.model_at(*point), (), lam, path, held_out)
+                Progress(programs.model_at(*point), (), lam, path, held_out)
             )
-        solution = run(problem, session, init=starts.pop() if starts else None)
-        counts = self.part.whole_sides(*program.counts)
+        solution = run(program, session, init=starts.pop() if starts else None)
+        counts = self.part.whole_sides(*programs.counts)
         return self._whole(
-            Fit(solution, program.model(solution), RowRule.of(program, solution), path, held_out, counts)
+            Fit(solution, programs.model(solution), RowRule.of(programs, solution), path, held_out, counts)
         )
 
     def errors_at(self, lam: float) -> HeldOut:
@@ -84,9 +85,9 @@ class Fitter:
         parts = self._split()
         if parts is None:
             return HeldOut(self.cells.rows[:0], self.cells.cols[:0], np.empty(0), np.empty(0))
-        program, held = parts
-        solution = run(program.at(lam), self.session, rough=_path.ROUGH / 10)
-        return HeldOut.of(held, program.model(solution), self.part)
+        programs, held = parts
+        solution = run(programs.at(lam), self.session, rough=_path.ROUGH / 10)
+        return HeldOut.of(held, programs.model(solution), self.part)
 
     def _search(self, earlier: Progress | None) -> Progress | None:
         """The chosen lam with its fit and its errors, unless there are too few cells to hold out."""
@@ -94,29 +95,29 @@ class Fitter:
         parts = self._split()
         if parts is None or (count := team.sum(len(parts[1]))) < FEWEST_HELD_OUT:
             return None
-        program, held = parts
+        programs, held = parts
 
         def error_of(solution: Solution) -> float:
-            return self.hold_out.error(program.model(solution), held, self.recipe.loss, team)
+            return self.hold_out.error(programs.model(solution), held, self.recipe.loss, team)
 
         if earlier:
             steps = list(earlier.steps)
-            factor = program.factor(earlier.model, program.at(steps[-1].lam))
+            factor = programs.factor(earlier.model, programs.at(steps[-1].lam))
         else:
-            lam, first = self._rank_zero(program)
+            lam, first = self._rank_zero(programs)
             steps, factor = [_path.Step(lam, 0, error_of(first))], first.factor
         if keeper:
-            session.keep = lambda *point: keeper.save(Progress(program.model_at(*point), tuple(steps)))
-        path, best = _path.follow(program.at, error_of, steps, factor, count, session)
-        model = program.model(best)
+            session.keep = lambda *point: keeper.save(Progress(programs.model_at(*point), tuple(steps)))
+        path, best = _path.follow(programs.at, error_of, steps, factor, count, session)
+        model = programs.model(best)
         return Progress(model, (), float(path.lam[path.best]), path, HeldOut.of(held, model, self.part))
 
-    def _split(self) -> tuple[Program, Cells] | None:
+    def _split(self) -> tuple[Programs, Cells] | None:
         parts = self.hold_out.split(self.cells, self.part, self.session.settings.seed)
-        return parts and (Program(parts[0], self.recipe, self.part), parts[1])
+        return parts and (Programs(parts[0], self.recipe, self.part), parts[1])
 
-    def _rank_zero(self, program: Program) -> tuple[float, Solution]:
-        return _path.rank_zero(program.at(program.pull / 100, program.ridge(math.inf)), self.session)
+    def _rank_zero(self, programs: Programs) -> tuple[float, Solution]:
+        return _path.rank_zero(programs.at(programs.pull / 100, programs.ridge(math.inf)), self.session)
 
     def _whole(self, fit: Fit) -> Fit:
         """Every process's rows together. The problem is left out, since no one process has it."""
@@ -126,5 +127,5 @@ class Fitter:
         signs = standard_signs(model.V)
         for factor in (model.U, model.V, fit.row_rule.basis.T):
             factor *= signs
-        solution = replace(fit.solution, U=model.U, V=model.V, _problem=None, _factor=None)
+        solution = without_problem(fit.solution, U=model.U, V=model.V)
         return replace(fit, solution=solution, model=model)

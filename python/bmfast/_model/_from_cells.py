@@ -10,7 +10,7 @@ from .._checks import magnitude, refuse_tiny
 from .._data._cells import Cells, cleaned
 from .._data._inputs import Form
 from .._data._units import Units, choose_units
-from .._engine import Session
+from .._engine import Session, extended
 from .._team import Team
 from ._checkpoint import Keeper
 from ._completion import Choices, Completion
@@ -85,7 +85,8 @@ def _result(fit: Fit, predictor: Predictor, choices: Choices) -> Completion:
         col_scales = predictor.units.scales[:-1]
         solution = with_factors(solution, solution.U, col_scales[:, None] * solution.V)
         intercept, col_offsets = 0.0, predictor.units.unscaled(intercept + col_offsets, slice(-1))
-    return Completion._extend(
+    return extended(
+        Completion,
         solution,
         intercept=intercept,
         row_offsets=fit.model.row_offsets,

@@ -7,7 +7,7 @@ import numpy as np
 from .._data._chunks import chunks
 from .._data._labels import UNKNOWN
 from .._engine import Solution
-from .._problems._factors import balancing, standard_signs, triangular_root
+from .._program._factors import balancing, standard_signs, triangular_root
 from .._storage._schema import stored
 
 

@@ -9,7 +9,7 @@ from .._data._cells import Cells
 from .._engine import Solution
 from .._storage._schema import stored
 from ._model import Model
-from ._program import Program, Recipe, count_penalty
+from ._program import Programs, Recipe, count_penalty
 from ._rows import Design
 
 
@@ -28,12 +28,12 @@ class RowRule:
     typical_weights: Array | None = None
 
     @classmethod
-    def of(cls, program: Program, solution: Solution) -> "RowRule":
-        own = solution.factor[len(solution.U) :, : solution.problem._rank(solution.factor)]
+    def of(cls, programs: Programs, solution: Solution) -> "RowRule":
+        own = solution.problem.program.sides.terms(solution.factor[len(solution.U) :])
         basis = solution.V.T @ own / solution.singular_values[:, None]
-        if program.part.transposed:  # U V' is the same in either basis
+        if programs.part.transposed:  # U V' is the same in either basis
             basis = np.linalg.pinv(basis).T
-        return cls(basis, solution.lam, program.ridge(solution.lam), program.mean_row_count)
+        return cls(basis, solution.lam, programs.ridge(solution.lam), programs.mean_row_count)
 
     def fit_rows(self, cells: Cells, model: Model, recipe: Recipe) -> tuple[Array, Array]:
         """The rows of U and the offsets of the rows of `cells`, whose values are in the fit's units."""

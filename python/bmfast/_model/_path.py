@@ -10,7 +10,7 @@ import numpy as np
 from .._certificate import Review
 from .._checks import Array
 from .._engine import Session, Solution, run
-from .._problems import Problem
+from .._program import Program
 from .._storage._schema import stored
 
 ROUGH = 3e-2  # the gap to which each fit is taken
@@ -45,20 +45,20 @@ class Step(NamedTuple):
     error: float
 
 
-def rank_zero(problem: Problem, session: Session) -> tuple[float, Solution]:
-    """A lam just large enough for rank 0, and the fit there. The problem's own lam must be far below."""
-    solution = run(problem, session, rank=0, init=problem._origin(), rough=ROUGH)
+def rank_zero(program: Program, session: Session) -> tuple[float, Solution]:
+    """A lam just large enough for rank 0, and the fit there. The program's own lam must be far below."""
+    solution = run(program, session, rank=0, init=program.origin(), rough=ROUGH)
     review = Review(
-        solution.problem._at(solution.factor), ROUGH, np.random.default_rng(session.settings.seed)
+        solution.problem.program.at(solution.factor), ROUGH, np.random.default_rng(session.settings.seed)
     )
     review.search(8, None)
     # On a grid, so that rounding errors, which differ with the threads and processes, seldom move it.
-    notches = round(_NOTCHES * math.log2(1 - review.lowest / problem.lam))
-    return _MARGIN * problem.lam * 2 ** (notches / _NOTCHES), solution
+    notches = round(_NOTCHES * math.log2(1 - review.lowest / program.lam))
+    return _MARGIN * program.lam * 2 ** (notches / _NOTCHES), solution
 
 
 def follow(
-    problem_at: Callable[[float], Problem],
+    program_at: Callable[[float], Program],
     error_of: Callable[[Solution], float],
     steps: list[Step],
     factor: Array,
@@ -71,10 +71,10 @@ def follow(
     def take_step(lam: float, factor: Array) -> Array:
         """The rank may only double while the error falls, since too low a lam can call for a huge one."""
         nonlocal best
-        problem, least = problem_at(lam), min(step.error for step in steps)
+        program, least = program_at(lam), min(step.error for step in steps)
         while True:
-            limit = 2 * problem._rank(factor) + _FIRST_RANKS
-            solution = run(problem, session, rank=limit, init=factor, rough=ROUGH)
+            limit = 2 * program.sides.rank(factor) + _FIRST_RANKS
+            solution = run(program, session, rank=limit, init=factor, rough=ROUGH)
             factor, error = solution.factor, error_of(solution)
             if session.limit():
                 return factor
@@ -89,7 +89,7 @@ def follow(
     session.keep = None  # what follows is short, and would break the steps' falling order
     if best is None:
         step = min(steps, key=lambda step: step.error)
-        best = run(problem_at(step.lam), session, rank=step.rank, init=factor, rough=ROUGH)
+        best = run(program_at(step.lam), session, rank=step.rank, init=factor, rough=ROUGH)
     del factor
     if not session.limit() and (between := _between(steps)):
         take_step(between, best.factor)

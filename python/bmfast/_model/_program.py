@@ -1,4 +1,4 @@
-"""The convex program of a set of observations, for any lam."""
+"""The convex programs of a set of observations: one for each lam."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,11 +9,10 @@ from .._checks import Array
 from .._data._cells import Cells
 from .._data._chunks import chunks
 from .._engine import Solution
-from .._problems import NuclearProblem, Objective, Problem
-from .._problems._function import Function
-from .._problems._offsets import Offsets
-from .._problems._shared import Shared
-from .._problems._unlisted import UnlistedZeros
+from .._program import Function, Objective, Pair, Program, Side
+from .._program._pair import Parts
+from .._program._shared import Shared
+from .._program._unlisted import UnlistedZeros
 from .._storage._schema import stored
 from .._team import Team
 from ..losses import Loss
@@ -37,7 +36,7 @@ class Recipe:
     count_weighting: float
 
 
-class Program:
+class Programs:
     """Minimise the loss, plus lam times a count-weighted nuclear norm, plus a ridge on the offsets.
 
     Attributes
@@ -64,15 +63,13 @@ class Program:
         observed = int(counts[1].sum())
         sizes = part.shape[::-1] if part.transposed else part.shape
         self.mean_row_count = observed / part.shape[0]
-        self.penalties = np.concatenate(
-            [
-                count_penalty(side, observed / size, recipe.count_weighting)
-                for side, size in zip(counts, sizes, strict=True)
-            ]
-        )
+        self.penalties = [
+            count_penalty(side, observed / size, recipe.count_weighting)
+            for side, size in zip(counts, sizes, strict=True)
+        ]
 
         # f's own copy is sorted, so that the order of the input changes no bit of the answer.
-        if own := self.f._cells:
+        if own := self.f.on_cells:
             values, weights = own.observed, own.weights
         total, mean, deviation = _moments(values, weights, cells.unlisted, team)
         center, self.spread, slope = loss.typical_sizes(mean, deviation)
@@ -87,37 +84,32 @@ class Program:
     def ridge(self, lam: float) -> float:
         return min(_RIDGE_SHARE * lam, _RIDGE_OBSERVATIONS * self.pull) / self.spread
 
-    def at(self, lam: float, ridge: float | None = None) -> NuclearProblem:
-        problem, offsets = NuclearProblem(self.f, lam), None
-        if self.recipe.offsets:
-            ridge = self.ridge(lam) if ridge is None else ridge
-            offsets = Offsets.of(self.f.shape, ridge, ridge, ridge or math.inf, self.center)
-        return problem._with_terms(self.penalties, offsets)
+    def at(self, lam: float, ridge: float | None = None) -> Program:
+        ridge = (self.ridge(lam) if ridge is None else ridge) if self.recipe.offsets else None
+        rows = Side(self.f.shape[0], self.penalties[0], ridge=ridge, team=self.part.team)
+        cols = Side(self.f.shape[1], self.penalties[1], ridge=ridge)
+        center = self.center if self.recipe.offsets else 0.0
+        return Program(self.f, Pair(rows, cols, intercept_ridge=ridge or math.inf, center=center), lam)
 
-    def model_at(self, problem: Problem, factor: Array) -> Model:
-        """What a point of this program predicts."""
-        assert isinstance(problem, NuclearProblem)
-        intercept, own = 0.0, np.zeros(problem.size)
-        if problem._offsets:
-            intercept, own = problem._offsets.split(factor[:, -1], self.center)
-        U, V = problem._halves(factor[:, : problem._rank(factor)])
-        return Model(U, V, self.shift + intercept, *problem._halves(own))
+    def model_at(self, program: Program, factor: Array) -> Model:
+        """What a point of one of these programs predicts."""
+        assert isinstance(program.sides, Pair)
+        parts = program.sides.parts(factor)
+        return Model(*parts._replace(intercept=self.shift + parts.intercept))
 
     def model(self, solution: Solution) -> Model:
         """The same, with the solution's own U and V."""
-        model = replace(self.model_at(solution.problem, solution.factor), U=solution.U, V=solution.V)
+        model = replace(self.model_at(solution.problem.program, solution.factor), U=solution.U, V=solution.V)
         rows, cols = (side == 0 for side in self.counts)
         # Only the penalty acts on an empty row or column, so 0 is exact and can only lower the objective.
         model.U[rows] = model.row_offsets[rows] = model.V[cols] = model.col_offsets[cols] = 0.0
         return model
 
-    def factor(self, model: Model, problem: NuclearProblem) -> Array:
+    def factor(self, model: Model, program: Program) -> Array:
         """The inverse of `model_at`, for a model of any data of this shape."""
-        W = np.vstack([model.U, model.V])
-        if problem._offsets:
-            W = np.column_stack([W, np.concatenate([model.row_offsets, model.col_offsets])])
-            W[problem._offsets.carrier, -1] += model.intercept - self.shift
-        return problem._canonical(W)
+        assert isinstance(program.sides, Pair)
+        parts = Parts(model.U, model.V, model.intercept - self.shift, model.row_offsets, model.col_offsets)
+        return program.sides.canonical(program.sides.factor_of(parts))
 
 
 def count_penalty(counts: Array, mean_count: float, power: float) -> Array:

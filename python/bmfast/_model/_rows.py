@@ -8,7 +8,7 @@ import numpy as np
 from .._checks import Array
 from .._data._chunks import chunks
 from .._native import kernels, thread_count
-from .._problems._factors import triangular_root
+from .._program._factors import triangular_root
 from ..losses._base import Loss, Outside
 
 # Of a row's mean curvature. It holds still the directions that the row's cells leave free.

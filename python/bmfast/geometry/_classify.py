@@ -10,7 +10,8 @@ import numpy as np
 from .._certificate import Review
 from .._checks import Array, positive, whole_number
 from .._native import using_threads
-from .._problems import Point, Problem
+from .._program import Point, Problem
+from .._program._bound import bound_closes, gap_of
 from ._local import Local, checked_point, slack_error
 from ._optimum import rank_verdict, reference
 
@@ -91,7 +92,7 @@ def classify(
         kind, message = _first_order(point, local, tol)
         best = reference(local, tol) if kind is None else None
         # The optimum's bound is tighter than the point's own, as when only a negligible term is missing.
-        if best is not None and (gap := point._gap(best.lower_bound)) <= tol:
+        if best is not None and (gap := gap_of(point, best.lower_bound)) <= tol:
             kind, message = _proven(gap)
         pairs, zero = local.eigenpairs(tol, symmetries=kind == Kind.NOT_CRITICAL)
         lowest = float(pairs.values.min(initial=math.inf))
@@ -114,10 +115,10 @@ def _proven(gap: float) -> tuple[Kind, str]:
 
 def _first_order(point: Point, local: Local, tol: float) -> tuple[Kind | None, str]:
     """The kind, if the gradient and the slack settle it."""
-    problem = point.problem
-    review = Review(problem._at(problem._canonical(point.factor)), tol, local.rng)
+    program = point.program
+    review = Review(program.at_canonical(point.factor), tol, local.rng)
     review.prove(measure=True)
-    gap = point._gap(review.lower_bound)
+    gap = gap_of(point, review.lower_bound)
     if gap <= tol:
         return _proven(gap)
     if local.slope > tol:
@@ -125,12 +126,15 @@ def _first_order(point: Point, local: Local, tol: float) -> tuple[Kind | None, s
             f"Not a critical point: the relative gradient is {local.slope:.2g}, above tol = {tol:g}. "
             "The optimiser stopped early."
         )
-    if not problem.f.convex:
+    if not program.f.convex:
         return None, ""
     review.search(8, None)
     scale = float(local.scales[:, : local.rank].max(initial=local.gradient_size))
-    level = -review.lowest <= tol * scale and point._relative(-review.proven_lowest * point._trace) <= 2 * tol
-    if level and not problem._bound_closes:
+    level = (
+        -review.lowest <= tol * scale
+        and point.standing.relative(-review.proven_lowest * point.trace) <= 2 * tol
+    )
+    if level and not bound_closes(program):
         return Kind.OPTIMAL, (
             "Optimal: the gradient vanishes and the slack is positive semidefinite, both within tol. "
             "No bound on the objective closes without lam > 0 or a trace_bound."

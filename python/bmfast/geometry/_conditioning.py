@@ -8,12 +8,12 @@ import numpy as np
 from scipy.optimize import minimize
 
 from .._checks import Array, positive, whole_number
-from .._engine._rank import random_start, require_room
 from .._native import using_threads
-from .._problems import Function, Objective, Problem, PSDProblem
+from .._program import Function, Objective, Problem, Program, Tied
+from .._program._starts import random_start, require_room
 from ..losses import Huber, LogCosh, Logistic, Poisson, Squared
 from ..operators import Entries, Identity
-from ._local import require_problem
+from ._local import free_program
 
 _THRESHOLD = 1.5
 _ROUNDING = 1e-12
@@ -95,11 +95,11 @@ def conditioning(
     >>> print(conditioning(bm.NuclearProblem(bits, lam=0.1), 1, box=1.3))
     The condition holds: beta / alpha = 0.25 / 0.1683 = 1.485, which is at most 1.5.
     """
-    require_problem(problem)
+    program = free_program(problem)
     rank, rng = whole_number(rank, "rank", 1), np.random.default_rng(whole_number(seed, "seed"))
     box = None if box is None else positive(box, "box")
     with using_threads(threads), np.errstate(all="ignore"):
-        return _closed_form(problem.f, box or _FAR) or _searched(problem, rank, box, rng)
+        return _closed_form(program.f, box or _FAR) or _searched(program, rank, box, rng)
 
 
 def _closed_form(f: Function, box: float) -> Conditioning | None:
@@ -107,12 +107,12 @@ def _closed_form(f: Function, box: float) -> Conditioning | None:
     if not (isinstance(f, Objective) and isinstance(f.operator, Identity | Entries)):
         return None
     kind, operator, y = type(f.loss), f.operator, f.observed
-    repeats = isinstance(operator, Entries) and operator._first_repeat() is not None
+    repeats = isinstance(operator, Entries) and operator.first_repeat() is not None
     if kind not in (Squared, Logistic, Poisson) and (kind not in (LogCosh, Huber) or repeats):
         return None
     weights = np.ones(len(y)) if f.weights is None else f.weights
     if isinstance(operator, Entries) and repeats:
-        rows, cols = map(operator._restore, operator._sorted_cells())
+        rows, cols = map(operator.restore, operator.sorted_cells())
         cells = np.unique(rows.astype(np.int64) * f.shape[1] + cols, return_inverse=True)[1]
         weights = np.bincount(cells, weights)
         y = np.zeros(len(weights))  # these losses' curvature does not depend on it
@@ -128,13 +128,13 @@ def _closed_form(f: Function, box: float) -> Conditioning | None:
     return Conditioning(float(curvatures.min()) if complete else 0.0, float(curvatures.max(initial=0)), True)
 
 
-def _searched(problem: Problem, rank: int, box: float | None, rng: np.random.Generator) -> Conditioning:
-    f, symmetric = problem.f, isinstance(problem, PSDProblem)
+def _searched(program: Program, rank: int, box: float | None, rng: np.random.Generator) -> Conditioning:
+    f, symmetric = program.f, isinstance(program.sides, Tied)
     width = min(2 * rank if symmetric else 4 * rank, *f.shape)
-    require_room(problem, 10 * width)
+    require_room(program, 10 * width)
     found = [
         _extreme(f, U, V, rng.standard_normal((sum(f.shape), width)), symmetric, sign)
-        for U, V in _places(problem, rank, box, rng)
+        for U, V in _places(program, rank, box, rng)
         if math.isfinite(f.at(U, V).value)
         for sign in (1, -1)
     ]
@@ -144,16 +144,16 @@ def _searched(problem: Problem, rank: int, box: float | None, rng: np.random.Gen
 
 
 def _places(
-    problem: Problem, rank: int, box: float | None, rng: np.random.Generator
+    program: Program, rank: int, box: float | None, rng: np.random.Generator
 ) -> Iterator[tuple[Array, Array]]:
     """Factors of the matrices X at which to look: 0, and ever larger ones, up to the corners of a box."""
-    n, m = problem.shape
+    n, m = program.f.shape
     yield np.zeros((n, 1)), np.zeros((m, 1))
-    if problem.f.quadratic:
+    if program.f.quadratic:
         return
     for size in (1 / 3, 1.0, 3.0, 10.0):
-        W = random_start(problem, 1 if box else min(2 * rank, n, m), rng)
-        W = W[:, : problem._rank(W)]
+        W = random_start(program, 1 if box else min(2 * rank, n, m), rng)
+        W = program.sides.terms(W)
         W = np.sign(W) * math.sqrt(box * min(size, 1.0)) if box else 3 * size * W
         yield W[:n].copy(), W[-m:].copy()
 

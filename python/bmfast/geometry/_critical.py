@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 
 from .._checks import Array, positive
-from .._problems import Problem
+from .._program import Problem, Program
 from ._eigen import matrix_of
-from ._local import Local, require_problem
+from ._local import Local, free_program
 from ._optimum import solved
 
 _STARTS = 10  # along each axis
@@ -40,21 +40,21 @@ def critical_points(problem: Problem, *, limit: float | None = None) -> Array:
     >>> (critical_points(problem).round(6) + 0).tolist()
     [[-1.0, -1.0], [0.0, 0.0], [1.0, 1.0]]
     """
-    limit = window(problem, limit)
+    program, limit = free_program(problem), window(problem, limit)
     found, rng = [np.zeros(2)], np.random.default_rng(0)  # 0 is always critical
     for start in itertools.product(np.linspace(-limit, limit, _STARTS), repeat=2):
         with np.errstate(all="ignore"):
-            x = _newton(problem, np.array(start), limit)
+            x = _newton(program, np.array(start), limit)
         is_new = np.abs(x).max() <= limit and np.abs(x - found).max(axis=1).min() > _SAME * limit
-        if is_new and Local(problem._at(x.reshape(2, 1)), rng).slope <= 1e-8:
+        if is_new and Local(program.at(x.reshape(2, 1)), rng).slope <= 1e-8:
             found.append(x)
     return np.array(sorted(found, key=lambda x: tuple(np.round(x / limit, 6))))
 
 
-def _newton(problem: Problem, x: Array, limit: float) -> Array:
+def _newton(program: Program, x: Array, limit: float) -> Array:
     for _ in range(_NEWTON_STEPS):
-        point = problem._at(x.reshape(2, 1))
-        hessian = matrix_of(point._hessian_vector, (2, 1))
+        point = program.at(x.reshape(2, 1))
+        hessian = matrix_of(point.hessian_vector, (2, 1))
         if not np.isfinite(point.value + hessian).all():
             return np.full(2, np.inf)
         step = np.linalg.lstsq(hessian, point.gradient.ravel())[0]
@@ -66,12 +66,12 @@ def _newton(problem: Problem, x: Array, limit: float) -> Array:
 
 def window(problem: Problem, limit: float | None) -> float:
     """Half the side of the square in which to look."""
-    require_problem(problem)
-    if problem.size != 2 or problem.extra_columns:
+    program = free_program(problem)
+    if problem.size != 2 or program.sides.extra_columns:
         raise ValueError(
             f"This needs a factor of two entries, but this problem's has {problem.size:,} rows. "
             "Use plot_slice to see a larger problem."
         )
     if limit is not None:
         return positive(limit, "limit")
-    return 1.6 * float(np.linalg.norm(solved(problem, problem._origin(), 1e-4).factor, axis=1).max()) or 1.0
+    return 1.6 * float(np.linalg.norm(solved(program, program.origin(), 1e-4).factor, axis=1).max()) or 1.0

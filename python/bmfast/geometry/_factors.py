@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array, real_array
-from .._problems._factors import balancing, triangular_root
+from .._program._factors import balancing, triangular_root
 
 
 @dataclass(frozen=True, eq=False)

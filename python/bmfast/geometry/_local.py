@@ -10,7 +10,10 @@ import numpy as np
 from .._certificate import Review
 from .._certificate._search import orthonormal, without
 from .._checks import Array, place
-from .._problems import NuclearProblem, Point, Problem, PSDProblem
+from .._program import Pair, Point, Program
+from .._program._multipliers import Multipliers
+from .._program._problems import program_of
+from .._program._starts import as_factor
 from ._eigen import Eigenpairs, lowest_pairs
 
 # A column whose squared length is this much below the longest counts as zero, so that rotating it is no move.
@@ -18,26 +21,24 @@ _DEAD = 1e-12
 _POWER_STEPS = 12
 
 
-def require_problem(problem: Any) -> None:
-    if not isinstance(problem, Problem):
-        hint = " Pass fit.problem." if hasattr(problem, "singular_values") else ""
-        raise TypeError(
-            f"problem must be a PSDProblem or a NuclearProblem, not {type(problem).__name__}.{hint}"
-        )
-    if not isinstance(problem, PSDProblem | NuclearProblem) or type(problem)._retract is not Problem._retract:
+def free_program(problem: Any) -> Program:
+    """The program of a user's problem, which must have no constraints."""
+    program = program_of(problem)
+    if program.manifold.trace or isinstance(program.schedule, Multipliers):
         raise NotImplementedError(
             "bmfast.geometry covers real factors without constraints, and this problem has constraints. "
             "bmfast.certify(problem, factor) tells whether the point is optimal."
         )
+    return program
 
 
-def checked_point(problem: Problem, factor: Any) -> Point:
+def checked_point(problem: Any, factor: Any) -> Point:
     """The point at a user's factor, where the objective must be finite."""
-    require_problem(problem)
-    W = problem._as_factor(factor)
+    program = free_program(problem)
+    W = as_factor(program, factor)
     if not np.isfinite(W).all():
         raise ValueError(f"The factor{place(~np.isfinite(W))} is not finite.")
-    point = problem._at(W)
+    point = program.at(W)
     if not math.isfinite(point.value):
         raise ValueError(f"The objective is {point.value} at this factor, so it has no derivatives there.")
     return point
@@ -53,22 +54,22 @@ class Local:
     """A point, turned to have orthogonal columns: only then does the Hessian's diagonal tell its scales."""
 
     def __init__(self, point: Point, rng: np.random.Generator) -> None:
-        self.problem, self.rng = point.problem, rng
-        self.rank = self.problem._rank(point.factor)
+        self.program, self.sides, self.rng = point.program, point.program.sides, rng
+        self.rank = point.rank
         terms = point.factor[:, : self.rank]
         self._squares, self._turn = np.linalg.eigh(terms.T @ terms)
-        self.point = self.problem._at(self._turned(point.factor, self._turn))
+        self.point = self.program.at(self._turned(point.factor, self._turn))
         self._terms = np.ascontiguousarray(self.point.factor[:, : self.rank])
 
     def _turned(self, W: Array, turn: Array) -> Array:
-        return np.hstack([W[:, : self.rank] @ turn, W[:, self.rank :]])
+        return self.sides.with_terms(W, self.sides.terms(W) @ turn)
 
     @cached_property
     def gradient_size(self) -> float:
         """Roughly the spectral norm of the gradient of f."""
-        G = self.point._evaluation.gradient_matrix()
+        G = self.point.evaluation.gradient_matrix()
         vector, size = self.rng.standard_normal((G.shape[1], 1)), 0.0
-        for multiply in (G._matmat, G._rmatmat) * _POWER_STEPS:
+        for multiply in (G.times, G.transpose_times) * _POWER_STEPS:
             vector = multiply(vector)
             size = float(np.linalg.norm(vector))
             vector = vector / (size or 1.0)
@@ -77,7 +78,7 @@ class Local:
     @cached_property
     def scales(self) -> Array:
         """For each variable, the size of the terms that make up the Hessian. Tolerances are shares of it."""
-        scales = np.abs(np.add(*self.point._diagonals()))
+        scales = np.abs(np.add(*self.point.diagonals()))
         scales[:, : self.rank] += self.gradient_size
         return np.where(scales > 0, scales, scales.max(initial=0) or 1.0)
 
@@ -85,42 +86,46 @@ class Local:
     def slope(self) -> float:
         """The gradient without units: its square is about the share of the objective that a step removes."""
         gradient = self.point.gradient
-        return math.sqrt(self.point._relative(float(np.vdot(gradient, gradient / self.scales))))
+        return math.sqrt(self.point.standing.relative(float(np.vdot(gradient, gradient / self.scales))))
 
     def eigenpairs(self, tol: float, count: int = 1, *, symmetries: bool = False) -> tuple[Eigenpairs, float]:
         """The Hessian's lowest pairs, and the size below which the first value counts as 0."""
         project = self._free if symmetries else self._across
         small = tol * self.scales
-        if self.problem.extra_columns:
+        if self.sides.extra_columns:
             # Only the ridge resists raising the rows' offsets and lowering the columns', and it is exact.
             small[:, -1] = np.where(self._ridge > 0, tol * self._ridge, small[:, -1])
-        pairs = lowest_pairs(self.point._hessian_vector, project, self.scales, small, self.rng, count)
+        pairs = lowest_pairs(self.point.hessian_vector, project, self.scales, small, self.rng, count)
         zero = float(np.vdot(small, pairs.vectors[0] ** 2)) if pairs.vectors else 0.0
         vectors = [self._turned(vector, self._turn.T) for vector in pairs.vectors]
         return Eigenpairs(pairs.values, vectors, pairs.error), zero
 
     def _free(self, D: Array) -> Array:
         """A copy of D, with 0 for the offsets that the problem does not have."""
-        D = D.copy()
-        if isinstance(self.problem, NuclearProblem) and self.problem._offsets:
-            D[:, -1] *= self.problem._offsets.free
-        return D
+        return (
+            self.sides.gather(*self.sides.factors(D, direction=True))
+            if self.sides.extra_columns
+            else D.copy()
+        )
 
     @cached_property
     def _ridge(self) -> Array:
         """The offsets' ridge, or 0 where it is lost in rounding."""
-        ridge = np.asarray(self.point._diagonals()[1])[:, -1]
+        ridge = np.asarray(self.point.diagonals()[1])[:, -1]
         return np.where(ridge > _DEAD * self.scales[:, -1], ridge, 0)
 
     @cached_property
     def unpenalised_sides(self) -> list[tuple[slice, slice]]:
         """If lam is 0, each side whose offsets have no ridge, paired with the other side."""
-        problem = self.problem
-        if not (isinstance(problem, NuclearProblem) and problem._offsets and problem.lam == 0):
+        sides = self.sides
+        if not (isinstance(sides, Pair) and self.program.lam == 0):
             return []
-        rows, cols = slice(problem.shape[0]), slice(problem.shape[0], None)
-        loose = problem._offsets.free & (self._ridge == 0)
-        return [(own, other) for own, other in ((rows, cols), (cols, rows)) if loose[own].all()]
+        halves = slice(sides.shape[0]), slice(sides.shape[0], None)
+        return [
+            (halves[k], halves[1 - k])
+            for k in (0, 1)
+            if sides.offsets[k] and not self._ridge[halves[k]].any()
+        ]
 
     @cached_property
     def _shifts(self) -> Array:
@@ -140,13 +145,11 @@ class Local:
 
     def _across_mixing(self, D: Array) -> Array:
         """The same, for the moves that mix the factor's columns."""
-        problem, D = self.problem, self._free(D)
+        program, sides, D = self.program, self.sides, self._free(D)
         along = D[:, : self.rank]
-        if isinstance(problem, NuclearProblem) and (
-            problem.lam == problem.balance == 0 or self.unpenalised_sides
-        ):
+        if isinstance(sides, Pair) and (program.lam == program.balance == 0 or self.unpenalised_sides):
             # Any (U T, -V T') is such a move. The nearest has U'U T + T V'V = U'A - B'V.
-            (U, V), (A, B) = problem._halves(self._terms), problem._halves(along)
+            (U, V), (A, B) = sides.halves(self._terms), sides.halves(along)
             (left, P), (right, Q) = np.linalg.eigh(U.T @ U), np.linalg.eigh(V.T @ V)
             T = P @ _divided(P.T @ (U.T @ A - B.T @ V) @ Q, left, right) @ Q.T
             A -= U @ T

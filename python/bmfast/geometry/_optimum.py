@@ -5,7 +5,8 @@ import numpy as np
 from .._certificate import Review
 from .._checks import Array
 from .._engine import Settings, Solution, Status, open_session, run
-from .._problems import Problem
+from .._program import Program
+from .._program._bound import bound_closes
 from ._eigen import lowest_pairs
 from ._local import Local, slack_error
 
@@ -13,38 +14,38 @@ from ._local import Local, slack_error
 _MARGIN = 1e-5
 
 
-def solved(problem: Problem, start: Array, tol: float, max_rank: int | None = None) -> Solution:
+def solved(program: Program, start: Array, tol: float, max_rank: int | None = None) -> Solution:
     with open_session(Settings(tol=tol, max_rank=max_rank)) as session:
-        return run(problem, session, init=start)
+        return run(program, session, init=start)
 
 
 def reference(local: Local, tol: float) -> Solution | None:
     """An optimum that is much more accurate than `tol`, if f is convex and one can be found."""
-    problem = local.problem
-    if not problem.f.convex:
+    program = local.program
+    if not program.f.convex:
         return None
-    best = solved(problem, local.point.factor, tol / 100)
+    best = solved(program, local.point.factor, tol / 100)
     return (
-        best if best.gap <= tol or (best.status == Status.STATIONARY and not problem._bound_closes) else None
+        best if best.gap <= tol or (best.status == Status.STATIONARY and not bound_closes(program)) else None
     )
 
 
 def rank_verdict(local: Local, best: Solution | None, tol: float) -> tuple[bool | None, str]:
     """Whether a point that is not optimal has too few columns to be so, if that can be known, and why."""
-    problem, rank = local.problem, local.rank
+    program, rank = local.program, local.rank
     if best is None:
-        cause = "No optimum was found" if problem.f.convex else "f is not convex"
+        cause = "No optimum was found" if program.f.convex else "f is not convex"
         return None, f"{cause}, so whether the rank is enough is not known."
-    narrow = best if best.rank <= rank else solved(problem, best.factor, tol, rank)
-    if local.point._relative(narrow.objective - best.objective) <= tol:
+    narrow = best if best.rank <= rank else solved(program, best.factor, tol, rank)
+    if local.point.standing.relative(narrow.objective - best.objective) <= tol:
         return (
             False,
             f"The rank is enough: the optimum is reached at rank {narrow.rank}.",
         )
     if sides := len(local.unpenalised_sides):  # free offsets can stand in for one term on each side
-        if problem.f.strong_convexity > 0 and best.rank - sides > rank:
+        if program.f.strong_convexity > 0 and best.rank - sides > rank:
             return True, f"The rank is too small: every optimum has rank {best.rank - sides} or more."
-    elif problem.f.strong_convexity > 0 or _is_unique(Local(problem._at(best.factor), local.rng), tol):
+    elif program.f.strong_convexity > 0 or _is_unique(Local(program.at(best.factor), local.rng), tol):
         return True, f"The rank is too small: the only optimum has rank {best.rank}."
     return None, (
         f"An optimum was found at rank {best.rank} and none at rank {rank}, but it may not be the only one."
@@ -63,13 +64,13 @@ def _slack_is_positive_outside(optimum: Local, tol: float) -> bool:
     scale = np.full((len(Q), 1), slack.magnitude or optimum.gradient_size or 1.0)
     pairs = lowest_pairs(slack.apply, lambda v: v - Q @ (Q.T @ v), scale, _MARGIN * scale, optimum.rng)
     lowest = float(pairs.values.min(initial=np.inf)) - pairs.error
-    exact_fit = optimum.point.objective - optimum.problem.f.infimum <= optimum.problem._floor
+    exact_fit = optimum.point.objective - optimum.program.f.infimum <= optimum.program.floor
     return lowest > 10 * slack_error(review) + _MARGIN * scale[0, 0] and not (exact_fit and pairs.vectors)
 
 
 def _curves_inside(optimum: Local) -> bool:
     """Whether <K, H[K]> > 0 for every K = U M V' with M symmetric."""
-    evaluation, rank = optimum.point._evaluation, optimum.rank
+    evaluation, rank = optimum.point.evaluation, optimum.rank
     U, V = evaluation.U[:, :rank], evaluation.V[:, :rank]
     left, right = U / np.linalg.norm(U, axis=0), np.linalg.norm(V, axis=0)
     still = np.zeros_like(evaluation.V)

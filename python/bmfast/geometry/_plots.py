@@ -7,7 +7,8 @@ import numpy as np
 from .._checks import Array, positive, whole_number
 from .._engine import Solution
 from .._figures import new_figure
-from .._problems import Point, Problem
+from .._program import Point, Problem
+from .._program._problems import as_direction
 from ._classify import Kind, classify
 from ._critical import critical_points, window
 from ._local import Local, checked_point
@@ -35,7 +36,7 @@ def plot_landscape(problem: Problem, *, limit: float | None = None, ax: Any = No
     ['optimal', 'strict saddle', 'local minimum']
     """
     limit, ax = window(problem, limit), _axes(ax)
-    _contours(ax, problem._at(np.zeros((2, 1))), np.eye(2)[:, :, None], limit, 81)
+    _contours(ax, problem.program.at(np.zeros((2, 1))), np.eye(2)[:, :, None], limit, 81)
     points = critical_points(problem, limit=limit)
     kinds = np.array([classify(problem, point).kind for point in points])
     for kind, (marker, size, colour) in _MARKS.items():
@@ -80,16 +81,16 @@ def plot_slice(
     point, ax = checked_point(problem, factor), _axes(ax)
     if directions is None:
         directions = Local(point, np.random.default_rng(0)).eigenpairs(10 * _TOL, 2)[0].vectors[:2]
-    plane = [point._as_direction(D) for D in directions]
+    plane = [as_direction(D, point.factor) for D in directions]
     if len(plane) != 2 or not all(0 < np.linalg.norm(D) < np.inf for D in plane):
         raise ValueError("A slice needs two directions, each finite and not 0.")
     plane = [D / np.linalg.norm(D) for D in plane]
     if limit is None:
-        terms = point.factor[:, : problem._rank(point.factor)]
+        terms = point.program.sides.terms(point.factor)
         limit = float(np.linalg.norm(terms, axis=0).max(initial=0)) or 1.0
     _contours(ax, point, np.array(plane), positive(limit, "limit"), 41 if point.factor.size < 10_000 else 15)
     ax.plot(0, 0, "o", mfc="white", mec="black")
-    first, second = (f"direction (curvature {point._hessian_form(D):.3g})" for D in plane)
+    first, second = (f"direction (curvature {point.hessian_form(D):.3g})" for D in plane)
     ax.set(xlabel=f"first {first}", ylabel=f"second {second}")
     return ax.figure
 
@@ -160,7 +161,7 @@ def _contours(ax: Any, point: Point, plane: Array, limit: float, steps: int) -> 
 
     ticks, (A, B) = np.linspace(-limit, limit, steps), plane
     with np.errstate(all="ignore"):
-        heights = [[point.problem._at(point.factor + s * A + t * B).value for s in ticks] for t in ticks]
+        heights = [[point.program.at(point.factor + s * A + t * B).value for s in ticks] for t in ticks]
     values = np.ma.masked_invalid(heights)
     # A quartic's far slopes would take all of evenly spaced levels, so each band covers an equal area.
     levels = np.unique(np.quantile(values.compressed(), np.linspace(0, 1, _LEVELS)))

@@ -9,7 +9,7 @@ import numpy as np
 from .._checks import Array
 from .._engine import Solution, Status
 from .._memory import require_memory
-from .._problems import NuclearProblem, Point, Problem, PSDProblem
+from .._program import NuclearProblem, Pair, Point, Problem
 from ._conditioning import Conditioning, conditioning
 from ._factors import padded, procrustes
 from ._local import Local, checked_point
@@ -119,10 +119,10 @@ def escape(
     guaranteed = (
         bool(condition.holds)
         and (problem.lam > 0 or not nuclear)
-        and point._relative(point.objective - best.objective) > _CRITICAL_TOL
+        and point.standing.relative(point.objective - best.objective) > _CRITICAL_TOL
         and Local(point, np.random.default_rng(0)).slope <= _CRITICAL_TOL
     )
-    return Escape(D, point._hessian_form(D) / size if size else 0.0, -rate, case, guaranteed)
+    return Escape(D, point.hessian_form(D) / size if size else 0.0, -rate, case, guaranteed)
 
 
 def lipschitz(
@@ -153,7 +153,7 @@ def lipschitz(
         return Lipschitz(math.inf, math.inf, math.inf, condition.exact)
     require_memory(32 * problem.size**2, f"The gradient of a {problem.size:,} x {problem.size:,} matrix")
     radius = math.sqrt(2 * max(point.objective - best.objective, 0) / alpha)
-    slack, values = np.linalg.eigvalsh(best._slack().matrix()), np.linalg.svd(U, compute_uv=False)
+    slack, values = np.linalg.eigvalsh(best.slack().matrix()), np.linalg.svd(U, compute_uv=False)
     sharp = 2 * np.abs(slack).max() + 4 * beta * values.max(initial=0) ** 2 + 6 * beta * radius
     reach = np.linalg.norm(U) + radius / (_C * values.min()) if values.size else math.inf
     bound = 2 * beta * radius + 2 * np.linalg.norm(slack) + 4 * beta * reach**2
@@ -165,19 +165,19 @@ def _setting(
 ) -> tuple[Point, Point, Conditioning]:
     """The point, the optimum with no spare column, and the constants."""
     point = checked_point(problem, factor)
-    weighted = isinstance(problem, NuclearProblem) and (problem._penalties != 1).any()
-    if weighted or problem.extra_columns or not isinstance(problem, PSDProblem | NuclearProblem):
+    program, sides = point.program, point.program.sides
+    if sides.extra_columns or (isinstance(sides, Pair) and not sides.is_plain):
         raise ValueError(
             "The theorems cover the two plain programs, without offsets or weighted penalties. "
             "For a completion, fit with offsets=False and count_weighting=0."
         )
     negligible = _UNRESOLVED if optimum is None or isinstance(optimum, Solution) else _NEGLIGIBLE
     if optimum is None:
-        optimum = solved(problem, point.factor, _OPTIMUM_TOL)
+        optimum = solved(program, point.factor, _OPTIMUM_TOL)
         if optimum.status not in (Status.CERTIFIED, Status.STATIONARY):
             raise ValueError(f"The convex program's optimum was not found. {optimum.message}")
     W = checked_point(problem, (optimum.U, optimum.V) if isinstance(optimum, Solution) else optimum).factor
-    W = problem._canonical(W)
+    W = program.sides.canonical(W)
     squares = np.linalg.norm(W, axis=0) ** 2
-    best = problem._at(np.ascontiguousarray(W[:, squares > negligible * squares.max(initial=0)]))
+    best = program.at(np.ascontiguousarray(W[:, squares > negligible * squares.max(initial=0)]))
     return point, best, condition or conditioning(problem, max(point.factor.shape[1], 1))

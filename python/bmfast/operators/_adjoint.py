@@ -9,13 +9,28 @@ from .._checks import Array
 
 
 class Adjoint(LinearOperator):
-    """A SciPy linear operator G. A subclass writes `_matmat` (G X) and `_rmatmat` (G' X).
+    """A SciPy linear operator G. A subclass writes `times` and `transpose_times`, which check nothing.
 
     The certificate works with G' diag(scale) G on the shorter side: with G if it is tall, else with G'.
     """
 
     def __init__(self, shape: tuple[int, int]) -> None:
         super().__init__(np.float64, shape)
+
+    def times(self, X: Array) -> Array:
+        raise NotImplementedError
+
+    def transpose_times(self, X: Array) -> Array:
+        raise NotImplementedError
+
+    def _matmat(self, X: Array) -> Array:
+        return self.times(X)
+
+    def _rmatmat(self, X: Array) -> Array:
+        return self.transpose_times(X)
+
+    def _rmatvec(self, x: Array) -> Array:
+        return self.transpose_times(x.reshape(-1, 1))
 
     @property
     def wide(self) -> bool:
@@ -24,15 +39,17 @@ class Adjoint(LinearOperator):
     def toarray(self) -> Array:
         """G itself."""
         identity = np.eye(min(self.shape))
-        return self._rmatmat(identity).T if self.wide else self._matmat(identity)
+        return self.transpose_times(identity).T if self.wide else self.times(identity)
 
     def to_long(self, block: Array) -> Array:
         """Map vectors from the shorter side to the longer."""
-        return self._rmatmat(block) if self.wide else self._matmat(block)
+        return self.transpose_times(block) if self.wide else self.times(block)
+
+    def to_short(self, block: Array) -> Array:
+        return self.times(block) if self.wide else self.transpose_times(block)
 
     def gram_product(self, scale: Array, block: Array) -> Array:
-        middle = scale[:, None] * self.to_long(block)
-        return self._matmat(middle) if self.wide else self._rmatmat(middle)
+        return self.to_short(scale[:, None] * self.to_long(block))
 
     def gram_matrix(self, scale: Array) -> Array:
         size = min(self.shape)
@@ -45,6 +62,27 @@ class Adjoint(LinearOperator):
         return min(self.shape) / 4
 
 
+class Symmetric(Adjoint):
+    """A G that equals its (conjugate) transpose, so that a PSD program's slack is G plus a diagonal."""
+
+    magnitude = 0.0  # of the terms that cancel in its products, if that is known
+
+    def transpose_times(self, X: Array) -> Array:
+        return self.times(X)
+
+    def shifted_times(self, X: Array, shift: Array | float) -> Array:
+        """(G + diag(shift)) X, for a shift that is a column or one number."""
+        return self.times(X) + shift * X
+
+    def banded(self, shift: Array | float) -> Array | None:
+        """G + diag(shift), in some order, in LAPACK's lower band storage; or None if it is too wide."""
+        return None
+
+    def dense_cost(self) -> float:
+        """The time of `toarray`, which must make a new array, counted in products with one vector."""
+        return self.shape[0] / 4
+
+
 class Stored(Adjoint):
     """An adjoint that is held as an array, a sparse matrix or any SciPy linear operator."""
 
@@ -52,10 +90,10 @@ class Stored(Adjoint):
         super().__init__(matrix.shape)
         self.matrix = matrix
 
-    def _matmat(self, X: Array) -> Array:
+    def times(self, X: Array) -> Array:
         return self.matrix @ X
 
-    def _rmatmat(self, X: Array) -> Array:
+    def transpose_times(self, X: Array) -> Array:
         return self.matrix.T @ X
 
     def toarray(self) -> Array:

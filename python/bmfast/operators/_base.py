@@ -34,9 +34,9 @@ class Operator(ABC):
 
     def adjoint(self, z: Any) -> LinearOperator:
         """The n x m matrix sum of z[k] A[k], as a SciPy linear operator."""
-        return as_adjoint(self.apply_adjoint(self._measurements(z, "z")))
+        return as_adjoint(self.apply_adjoint(self.checked_measurements(z, "z")))
 
-    def _measurements(self, values: Any, name: str, *, finite: bool = False) -> Array:
+    def checked_measurements(self, values: Any, name: str, *, finite: bool = False) -> Array:
         """One value for each measurement, as a vector."""
         array = real_array(values, name, finite=finite)
         if array.shape not in self._accepted_shapes():

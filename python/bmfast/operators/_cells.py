@@ -20,31 +20,31 @@ if TYPE_CHECKING:
 class Cells(Operator):
     """An operator with a compiled layout, whose rows are the matrix's longer side."""
 
-    _layout: Layout
+    layout: Layout
 
-    def _orient(self, rows: Any, cols: Any) -> tuple[Any, Any]:
+    def orient(self, rows: Any, cols: Any) -> tuple[Any, Any]:
         """Swap a pair from the matrix's order to the layout's, or back."""
         return (cols, rows) if self.shape[0] < self.shape[1] else (rows, cols)
 
     @abstractmethod
-    def _arrange(self, values: Array) -> Array:
+    def arrange(self, values: Array) -> Array:
         """One value for each measurement, put in the layout's order."""
 
     @abstractmethod
-    def _restore(self, values: Array) -> Array:
-        """The inverse of `_arrange`."""
+    def restore(self, values: Array) -> Array:
+        """The inverse of `arrange`."""
 
-    def _products(self, U: Array, V: Array) -> Array:
+    def products(self, U: Array, V: Array) -> Array:
         """U V' at the cells, in the layout's order."""
         out = np.empty(self.size)
-        self._layout.products(*self._orient(U, V), out, thread_count())
+        self.layout.products(*self.orient(U, V), out, thread_count())
         return out
 
     def apply(self, U: Array, V: Array) -> Array:
-        return self._restore(self._products(U, V))
+        return self.restore(self.products(U, V))
 
     def apply_adjoint(self, z: Array) -> Adjoint:
-        return CellMatrix(self, self._arrange(z))
+        return CellMatrix(self, self.arrange(z))
 
 
 class Entries(Cells):
@@ -62,7 +62,7 @@ class Entries(Cells):
     array([4., 6.])
     """
 
-    _layout: Sparse
+    layout: Sparse
 
     def __init__(self, rows: Any, cols: Any, shape: tuple[int, int]) -> None:
         super().__init__(shape, np.size(rows))
@@ -73,32 +73,32 @@ class Entries(Cells):
             16 * max(self.shape) + 8 * self.size, f"A {self.shape[0]:,} x {self.shape[1]:,} matrix"
         )
         self._order: Array = np.empty(self.size, np.int32 if self.size < 2**31 else np.int64)
-        long, short = self._orient(rows, cols)
-        self._layout = kernels.cells.Sparse(max(self.shape), min(self.shape), long, short, self._order)
+        long, short = self.orient(rows, cols)
+        self.layout = kernels.cells.Sparse(max(self.shape), min(self.shape), long, short, self._order)
 
-    def _first_repeat(self) -> tuple[int, int] | None:
+    def first_repeat(self) -> tuple[int, int] | None:
         """The positions of two measurements of one cell, if there are any."""
-        k = self._layout.first_repeat()
+        k = self.layout.first_repeat()
         return None if k < 0 else (int(self._order[k - 1]), int(self._order[k]))
 
-    def _sorted_cells(self) -> tuple[Array, Array]:
+    def sorted_cells(self) -> tuple[Array, Array]:
         """The rows and columns of the cells, in the layout's order."""
-        long = np.repeat(np.arange(max(self.shape), dtype=np.int32), np.diff(self._layout.starts))
-        return self._orient(long, self._layout.columns)
+        long = np.repeat(np.arange(max(self.shape), dtype=np.int32), np.diff(self.layout.starts))
+        return self.orient(long, self.layout.columns)
 
-    def _arrange(self, values: Array) -> Array:
+    def arrange(self, values: Array) -> Array:
         out = np.empty(self.size, values.dtype)
         for k in range(0, self.size, 2**20):  # in pieces, because indexing widens the positions to 64 bits
             out[k : k + 2**20] = values[self._order[k : k + 2**20]]
         return out
 
-    def _restore(self, values: Array) -> Array:
+    def restore(self, values: Array) -> Array:
         out = np.empty_like(values)
         out[self._order] = values
         return out
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Entries, (*map(self._restore, self._sorted_cells()), self.shape)
+        return Entries, (*map(self.restore, self.sorted_cells()), self.shape)
 
 
 class Identity(Cells):
@@ -110,12 +110,12 @@ class Identity(Cells):
     array([1., 2., 2., 4.])
     """
 
-    _layout: Dense
+    layout: Dense
 
     def __init__(self, shape: tuple[int, int]) -> None:
         super().__init__(shape, 0)
         self.size = self.shape[0] * self.shape[1]
-        self._layout = kernels.cells.Dense(max(self.shape), min(self.shape))
+        self.layout = kernels.cells.Dense(max(self.shape), min(self.shape))
 
     def apply(self, U: Array, V: Array) -> Array:
         require_memory(16 * self.size, f"A dense {self.shape[0]:,} x {self.shape[1]:,} matrix")
@@ -124,13 +124,13 @@ class Identity(Cells):
     def _accepted_shapes(self) -> list[tuple[int, ...]]:
         return [self.shape, (self.size,)]
 
-    def _arrange(self, values: Array) -> Array:
+    def arrange(self, values: Array) -> Array:
         matrix = values.reshape(self.shape)
-        return self._orient(matrix, matrix.T)[0].flatten()
+        return self.orient(matrix, matrix.T)[0].flatten()
 
-    def _restore(self, values: Array) -> Array:
-        matrix = values.reshape(self._layout.rows, self._layout.cols)
-        return self._orient(matrix, matrix.T)[0].ravel()
+    def restore(self, values: Array) -> Array:
+        matrix = values.reshape(self.layout.rows, self.layout.cols)
+        return self.orient(matrix, matrix.T)[0].ravel()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Identity, (self.shape,)
@@ -141,7 +141,7 @@ class CellMatrix(Adjoint):
 
     def __init__(self, cells: Cells, z: Array) -> None:
         super().__init__(cells.shape)
-        self.layout, self.z = cells._layout, z
+        self.layout, self.z = cells.layout, z
 
     def _multiply(self, X: Any, to_long: bool) -> Array:
         if np.iscomplexobj(X):
@@ -155,10 +155,10 @@ class CellMatrix(Adjoint):
             layout.multiply(self.z, block, None, None, out, thread_count())
         return out
 
-    def _matmat(self, X: Array) -> Array:
+    def times(self, X: Array) -> Array:
         return self._multiply(X, not self.wide)
 
-    def _rmatmat(self, X: Array) -> Array:
+    def transpose_times(self, X: Array) -> Array:
         return self._multiply(X, self.wide)
 
     def gram_product(self, scale: Array, block: Array) -> Array:

@@ -20,14 +20,14 @@ Pair = tuple[Array, Array]
 class Fused(Operator):
     """`Middle` is described in cpp/kernels/sensing.h."""
 
-    _fuses_losses = True
+    fuses_losses = True
 
     @abstractmethod
-    def _gradients(self, factors: Pair, middle: Middle) -> tuple[Adjoint, Pair | None]:
+    def fused_gradients(self, factors: Pair, middle: Middle) -> tuple[Adjoint, Pair | None]:
         """G for the middle's loss, and G V and G' U if the same pass yields them."""
 
     @abstractmethod
-    def _hessian_vector(self, factors: Pair, along: Pair, G: Adjoint, second: Array) -> Pair:
+    def fused_hessian_vector(self, factors: Pair, along: Pair, G: Adjoint, second: Array) -> Pair:
         """G B + H[K] V and G' A + H[K]' U, with K = A V' + U B'."""
 
 
@@ -51,11 +51,11 @@ class OnCells(Fused):
     def apply_adjoint(self, z: Array) -> Adjoint:
         return self._adjoint_after(None, (None, None, z, None))
 
-    def _gradients(self, factors: Pair, middle: Middle) -> tuple[Adjoint, Pair | None]:
+    def fused_gradients(self, factors: Pair, middle: Middle) -> tuple[Adjoint, Pair | None]:
         return self._adjoint_after(factors, middle), None
 
-    def _hessian_vector(self, factors: Pair, along: Pair, G: Adjoint, second: Array) -> Pair:
+    def fused_hessian_vector(self, factors: Pair, along: Pair, G: Adjoint, second: Array) -> Pair:
         (U, V), (A, B) = factors, along
         middle = None, None, second, np.empty((1, self.size))
         HK = self._adjoint_after((np.hstack([A, U]), np.hstack([V, B])), middle)
-        return G._matmat(B) + HK._matmat(V), G._rmatmat(A) + HK._rmatmat(U)
+        return G.times(B) + HK.times(V), G.transpose_times(A) + HK.transpose_times(U)

@@ -67,12 +67,12 @@ class RankOne(Fused):
     def apply_adjoint(self, z: Array) -> Adjoint:
         return _Outer(self._left, z.copy(), self._right)
 
-    def _gradients(self, factors: Pair, middle: Middle) -> tuple[Adjoint, Pair | None]:
+    def fused_gradients(self, factors: Pair, middle: Middle) -> tuple[Adjoint, Pair | None]:
         products, terms = self._products(factors, middle, None, self._mirrored(factors)), middle[3]
         assert terms is not None
         return self.apply_adjoint(terms[2]), products
 
-    def _hessian_vector(self, factors: Pair, along: Pair, G: Adjoint, second: Array) -> Pair:
+    def fused_hessian_vector(self, factors: Pair, along: Pair, G: Adjoint, second: Array) -> Pair:
         assert isinstance(G, _Outer)
         (U, V), (A, B) = factors, along
         middle = None, None, second, np.empty((1, self.size))
@@ -88,8 +88,8 @@ class _Outer(Adjoint):
         super().__init__((left.shape[1], right.shape[1]))
         self.left, self.z, self.right = left, z, right
 
-    def _matmat(self, X: Array) -> Array:
+    def times(self, X: Array) -> Array:
         return self.left.T @ (self.z[:, None] * (self.right @ X))
 
-    def _rmatmat(self, X: Array) -> Array:
+    def transpose_times(self, X: Array) -> Array:
         return self.right.T @ (self.z[:, None] * (self.left @ X))

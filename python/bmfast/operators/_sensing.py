@@ -44,7 +44,7 @@ class Sensing(OnCells):
         super().__init__(shape, whole_number(rows.shape[0], "The number of measurements", 1))
         kind = _Linear if isinstance(rows, LinearOperator) else _Sparse if sparse.issparse(rows) else _Dense
         self._rows = kind(rows, self.shape)
-        self._fuses_losses = kind is not _Linear
+        self.fuses_losses = kind is not _Linear
 
     @classmethod
     def gaussian(cls, shape: tuple[int, int], size: int, *, seed: int = 0) -> Self:

@@ -6,20 +6,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks import Array
-from .._problems import NuclearProblem, Problem
-from ._base import Goal, Outcome, Solver
+from .._program import Pair, Program
+from .._program._starts import is_finite
+from ._base import Goal, Outcome, Solver, Stall, momentum
 from ._sweeps import Sweeps
 
+# The counts of sweeps and spares were tuned on MovieLens and on synthetic ratings.
 _MARGINS_AFTER = 8  # sweeps; a problem that needs fewer is better solved exactly
 _PROJECT_AFTER = 40  # sweeps; before that, idle motion is small beside the error
-_LEAST_SPARES = 3
+_FIRST_SPARES, _LEAST_SPARES = 4, 3
+_COLUMNS_AT_ONCE = 8  # in the widest kernels, so that filling up to a multiple costs nothing
+_SINGLE_ACCURACY = 5e-7  # a few rounding errors of float32
+_TERMS_A_SPARE = 16
+_GAP_MARGIN = 0.85  # of the aim, since a proof also pays for eigenvalues that the terms do not see
+_FAR_INSIDE = 1e-3  # of the aim: if the gap is still open at this accuracy, a direction is missing
+_VALUE_NOISE = 1e-6  # of a value that was summed in float32
 _TIDY_EVERY = 5  # sweeps between rebalancings
 _PATIENCE = 60  # sweeps without a lower value or a smaller step that count as a stall
 
 
-def alternates(problem: Problem) -> bool:
-    """Whether the problem separates into rows, each with a compiled loss."""
-    return isinstance(problem, NuclearProblem) and problem.f._cells is not None
+def alternates(program: Program) -> bool:
+    """Whether the program separates into rows, each with a compiled loss."""
+    return isinstance(program.sides, Pair) and program.f.on_cells is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,42 +43,43 @@ class Alternating(Solver):
         Sweeps, over the whole solve.
     """
 
-    _takes_spares = True
+    takes_spares = True
 
-    def _improve(self, problem: Problem, factor: Array, goal: Goal) -> Outcome:
-        if not (isinstance(problem, NuclearProblem) and alternates(problem)):
+    def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
+        if not alternates(program):
             raise ValueError(
                 "The alternating solver needs a NuclearProblem on Entries or Identity, with a compiled"
                 " loss and no constraints. Leave solver unset, or pass bmfast.solvers.LBFGS()."
             )
         done = 0
-        if _single_precision_suffices(problem, goal):
-            outcome = _run(Sweeps(problem, factor, np.float32), goal, 0)
+        if _single_precision_suffices(program, goal):
+            outcome = _run(Sweeps(program, factor, np.float32), goal, 0)
             if not outcome.stalled:
                 return outcome
             done, factor = (
                 outcome.iterations,
-                outcome.factor if problem._is_finite(outcome.factor) else factor,
+                outcome.factor if is_finite(program, outcome.factor) else factor,
             )
-        return _run(Sweeps(problem, factor, np.float64), goal, done)
+        return _run(Sweeps(program, factor, np.float64), goal, done)
+
+    def with_spares(self, program: Program, rank: int, found: int, block: int) -> int:
+        """A short search misses shallow directions, but sweeps turn spare columns towards them."""
+        count = max(min(block - 2, 2 * found + _FIRST_SPARES), 1)
+        return count + -(rank + count + 2 * program.sides.extra_columns) % _COLUMNS_AT_ONCE
 
 
-def _single_precision_suffices(problem: NuclearProblem, goal: Goal) -> bool:
-    assert problem.f._cells
-    return (
-        problem.lam > 0
-        and goal.accuracy > 5e-7
-        and not problem._team.max(int(not problem.f._cells.fits_float32))
-    )
+def _single_precision_suffices(program: Program, goal: Goal) -> bool:
+    rough = program.lam > 0 and goal.accuracy > _SINGLE_ACCURACY
+    return rough and not program.sides.team.max(int(not program.f.on_cells.fits_float32))
 
 
 def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
     noise = 8 * float(np.finfo(sweeps.dtype).eps)
     patience = _PATIENCE if sweeps.dtype is np.float64 else _PATIENCE // 3
-    streak, last_gain, best_accuracy, best_value, previous = 0, done, math.inf, math.inf, math.inf
+    streak, stall, previous = 0, Stall(patience), math.inf
     iteration, next_tidy, keeper = done, done + 2, _Keeper(sweeps, goal)
     while True:
-        value, decrement, overshot = sweeps.sweep(streak / (streak + 3))
+        value, decrement, overshot = sweeps.sweep(momentum(streak))
         iteration += 1
         accuracy = goal.measure(decrement, value)
         if not math.isfinite(value + decrement):
@@ -81,26 +90,20 @@ def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
             continue
         streak = 0 if overshot or value > previous * (1 + noise) else streak + 1
         previous = value
-        if accuracy < 0.9 * best_accuracy or value < best_value * (1 - noise):
-            last_gain, best_accuracy, best_value = (
-                iteration,
-                min(accuracy, best_accuracy),
-                min(value, best_value),
-            )
-        stalled = iteration - last_gain > patience
+        stall.record(value, accuracy, noise * value)
+        stalled = bool(stall)
         spent = stalled or goal.ends(math.inf, value, iteration)
         accurate = accuracy <= goal.accuracy
         if spent or iteration >= next_tidy or (accurate and not keeper.roomy):
             keeper.examine(value, accuracy, iteration)
             if spent or (accurate and keeper.content):
                 sweeps.resize(np.where(keeper.plan.faded, 0.0, 1.0), keeper.plan.margins)
-                return Outcome(
-                    sweeps.factor(), accuracy, iteration, stalled, True, keeper.roomy, keeper.closed
-                )
+                factor = sweeps.factor()
+                return Outcome(factor, accuracy, iteration, stalled, True, keeper.roomy, keeper.closed)
             keeper.tidy(may_drop=iteration - done > _TIDY_EVERY + 1)
             previous, next_tidy = math.inf, iteration + _TIDY_EVERY
             if not keeper.plan.settled:
-                best_accuracy = math.inf
+                stall.best_accuracy = math.inf
 
 
 class _Keeper:
@@ -113,7 +116,9 @@ class _Keeper:
 
     def examine(self, value: float, accuracy: float, iteration: int) -> None:
         sweeps, goal = self.sweeps, self.goal
-        if value > self.last_value * (1 + goal.gap + 1e-6):  # resizing many terms at once can overshoot
+        if value > self.last_value * (
+            1 + goal.gap + _VALUE_NOISE
+        ):  # resizing many terms at once can overshoot
             self.daring /= 2
         self.last_value, scale = value, max(value, goal.floor)
         self.terms = terms = sweeps.balance(project=goal.spent + iteration >= _PROJECT_AFTER)
@@ -122,17 +127,19 @@ class _Keeper:
             margins = terms.margins(goal.gap / 2, scale)
         self.plan = terms.plan(margins, self.daring)
         # Spare terms show that the rank is enough, so the round may as well go on until a proof can succeed.
-        roomy = goal.gap > 0 and (self.plan.spare.any() or sweeps.rank == sweeps.problem._full_rank)
-        self.successes = self.successes + 1 if roomy and terms.gap(scale) <= 0.85 * goal.gap else 0
+        roomy = goal.gap > 0 and (self.plan.spare.any() or sweeps.rank == min(sweeps.sides.shape))
+        self.successes = self.successes + 1 if roomy and terms.gap(scale) <= _GAP_MARGIN * goal.gap else 0
         self.closed = self.successes >= (1 if self.plan.settled else 2)
-        self.content = self.closed or not roomy or accuracy < 1e-3 * goal.gap
+        self.content = self.closed or not roomy or accuracy < _FAR_INSIDE * goal.gap
         self.roomy = bool(roomy)
 
     def tidy(self, *, may_drop: bool) -> None:
         sweeps, plan = self.sweeps, self.plan
         if may_drop:
             # The least promising spares, and only whole vectors of them, since the rest cost nothing.
-            kept = sweeps.used - np.count_nonzero(plan.spare) + max(_LEAST_SPARES, sweeps.rank // 16)
+            kept = (
+                sweeps.used - np.count_nonzero(plan.spare) + max(_LEAST_SPARES, sweeps.rank // _TERMS_A_SPARE)
+            )
             count = max(0, sweeps.used - -(-kept // sweeps.lanes) * sweeps.lanes)
             plan.scales[np.argsort(np.where(plan.spare, -self.terms.slack.diagonal(), np.inf))[:count]] = 0
         sweeps.resize(plan.scales, plan.margins)

@@ -13,7 +13,9 @@ from typing import ClassVar
 import numpy as np
 
 from .._checks import Array, whole_number
-from .._problems import Point, Problem
+from .._program import Point, Program
+
+_BETTER = 0.9  # an accuracy must fall to this share of the best so far to count as progress
 
 
 @dataclass(frozen=True)
@@ -60,24 +62,50 @@ class Outcome:
 class Solver(ABC):
     max_iterations: int = 100_000
     # Whether to begin at a random factor instead of growing from 0 along the slack's eigenvectors.
-    _random_start: ClassVar[bool] = False
+    starts_at_random: ClassVar[bool] = False
     # Whether it turns spare columns towards directions of descent, and drops those that find none.
-    _takes_spares: ClassVar[bool] = False
+    takes_spares: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         whole_number(self.max_iterations, "max_iterations", 1)
 
     @abstractmethod
-    def _improve(self, problem: Problem, factor: Array, goal: Goal) -> Outcome:
+    def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
         """Lower the value at the factor's rank, leaving `factor` itself unchanged."""
 
+    def with_spares(self, program: Program, rank: int, found: int, block: int) -> int:
+        """How many columns to add, spares included, after a search for `block` directions has found some."""
+        return found
 
-def inner(A: Array, B: Array) -> float:
-    return float(np.vdot(A, B).real)
+
+class Stall:
+    """Tells when `patience` iterations have brought neither a lower value nor a better accuracy."""
+
+    def __init__(self, patience: int) -> None:
+        self.patience, self.waited = patience, 0
+        self.best_accuracy = self.best_value = math.inf
+
+    def record(self, value: float, accuracy: float, noise: float) -> None:
+        """`noise` is the value's rounding error."""
+        self.waited += 1
+        if accuracy < _BETTER * self.best_accuracy or value < self.best_value - noise:
+            self.waited = 0
+            self.best_accuracy, self.best_value = (
+                min(accuracy, self.best_accuracy),
+                min(value, self.best_value),
+            )
+
+    def __bool__(self) -> bool:
+        return self.waited > self.patience
+
+
+def momentum(streak: int) -> float:
+    """Nesterov's, after this many iterations without a restart."""
+    return streak / (streak + 3)
 
 
 def diagonal(point: Point) -> Array:
     """A positive stand-in for the Hessian's diagonal."""
-    total = np.abs(np.add(*point._diagonals()))
+    total = np.abs(np.add(*point.diagonals()))
     largest = total.max(axis=0, initial=0)
     return np.where(largest > 0, np.maximum(total, 1e-12 * largest), largest.max(initial=0) or 1.0)

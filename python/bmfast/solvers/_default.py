@@ -1,10 +1,10 @@
-"""The solver that measures fastest for each kind of problem."""
+"""The solver that measures fastest for each kind of program."""
 
-from .._problems import Problem
+from .._program import Program
 from ._alternating import Alternating, alternates
 from ._base import Solver
 from ._lbfgs import LBFGS
 
 
-def default_solver(problem: Problem) -> Solver:
-    return Alternating() if alternates(problem) else LBFGS()
+def default_solver(program: Program) -> Solver:
+    return Alternating() if alternates(program) else LBFGS()

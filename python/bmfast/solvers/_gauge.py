@@ -9,32 +9,29 @@ from typing import NamedTuple
 import numpy as np
 
 from .._checks import Array
-from .._problems._factors import balancing
-from .._team import ALONE, Team
+from .._program._factors import balancing
+from .._program._ridge import Ridge
 
 
 class Grams(NamedTuple):
-    """F' diag(w) F for one side's factor F, under the weights of its penalty and, with offsets, its ridge."""
+    """The Gram matrices of one side's factor, under its penalty and, with offsets, under their ridge."""
 
     penalty: Array
     ridge: Array | None
 
     @classmethod
-    def of(cls, factor: Array, used: int, weights: Array, offsets: bool, team: Team = ALONE) -> "Grams":
-        def gram(w: Array) -> Array:
-            even = (w == w[0]).all()
-            scaled = factor if even else np.sqrt(w)[:, None] * factor
-            return team.sum((scaled.T @ scaled)[:used, :used].astype(float) * (float(w[0]) if even else 1.0))
-
-        return cls(gram(weights[0]), gram(weights[1]) if offsets else None)
+    def of(cls, factor: Array, used: int, penalty: Ridge, offsets: Ridge | None) -> "Grams":
+        return cls(
+            penalty.gram(factor)[:used, :used], offsets.gram(factor)[:used, :used] if offsets else None
+        )
 
 
-def best_gauge(long: Grams, short: Grams, lams: Array, intercept: float) -> tuple[Array, Array, Array]:
+def best_gauge(long: Grams, short: Grams, lams: Array, center: float) -> tuple[Array, Array, Array]:
     """Matrices to multiply [U a 1] and [V 1 b] by, and the terms' sizes. `lams` is each term's penalty."""
     used, rank = len(long.penalty), len(lams)
     Tu, Tv = np.eye(used), np.eye(used)
     if short.ridge is not None:
-        _shift(Tu, Tv, long.penalty, short.ridge, rank + 1, lams, intercept)
+        _shift(Tu, Tv, long.penalty, short.ridge, rank + 1, lams, center)
     if long.ridge is not None:
         _shift(Tv, Tu, short.penalty, long.ridge, rank, lams, 0.0)
     left, right = Tu[:, :rank], Tv[:, :rank]
@@ -43,7 +40,7 @@ def best_gauge(long: Grams, short: Grams, lams: Array, intercept: float) -> tupl
 
 
 def _shift(
-    own: Array, other: Array, penalty: Array, ridge: Array, place: int, lams: Array, intercept: float
+    own: Array, other: Array, penalty: Array, ridge: Array, place: int, lams: Array, center: float
 ) -> None:
     """Add the best constant to each of one factor's columns, and take the change out of the other's offsets.
 
@@ -51,7 +48,7 @@ def _shift(
     """
     rank = len(lams)
     ones, terms = own[:, place], other[:, :rank]
-    offsets = other[:, place] - intercept * other[:, 2 * rank + 1 - place]
+    offsets = other[:, place] - center * other[:, 2 * rank + 1 - place]
     if not (lams.any() or ridge.any()):  # with no penalty at all, centre the columns
         lams = np.ones(rank)
     matrix = terms.T @ ridge @ terms + (ones @ penalty @ ones) * np.diag(lams)

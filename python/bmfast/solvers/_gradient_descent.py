@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 from .._checks import Array, positive
-from .._problems import Point, Problem
-from ._base import Goal, Outcome, Solver, inner
+from .._program import Point, Program
+from .._program._factors import inner
+from ._base import Goal, Outcome, Solver
 from ._line_search import line_search
 from ._progress import Progress
 
@@ -33,16 +34,16 @@ class GradientDescent(Solver):
     """
 
     step: float | None = None
-    _random_start = True
+    starts_at_random = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.step is not None:
             positive(self.step, "step")
 
-    def _improve(self, problem: Problem, factor: Array, goal: Goal) -> Outcome:
+    def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
         progress = Progress(goal, PATIENCE)
-        progress.record(problem._at(factor))
+        progress.record(program.at(factor))
         length = self._first_length(progress)
         while not (progress.accurate or progress.spent):
             found = self._descend(progress.point, length)
@@ -69,10 +70,10 @@ class GradientDescent(Solver):
 
 
 def _fixed_step(point: Point, length: float) -> tuple[Point, float] | None:
-    problem = point.problem
+    program = point.program
     for _ in range(200):
-        trial = problem._at(problem._retract(point.factor - length * point.gradient))
-        if trial.value <= point.value + 1e-14 * point._magnitude:
+        trial = program.at(program.manifold.retract(point.factor - length * point.gradient))
+        if trial.value <= point.value + 1e-14 * point.magnitude:
             return trial, length
         length /= 2
     return None

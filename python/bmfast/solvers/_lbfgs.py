@@ -4,8 +4,9 @@ from collections import deque
 from dataclasses import dataclass
 
 from .._checks import Array, whole_number
-from .._problems import Problem
-from ._base import Goal, Outcome, Solver, inner
+from .._program import Program
+from .._program._factors import inner
+from ._base import Goal, Outcome, Solver
 from ._line_search import line_search
 from ._progress import Progress
 
@@ -37,9 +38,9 @@ class LBFGS(Solver):
         super().__post_init__()
         whole_number(self.memory, "memory", 1)
 
-    def _improve(self, problem: Problem, factor: Array, goal: Goal) -> Outcome:
+    def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
         progress = Progress(goal, _PATIENCE)
-        progress.record(problem._at(factor))
+        progress.record(program.at(factor))
         pairs: deque[tuple[Array, Array, float]] = deque(maxlen=self.memory)
         while not (progress.accurate or progress.spent):
             point = progress.point

@@ -3,8 +3,8 @@
 import math
 
 from .._checks import Array
-from .._problems import Point
-from ._base import inner
+from .._program import Point
+from .._program._factors import inner
 
 _SUFFICIENT = 1e-4
 _NOISE = 1e-13  # of a value, relative to its size
@@ -12,12 +12,12 @@ _NOISE = 1e-13  # of a value, relative to its size
 
 def line_search(point: Point, direction: Array, length: float = 1.0) -> tuple[Point, float] | None:
     """A lower point along a direction of descent and the step's length, or None if none is found."""
-    problem, slope = point.problem, inner(point.gradient, direction)
+    program, slope = point.program, inner(point.gradient, direction)
     if not slope < 0:
         return None
     best = None
     for _ in range(50):
-        trial = problem._at(problem._retract(point.factor + length * direction))
+        trial = program.at(program.manifold.retract(point.factor + length * direction))
         change = trial.value - point.value
         if not math.isfinite(change):  # outside the domain
             if best:
@@ -25,7 +25,7 @@ def line_search(point: Point, direction: Array, length: float = 1.0) -> tuple[Po
             length /= 4
             continue
         new_slope = inner(trial.gradient, direction)
-        if abs(change) <= _NOISE * point._magnitude:
+        if abs(change) <= _NOISE * point.magnitude:
             change = length * (slope + new_slope) / 2  # the slopes still have digits left
         if change <= _SUFFICIENT * length * slope and (not best or trial.value <= best[0].value):
             best = trial, length

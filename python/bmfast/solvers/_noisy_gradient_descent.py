@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from .._certificate._search import gaussian
 from .._checks import Array, positive
-from .._problems import Point, Problem
-from ._base import Goal, Outcome, inner
+from .._program import Point, Program
+from .._program._factors import gaussian, inner
+from ._base import Goal, Outcome
 from ._gradient_descent import PATIENCE, GradientDescent
 from ._progress import Progress
 
@@ -46,9 +46,9 @@ class NoisyGradientDescent(GradientDescent):
                 f"noise must be at most 0.5, or the pushes outweigh the steps; it is {self.noise}."
             )
 
-    def _improve(self, problem: Problem, factor: Array, goal: Goal) -> Outcome:
+    def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
         progress = Progress(goal, PATIENCE)
-        progress.record(problem._at(factor))
+        progress.record(program.at(factor))
         length, streak = self._first_length(progress), 0
         while not (streak >= _LINGER or progress.spent):
             pushing = progress.iteration % _PUSH_EVERY == 0
@@ -67,5 +67,5 @@ class NoisyGradientDescent(GradientDescent):
         push = gaussian(goal.rng, point.factor.shape, point.factor)
         size = self.noise * min(max(progress.accuracy, goal.accuracy), 1.0)
         push *= size * math.sqrt(progress.scale / inner(push, push / progress.inverse))
-        moved = point.problem._at(point.problem._retract(point.factor + push))
+        moved = point.program.at(point.program.manifold.retract(point.factor + push))
         return moved if math.isfinite(moved.value) else point

@@ -3,12 +3,14 @@
 import math
 
 from .._checks import Array
-from .._problems import Point
-from ._base import Goal, Outcome, diagonal, inner
+from .._program import Point
+from .._program._factors import inner
+from ._base import Goal, Outcome, Stall, diagonal
 
 # A round ends once X has grown by this, so that the loop can see an unbounded problem before anything
 # overflows.
 _RUNAWAY = 1e12
+_NOISE = 1e-14  # of a value, relative to its terms
 
 
 class Progress:
@@ -18,25 +20,18 @@ class Progress:
     inverse: Array  # of the Hessian's diagonal, which is updated every `refresh` iterations
 
     def __init__(self, goal: Goal, patience: int, refresh: int = 10) -> None:
-        self.goal, self.patience, self.refresh = goal, patience, refresh
-        self.iteration, self.last_gain = -1, 0
-        self.accuracy = self.best_accuracy = self.best_value = math.inf
+        self.goal, self.stall, self.refresh = goal, Stall(patience), refresh
+        self.iteration, self.accuracy = -1, math.inf
 
     def record(self, point: Point) -> None:
         """Take the start, or the result of one more iteration."""
         self.point, self.iteration = point, self.iteration + 1
         if self.iteration == 0:
-            self.largest_trace = _RUNAWAY * point._trace or math.inf
+            self.largest_trace = _RUNAWAY * point.trace or math.inf
         if self.iteration % self.refresh == 0:
             self.inverse = 1 / diagonal(point)
         self.accuracy = self.goal.measure(inner(point.gradient, self.inverse * point.gradient), point.value)
-        if (
-            self.accuracy < 0.9 * self.best_accuracy
-            or point.value < self.best_value - 1e-14 * point._magnitude
-        ):
-            self.last_gain = self.iteration
-            self.best_accuracy = min(self.accuracy, self.best_accuracy)
-            self.best_value = min(point.value, self.best_value)
+        self.stall.record(point.value, self.accuracy, _NOISE * point.magnitude)
 
     @property
     def scale(self) -> float:
@@ -49,12 +44,12 @@ class Progress:
 
     @property
     def stalled(self) -> bool:
-        return self.iteration - self.last_gain > self.patience or math.isnan(self.accuracy)
+        return bool(self.stall) or math.isnan(self.accuracy)
 
     @property
     def spent(self) -> bool:
         """Whether the round must end, accurate or not."""
-        runaway = self.point._trace > self.largest_trace
+        runaway = self.point.trace > self.largest_trace
         return runaway or self.stalled or self.goal.ends(math.inf, self.point.value, self.iteration)
 
     def outcome(self, *, stalled: bool = False) -> Outcome:

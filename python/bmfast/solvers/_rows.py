@@ -7,13 +7,14 @@ import numpy as np
 
 from .._checks import Array
 from .._native import kernels, thread_count
-from .._problems import Problem
-from .._problems._unit_diagonal import UnitDiagonalProblem
+from .._program import Point, Program
+from .._program._graph_cost import GraphCost
 from ._base import Goal, Outcome, Solver
 
 # Errors of the slack's eigenvalues, relative to its norm, that each precision can reach.
 _SINGLE_REACH = 2e-7
 _DOUBLE_REACH = 4e-15
+_DEAD = 1e-6  # of the largest term
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,22 +23,22 @@ class RowUpdates(Solver):
 
     gap: float
 
-    def _improve(self, problem: Problem, factor: Array, goal: Goal) -> Outcome:
-        assert isinstance(problem, UnitDiagonalProblem)
-        wanted, threads, norm = min(goal.accuracy, self.gap), thread_count(), problem.size * problem.radius
-        rank, sweeps, scale = factor.shape[1], 0, max(abs(problem.diagonal.sum()), goal.floor)
+    def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
+        assert isinstance(program.f, GraphCost)
+        size, edges = program.sides.size, program.f.matrix
+        wanted, threads, norm = min(goal.accuracy, self.gap), thread_count(), size * edges.magnitude
+        rank, sweeps, scale = factor.shape[1], 0, max(abs(program.f.diagonal.sum()), goal.floor)
         batch = round(max(2 * math.log(1 / wanted), 4))
         while True:
             W = _padded(factor, np.float32 if wanted * scale > _SINGLE_REACH * norm else np.float64)
             for _ in range(min(batch, goal.iterations - sweeps)):
-                # The best fixed overshoot on Gset graphs is near 1 - 6 / k, for a graph that takes k sweeps.
-                moved = problem.graph.update_rows(W, min(1 - 6 / (sweeps + 24), 0.985), threads)
+                moved = edges.graph.update_rows(W, _overshoot(sweeps), threads)
                 sweeps += 1
                 if goal.should_stop():
                     break
-            factor = problem._retract(W[:, :rank].astype(float))
-            point = problem._at(factor)
-            error = max(-problem.size * point.lowest_along_factor(), 4 * problem.unit * moved)
+            factor = program.manifold.retract(W[:, :rank].astype(float))
+            point = program.at(factor)
+            error = max(-size * _lowest_along_factor(point), 4 * edges.unit * moved)
             scale = max(abs(point.value), goal.floor)
             accuracy, stalled = error / scale if scale else 0.0, error <= _DOUBLE_REACH * norm
             if accuracy <= wanted or stalled or goal.ends(math.inf, point.value, sweeps):
@@ -46,6 +47,20 @@ class RowUpdates(Solver):
                 )
             # The error falls about as the fourth power of the sweeps.
             batch = max(4, round(sweeps * min(1.05 * (accuracy / wanted) ** 0.25 - 1, 1)))
+
+
+def _overshoot(sweeps: int) -> float:
+    """The best fixed overshoot on Gset graphs is near 1 - 6 / k, for a graph that takes k sweeps."""
+    return min(1 - 6 / (sweeps + 24), 0.985)
+
+
+def _lowest_along_factor(point: Point) -> float:
+    """The slack's lowest Rayleigh quotient along the factor: its lowest eigenvalue, at enough rank."""
+    U = point.factor
+    sizes, rotation = np.linalg.eigh(U.T @ U)
+    kept = sizes > _DEAD * sizes[-1]
+    whiten = rotation[:, kept] / np.sqrt(sizes[kept])
+    return float(np.linalg.eigvalsh(whiten.T @ (U.T @ point.gradient) @ whiten)[0]) / 2
 
 
 def _padded(factor: Array, dtype: type) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._checks import Array
 from .._native import kernels, thread_count
-from .._problems import NuclearProblem
+from .._program import Pair, Program
 from ._gauge import Grams, best_gauge
 from ._terms import Terms
 
@@ -19,62 +19,67 @@ _WILD = 4.0
 
 
 class Sweeps:
-    def __init__(self, problem: NuclearProblem, factor: Array, dtype: type[np.floating]) -> None:
-        cells, offsets = problem.f._cells, problem._offsets
-        assert cells
-        self.problem, self.dtype, self.offsets, self.team = problem, dtype, offsets, problem._team
-        self.layout, self.orient, self.data = (
-            cells.operator._layout,
-            cells.operator._orient,
-            cells.data(dtype),
-        )
+    def __init__(self, program: Program, factor: Array, dtype: type[np.floating]) -> None:
+        cells, sides = program.f.on_cells, program.sides
+        assert isinstance(sides, Pair)
+        self.sides, self.lam, self.dtype, self.team = sides, program.lam, dtype, sides.team
+        self.layout, self.orient, self.data = cells.operator.layout, cells.operator.orient, cells.data(dtype)
         self.reach = kernels.losses.reach(self.data[0])
         self.quadratic = cells.quadratic
         # Storing each cell's curvature saves evaluating the loss again, unless the cells are not stored
         # either.
         self.kept = None if cells.quadratic or self.data[3] else np.empty(self.layout.cells, dtype)
 
-        ridge = offsets.ridge if offsets else np.zeros(problem.size)
-        # Without a penalty the sweeps still balance U and V, under the same weights.
-        long, short = self._split(np.column_stack([problem._penalties, ridge]).astype(dtype))
-        self.long_weights, self.short_weights = long.T.copy(), short.T.copy()
-        self.even = bool((self.long_weights[0] == 1).all())
-        self.per_row = self.long_weights * np.array([[problem.lam], [1]], dtype)
-        self.free = [bool(side[0]) for side in self._split(offsets.free)] if offsets else [False, False]
+        # Without a penalty the sweeps still balance U and V, under the same ridges.
+        self.long, self.short = (ridge.astype(dtype) for ridge in self.orient(*sides.ridges))
+        self.long_offsets, self.short_offsets = (r and r.astype(dtype) for r in self.orient(*sides.offsets))
+        self.center = self.orient(*sides.centers)[1]
+        self.per_row = np.zeros((2, self.layout.rows), dtype)
+        self.per_row[0] = self.lam * self.long.weights
+        self.per_row[1] = self.long_offsets.weights if self.long_offsets else 0
         self.short_mass = self.team.sum(cells.column_weights).astype(dtype)
         self.long_mass = np.ones(self.layout.rows, dtype)
         self.curvatures = np.empty((3, self.layout.cols), dtype)
 
-        self._set_rank(problem._rank(factor))
-        self.U, self.V = (np.zeros((len(side), self.width), dtype) for side in (long, short))
+        self._set_rank(sides.rank(factor))
+        self.U, self.V = (np.zeros((count, self.width), dtype) for count in self.orient(*sides.shape))
         rank = self.rank
-        for own, half, place in zip((self.U, self.V), self._split(factor), (rank, rank + 1), strict=True):
+        for k, (own, half) in enumerate(zip((self.U, self.V), self._split(factor), strict=True)):
             own[:, :rank] = half[:, :rank]
-            if offsets:
+            if sides.extra_columns:
                 own[:, rank : rank + 2] = 1
-                own[:, place] = half[:, rank] * self.free[place - rank]
+                own[:, rank + k] = half[:, rank] if (self.long_offsets, self.short_offsets)[k] else 0
         self.U_before, self.V_before = self.U.copy(), self.V.copy()
         self.long_profile: Array | None = None
 
     def _split(self, stacked: Array) -> tuple[Array, Array]:
-        return self.orient(*self.problem._halves(stacked))
+        return self.orient(*self.sides.halves(stacked))
 
     def _set_rank(self, rank: int, margins: Array | float = 0.0) -> None:
         self.lanes = lanes = max(2, kernels.vector_bytes // np.dtype(self.dtype).itemsize)
-        self.rank, self.used = rank, rank + (2 if self.offsets else 0)
+        self.rank, self.used = rank, rank + 2 * self.sides.extra_columns
         self.width = -(-max(self.used, 1) // lanes) * lanes
         self.per_column = np.zeros((3, self.width), self.dtype)
         self.per_column[0, :rank] = 1 - margins
-        self.short_penalty = self.problem.lam * self.short_weights[0][:, None] * self.per_column[0]
+        self.short_penalty = self.lam * self.short.weights[:, None] * self.per_column[0]
         self.short_free = np.sign(self.per_column[0])
-        if self.free[0]:
+        if self.long_offsets:
             self.per_column[1, rank] = 1
-        if self.free[1]:
-            self.short_free[rank + 1], self.short_penalty[:, rank + 1] = 1, self.short_weights[1]
+        if self.short_offsets:
+            self.short_free[rank + 1], self.short_penalty[:, rank + 1] = 1, self.short_offsets.weights
 
-    def _intercept(self, V: Array) -> float:
-        offsets = self.offsets
-        return offsets.intercept(V[:, self.rank + 1], offsets.center) if offsets and self.free[1] else 0.0
+    def _short_pull(self, V: Array) -> tuple[Array, float]:
+        """The gradient of the shorter side's penalty, and its value."""
+        if not self.short_offsets:
+            pull = self.short_penalty * V
+            return pull, float(np.einsum("ij,ij->i", pull, V).sum(dtype=float)) / 2
+        own, place = V.copy(), slice(self.rank + 1, self.rank + 2)
+        own[:, place] -= self.center
+        coefficients = self.short_offsets.coefficients(own[:, place])
+        own[:, place] -= self.short_offsets.features @ coefficients
+        pull = self.short_penalty * own
+        prior = float(self.short_offsets.priors @ coefficients[:, 0] ** 2)
+        return pull, (float(np.einsum("ij,ij->i", pull, own).sum(dtype=float)) + prior) / 2
 
     def sweep(self, momentum: float) -> tuple[float, float, bool]:
         """Update U, then V. Returns the value in between, the decrement, and whether momentum overshot."""
@@ -92,14 +97,8 @@ class Sweeps:
             mass = team.sum(float(self.long_mass.sum()))
             self.long_profile = team.sum(self.long_mass @ (self.U * self.U)) / (mass or 1)
 
-        own = V
-        if intercept := self._intercept(V):
-            own = V.copy()
-            own[:, self.rank + 1] -= intercept
-        pull = self.short_penalty * own
-        penalty += float(np.einsum("ij,ij->i", pull, own).sum(dtype=float)) / 2
-        if self.offsets and self.free[1] and intercept != self.offsets.center:
-            penalty += self.offsets.intercept_ridge * (intercept - self.offsets.center) ** 2 / 2
+        pull, short_cost = self._short_pull(V)
+        penalty += short_cost
         gradient = (self.GtU + pull) * self.short_free
         diagonal = self.short_mass[:, None] * self.long_profile + self.short_penalty
         step = np.divide(gradient, diagonal, out=np.zeros_like(V), where=diagonal > 0)
@@ -124,11 +123,11 @@ class Sweeps:
 
     def balance(self, *, project: bool) -> Terms:
         """Move to the best gauge, which leaves X as it is, and describe the terms."""
-        used, lam = self.used, self.problem.lam
-        long = Grams.of(self.U, used, self.long_weights, self.free[0], self.team)
-        short = Grams.of(self.V_seen, used, self.short_weights, self.free[1])
+        used, lam = self.used, self.lam
+        long = Grams.of(self.U, used, self.long, self.long_offsets)
+        short = Grams.of(self.V_seen, used, self.short, self.short_offsets)
         lams = lam * self.per_column[0, : self.rank].astype(float)
-        Tu, Tv, sizes = best_gauge(long, short, lams, self._intercept(self.V_seen))
+        Tu, Tv, sizes = best_gauge(long, short, lams, self.center)
         rank, roots = len(sizes), np.sqrt(sizes)
         pairing = self.GtU[:, :used].T.astype(float) @ self.V_seen[:, :used]
         core = (Tu[:, :rank] / roots).T @ pairing @ (Tv[:, :rank] / roots)
@@ -144,9 +143,9 @@ class Sweeps:
 
     def _tame_momentum(self, sizes: Array, V_seen: Array, project: bool) -> None:
         """Stop faint terms whose motion a new gauge has magnified. `project` also stops idle motion."""
-        rank, long, short = self.rank, self.long_weights[0], self.short_weights[0]
+        rank, long, short = self.rank, self.long.weights, self.short.weights
         dU, dV, step = self.U - self.U_before, self.V - self.V_before, self.V - V_seen
-        weighted = dU if self.even else long[:, None] * dU
+        weighted = dU if self.long.is_plain else long[:, None] * dU
         speeds = self.team.sum(np.einsum("ij,ij->j", weighted, dU)) + short @ (dV * dV + step * step)
         wild = np.flatnonzero(speeds[:rank] > _WILD * sizes)
         self.V[:, wild] = V_seen[:, wild]
@@ -192,9 +191,9 @@ class Sweeps:
 
     def factor(self) -> Array:
         rank = self.rank
-        W = np.empty((self.problem.size, rank + self.problem.extra_columns))
+        W = np.empty((self.sides.size, rank + self.sides.extra_columns))
         for own, half, place in zip((self.U, self.V), self._split(W), (rank, rank + 1), strict=True):
             half[:, :rank] = own[:, :rank]
-            if self.offsets:
+            if self.sides.extra_columns:
                 half[:, rank] = own[:, place]
         return W

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._certificate._search import gaussian
 from .._checks import Array, whole_number
-from .._problems import Point, Problem
-from ._base import Goal, Outcome, Solver, inner
+from .._program import Point, Program
+from .._program._factors import gaussian, inner
+from ._base import Goal, Outcome, Solver
 from ._progress import Progress
 
 _PATIENCE = 25
@@ -46,9 +46,9 @@ class TrustRegion(Solver):
         super().__post_init__()
         whole_number(self.max_inner, "max_inner", 1)
 
-    def _improve(self, problem: Problem, factor: Array, goal: Goal) -> Outcome:
+    def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
         progress = Progress(goal, _PATIENCE, refresh=1)
-        progress.record(problem._at(factor))
+        progress.record(program.at(factor))
         radius = math.sqrt(progress.scale) or 1.0
         while not progress.spent:
             if not progress.accurate:
@@ -68,7 +68,7 @@ class TrustRegion(Solver):
         model = _truncated_cg(progress, point.gradient, radius, forcing, self.max_inner)
         trial = _moved(point, model.step)
         # The guard makes the ratio 1 once both changes are lost in rounding.
-        guard = _NOISE * point._magnitude + np.finfo(float).tiny
+        guard = _NOISE * point.magnitude + np.finfo(float).tiny
         ratio = (point.value - trial.value + guard) / (model.gain + guard)
         if not ratio > 0.25:
             radius = model.length / 4
@@ -93,7 +93,7 @@ def _truncated_cg(progress: Progress, gradient: Array, radius: float, forcing: f
     size = first_size = -inner(residual, direction)
     gain, step_step, step_along, along_along = 0.0, 0.0, 0.0, size  # inner products under M
     for _ in range(most):
-        image = progress.point._hessian_vector(direction)
+        image = progress.point.hessian_vector(direction)
         bend = inner(direction, image)
         share = size / bend if bend > 0 else math.inf
         reached = step_step + share * (2 * step_along + share * along_along)
@@ -127,10 +127,10 @@ def _escape(progress: Progress) -> Point | None:
     if direction is None:
         return None
     direction *= -math.copysign(math.sqrt(progress.scale), inner(direction, point.gradient))
-    clearly = point.value - max(goal.accuracy**2 * progress.scale, _NOISE * point._magnitude)
+    clearly = point.value - max(goal.accuracy**2 * progress.scale, _NOISE * point.magnitude)
     trials = (_moved(point, direction / 4**k) for k in range(6))
     return next((trial for trial in trials if trial.value < clearly), None)
 
 
 def _moved(point: Point, step: Array) -> Point:
-    return point.problem._at(point.problem._retract(point.factor + step))
+    return point.program.at(point.program.manifold.retract(point.factor + step))

@@ -8,7 +8,7 @@ from scipy import sparse
 
 import bmfast as bm
 from bmfast._data import _chunks
-from bmfast._problems import _unlisted
+from bmfast._program import _unlisted
 
 
 def peak(call):

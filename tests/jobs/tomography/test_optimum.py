@@ -123,7 +123,7 @@ def test_a_large_state_is_proven_without_an_eigendecomposition():
     assert fit.certified
     assert fit.proof != "eigendecomposition"
     assert fit.fidelity(psi) > 0.9
-    slack = fit.problem.at(fit.factor)._slack().matrix()
+    slack = fit.problem.program.at(fit.factor).slack().matrix()
     assert fit.lower_bound <= fit.objective + np.linalg.eigvalsh(slack)[0]
 
 

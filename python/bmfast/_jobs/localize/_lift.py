@@ -14,65 +14,19 @@ from functools import cached_property
 import numpy as np
 
 from ..._checks import Array
-from ..._problems import Evaluation, Function, PSDProblem
-from ..._problems._problem import ROUNDING
-from ..._problems._psd import PSDPoint
-from ..._problems._slack import Slack
-from ...operators._adjoint import Adjoint
+from ..._program import Evaluation, Function
+from ..._program._factors import ROUNDING
+from ...operators._adjoint import Symmetric
 from ._graph import Graph, Whitening
 
-
-class LiftedProblem(PSDProblem):
-    f: SquaredDistances
-
-    def __init__(self, graph: Graph) -> None:
-        super().__init__(SquaredDistances(graph))
-
-    def _at(self, W: Array) -> LiftedPoint:
-        return LiftedPoint(self, W)
-
-    def _low_rank(self, W: Array) -> tuple[Array, Array, Array]:
-        return super()._low_rank(self._canonical(self.f.graph.centred(self.f.whitening.positions(W))))
-
-    @property
-    def _bound_closes(self) -> bool:
-        return True
-
-    @property
-    def _grows_singly(self) -> bool:
-        return False
-
-
-class LiftedPoint(PSDPoint):
-    problem: LiftedProblem
-    _evaluation: Residuals
-
-    def _slack(self) -> Slack:
-        return LiftedSlack(self._evaluation.gradient_matrix(), self.factor)
-
-    def _diagonals(self) -> tuple[Array, Array | float]:
-        # The trace of Y is the weighted sum of the squared distances, so these are means over the pairs.
-        # The slack's part is a share of the residuals' size; 0.1 to 1 took about as many iterations.
-        total = self.problem.f.graph.weights.sum()
-        lengths = np.einsum("ij,ij->j", self.factor, self.factor) / total
-        return np.broadcast_to(4 * lengths, self.factor.shape), 0.3 * math.sqrt(2 * self.value / total)
-
-    def _lower_bound(self, lowest: float) -> float:
-        if not math.isfinite(self.value + lowest):
-            return 0.0
-        f, residuals = self.problem.f, self._evaluation.residuals
-        shifted = (
-            residuals - min(lowest, 0.0) * 1.01
-        )  # T' L T is I only up to rounding, which uneven weights magnify
-        z = f.graph.weights * shifted
-        # Any multiple of z is feasible too, and the best one gives this.
-        gain = -float(z @ f.squares) - ROUNDING * float(np.abs(z) @ f.squares)
-        return gain / float(z @ shifted) * gain / 2 if gain > 0 else 0.0
+_SLACK_SHARE = 0.15  # of the residuals' size; a third of it, or three times, took about as many iterations
+_WHITENING_ERROR = 1.01  # T' L T is I only up to rounding, which uneven weights magnify
 
 
 class SquaredDistances(Function):
     infimum = 0.0
     quadratic = True
+    has_dual = True
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.whitening, self.squares = graph, Whitening(graph), graph.distances**2
@@ -112,7 +66,7 @@ class Residuals(Evaluation):
         return f.gather((f.graph.weights * self.residuals)[:, None] * self.differences)
 
     def gradients(self) -> tuple[Array, Array]:
-        return self._pull, self._pull if self.U is self.V else self.gradient_matrix()._matmat(self.U)
+        return self._pull, self._pull if self.U is self.V else self.gradient_matrix().times(self.U)
 
     def hessian_matrix(self, L: Array, R: Array) -> Laplacian:
         return Laplacian(self.function, self.function.measure(L, R)[0])
@@ -120,28 +74,33 @@ class Residuals(Evaluation):
     def curvature(self, L: Array, R: Array) -> float:
         return float(self.function.graph.weights @ self.function.measure(L, R)[0] ** 2)
 
+    def diagonal(self) -> tuple[Array, Array]:
+        # The trace of Y is the weighted sum of the squared distances, so these are means over the pairs.
+        lengths = np.einsum("ij,ij->j", self.U, self.U) / self.function.graph.weights.sum()
+        return (np.broadcast_to(2 * lengths, self.U.shape),) * 2
 
-class Laplacian(Adjoint):
+    def slack_diagonal(self, lam: float) -> float:
+        return _SLACK_SHARE * math.sqrt(2 * self.value / self.function.graph.weights.sum())
+
+    def dual_value(self, lowest: float) -> float:
+        f, shifted = self.function, self.residuals - lowest * _WHITENING_ERROR
+        z = f.graph.weights * shifted
+        # Any multiple of z is feasible too, and the best one gives this.
+        gain = -float(z @ f.squares) - ROUNDING * float(np.abs(z) @ f.squares)
+        return gain / float(z @ shifted) * gain / 2 if gain > 0 else 0.0
+
+
+class Laplacian(Symmetric):
     """T' L T for the Laplacian L with weights w r."""
 
     def __init__(self, f: SquaredDistances, residuals: Array) -> None:
         super().__init__(f.shape)
-        self.f, self.residuals = f, residuals
+        self.f, self.residuals, self.magnitude = f, residuals, float(np.abs(residuals).max())
 
     @cached_property
     def sparse(self) -> Array:
         graph = self.f.graph
         return graph.incidence.T @ graph.incidence.multiply((graph.weights * self.residuals)[:, None])
 
-    def _matmat(self, X: Array) -> Array:
+    def times(self, X: Array) -> Array:
         return self.f.whitening.pull_back(self.sparse @ self.f.whitening.positions(X))
-
-    _rmatmat = _matmat
-
-
-class LiftedSlack(Slack):
-    def __init__(self, G: Laplacian, W: Array) -> None:
-        self.G, self.basis, self.magnitude = G, W, float(np.abs(G.residuals).max())
-
-    def apply(self, block: Array) -> Array:
-        return self.G._matmat(block)

@@ -13,16 +13,18 @@ from ..._engine import (
     Solution,
     SolveOptions,
     Status,
+    extended,
     open_session,
     run,
     warn_unless_certified,
 )
 from ..._memory import require_memory
+from ..._program import Program, Tied
 from ...solvers import LBFGS
 from ._anchors import Anchors, loose_points
 from ._graph import Graph, Whitening
 from ._inputs import as_anchors, as_graph
-from ._lift import LiftedProblem
+from ._lift import SquaredDistances
 from ._refine import SPARE_DIMENSIONS, errors, flatten, principal, refine
 from ._result import Localization
 from ._sketch import sketch
@@ -96,7 +98,8 @@ def localize(
     verdict = lift.message
     if brief and lift.status == Status.ITERATION_LIMIT:
         verdict = f"Not certified: it was solved only to a gap of {lift.gap:.2g}. Pass certify=True to go on."
-    return Localization._extend(
+    return extended(
+        Localization,
         lift,
         message=f"Nothing is proven about the positions. Of the lifted program: {verdict}",
         seconds=session.seconds,
@@ -113,8 +116,8 @@ def localize(
 
 def _place(graph: Graph, anchors: Anchors, session: Session) -> tuple[Solution, Array]:
     """The lift, and the better of two layouts: the one that it started from, and the one that it gives."""
-    problem, dim, init = LiftedProblem(graph), anchors.places.shape[1], session.settings.init
-    whitening, should_stop = problem.f.whitening, session.should_stop
+    f, dim, init = SquaredDistances(graph), anchors.places.shape[1], session.settings.init
+    whitening, should_stop = f.whitening, session.should_stop
     if init is None:
         rough = sketch(graph, dim + SPARE_DIMENSIONS, np.random.default_rng(session.settings.seed))
         start = first = flatten(whitening, rough, dim, should_stop)
@@ -125,7 +128,10 @@ def _place(graph: Graph, anchors: Anchors, session: Session) -> tuple[Solution, 
         if not np.isfinite(start).all():
             raise ValueError("init must be finite.")
         first = flatten(whitening, start, dim, should_stop)
-    lift = run(problem, session, init=whitening.factor(start))
+    sides = Tied(whitening.size)
+    lift = run(Program(f, sides), session, init=whitening.factor(start))
+    U, V, values = sides.low_rank(sides.canonical(graph.centred(whitening.positions(lift.factor))))
+    lift = dataclasses.replace(lift, U=U, V=V, singular_values=values)
     layouts = [first, flatten(whitening, lift.U, dim, should_stop)]
     if len(anchors.points):
         held = Whitening(graph, anchors.points)

@@ -41,7 +41,7 @@ class Localization(Solution):
 
     def summary(self) -> dict[str, Any]:
         common = super().summary()
-        lifted = ("rank", "objective", "lower_bound", "gap", "certified", "status")
+        lifted = ("rank", "objective", "lower_bound", "gap", "certified", "bound_covers", "status")
         return {
             "points": len(self.positions),
             "dim": self.positions.shape[1],

@@ -1,5 +1,5 @@
 """Max-cut: a proven upper bound, and a cut near it."""
 
-from ._maxcut import MaxCut, maxcut, solve_unit_diagonal
+from ._maxcut import MaxCut, maxcut
 
-__all__ = ["MaxCut", "maxcut", "solve_unit_diagonal"]
+__all__ = ["MaxCut", "maxcut"]

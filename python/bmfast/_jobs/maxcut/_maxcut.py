@@ -1,7 +1,6 @@
 """`maxcut` and its result."""
 
 import dataclasses
-import math
 import os
 from typing import Any, Unpack
 
@@ -9,12 +8,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._checks import Array, matrix_shape, whole_number
-from ..._engine import Session, Settings, Solution, SolveOptions, open_session, run, warn_unless_certified
-from ..._engine._rank import require_room
+from ..._engine import Settings, Solution, SolveOptions, extended, open_session, warn_unless_certified
+from ..._engine._unit_diagonal import solve_unit_diagonal
 from ..._memory import require_memory
-from ..._problems._linear import sparse_matrix
-from ..._problems._unit_diagonal import UnitDiagonalProblem
-from ...solvers._rows import RowUpdates
+from ..._program._graph_cost import GraphCost
+from ..._program._linear import sparse_matrix
 from ._rounding import best_cut
 
 
@@ -87,12 +85,13 @@ def maxcut(adjacency: Any, *, roundings: int = 64, **options: Unpack[SolveOption
     with open_session(settings) as session:
         quarters = _edges(adjacency)
         quarters.data /= 4
-        problem = UnitDiagonalProblem(quarters, -quarters.sum(axis=1))
-        solution = solve_unit_diagonal(problem, session)
+        cost = GraphCost(quarters, -quarters.sum(axis=1))
+        solution = solve_unit_diagonal(cost, session)
         rng = np.random.default_rng([settings.seed, 1])
-        cut = best_cut(problem, solution.factor, roundings, rng, session.should_stop)
+        cut = best_cut(cost.matrix, solution.factor, roundings, rng, session.should_stop)
         crossing = np.repeat(cut, np.diff(quarters.indptr)) != cut[quarters.indices]
-        result = MaxCut._extend(
+        result = extended(
+            MaxCut,
             solution,
             cut=cut,
             cut_value=2 * float(quarters.data @ crossing),
@@ -102,24 +101,6 @@ def maxcut(adjacency: Any, *, roundings: int = 64, **options: Unpack[SolveOption
         )
     warn_unless_certified(result, session)
     return result
-
-
-def solve_unit_diagonal(problem: UnitDiagonalProblem, session: Session) -> Solution:
-    """Run the engine with row updates, from a random factor that is usually wide enough."""
-    settings = session.settings
-    # Lanczos steps, unlike a factorisation, are fewer the further the point is inside the tolerance.
-    gap = settings.tol / (2 if problem.dense or problem.band else 8)
-    session.settings = dataclasses.replace(settings, solver=settings.solver or RowUpdates(gap=gap))
-    if settings.max_rank == 0:
-        raise ValueError("max_rank must be at least 1, since X has a unit diagonal.")
-    start = settings.init
-    if start is None:
-        # Spare columns cost less than finding out that they are missing. Gset optima have ranks up to 20.
-        rank = 16 if problem.size <= 1000 or settings.tol > 3e-3 else 24
-        rank = min(rank, math.isqrt(2 * problem.size) + 1, problem.size, settings.max_rank or rank)
-        require_room(problem, rank)
-        start = np.random.default_rng(settings.seed).random((problem.size, rank)) - 0.5
-    return run(problem, session, init=start)
 
 
 def _edges(adjacency: Any) -> sp.csr_array:

@@ -7,7 +7,7 @@ from ..._engine import Session, Solution
 from ..._model._hold_out import FEWEST_HELD_OUT, drawn_among_all, share_of
 from ..._model._path import Path, Step, follow, rank_zero
 from ..._warnings import warn
-from ._program import Program
+from ._table import Table
 
 
 def choose_lam(values: Array, weights: Array, psd: bool, session: Session) -> tuple[Path, Array]:
@@ -21,16 +21,16 @@ def choose_lam(values: Array, weights: Array, psd: bool, session: Session) -> tu
     rows, cols = np.nonzero(hidden)
     if len(rows) < FEWEST_HELD_OUT:
         raise ValueError('There are too few cells for lam="auto" to hold any out. Give a rank=, or a number.')
-    program = Program(values, np.where(hidden, 0.0, weights), psd=psd)
+    table = Table(values, np.where(hidden, 0.0, weights), psd=psd)
     held_values, error_bars = values[hidden], weights[hidden] ** -0.5
 
     def error(solution: Solution) -> float:
         """The mean distance in error bars. Squares would let a few spikes choose lam."""
-        predicted = program.model(solution).at(rows, cols)
+        predicted = table.model(solution).at(rows, cols)
         return float(np.mean(np.abs(predicted - held_values) / error_bars))
 
-    lam, first = rank_zero(program.at(np.abs(program.weighted).max() / 100 or 1.0), session)
-    path, best = follow(program.at, error, [Step(lam, 0, error(first))], first.factor, len(rows), session)
+    lam, first = rank_zero(table.at(np.abs(table.weighted).max() / 100 or 1.0), session)
+    path, best = follow(table.at, error, [Step(lam, 0, error(first))], first.factor, len(rows), session)
     if session.limit():
         warn("The search for lam was cut short, so lam may be too large. Any certificate is for that lam.")
     return path, best.factor

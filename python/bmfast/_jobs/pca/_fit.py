@@ -8,10 +8,11 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Session, Solution, Status, run
-from ..._engine._rank import random_start
-from ..._problems import Problem
-from ._program import Program
+from ..._program import Program
+from ..._program._bound import gap_of
+from ..._program._starts import random_start
 from ._separable import Truncation, nearest_separable, truncate
+from ._table import Table
 
 _ROUGH = 1e-3  # how far each start is taken
 _SAME = 1e-5  # objectives this close are one minimum
@@ -19,18 +20,18 @@ _SAME = 1e-5  # objectives this close are one minimum
 _AGREEING, _MOST_STARTS = 3, 16
 
 
-def fit(program: Program, lam: float, starts: int | None, init: object, session: Session) -> Solution:
-    problem, rank, tol = program.at(lam), session.settings.max_rank, session.settings.tol
+def fit(table: Table, lam: float, starts: int | None, init: object, session: Session) -> Solution:
+    program, rank, tol = table.at(lam), session.settings.max_rank, session.settings.tol
     if rank is None:
-        return run(problem, session, init=init)
-    separable = None if lam else truncate(program, rank, *nearest_separable(program), tol)
-    if separable and problem._at(problem._canonical(separable.factor))._gap(separable.lower_bound) <= tol:
+        return run(program, session, init=init)
+    separable = None if lam else truncate(table, rank, *nearest_separable(table), tol)
+    if separable and gap_of(program.at_canonical(separable.factor), separable.lower_bound) <= tol:
         init = separable.factor if init is None else init
     if init is None:
-        init = _best_start(problem, _starts(program, problem, separable, session), starts, session)
-    solution = run(problem, session, init=init)
+        init = _best_start(program, _starts(table, program, separable, session), starts, session)
+    solution = run(program, session, init=init)
     if separable and not solution.certified and separable.lower_bound > 0:
-        solution = _with_bound(solution, separable.lower_bound, tol)
+        solution = _with_bound(solution, separable.lower_bound, rank, tol)
     if solution.status == Status.RANK_LIMIT:
         solution.message = (
             f"Not proven: this is the best fit found at rank {solution.rank}, and a better one may exist."
@@ -40,27 +41,27 @@ def fit(program: Program, lam: float, starts: int | None, init: object, session:
 
 
 def _starts(
-    program: Program, problem: Problem, separable: Truncation | None, session: Session
+    table: Table, program: Program, separable: Truncation | None, session: Session
 ) -> Iterator[Array]:
     """Rank 0; the SVDs of the standardised, the plain and the whitened data; then random factors."""
     rank, tol = session.settings.max_rank, session.settings.tol
     assert rank is not None
-    yield problem._origin()
-    rows, cols = (program.row_mass > 0) * 1.0, (program.col_mass > 0) * 1.0
-    if not program.psd:
-        squares = np.einsum("ij,ij->j", program.values, program.values)
-        yield truncate(program, rank, rows, cols / np.where(squares > 0, squares, 1), np.inf).factor
-    yield truncate(program, rank, rows, cols, np.inf).factor
-    yield (separable or truncate(program, rank, *nearest_separable(program), tol)).factor
+    yield program.origin()
+    rows, cols = (table.row_mass > 0) * 1.0, (table.col_mass > 0) * 1.0
+    if not table.psd:
+        squares = np.einsum("ij,ij->j", table.values, table.values)
+        yield truncate(table, rank, rows, cols / np.where(squares > 0, squares, 1), np.inf).factor
+    yield truncate(table, rank, rows, cols, np.inf).factor
+    yield (separable or truncate(table, rank, *nearest_separable(table), tol)).factor
     rng = np.random.default_rng(session.settings.seed)
     while True:
-        yield random_start(problem, rank, rng)
+        yield random_start(program, rank, rng)
 
 
-def _best_start(problem: Problem, factors: Iterator[Array], starts: int | None, session: Session) -> Array:
+def _best_start(program: Program, factors: Iterator[Array], starts: int | None, session: Session) -> Array:
     objectives: list[float] = []
     for factor in itertools.islice(factors, starts or _MOST_STARTS):
-        trial = run(problem, session, init=factor, rough=_ROUGH)
+        trial = run(program, session, init=factor, rough=_ROUGH)
         if not objectives or trial.objective < min(objectives):
             best = trial
         objectives.append(trial.objective)
@@ -71,20 +72,25 @@ def _best_start(problem: Problem, factors: Iterator[Array], starts: int | None, 
     return best.factor
 
 
-def _with_bound(solution: Solution, lower_bound: float, tol: float) -> Solution:
-    """The solution with a bound that holds among the matrices of its rank."""
-    gap = (solution.objective - lower_bound) / max(solution.objective, solution.problem._floor)
+def _with_bound(solution: Solution, lower_bound: float, rank: int, tol: float) -> Solution:
+    """The solution with a bound that holds among the matrices of at most this rank."""
+    gap = (solution.objective - lower_bound) / max(solution.objective, solution.problem.program.floor)
     if gap >= solution.gap and gap > tol:
         return solution
     last = solution.history[-1]._replace(lower_bound=lower_bound, gap=gap)
     proof = "the SVD under separable weights, among fits of this rank"
     solution = replace(
-        solution, lower_bound=lower_bound, gap=gap, proof=proof, history=(*solution.history[:-1], last)
+        solution,
+        lower_bound=lower_bound,
+        gap=gap,
+        proof=proof,
+        bound_rank=rank,
+        history=(*solution.history[:-1], last),
     )
     if abs(gap) <= tol:
         solution.status = Status.CERTIFIED
         solution.message = (
-            f"Certified as the best fit of its rank: the gap is {gap:.2g} and tol is {tol:g}. Each weight"
-            " is its row's times its column's, so the SVD gives the bound."
+            f"Certified as the best fit of rank {rank} or less: the gap is {gap:.2g} and tol is {tol:g}."
+            " Each weight is its row's times its column's, so the SVD gives the bound."
         )
     return solution

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._samples import Layout, Samples, read_samples
-from ..._engine import Solution
+from ..._engine import Solution, extended
 from ..._model._components import Components
 from ..._model._model import with_factors
 from ..._model._path import Path
 from ..._model._rows import Design
-from ._program import Program
+from ._table import Table
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -104,20 +104,21 @@ class WeightedPCA(Components):
 
 
 def result_of(
-    solution: Solution, program: Program, scales: Array | None, samples: Samples, path: Path | None
+    solution: Solution, table: Table, scales: Array | None, samples: Samples, path: Path | None
 ) -> WeightedPCA:
     """`scales` is what the program's columns were divided by."""
     mean, units = (
-        program.model(solution).col_offsets,
+        table.model(solution).col_offsets,
         np.ones(len(solution.V)) if scales is None else scales,
     )
-    residuals = solution.U @ solution.V.T + (mean - program.center) - program.values
-    misfits = np.einsum("ij,ij,ij->j", program.weights, residuals, residuals)
+    residuals = solution.U @ solution.V.T + (mean - table.center) - table.values
+    misfits = np.einsum("ij,ij,ij->j", table.weights, residuals, residuals)
     design = units[:, None] * solution.V
     if scales is not None:
         solution = with_factors(solution, solution.U, design)
-    variance, total = _variances(solution, program, misfits, units)
-    return WeightedPCA._extend(
+    variance, total = _variances(solution, table, misfits, units)
+    return extended(
+        WeightedPCA,
         solution,
         mean=units * mean,
         explained_variance=variance,
@@ -128,19 +129,19 @@ def result_of(
         standardized=scales is not None,
         layout=samples.layout,
         design=design,
-        typical_weights=program.col_mass / np.maximum(program.col_counts, 1) / units**2,
+        typical_weights=table.col_mass / np.maximum(np.count_nonzero(table.weights, axis=0), 1) / units**2,
     )
 
 
-def _variances(solution: Solution, program: Program, misfits: Array, units: Array) -> tuple[Array, float]:
+def _variances(solution: Solution, table: Table, misfits: Array, units: Array) -> tuple[Array, float]:
     """That of each component, and the data's."""
-    if program.psd:
+    if table.psd:
         fitted = np.einsum("ij,ij->i", solution.U, solution.U)
-        trace = np.where(program.weights.diagonal() > 0, program.values.diagonal(), fitted).sum()
+        trace = np.where(table.weights.diagonal() > 0, table.values.diagonal(), fitted).sum()
         return solution.singular_values, max(trace, fitted.sum())
-    count = int(np.count_nonzero(program.row_mass))
+    count = int(np.count_nonzero(table.row_mass))
     variance = solution.singular_values**2 / max(count - 1, 1)
-    per_weight = count / max(count - 1, 1) * units**2 / np.where(program.col_mass > 0, program.col_mass, 1)
+    per_weight = count / max(count - 1, 1) * units**2 / np.where(table.col_mass > 0, table.col_mass, 1)
     # Two measures of the total, which agree under equal weights and no penalty.
-    direct = np.einsum("ij,ij->j", program.weighted, program.values) @ per_weight
+    direct = np.einsum("ij,ij->j", table.weighted, table.values) @ per_weight
     return variance, max(direct, variance.sum() + misfits @ per_weight)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from ..._checks import Array
-from ._program import Program
+from ._table import Table
 
 _EPS = np.finfo(float).eps
 
@@ -19,24 +19,24 @@ class Truncation:
     lower_bound: float
 
 
-def nearest_separable(program: Program) -> tuple[Array, Array]:
+def nearest_separable(table: Table) -> tuple[Array, Array]:
     """Row and column weights whose products have the weights' own row and column sums."""
-    if program.psd:
-        return (program.col_mass / np.sqrt(program.col_mass.sum()),) * 2
-    return program.row_mass / program.row_mass.sum(), program.col_mass
+    if table.psd:
+        return (table.col_mass / np.sqrt(table.col_mass.sum()),) * 2
+    return table.row_mass / table.row_mass.sum(), table.col_mass
 
 
-def truncate(program: Program, rank: int, rows: Array, cols: Array, tol: float) -> Truncation:
+def truncate(table: Table, rank: int, rows: Array, cols: Array, tol: float) -> Truncation:
     """Solve with the weights rows[i] * cols[j], which must be 0 only where a row or a column is empty."""
     left, right = np.sqrt(rows)[:, None], np.sqrt(cols)[:, None]
-    scaled = program.values if program.psd else program.values - rows @ program.values / rows.sum()
+    scaled = table.values if table.psd else table.values - rows @ table.values / rows.sum()
     scaled = left * scaled * right.T
-    U, V, tail = _eigen_terms(scaled, rank) if program.psd else _singular_terms(scaled, rank, tol)
+    U, V, tail = _eigen_terms(scaled, rank) if table.psd else _singular_terms(scaled, rank, tol)
     U, V = (np.divide(F, by, out=np.zeros_like(F), where=by > 0) for F, by in ((U, left), (V, right)))
     # The true weights are at least this multiple of the separable ones, and so is the true objective.
-    used = np.ix_(program.row_mass > 0, program.col_mass > 0)
-    multiple = np.nan_to_num((program.weights / rows[:, None] / cols)[used].min(), posinf=0)
-    return Truncation(program.factor(U, V), float(multiple) * tail / 2)
+    used = np.ix_(table.row_mass > 0, table.col_mass > 0)
+    multiple = np.nan_to_num((table.weights / rows[:, None] / cols)[used].min(), posinf=0)
+    return Truncation(table.factor(U, V), float(multiple) * tail / 2)
 
 
 def _singular_terms(matrix: Array, rank: int, tol: float) -> tuple[Array, Array, float]:

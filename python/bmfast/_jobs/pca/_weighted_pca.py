@@ -12,9 +12,9 @@ from ..._engine import Settings, Solution, SolveOptions, open_session, warn_unle
 from ..._warnings import warn
 from ._auto import choose_lam
 from ._fit import fit
-from ._program import Program
 from ._result import WeightedPCA, result_of
 from ._solver import RowSolves
+from ._table import Table
 
 _ASYMMETRY = 1e-5  # of the largest value; a symmetric matrix that was printed to six digits passes
 
@@ -110,12 +110,12 @@ def weighted_pca(
         if given_lam is None:
             path, warm = choose_lam(scaled[0], scaled[1], psd, session)
             given_lam, init = float(path.lam[path.best]), warm if init is None else init
-        program = Program(*scaled, psd=psd)
-        solution = fit(program, given_lam, starts, init, session)
-        result = result_of(solution, program, scales, samples, path)
+        table = Table(*scaled, psd=psd)
+        solution = fit(table, given_lam, starts, init, session)
+        result = result_of(solution, table, scales, samples, path)
     warn_unless_certified(solution, session)
     Samples(values, cells, layout).warn_of_empty()
-    _warn_of_explosion(result, values, program, layout)
+    _warn_of_explosion(result, values, table, layout)
     return result
 
 
@@ -167,13 +167,13 @@ def _symmetric(values: Array, weights: Array, layout: Layout) -> tuple[Array, Ar
     return np.divide(sums + sums.T, total, out=np.zeros_like(total), where=total > 0), total / 2
 
 
-def _warn_of_explosion(result: WeightedPCA, values: Array, program: Program, layout: Layout) -> None:
-    gaps = program.weights == 0
+def _warn_of_explosion(result: WeightedPCA, values: Array, table: Table, layout: Layout) -> None:
+    gaps = table.weights == 0
     if not gaps.any():
         return
     low, high = values.min(where=~gaps, initial=np.inf), values.max(where=~gaps, initial=-np.inf)
     fitted = result.inverse_transform(result.scores)
-    distances = np.where(gaps & (program.col_mass > 0), np.abs(fitted - (low + high) / 2), 0)
+    distances = np.where(gaps & (table.col_mass > 0), np.abs(fitted - (low + high) / 2), 0)
     row, col = np.unravel_index(distances.argmax(), distances.shape)
     if result.rank and distances[row, col] > 1.5 * (high - low):  # a whole range outside the range
         advice = "a larger lam=" if result.lam else 'lam="auto"'

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Session, Solution, run
-from ..._problems import NuclearProblem
-from ._program import LogCoshFunction, PolishingProblem, Probe, ShrinkingProblem
+from ..._program import Pair, Program, Schedule, Side
+from ._program import LogCoshFunction, Polishing, Probe, Shrinking
 
 # A sample of the longer side has this share of it, and at least this many lines for each of the shorter's.
 _SAMPLE_SHARE, _LEAST_ASPECT, _LEAST_LINES = 1 / 16, 8, 1000
@@ -29,21 +29,22 @@ def fit(
     if init is None and 3 * count <= max(values.shape):
         init, scale = _from_sample(tame, weights, lam, scale, count, rng, session)
         if not wild:
-            return run(
-                PolishingProblem(LogCoshFunction.of(values, weights, scale), lam), session, init=init
-            ), scale
-    solution = run(_problem(tame, weights, lam, scale, probe), session, init=init)
+            polishing = _scheduled(LogCoshFunction.of(values, weights, scale), lam, Polishing())
+            return run(polishing, session, init=init), scale
+    solution = run(_program(tame, weights, lam, scale, probe), session, init=init)
     if wild:
-        solution = run(_problem(values, weights, lam, _scale_of(solution), probe), session, init=solution)
+        solution = run(_program(values, weights, lam, _scale_of(solution), probe), session, init=solution)
     return solution, _scale_of(solution)
 
 
-def _problem(
-    values: Array, weights: Array | None, lam: float, scale: float | None, probe: Probe
-) -> NuclearProblem:
+def _program(values: Array, weights: Array | None, lam: float, scale: float | None, probe: Probe) -> Program:
     if scale is not None:
-        return NuclearProblem(LogCoshFunction.of(values, weights, scale), lam)
-    return ShrinkingProblem(LogCoshFunction.of(values, weights, probe.spread), lam, probe)
+        return _scheduled(LogCoshFunction.of(values, weights, scale), lam, Schedule())
+    return _scheduled(LogCoshFunction.of(values, weights, probe.spread), lam, Shrinking(lam, probe))
+
+
+def _scheduled(f: LogCoshFunction, lam: float, schedule: Schedule) -> Program:
+    return Program(f, Pair(*map(Side, f.shape)), lam, schedule=schedule)
 
 
 def _scale_of(solution: Solution) -> float:
@@ -67,8 +68,8 @@ def _from_sample(
     used = np.arange(len(values)) if weights is None else np.flatnonzero(weights.any(axis=1))
     lines = np.sort(rng.choice(used, min(count, len(used)), replace=False))
     share, sample = len(lines) / len(used), (values[lines], None if weights is None else weights[lines])
-    problem = _problem(*sample, lam * math.sqrt(share), scale, Probe.of(*sample, rng))
-    coarse = run(problem, session, rough=_ROUGH)
+    program = _program(*sample, lam * math.sqrt(share), scale, Probe.of(*sample, rng))
+    coarse = run(program, session, rough=_ROUGH)
     # The singular values grow as the root of the number of lines. U comes from a ridge regression on V.
     scale, V = _scale_of(coarse), coarse.V / share**0.25
     U = values @ V / ((V * V).sum(axis=0) + lam * scale)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
 from ..._checks import Array
-from ..._problems import NuclearProblem, Point
-from ..._problems._cell_function import CellEvaluation, CellFunction
+from ..._program import Schedule, Stage, Standing
+from ..._program._cell_function import CellEvaluation, CellFunction
 from ...losses import LogCosh
 from ...operators import Identity
 
@@ -43,7 +44,7 @@ class Probe:
         rows, cols = np.unravel_index(picks if seen is None else np.flatnonzero(seen)[picks], values.shape)
         return cls(rows, cols, values[rows, cols], count / values.size)
 
-    @property
+    @cached_property
     def spread(self) -> float:
         """A standard deviation that outliers do not move. Where most values are equal, a mean deviation."""
         deviations = np.abs(self.values - np.median(self.values))
@@ -66,8 +67,8 @@ class LogCoshFunction(CellFunction):
         return cls(
             cells,
             LogCosh(scale),
-            cells._arrange(values),
-            None if weights is None else cells._arrange(weights),
+            cells.arrange(values),
+            None if weights is None else cells.arrange(weights),
         )
 
     def at(self, U: Array, V: Array) -> CellEvaluation:
@@ -75,43 +76,36 @@ class LogCoshFunction(CellFunction):
 
 
 class _Evaluation(CellEvaluation):
-    def excess(self, share: float) -> float:
+    def support(self, share: float) -> float:
         """Where outliers make up most of the loss, convexity alone is nearly as tight as the conjugate."""
-        return (1 - share) * self.value
+        return share * self.value
 
 
-class PolishingProblem(NuclearProblem):
+class Polishing(Schedule):
     """For a start that has the right rank, where stopping early to look for more would waste passes."""
 
-    def _accuracy(self, proposed: float) -> float:
+    def accuracy(self, proposed: float) -> float:
         return min(proposed, _POLISHED)
 
 
-class ShrinkingProblem(NuclearProblem):
+@dataclass(frozen=True)
+class Shrinking(Schedule):
     """A large scale makes the program easy but biased, so the scale falls for as long as the residuals do."""
 
-    f: LogCoshFunction
-    _settled = False
+    lam: float
+    probe: Probe
+    settled = False
 
-    def __init__(self, f: LogCoshFunction, lam: float, probe: Probe) -> None:
-        super().__init__(f, lam)
-        self._probe, self._least_scale = probe, _SHARE_OF_SPREAD * probe.spread
-
-    def _advance(self, point: Point, gap: float, tol: float) -> NuclearProblem:
-        if self._settled:
-            return self
-        scale, following = self.f.loss.scale, copy.copy(self)
+    def advance(self, at: Standing, gap: float, tol: float) -> Stage | None:
+        f, U, V = at.evaluation.function, at.evaluation.U, at.evaluation.V
+        assert isinstance(f, LogCoshFunction)
+        scale, least = f.loss.scale, _SHARE_OF_SPREAD * self.probe.spread
         # The penalty takes about this off each singular value, and that part of the residuals is not noise.
-        U, V = self._halves(point.factor)
-        bias = self.lam * scale / self._probe.share
-        noise = self._probe.noise(U, V * (1 + np.minimum(bias / np.einsum("jk,jk->k", V, V), 1)))
-        target = max(self._least_scale, _NOISE_MARGIN * noise)
-        if target < _CLOSE_ENOUGH * scale:
-            following.f = copy.copy(self.f)
-            following.f.loss = LogCosh(max(target, _SHRINK * scale))
-            following._settled = following.f.loss.scale == self._least_scale
-        elif gap < _NEAR:
-            following._settled = True
-        else:
-            return self
-        return following
+        bias = self.lam * scale / self.probe.share
+        noise = self.probe.noise(U, V * (1 + np.minimum(bias / np.einsum("jk,jk->k", V, V), 1)))
+        target = max(least, _NOISE_MARGIN * noise)
+        if target >= _CLOSE_ENOUGH * scale:
+            return Stage(f, Schedule()) if gap < _NEAR else None
+        f = copy.copy(f)
+        f.loss = LogCosh(max(target, _SHRINK * scale))
+        return Stage(f, Schedule() if f.loss.scale == least else self)

@@ -5,7 +5,7 @@ from typing import Any, Literal, Unpack
 
 from ..._checks import number_or_auto
 from ..._data._samples import read_samples
-from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
+from ..._engine import Settings, SolveOptions, extended, open_session, warn_unless_certified
 from ._fit import fit
 from ._result import RobustPCA
 
@@ -61,6 +61,6 @@ def robust_pca(
         solution, scale = fit(samples.values, samples.weights, lam, given_scale, session)
     warn_unless_certified(solution, session)
     samples.warn_of_empty()
-    return RobustPCA._extend(
-        solution, scale=scale, observed=observed, layout=samples.layout, data=samples.with_gaps()
+    return extended(
+        RobustPCA, solution, scale=scale, observed=observed, layout=samples.layout, data=samples.with_gaps()
     )

@@ -8,12 +8,21 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._checks import Array, non_negative
-from ..._engine import Session, Settings, Solution, SolveOptions, open_session, run, warn_unless_certified
+from ..._engine import (
+    Session,
+    Settings,
+    Solution,
+    SolveOptions,
+    extended,
+    open_session,
+    run,
+    warn_unless_certified,
+)
+from ..._engine._unit_diagonal import solve_unit_diagonal
 from ..._memory import require_memory
-from ..._problems._unit_diagonal import UnitDiagonalProblem
-from ..maxcut import solve_unit_diagonal
-from ._problem import SDPProblem
-from ._program import Program, checked_program
+from ..._program._graph_cost import GraphCost
+from ._data import Data, checked_data
+from ._problem import program_of_data
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -105,36 +114,37 @@ def sdp(
         raise TypeError("sdp needs constraints and rhs, unless it is given the path of an SDPA file.")
     bound = None if trace_bound is None else non_negative(trace_bound, "trace_bound")
     with open_session(settings) as session:
-        program = checked_program(cost, constraints, rhs, inequalities, blocks)
-        point: Any
-        if (diagonal := program.fixed_diagonal()) is not None:
-            bound, solution = float(diagonal.sum()), _solve_fixed_diagonal(program, diagonal, session)
-            point = solution.problem._at(solution.factor)
-            multipliers = program.A @ (point.multipliers / diagonal)
+        data = checked_data(cost, constraints, rhs, inequalities, blocks)
+        if (diagonal := data.fixed_diagonal()) is not None:
+            bound, solution = float(diagonal.sum()), _solve_fixed_diagonal(data, diagonal, session)
+            point = solution.problem.at(solution.factor)
+            multipliers = data.A @ (point.multipliers / diagonal)
         else:
             bound = min(
-                (each for each in (bound, program.implied_trace_bound()) if each is not None), default=None
+                (each for each in (bound, data.implied_trace_bound()) if each is not None), default=None
             )
-            solution = run(SDPProblem(program, bound), session, init=settings.init)
-            point = solution.problem._at(solution.factor)
+            solution = run(program_of_data(data, bound), session, init=settings.init)
+            point = solution.problem.at(solution.factor)
             multipliers = point.multipliers
-    result = SDPSolution._extend(
+    result = extended(
+        SDPSolution,
         solution,
         lam=0.0,
-        multipliers=multipliers / program.norms,
+        multipliers=multipliers / data.norms,
         infeasibility=point.infeasibility,
         trace_bound=bound,
-        blocks=program.blocks,
+        blocks=data.blocks,
     )
     warn_unless_certified(result, session)
     return result
 
 
-def _solve_fixed_diagonal(program: Program, diagonal: Array, session: Session) -> Solution:
+def _solve_fixed_diagonal(data: Data, diagonal: Array, session: Session) -> Solution:
     """X = D Z D, where Z has a unit diagonal."""
     D = sp.diags_array(np.sqrt(diagonal))
-    upper = sp.triu(D @ program.cost @ D, 1)
-    problem = UnitDiagonalProblem(sp.csr_array(upper + upper.T), diagonal * program.cost.diagonal())
-    solution = solve_unit_diagonal(problem, session)
-    U, V, values = problem._low_rank(problem._canonical(D @ solution.factor))
+    upper = sp.triu(D @ data.cost @ D, 1)
+    cost = GraphCost(sp.csr_array(upper + upper.T), diagonal * data.cost.diagonal())
+    solution = solve_unit_diagonal(cost, session)
+    sides = solution.problem.program.sides
+    U, V, values = sides.low_rank(sides.canonical(D @ solution.factor))
     return dataclasses.replace(solution, U=U, V=V, singular_values=values)

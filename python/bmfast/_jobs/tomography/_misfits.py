@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._checks import Array
 from ..._native import kernels, thread_count
-from ..._problems import Evaluation, Function
+from ..._program import Evaluation, Function
 from ._paulis import PauliSum, mixed, table_of
 
 
@@ -191,9 +191,19 @@ class Fitted(Evaluation):
         return self._gradient[0]
 
     @property
-    def pairing(self) -> float:
-        """<G, U V*>."""
-        return self._gradient[1]
+    def cancelled(self) -> float:
+        """|<G, U V*>|."""
+        return abs(self._gradient[1])
+
+    def diagonal(self) -> tuple[Array, Array]:
+        return (np.broadcast_to(self.function.gain * np.linalg.norm(self.U, axis=0) ** 2, self.U.shape),) * 2
+
+    def slack_diagonal(self, lam: float) -> float:
+        return self.gradient_matrix().spread / 2
+
+    def dual_value(self, lowest: float) -> float:
+        """Every state has trace 1, so the way to any of them starts no more steeply than `lowest`."""
+        return self.value - self.function.most_descent(-lowest)
 
     def hessian_matrix(self, L: Array, R: Array) -> PauliSum:
         f = self.function

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._checks import Array
 from ..._native import kernels, thread_count
-from ...operators._adjoint import Adjoint
+from ...operators._adjoint import Symmetric
 
 # A table takes 8 * 4^n bytes, and a proof takes time like 8^n.
 MOST_QUBITS = 12
@@ -46,22 +46,23 @@ def mixed(table: Array, mixing: Array) -> Array:
     return np.ascontiguousarray(table)
 
 
-class PauliSum(Adjoint):
+class PauliSum(Symmetric):
     """The Hermitian matrix sum of table[z, x] P(z, x). It takes the table's memory."""
 
     def __init__(self, table: Array) -> None:
         super().__init__((len(table), len(table)))
         self.dtype = np.dtype(complex)
-        self.mean = float(table[0, 0])  # of its eigenvalues
-        self.spread = float(np.linalg.norm(table.ravel()[1:]))  # their standard deviation
+        self.spread = float(np.linalg.norm(table.ravel()[1:]))  # the standard deviation of its eigenvalues
+        self.magnitude = abs(float(table[0, 0])) + self.spread
         kernels.pauli.transform(table, True, thread_count())
         self.packed = table  # N, of which the matrix is ((1 + i) N + (1 - i) N') / 2
 
-    def _matmat(self, X: Array) -> Array:
+    def times(self, X: Array) -> Array:
         real = _as_real((0.5 + 0.5j) * X)
         return (self.packed @ real).view(complex) - 1j * (self.packed.T @ real).view(complex)
 
-    _rmatmat = _matmat
+    def dense_cost(self) -> float:
+        return 4.0
 
     def toarray(self) -> Array:
         matrix = np.empty(self.shape, complex)

@@ -6,11 +6,11 @@ from typing import Unpack
 
 import numpy as np
 
-from ..._engine import Settings, SolveOptions, open_session, run, warn_unless_certified
+from ..._engine import Settings, SolveOptions, extended, open_session, run, warn_unless_certified
 from ._goodness import free_parameters, pearson, warn_if_reversed
 from ._inputs import as_counts, as_least_squares
 from ._misfits import Likelihood, Misfit
-from ._problem import StateProblem
+from ._problem import state_program
 from ._result import Tomography
 
 
@@ -61,26 +61,27 @@ def tomography(
 def fit_state(misfit: Misfit, settings: Settings, *, has_sigma: bool = False) -> Tomography:
     if settings.max_rank == 0:
         raise ValueError("max_rank must be at least 1: a state has trace 1.")
-    problem = StateProblem(misfit)
+    program = state_program(misfit)
     with open_session(settings) as session:
         if isinstance(misfit, Likelihood) and misfit.mixing is None:
             warn_if_reversed(misfit.data)
-        solution = run(problem, session, init=problem._origin() if settings.init is None else settings.init)
+        solution = run(program, session, init=program.origin() if settings.init is None else settings.init)
         measured = independent = len(misfit.observed)
         shots = likelihood = None
         chi_squared = 2 * solution.objective if has_sigma else math.nan
         if isinstance(misfit, Likelihood):
             data, probabilities = misfit.data, misfit.at(solution.U, solution.U).x
             measured, shots = len(data.masks), float(data.counts.sum())
-            independent = measured * (problem.size - 1)
+            independent = measured * (misfit.shape[0] - 1)
             likelihood = -float(misfit.shares @ np.log(probabilities))
             chi_squared = pearson(data, probabilities)
     warn_unless_certified(solution, session)
-    return Tomography._extend(
+    return extended(
+        Tomography,
         solution,
         measured=measured,
         shots=shots,
         negative_log_likelihood=likelihood,
         chi_squared=chi_squared,
-        degrees_of_freedom=max(0, independent - free_parameters(problem.size, solution.rank)),
+        degrees_of_freedom=max(0, independent - free_parameters(misfit.shape[0], solution.rank)),
     )

@@ -5,9 +5,9 @@ import scipy.sparse
 
 from ..._checks import Array, non_negative, place
 from ..._engine import Solution, solve
-from ..._problems import NuclearProblem
-from ..._problems._constrained import ConstrainedProblem
-from ..._problems._linear import LinearObjective
+from ..._program import NuclearProblem
+from ..._program._linear import LinearObjective
+from ..._program._problems import ConstrainedProblem
 from ...operators import Entries, Operator
 from ._imputer import Imputer, as_bounds
 

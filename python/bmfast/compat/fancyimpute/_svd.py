@@ -16,7 +16,7 @@ from scipy.sparse.linalg import svds
 
 from ..._checks import Array, non_negative, whole_number
 from ..._engine import Solution, Status, solve
-from ..._problems import NuclearProblem, Objective
+from ..._program import NuclearProblem, Objective
 from ...losses import Loss
 from ...operators import Entries, Identity
 from ...solvers import LBFGS, Alternating

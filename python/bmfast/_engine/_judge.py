@@ -1,0 +1,75 @@
+"""Reviewing each round's point: when to search its slack, when to try a proof, and the best bound so far."""
+
+import math
+
+import numpy as np
+
+from .._certificate import Review
+from .._checks import Array
+from .._program import Point
+from .._program._bound import bound_closes, certifies, gap_of
+from ._session import Session
+
+
+class Judge:
+    """With `proves` false it only estimates gaps."""
+
+    def __init__(self, session: Session, tol: float, rng: np.random.Generator, *, proves: bool) -> None:
+        self.session, self.tol, self.rng, self.proves = session, tol, rng, proves
+        self.lower_bound, self.proof = -math.inf, "none"
+        self.has_trusted_solver = False
+        self.probes: Array | None = None  # low vectors of the last search, from which the next starts
+
+    def gap(self, point: Point) -> float:
+        return gap_of(point, self.lower_bound)
+
+    def certified(self, point: Point) -> bool:
+        return point.program.schedule.settled and certifies(point, self.gap(point), self.tol)
+
+    def review(self, point: Point, block: int, *, closed: bool, at_rest: bool) -> Review:
+        """Search the slack for `block` directions, and prove a bound if that promises to close the gap.
+
+        `closed` is the solver's own prediction that it will, and `at_rest` that the solver can do no more.
+        """
+        review = Review(point, self.tol, self.rng)
+        self._keep_bound(review)
+        if self.certified(point) or self.session.limit():
+            return review
+        provable = self.proves and point.program.schedule.settled
+        if closed and not self.has_trusted_solver and review.promising:
+            self.has_trusted_solver = True  # if this proof fails, later ones wait for a search
+            if provable:
+                self._prove(review)
+            if not provable or self.certified(point):
+                return review
+        review.search(block, self.probes)
+        if provable and (review.promising or (at_rest and not review.descents())):
+            self._prove(review)
+            if review.hints is not None and not self.certified(point):
+                review.search(block, self.probes)
+        return review
+
+    def estimated_gap(self, review: Review, *, closed: bool) -> float:
+        """The proven gap, or the smaller one that the slack promises. Only a proof takes it below tol."""
+        gap = self.gap(review.point)
+        if (review.outside is None and not closed) or self.certified(review.point):
+            return gap
+        return min(gap, max(review.promised_gap, self.tol if self.proves else 0.0))
+
+    def measure(self, review: Review) -> None:
+        """Prove the tightest bound that the last point gives."""
+        if self.proves and bound_closes(review.point.program):
+            review.prove(self.session.should_stop, measure=True)
+            self._keep_bound(review)
+
+    def forget_bound(self) -> None:
+        self.lower_bound, self.proof = -math.inf, "none"
+
+    def _prove(self, review: Review) -> None:
+        if review.proven_lowest == -math.inf:
+            review.prove(self.session.should_stop)
+            self._keep_bound(review)
+
+    def _keep_bound(self, review: Review) -> None:
+        if review.lower_bound > self.lower_bound or not review.point.program.schedule.settled:
+            self.lower_bound, self.proof = review.lower_bound, review.proof

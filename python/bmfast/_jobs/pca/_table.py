@@ -1,0 +1,50 @@
+"""Weighted least squares with a mean for each column, and a nuclear norm on the rest."""
+
+import numpy as np
+
+from ..._checks import Array
+from ..._engine import Solution
+from ..._model._model import Model
+from ..._program import Objective, Pair, Program, Sides, Tied
+from ..._program._column_means import ColumnMeans
+from ..._program._program import FLOOR_SHARE
+from ...operators import Identity
+
+_LEAST_SHARE = 1e-12  # of the total: rounding in the largest column must stay below the floor
+_TYPICAL_COLUMN = 0.25  # its quantile, by size
+
+
+class Table:
+    """The data less `center`, which is the columns' weighted means, or 0 for a PSD matrix."""
+
+    def __init__(self, values: Array, weights: Array, *, psd: bool) -> None:
+        self.weights, self.psd, self.col_mass = weights, psd, weights.sum(axis=0)
+        self.center = np.zeros(values.shape[1])
+        if not psd:
+            sums = np.einsum("ij,ij->j", weights, values)
+            np.divide(sums, self.col_mass, out=self.center, where=self.col_mass > 0)
+        self.values = np.where(weights > 0, values - self.center, 0.0)
+        self.weighted = weights * self.values
+        self.row_mass = weights.sum(axis=1)
+        self.f = Objective(Identity(values.shape), self.values, weights=weights)
+        self.sides: Sides = Tied(len(values)) if psd else ColumnMeans(weights, self.weighted)
+
+    def at(self, lam: float) -> Program:
+        return Program(self.f, self.sides, lam, floor=None if self.psd else self._floor())
+
+    def model(self, solution: Solution) -> Model:
+        """What a solution of one of these programs predicts."""
+        shift = self.sides.parts(solution.factor).col_offsets if isinstance(self.sides, Pair) else 0.0
+        return Model(solution.U, solution.V, 0.0, np.zeros(len(self.values)), self.center + shift)
+
+    def factor(self, U: Array, V: Array) -> Array:
+        """The factor of a low-rank term. Its mean is left for the solver."""
+        return U if self.psd else self.sides.checked((U, V))
+
+    def _floor(self) -> float:
+        """From a typical column, or fitting one of far larger units would pass for an exact fit of all."""
+        each = np.einsum("ij,ij->j", self.weighted, self.values) / 2
+        if not each.any():
+            return 0.0
+        typical = len(each) * np.quantile(each[each > 0], _TYPICAL_COLUMN, method="lower")
+        return FLOOR_SHARE * float(np.clip(typical, _LEAST_SHARE * each.sum(), each.sum()))

@@ -1,0 +1,106 @@
+"""The one place that makes a lower bound on the convex optimum. docs/certificate.md derives each.
+
+Every bound starts from a plane that supports f at the point, and from `lowest`, a floor under the slack's
+eigenvalues. A manifold's multipliers count as part of G, since they add a constant on the manifold.
+"""
+
+import math
+from functools import cached_property
+
+from ._factors import ROUNDING, inner
+from ._pair import Pair
+from ._program import Point, Program
+
+# Above this share, `support` changes only in second order, so a chord from a smaller share serves as well.
+_CHORD_FROM = 0.99
+# A chord reaches this many times as far as it must, and is used again until it is far too long.
+_CHORD_REACH, _LONGEST_CHORD = 3, 100
+
+
+def bound_closes(program: Program) -> bool:
+    """Whether some bound tends to the optimum as the slack's negative part vanishes."""
+    f = program.f
+    penalised = program.lam > 0 and f.infimum > -math.inf
+    strongly = f.strong_convexity > 0 and not program.sides.extra_columns
+    return f.convex and (penalised or strongly or f.has_dual or program.trace_bound is not None)
+
+
+def gap_of(point: Point, lower_bound: float) -> float:
+    """(objective - lower_bound) / max(|objective|, floor)."""
+    return point.standing.relative(point.objective - lower_bound)
+
+
+def certifies(point: Point, gap: float, tol: float) -> bool:
+    """Whether this gap would certify the point."""
+    return bool(max(abs(gap), point.violation) <= tol)
+
+
+class Bound:
+    """The bounds that one point gives."""
+
+    def __init__(self, point: Point) -> None:
+        self.point, self.program, self.evaluation = point, point.program, point.evaluation
+        self._chord = 0.0, 0.0
+
+    def given(self, lowest: float) -> float:
+        """The best of them, given that no eigenvalue of the slack is below `lowest`."""
+        program, f, lowest = self.program, self.program.f, min(lowest, 0.0)
+        if not f.convex:
+            return -math.inf
+        if not math.isfinite(self.evaluation.value + self._pairing):
+            return f.infimum
+        bounds = [-math.inf]
+        if lowest > -math.inf:
+            # Scaled by this share, the gradient is feasible for the dual program.
+            if share := 1.0 if lowest == 0 else program.lam / (program.lam - lowest):
+                bounds.append(self._dual(share))
+            if program.trace_bound is not None:
+                bounds.append(self._dual(1.0) + lowest * program.trace_bound)
+            if f.strong_convexity > 0 and not program.sides.extra_columns:
+                # The slack's negative part N has |N|^2 <= rank * lowest^2, and costs at most
+                # <N, X> + |N|^2 / (2 alpha).
+                spread = min(f.shape) * lowest * (lowest / f.strong_convexity) / 2
+                bounds.append(self._dual(1.0) + lowest * self.point.trace - spread)
+            bounds.append(self.evaluation.dual_value(lowest))
+        best = max(bound for bound in bounds if not math.isnan(bound))
+        size = abs(self.evaluation.value) + self.evaluation.cancelled + abs(self._pairing)
+        return max(f.infimum, best - ROUNDING * size)
+
+    @property
+    def complementarity(self) -> float:
+        """<S, X>, which is 0 at a stationary point."""
+        total, sides = self._pairing + self.program.lam * self.point.trace, self.program.sides
+        if isinstance(sides, Pair) and sides.extra_columns:
+            offsets = sides.halves(self.point.factor[:, -1])
+            for k, ridge, sums in sides.offset_sums(self.evaluation):
+                total -= ridge.team.sum(float(sums @ offsets[k]))
+        return total
+
+    @cached_property
+    def _pairing(self) -> float:
+        """<G, X>."""
+        if self.program.manifold.trace:
+            return -self.program.lam * self.point.trace
+        return inner(self.evaluation.gradients()[1], self.evaluation.V) if self._inside_domain else math.nan
+
+    @property
+    def _inside_domain(self) -> bool:
+        return math.isfinite(self.evaluation.value)
+
+    def _dual(self, share: float) -> float:
+        """The optimum is at least this, if share * G makes the slack positive semidefinite."""
+        value, sides = self._support(share) - share * self._pairing, self.program.sides
+        if isinstance(sides, Pair) and sides.extra_columns:
+            value += sides.offsets_minimum(self.evaluation, share, self.point.objective, self.program.lam)
+        return value
+
+    def _support(self, share: float) -> float:
+        """The best support is concave in the share, so a chord is below it, and spares passes over data."""
+        if self.program.f.quadratic or not _CHORD_FROM < share < 1:
+            return self.evaluation.support(share)
+        reach, support = self._chord
+        if not 1 - share <= reach <= _LONGEST_CHORD * (1 - share):
+            reach = 1 - (1 - _CHORD_REACH * (1 - share))
+            self._chord = reach, support = reach, self.evaluation.support(1 - reach)
+        at_one = self.evaluation.support(1.0)
+        return at_one + (support - at_one) * (1 - share) / reach

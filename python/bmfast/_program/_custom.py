@@ -1,0 +1,149 @@
+"""A user's own f, given as functions of a dense matrix."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._checks import Array, matrix_shape, real_array
+from .._memory import require_memory
+from ..operators._adjoint import Adjoint, Stored
+from ._function import Evaluation, Function
+
+_DIFFERENCE_STEP = 6e-6  # the cube root of the rounding unit, which is best for a central difference
+
+
+class CustomObjective(Function):
+    """Any smooth f of a dense matrix X.
+
+    Parameters
+    ----------
+    shape : (int, int)
+    value : callable
+        `value(X)` is f(X), or inf or NaN outside f's domain. X is read-only.
+    gradient : callable
+        `gradient(X)` is a matrix of X's shape. For a PSD problem it need not be symmetric.
+    hessian_vector : callable, optional
+        `hessian_vector(X, K)` is the Hessian at X applied to K. By default, a difference of gradients.
+    infimum : float
+        Your promise that f is never below this. A certificate needs it, or the problem's `trace_bound`.
+    convex : bool
+        Your promise that f is convex. If false, nothing is certified.
+
+    Examples
+    --------
+    >>> import numpy as np, bmfast as bm
+    >>> Y = np.diag([3.0, 2.0])
+    >>> f = bm.CustomObjective((2, 2), lambda X: np.sum((X - Y) ** 2) / 2, lambda X: X - Y, infimum=0.0)
+    >>> fit = bm.solve(bm.NuclearProblem(f, lam=1.0))
+    >>> round(fit.objective, 3), fit.certified
+    (4.0, True)
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        value: Callable[[Array], float],
+        gradient: Callable[[Array], Any],
+        *,
+        hessian_vector: Callable[[Array, Array], Any] | None = None,
+        infimum: float = -math.inf,
+        convex: bool = True,
+    ) -> None:
+        self.shape = matrix_shape(shape)
+        given = {"value": value, "gradient": gradient, "hessian_vector": hessian_vector or gradient}
+        for name, function in given.items():
+            if not callable(function):
+                raise TypeError(f"{name} must be a function, not {type(function).__name__}.")
+        if not (isinstance(infimum, numbers.Real) and float(infimum) < math.inf):
+            raise ValueError(f"infimum must be a finite number or -inf, not {infimum!r}.")
+        rows, cols = self.shape
+        require_memory(40 * rows * cols, f"A custom objective on a dense {rows:,} x {cols:,} matrix")
+        self._callables: _Callables = _Callables(self.shape, value, gradient, hessian_vector)
+        self.infimum, self.convex = float(infimum), bool(convex)
+
+    def at(self, U: Array, V: Array) -> Evaluation:
+        return CustomEvaluation(self, self._callables, U, V)
+
+
+@dataclass(frozen=True)
+class _Callables:
+    """The user's functions, with their results checked."""
+
+    shape: tuple[int, int]
+    value: Callable[[Array], float]
+    gradient: Callable[[Array], Any]
+    hessian_vector: Callable[[Array, Array], Any] | None
+
+    def value_at(self, X: Array) -> float:
+        if not np.isfinite(X).all():  # a trial step that overflowed
+            return math.inf
+        result = real_array(self.value(_read_only(X)), "value(X)", finite=False)
+        if result.size != 1:
+            raise ValueError(f"value(X) must be one number, not an array of shape {result.shape}.")
+        return math.inf if np.isnan(result).any() else result.item()
+
+    def gradient_at(self, X: Array) -> Array:
+        return self._matrix(self.gradient(_read_only(X)), "gradient(X)")
+
+    def _matrix(self, result: Any, name: str) -> Array:
+        matrix = real_array(result, name, finite=False)
+        if matrix.shape != self.shape:
+            raise ValueError(f"{name} must have shape {self.shape}, not {matrix.shape}.")
+        return matrix.copy()  # the user's function may reuse its array
+
+    def hessian_at(self, X: Array, K: Array) -> Adjoint:
+        if self.hessian_vector:
+            return Stored(self._matrix(self.hessian_vector(_read_only(X), K), "hessian_vector(X, K)"))
+        if not K.any():
+            return Stored(K)
+        step = _DIFFERENCE_STEP * (np.linalg.norm(X) or 1.0) / np.linalg.norm(K)
+        for _ in range(10):
+            ends = [t for t in (step, -step) if self.value_at(X + t * K) < math.inf]
+            if ends:  # one-sided at the edge of the domain
+                near, far = [*ends, 0.0][:2]
+                return Stored((self.gradient_at(X + near * K) - self.gradient_at(X + far * K)) / (near - far))
+            step /= 16
+        return Stored(0 * K)
+
+
+class CustomEvaluation(Evaluation):
+    function: CustomObjective
+
+    def __init__(self, function: CustomObjective, callables: _Callables, U: Array, V: Array) -> None:
+        self.function, self.callables, self.U, self.V, self.X = function, callables, U, V, U @ V.T
+        self.value = callables.value_at(self.X)
+        if self.value < function.infimum - 1e-9 * abs(function.infimum) and self._clearly_below_infimum():
+            raise ValueError(
+                f"f took the value {self.value:g}, below its declared infimum of {function.infimum:g}."
+            )
+
+    def _clearly_below_infimum(self) -> bool:
+        """An infimum of 0 has no size of its own, so rounding is judged against f at 0 and at 2 X."""
+        f = self.function
+        sizes = [abs(self.callables.value_at(share * self.X)) for share in (0, 2)]
+        return f.infimum - self.value > 1e-9 * max(filter(math.isfinite, sizes), default=0.0)
+
+    @cached_property
+    def _gradient(self) -> Adjoint:
+        G = self.callables.gradient_at(self.X)
+        if math.isfinite(self.value) and np.isnan(G).any():
+            real_array(G, "Where value(X) is finite, gradient(X)")
+        return Stored(G)
+
+    def gradient_matrix(self) -> Adjoint:
+        return self._gradient
+
+    def hessian_matrix(self, L: Array, R: Array) -> Adjoint:
+        return self.callables.hessian_at(self.X, L @ R.T)
+
+
+def _read_only(X: Array) -> Array:
+    X.flags.writeable = False
+    return X

@@ -1,0 +1,79 @@
+"""Telling that a program is unbounded, or has an infimum that no matrix attains."""
+
+import math
+
+import numpy as np
+
+from ._lagrangian import Lagrangian
+from ._multipliers import HOPELESS_GROWTH, Multipliers
+from ._program import Point
+
+_DOUBLINGS = 30  # of X, along which the objective must keep falling
+_UNDERFLOW = 1e-100  # a slope that shrinks by this and then is 0 has underflowed, not reached a flat minimum
+# A prediction this far out on a loss's falling tail is beyond any optimum that float64 can tell from
+# infinity.
+_RUNAWAY = 100.0
+_PLUNGE = 1e28  # floors: a fall beside which the objective at X = 0 is lost in rounding
+_UNBOUNDED = "the objective falls without limit, so the problem is unbounded. Raise lam, or constrain X."
+_PLAINLY_INFEASIBLE = 1e-3  # bad scaling alone can leave a smaller infeasibility under the largest penalty
+_WAY_OUT = "Give a lam above 0, or add constraints."
+
+
+def divergence(point: Point) -> str | None:
+    """A sentence, if the point shows that the program has no solution."""
+    program, f = point.program, point.program.f
+    if isinstance(program.schedule, Multipliers):
+        return _under_constraints(point, program.schedule)
+    promised = program.trace_bound is not None and point.trace <= 2 * program.trace_bound
+    if promised or f.strong_convexity > 0 or (program.lam > 0 and f.infimum > -math.inf):
+        return None
+    reach = f.tail_reach(point.evaluation.U, point.evaluation.V)
+    if reach > _RUNAWAY or (reach > 0 and point.objective <= program.floor):
+        return (
+            f"the loss keeps falling as predictions grow, and they have reached {reach:.3g} in size, so"
+            f" the problem appears to have no minimiser. {_WAY_OUT}"
+        )
+    if f.infimum == -math.inf and point.objective < -_PLUNGE * program.floor < 0:
+        return _UNBOUNDED
+    rank = point.rank
+    for terms in sorted({min(rank, 1), rank} - {0}):
+        if (unbounded := _follow(point, terms)) is None:
+            continue
+        if unbounded and f.infimum == -math.inf:
+            return _UNBOUNDED
+        return f"the objective falls for ever as X grows, so the problem has no minimiser. {_WAY_OUT}"
+    return None
+
+
+def _under_constraints(point: Point, schedule: Multipliers) -> str | None:
+    f = point.program.f
+    assert isinstance(f, Lagrangian)
+    grown = point.trace / max(schedule.trace_scale, point.program.trace_bound or 0)
+    if grown > HOPELESS_GROWTH and f.infimum == -math.inf:
+        return "X grows without limit, so the problem appears to be unbounded."
+    if schedule.exhausted(f) and (off := schedule.infeasibility(point.standing)) > _PLAINLY_INFEASIBLE:
+        return (
+            f"the constraints stay off by {off:.2g} under any penalty, so they appear to be infeasible, at "
+            "least at this rank."
+        )
+    return None
+
+
+def _follow(point: Point, terms: int) -> bool | None:
+    """Keep doubling X's leading terms. If the objective never stops falling: whether it is unbounded."""
+    program, W = point.program, point.factor
+    falls: list[float] = []  # for each doubling
+    for _ in range(_DOUBLINGS):
+        W = np.hstack([math.sqrt(2) * W[:, :terms], W[:, terms:]])
+        trial = program.at(W)
+        if trial.value == -math.inf:
+            return True
+        fall = (
+            -float(np.vdot(trial.gradient[:, :terms], W[:, :terms]).real) if trial.value < math.inf else -1.0
+        )
+        if fall == 0 and falls and falls[-1] < _UNDERFLOW * falls[0]:
+            return False
+        if not fall > 0:
+            return None
+        falls.append(fall)
+    return falls[-1] >= 0.99 * falls[-2]

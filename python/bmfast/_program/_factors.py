@@ -1,0 +1,57 @@
+"""Small dense algebra that puts factors in a standard form without changing their product."""
+
+import numpy as np
+
+from .._checks import Array
+from .._team import ALONE, Team
+
+# A term this much smaller than the largest is rounding error.
+_NEGLIGIBLE = 1e-15
+ROUNDING = 16 * np.finfo(float).eps  # of a sum, relative to the size of its terms
+
+
+def inner(A: Array, B: Array) -> float:
+    return float(np.vdot(A, B).real)
+
+
+def gaussian(rng: np.random.Generator, shape: tuple[int, ...], like: Array) -> Array:
+    draw = rng.standard_normal(shape)
+    return draw + 1j * rng.standard_normal(shape) if np.iscomplexobj(like) else draw
+
+
+def triangular_root(factor: Array, team: Team = ALONE) -> Array:
+    """An R with R'R = F'F, however the columns of F are scaled. A team shares F's rows."""
+    gram = team.sum(factor.conj().T @ factor)
+    try:
+        root = np.linalg.cholesky(gram).conj().T
+        if (np.abs(root.diagonal()) ** 2 > 1e-4 * gram.diagonal().real).all():
+            return root
+    except np.linalg.LinAlgError:
+        pass
+    # The columns are nearly dependent, and the Gram matrix too coarse.
+    own = np.asarray(np.linalg.qr(factor, mode="r"))
+    if team.size == 1:
+        return own
+    stacked = np.zeros((team.size, *gram.shape), gram.dtype)
+    stacked[team.index, : len(own)] = own
+    return triangular_root(team.sum(stacked).reshape(-1, len(gram)))
+
+
+def balancing(left_root: Array, right_root: Array) -> tuple[Array, Array, Array]:
+    """Tu, Tv and s, from roots of U and V: U Tu and V Tv have Gram matrices diag(s), and product U V'."""
+    L, values, Rt = np.linalg.svd(left_root @ right_root.T, full_matrices=False)
+    rank = np.count_nonzero(values > _NEGLIGIBLE * values.max(initial=0))
+    inverse = 1 / np.sqrt(values[:rank])
+    return right_root.T @ Rt[:rank].T * inverse, left_root.T @ L[:, :rank] * inverse, values[:rank]
+
+
+def orthogonal_columns(U: Array) -> Array:
+    """A factor of U U' with orthogonal, non-zero columns of falling size."""
+    _, values, Rt = np.linalg.svd(triangular_root(U), full_matrices=False)
+    return U @ Rt[values**2 > _NEGLIGIBLE * values.max(initial=0) ** 2].conj().T
+
+
+def standard_signs(V: Array) -> Array:
+    """For each column, the sign (or phase) that makes its largest entry positive."""
+    largest = V[np.abs(V).argmax(axis=0), np.arange(V.shape[1])]
+    return largest.conj() / np.abs(largest)

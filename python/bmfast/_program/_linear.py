@@ -1,0 +1,82 @@
+"""The linear objective of a semidefinite program."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._checks import Array, matrix_shape, real_array
+from ..operators._adjoint import Adjoint, Stored
+from ._function import Evaluation, Function
+
+
+def sparse_matrix(matrix: Any, name: str) -> sp.coo_array:
+    """A user's dense or sparse matrix, as finite float64 entries. It may share their memory."""
+    if not sp.issparse(matrix):
+        matrix = real_array(matrix, name)
+    if matrix.ndim != 2:
+        raise ValueError(f"{name} must be a matrix, not of shape {matrix.shape}.")
+    entries = sp.coo_array(matrix)
+    values = real_array(entries.data, name, finite=False)
+    for k in np.flatnonzero(~np.isfinite(values))[:1]:
+        raise ValueError(f"{name}[{entries.row[k]}, {entries.col[k]}] is {values[k]}, but it must be finite.")
+    entries.data = values
+    return entries
+
+
+class LinearObjective(Function):
+    """f(X) = <cost, X>.
+
+    Parameters
+    ----------
+    cost : array or sparse matrix
+        With a cost of zeros, only the trace or the nuclear norm is minimised.
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> problem = bm.PSDProblem(bm.LinearObjective([[1.0, 2.0], [2.0, 1.0]]))
+    >>> problem.at([1.0, -1.0]).value
+    -2.0
+    """
+
+    quadratic = True
+
+    def __init__(self, cost: Any) -> None:
+        entries = sparse_matrix(cost, "cost")
+        self.shape = matrix_shape(entries.shape)
+        dense = 8 * entries.nnz > self.shape[0] * self.shape[1]
+        self.matrix = Stored(entries.toarray() if dense else entries.tocsr())
+        self.is_symmetric = self.shape[0] == self.shape[1] and not (entries - entries.T).count_nonzero()
+        if not entries.data.any():
+            self.infimum = 0.0
+
+    def at(self, U: Array, V: Array) -> Evaluation:
+        return _Paired(self, U, V)
+
+
+class _Paired(Evaluation):
+    function: LinearObjective
+
+    def __init__(self, function: LinearObjective, U: Array, V: Array) -> None:
+        self.function, self.U, self.V = function, U, V
+        self._left = function.matrix.times(V)
+        self.value = float(np.vdot(U, self._left))
+
+    def gradient_matrix(self) -> Adjoint:
+        return self.function.matrix
+
+    def gradients(self) -> tuple[Array, Array]:
+        same = self.function.is_symmetric and self.U is self.V
+        return self._left, self._left if same else self.function.matrix.transpose_times(self.U)
+
+    def hessian_vector(self, A: Array, B: Array) -> tuple[Array, Array]:
+        left = self.function.matrix.times(B)
+        return left, left if self.function.is_symmetric and A is B else self.function.matrix.transpose_times(
+            A
+        )
+
+    def curvature(self, L: Array, R: Array) -> float:
+        return 0.0

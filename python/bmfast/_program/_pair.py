@@ -1,0 +1,225 @@
+"""Two sides that differ: X = U V' plus offsets, where the factor is U stacked on V.
+
+With each side's ridge (see _ridge.py), the trace is (U' K_r^-1 U + V' K_c^-1 V) / 2. Its least value for a
+given U V' is the nuclear norm of K_r^-1/2 U V' K_c^-1/2, so the program is convex, whatever the sides.
+
+A factor's last column holds the offsets. The shorter side's also carry the intercept, as the coefficient of
+a constant feature.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._checks import Array, real_matrix
+from .._team import ALONE, Team
+from ._factors import balancing, standard_signs, triangular_root
+from ._function import Evaluation
+from ._ridge import Ridge
+from ._sides import Sides, is_pair
+from ._slack import GramSlack, Slack
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The rows of X, or its columns.
+
+    Attributes
+    ----------
+    weights : ndarray, optional
+        They multiply each row's penalty.
+    features : ndarray of shape (size, count), optional
+        A row, and its offset, are drawn towards what its features predict instead of towards 0.
+    ridge : float or ndarray, optional
+        If given, each row has an offset a at the cost ridge * a^2 / 2. With features it must be one number.
+    team : Team
+        The processes that share the side. Only the rows' side can be shared, and only if it is the longer.
+    """
+
+    size: int
+    weights: Array | None = None
+    features: Array | None = None
+    ridge: Array | float | None = None
+    team: Team = ALONE
+
+
+class Parts(NamedTuple):
+    """X is intercept + row_offsets[i] + col_offsets[j] + U[i] @ V[j]."""
+
+    U: Array
+    V: Array
+    intercept: float
+    row_offsets: Array
+    col_offsets: Array
+
+
+class Pair(Sides):
+    """With offsets on both sides, an intercept costs intercept_ridge * (intercept - center)^2 / 2.
+
+    Every offset needs a ridge above 0, or no bound holds until the gradient's sums are exactly 0. Attributes
+    that are pairs hold the rows' item, then the columns'.
+    """
+
+    def __init__(
+        self, rows: Side, cols: Side, *, intercept_ridge: float = math.inf, center: float = 0.0
+    ) -> None:
+        self.shape, self.size, self.team = (rows.size, cols.size), rows.size + cols.size, rows.team
+        self.ridges = [
+            Ridge(np.ones(side.size) if side.weights is None else side.weights, side.features, 1.0, side.team)
+            for side in (rows, cols)
+        ]
+        self.carrier = int(cols.ridge is not None and (rows.ridge is None or rows.size >= cols.size))
+        self.has_intercept = intercept_ridge < math.inf
+        self.centers = [center * (k == self.carrier) for k in (0, 1)]
+        self.offsets = [
+            _offset_ridge(side, intercept_ridge if k == self.carrier else math.inf)
+            for k, side in enumerate((rows, cols))
+        ]
+        self.extra_columns = int(any(self.offsets))
+        self.is_plain = all(ridge.is_plain for ridge in self.ridges)
+
+    def halves(self, W: Array) -> tuple[Array, Array]:
+        return W[: self.shape[0]], W[self.shape[0] :]
+
+    def parts(self, W: Array) -> Parts:
+        """What a factor predicts."""
+        offsets = [
+            half[:, -1] - center if ridge else np.zeros(len(half))
+            for ridge, half, center in zip(self.offsets, self.halves(W), self.centers, strict=True)
+        ]
+        intercept = sum(self.centers)
+        if self.has_intercept and (ridge := self.offsets[self.carrier]):
+            moved = float(ridge.coefficients(offsets[self.carrier][:, None])[-1, 0])
+            intercept += moved
+            offsets[self.carrier] -= moved
+        return Parts(*self.halves(self.terms(W)), intercept, *offsets)
+
+    def factor_of(self, parts: Parts) -> Array:
+        """The inverse of `parts`."""
+        if not self.extra_columns:
+            return np.vstack([parts.U, parts.V])
+        offsets = [parts.row_offsets, parts.col_offsets]
+        offsets[self.carrier] = offsets[self.carrier] + parts.intercept
+        return np.column_stack([np.vstack([parts.U, parts.V]), np.concatenate(offsets)])
+
+    def coefficients(self, W: Array, side: int) -> tuple[Array, Array]:
+        """What the features of the rows (side 0) or columns (1) multiply to predict a row and its offset."""
+        half, offsets = self.halves(W)[side], self.offsets[side]
+        A = self.ridges[side].coefficients(self.terms(half))
+        if not (offsets and offsets.has_features):
+            return A, np.zeros(len(A))
+        return A, offsets.coefficients(half[:, -1:] - self.centers[side])[: len(A), 0]
+
+    def origin(self) -> Array:
+        W = super().origin()
+        self.halves(W)[self.carrier][:] = self.centers[self.carrier]
+        return W
+
+    def checked(self, factor: Any) -> Array:
+        if is_pair(factor):
+            U = real_matrix(factor[0], "U", self.shape[0])
+            V = real_matrix(factor[1], "V", self.shape[1], U.shape[1])
+            return self.with_terms(self.origin(), np.vstack([U, V]))
+        W = real_matrix(factor, "The factor (U stacked on V)", self.size).copy()
+        if self.rank(W) < 0:
+            raise ValueError("This problem's factor needs a last column, for the offsets.")
+        return W
+
+    def factors(self, W: Array, *, direction: bool = False) -> tuple[Array, Array]:
+        """With offsets a and b, they are [U a 1] and [V 1 b]."""
+        if not self.extra_columns:
+            return self.halves(W)
+        both = np.empty((self.size, W.shape[1] + 1))
+        both[:, :-2] = W[:, :-1]
+        (U, V), (a, b) = self.halves(both), self.halves(W[:, -1])
+        U[:, -2], V[:, -1] = a if self.offsets[0] else 0, b if self.offsets[1] else 0
+        U[:, -1] = V[:, -2] = not direction
+        return U, V
+
+    def gather(self, left: Array, right: Array) -> Array:
+        if not self.extra_columns:
+            return np.vstack([left, right])
+        W = np.vstack([left[:, :-1], right[:, :-1]])
+        a, b = self.halves(W[:, -1])
+        a[:], b[:] = left[:, -2] if self.offsets[0] else 0, right[:, -1] if self.offsets[1] else 0
+        return W
+
+    def penalties(self, W: Array) -> tuple[float, float]:
+        trace = offsets = 0.0
+        for k, half in enumerate(self.halves(W)):
+            trace += self.ridges[k].cost(self.terms(half)) / 2
+            if ridge := self.offsets[k]:
+                offsets += ridge.cost(half[:, -1:] - self.centers[k]) / 2
+        return trace, offsets
+
+    def add_pull(self, total: Array, W: Array, lam: float, *, direction: bool = False) -> Array:
+        for k, (out, half) in enumerate(zip(self.halves(total), self.halves(W), strict=True)):
+            self.terms(out)[:] += lam * self.ridges[k].pull(self.terms(half))
+            if ridge := self.offsets[k]:
+                out[:, -1:] += ridge.pull(half[:, -1:] - (0.0 if direction else self.centers[k]))
+        return total
+
+    def stiffness(self, evaluation: Evaluation, lam: float) -> Array:
+        out = np.zeros((self.size, evaluation.U.shape[1] - self.extra_columns))
+        for k, half in enumerate(self.halves(out)):
+            self.terms(half)[:] = lam * self.ridges[k].weights[:, None]
+            if ridge := self.offsets[k]:
+                half[:, -1] = ridge.weights
+        return out
+
+    def signed_pull(self, terms: Array) -> Array:
+        """A block whose product with the terms is U'U - V'V, each under its side's ridge."""
+        U, V = self.halves(terms)
+        return np.vstack([self.ridges[0].pull(U), -self.ridges[1].pull(V)])
+
+    def slack(self, evaluation: Evaluation, W: Array, lam: Array | float) -> Slack:
+        return GramSlack(evaluation.gradient_matrix(), float(lam), self.halves(self.terms(W)), self.ridges)
+
+    def offset_sums(self, evaluation: Evaluation) -> list[tuple[int, Ridge, Array]]:
+        """Each side that has offsets, with its ridge and G's sums along it."""
+        left, right = evaluation.gradients()
+        sums = left[:, -2], right[:, -1]
+        return [(k, ridge, sums[k]) for k, ridge in enumerate(self.offsets) if ridge]
+
+    def offsets_minimum(self, evaluation: Evaluation, share: float, objective: float, lam: float) -> float:
+        """The least value of share <G, offsets> plus their penalty, where an optimum's offsets can lie."""
+        return sum(
+            self.centers[k] * share * float(sums.sum()) - ridge.dual_cost(share * sums) / 2
+            for k, ridge, sums in self.offset_sums(evaluation)
+        )
+
+    def canonical(self, W: Array) -> Array:
+        return self._balanced(W, plainly=False)
+
+    def low_rank(self, W: Array) -> tuple[Array, Array, Array]:
+        U, V = self.halves(self.terms(W if self.is_plain else self._balanced(W, plainly=True)))
+        signs = standard_signs(V)
+        return U * signs, V * signs, np.einsum("ij,ij->j", V, V)
+
+    def _balanced(self, W: Array, *, plainly: bool) -> Array:
+        """The factor with its terms balanced under the sides' ridges, or else under none."""
+        halves = self.halves(self.terms(W))
+        roots = (
+            triangular_root(half if plainly else ridge.whitened(half), ridge.team)
+            for half, ridge in zip(halves, self.ridges, strict=True)
+        )
+        *turns, values = balancing(*roots)
+        out = np.empty((self.size, len(values) + self.extra_columns))
+        for half, turn, to in zip(halves, turns, self.halves(out), strict=True):
+            np.matmul(half, turn, out=self.terms(to))
+        out[:, len(values) :] = W[:, self.rank(W) :]
+        return out
+
+
+def _offset_ridge(side: Side, intercept_ridge: float) -> Ridge | None:
+    if side.ridge is None:
+        return None
+    features, priors = [np.empty((side.size, 0))], np.empty(0)
+    if side.features is not None and side.ridge:
+        features, priors = [side.features], np.full(side.features.shape[1], side.ridge)
+    if intercept_ridge < math.inf:
+        features, priors = [*features, np.ones((side.size, 1))], np.append(priors, intercept_ridge)
+    joined = features[0] if len(features) == 1 else np.hstack(features)
+    return Ridge(np.full(side.size, side.ridge, float), joined, priors, side.team)

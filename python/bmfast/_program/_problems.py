@@ -1,0 +1,263 @@
+"""The public faces of a program and of its points. They check what users pass, and do nothing else."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._checks import Array, non_negative, positive, real_matrix
+from ..operators import Operator
+from ._backends import pymanopt_arguments, scipy_arguments
+from ._function import Function
+from ._graph_cost import GraphCost
+from ._lagrangian import Multiplied
+from ._multipliers import Multipliers, constrained
+from ._pair import Pair, Side
+from ._program import Point, Program
+from ._sides import Sides, Tied
+from ._starts import as_factor
+
+
+def _of_program(name: str) -> Any:
+    """An attribute that belongs to the program."""
+    return property(
+        lambda self: getattr(self.program, name), lambda self, value: setattr(self.program, name, value)
+    )
+
+
+class Problem:
+    """A convex program, whose factors have `size` rows."""
+
+    program: Program
+    f, lam, trace_bound = map(_of_program, ("f", "lam", "trace_bound"))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.program.f.shape
+
+    @property
+    def size(self) -> int:
+        return self.program.sides.size
+
+    def at(self, factor: Any) -> ProblemPoint:
+        """The factored objective at a factor or a pair (U, V), with its derivatives."""
+        return ProblemPoint(self, self.program.at(as_factor(self.program, factor)))
+
+    def for_scipy(self, start: Any, method: str = "trust-ncg") -> dict[str, Any]:
+        """The arguments of `scipy.optimize.minimize`, which then works on a factor flattened row by row.
+
+        Examples
+        --------
+        >>> import bmfast as bm, scipy.optimize
+        >>> problem = bm.PSDProblem(bm.Objective(bm.operators.Identity((2, 2)), [[4.0, 2.0], [2.0, 1.0]]))
+        >>> scipy.optimize.minimize(**problem.for_scipy([[1.0], [1.0]])).x.round(3)
+        array([2., 1.])
+        """
+        return scipy_arguments(self.program, start, method)
+
+    def for_pymanopt(self, start: Any) -> dict[str, Any]:
+        """Arguments for a pymanopt optimiser, as in `TrustRegions().run(**problem.for_pymanopt(start))`."""
+        return pymanopt_arguments(self.program, start)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.shape[0]} x {self.shape[1]}, lam={self.lam:g}>"
+
+
+class PSDProblem(Problem):
+    """Minimise f(X) + lam tr X over positive semidefinite X, as X = U U'.
+
+    Parameters
+    ----------
+    f : Objective or CustomObjective
+        A function of a square matrix.
+    lam : float
+    trace_bound : float, optional
+        Your promise that some optimum has at most this trace. It is not enforced, and a certificate that
+        needs it is only as true as it is. Give it when lam is 0 and the fit cannot be exact.
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> f = bm.Objective(bm.operators.Identity((2, 2)), [[4.0, 0.0], [0.0, -1.0]])
+    >>> fit = bm.solve(bm.PSDProblem(f))
+    >>> fit.rank, round(fit.objective, 3), fit.certified
+    (1, 0.5, True)
+    """
+
+    def __init__(self, f: Function, lam: float = 0.0, *, trace_bound: float | None = None) -> None:
+        rows, cols = _shape_of(f)
+        if rows != cols:
+            raise ValueError(f"A PSD matrix is square, but f takes {f.shape}. Use NuclearProblem.")
+        self.program = _checked_program(f, Tied(rows), lam, trace_bound=trace_bound)
+
+
+class NuclearProblem(Problem):
+    """Minimise f(X) + lam |X|_*, as X = U V' with the penalty lam (|U|^2 + |V|^2) / 2.
+
+    The factor is U stacked on V.
+
+    Parameters
+    ----------
+    f : Objective or CustomObjective
+    lam : float
+    trace_bound : float, optional
+        Your promise that some optimum has at most this nuclear norm; see `PSDProblem`.
+    balance : float, optional
+        The weight of the regulariser |U'U - V'V|^2, which changes no optimum. The default is 0 when lam > 0,
+        because the penalty then balances the pair, and otherwise a sixteenth of f's mean curvature.
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> f = bm.Objective(bm.operators.Identity((2, 2)), [[3.0, 0.0], [0.0, 2.0]])
+    >>> bm.solve(bm.NuclearProblem(f, lam=1.0)).singular_values.round(2)
+    array([2., 1.])
+    """
+
+    def __init__(
+        self, f: Function, lam: float, *, trace_bound: float | None = None, balance: float | None = None
+    ) -> None:
+        sides = Pair(*map(Side, _shape_of(f)))
+        self.program = _checked_program(f, sides, lam, trace_bound=trace_bound, balance=balance)
+
+    @property
+    def balance(self) -> float:
+        """The weight of the balancing regulariser."""
+        return self.program.balance
+
+
+class ConstrainedProblem(Problem):
+    """A PSD or nuclear-norm problem, subject to operator(X) = rhs.
+
+    `solve` enforces the constraints with an augmented Lagrangian. Its result is certified when the gap, the
+    infeasibility and 2 |y' (operator(X) - rhs)| / |objective| are all within `tol`, for the multipliers y.
+    `fit.problem.at(fit.factor)` has those `multipliers` and that `infeasibility`.
+
+    Parameters
+    ----------
+    problem : PSDProblem or NuclearProblem
+    operator : bmfast.operators.Operator
+    rhs : array
+    inequalities : bool or array of bool
+        Which constraints are operator(X) <= rhs.
+    penalty : float, optional
+        Do not enforce the constraints, but add penalty * |violation|^2 / 2 to the objective. The result and
+        its certificate then belong to that other problem.
+
+    Examples
+    --------
+    The matrix of least nuclear norm that has three given entries:
+
+    >>> import bmfast as bm
+    >>> norm = bm.NuclearProblem(bm.LinearObjective([[0, 0], [0, 0]]), lam=1.0)
+    >>> cells = bm.operators.Entries([0, 0, 1], [0, 1, 0], (2, 2))
+    >>> fit = bm.solve(bm.ConstrainedProblem(norm, cells, [4.0, 2.0, 2.0]), tol=1e-6)
+    >>> (fit.U @ fit.V.T).round(2), fit.certified
+    (array([[4., 2.],
+           [2., 1.]]), True)
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        operator: Operator,
+        rhs: Any,
+        *,
+        inequalities: Any = False,
+        penalty: float | None = None,
+    ) -> None:
+        if not isinstance(problem, PSDProblem | NuclearProblem):
+            raise not_a_problem(problem)
+        if not isinstance(operator, Operator):
+            raise TypeError(f"operator must be a bmfast.operators.Operator, not {type(operator).__name__}.")
+        if operator.shape != problem.shape:
+            raise ValueError(f"The operator takes {operator.shape}, but the problem is {problem.shape}.")
+        rhs = operator.checked_measurements(rhs, "rhs", finite=True).copy()
+        penalty = None if penalty is None else positive(penalty, "penalty")
+        self.program = constrained(problem.program, operator, rhs, inequalities, penalty=penalty)
+
+
+class ProblemPoint:
+    """The factored objective at one factor.
+
+    Attributes
+    ----------
+    factor : ndarray
+    value : float
+        What solvers lower. With constraints, it is the augmented Lagrangian.
+    objective : float
+        The convex program's objective, if the factor is balanced.
+    gradient : ndarray
+        Of the same shape as the factor.
+    multipliers, infeasibility
+        Only if the problem has constraints.
+    """
+
+    def __init__(self, problem: Problem, point: Point) -> None:
+        self.problem, self._point, self.factor, self.value = problem, point, point.factor, point.value
+        program = problem.program
+        if isinstance(point.evaluation, Multiplied) and isinstance(program.schedule, Multipliers):
+            self.multipliers = point.evaluation.multipliers
+            self.infeasibility = program.schedule.infeasibility(point.standing)
+        elif isinstance(program.f, GraphCost):
+            self.multipliers = program.f.diagonal + np.ravel(point.multipliers)
+            self.infeasibility = point.violation
+
+    @property
+    def objective(self) -> float:
+        return self._point.objective
+
+    @property
+    def gradient(self) -> Array:
+        return self._point.gradient
+
+    def hessian_vector(self, D: Any) -> Array:
+        """The Hessian applied to a direction of the factor's shape."""
+        return self._point.hessian_vector(as_direction(D, self.factor))
+
+    def hessian_form(self, D: Any) -> float:
+        """The second derivative along a direction."""
+        return self._point.hessian_form(as_direction(D, self.factor))
+
+
+def as_problem(program: Program) -> Problem:
+    """The public face of a program that a job put together."""
+    free = PSDProblem if isinstance(program.sides, Tied) else NuclearProblem
+    problem: Problem = object.__new__(
+        ConstrainedProblem if isinstance(program.schedule, Multipliers) else free
+    )
+    problem.program = program
+    return problem
+
+
+def program_of(problem: Any) -> Program:
+    """The program behind a user's argument."""
+    if not isinstance(problem, Problem):
+        raise not_a_problem(problem)
+    return problem.program
+
+
+def not_a_problem(thing: Any) -> TypeError:
+    hint = " Pass fit.problem." if hasattr(thing, "singular_values") else ""
+    return TypeError(f"problem must be a PSDProblem or a NuclearProblem, not {type(thing).__name__}.{hint}")
+
+
+def as_direction(D: Any, factor: Array) -> Array:
+    """A user's direction, or pair of them, in the factor's shape and type."""
+    if np.iscomplexobj(factor):
+        return np.array(D, factor.dtype, order="C").reshape(factor.shape)
+    if isinstance(D, tuple):
+        D = np.vstack([np.reshape(part, (len(part), -1)) for part in D])
+    return real_matrix(D, "The direction", *factor.shape)
+
+
+def _shape_of(f: Any) -> tuple[int, int]:
+    if not isinstance(f, Function):
+        raise TypeError(f"f must be a bmfast.Objective or CustomObjective, not {type(f).__name__}.")
+    return f.shape
+
+
+def _checked_program(f: Function, sides: Sides, lam: float, **limits: Any) -> Program:
+    given: Any = {name: non_negative(value, name) for name, value in limits.items() if value is not None}
+    return Program(f, sides, non_negative(lam, "lam"), **given)

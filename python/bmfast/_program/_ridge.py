@@ -1,0 +1,88 @@
+"""A ridge that draws each row of a factor towards what its features predict.
+
+With weights w, features F and priors p, a block U costs the least, over the coefficients A, of
+
+    sum of w[i] |U[i] - F[i] A|^2  +  sum of p[k] |A[k]|^2.
+
+That is the quadratic form of K^-1, for K = diag(1 / w) + F diag(1 / p) F'. So A is never a variable.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from .._checks import Array
+from .._team import ALONE, Team
+
+
+class Ridge:
+    """A team shares the rows. Blocks have one row for each of this process's."""
+
+    def __init__(
+        self, weights: Array, features: Array | None = None, priors: Array | float = 1.0, team: Team = ALONE
+    ) -> None:
+        self.weights, self.team = weights, team
+        self.features = np.empty((len(weights), 0), weights.dtype) if features is None else features
+        self.priors = np.broadcast_to(np.asarray(priors, weights.dtype), self.features.shape[1])
+        self.has_features = bool(self.features.shape[1])
+
+    def astype(self, dtype: type[np.floating]) -> Ridge:
+        """The same ridge, for blocks of another precision."""
+        if self.weights.dtype == dtype:
+            return self
+        other = Ridge(self.weights.astype(dtype), self.features.astype(dtype), self.priors, self.team)
+        other.regression = self.regression
+        return other
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the cost is just |U|^2."""
+        return not (self.has_features or self.team.max(int((self.weights != 1).any())))
+
+    @cached_property
+    def feature_gram(self) -> Array:
+        """F' diag(w) F."""
+        scaled = np.sqrt(self.weights)[:, None] * self.features
+        return self.team.sum(scaled.T @ scaled)
+
+    @cached_property
+    def regression(self) -> Array:
+        """The inverse of the cost's Hessian in A."""
+        return np.linalg.inv(self.feature_gram + np.diag(self.priors)) if self.has_features else np.eye(0)
+
+    def coefficients(self, U: Array) -> Array:
+        """The best A."""
+        sums = self.team.sum(self.features.T @ (self.weights[:, None] * U))
+        return (self.regression @ sums).astype(U.dtype, copy=False)
+
+    def pull(self, U: Array) -> Array:
+        """K^-1 U: half the gradient of the cost."""
+        return self.weights[:, None] * (U - self.features @ self.coefficients(U) if self.has_features else U)
+
+    def whitened(self, U: Array) -> Array:
+        """A block whose Gram matrix, summed over the team, is U' K^-1 U."""
+        if not self.has_features:
+            return U if self.is_plain else np.sqrt(self.weights)[:, None] * U
+        A = self.coefficients(U)
+        rows = np.sqrt(self.weights)[:, None] * (U - self.features @ A)
+        return np.vstack([rows, np.sqrt(self.priors / self.team.size)[:, None] * A])
+
+    def gram(self, U: Array) -> Array:
+        """U' K^-1 U, in float64."""
+        even = not self.has_features and (self.weights == self.weights[0]).all()
+        block = U if even else self.whitened(U)
+        return self.team.sum((block.T @ block).astype(float) * (float(self.weights[0]) if even else 1.0))
+
+    def cost(self, U: Array) -> float:
+        """The trace of U' K^-1 U."""
+        block, weights = (self.whitened(U), 1.0) if self.has_features else (U, self.weights)
+        return self.team.sum(float((weights * np.einsum("ij,ij->i", block, block)).sum()))
+
+    def dual_cost(self, z: Array) -> float:
+        """z' K z, for a vector. It is infinite if any weight or prior is 0."""
+        if self.team.max(int(not (self.weights.all() and self.priors.all()))):
+            return np.inf
+        sums = self.team.sum(z @ self.features)
+        return self.team.sum(float(z @ (z / self.weights))) + float(sums @ (sums / self.priors))

@@ -1,0 +1,169 @@
+"""The slack S of a point, which is positive semidefinite exactly at an optimum."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._checks import Array
+from ..operators._adjoint import Adjoint, Symmetric
+from ._ridge import Ridge
+
+_PLAIN_SIZE = 1e30  # from its inverse up to this, even fourth powers are far inside float64's range
+
+
+class Slack(ABC):
+    """A symmetric (or Hermitian) operator A whose eigenvalues are an increasing function of those of S.
+
+    `basis` spans the factor's columns in A's space, where A is near 0 at a stationary point. `magnitude`
+    bounds the terms that cancel in A, which sets the size of its rounding errors.
+    """
+
+    basis: Array
+    magnitude: float = 0.0
+
+    @abstractmethod
+    def apply(self, block: Array) -> Array:
+        """A times a block."""
+
+    @abstractmethod
+    def matrix(self) -> Array:
+        """A itself, as a new array."""
+
+    def banded(self) -> Array | None:
+        """A, in some order, as a new array in LAPACK's lower band storage; or None if it is too wide."""
+        return None
+
+    @abstractmethod
+    def matrix_cost(self) -> float:
+        """The time of `matrix`, counted in calls of `apply` on one vector."""
+
+    def to_slack(self, value: float) -> float:
+        """The eigenvalue of S that goes with one of A."""
+        return value
+
+    def from_slack(self, value: float) -> float:
+        """The inverse of `to_slack`."""
+        return value
+
+    def lift(self, vectors: Array) -> Array:
+        """Factor columns of unit trace, from unit vectors in A's space."""
+        return vectors
+
+
+class SymmetricSlack(Slack):
+    """A = S = sym G + diag(shift), for a shift that is a column or one number."""
+
+    def __init__(self, G: Adjoint, shift: Array | float, U: Array) -> None:
+        self.G, self.shift, self.basis = G if isinstance(G, Symmetric) else _SymmetricPart(G), shift, U
+        self.magnitude = self.G.magnitude + float(np.abs(shift).max())
+
+    def apply(self, block: Array) -> Array:
+        return self.G.shifted_times(block, self.shift)
+
+    def matrix(self) -> Array:
+        S = self.G.toarray()
+        S.flat[:: len(S) + 1] += np.ravel(self.shift)
+        return S
+
+    def banded(self) -> Array | None:
+        return self.G.banded(self.shift)
+
+    def matrix_cost(self) -> float:
+        return self.G.dense_cost()
+
+
+class _SymmetricPart(Symmetric):
+    def __init__(self, G: Adjoint) -> None:
+        super().__init__(G.shape)
+        self.G = G
+
+    def times(self, X: Array) -> Array:
+        return (self.G.times(X) + self.G.transpose_times(X)) / 2
+
+
+class GramSlack(Slack):
+    """A = (lam^2 I - R' G' K G R) / unit^2, for a tall G, or else the same for its transpose.
+
+    K belongs to the longer side's ridge, and R R' is the shorter side's K. Without weights or features both
+    are I, and S = [lam I, G; G', lam I]. The unit keeps the squares in range: one that underflowed would pass
+    for a slack of 0.
+    """
+
+    def __init__(self, G: Adjoint, lam: float, halves: Sequence[Array], ridges: Sequence[Ridge]) -> None:
+        self.G, self.lam, self.unit = G, lam, 1.0
+        self.long, self.root = ridges[G.wide], _Root(ridges[not G.wide])
+        self.basis = self.root.solve(halves[not G.wide])
+        if not 1 / _PLAIN_SIZE < lam < _PLAIN_SIZE:
+            probe = np.random.default_rng(0).standard_normal((len(self.basis), 1))
+            size = max(lam, self.long.team.max(float(np.abs(G.to_long(probe)).max(initial=0))))
+            if not 1 / _PLAIN_SIZE < size < _PLAIN_SIZE:
+                self.unit = math.ldexp(0.5, math.frexp(size)[1])
+        self.level = (lam / self.unit) ** 2
+        self.magnitude = self.level * self.root.magnification
+        self.long_scale = 1 / (self.long.weights * self.unit)
+        # G' K G is G' diag(1 / w) G, plus the square of this.
+        features = self.long.features
+        self.through = G.to_short(features) / self.unit if self.long.has_features else None
+
+    def apply(self, block: Array) -> Array:
+        spread = self.root.times(block)
+        image = self.G.gram_product(self.long_scale, spread / self.unit)
+        if self.through is not None:
+            image += self.through @ (self.through.T @ spread)
+        return self.level * block - self.root.transpose_times(image)
+
+    def matrix(self) -> Array:
+        gram = self.G.gram_matrix(self.long_scale)
+        gram /= -self.unit
+        if self.through is not None:
+            gram -= self.through @ self.through.T
+        A = self.root.transpose_times(self.root.transpose_times(gram).T).T
+        A.flat[:: len(A) + 1] += self.level
+        return A
+
+    def matrix_cost(self) -> float:
+        return self.G.gram_cost()
+
+    def to_slack(self, value: float) -> float:
+        return self.lam - self.unit * math.sqrt(max(self.level - value, 0))
+
+    def from_slack(self, value: float) -> float:
+        return value / self.unit * ((2 * self.lam - value) / self.unit)
+
+    def lift(self, vectors: Array) -> Array:
+        short, inverse = self.root.times(vectors), 1 / self.long.weights
+        long = self.G.to_long(short / self.unit)
+        squares = self.long.team.sum(inverse @ (long * long))
+        long *= inverse[:, None]
+        if self.through is not None:
+            coefficients = self.through.T @ short
+            long += self.long.features @ coefficients
+            squares += (coefficients**2).sum(axis=0)
+        long /= -np.sqrt(squares)
+        return np.vstack([short, long] if self.G.wide else [long, short])
+
+
+class _Root:
+    """R = diag(w)^-1/2 T, with R R' = K. T stretches the span of the weighted features, and nothing else."""
+
+    def __init__(self, ridge: Ridge) -> None:
+        self.roots = np.sqrt(ridge.weights)[:, None]
+        self.axes, values, _ = np.linalg.svd(self.roots * ridge.features, full_matrices=False)
+        self.stretches = np.hypot(1, values)[:, None]
+        self.magnification = float(self.stretches.max(initial=1)) ** 2  # of rounding errors in G'G
+
+    def _stretched(self, block: Array, by: Array) -> Array:
+        return block + self.axes @ ((by - 1) * (self.axes.T @ block)) if by.size else block
+
+    def times(self, block: Array) -> Array:
+        return self._stretched(block, self.stretches) / self.roots
+
+    def transpose_times(self, block: Array) -> Array:
+        return self._stretched(block / self.roots, self.stretches)
+
+    def solve(self, block: Array) -> Array:
+        return self._stretched(self.roots * block, 1 / self.stretches)

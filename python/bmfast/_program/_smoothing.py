@@ -1,0 +1,113 @@
+"""A loss with a kink, solved through smooth stand-ins.
+
+For a residual t, |t| is the maximum of z t over |z| <= 1. Taking width (z - center)^2 / 2 off z t makes that
+maximum a Huber loss of t + width * center. Between rounds the center moves to the last z and the width
+shrinks. Each z is feasible for the dual of the unsmoothed problem, so every bound is a bound on that problem.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._checks import Array
+from ..operators._adjoint import Adjoint
+from ._function import Evaluation, Function
+from ._objective import Objective
+from ._schedule import Schedule, Stage, Standing
+
+_FIRST_WIDTH = 0.3  # of the observations' typical spread
+# Tuned on sensing and robust PCA problems. Rougher rounds can leave the center chasing their own errors.
+_SHRINK = 0.6
+_INEXACTNESS = 0.01  # a round's accuracy, as a share of the gap that smoothing causes
+_ALLOWED_SHARE = 1 / 4  # of tol, which smoothing may take up in the end
+_RESOLUTION = 1e-13  # near an exact fit the stand-in is quadratic, and the loss itself is not
+
+
+@dataclass(frozen=True)
+class Smoothing(Schedule):
+    """It does nothing to an f without kinks. Solving a stand-in past `useful_accuracy` gains nothing."""
+
+    useful_accuracy: float = 0.0
+    resolution: float = 1.0
+
+    def start(self, f: Function) -> Stage | None:
+        if not (isinstance(f, Objective) and f.loss.rounded(1.0)):
+            return None
+        y = f.observed if f.weights is None else f.observed[f.weights > 0]
+        sizes = np.abs(y[y != 0])
+        spread = (np.median(np.abs(y - np.median(y))) or np.median(sizes)) if sizes.size else 1.0
+        return Stage(Smoothed(f, _FIRST_WIDTH * float(spread), 0.0), Smoothing(resolution=_RESOLUTION))
+
+    def accuracy(self, proposed: float) -> float:
+        return max(proposed, self.useful_accuracy)
+
+    def advance(self, at: Standing, gap: float, tol: float) -> Stage | None:
+        if not isinstance(at.evaluation, _Evaluation):
+            return None
+        f, (z, exact, paired) = at.evaluation.function, at.evaluation.dual
+        smoothing = exact - paired  # the part of the gap that smoothing causes
+        if smoothing > _ALLOWED_SHARE * tol * at.scale and gap * at.scale <= smoothing:
+            useful = _INEXACTNESS * smoothing / max(exact, at.evaluation.value)
+            return Stage(Smoothed(f.kinked, _SHRINK * f.width, z), replace(self, useful_accuracy=useful))
+        # The point's own error is what is left, so the loop decides the accuracy again.
+        return Stage(f, replace(self, useful_accuracy=0.0)) if self.useful_accuracy else None
+
+
+class Smoothed(Function):
+    """A smooth stand-in for an objective whose loss is a multiple of the absolute residual."""
+
+    infimum = 0.0
+
+    def __init__(self, kinked: Objective, width: float, center: Array | float) -> None:
+        self.kinked, self.shape, self.width, self.center = kinked, kinked.shape, width, center
+        slope = float(kinked.loss.value(np.ones(1), np.zeros(1))[0])
+        self.weights = slope * (1.0 if kinked.weights is None else kinked.weights)
+        rounded, shifted = kinked.loss.rounded(width), kinked.observed - width * center
+        assert rounded
+        self.smooth = Objective(kinked.operator, shifted, loss=rounded, weights=kinked.weights)
+        self.on_cells = self.smooth.on_cells
+
+    def at(self, U: Array, V: Array) -> Evaluation:
+        return _Evaluation(self, U, V)
+
+
+class _Evaluation(Evaluation):
+    function: Smoothed
+
+    def __init__(self, function: Smoothed, U: Array, V: Array) -> None:
+        self.function, self.U, self.V = function, U, V
+        self.smooth = function.smooth.at(U, V)
+        self.value = self.smooth.value
+
+    def gradient_matrix(self) -> Adjoint:
+        return self.smooth.gradient_matrix()
+
+    def gradients(self) -> tuple[Array, Array]:
+        return self.smooth.gradients()
+
+    def hessian_vector(self, A: Array, B: Array) -> tuple[Array, Array]:
+        return self.smooth.hessian_vector(A, B)
+
+    def curvature(self, L: Array, R: Array) -> float:
+        return self.smooth.curvature(L, R)
+
+    def diagonal(self) -> tuple[Array, Array]:
+        return self.smooth.diagonal()
+
+    @cached_property
+    def dual(self) -> tuple[Array, float, float]:
+        """z, and the weighted sums of |t| and of z t."""
+        f = self.function
+        t = f.kinked.operator.apply(self.U, self.V) - f.kinked.observed
+        z = np.clip(t / f.width + f.center, -1, 1)
+        return z, float(np.sum(f.weights * np.abs(t))), float(np.sum(f.weights * z * t))
+
+    @property
+    def exact(self) -> float:
+        return self.dual[1]
+
+    def support(self, share: float) -> float:
+        return share * self.dual[2]
