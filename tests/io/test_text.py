@@ -220,6 +220,8 @@ def test_edge_lists(opened):
 def test_lookalike_labels_stay_apart_with_a_warning(opened):
     with pytest.warns(UserWarning, match="lines 4 and 6: 'Up' and 'up'"):
         assert as_long(opened(LONG.replace("José,Up", "José,up"))).cols.nunique() == 4
+    with pytest.warns(UserWarning, match="lines 1 and 2"):
+        as_long(opened("O'Neil,x,1\nO\N{RIGHT SINGLE QUOTATION MARK}Neil,y,2\n"))
 
 
 LABELS = st.text('ab07,;"\n\t |#', min_size=1, max_size=12).map(lambda text: f"x{text}y")

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import io
+import shlex
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -27,7 +28,7 @@ def read_excel(name: str, data: bytes, sheet: str | None, options: ReadOptions) 
     if others:
         warn(
             f"{name} is read from its sheet {sheet}, but also has {listed(others)}. "
-            f"Name the one that you mean, as in {name}:{others[0]}."
+            f"Name the one that you mean, as in {shlex.quote(f'{name}:{others[0]}')}."
         )
     if valueless:
         _refuse_formulas(name, data, sheet, valueless)

@@ -9,6 +9,9 @@ import pandas as pd
 from .._warnings import warn
 from ._table import Table
 
+# The curled quotes and the dashes that a word processor puts in.
+_PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
+
 
 def in_order(labels: Iterable[str]) -> pd.Index:
     """Distinct labels, sorted so that the order of lines does not matter. 9 comes before 10."""
@@ -25,7 +28,8 @@ def warn_of_lookalikes(table: Table, *columns: pd.Categorical) -> None:
         return
     seen: dict[str, str] = {}
     for name in names:
-        key = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".0").rstrip(".")
+        plain = unicodedata.normalize("NFKC", name).casefold().translate(_PLAIN_PUNCTUATION)
+        key = " ".join(plain.split()).removesuffix(".0").rstrip(".")
         if (earlier := seen.setdefault(key, name)) != name:
             holds = (np.any([column == label for column in columns], axis=0) for label in (earlier, name))
             rows = dict.fromkeys(int(np.argmax(where)) for where in holds)

@@ -91,7 +91,7 @@ def _text_columns(table: Table, chosen: list[int]) -> list[int]:
         name = table.columns[j] if table.dialect.header else None
         # Amid the numbers, a column with one number in it has stray words, which must be reported.
         amid = bool(numeric) and numeric[0] < j < numeric[-1] and column.numbers > 0
-        margin = column.empty and name == ""
+        margin = column.empty and name is not None and (name == "" or names_labels(name))
         numbered = j == 0 and not chosen and _numbers_the_rows(table, column)
         if j in chosen or margin or numbered or (column.text and not amid) or _identifies(column, name):
             text.append(j)
