@@ -10,7 +10,7 @@ enum Mode { kForward = 1, kAdjoint = 2, kFused = 3 };
 struct Measurements {
   std::vector<double> weights, terms;
   explicit Measurements(Index count) : weights(random_values<double>(count)), terms(count) {}
-  sensing::Middle middle(Mode mode) {
+  sensing::Middle<double> middle(Mode mode) {
     return {{}, nullptr, weights.data(), {mode & kForward ? terms.data() : nullptr, 1, Index(terms.size())}};
   }
 };
@@ -22,8 +22,8 @@ void dense_stack(benchmark::State& state, Mode mode) {
   std::vector<double> g(kCells);
   Measurements measured(kCount);
   for (auto _ : state) {
-    sensing::dense({stack.data(), kCount, kCells}, mode & kForward ? x.data() : nullptr,
-                   measured.middle(mode), mode & kAdjoint ? g.data() : nullptr, 1);
+    sensing::dense<double>({stack.data(), kCount, kCells}, mode & kForward ? x.data() : nullptr,
+                           measured.middle(mode), mode & kAdjoint ? g.data() : nullptr, 1);
     benchmark::ClobberMemory();
   }
   report_share<double>(state, (mode == kFused ? 2. : 1.) * stack.size(), 8. * stack.size());
@@ -40,9 +40,9 @@ void rank_one(benchmark::State& state, Mode mode) {
   std::vector<double> out(2 * rank * kSide);
   Measurements measured(kCount);
   for (auto _ : state) {
-    sensing::rank_one({a.data(), kCount, kSide}, {b.data(), kCount, kSide}, {factor.data(), rank, kSide},
-                      {factor.data(), rank, kSide}, measured.middle(mode), nullptr,
-                      mode & kAdjoint ? out.data() : nullptr, 1);
+    sensing::rank_one<double>({a.data(), kCount, kSide}, {b.data(), kCount, kSide},
+                              {factor.data(), rank, kSide}, {factor.data(), rank, kSide},
+                              measured.middle(mode), nullptr, mode & kAdjoint ? out.data() : nullptr, 1);
     benchmark::ClobberMemory();
   }
   report_share<double>(state, (mode == kFused ? 4. : 2.) * a.size() * rank, 16. * a.size());
@@ -60,9 +60,9 @@ void fast_sensing(benchmark::State& state, Mode mode) {
   std::vector<double> work(kCells);
   Measurements measured(kCount);
   for (auto _ : state) {
-    sensing::subsampled({kCount, kCells, kCells, signs.data(), chosen.data()},
-                        mode & kForward ? x.data() : nullptr, measured.middle(mode), mode & kAdjoint,
-                        work.data(), 1);
+    sensing::subsampled<double>({kCount, kCells, kCells, signs.data(), chosen.data()},
+                                mode & kForward ? x.data() : nullptr, measured.middle(mode), mode & kAdjoint,
+                                work.data(), 1);
     benchmark::ClobberMemory();
   }
   report_share<double>(state, 20. * kCells, 17. * kCells);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bindings/loss_spec.h"
+#include "bindings/precision.h"
 #include "kernels/dense_layout.h"
 #include "kernels/pass.h"
 
@@ -55,11 +56,5 @@ struct Pair {
         right(matrix<T>(second, "the columns' array", layout.cols(), left.cols)) {}
   Pair() = default;
 };
-
-// Calls body(T{}), where T is float for a float32 array, and otherwise double.
-template <class Body>
-auto in_precision_of(Arg array, Body&& body) {
-  return py::array_t<float>::check_(array) ? body(float{}) : body(double{});
-}
 
 }  // namespace bmfast::binding

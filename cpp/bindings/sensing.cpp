@@ -1,30 +1,38 @@
+// The sensing operators, in the precision of their stored values.
+#include <variant>
+
 #include "bindings/loss_spec.h"
+#include "bindings/precision.h"
 #include "kernels/hadamard.h"
 
 namespace bmfast::binding {
 namespace {
 
 // From the tuple (loss, observed, weights, terms), any of which may be None.
-sensing::Middle middle_of(const py::tuple& parts, Index count, bool measures) {
+template <class T>
+sensing::Middle<T> middle_of(const py::tuple& parts, Index count, bool measures) {
   require(parts.size() == 4, "middle", "must have four parts");
-  sensing::Middle middle;
+  sensing::Middle<T> middle;
   if (!parts[0].is_none()) {
     require(measures, "a loss", "needs a point");
     middle.loss = loss_spec(parts[0]);
-    middle.observed = vector<const double>(parts[1], "observed", count);
+    middle.observed = vector<const T>(parts[1], "observed", count);
   }
-  middle.weights = optional_vector<const double>(parts[2], "weights", count);
-  if (measures) middle.terms = matrix<double>(parts[3], "terms", middle.observed ? 4 : 1, count);
+  middle.weights = optional_vector<const T>(parts[2], "weights", count);
+  if (measures) middle.terms = matrix<T>(parts[3], "terms", middle.observed ? 4 : 1, count);
   return middle;
 }
 
 void dense(py::handle rows, py::handle x, const py::tuple& parts, py::handle g, int threads) {
-  const auto A = matrix<const double>(rows, "rows");
-  const double* from = optional_vector<const double>(x, "x", A.cols);
-  double* to = optional_vector<double>(g, "g", A.cols);
-  const auto middle = middle_of(parts, A.rows, from);
-  py::gil_scoped_release release;
-  sensing::dense(A, from, middle, to, threads);
+  in_precision_of(rows, [&](auto zero) {
+    using T = decltype(zero);
+    const auto A = matrix<const T>(rows, "rows");
+    const T* from = optional_vector<const T>(x, "x", A.cols);
+    T* to = optional_vector<T>(g, "g", A.cols);
+    const auto middle = middle_of<T>(parts, A.rows, from);
+    py::gil_scoped_release release;
+    sensing::dense(A, from, middle, to, threads);
+  });
 }
 
 // Compressed rows, copied and checked once, so that no pass has to check an index.
@@ -37,58 +45,70 @@ class Sparse {
             "must rise from 0");
     const Index stored = starts_.back();
     const auto* places = vector<const std::int32_t>(columns, "columns", stored);
-    const double* numbers = vector<const double>(values, "values", stored);
     columns_.assign(places, places + stored);
-    values_.assign(numbers, numbers + stored);
+    in_precision_of(values, [&](auto zero) {
+      const auto* numbers = vector<const decltype(zero)>(values, "values", stored);
+      values_.emplace<std::vector<decltype(zero)>>(numbers, numbers + stored);
+    });
     for (Index place : columns_) require(0 <= place && place < cols, "columns", "has an entry out of range");
   }
 
   void sense(py::handle x, const py::tuple& parts, py::handle g, int threads) const {
-    const sensing::CompressedRows A{Index(starts_.size()) - 1, cols_, starts_.data(), columns_.data(),
-                                    values_.data()};
-    const double* from = optional_vector<const double>(x, "x", A.cols);
-    double* to = optional_vector<double>(g, "g", A.cols);
-    const auto middle = middle_of(parts, A.rows, from);
+    std::visit([&](const auto& values) { sense_with(values.data(), x, parts, g, threads); }, values_);
+  }
+
+ private:
+  template <class T>
+  void sense_with(const T* values, py::handle x, const py::tuple& parts, py::handle g, int threads) const {
+    const sensing::CompressedRows<T> A{Index(starts_.size()) - 1, cols_, starts_.data(), columns_.data(),
+                                       values};
+    const T* from = optional_vector<const T>(x, "x", A.cols);
+    T* to = optional_vector<T>(g, "g", A.cols);
+    const auto middle = middle_of<T>(parts, A.rows, from);
     py::gil_scoped_release release;
     sensing::sparse(A, from, middle, to, threads);
   }
 
- private:
   Index cols_;
   std::vector<Index> starts_;
   std::vector<std::int32_t> columns_;
-  std::vector<double> values_;
+  std::variant<std::vector<double>, std::vector<float>> values_;
 };
 
 void rank_one(py::handle left, py::handle right, py::handle L, py::handle R, const py::tuple& parts,
               py::handle first, py::handle out, int threads) {
-  const auto a = matrix<const double>(left, "left"),
-             b = optional_matrix<const double>(right, "right", a.rows);
-  const auto Lt = matrix<const double>(L, "L'", kAnySize, a.cols);
-  const auto Rt = b ? matrix<const double>(R, "R'", Lt.rows, b.cols) : Lt;
-  const double* slopes = optional_vector<const double>(first, "first", a.rows);
-  double* to = optional_vector<double>(out, "out", (slopes ? Lt.rows / 2 : Lt.rows) * (a.cols + b.cols));
-  const auto middle = middle_of(parts, a.rows, true);
-  py::gil_scoped_release release;
-  sensing::rank_one(a, b, Lt, Rt, middle, slopes, to, threads);
+  in_precision_of(left, [&](auto zero) {
+    using T = decltype(zero);
+    const auto a = matrix<const T>(left, "left"), b = optional_matrix<const T>(right, "right", a.rows);
+    const auto Lt = matrix<const T>(L, "L'", kAnySize, a.cols);
+    const auto Rt = b ? matrix<const T>(R, "R'", Lt.rows, b.cols) : Lt;
+    const T* slopes = optional_vector<const T>(first, "first", a.rows);
+    T* to = optional_vector<T>(out, "out", (slopes ? Lt.rows / 2 : Lt.rows) * (a.cols + b.cols));
+    const auto middle = middle_of<T>(parts, a.rows, true);
+    py::gil_scoped_release release;
+    sensing::rank_one(a, b, Lt, Rt, middle, slopes, to, threads);
+  });
 }
 
 void subsampled(py::handle signs, py::handle chosen, py::handle x, const py::tuple& parts, bool adjoint,
                 py::handle work, int threads) {
-  sensing::Subsampled A{};
-  A.signs = vector<const std::int8_t>(signs, "signs");
-  A.chosen = vector<const Index>(chosen, "chosen");
-  double* room = vector<double>(work, "work");
-  A.rows = extent(chosen, 0), A.cols = extent(signs, 0), A.length = extent(work, 0);
-  require(A.length >= std::max<Index>(A.cols, 1) && (A.length & (A.length - 1)) == 0, "work",
-          "must have a power of two as its length, and hold the signs");
-  for (Index k = 0; k < A.rows; ++k) {
-    require(0 <= A.chosen[k] && A.chosen[k] < A.length, "chosen", "has an entry out of range");
-  }
-  const double* from = optional_vector<const double>(x, "x", A.cols);
-  const auto middle = middle_of(parts, A.rows, from);
-  py::gil_scoped_release release;
-  sensing::subsampled(A, from, middle, adjoint, room, threads);
+  in_precision_of(work, [&](auto zero) {
+    using T = decltype(zero);
+    sensing::Subsampled A{};
+    A.signs = vector<const std::int8_t>(signs, "signs");
+    A.chosen = vector<const Index>(chosen, "chosen");
+    T* room = vector<T>(work, "work");
+    A.rows = extent(chosen, 0), A.cols = extent(signs, 0), A.length = extent(work, 0);
+    require(A.length >= std::max<Index>(A.cols, 1) && (A.length & (A.length - 1)) == 0, "work",
+            "must have a power of two as its length, and hold the signs");
+    for (Index k = 0; k < A.rows; ++k) {
+      require(0 <= A.chosen[k] && A.chosen[k] < A.length, "chosen", "has an entry out of range");
+    }
+    const T* from = optional_vector<const T>(x, "x", A.cols);
+    const auto middle = middle_of<T>(parts, A.rows, from);
+    py::gil_scoped_release release;
+    sensing::subsampled(A, from, middle, adjoint, room, threads);
+  });
 }
 
 const Submodule submodule("sensing", [](py::module_& module) {

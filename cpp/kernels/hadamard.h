@@ -6,10 +6,11 @@
 namespace bmfast::sensing {
 
 // Two levels of butterflies on four runs that lie `quarter` apart, for positions in [begin, end).
-inline void butterflies(double* x, Index quarter, Index begin, Index end) {
-  using P = Pack<double>;
-  for (Index j = begin; j < end; j += kLanes<double>) {
-    double* at = x + j;
+template <class T>
+void butterflies(T* x, Index quarter, Index begin, Index end) {
+  using P = Pack<T>;
+  for (Index j = begin; j < end; j += kLanes<T>) {
+    T* at = x + j;
     const P a = P::load(at), b = P::load(at + quarter), c = P::load(at + 2 * quarter),
             d = P::load(at + 3 * quarter);
     ((a + b) + (c + d)).store(at);
@@ -19,13 +20,13 @@ inline void butterflies(double* x, Index quarter, Index begin, Index end) {
   }
 }
 
-template <Index Length>
-inline void short_hadamard(double* x) {
+template <Index Length, class T>
+inline void short_hadamard(T* x) {
   if constexpr (Length > 1) {
     short_hadamard<Length / 2>(x);
     short_hadamard<Length / 2>(x + Length / 2);
     for (Index j = 0; j < Length / 2; ++j) {
-      const double a = x[j], b = x[j + Length / 2];
+      const T a = x[j], b = x[j + Length / 2];
       x[j] = a + b, x[j + Length / 2] = a - b;
     }
   }
@@ -33,7 +34,8 @@ inline void short_hadamard(double* x) {
 
 // x = H x in Sylvester's order, unnormalised, for a length that is a power of two. Recursion keeps most
 // levels in cache.
-inline void hadamard(double* x, Index length) {
+template <class T>
+void hadamard(T* x, Index length) {
   if (length == 16) return short_hadamard<16>(x);
   if (length == 8) return short_hadamard<8>(x);
   if (length == 4) return short_hadamard<4>(x);
@@ -44,7 +46,8 @@ inline void hadamard(double* x, Index length) {
   butterflies(x, quarter, 0, quarter);
 }
 
-inline void hadamard(double* x, Index length, int threads) {
+template <class T>
+void hadamard(T* x, Index length, int threads) {
   const int parts = count_parts(4.0 * length, std::min(threads, 64));
   if (parts == 1) return hadamard(x, length);
   // 64 runs are transformed apart. The three radix-4 levels that join them keep positions within a run apart.
@@ -70,19 +73,20 @@ struct Subsampled {
 
 // terms = A x, or the adjoint at z, or both. `work` has A.length values, and the adjoint is left at its
 // start.
-inline void subsampled(const Subsampled& A, const double* x, const Middle& middle, bool adjoint, double* work,
-                       int threads) {
-  const double scale = 1 / std::sqrt(double(A.rows));
+template <class T>
+void subsampled(const Subsampled& A, const T* x, const Middle<T>& middle, bool adjoint, T* work,
+                int threads) {
+  const T scale = T(1 / std::sqrt(double(A.rows)));
   if (x) {
     for (Index j = 0; j < A.cols; ++j) work[j] = A.signs[j] * x[j];
-    std::fill(work + A.cols, work + A.length, 0.0);
+    std::fill(work + A.cols, work + A.length, T(0));
     hadamard(work, A.length, threads);
     for (Index k = 0; k < A.rows; ++k) middle.terms.row(0)[k] = scale * work[A.chosen[k]];
   }
   if (!adjoint) return;
-  std::fill_n(work, A.length, 0.0);
+  std::fill_n(work, A.length, T(0));
   for (Index begin = 0; begin < A.rows; begin += kLongestBlock) {
-    double z[kLongestBlock];
+    T z[kLongestBlock];
     const Index count = std::min(kLongestBlock, A.rows - begin);
     middle.coefficients(begin, count, z);
     for (Index k = 0; k < count; ++k) work[A.chosen[begin + k]] += scale * z[k];

@@ -14,18 +14,19 @@ inline constexpr Index kLongestBlock = 64;
 // What happens between x = A(X) and the adjoint at z. With observations, z is the weighted loss's first
 // derivative, and `terms` gets x, the loss and both derivatives. Without, z = weights * x, and `terms` gets
 // x. With no `terms`, nothing is measured and z = weights.
+template <class T>
 struct Middle {
   LossSpec loss;
-  const double* observed = nullptr;
-  const double* weights = nullptr;
-  Matrix<double> terms;
+  const T* observed = nullptr;
+  const T* weights = nullptr;
+  Matrix<T> terms;
 
-  void coefficients(Index begin, Index count, double* z) const {
-    const double* w = weights ? weights + begin : nullptr;
+  void coefficients(Index begin, Index count, T* z) const {
+    const T* w = weights ? weights + begin : nullptr;
     const auto row = [&](Index which) { return terms.row(which) + begin; };
     if (observed) {
-      evaluate<kValues | kFirst | kSecond, double>(loss, count, row(0), observed + begin, w,
-                                                   {row(2), row(3), row(1)});
+      evaluate<kValues | kFirst | kSecond, T>(loss, count, row(0), observed + begin, w,
+                                              {row(2), row(3), row(1)});
       std::copy_n(row(2), count, z);
       return;
     }
@@ -34,12 +35,12 @@ struct Middle {
 };
 
 // out[i] = <row i, x> for Rows rows of `length` values.
-template <int Rows>
-inline void dots(const double* rows, Index length, const double* x, double* out) {
-  using P = Pack<double>;
-  constexpr Index lanes = kLanes<double>;
+template <int Rows, class T>
+inline void dots(const T* rows, Index length, const T* x, T* out) {
+  using P = Pack<T>;
+  constexpr Index lanes = kLanes<T>;
   P even[Rows], odd[Rows];
-  for (int i = 0; i < Rows; ++i) even[i] = odd[i] = 0.0;
+  for (int i = 0; i < Rows; ++i) even[i] = odd[i] = T(0);
   Index j = 0;
   for (; j + 2 * lanes <= length; j += 2 * lanes) {
     const P first = P::load(x + j), second = P::load(x + j + lanes);
@@ -49,20 +50,20 @@ inline void dots(const double* rows, Index length, const double* x, double* out)
     }
   }
   for (int i = 0; i < Rows; ++i) {
-    double total = sum(even[i] + odd[i]);
+    T total = sum(even[i] + odd[i]);
     for (Index k = j; k < length; ++k) total += rows[i * length + k] * x[k];
     out[i] = total;
   }
 }
 
 // out += sum of z[i] * row i.
-template <int Rows>
-inline void add_rows(const double* rows, Index length, const double* z, double* out) {
-  using P = Pack<double>;
+template <int Rows, class T>
+inline void add_rows(const T* rows, Index length, const T* z, T* out) {
+  using P = Pack<T>;
   P scale[Rows];
   for (int i = 0; i < Rows; ++i) scale[i] = z[i];
   Index j = 0;
-  for (; j + kLanes<double> <= length; j += kLanes<double>) {
+  for (; j + kLanes<T> <= length; j += kLanes<T>) {
     P total = P::load(out + j);
     for (int i = 0; i < Rows; ++i) total = madd(scale[i], P::load(rows + i * length + j), total);
     total.store(out + j);
@@ -72,32 +73,34 @@ inline void add_rows(const double* rows, Index length, const double* z, double* 
   }
 }
 
-inline void dots(Matrix<const double> A, Index begin, Index count, const double* x, double* out) {
+template <class T>
+void dots(Matrix<const T> A, Index begin, Index count, const T* x, T* out) {
   Index i = 0;
   for (; i + 4 <= count; i += 4) dots<4>(A.row(begin + i), A.cols, x, out + i);
   for (; i < count; ++i) dots<1>(A.row(begin + i), A.cols, x, out + i);
 }
 
-inline void add_rows(Matrix<const double> A, Index begin, Index count, const double* z, double* out) {
+template <class T>
+void add_rows(Matrix<const T> A, Index begin, Index count, const T* z, T* out) {
   Index i = 0;
   for (; i + 4 <= count; i += 4) add_rows<4>(A.row(begin + i), A.cols, z + i, out);
   for (; i < count; ++i) add_rows<1>(A.row(begin + i), A.cols, z + i, out);
 }
 
-// Measurements in a block that fills about `values` doubles of cache.
+// Measurements in a block that fills about `values` values of cache.
 inline Index block_length(Index per_measurement, Index values) {
   return std::clamp<Index>(values / std::max<Index>(per_measurement, 1) / 4 * 4, 4, kLongestBlock);
 }
 
 // Calls body(part, begin, count, total) on blocks that cover the measurements. Each part adds into its own
 // `total` of `length` values, and `out`, if there is one, gets their sum.
-template <class Body>
-void accumulate(Index measurements, Index block, int parts, double* out, Index length, Body&& body) {
-  const Index stride = out ? length + 8 : 0;  // a cache line between parts
-  const Buffer<double> spare((parts - 1) * stride);
-  if (out) std::fill_n(out, length, 0.0);
+template <class T, class Body>
+void accumulate(Index measurements, Index block, int parts, T* out, Index length, Body&& body) {
+  const Index stride = out ? length + 16 : 0;  // a cache line between parts
+  const Buffer<T> spare((parts - 1) * stride);
+  if (out) std::fill_n(out, length, T(0));
   for_each_range(measurements, parts, [&](int part, Index begin, Index end) {
-    double* total = part == 0 ? out : spare.data() + (part - 1) * stride;
+    T* total = part == 0 ? out : spare.data() + (part - 1) * stride;
     for (Index k = begin; k < end; k += block) body(part, k, std::min(block, end - k), total);
   });
   for (int part = 1; out && part < parts; ++part) {
@@ -106,11 +109,12 @@ void accumulate(Index measurements, Index block, int parts, double* out, Index l
 }
 
 // terms = A x and g = A' z, for a dense A. Either of x and g may be absent.
-inline void dense(Matrix<const double> A, const double* x, const Middle& middle, double* g, int threads) {
+template <class T>
+void dense(Matrix<const T> A, const T* x, const Middle<T>& middle, T* g, int threads) {
   const int parts = count_parts(double(A.rows) * A.cols, threads);
   accumulate(A.rows, block_length(A.cols, 8192), parts, g, A.cols,
-             [&](int, Index begin, Index count, double* total) {
-               double z[kLongestBlock];
+             [&](int, Index begin, Index count, T* total) {
+               T z[kLongestBlock];
                if (x) dots(A, begin, count, x, middle.terms.row(0) + begin);
                if (!g) return;
                middle.coefficients(begin, count, z);
@@ -118,29 +122,30 @@ inline void dense(Matrix<const double> A, const double* x, const Middle& middle,
              });
 }
 
+template <class T>
 struct CompressedRows {
   Index rows, cols;
   const Index* starts;
   const std::int32_t* columns;
-  const double* values;
+  const T* values;
 };
 
 // The same, for a sparse A.
-inline void sparse(const CompressedRows& A, const double* x, const Middle& middle, double* g, int threads) {
+template <class T>
+void sparse(const CompressedRows<T>& A, const T* x, const Middle<T>& middle, T* g, int threads) {
   const Index stored = A.starts[A.rows];
   accumulate(A.rows, block_length(2 * stored / std::max<Index>(A.rows, 1), 8192),
-             count_parts(4.0 * stored, threads), g, A.cols,
-             [&](int, Index begin, Index count, double* total) {
+             count_parts(4.0 * stored, threads), g, A.cols, [&](int, Index begin, Index count, T* total) {
                for (Index i = begin; x && i < begin + count; ++i) {
                  double dot = 0;
                  for (Index k = A.starts[i]; k < A.starts[i + 1]; ++k) dot += A.values[k] * x[A.columns[k]];
-                 middle.terms.row(0)[i] = dot;
+                 middle.terms.row(0)[i] = T(dot);
                }
                if (!g) return;
-               double z[kLongestBlock];
+               T z[kLongestBlock];
                middle.coefficients(begin, count, z);
                for (Index i = begin; i < begin + count; ++i) {
-                 const double scale = z[i - begin];
+                 const T scale = z[i - begin];
                  for (Index k = A.starts[i]; k < A.starts[i + 1]; ++k)
                    total[A.columns[k]] += scale * A.values[k];
                }
@@ -151,17 +156,17 @@ inline void sparse(const CompressedRows& A, const double* x, const Middle& middl
 // for Z = a' diag(z) b. With `first`, L = [A U] and R = [V B], and it gets (Z V + G B)' and (Z' U + G' A)',
 // for G = a' diag(first) b: the Hessian product. Without b, it is a, V is U and B is A, and the second
 // half of `out`, which would equal the first, is left out.
-inline void rank_one(Matrix<const double> a, Matrix<const double> b, Matrix<const double> Lt,
-                     Matrix<const double> Rt, const Middle& middle, const double* first, double* out,
-                     int threads) {
+template <class T>
+void rank_one(Matrix<const T> a, Matrix<const T> b, Matrix<const T> Lt, Matrix<const T> Rt,
+              const Middle<T>& middle, const T* first, T* out, int threads) {
   const Index width = Lt.rows, rank = first ? width / 2 : width, sides = a.cols + b.cols;
-  const Index block = block_length(sides, 2048), stride = 2 * width * block + 8;
+  const Index block = block_length(sides, 2048), stride = 2 * width * block + 16;
   const int parts = count_parts(double(a.rows) * sides * width, threads);
-  const Buffer<double> scratch(parts * stride);
-  accumulate(a.rows, block, parts, out, rank * sides, [&](int part, Index begin, Index count, double* total) {
-    const Matrix<double> p{scratch.data() + part * stride, width, block}, q{p.row(width), width, block};
-    double* x = middle.terms.row(0) + begin;
-    std::fill_n(x, count, 0.0);
+  const Buffer<T> scratch(parts * stride);
+  accumulate(a.rows, block, parts, out, rank * sides, [&](int part, Index begin, Index count, T* total) {
+    const Matrix<T> p{scratch.data() + part * stride, width, block}, q{p.row(width), width, block};
+    T* x = middle.terms.row(0) + begin;
+    std::fill_n(x, count, T(0));
     for (Index c = 0; c < width; ++c) {
       dots(a, begin, count, Lt.row(c), p.row(c));
       if (b) dots(b, begin, count, Rt.row(c), q.row(c));
@@ -171,12 +176,12 @@ inline void rank_one(Matrix<const double> a, Matrix<const double> b, Matrix<cons
       for (Index k = 0; k < count; ++k) x[k] += p.row(c)[k] * q.row(c)[k];
     }
     if (!out) return;
-    double z[kLongestBlock], left[kLongestBlock], right[kLongestBlock];
+    T z[kLongestBlock], left[kLongestBlock], right[kLongestBlock];
     middle.coefficients(begin, count, z);
     for (Index c = 0; c < rank; ++c) {
       const Index twin = first ? rank + c : c;
       for (Index k = 0; k < count; ++k) {
-        const double slope = first ? first[begin + k] : 0;
+        const T slope = first ? first[begin + k] : 0;
         left[k] = z[k] * q.row(c)[k] + slope * q.row(twin)[k];
         right[k] = z[k] * p.row(twin)[k] + slope * p.row(c)[k];
       }

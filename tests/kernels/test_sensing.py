@@ -104,3 +104,26 @@ def test_indices_out_of_range_are_refused(kernels):
         kernels.sensing.Sparse(np.array([0, 2, 1]), np.array([0], np.int32), np.ones(1), 3)
     with pytest.raises(ValueError, match="chosen has an entry out of range"):
         kernels.sensing.subsampled(np.ones(4, np.int8), np.array([4]), None, (None,) * 4, True, np.ones(4), 1)
+
+
+def test_single_precision_agrees_with_double(kernels, threads):
+    def passes(dtype):
+        rng, sensing = np.random.default_rng(0), kernels.sensing
+        A, x, y, w, factor = (
+            rng.random(shape).astype(dtype) / 8 for shape in ((203, 3001), 3001, 203, 203, (3, 3001))
+        )
+        rows = scipy.sparse.csr_array(A)
+        sparse = sensing.Sparse(rows.indptr.astype(np.int64), rows.indices, rows.data, 3001)
+        signs, chosen = rng.choice(np.array([-1, 1], np.int8), 3001), rng.choice(2**17, 203, replace=False)
+        for size, call in (
+            (3001, lambda middle, out: sensing.dense(A, x, middle, out, threads)),
+            (3001, lambda middle, out: sparse.sense(x, middle, out, threads)),
+            (18006, lambda middle, out: sensing.rank_one(A, A, factor, factor, middle, None, out, threads)),
+            (2**17, lambda middle, out: sensing.subsampled(signs, chosen, x, middle, True, out, threads)),
+        ):
+            terms, out = np.full((4, 203), np.nan, dtype), np.full(size, np.nan, dtype)
+            call((("squared", 1.0, 1.0), y, w, terms), out)
+            yield from (*terms, out)
+
+    for single, double in zip(passes(np.float32), passes(np.float64), strict=True):
+        np.testing.assert_allclose(single, double, atol=1e-4 * np.abs(double).max())
