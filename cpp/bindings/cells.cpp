@@ -23,14 +23,14 @@ void require_shape(Index rows, Index cols) {
           "is out of range");
 }
 
-SparseLayout sort_cells(Index rows, Index cols, Arg row_of, Arg col_of, Arg order) {
+SparseLayout sort_cells(Index rows, Index cols, Arg row_of, Arg col_of, Arg order, int threads) {
   require_shape(rows, cols);
   const auto* i = vector<const SparseLayout::Column>(row_of, "row_of");
   const Index count = extent(row_of, 0);
   const auto* j = vector<const SparseLayout::Column>(col_of, "col_of", count);
   const auto sort = [&](auto* positions) {
     py::gil_scoped_release release;
-    return SparseLayout(rows, cols, count, i, j, positions);
+    return SparseLayout(rows, cols, count, i, j, positions, threads);
   };
   return count <= kLongestSide ? sort(vector<std::int32_t>(order, "order", count))
                                : sort(vector<std::int64_t>(order, "order", count));
@@ -51,8 +51,16 @@ const Submodule submodule("cells", [](py::module_& module) {
     return DenseLayout(rows, cols);
   }));
   auto sparse = define_layout<SparseLayout>(module, "Sparse");
-  sparse.def(py::init(&sort_cells));
-  sparse.def("first_repeat", &SparseLayout::first_repeat, py::call_guard<py::gil_scoped_release>());
+  sparse.def(py::init(&sort_cells), py::arg("rows"), py::arg("cols"), py::arg("row_of"), py::arg("col_of"),
+             py::arg("order"), py::arg("threads") = 1);
+  sparse.def("subset", [](const SparseLayout& layout, Arg keep, int threads) {
+    const auto* flags =
+        reinterpret_cast<const std::uint8_t*>(vector<const bool>(keep, "keep", layout.cells()));
+    py::gil_scoped_release release;
+    return SparseLayout(layout, flags, threads);
+  });
+  sparse.def("first_repeat", &SparseLayout::first_repeat, py::arg("threads") = 1,
+             py::call_guard<py::gil_scoped_release>());
   sparse.def_property_readonly("starts", [](Arg self) {
     const auto& layout = self.cast<const SparseLayout&>();
     return frozen(layout.starts(), layout.rows() + 1, self);
@@ -60,6 +68,13 @@ const Submodule submodule("cells", [](py::module_& module) {
   sparse.def_property_readonly("columns", [](Arg self) {
     const auto& layout = self.cast<const SparseLayout&>();
     return frozen(layout.columns(), layout.cells(), self);
+  });
+  module.def("tally", [](Arg positions, Arg counts, int threads) {
+    const auto* from = vector<const SparseLayout::Column>(positions, "positions");
+    Index* to = vector<Index>(counts, "counts");
+    const Index count = extent(positions, 0), size = extent(counts, 0);
+    py::gil_scoped_release release;
+    sort::tally(from, count, to, size, threads);
   });
   define_products(dense, sparse);
   define_derivatives(dense, sparse);

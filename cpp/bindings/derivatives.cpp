@@ -61,11 +61,45 @@ void define_on(py::class_<Layout>& type) {
            });
 }
 
+// The data of a symmetric kernel, which reads only the lower triangle.
+template <class T>
+Data<T> symmetric_data(const DenseLayout& layout, const py::tuple& data) {
+  const auto f = data_of<T>(layout, data);
+  require(layout.rows() == layout.cols() && f.plain_squares(), "data",
+          "must be a square matrix with the squared loss");
+  return f;
+}
+
+void define_symmetric(DenseType& type) {
+  type.def("symmetric_hessian_vector",
+           [](const DenseLayout& layout, py::tuple data, Arg U, Arg D, Arg out, int threads) {
+             in_precision_of(U, [&](auto zero) {
+               using T = decltype(zero);
+               const auto f = symmetric_data<T>(layout, data);
+               const Pair<const T> factors(layout, U, D);
+               const auto to = matrix<T>(out, "out", layout.rows(), factors.left.cols);
+               py::gil_scoped_release release;
+               strips::symmetric_hessian_vector(f, factors.left, factors.right, to, threads);
+             });
+           });
+  type.def("symmetric_hessian_form",
+           [](const DenseLayout& layout, py::tuple data, Arg U, Arg D, int threads) {
+             return in_precision_of(U, [&](auto zero) {
+               using T = decltype(zero);
+               const auto f = symmetric_data<T>(layout, data);
+               const Pair<const T> factors(layout, U, D);
+               py::gil_scoped_release release;
+               return strips::symmetric_hessian_form(f, factors.left, factors.right, threads);
+             });
+           });
+}
+
 }  // namespace
 
 void define_derivatives(DenseType& dense, SparseType& sparse) {
   define_on(dense);
   define_on(sparse);
+  define_symmetric(dense);
 }
 
 }  // namespace bmfast::binding

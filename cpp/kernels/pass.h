@@ -2,9 +2,11 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "kernels/losses.h"
+#include "kernels/mailbox.h"
 #include "kernels/parallel.h"
 #include "kernels/sparse_layout.h"
 
@@ -21,29 +23,70 @@ struct Data {
 
   // y or w, if it has a value for each of the layout's cells
   const T* streamed(const T* values) const { return listed ? nullptr : values; }
+
+  bool plain_squares() const { return loss.kind == LossKind::kSquared && !listed; }
 };
+
+// The values in a cache line, and the least whole number of lines that holds `count` values.
+template <class T>
+inline constexpr Index kLine = 64 / sizeof(T);
+
+template <class T>
+constexpr Index whole_lines(Index count) {
+  return (count + kLine<T> - 1) / kLine<T> * kLine<T>;
+}
 
 // How much scratch a pass needs: tiles of a batch's rows, arrays of its cells, and values for each column.
 struct Needs {
   Index width;
   int tiles, arrays;
   Index per_column = 0;
+  bool only_scattered = false;
+
+  // For a pass that adds to its columns only through Workspace::scatter.
+  static Needs scattering(Index width, int tiles, int arrays) { return {width, tiles, arrays, width, true}; }
 };
 
-// One part's scratch and running sums.
+template <class Layout>
+int useful_parts(const Layout& layout, const Needs& needs, int threads) {
+  return count_parts(double(layout.cells()) * (needs.width + 8), threads);
+}
+
+// How many parts may have their own copy of the columns' results. Each must repay clearing and adding it, and
+// however many cores there are, the copies stay small beside the data.
+template <class Layout>
+Index affordable_copies(const Layout& layout, const Needs& needs) {
+  constexpr Index kValuesPerCell = 2, kFewValues = 1 << 22, kFewCopies = 2;
+  if (!needs.per_column) return std::numeric_limits<Index>::max();
+  const Index values = std::max(kValuesPerCell * layout.cells(), kFewValues);
+  const Index small = std::max(values / (layout.cols() * needs.per_column), kFewCopies);
+  return std::clamp<Index>(layout.cells() / layout.cols() / 2, 1, small);
+}
+
+// One part's scratch and running sums. The part's own thread clears them.
 template <class T>
 class alignas(64) Workspace {
  public:
   template <class Layout>
-  Workspace(const Layout& layout, const Needs& needs)
-      : per_column(layout.cols() * needs.per_column),
-        tile_size_(std::max<Index>(layout.batch_rows(needs.width), 1) * needs.width),
-        array_size_(padded<T>(layout.batch_cells(needs.width)) + 64),
-        tiles_(tile_size_ * needs.tiles),
-        arrays_(array_size_ * needs.arrays) {}
+  Workspace(const Layout& layout, const Needs& needs, Index columns)
+      : tile_size_(whole_lines<T>(std::max<Index>(layout.batch_rows(needs.width), 1) * needs.width)),
+        array_size_(whole_lines<T>(layout.batch_cells(needs.width)) + 64),
+        tiles_size_(tile_size_ * needs.tiles + kLine<T>),
+        scratch_size_(tiles_size_ + array_size_ * needs.arrays),
+        storage_(sort::uncleared<T>(scratch_size_ + columns * needs.per_column + 2 * kLine<T>)),
+        scratch_(storage_.get() + -reinterpret_cast<std::uintptr_t>(storage_.get()) / sizeof(T) % kLine<T>),
+        per_column(scratch_ + scratch_size_, columns * needs.per_column) {}
 
-  T* tile(int k) const { return tiles_.data() + k * tile_size_; }
-  T* array(int k) const { return arrays_.data() + k * array_size_; }
+  T* tile(int k) const { return scratch_ + k * tile_size_; }
+  T* array(int k) const { return scratch_ + tiles_size_ + k * array_size_; }
+  void clear_scratch() const { std::fill_n(scratch_, scratch_size_, T(0)); }
+
+  // The columns' results += Z' u, over a batch
+  template <class Layout>
+  void scatter(const Layout& layout, const Batch& batch, const T* z, const T* u, Index width,
+               const T* streamed = nullptr) {
+    mailbox ? mailbox->post(batch, z, u) : layout.scatter(batch, z, u, width, per_column.data(), streamed);
+  }
 
   T* zeroed(int k, const Batch& batch, Index width) const {
     std::fill_n(tile(k), batch.rows * width, T(0));
@@ -73,12 +116,16 @@ class alignas(64) Workspace {
     return {data.loss, spell_out(data.y, 0, array(k)), data.w ? spell_out(data.w, 1, array(k + 1)) : nullptr};
   }
 
-  Buffer<T> per_column;
-  std::array<double, 3> sums{};
-
  private:
-  Index tile_size_, array_size_;
-  Buffer<T> tiles_, arrays_;
+  Index tile_size_, array_size_, tiles_size_, scratch_size_;
+  std::unique_ptr<T[]> storage_;
+  T* scratch_;
+
+ public:
+  Eigen::Map<Eigen::Array<T, Eigen::Dynamic, 1>> per_column;
+  std::optional<Mailbox<T>> mailbox;
+  std::array<double, 3> sums{};
+  Index batches_done = 0;
 };
 
 // `arrays` for the kernel itself, and room after them for Workspace::observed.
@@ -97,26 +144,37 @@ inline void store_rows(const T* tile, const Batch& batch, Matrix<T> out) {
   copy_rows(tile, padded<T>(out.cols), out.row(batch.row), out.cols, batch.rows, out.cols);
 }
 
-// Runs body(batch, workspace) over all rows. Each part sums into its own copy of the columns' results, in
-// place of atomics.
+// Runs body(batch, workspace) over all rows. In place of atomics, each part sums into its own copy of the
+// columns' results, or else all share one copy through mailboxes.
 template <class T>
 class Pass {
  public:
   template <class Layout, class Body>
   Pass(const Layout& layout, const Needs& needs, int threads, Body&& body) : threads_(threads) {
-    // A part must also repay clearing and adding its copy.
-    const Index repaid = needs.per_column ? layout.cells() / layout.cols() / 2 : threads;
-    const int parts =
-        count_parts(double(layout.cells()) * (needs.width + 8), std::min<Index>(threads, repaid));
-    for (int part = 0; part < parts; ++part) workspaces_.emplace_back(layout, needs);
-    for_each_part(parts, [&](int part) {
-      const Index end = layout.split(part + 1, parts);
-      for (Index row = layout.split(part, parts); row < end;) {
-        const Batch batch = layout.batch(row, end, needs.width);
-        body(batch, workspaces_[part]);
-        row += batch.rows;
-      }
-    });
+    const int parts = open_workspaces(layout, needs);
+    std::vector<Index> next(parts), ends(parts);
+    for (int part = 0; part < parts; ++part) {
+      next[part] = layout.split(part, parts), ends[part] = layout.split(part + 1, parts);
+    }
+    // Without mailboxes, one round does it all.
+    bool first_round = true;
+    do {
+      for_each_part(parts, [&](int part) {
+        Workspace<T>& work = workspaces_[part];
+        if (first_round) clear(part);
+        if (work.mailbox) work.mailbox->clear();
+        Index row = next[part];
+        for (; row < ends[part] && !(work.mailbox && work.mailbox->full()); ++work.batches_done) {
+          const Batch batch = layout.batch(row, ends[part], needs.width);
+          body(batch, work);
+          row += batch.rows;
+        }
+        next[part] = row;
+        if (work.mailbox) work.mailbox->group();
+      });
+      if (copies_ < parts) deliver();
+      first_round = false;
+    } while (next != ends);
   }
 
   double sum(int k) const {
@@ -136,19 +194,62 @@ class Pass {
   // Combines the parts' per-column results, which begin at `offset` and have rows of length `stride`.
   template <class Combine = std::plus<T>>
   void reduce(Matrix<T> out, Index stride, Index offset = 0, Combine combine = {}) const {
-    const int parts = count_parts(double(out.rows) * stride * workspaces_.size(), threads_);
-    for_each_range(out.rows, parts, [&](int, Index begin, Index end) {
-      T* total = workspaces_[0].per_column.data() + offset;
-      for (std::size_t part = 1; part < workspaces_.size(); ++part) {
-        const T* more = workspaces_[part].per_column.data() + offset;
-        for (Index k = begin * stride; k < end * stride; ++k) total[k] = combine(total[k], more[k]);
+    constexpr Index kRun = 1024;  // values that stay in the L1 cache from one copy to the next
+    const Index count = out.rows * out.cols, length = stride == out.cols ? count : out.cols;
+    const int parts = count_parts(kMemoryWork * count * copies_, threads_);
+    for_each_range(count, parts, [&](int, Index begin, Index end) {
+      for (Index run; begin < end; begin += run) {
+        run = std::min({kRun, end - begin, length - begin % length});
+        const Index at = offset + begin / length * stride + begin % length;
+        T* total = std::copy_n(workspaces_[0].per_column.data() + at, run, out.data + begin) - run;
+        for (int copy = 1; copy < copies_; ++copy) {
+          const T* more = workspaces_[copy].per_column.data() + at;
+          for (Index k = 0; k < run; ++k) total[k] = combine(total[k], more[k]);
+        }
       }
-      copy_rows(total + begin * stride, stride, out.row(begin), out.cols, end - begin, out.cols);
     });
   }
 
  private:
-  int threads_;
+  static constexpr double kMemoryWork = 4;  // the cost of a value from another core, in multiply-adds
+  static constexpr int kMailGain = 3;       // mailboxes must put this many times the threads to work
+
+  // Returns the number of parts.
+  template <class Layout>
+  int open_workspaces(const Layout& layout, const Needs& needs) {
+    const int useful = useful_parts(layout, needs, threads_);
+    copies_ = int(std::min<Index>(useful, affordable_copies(layout, needs)));
+    if constexpr (std::is_same_v<Layout, SparseLayout>) {
+      if (needs.only_scattered && useful >= kMailGain * copies_) {
+        for (int part = 0; part < useful; ++part) {
+          auto& work = workspaces_.emplace_back(layout, needs, part == 0 ? layout.cols() : 0);
+          work.mailbox.emplace(layout, needs.width, useful);
+        }
+        copies_ = 1;
+        return useful;
+      }
+    }
+    for (int part = 0; part < copies_; ++part) workspaces_.emplace_back(layout, needs, layout.cols());
+    return copies_;
+  }
+
+  // A part's scratch, and its copy or its share of the only one.
+  void clear(int part) {
+    workspaces_[part].clear_scratch();
+    if (!workspaces_[part].mailbox) return void(workspaces_[part].per_column.setZero());
+    auto& shared = workspaces_[0].per_column;
+    const Index parts = workspaces_.size();
+    std::fill(shared.data() + shared.size() * part / parts,
+              shared.data() + shared.size() * (part + 1) / parts, T(0));
+  }
+
+  void deliver() {
+    for_each_part(int(workspaces_.size()), [&](int owner) {
+      for (const auto& work : workspaces_) work.mailbox->deliver(owner, workspaces_[0].per_column.data());
+    });
+  }
+
+  int threads_, copies_ = 1;
   std::vector<Workspace<T>> workspaces_;
 };
 

@@ -21,14 +21,14 @@ void multiply(const Layout& layout, const T* z, Matrix<const T> U, Matrix<const 
               Matrix<T> ZtU, int threads) {
   const Side<T> v(V);
   const Index width = padded<T>(V ? V.cols : U.cols);
-  const Pass<T> pass(
-      layout, {width, 2, 0, U ? width : 0}, threads, [&](const Batch& batch, Workspace<T>& work) {
-        if (V) {
-          layout.gather(batch, z + batch.cell, v, work.zeroed(1, batch, width), z);
-          store_rows(work.tile(1), batch, ZV);
-        }
-        if (U) layout.scatter(batch, z + batch.cell, work.rows(0, batch, U), width, work.per_column.data());
-      });
+  const Pass<T> pass(layout, U ? Needs::scattering(width, 2, 0) : Needs{width, 2, 0}, threads,
+                     [&](const Batch& batch, Workspace<T>& work) {
+                       if (V) {
+                         layout.gather(batch, z + batch.cell, v, work.zeroed(1, batch, width), z);
+                         store_rows(work.tile(1), batch, ZV);
+                       }
+                       if (U) work.scatter(layout, batch, z + batch.cell, work.rows(0, batch, U), width);
+                     });
   if (U) pass.reduce(ZtU, width);
 }
 
@@ -65,38 +65,51 @@ void gram_product(const Layout& layout, const T* z, const T* scale, Matrix<const
     }
   }
   const Side<T> x(X);
-  const Pass<T> pass(layout, {x.width, 1, 0, x.width}, threads, [&](const Batch& batch, Workspace<T>& work) {
-    T* middle = work.zeroed(0, batch, x.width);
-    layout.gather(batch, z + batch.cell, x, middle, z);
-    for (Index i = 0; i < batch.rows; ++i) {
-      const T factor = scale[batch.row + i];
-      for (Index c = 0; c < x.width; ++c) middle[i * x.width + c] *= factor;
-    }
-    layout.scatter(batch, z + batch.cell, middle, x.width, work.per_column.data());
-  });
+  const Pass<T> pass(layout, Needs::scattering(x.width, 1, 0), threads,
+                     [&](const Batch& batch, Workspace<T>& work) {
+                       T* middle = work.zeroed(0, batch, x.width);
+                       layout.gather(batch, z + batch.cell, x, middle, z);
+                       for (Index i = 0; i < batch.rows; ++i) {
+                         const T factor = scale[batch.row + i];
+                         for (Index c = 0; c < x.width; ++c) middle[i * x.width + c] *= factor;
+                       }
+                       work.scatter(layout, batch, z + batch.cell, middle, x.width);
+                     });
   pass.reduce(out, x.width);
 }
 
-// out = Z' diag(scale) Z, at the cost of half the sum of the rows' squared lengths
+// out = Z' diag(scale) Z, at the cost of half the sum of the rows' squared lengths. Each part reads all the
+// cells and sums only its own rows of the upper triangle, so there are no copies.
 template <class T>
 void gram_matrix(const SparseLayout& layout, const T* z, const T* scale, Matrix<T> out, int threads) {
-  const Index size = layout.cols();
-  const Pass<T> pass(layout, {size / 16, 0, 0, size}, threads, [&](const Batch& batch, Workspace<T>& work) {
+  const Index size = layout.cols(), mean_length = layout.cells() / std::max<Index>(layout.rows(), 1);
+  const int parts = count_parts(double(layout.cells()) * mean_length + double(size) * size, threads);
+  std::vector<int> owners(size);
+  for (Index j = 0; j < size; ++j) owners[j] = int(j % parts);
+  for_each_part(parts, [&](int part) {
+    for (Index j = part; j < size; j += parts) std::fill(out.row(j) + j, out.row(j) + size, T(0));
     const auto* column = layout.columns();
-    for (Index i = batch.row; i < batch.row + batch.rows; ++i) {
+    for (Index i = 0; i < layout.rows(); ++i) {
       const Index end = layout.start(i + 1);
       for (Index k = layout.start(i); k < end; ++k) {
-        T* total = work.per_column.data() + column[k] * size;
+        if (owners[column[k]] != part) continue;
+        T* total = out.row(column[k]);
         const T factor = scale[i] * z[k];
         total[column[k]] += factor * z[k] / 2;
+#pragma GCC unroll 4
         for (Index l = k + 1; l < end; ++l) total[column[l]] += factor * z[l];
       }
     }
   });
-  pass.reduce(out, size);
-  for (Index i = 0; i < size; ++i) {
-    for (Index j = i; j < size; ++j) out.row(j)[i] = out.row(i)[j] += out.row(j)[i];
-  }
+  for_each_part(parts, [&](int part) {
+    for (Index top = part * kLine<T>; top < size; top += parts * kLine<T>) {
+      const Index bottom = std::min(size, top + kLine<T>);
+      for (Index j = 0; j < bottom; ++j) {
+        for (Index i = std::max(top, j + 1); i < bottom; ++i) out.row(i)[j] = out.row(j)[i];
+      }
+      for (Index i = top; i < bottom; ++i) out.row(i)[i] *= 2;
+    }
+  });
 }
 
 }  // namespace bmfast

@@ -2,7 +2,9 @@
 // gradient of f, and H multiplies each cell by its weighted second derivative.
 #pragma once
 
+#include "kernels/fused_rows.h"
 #include "kernels/pass.h"
+#include "kernels/strips.h"
 
 namespace bmfast {
 
@@ -10,8 +12,16 @@ namespace bmfast {
 template <class T, class Layout>
 double value_gradient(const Layout& layout, const Data<T>& data, Matrix<const T> U, Matrix<const T> V,
                       Matrix<T> GV, Matrix<T> GtU, T* z, int threads) {
+  if constexpr (std::is_same_v<Layout, SparseLayout>) {
+    if (GV && !z && fused_rows::suits(layout, data, V.cols, threads)) {
+      return fused_rows::value_gradient(layout, data, U, V, GV, GtU, threads);
+    }
+  } else if (GV && !z && strips::suits(data, V)) {
+    return strips::value_gradient(data, U, V, GV, GtU, threads);
+  }
   const Side<T> v = layout.side(V);
-  const Needs needs{v.width, 2, with_observed(1, data), GV ? v.width : 0};
+  const int arrays = with_observed(1, data);
+  const Needs needs = GV ? Needs::scattering(v.width, 2, arrays) : Needs{v.width, 2, arrays};
   const Pass<T> pass(layout, needs, threads, [&](const Batch& batch, Workspace<T>& work) {
     const T* u = work.rows(0, batch, U);
     T *x = work.array(0), *g = z ? z + batch.cell : x;
@@ -20,7 +30,7 @@ double value_gradient(const Layout& layout, const Data<T>& data, Matrix<const T>
     if (!GV) return;
     layout.gather(batch, g, v, work.zeroed(1, batch, v.width), data.streamed(data.y));
     store_rows(work.tile(1), batch, GV);
-    layout.scatter(batch, g, u, v.width, work.per_column.data(), data.streamed(data.w));
+    work.scatter(layout, batch, g, u, v.width, data.streamed(data.w));
   });
   if (GV) pass.reduce(GtU, v.width);
   return pass.sum(0);
@@ -34,7 +44,7 @@ struct Tangent {
   Matrix<const T> U, A;
   Side<T> v, b;
 
-  Needs needs(Index per_column) const { return {v.width, 3, with_observed(3, data), per_column}; }
+  int arrays() const { return with_observed(3, data); }
 
   std::array<const T*, 2> load(const Batch& batch, Workspace<T>& work) const {
     const T *u = work.rows(0, batch, U), *a = work.rows(1, batch, A);
@@ -54,16 +64,18 @@ void hessian_vector(const Layout& layout, const Data<T>& data, Matrix<const T> U
                     Matrix<const T> A, Matrix<const T> B, Matrix<T> left, Matrix<T> right, int threads) {
   const Tangent<T, Layout> tangent{layout, data, U, A, layout.side(V), layout.side(B)};
   const Index width = tangent.v.width;
-  const Pass<T> pass(layout, tangent.needs(width), threads, [&](const Batch& batch, Workspace<T>& work) {
-    const auto [u, a] = tangent.load(batch, work);
-    T *g = work.array(0), *h = work.array(1), *k = work.array(2), *total = work.zeroed(2, batch, width);
-    for (Index cell = 0; cell < batch.cells; ++cell) k[cell] *= h[cell];
-    layout.gather(batch, g, tangent.b, total);
-    layout.gather(batch, k, tangent.v, total);
-    store_rows(total, batch, left);
-    layout.scatter(batch, g, a, width, work.per_column.data());
-    layout.scatter(batch, k, u, width, work.per_column.data());
-  });
+  const Pass<T> pass(layout, Needs::scattering(width, 3, tangent.arrays()), threads,
+                     [&](const Batch& batch, Workspace<T>& work) {
+                       const auto [u, a] = tangent.load(batch, work);
+                       T *g = work.array(0), *h = work.array(1), *k = work.array(2),
+                         *total = work.zeroed(2, batch, width);
+                       for (Index cell = 0; cell < batch.cells; ++cell) k[cell] *= h[cell];
+                       layout.gather(batch, g, tangent.b, total);
+                       layout.gather(batch, k, tangent.v, total);
+                       store_rows(total, batch, left);
+                       work.scatter(layout, batch, g, a, width);
+                       work.scatter(layout, batch, k, u, width);
+                     });
   pass.reduce(right, width);
 }
 
@@ -78,7 +90,7 @@ double hessian_form(const Layout& layout, const Data<T>& data, Matrix<const T> U
     layout.products(batch, a, tangent.b, work.array(2));
     work.sums[0] += 2 * dot(batch.cells, work.array(0), work.array(2));
   };
-  return Pass<T>(layout, tangent.needs(0), threads, body).sum(0);
+  return Pass<T>(layout, {tangent.v.width, 3, tangent.arrays()}, threads, body).sum(0);
 }
 
 // The batch's weighted curvatures, in array 0 or as the weights themselves; null if they are all 1.
@@ -112,7 +124,7 @@ void hessian_diagonal(const Layout& layout, const Data<T>& data, Matrix<const T>
   const Side<T> v = layout.side(V), squares(V);
   const Index width = v.width;
   for (Index k = 0; k < V.rows * width; ++k) squares.rows[k] *= squares.rows[k];
-  const Needs needs{width, 2, with_observed(1, data), width};
+  const Needs needs = Needs::scattering(width, 2, with_observed(1, data));
   const Pass<T> pass(layout, needs, threads, [&](const Batch& batch, Workspace<T>& work) {
     const T* u = work.rows(0, batch, U);
     const T* h = curvatures<kSecond>(layout, batch, work.observed(1, batch, data), u, v, work);
@@ -121,7 +133,7 @@ void hessian_diagonal(const Layout& layout, const Data<T>& data, Matrix<const T>
     layout.gather(batch, h, squares, tile);
     store_rows(tile, batch, left);
     for (Index k = 0; k < batch.rows * width; ++k) tile[k] = u[k] * u[k];
-    layout.scatter(batch, h, tile, width, work.per_column.data());
+    work.scatter(layout, batch, h, tile, width);
   });
   pass.reduce(right, width);
 }

@@ -2,35 +2,41 @@
 #pragma once
 
 #include <numeric>
-#include <stdexcept>
 #include <vector>
 
 #include "kernels/layout.h"
+#include "kernels/sort.h"
 
 namespace bmfast {
 
 class SparseLayout {
  public:
-  using Column = std::int32_t;
+  using Column = sort::Column;
 
   // Sorts the cells by row, then column. order[k] receives the input position of the k-th sorted cell.
   template <class Position>
   SparseLayout(Index rows, Index cols, Index count, const Column* row_of, const Column* col_of,
-               Position* order)
-      : rows_(rows), cols_(cols), starts_(rows + 1), columns_(count + kOverrun) {
-    for (Index k = 0; k < count; ++k) {
-      if (row_of[k] < 0 || row_of[k] >= rows || col_of[k] < 0 || col_of[k] >= cols) {
-        throw std::invalid_argument("a cell lies outside the shape");
+               Position* order, int threads = 1)
+      : rows_(rows), cols_(cols), starts_(rows + 1), columns_(room_for(count)) {
+    sort::by_row({rows, cols, count, row_of, col_of}, starts_.data() + 1, columns_.get(), order, threads);
+    add_up_lengths();
+  }
+
+  // The cells of another layout at which `keep` is not 0.
+  SparseLayout(const SparseLayout& whole, const std::uint8_t* keep, int threads)
+      : rows_(whole.rows_), cols_(whole.cols_), starts_(rows_ + 1) {
+    const int parts = count_parts(sort::kCellWork * whole.cells(), threads);
+    whole.for_each_row(parts, [&](int, Index i) {
+      starts_[i + 1] =
+          std::count_if(keep + whole.start(i), keep + whole.start(i + 1), [](auto k) { return k != 0; });
+    });
+    add_up_lengths();
+    columns_ = room_for(cells());
+    whole.for_each_row(parts, [&](int, Index i) {
+      for (Index from = whole.start(i), to = start(i); to < start(i + 1); to += keep[from++] != 0) {
+        columns_[to] = whole.columns_[from];
       }
-      longest_ = std::max(longest_, ++starts_[row_of[k] + 1]);
-    }
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    std::vector<Index> next(starts_.begin(), starts_.end() - 1);
-    for (Index k = 0; k < count; ++k) {
-      const Index slot = next[row_of[k]]++;
-      columns_[slot] = col_of[k], order[slot] = static_cast<Position>(k);
-    }
-    sort_within_rows(order);
+    });
   }
 
   Index rows() const { return rows_; }
@@ -38,17 +44,20 @@ class SparseLayout {
   Index cells() const { return starts_.back(); }
   Index start(Index row) const { return starts_[row]; }
   const Index* starts() const { return starts_.data(); }
-  const Column* columns() const { return columns_.data(); }
+  const Column* columns() const { return columns_.get(); }
   Index batch_rows(Index) const { return kBatchRows; }
   Index batch_cells(Index) const { return std::max(kBatchCells, longest_); }
 
   // The first sorted cell that repeats the one before it, or -1.
-  Index first_repeat() const {
-    for (Index i = 0; i < rows_; ++i) {
+  Index first_repeat(int threads) const {
+    const int parts = count_parts(sort::kCellWork * cells(), threads);
+    std::vector<Index> first(parts, cells());
+    for_each_row(parts, [&](int part, Index i) {
       const Column *end = columns() + start(i + 1), *found = std::adjacent_find(columns() + start(i), end);
-      if (found != end) return found - columns() + 1;
-    }
-    return -1;
+      if (found != end) first[part] = std::min<Index>(first[part], found - columns() + 1);
+    });
+    const Index least = *std::min_element(first.begin(), first.end());
+    return least < cells() ? least : -1;
   }
 
   // The first row of a part, such that parts cost the same.
@@ -209,22 +218,29 @@ class SparseLayout {
     }
   }
 
-  template <class Position>
-  void sort_within_rows(Position* order) {
-    std::vector<std::pair<Column, Position>> pairs;
-    for (Index i = 0; i < rows_; ++i) {
-      const Index first = start(i), count = start(i + 1) - first;
-      if (std::is_sorted(columns() + first, columns() + first + count)) continue;
-      pairs.resize(count);
-      for (Index k = 0; k < count; ++k) pairs[k] = {columns_[first + k], order[first + k]};
-      std::sort(pairs.begin(), pairs.end());
-      for (Index k = 0; k < count; ++k) std::tie(columns_[first + k], order[first + k]) = pairs[k];
-    }
+  // body(part, row)
+  template <class Body>
+  void for_each_row(int parts, Body&& body) const {
+    for_each_part(parts, [&](int part) {
+      for (Index i = split(part, parts), end = split(part + 1, parts); i < end; ++i) body(part, i);
+    });
+  }
+
+  static std::unique_ptr<Column[]> room_for(Index count) {
+    auto columns = sort::uncleared<Column>(count + kOverrun);
+    std::fill_n(columns.get() + count, kOverrun, 0);
+    return columns;
+  }
+
+  // Turns the rows' lengths, which follow a 0 in starts_, into their starts.
+  void add_up_lengths() {
+    longest_ = *std::max_element(starts_.begin(), starts_.end());
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   }
 
   Index rows_, cols_, longest_ = 0;
   std::vector<Index> starts_;
-  std::vector<Column> columns_;
+  std::unique_ptr<Column[]> columns_;
 };
 
 }  // namespace bmfast

@@ -161,7 +161,7 @@ RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<
   const bool quadratic = data.loss.quadratic();
   const T farthest = T(reach(data.loss));
   const Gram<T> gram(model.gram, v.width);
-  const Needs needs{v.width, 2, with_observed(4, data), v.width};
+  const Needs needs = Needs::scattering(v.width, 2, with_observed(4, data));
   const Pass<T> pass(layout, needs, threads, [&](const Batch batch, Workspace<T>& work) {
     const Index width = v.width;
     Index first[kBatchRows + 1];
@@ -202,7 +202,7 @@ RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<
 
     work.sums[0] += kept ? evaluate<kTotal | kFirst | kStepping>(observed, batch, z, {z, kept + batch.cell})
                          : evaluate<kTotal | kFirst>(observed, batch, z, {z});
-    layout.scatter(batch, z, u, width, work.per_column.data(), data.streamed(data.w));
+    work.scatter(layout, batch, z, u, width, data.streamed(data.w));
   });
   pass.reduce(GtU, v.width);
   return {pass.sum(0), pass.sum(1), pass.sum(2)};

@@ -33,6 +33,7 @@ AWKWARD = [
     Shape(2, 3700, 71),  # a factor so large that its rows are prefetched
     Shape(35, 25, 41),
     Shape(9, 11, 83),
+    Shape(30, 205, 7),  # dense strips, cut by both edges
     Shape(331, 67, 70),
     Shape(1103, 131, 1, 0.7),
 ]

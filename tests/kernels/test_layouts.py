@@ -78,3 +78,40 @@ def test_the_indices_cannot_be_changed_and_outlive_the_layout(kernels):
     for view in (starts, columns):
         with pytest.raises(ValueError, match="WRITEABLE"):
             view.flags.writeable = True
+
+
+@pytest.mark.parametrize("shape", [(3, 2**31 - 1), (5000, 300), (3_000_000, 7)])
+@pytest.mark.parametrize("ordered", [False, True])
+def test_many_cells_are_sorted_alike_on_any_threads(kernels, shape, ordered):
+    rng = np.random.default_rng(0)
+    i, j = ((size * rng.random(60_000) ** 3).astype(np.int32) for size in shape)
+    if ordered:
+        i, j = (index[np.lexsort((j, i))] for index in (i, j))
+    expected = np.lexsort((j, i))
+    repeats = np.flatnonzero((np.diff(i[expected]) == 0) & (np.diff(j[expected]) == 0)) + 1
+    for threads in (1, 3, 64):
+        order = np.full_like(i, -1)
+        layout = kernels.cells.Sparse(*shape, i, j, order, threads)
+        assert np.array_equal(order, expected)
+        assert np.array_equal(layout.columns, j[order])
+        assert np.array_equal(np.diff(layout.starts), np.bincount(i, minlength=shape[0]))
+        assert layout.first_repeat(threads) == [*repeats[:1], -1][0]
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+def test_a_subset_is_the_layout_of_its_cells(kernels, threads, share):
+    rng = np.random.default_rng(0)
+    i, j = rng.integers(900, size=(2, 60_000), dtype=np.int32)
+    order, keep = np.empty_like(i), rng.random(len(i)) < share
+    subset = kernels.cells.Sparse(1000, 900, i, j, order).subset(keep, threads)
+    np.testing.assert_array_equal(subset.columns, j[order][keep])
+    np.testing.assert_array_equal(subset.starts, np.searchsorted(i[order][keep], np.arange(1001)))
+
+
+def test_positions_are_tallied(kernels, threads):
+    positions, counts = np.random.default_rng(0).integers(90, size=60_000, dtype=np.int32), np.full(100, -1)
+    kernels.cells.tally(positions, counts, threads)
+    np.testing.assert_array_equal(counts, np.bincount(positions, minlength=100))
+    for positions[-1] in (-1, 100):
+        with pytest.raises(ValueError, match="out of range"):
+            kernels.cells.tally(positions, counts, threads)

@@ -61,9 +61,17 @@ def test_any_size(kernels, kind, shape, loss, weighted):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_single_precision(kernels, kind, loss):
     # Huber's second derivative jumps, so it gets only the shape on which no cell is within rounding of that.
-    for shape in [Shape(7, 13, 5), Shape(3, 1301, 4, 0.9), Shape(331, 67, 90)][: 1 if loss == "huber" else 3]:
+    for shape in [Shape(7, 13, 5), Shape(9, 1301, 4, 0.9), Shape(331, 67, 90)][: 1 if loss == "huber" else 3]:
         cells = Cells.random(kernels, kind, shape, loss, True, np.float32)
         check_derivatives(cells, shape.rank, 3)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+def test_the_squared_loss_has_its_own_kernels(kernels, kind, dtype):
+    """Strips take dense matrices up to rank 32, and fused rows take ranks that nearly fill cache lines."""
+    for rank, weighted in (1, True), (8, False), (13, True), (32, False):
+        cells = Cells.random(kernels, kind, Shape(203, 197, rank), "squared", weighted, dtype)
+        check_derivatives(cells, rank, 3)
 
 
 def test_the_same_threads_give_the_same_bits(kernels, kind):
