@@ -55,6 +55,11 @@ def test_a_model_can_start_a_new_fit(path):
     assert fit.objective == pytest.approx(earlier.objective, rel=2e-4)
 
 
+@files("*/pca_*.bmfast")
+def test_a_pca_says_which_ranks_its_bound_covers(path):
+    assert bm.load(path).bound_rank == (2 if path.stem == "pca_separable_weights" else None)
+
+
 def resumed(path, folder):
     data, options, _ = CHECKPOINTS[path.stem]
     rounds = []

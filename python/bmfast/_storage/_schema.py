@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 
 T = TypeVar("T", bound=type)
 
-_SOLUTION = "U V singular_values lam objective lower_bound gap status message proof history seconds"
-_SOLUTION += " bound_rank"
+_SOLUTION = (
+    "U V singular_values lam objective lower_bound bound_rank gap status message proof history seconds"
+)
 _COMPONENTS = f"{_SOLUTION} observed layout"
 
 PUBLIC = {

@@ -19,6 +19,7 @@ _RENAMED = {
     "options": {"recipe": "program"},
     "checkpoint": {"data": "fingerprint"},
 }
+_PROOF_AT_ONE_RANK = "the SVD under separable weights, among fits of this rank"
 
 
 def upgraded(tag: str, content: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -26,6 +27,8 @@ def upgraded(tag: str, content: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     package, _, name = tag.partition(".")
     kind = tag if package == "losses" else _KINDS.get(name, name)
     fields = {_RENAMED.get(kind, {}).get(old, old.lstrip("_")): value for old, value in content.items()}
+    if fields.get("proof") == _PROOF_AT_ONE_RANK:
+        fields["bound_rank"] = len(fields["singular_values"])
     if kind == "program":
         del fields["unlisted_zero"]
     if kind == "predictor":
