@@ -43,7 +43,8 @@ def as_known(typed: Any, known: pd.Index) -> pd.Index:
             labels = texts.astype(known.dtype if known.dtype.kind in "fM" else "int64")
         except (ValueError, OverflowError) as error:
             raise ValueError(
-                f"The model's labels are like {known[0]}, but not all those given ({error})."
+                f"The model's labels are like {known[0]}, but some of those given are of another type "
+                f"({error})."
             ) from None
     else:
         spelt = {str(label): label for label in known}

@@ -46,9 +46,13 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
     "--loss",
     type=click.Choice(["squared", "logistic", "poisson"]),
     default="squared",
-    help="For measurements (the default), for 1-bit data, or for counts.",
+    help="Use squared for measurements (the default), logistic for 1-bit data, or poisson for counts.",
 )
-@click.option("--layout", type=click.Choice(["long", "wide"]), help="One cell on each line, or one row.")
+@click.option(
+    "--layout",
+    type=click.Choice(["long", "wide"]),
+    help="Whether each line is one cell (long) or one row (wide).",
+)
 @click.option(
     "--columns",
     callback=_options.names,
@@ -72,7 +76,7 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
     "--unlisted",
     type=click.Choice(["missing", "zero"]),
     default="missing",
-    help="What the cells are that a long table or sparse matrix leaves out.",
+    help="Whether the cells that a long table or sparse matrix leaves out are gaps or zeros.",
 )
 @click.option(
     "--empty",
@@ -90,9 +94,11 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
     type=_options.Number(zero=True),
     default=0.5,
     show_default=True,
-    help="The power of a row's or column's count that weights its penalty.",
+    help="Weight each row's and column's penalty by its number of observations, to this power.",
 )
-@click.option("--checkpoint", metavar="FILE", help="Keep the progress here, and go on from it if it exists.")
+@click.option(
+    "--checkpoint", metavar="FILE", help="Save the progress in this file, and resume from it if it exists."
+)
 @click.option("--mpi", is_flag=True, help="Share the files and the fit between the processes of mpiexec.")
 @_options.reading
 @_options.solving
@@ -117,8 +123,9 @@ def command(
     if mpi or len(files) > 1:
         if outputs.table is not None or labels or layout == "wide":
             raise click.UsageError(
-                "Several files, or --mpi, take long tables and write none. Leave out -o, --labels and "
-                "--layout; pass --model, then use bmfast predict or bmfast recommend."
+                "With several files or --mpi, the input must be long tables, and no filled table is "
+                "written. Leave out -o, --labels and --layout. Pass --model, then use bmfast predict or "
+                "bmfast recommend."
             )
         _complete_parts(
             files, mpi_team() if mpi else ALONE, outputs, reading, columns, weights, model | solving
@@ -179,7 +186,7 @@ def _complete_parts(
     weights: str | None,
     options: dict[str, Any],
 ) -> None:
-    """Process 0 speaks and writes for all."""
+    """Only process 0 prints and writes files."""
     with team.ending_together():
         if team.index == 0:
             _check_paths(files, outputs, options["checkpoint"])

@@ -29,7 +29,9 @@ _MOST_LONG_COLUMNS = 4  # two points, a distance and a weight
 @click.option("--anchors", metavar="FILE", help="Known positions: a point and its coordinates on each line.")
 @click.option("--certify", is_flag=True, help="Solve the lifted program to --tol, which can be slow.")
 @click.option(
-    "--layout", type=click.Choice(["long", "wide"]), help="One pair on each line, or a square table."
+    "--layout",
+    type=click.Choice(["long", "wide"]),
+    help="Whether each line is one pair (long) or a row of a square table (wide).",
 )
 @click.option(
     "--columns", callback=_options.names, metavar="FROM,TO,DISTANCE", help="A long table's three columns."
@@ -81,7 +83,7 @@ def command(
 
 
 def _is_square(table: _io.Table) -> bool:
-    """Whether it is meant to be. A narrow table is, only if it has that shape and an empty diagonal."""
+    """Whether this is a square table of distances. A narrow one must also have an empty diagonal."""
     labelled = len(table.columns) - len(table)
     if len(table.columns) > _MOST_LONG_COLUMNS:
         return table.find("distance") is None

@@ -24,7 +24,7 @@ from ._summary import Summary
     default=64,
     show_default=True,
     metavar="N",
-    help="Random hyperplanes to try.",
+    help="How many random hyperplanes to try when rounding to a cut.",
 )
 @click.option(
     "--columns", callback=_options.names, metavar="FROM,TO[,WEIGHT]", help="An edge list's columns to use."

@@ -18,8 +18,12 @@ _SHARES_SHOWN = 8
 @click.command("pca")
 @click.argument("file")
 @click.option("--sigma", metavar="FILE", help="A table of error bars, of the data's shape.")
-@click.option("--weights", metavar="FILE", help="Or one of weights, 1/sigma^2. A weight of 0 makes a gap.")
-@click.option("--rank", type=click.IntRange(min=1), metavar="N", help="The most components.")
+@click.option(
+    "--weights",
+    metavar="FILE",
+    help="A table of weights, 1/sigma^2, in place of --sigma. A weight of 0 makes a gap.",
+)
+@click.option("--rank", type=click.IntRange(min=1), metavar="N", help="The largest number of components.")
 @click.option(
     "--lam",
     type=_options.Number("auto", zero=True),

@@ -21,7 +21,11 @@ from . import _options, _saved
     metavar="LEVEL",
     help="Add the ends of a prediction interval, as in --interval 0.9.",
 )
-@click.option("--layout", type=click.Choice(["long", "wide"]), help="One cell on each line, or one new row.")
+@click.option(
+    "--layout",
+    type=click.Choice(["long", "wide"]),
+    help="Whether each line is a cell to predict (long) or a new row (wide).",
+)
 @click.option(
     "--columns", callback=_options.names, metavar="ROW,COL", help="A long table's two label columns."
 )

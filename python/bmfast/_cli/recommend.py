@@ -22,7 +22,7 @@ from . import _options, _saved
     type=click.IntRange(min=1),
     default=10,
     metavar="N",
-    help="How many for each row.  [default: 10]",
+    help="How many columns to list per row. [default: 10]",
 )
 @click.option(
     "--candidates", metavar="FILE", help="Choose among these columns only, listed one on each line."

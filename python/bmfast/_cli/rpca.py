@@ -19,7 +19,7 @@ from ._summary import Summary
     "--lam",
     type=_options.Number("auto"),
     default="auto",
-    help="The penalty on the nuclear norm.  [default: auto, the root of the longer side]",
+    help="The penalty on the nuclear norm. [default: auto, the square root of the longer side]",
 )
 @click.option(
     "--scale",
@@ -28,7 +28,7 @@ from ._summary import Summary
     help="Residuals below this count as noise.  [default: auto]",
 )
 @_options.outputs("the low-rank part, in the layout of FILE")
-@click.option("--outliers", metavar="FILE", help="Write the data less its low-rank part.")
+@click.option("--outliers", metavar="FILE", help="Write the data minus its low-rank part.")
 @_matrices.scores_option
 @_matrices.components_option
 @_options.data_columns

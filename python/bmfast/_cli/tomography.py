@@ -56,8 +56,8 @@ def command(
     """Find the state that best explains the measurements in FILE, and prove it.
 
     FILE has the columns basis, outcome and count, as in XZY,010,37, or pauli, expectation and perhaps sigma,
-    as in XIY,-0.42. Character k of a basis goes with character k of its outcomes, the leftmost is the most
-    significant, and 0 means +1.
+    as in XIY,-0.42. The k-th character of a basis and of its outcomes belong to the same qubit. The leftmost
+    qubit is the most significant, and the outcome 0 means the eigenvalue +1.
     """
     outputs.check(file, target)
     known = tuple(name for names in _NAMES.values() for name in names)

@@ -83,7 +83,7 @@ def from_triples(rows: Any, cols: Any, values: Any) -> Cells:
     for name, part in (("rows", rows), ("cols", cols), ("values", values)):
         if isinstance(part, str) or getattr(part, "ndim", int(isinstance(part, Sequence))) != 1:
             raise ValueError(
-                f"In (rows, cols, values), {name} must be a flat sequence with one item an observation."
+                f"In (rows, cols, values), {name} must be a flat sequence with one item per observation."
             )
     if not len(rows) == len(cols) == len(values):
         raise ValueError(

@@ -89,7 +89,10 @@ def from_new_wide(frame: Any, fitted: Labels, passed_through: Any) -> tuple[Cell
         raise ValueError("The new rows repeat a column's label. Give them the fit's columns, in its order.")
     strangers = frame.loc[:, (positions == UNKNOWN) & ~frame.columns.isin(passed_through)]
     if len(numeric := _numeric_places(strangers)):
-        warn(f"The fit never saw {describe('column', strangers.columns[numeric])}: left unused and unfilled.")
+        warn(
+            f"The fit never saw {describe('column', strangers.columns[numeric])}. Those values are ignored, "
+            "and their gaps are not filled."
+        )
 
     absent = np.setdiff1d(np.arange(fitted.size), positions)
     places = np.empty(fitted.size, dtype=np.intp)

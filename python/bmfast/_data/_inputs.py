@@ -43,7 +43,9 @@ def read(
     """The listed cells of the data, not yet checked."""
     data = _unwrapped(data)
     if columns is not None and layout == "wide":
-        raise ValueError('columns= names the columns of a long table, so it cannot go with layout="wide".')
+        raise ValueError(
+            'columns= names the columns of a long table, so it cannot be combined with layout="wide".'
+        )
     if _is_triple(data) and layout != "wide":
         if columns is not None:
             raise ValueError("columns= names the columns of a DataFrame. (rows, cols, values) needs none.")
@@ -110,7 +112,10 @@ def _in_columns(cells: Cells, fitted: Labels) -> Cells:
         raise ValueError("The table of new rows has no lines. Leave out new=, or pass some observations.")
     positions = fitted.find(cells.col_labels.index).astype(np.int32)
     if len(unknown := np.flatnonzero(positions == UNKNOWN)):
-        warn(f"The fit never saw {cells.col_labels.describe(unknown)}: left unused and unfilled.")
+        warn(
+            f"The fit never saw {cells.col_labels.describe(unknown)}. Those values are ignored, and their "
+            "gaps are not filled."
+        )
     cols = positions[cells.cols]
     return replace(cells, cols=cols, col_labels=fitted).take(cols != UNKNOWN)
 
@@ -131,7 +136,7 @@ def _long_table(data: Any, columns: Any) -> tuple[Any, tuple[Any, ...]]:
     import pandas as pd
 
     if sparse.issparse(data):
-        raise ValueError('A sparse matrix is the matrix itself. Leave out columns= and layout="long".')
+        raise ValueError('A sparse matrix is not a long table. Leave out columns= and layout="long".')
     frame = data if _is_pandas(data, dimensions=2) else pd.DataFrame(data)
     names = (
         (columns,) if isinstance(columns, str) else tuple(frame.columns[:3] if columns is None else columns)

@@ -136,7 +136,7 @@ def _from_array(data: Any, given: Any, fitted: Layout | None) -> tuple[Array, Ar
     width = math.prod(frame)
     if not frame or (fitted is None and not values.size):
         raise ValueError(
-            f"The data has the shape {shape}, but needs a row for each sample and a column a feature."
+            f"The data has the shape {shape}, but needs one row per sample and one column per feature."
         )
     if fitted and (
         width != fitted.cols.size or (len(frame) > 1 and fitted.frame not in (None, tuple(frame)))
@@ -153,8 +153,9 @@ def _from_array(data: Any, given: Any, fitted: Layout | None) -> tuple[Array, Ar
         fits = given.ndim == len(shape) and all(a in (1, b) for a, b in zip(given.shape, shape, strict=True))
         if given.ndim and not fits:
             raise ValueError(
-                f"The weights or error bars have the shape {given.shape}, but the data has the shape {shape}."
-                f" Pass one a cell, or the shape ({rows}, 1) for one a row, or (1, {width}) for one a column."
+                f"The weights or error bars have the shape {given.shape}, but the data has the shape "
+                f"{shape}. Give one per cell, one per row with the shape ({rows}, 1), or one per column "
+                f"with the shape (1, {width})."
             )
         given = np.broadcast_to(given, shape).reshape(rows, width)
     cols = Labels("column", width) if fitted is None else fitted.cols

@@ -65,7 +65,8 @@ def choose_units(
     can_scale = loss.has_units and not cells.unlisted_zero
     if standardize and not can_scale:
         raise ValueError(
-            'standardize=True is for measurements. It cannot go with 1-bit data, counts or unlisted="zero".'
+            "standardize=True is for measurements. It cannot be combined with 1-bit data, counts or "
+            'unlisted="zero".'
         )
     if standardize:
         centres, scales = _standardization(cells, offsets, team)
@@ -122,7 +123,7 @@ def _warn_of_mixed_units(cells: Cells, team: Team) -> None:
         for col in pair
     )
     warn(
-        f"The columns seem to have different units: {', and '.join(described)}. The large ones will drown "
-        "the small ones. Pass standardize=True to put all on one scale, or standardize=False if they do "
+        f"The columns seem to have different units: {', and '.join(described)}. The large ones will "
+        "dominate the fit. Pass standardize=True to put all on one scale, or standardize=False if they do "
         "share a unit."
     )

@@ -43,9 +43,9 @@ def of_matrix(weights: Any, cells: Cells, wide: WideFrame | None) -> np.ndarray:
     )
     if not fits or sparse.issparse(array):
         raise ValueError(
-            f"The weights have the shape {array.shape}, but the data has the shape {cells.shape}. Pass one "
-            f"weight a cell, or the shape ({cells.shape[0]}, 1) for one a row, or (1, {cells.shape[1]}) for "
-            "one a column."
+            f"The weights have the shape {array.shape}, but the data has the shape {cells.shape}. Give one "
+            f"weight per cell, one per row with the shape ({cells.shape[0]}, 1), or one per column with the "
+            f"shape (1, {cells.shape[1]})."
         )
     return np.broadcast_to(array, cells.shape)[cells.rows, cells.cols]
 

@@ -54,4 +54,4 @@ class Settings:
         if self.solver is not None and not isinstance(self.solver, Solver):
             raise TypeError(f"solver must be one such as bmfast.solvers.LBFGS(), not {self.solver!r}.")
         if self.callback is not None and not callable(self.callback):
-            raise TypeError(f"callback must be a function of one round, not {self.callback!r}.")
+            raise TypeError(f"callback must be a function that takes a Round, not {self.callback!r}.")

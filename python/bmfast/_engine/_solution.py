@@ -103,7 +103,8 @@ class Solution:
         """The program that was solved."""
         if self._problem is None:
             raise AttributeError(
-                "A loaded or unpickled result has no data, so no problem or factor. Fit it again."
+                "A loaded or unpickled result has no problem or factor, since those need the data. Fit it "
+                "again."
             )
         return self._problem
 

@@ -247,7 +247,7 @@ class Completion(Solution):
         own = self.predictor
         if new is None:
             if weights is not None:
-                raise ValueError("weights= here belongs to new rows. Pass those rows too.")
+                raise ValueError("weights= applies only to new rows. Pass those rows too, as new=.")
             return own
         cells, form = read_new(new, own.cells.col_labels, own.form, weights)
         cells, typical = replace(cells, unlisted_zero=own.cells.unlisted_zero), self.row_rule.typical_weights
@@ -268,7 +268,9 @@ class Completion(Solution):
             return self.held_out
         own, choices = self.predictor, self.choices
         if not own.has_cells:
-            raise ValueError('A fit that processes shared has intervals only if it was made with lam="auto".')
+            raise ValueError(
+                'A fit made on several processes has intervals only if it was made with lam="auto".'
+            )
         cells = replace(own.cells, values=own.units.targets(own.cells))
         with open_session(Settings(seed=choices.seed, max_rank=choices.max_rank)) as session:
             held_out = _fit.Fitter(cells, Part.whole(cells.shape), choices.recipe, session).errors_at(

@@ -55,7 +55,7 @@ class Predictor:
     def warn_without_cells(self, outcome: str) -> None:
         if not self.has_cells:
             warn(
-                f"A fit that processes shared holds no observations, so {outcome}. Pass the rows' "
+                f"A fit made on several processes holds no observations, so {outcome}. Pass the rows' "
                 "observations as new=."
             )
 

@@ -83,7 +83,7 @@ class Design:
         return found
 
     def _grams(self, weights: Array, cols: Array | None) -> Array:
-        """The lower triangles of D' diag(weights[i]) D in the whitened basis, one a column."""
+        """The lower triangles of D' diag(weights[i]) D in the whitened basis, one per column."""
         whitened, (left, right) = self._whitened, _triangle(self.size)
         if cols is None and len(weights) > self.size:  # the rows share the products of D's columns
             products = (

@@ -20,7 +20,7 @@ def start_from(earlier: Predictor, cells: Cells, units: Units) -> Model | None:
     cols = _earlier_positions(earlier.cells.col_labels, cells.col_labels)
     for side, positions in (("row", rows), ("column", cols)):
         if (positions == UNKNOWN).all():
-            warn(f"init= shares no {side} label with the data, so the fit starts from nothing.")
+            warn(f"init= shares no {side} label with the data, so the fit starts from scratch.")
             return None
     model = earlier.model
     return Model(

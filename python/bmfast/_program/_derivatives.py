@@ -155,7 +155,7 @@ def _taylor(along: Callable[[float], float], first: float, second: float) -> Slo
         if not (slope > order - _LEEWAY and np.isfinite(errors[-1])):
             found = f"falls with slope {slope:.1f}" if np.isfinite(errors[-1]) else "is not finite"
             raise AssertionError(
-                f"The {name} is wrong: the Taylor error {found}, and should with slope {order}."
+                f"The {name} is wrong: the Taylor error {found}, but should fall with slope {order}."
             )
         slopes.append(slope)
     return Slopes(*slopes)

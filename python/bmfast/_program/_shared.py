@@ -22,7 +22,9 @@ class Shared(Function):
 
     def __init__(self, part: Function, team: Team, *, by_rows: bool) -> None:
         if Smoothing().start(part):
-            raise ValueError("A loss with a kink cannot be shared between processes. Use the Huber loss.")
+            raise ValueError(
+                "A loss that is not smooth cannot be shared between processes. Use the Huber loss."
+            )
         self.part, self.team, self.shape = part, team, part.shape
         self.by_rows, self.left_team = by_rows, ALONE if by_rows else team
         self.on_cells = part.on_cells if by_rows else None

@@ -35,7 +35,8 @@ class Classification:
     kind : Kind
     gradient_norm : float
     min_eigenvalue : float
-        The Hessian's lowest. At a critical point it leaves out the zeros that rotating the factor causes.
+        The Hessian's lowest eigenvalue. At a critical point it leaves out the zeros that rotating the factor
+        causes.
     direction : ndarray
         Its eigenvector, of the factor's shape and unit length, signed so that the objective does not rise.
     rank_too_small : bool or None
@@ -59,7 +60,7 @@ class Classification:
 def classify(
     problem: Problem, factor: Any, *, tol: float = 1e-4, seed: int = 0, threads: int | None = None
 ) -> Classification:
-    """Tell an optimum, a saddle, a local minimum and an unfinished run apart.
+    """Say whether a point is an optimum, a saddle, a local minimum or an unfinished run.
 
     No large matrix is formed. At a critical point that is not optimal, the convex program is solved to learn
     what rank it needs.
@@ -71,7 +72,7 @@ def classify(
     tol : float
         The relative gap, slope and curvature that count as 0. None of them depends on the data's units.
     seed : int
-        Of the random vectors that a large problem's eigenvalues are sought from.
+        The seed of the random vectors from which a large problem's eigenvalues are computed.
     threads : int, optional
 
     Examples

@@ -85,7 +85,7 @@ def conditioning(
         Consider only X with no entry larger than this in size. The guarantee is then for points and optima
         inside the box.
     seed : int
-        Of the search.
+        The seed of the search.
     threads : int, optional
 
     Examples

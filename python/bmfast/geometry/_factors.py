@@ -43,7 +43,9 @@ def procrustes(U1: Any, U2: Any) -> Alignment:
     """
     first, second = _stacked(U1, "U1"), _stacked(U2, "U2")
     if len(first) != len(second):
-        raise ValueError(f"U1 has {len(first)} rows and U2 has {len(second)}, but they must have as many.")
+        raise ValueError(
+            f"U1 has {len(first)} rows and U2 has {len(second)}, but the two numbers must be equal."
+        )
     width = max(first.shape[1], second.shape[1])
     first, second = padded(first, width), padded(second, width)
     left, _, right = np.linalg.svd(second.conj().T @ first)

@@ -37,7 +37,7 @@ class Escape:
     Attributes
     ----------
     direction : ndarray
-        D = W - W* R. The point less D is optimal.
+        D = W - W* R. The point minus D is optimal.
     curvature : float
         The second derivative along D, divided by |D|^2. It is 0 if D is.
     bound : float
@@ -63,11 +63,11 @@ class Lipschitz:
     Attributes
     ----------
     radius : float
-        On |X - X*|.
+        A bound on |X - X*|.
     bound : float
-        On the Hessian's spectral norm, by Proposition 4. It is infinite if X* is 0.
+        A bound on the Hessian's spectral norm, from Proposition 4. It is infinite if X* is 0.
     sharp_bound : float
-        The same, by 2 |G*|_2 + 4 beta |X*|_2 + 6 beta radius. It is never the larger.
+        The bound 2 |G*|_2 + 4 beta |X*|_2 + 6 beta radius on the same norm. It never exceeds `bound`.
     guaranteed : bool
         Whether alpha and beta are exact.
     """
@@ -105,7 +105,10 @@ def escape(
     W, nuclear = point.factor, isinstance(problem, NuclearProblem)
     width, rank = W.shape[1], best.factor.shape[1]
     if rank > width:
-        raise ValueError(f"The optimum has rank {rank}, but the factor has only {width} columns. Add zeros.")
+        raise ValueError(
+            f"The optimum has rank {rank}, but the factor has only {width} columns. Add columns of zeros to "
+            "it."
+        )
     target = padded(best.factor, width)
     D = W - target @ procrustes(W, target).rotation
     size = float(np.vdot(D, D))

@@ -12,7 +12,8 @@ from ._compiled import ScaledLoss
 class Laplace(ScaledLoss):
     """|x - y| / scale: Laplace noise, or least absolute deviations.
 
-    A solve works on ever less smoothed forms of it. The objective and the gap are those of the loss itself.
+    A solve minimises smoothed forms of it, with less smoothing each round. The objective and the gap are
+    those of the loss itself.
 
     Examples
     --------

@@ -122,7 +122,7 @@ class WeightedPCA(_Decomposition):
 
 
 class RobustPCA(_Decomposition):
-    """PCA that gross outliers do not move, with NaN for gaps. No mean is taken out.
+    """PCA that gross outliers do not move, with NaN for gaps. The data is not centred.
 
     Parameters
     ----------

@@ -40,7 +40,7 @@ class Alternating(Solver):
     Parameters
     ----------
     max_iterations : int
-        Sweeps, over the whole solve.
+        The largest number of sweeps in the whole solve.
     """
 
     takes_spares = True

@@ -23,7 +23,7 @@ class GradientDescent(Solver):
         A fixed step length, halved only when a step would raise the value or leave the domain. By default
         each length comes from a line search that starts at Barzilai and Borwein's guess.
     max_iterations : int
-        Over the whole solve.
+        The largest number of iterations in the whole solve.
 
     Examples
     --------

@@ -20,9 +20,9 @@ class LBFGS(Solver):
     Parameters
     ----------
     memory : int
-        Past steps to keep. Each takes twice the factor's memory.
+        How many past steps to keep. Each takes twice the factor's memory.
     max_iterations : int
-        Over the whole solve.
+        The largest number of iterations in the whole solve.
 
     Examples
     --------

@@ -26,7 +26,7 @@ class NoisyGradientDescent(GradientDescent):
     step : float, optional
         As for `GradientDescent`.
     max_iterations : int
-        Over the whole solve.
+        The largest number of iterations in the whole solve.
 
     Examples
     --------
@@ -43,7 +43,7 @@ class NoisyGradientDescent(GradientDescent):
         super().__post_init__()
         if positive(self.noise, "noise") > 0.5:
             raise ValueError(
-                f"noise must be at most 0.5, or the pushes outweigh the steps; it is {self.noise}."
+                f"noise must be at most 0.5, or the noise outweighs the steps; it is {self.noise}."
             )
 
     def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:

@@ -26,9 +26,9 @@ class TrustRegion(Solver):
     Parameters
     ----------
     max_inner : int
-        Hessian products for one step.
+        The largest number of Hessian products per step.
     max_iterations : int
-        Steps, over the whole solve.
+        The largest number of steps in the whole solve.
 
     Examples
     --------

@@ -251,7 +251,7 @@ TABLE = pd.DataFrame({"user": [1, 2], "film": [1, 1], "stars": [3, 4]})
         (([0, 1], [0, 1], [1, 2]), {"weights": [1]}, "there are 2 observations"),
         (TABLE, {"columns": ("user", "item", "stars")}, "no column 'item'. It has 3 columns"),
         (TABLE, {"columns": ("user", "film")}, "three different columns"),
-        (TABLE, {"columns": NAMES, "layout": "wide"}, "cannot go with"),
+        (TABLE, {"columns": NAMES, "layout": "wide"}, "cannot be combined with"),
         (GOOD, {"layout": "tall"}, 'layout must be "long", "wide" or None'),
         (GOOD, {"duplicates": "sum"}, "duplicates must be"),
         (GOOD, {"clip": (5, 1)}, "low <= high"),

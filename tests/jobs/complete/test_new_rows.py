@@ -60,7 +60,7 @@ def test_weights_by_column_are_kept_and_a_series_is_read_by_label(frame):
     assert not np.allclose(fit.filled(frame, weights=np.ones((1, 12))), by_position, atol=1e-2)
     with pytest.raises(ValueError, match="all the labels of neither"):
         bm.complete(frame, weights=weights[1:])
-    with pytest.raises(ValueError, match="belongs to new rows"):
+    with pytest.raises(ValueError, match="only to new rows"):
         fit.filled(weights=weights)
 
 

@@ -132,16 +132,16 @@ def test_repeated_measurements_are_averaged():
 
 def test_a_disconnected_graph_warns_and_each_group_keeps_its_shape():
     truth = np.vstack([POINTS[:10], 5 + POINTS[10:20]])
-    with pytest.warns(UserWarning, match="disconnected.*2 groups, those of 0, 10"):
+    with pytest.warns(UserWarning, match="disconnected.*2 groups, which contain 0, 10"):
         fit = bm.localize(*near(truth, 2), dim=2)
     assert max(rmsd(fit.positions[:10], truth[:10]), rmsd(fit.positions[10:], truth[10:])) < 1e-6
-    with pytest.warns(UserWarning, match="disconnected.*joined to 10 may be turned"):
+    with pytest.warns(UserWarning, match="disconnected.*joined to 10 may be rotated"):
         bm.localize(*near(truth, 2), dim=2, anchors=dict(enumerate(truth[:3])))
 
 
 def test_loose_points_and_weak_anchors_warn():
     pairs, distances = near(POINTS[:8], 2)
-    with pytest.warns(UserWarning, match="Too few distances to be fixed: 8, 9.*NaN"):
+    with pytest.warns(UserWarning, match="Too few distances are given to fix the position of 8, 9.*NaN"):
         fit = bm.localize([*pairs, (9, 0), (9, 1)], [*distances, 1, 1], dim=2)
     assert np.flatnonzero(fit.loose).tolist() == [8, 9]
     assert np.flatnonzero(np.isnan(fit.positions[:, 0])).tolist() == [8]

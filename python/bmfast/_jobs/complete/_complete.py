@@ -71,7 +71,7 @@ def complete(
         Whether to fit each column in units of its own standard deviation. The default does not, and warns if
         the columns seem to have different units.
     checkpoint : path, optional
-        A file in which to keep the progress. If it exists, the fit goes on from it.
+        A file in which to save the progress. If it exists, the fit resumes from it.
     comm : mpi4py communicator, optional
         Fit together with its other processes. Each passes its own observations, split in any way, and gets
         the whole model.
@@ -108,7 +108,8 @@ def complete(
         recipe = Recipe(as_loss(loss), bool(offsets), non_negative(count_weighting, "count_weighting"))
         if recipe.loss.binary and duplicates == "mean":
             raise ValueError(
-                'The mean of a yes and a no is neither. Pass duplicates="first" or duplicates="last".'
+                "1-bit data cannot be averaged, since the mean of a yes and a no is neither. Pass "
+                'duplicates="first" or duplicates="last".'
             )
         if empty == "keep" and unlisted == "zero":
             warn('empty="keep" has no effect with unlisted="zero": a row that lists nothing is all zeros.')

@@ -55,22 +55,22 @@ def loose_points(graph: Graph, anchors: Anchors, labels: Array) -> Array:
             if len(places) <= dim or np.linalg.matrix_rank(places - places[0]) < dim:
                 split = f"The graph is disconnected, in {len(groups):,} groups. " if len(groups) > 1 else ""
                 warn(
-                    f"{split}The points joined to {_some(labels[points[:1]])} may be turned or mirrored. "
+                    f"{split}The points joined to {_some(labels[points[:1]])} may be rotated or mirrored. "
                     f"They have {len(places)} anchors, and need {dim + 1} that span all {dim} dimensions."
                 )
                 break
     elif len(groups) > 1:
         warn(
-            f"The graph is disconnected: no distance joins its {len(groups):,} groups, those of "
-            f"{_some(labels[[points[0] for points in groups]])}. Each is centred at 0 by itself."
+            f"The graph is disconnected: no distance joins its {len(groups):,} groups, which contain "
+            f"{_some(labels[[points[0] for points in groups]])}. Each group is centred at 0 separately."
         )
     loose = neighbours < min(dim + 1, np.count_nonzero(neighbours) - 1)
     loose[anchors.points] = False
     if loose.any():
         unplaced = " Those with none have no position (NaN)." if (loose & (neighbours == 0)).any() else ""
         warn(
-            f"Too few distances to be fixed: {_some(labels[loose])}. In {dim} dimensions a point needs "
-            f"distances to {dim + 1} others.{unplaced}"
+            f"Too few distances are given to fix the position of {_some(labels[loose])}. In {dim} "
+            f"dimensions a point needs distances to {dim + 1} others.{unplaced}"
         )
     return loose
 

@@ -145,7 +145,8 @@ def as_anchors(anchors: Any, labels: Array, dim: int) -> tuple[Array, Array]:
     for k, (label, place) in enumerate(anchors.items()):
         if label not in numbers:
             raise ValueError(
-                f"The anchor {label!r} is not among the points, which are such as {next(iter(numbers))!r}."
+                f"The anchor {label!r} is not among the points, which have labels such as "
+                f"{next(iter(numbers))!r}."
             )
         position = real_array(place, f"anchors[{label!r}]")
         if position.size != dim:

@@ -45,13 +45,13 @@ def localize(
     """Find the positions of points from some of the distances between them.
 
     The points are lifted to a convex program over their Gram matrix, projected to `dim` dimensions, moved
-    onto the anchors and refined. Any certificate is the lifted program's, not the positions'.
+    onto the anchors and refined. The certificate covers only the lifted program, not the positions.
 
     Parameters
     ----------
     pairs : array or DataFrame
-        Two points on each row. Whole numbers in an array are rows of the answer; anything else is a label.
-        Without `distances`, a square table of distances with NaN for those unknown.
+        Two points per row. Whole numbers in an array are row indices of the result's `positions`, and
+        anything else is a label. Without `distances`, a square table of distances with NaN for those unknown.
     distances : array, optional
         One for each pair, not squared. A pair may be measured more than once.
     dim : int
@@ -61,8 +61,8 @@ def localize(
     weights : array, optional
         Of the same shape as the distances: 1 / sigma^2.
     certify : bool, default False
-        Solve the lifted program to `tol`, which can be slow. By default it gets a few iterations, which give
-        positions as good, and a bound that is valid but may be loose.
+        Solve the lifted program to `tol`, which can be slow. By default it stops after a few iterations. The
+        positions are as good, and the bound is valid but may be loose.
     **options
         As for `solve`: tol, max_rank, solver, init, seed, threads, max_time, progress, callback.
         `init` is an earlier result, or rough positions.

@@ -19,13 +19,13 @@ class Localization(Solution):
     positions : ndarray of shape (points, dim)
         NaN for a point with no distance. Without anchors they are centred, along their principal axes.
     labels : ndarray
-        The point of each row.
+        The label of the point in each row of `positions`.
     anchored, loose : ndarray of bool
         Which points are anchors, and which have too few distances to be fixed.
     pairs, distances : ndarray
         The measurements that were used, with each pair as two rows of `positions`.
     residuals : ndarray
-        For each of them, the distance between the positions less the measured one.
+        For each measurement, the distance between the fitted positions minus the measured distance.
     rms_residual : float
         Their weighted root mean square.
     """

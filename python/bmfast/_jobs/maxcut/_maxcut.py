@@ -18,7 +18,7 @@ from ._rounding import best_cut
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class MaxCut(Solution):
-    """A cut, and the relaxation that bounds all: minimise -<L, X> / 4 with diag X = 1, L the Laplacian.
+    """A cut, and a bound on all cuts from minimising -<L, X> / 4 with diag X = 1, for the Laplacian L.
 
     Attributes
     ----------
@@ -29,9 +29,9 @@ class MaxCut(Solution):
     upper_bound : float
         No cut has a larger value. `certified` says that this is within tol of the relaxation's optimum.
     vertices : ndarray
-        Their names in the file, or their positions.
+        The vertices' names in the file, or their indices.
     edges : int
-        How many there are.
+        The number of edges.
     """
 
     cut: Array
@@ -108,7 +108,9 @@ def _edges(adjacency: Any) -> sp.csr_array:
     entries = sparse_matrix(adjacency, "adjacency")
     n = matrix_shape(entries.shape)[0]
     if entries.shape != (n, n):
-        raise ValueError(f"adjacency must be square, not {entries.shape}. It has a row for each vertex.")
+        raise ValueError(
+            f"adjacency must be square, not {entries.shape}. Give one row and one column per vertex."
+        )
     require_memory(400 * n, f"A graph of {n:,} vertices")
     off = (entries.row != entries.col) & (entries.data != 0)
     if not off.all():

@@ -85,7 +85,9 @@ class WeightedPCA(Components):
     def low_rank(self, new: Any = None, *, weights: Any = None, sigma: Any = None) -> Any:
         """The fit to every cell of the data, or of new rows as in `transform`, in their own form."""
         if new is None and (weights is not None or sigma is not None):
-            raise ValueError("Weights and error bars here belong to new rows. Pass those rows too.")
+            raise ValueError(
+                "The weights and error bars apply only to new rows. Pass those rows too, as new=."
+            )
         scores, layout = (self.scores, self.layout) if new is None else self._scores_of(new, weights, sigma)
         return layout.dress(self.inverse_transform(scores))
 
@@ -134,7 +136,7 @@ def result_of(
 
 
 def _variances(solution: Solution, table: Table, misfits: Array, units: Array) -> tuple[Array, float]:
-    """That of each component, and the data's."""
+    """The variance of each component, and the data's total variance."""
     if table.psd:
         fitted = np.einsum("ij,ij->i", solution.U, solution.U)
         trace = np.where(table.weights.diagonal() > 0, table.values.diagonal(), fitted).sum()

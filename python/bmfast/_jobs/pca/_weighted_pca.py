@@ -46,18 +46,19 @@ def weighted_pca(
     sigma : optional
         Error bars, in place of `weights`. NaN or infinity makes a gap.
     rank : int, optional
-        The most components. Alone, it means no penalty. Where this limit binds, the answer is proven only if
-        there is no penalty and each weight is its row's times its column's.
+        The largest number of components. Without `lam`, there is no penalty. If this limits the fit, the
+        answer is proven only when there is no penalty and each weight is a row weight times a column weight.
     lam : float or "auto", optional
-        The weight of the nuclear norm. Alone, it finds the rank, and the answer is proven. "auto" picks it
-        by the error on held-out cells.
+        The weight of the nuclear norm. Without `rank`, the solver finds the rank, and the answer is proven.
+        "auto" picks it by the error on held-out cells.
     standardize : bool, optional
         Whether the penalty measures each column in its own standard deviation. By default it does so only
         for ``lam="auto"``, if the columns seem to have different units. Results keep the data's units.
     psd : bool
         The data is a symmetric matrix, such as a covariance: X is then PSD, and there is no mean.
     starts : int, optional
-        How many starting points to try where `rank` binds. By default 3 if those agree, and otherwise 16.
+        How many starting points to try when `rank` limits the fit. By default 3 if those agree, and otherwise
+        16.
     **options
         ``tol, max_rank, solver, init, seed, threads, max_time, progress, callback``, as in `bmfast.solve`.
 
@@ -88,14 +89,19 @@ def weighted_pca(
     if psd:
         values, cells = _symmetric(values, cells, layout)
     if psd and standardize:
-        raise ValueError("standardize=True cannot go with psd=True. Pass the correlation matrix.")
+        raise ValueError(
+            "standardize=True cannot be combined with psd=True. Pass the correlation matrix instead."
+        )
     if standardize and given_lam == 0:
         warn(
             "standardize=True has no effect here: it acts on the penalty, and there is none. For a PCA of "
             "standardised columns, pass each column's standard deviation as sigma=."
         )
     if starts is not None and rank is None and settings.max_rank is None:
-        warn("starts= has no effect without a rank=: the program is convex, so every start has the same end.")
+        warn(
+            "starts= has no effect without a rank=: the program is convex, so every start reaches the same "
+            "optimum."
+        )
     scales = None if psd or given_lam == 0 else _scales(values, cells, layout, standardize, given_lam)
     scaled = (values, cells) if scales is None else (values / scales, cells * scales**2)
     settings = replace(
@@ -139,7 +145,7 @@ def _scales(
     if standardize or lam is None:
         return np.where(varying, columns.spreads, np.median(columns.spreads[varying]))
     warn(
-        "The columns seem to have different units, so the penalty falls on the large ones alone. Pass "
+        "The columns seem to have different units, so the penalty weighs on them unevenly. Pass "
         "standardize=True to put all on one scale, or standardize=False if they do share a unit."
     )
     return None
@@ -161,7 +167,10 @@ def _symmetric(values: Array, weights: Array, layout: Layout) -> tuple[Array, Ar
         (weights > 0) & (weights.T > 0) & (np.abs(values - values.T) > _ASYMMETRY * np.abs(values).max())
     )
     layout.refuse(
-        values, differs, "value", "Its mirror image differs, but psd=True needs a symmetric matrix."
+        values,
+        differs,
+        "value",
+        "The cell across the diagonal has another value, but psd=True needs a symmetric matrix.",
     )
     total, sums = weights + weights.T, weights * values
     return np.divide(sums + sums.T, total, out=np.zeros_like(total), where=total > 0), total / 2

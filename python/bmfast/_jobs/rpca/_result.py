@@ -16,7 +16,7 @@ _SCALES_TO_AN_OUTLIER = 3
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class RobustPCA(Components):
-    """A `Solution` that splits the data into ``scores @ components`` and outliers. No mean is taken out.
+    """A `Solution` that splits the data into ``scores @ components`` and outliers. The data is not centred.
 
     Attributes
     ----------
@@ -24,7 +24,7 @@ class RobustPCA(Components):
         Orthonormal rows, the most important first.
     scores : ndarray of shape (samples, rank)
     scale : float
-        That of the log cosh loss in the program that was solved.
+        The scale of the log cosh loss in the program that was solved.
     threshold : float
         Three times the scale. A residual beyond it counts as an outlier.
     outlier_share : float
@@ -78,7 +78,7 @@ class RobustPCA(Components):
         return samples.layout.dress(self.inverse_transform(self._scores_of(samples)))
 
     def outliers(self, new: Any = None) -> Any:
-        """The data or new rows less their low-rank part: outliers, noise, and NaN at the gaps."""
+        """The data or new rows minus their low-rank part: outliers, noise, and NaN at the gaps."""
         if new is None:
             return self.layout.dress(self._residuals())
         samples = read_samples(new, fitted=self.layout)

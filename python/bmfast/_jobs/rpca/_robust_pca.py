@@ -28,7 +28,8 @@ def robust_pca(
         Rows are samples, and NaN is a gap. Each frame of a stack (frames, height, width) is one row. A
         DataFrame's columns that are not numeric pass through.
     lam : float or "auto"
-        The weight of the nuclear norm. "auto" is sqrt(max(shape)), times the root of the observed share.
+        The weight of the nuclear norm. "auto" is sqrt(max(shape)), times the square root of the share of
+        cells that are observed.
     scale : float or "auto"
         Residuals below it count as noise. "auto" shrinks it towards 2% of the data's spread, but not below
         the noise.

@@ -21,7 +21,7 @@ def pearson(data: Counts, probabilities: Array) -> float:
 
 
 def free_parameters(side: int, rank: int) -> int:
-    """Of the states of this rank."""
+    """The number of real parameters of a state of this rank."""
     return 2 * side * rank - rank**2 - 1
 
 
@@ -41,7 +41,8 @@ def warn_if_reversed(data: Counts) -> None:
         if mirrored < given / 1.5:
             warn(
                 "The bit order looks mixed up: the bases agree with each other far better if every outcome "
-                "is reversed. Character k of a basis must go with character k of its outcomes."
+                "is reversed. The k-th character of a basis and of its outcomes must belong to the same "
+                "qubit."
             )
 
 

@@ -118,7 +118,7 @@ def listed_least_squares(strings: Sequence[Any], values: Any, errors: Any) -> Le
             complaint = fault.format(value=observed[k], sigma=sigmas[k])
             raise ObservationError(f"{strings[k]!r} {complaint}", "", (k,))
     if not used.any():
-        raise ValueError("There is no expectation value but the identity's.")
+        raise ValueError("The only expectation value given is the identity's, which is always 1.")
     return LeastSquares(letters.shape[1], masks[used], observed[used], sigmas[used] ** -2.0)
 
 

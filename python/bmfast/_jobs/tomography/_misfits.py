@@ -27,7 +27,7 @@ class Counts:
 
     @cached_property
     def shots(self) -> Array:
-        """Of each basis."""
+        """The number of shots of each basis."""
         return np.add.reduceat(self.counts, self.starts[:-1])
 
     @cached_property

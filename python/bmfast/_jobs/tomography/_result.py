@@ -23,12 +23,13 @@ class Tomography(Solution):
     shots : float or None
         The sum of the counts.
     negative_log_likelihood : float or None
-        Of the counts, in nats a shot. `objective` is this less the least that any probabilities could give.
+        The negative log-likelihood of the counts, in nats per shot. `objective` is this minus the value that
+        the observed frequencies themselves would give.
     chi_squared : float
         Pearson's statistic for counts, or the sum of (error / sigma)^2 for expectations. It is NaN where
         the noise is unknown: for counts that are not whole numbers, and for expectations without `sigma`.
     degrees_of_freedom : int
-        The independent numbers in the data, less the parameters of a state of this rank.
+        The number of independent values in the data, minus the number of parameters of a state of this rank.
     """
 
     measured: int
@@ -48,7 +49,7 @@ class Tomography(Solution):
 
     @property
     def reduced_chi_squared(self) -> float:
-        """The goodness of fit: about 1 or less if noise explains the misfit, NaN if it cannot be told."""
+        """The goodness of fit: about 1 or less if noise explains the misfit, NaN if it is unknown."""
         return self.chi_squared / self.degrees_of_freedom if self.degrees_of_freedom > 0 else math.nan
 
     def density_matrix(self) -> Array:

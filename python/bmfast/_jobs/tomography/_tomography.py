@@ -23,8 +23,8 @@ def tomography(
 ) -> Tomography:
     """Find the quantum state that best explains Pauli measurements of up to 12 qubits, and prove it.
 
-    Character k of a basis goes with character k of its outcomes. The leftmost is the most significant qubit,
-    and outcome 0 means the eigenvalue +1.
+    The k-th character of a basis and of its outcomes belong to the same qubit. The leftmost is the most
+    significant qubit, and outcome 0 means the eigenvalue +1.
 
     Parameters
     ----------
@@ -53,7 +53,7 @@ def tomography(
     if (counts is None) == (expectations is None):
         raise TypeError("Pass either counts or expectations.")
     if counts is not None and sigma is not None:
-        raise TypeError("sigma goes with expectations. Counts tell their own noise.")
+        raise TypeError("sigma applies only to expectations. The noise of counts follows from the counts.")
     misfit = as_least_squares(expectations, sigma) if counts is None else Likelihood(as_counts(counts))
     return fit_state(misfit, Settings.of(options), has_sigma=sigma is not None)
 
