@@ -1,11 +1,11 @@
 """The fancyimpute drop-in
 
-`SoftImpute().fit_transform(X)` with its defaults, from each package, on a matrix of rank 10 plus noise of
-0.1, with a fifth of its cells observed. fancyimpute runs in its own environment, on scikit-learn 1.7, the
-last that it works with.
+Each package runs `SoftImpute().fit_transform(X)` with its defaults. X is a matrix of rank 10 plus noise of
+0.1, with a fifth of its cells observed. fancyimpute runs in its own environment with scikit-learn 1.7, the
+last version that it works with.
 
-Both answers are scored alike: the filled matrix is soft-thresholded once, and the objective is
-taken there. The target holds only if bmfast's objective is no higher.
+Both answers are scored in the same way: the singular values of the filled matrix are soft-thresholded once,
+and the objective is computed at the result. The comparison is won only if bmfast's objective is no higher.
 """
 
 import subprocess

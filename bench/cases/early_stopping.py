@@ -1,11 +1,14 @@
 """Held-out error against time
 
-Four fifths of skewed 10M (70,000 x 10,000), in float32, scored on the other fifth. Each point is a fresh
-fit, stopped after a number of sweeps or epochs. Both are given the penalty and the rank that did best on
-the held-out cells in a small search: lam 5 and rank 10 for bmfast, without offsets; for LIBMF (R's
-recosystem, as conda-forge builds it), 16 dimensions, penalties of 0.02 and a learning rate of 0.1. Neither
-proves anything here. The goal is LIBMF's best error on its curve, and its time is that of its first fit to
-come within 0.0001 of it.
+Both solvers train on four fifths of the skewed 10M ratings (70,000 x 10,000), in float32, and are scored on
+the other fifth. Each point on the plot is a fresh fit, stopped after a set number of sweeps or epochs, so
+neither solver proves anything here.
+
+Each is given the penalty and the rank that did best on the held-out cells in a small search. For bmfast those
+are lam 5 and rank 10, without offsets. For LIBMF (R's recosystem, as conda-forge builds it) they are 16
+dimensions, penalties of 0.02 and a learning rate of 0.1. The goal is the lowest error on LIBMF's curve.
+bmfast's time is that of its first fit to reach the goal, and LIBMF's is that of its first fit to come within
+0.0001 of it.
 """
 
 from dataclasses import replace

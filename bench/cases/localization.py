@@ -1,12 +1,13 @@
 """Localisation
 
-The points are the 602 atoms of ubiquitin (PDB 1UBQ, by Vijay-Kumar, Bugg and Cook), and the data are the
-distances under 6 Å, exact or with 5% of Gaussian noise. The error is the RMSD after the best turn or mirror
-image.
+The points are the 602 atoms of ubiquitin (PDB 1UBQ, by Vijay-Kumar, Bugg and Cook). The data are the
+distances under 6 Å, either exact or with 5% of Gaussian noise. The error is the root mean square deviation
+(RMSD) from the true positions, after the best rotation or reflection.
 
-The lifted program is also solved to a relative gap of 1e-4 on the first 100 atoms, with noise. The peer is
-cvxpy with SCS, at the loosest of the tolerances 1e-3, 1e-4, ... whose objective is that close to the proven
-optimum. bmfast's time includes its sketch and refinement, which the peer does not do.
+The lifted convex program is also solved to a relative gap of 1e-4, on the first 100 atoms with noise. The
+peer is cvxpy with SCS. It runs at the loosest of the tolerances 1e-3, 1e-4 and so on that brings its
+objective within 1e-4 of the proven optimum. bmfast's time includes making a first layout and refining the
+positions, which the peer does not do.
 """
 
 from functools import partial

@@ -1,14 +1,18 @@
 """Max-cut
 
-Ours is all of `bm.maxcut(adjacency)`: the solve, the certificate at a gap of 1e-4, and the cut.
+bmfast's time is the whole of `bm.maxcut(adjacency)`: the solve, the certificate at a gap of 1e-4, and the
+cut. Its sweeps are in float32, while both peers work in float64.
 
-pymanopt runs its trust region on the oblique manifold, with the gradient and Hessian written by hand on a
-SciPy sparse matrix, at whichever of the ranks 8, 12, 16, 24 and 32 is fastest for the graph. Its time ends
-at its first iterate whose gap is within 1e-4. That gap is found afterwards, and is not charged to it.
+pymanopt is the faster peer. It runs its trust-region method on the oblique manifold, with an explicit
+gradient and Hessian on a SciPy sparse matrix. It is given whichever of the ranks 8, 12, 16, 24 and 32 is
+fastest for the graph. Its time ends at its first iterate whose gap is within 1e-4. That gap is computed
+afterwards, and the time for it is not counted.
 
-CSDP runs once on SDPLIB's maxG32, with its three tolerances at 1e-4. Both times include reading the file.
+CSDP, an interior-point solver, runs once on SDPLIB's maxG32 with its three tolerances at 1e-4. In that row,
+both times include reading the file.
 
-The large graph has a million vertices and three million random edges. Its memory is the whole process's peak.
+The large graph has a million vertices and three million random edges. The memory given for it is the peak of
+the whole process.
 """
 
 import shutil

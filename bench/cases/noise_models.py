@@ -1,11 +1,14 @@
 """Noise models
 
-Each cell of a 20 x 20 matrix of rank 2 is observed ten times under one noise model. The figure is the error
-in the fitted mean with that model's loss, over the error with the squared loss, so below 1 is better. Errors
-are pooled over 20 draws. Fits have lam = 0 and a rank of at most 2, except that behind a link the squared
-loss gets whichever rank up to 5 suits it best. For the log cosh and Huber losses, and for Chernoff's, noise
-is drawn from the density exp(-loss). Cauchy noise has no mean, so there the target is the median. The Weibull
-fit starts from the squared loss's, because at a fixed rank its barrier traps a poor start.
+Each cell of a 20 x 20 matrix of rank 2 is observed ten times under one noise model. The matrix is fitted with
+that model's own loss, and with the squared loss. The figure is the first fit's error in the cells' means
+divided by the second's, so a value below 1 favours the model's own loss. Errors are pooled over 20 draws.
+
+Fits have lam = 0 and a rank of at most 2. The exceptions are the logistic and Poisson models, whose means are
+not of rank 2: there the squared loss gets whichever rank up to 5 suits it best. For the log cosh, Huber and
+Chernoff losses, the noise is drawn from the density exp(-loss). Cauchy noise has no mean, so its median is
+used instead. The Weibull fit starts from the squared-loss fit, because at a fixed rank a poor start gets
+stuck at the edge of its domain.
 """
 
 import warnings

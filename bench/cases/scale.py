@@ -1,9 +1,12 @@
 """Scale
 
-The plain program on skewed ratings, certified, with lam 45 at 20,000 rows and in proportion to the square
-root of the rows. The largest has the shape of the Netflix prize. The time for each observation and sweep
-is the whole call's, divided by both. Memory is the peak resident size during the call, less the size
-before it (which holds the input) and the factors that it returns.
+The plain nuclear-norm program is solved to a certificate on skewed ratings of three sizes. lam is given: it
+is 45 at 20,000 rows, and proportional to the square root of the number of rows. The largest size has the
+shape of the Netflix prize data.
+
+The time per observation and sweep is the time of the whole call, divided by both numbers. Memory is the peak
+resident size during the call, minus the size before it (which includes the input) and minus the factors that
+the call returns.
 """
 
 import ctypes

@@ -1,15 +1,17 @@
 """Matrix sensing
 
-An n x n matrix of rank 5 is measured by `FastSensing`, 6 n r times for the PSD program and 10 n r times for
-the nuclear one, with 1% noise. lam is a tenth of the least value at which the optimum is 0.
+An n x n matrix of rank r = 5 is measured by `FastSensing` with 1% noise. There are 6 n r measurements for the
+PSD program, and 10 n r for the nuclear one. lam is given, as a tenth of the smallest value at which the
+optimum is 0.
 
-bmfast's time runs to a certified gap of 1e-4, with the rank not given. The convex solvers are accelerated
-projected and proximal gradient, with an adaptive step and restarts. They use the same compiled operator,
-compute only the eigenvalues or singular values that survive each step, and are stopped as soon as their
-objective is within 1e-4 of bmfast's, so they pay for no certificate.
+bmfast is not given the rank, and is timed until it has certified a gap of 1e-4. The convex solvers are
+accelerated projected gradient and accelerated proximal gradient, with an adaptive step and restarts. They use
+the same compiled operator as bmfast, and compute only the eigenvalues or singular values that survive each
+step. They are stopped as soon as their objective is within 1e-4 of bmfast's, so they spend no time on a
+certificate.
 
-The dense stack holds 3,000 matrices of 100 x 100, which is 240 MB. Its share of the memory bandwidth is the
-time of a BLAS dot product over as many bytes, divided by the time of one call.
+The dense stack holds 3,000 matrices of 100 x 100, which is 240 MB. A call's share of the memory bandwidth is
+the time of a BLAS dot product over the same number of bytes, divided by the time of the call.
 """
 
 from collections.abc import Callable

@@ -1,7 +1,8 @@
 """Solvers
 
-Each solver's time to a certified gap of 1e-4 on small problems of each kind, with the rank not given, against
-the default's. A solver is stopped after three seconds. The matrices have rank 5.
+This compares bmfast's default solver, named in brackets, with each of its other solvers. Each is timed until
+it has certified a gap of 1e-4, on small problems whose true matrix has rank 5. The rank is not given. A
+solver is stopped after three seconds.
 """
 
 import warnings

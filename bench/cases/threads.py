@@ -1,8 +1,9 @@
 """Threads
 
-Certified solves of the plain program, on two threads against one. Skewed 10M is 70,000 x 10,000. The dense
-matrix is 4,000 x 2,000, with a signal of rank 20 and a weight on each cell. For the busy core, another
-process spins while the solve runs on its default threads, and then on one.
+The plain nuclear-norm program is solved to a certificate on two threads, and on one. Skewed 10M is 70,000 x
+10,000. The dense matrix is 4,000 x 2,000, with a signal of rank 20 and a weight on each cell. In the rows
+with a busy core, another process keeps one core busy while the solve runs, first on its default number of
+threads and then on one.
 """
 
 import subprocess
