@@ -12,14 +12,14 @@ from bmfast._program import Point, Problem, Program
 ROOT = Path(bmfast.__file__).parent
 # Lowest first, as in docs/architecture.md. A part may import from itself and from those before it.
 LAYERS = """
-    _warnings _cgroups _memory _checks _team _native _storage _figures _io
+    _warnings _cgroups _memory _checks _team _native _storage _figures _plot _io
     losses operators
     _data _program
     _certificate solvers
     _engine geometry
     _model
     _jobs
-    _load _plot sklearn compat
+    _load sklearn compat
     __init__ _cli __main__
 """
 

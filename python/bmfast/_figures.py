@@ -1,5 +1,7 @@
 """What every job's plot shares. matplotlib is imported only when a figure is asked for."""
 
+import functools
+import io
 import os
 from pathlib import Path
 from typing import Any
@@ -11,14 +13,21 @@ _PANEL_INCHES = (4.4, 3.6)
 
 
 def new_figure(panels: int, title: str) -> tuple[Any, list[Any]]:
-    """A figure and its row of axes. It is not pyplot's, so it needs no display and no closing."""
+    """A figure and its row of axes."""
     width, height = _PANEL_INCHES
-    figure = _figure_class()(figsize=(width * panels, height), layout="constrained")
-    figure.suptitle(literal(title))
+    figure = blank_figure(width * panels, height, title)
     axes = list(figure.subplots(1, panels, squeeze=False)[0])
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def blank_figure(width: float, height: float, title: str) -> Any:
+    """A figure of this size in inches. It is not pyplot's, so it needs no display and no closing."""
+    figure = _figure_class()(figsize=(width, height), layout="constrained")
+    figure.suptitle(literal(title))
+    figure._repr_png_ = functools.partial(_png, figure)
+    return figure
 
 
 def literal(label: object) -> str:
@@ -38,6 +47,12 @@ def save(figure: Any, path: str | os.PathLike[str]) -> None:
     kind = _format(path)
     with atomic_write(path) as file:
         figure.savefig(file, format=kind, dpi=150)
+
+
+def _png(figure: Any) -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
+    return picture.getvalue()
 
 
 def _format(path: str | os.PathLike[str]) -> str:

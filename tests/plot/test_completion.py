@@ -5,14 +5,13 @@ import pytest
 
 import bmfast as bm
 from bmfast import _figures
-from bmfast._plot._completion import draw
 
 DATA = np.random.default_rng(0).normal(size=(30, 2)) @ np.random.default_rng(1).normal(size=(2, 10))
 
 
 def test_the_panels_show_the_path_the_spectrum_and_the_gap():
     fit = bm.complete(DATA)
-    path, spectrum, gap = (panel.lines[0].get_ydata() for panel in draw(fit).axes)
+    path, spectrum, gap = (panel.lines[0].get_ydata() for panel in fit.plot().axes)
     np.testing.assert_array_equal(path, fit.path.error)
     np.testing.assert_array_equal(spectrum, fit.singular_values)
     assert gap[-1] == pytest.approx(fit.gap, abs=1e-12)
@@ -21,7 +20,7 @@ def test_the_panels_show_the_path_the_spectrum_and_the_gap():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("name", "start"), [("fit.PNG", b"\x89PNG"), ("fit.svg", b"<?xml")])
 def test_a_fit_of_rank_zero_is_saved_in_the_format_of_the_suffix(tmp_path, name, start):
-    _figures.save(draw(bm.complete(DATA, lam=1e6)), tmp_path / name)
+    _figures.save(bm.complete(DATA, lam=1e6).plot(), tmp_path / name)
     assert (tmp_path / name).read_bytes().startswith(start)
 
 

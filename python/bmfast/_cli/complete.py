@@ -11,7 +11,6 @@ import scipy.sparse
 import bmfast as bm
 
 from .. import _io
-from .._plot import _completion
 from .._storage._atomic import check_writable
 from .._team import ALONE, Team
 from . import _matrices, _options
@@ -225,4 +224,4 @@ def _finish(fit: Any, summary: Summary, outputs: Outputs, write: Callable[[str],
     text = "not measured" if error is None else f"{error:.4g} ({fit.loss.error_name})"
     summary.add("held-out error", text, held_out_error=error)
     summary.add_certificate(fit)
-    outputs.finish(fit, summary, write=write, draw=lambda: _completion.draw(fit))
+    outputs.finish(fit, summary, write=write, draw=fit.plot)

@@ -12,7 +12,6 @@ from .. import _io
 from .._data._errors import ObservationError
 from .._io._cells import Kind, kind_of, value_of
 from .._jobs.localize import Localization, localize
-from .._plot import _localization
 from . import _options
 from ._outputs import Outputs
 from ._summary import Summary
@@ -78,7 +77,7 @@ def command(
         fit,
         _summary(source, form, fit),
         write=lambda path: _write(path, fit),
-        draw=lambda: _localization.draw(fit),
+        draw=fit.plot,
     )
 
 

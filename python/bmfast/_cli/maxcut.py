@@ -9,7 +9,6 @@ import pandas as pd
 from .. import _io
 from .._io._graph import read_graph
 from .._jobs.maxcut import maxcut
-from .._plot import _relaxation
 from . import _options
 from ._outputs import Outputs
 from ._summary import Summary
@@ -62,5 +61,5 @@ def command(
         fit,
         summary,
         write=lambda path: _io.write_table(path, pd.DataFrame({"vertex": fit.vertices, "side": fit.cut})),
-        draw=lambda: _relaxation.draw(fit, f"Max-cut of {size:,} vertices, relaxed"),
+        draw=fit.plot,
     )

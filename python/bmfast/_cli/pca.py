@@ -6,7 +6,6 @@ import click
 
 from .. import _io
 from .._jobs.pca import WeightedPCA, weighted_pca
-from .._plot import _pca
 from . import _matrices, _options
 from ._observations import Observations
 from ._outputs import Outputs
@@ -77,7 +76,7 @@ def command(
         fit,
         _summary(seen, fit),
         write=lambda path: seen.write(path, fit.low_rank()),
-        draw=lambda: _pca.draw(fit),
+        draw=fit.plot,
         more=_matrices.factor_writers(seen, fit, scores, components, mean=fit.mean),
     )
 

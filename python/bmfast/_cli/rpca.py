@@ -6,7 +6,6 @@ import click
 
 from .. import _io
 from .._jobs.rpca import RobustPCA, robust_pca
-from .._plot import _rpca
 from . import _matrices, _options
 from ._observations import Observations
 from ._outputs import Outputs
@@ -62,7 +61,7 @@ def command(
         fit,
         _summary(seen, fit),
         write=lambda path: seen.write(path, fit.low_rank()),
-        draw=lambda: _rpca.draw(fit),
+        draw=fit.plot,
         more=[
             (outliers, lambda path: seen.write(path, fit.outliers())),
             *_matrices.factor_writers(seen, fit, scores, components),

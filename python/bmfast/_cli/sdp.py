@@ -51,5 +51,5 @@ def command(file: str, outputs: Outputs, solving: dict[str, Any], trace_bound: f
         fit,
         summary,
         write=lambda path: _io.write_matrix(path, fit.U),
-        draw=lambda: _relaxation.draw(fit, f"{size:,} rows, {count}"),
+        draw=lambda: _relaxation.draw(fit, f"{size:,} rows, {count}", maximised=True),
     )

@@ -16,7 +16,6 @@ from .._jobs.tomography._inputs import listed_counts, listed_least_squares
 from .._jobs.tomography._misfits import Likelihood, Misfit
 from .._jobs.tomography._result import root_of
 from .._jobs.tomography._tomography import fit_state
-from .._plot import _tomography
 from . import _options
 from ._outputs import Outputs
 from ._summary import Summary
@@ -72,7 +71,7 @@ def command(
         fit,
         _summary(table, roles, fit, state),
         write=lambda path: _write(path, fit),
-        draw=lambda: _tomography.draw(fit),
+        draw=fit.plot,
     )
 
 

@@ -1,13 +1,13 @@
 """The result of a solve."""
 
-import html
-import os
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum, auto
 from typing import Any, NamedTuple, TypeVar
 
 from .._checks import Array
+from .._plot._solution import draw
 from .._program import Problem
+from ._result import Result
 
 
 class ConvergenceWarning(UserWarning):
@@ -39,7 +39,7 @@ class Round(NamedTuple):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Solution:
+class Solution(Result):
     """A low-rank matrix U V', and what is proven about it.
 
     Attributes
@@ -114,14 +114,7 @@ class Solution:
         assert self.problem and self._factor is not None
         return self._factor
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result to one file, whole or not at all. `bmfast.load` reads it."""
-        from .._storage._archive import save
-
-        save(self, path)
-
     def summary(self) -> dict[str, Any]:
-        """The main figures, by name."""
         names = ("lam", "rank", "objective", "lower_bound", "gap", "certified")
         figures = {name: getattr(self, name) for name in names}
         return {
@@ -132,25 +125,8 @@ class Solution:
             "seconds": self.seconds,
         }
 
-    def _lines(self) -> list[tuple[str, str]]:
-        return [
-            (name.replace("_", " "), f"{value:.6g}" if isinstance(value, float) else str(value))
-            for name, value in self.summary().items()
-        ]
-
-    def __repr__(self) -> str:
-        lines = self._lines()
-        width = max(len(name) for name, _ in lines)
-        return "\n".join([type(self).__name__, *(f"  {name:<{width}}  {text}" for name, text in lines)])
-
-    def _repr_html_(self) -> str:
-        rows = "".join(
-            f"<tr><th>{html.escape(name)}</th><td>{html.escape(text)}</td></tr>"
-            for name, text in self._lines()
-        )
-        return (
-            f"<table><caption>{type(self).__name__}</caption>{rows}</table><p>{html.escape(self.message)}</p>"
-        )
+    def plot(self) -> Any:
+        return draw(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_problem": None, "_factor": None}

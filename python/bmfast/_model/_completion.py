@@ -10,6 +10,7 @@ import numpy as np
 from .._data._cells import cleaned
 from .._data._inputs import read_new
 from .._engine import Settings, Solution, open_session
+from .._plot._completion import draw
 from .._storage._schema import stored
 from ..losses._base import Loss
 from . import _fit, _intervals, _path
@@ -235,6 +236,9 @@ class Completion(Solution):
         if new is None and (isinstance(rows, Mapping) or getattr(rows, "ndim", 1) == 2):
             rows, new = None, rows
         return recommend(self._for(new, weights), rows, n, candidates, min_count)
+
+    def plot(self) -> Any:
+        return draw(self)
 
     def summary(self) -> dict[str, Any]:
         lines: dict[str, Any] = {"shape": self.shape, "observed": self.observed}

@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 
 from .._figures import literal, new_figure
-from .._jobs.localize import Localization
+from ._solution import verdict
 
 _MOST_LABELS = 60
 _MOST_PAIRS = 20_000
 
 
-def draw(fit: Localization) -> Any:
+def draw(fit: Any) -> Any:
     count, dim = fit.positions.shape
-    verdict = "certified" if fit.certified else "not certified"
-    title = f"{count:,} points in {dim}-D, rms residual {fit.rms_residual:.3g} (lifted program {verdict})"
+    title = (
+        f"{count:,} points in {dim}-D, rms residual {fit.rms_residual:.3g} (lifted program {verdict(fit)})"
+    )
     figure, (layout, misfit, spectrum) = new_figure(3, title)
     shown = slice(None, None, len(fit.pairs) // _MOST_PAIRS + 1)
     _map(layout, fit, fit.pairs[shown])
@@ -28,7 +29,7 @@ def draw(fit: Localization) -> Any:
     return figure
 
 
-def _map(panel: Any, fit: Localization, pairs: np.ndarray) -> None:
+def _map(panel: Any, fit: Any, pairs: np.ndarray) -> None:
     count, dim = fit.positions.shape
     flat = np.column_stack([fit.positions, np.zeros(count)])[:, :2]
     breaks = np.full((len(pairs), 1, 2), np.nan)

@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 
 from .._figures import literal
-from .._jobs.pca import WeightedPCA
-from ._completion import draw_panels, spectrum_panel
+from ._completion import draw_panels
+from ._solution import spectrum_panel
 
 _COMPONENTS_SHOWN = 3
 _MOST_NAMES = 30
 
 
-def draw(fit: WeightedPCA) -> Any:
+def draw(fit: Any) -> Any:
     """The figure. It has a panel for the path if lam was chosen."""
     return draw_panels(fit, [_variance, _scores, _components] if fit.rank else [spectrum_panel])
 
 
-def _variance(panel: Any, fit: WeightedPCA) -> None:
+def _variance(panel: Any, fit: Any) -> None:
     numbers, shares = np.arange(1, fit.rank + 1), 100 * fit.explained_variance_ratio
     panel.bar(numbers, shares, label="each")
     panel.plot(numbers, shares.cumsum(), ".-", color="tab:gray", label="together")
@@ -26,7 +26,7 @@ def _variance(panel: Any, fit: WeightedPCA) -> None:
     panel.legend(frameon=False)
 
 
-def _scores(panel: Any, fit: WeightedPCA) -> None:
+def _scores(panel: Any, fit: Any) -> None:
     scores, names = fit.scores, ("PC1", "PC2")
     if fit.rank == 1:
         scores, names = np.column_stack([np.arange(len(scores)), scores]), ("sample", "PC1")
@@ -35,7 +35,7 @@ def _scores(panel: Any, fit: WeightedPCA) -> None:
     panel.locator_params(axis="x", nbins=5)
 
 
-def _components(panel: Any, fit: WeightedPCA) -> None:
+def _components(panel: Any, fit: Any) -> None:
     components, features = fit.components[:_COMPONENTS_SHOWN], np.arange(fit.shape[1])
     if len(features) <= _MOST_NAMES:
         width = 0.8 / len(components)

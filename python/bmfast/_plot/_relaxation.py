@@ -4,24 +4,26 @@ from typing import Any
 
 import numpy as np
 
-from .._engine import Solution
 from .._figures import new_figure
+from ._solution import verdict
 
 
-def draw(fit: Solution, title: str) -> Any:
-    """The figure, in the sign of the maximisation that a graph or an SDPA file states."""
-    figure, (spectrum, rounds) = new_figure(
-        2, f"{title}: {'certified' if fit.certified else 'not certified'}"
-    )
+def draw(fit: Any, title: str, *, maximised: bool) -> Any:
+    """The figure. `maximised` gives it the sign of the maximisation that a graph or an SDPA file states."""
+    figure, (spectrum, rounds) = new_figure(2, f"{title}: {verdict(fit)}")
+    sign, bound = (-1, "upper bound") if maximised else (1, "lower bound")
     spectrum.plot(np.arange(1, fit.rank + 1), fit.singular_values, marker=".")
     spectrum.set(
         xlabel="component", ylabel="eigenvalue of X", title="Spectrum", yscale="log" if fit.rank else "linear"
     )
     rounds.plot(
-        np.arange(1, len(fit.history) + 1), [-each.objective for each in fit.history], ".-", label="objective"
+        np.arange(1, len(fit.history) + 1),
+        [sign * each.objective for each in fit.history],
+        ".-",
+        label="objective",
     )
     for label, level, colour in (
-        ("upper bound", -fit.lower_bound, "red"),
+        (bound, sign * fit.lower_bound, "red"),
         ("cut", getattr(fit, "cut_value", np.nan), "green"),
     ):
         if np.isfinite(level):

@@ -5,19 +5,15 @@ from typing import Any
 import numpy as np
 
 from .._figures import new_figure
-from .._jobs.rpca import RobustPCA
-from ._completion import spectrum_panel
+from ._solution import spectrum_panel, verdict
 
 _MOST_LINES = 1000  # of a table, on each side: more than the picture has pixels
 
 
-def draw(fit: RobustPCA) -> Any:
+def draw(fit: Any) -> Any:
     """The figure. Of a stack, it shows the frame with the most outliers."""
-    verdict = "certified" if fit.certified else "not certified"
-    title = (
-        f"{fit.shape[0]:,} x {fit.shape[1]:,}, rank {fit.rank}, {fit.outlier_share:.1%} outliers: {verdict}"
-    )
-    figure, axes = new_figure(4, title)
+    title = f"{fit.shape[0]:,} x {fit.shape[1]:,}, rank {fit.rank}, {fit.outlier_share:.1%} outliers"
+    figure, axes = new_figure(4, f"{title}: {verdict(fit)}")
     frame, name = fit.layout.frame or (), "Data"
     if len(frame) > 1:
         row = int(np.count_nonzero(np.abs(fit.data - fit.U @ fit.V.T) > fit.threshold, axis=1).argmax())

@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 
 from .._figures import new_figure
-from .._jobs.tomography import Tomography
+from ._solution import verdict
 
 _MOST_CELLS = 64  # on a side; beyond this, one entry could be lost between two pixels
 _MOST_TICKS = 16
 
 
-def draw(fit: Tomography) -> Any:
-    verdict = "certified" if fit.certified else "not certified"
+def draw(fit: Any) -> Any:
     qubits = f"{fit.qubits} qubit{'s' * (fit.qubits > 1)}"
-    figure, axes = new_figure(3, f"{qubits}, rank {fit.rank}, purity {fit.purity:.3f}: {verdict}")
+    figure, axes = new_figure(3, f"{qubits}, rank {fit.rank}, purity {fit.purity:.3f}: {verdict(fit)}")
     rho = fit.density_matrix()
     side, reach = len(rho), np.abs(rho).max()
     ticks = range(0, side, 1 if side <= _MOST_TICKS else side // 8)

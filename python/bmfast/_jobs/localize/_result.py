@@ -5,6 +5,7 @@ from typing import Any
 
 from ..._checks import Array
 from ..._engine import Solution
+from ..._plot._localization import draw
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -38,6 +39,9 @@ class Localization(Solution):
     distances: Array
     residuals: Array
     rms_residual: float
+
+    def plot(self) -> Any:
+        return draw(self)
 
     def summary(self) -> dict[str, Any]:
         common = super().summary()

@@ -11,6 +11,7 @@ from ..._checks import Array, matrix_shape, whole_number
 from ..._engine import Settings, Solution, SolveOptions, extended, open_session, warn_unless_certified
 from ..._engine._unit_diagonal import solve_unit_diagonal
 from ..._memory import require_memory
+from ..._plot._relaxation import draw
 from ..._program._graph_cost import GraphCost
 from ..._program._linear import sparse_matrix
 from ._rounding import best_cut
@@ -42,6 +43,9 @@ class MaxCut(Solution):
     @property
     def upper_bound(self) -> float:
         return 0.0 - self.lower_bound
+
+    def plot(self) -> Any:
+        return draw(self, f"Max-cut of {len(self.cut):,} vertices, relaxed", maximised=True)
 
     def summary(self) -> dict[str, Any]:
         rest = {name: value for name, value in super().summary().items() if name not in ("shape", "lam")}

@@ -12,6 +12,7 @@ from ..._model._components import Components
 from ..._model._model import with_factors
 from ..._model._path import Path
 from ..._model._rows import Design
+from ..._plot._pca import draw
 from ._table import Table
 
 
@@ -90,6 +91,9 @@ class WeightedPCA(Components):
             )
         scores, layout = (self.scores, self.layout) if new is None else self._scores_of(new, weights, sigma)
         return layout.dress(self.inverse_transform(scores))
+
+    def plot(self) -> Any:
+        return draw(self)
 
     def summary(self) -> dict[str, Any]:
         explained = float(self.explained_variance_ratio.sum())

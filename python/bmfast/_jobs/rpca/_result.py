@@ -9,6 +9,7 @@ from ..._checks import Array
 from ..._data._samples import Samples, read_samples
 from ..._model._components import Components
 from ..._model._rows import Design
+from ..._plot._rpca import draw
 from ...losses import LogCosh
 
 _SCALES_TO_AN_OUTLIER = 3
@@ -83,6 +84,9 @@ class RobustPCA(Components):
             return self.layout.dress(self._residuals())
         samples = read_samples(new, fitted=self.layout)
         return samples.layout.dress(samples.with_gaps() - self.inverse_transform(self._scores_of(samples)))
+
+    def plot(self) -> Any:
+        return draw(self)
 
     def summary(self) -> dict[str, Any]:
         return {**super().summary(), "scale": self.scale, "outlier_share": self.outlier_share}

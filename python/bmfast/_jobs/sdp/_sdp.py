@@ -20,6 +20,7 @@ from ..._engine import (
 )
 from ..._engine._unit_diagonal import solve_unit_diagonal
 from ..._memory import require_memory
+from ..._plot._relaxation import draw
 from ..._program._graph_cost import GraphCost
 from ._data import Data, checked_data
 from ._problem import program_of_data
@@ -53,6 +54,9 @@ class SDPSolution(Solution):
             return np.einsum("ij,ij->i", rows, rows)
         require_memory(8 * size**2, f"A dense block of {size:,} rows", "Use the rows of U instead.")
         return rows @ rows.T
+
+    def plot(self) -> Any:
+        return draw(self, f"{len(self.U):,} rows", maximised=False)
 
     def summary(self) -> dict[str, Any]:
         figures = {name: value for name, value in super().summary().items() if name != "lam"}

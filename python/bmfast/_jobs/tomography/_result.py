@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Solution
+from ..._plot._tomography import draw
 
 _TYPING_ERROR = 1e-3  # of a state's norm or trace, as when 0.707 stands for the root of a half
 
@@ -74,6 +75,9 @@ class Tomography(Solution):
         """
         overlap = self.U.conj().T @ root_of(state, self.qubits)
         return min(1.0, float(np.linalg.norm(overlap, "nuc")) ** 2)
+
+    def plot(self) -> Any:
+        return draw(self)
 
     def summary(self) -> dict[str, Any]:
         common = {name: value for name, value in super().summary().items() if name not in ("shape", "lam")}
