@@ -85,6 +85,7 @@ def open_session(settings: Settings, team: Team = ALONE) -> Iterator[Session]:
     session = Session(settings, team)
     with ExitStack() as stack:
         stack.enter_context(using_threads(settings.threads))
+        team.warn_of_idle_cores(settings.threads)
         stack.enter_context(np.errstate(all="ignore"))  # trial steps may overflow; their values say so
         on_main = threading.current_thread() is threading.main_thread()
         if on_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
