@@ -18,23 +18,25 @@ def place(mask: Array) -> str:
     return str([int(k) for k in np.unravel_index(np.argmax(mask), mask.shape)])
 
 
-def real_array(values: Any, name: str, *, finite: bool = True) -> Array:
-    """`values` as C-contiguous float64, copied only if need be."""
+def real_array(values: Any, name: str, *, finite: bool = True, dtype: Any = np.float64) -> Array:
+    """`values` as a C-contiguous array, copied only if need be."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name}{place(np.ma.getmaskarray(values))} is masked, but a number is needed.")
     array = np.asarray(values)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}.")
-    array = np.require(array, np.float64, ["C", "A"])
+    array = np.require(array, dtype, ["C", "A"])
     if finite and not np.isfinite(array).all():
         bad = ~np.isfinite(array)
         raise ValueError(f"{name}{place(bad)} is {array[bad][0]}, but it must be finite.")
     return array
 
 
-def real_matrix(values: Any, name: str, rows: int, cols: int | None = None) -> Array:
+def real_matrix(
+    values: Any, name: str, rows: int, cols: int | None = None, *, dtype: Any = np.float64
+) -> Array:
     """A factor or a block with `rows` rows. A vector counts as one column."""
-    array = real_array(values, name, finite=False)
+    array = real_array(values, name, finite=False, dtype=dtype)
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2 or len(array) != rows or cols not in (None, array.shape[1]):
         wanted = f"({rows}, {'rank' if cols is None else cols})"

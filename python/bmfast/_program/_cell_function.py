@@ -70,7 +70,7 @@ class CellEvaluation(Evaluation):
     def __init__(self, function: CellFunction, U: Array, V: Array) -> None:
         self.function, self.U, self.V = function, U, V
         self._layout, self.orient = function.operator.layout, function.operator.orient
-        self._at = (function.data(), *self.orient(U, V))
+        self._at = (function.data(U.dtype.type), *self.orient(U, V))
         self._gradients = self._like_factors()
         self.value = self._layout.value_gradient(
             *self._at, *self.orient(*self._gradients), None, thread_count()
@@ -83,9 +83,16 @@ class CellEvaluation(Evaluation):
         return self._gradients
 
     def gradient_matrix(self) -> Adjoint:
-        z = np.empty(self._layout.cells)
+        z = np.empty(self._layout.cells, self.U.dtype)
         self._layout.value_gradient(*self._at, None, None, z, thread_count())
         return CellMatrix(self.function.operator, z)
+
+    def residuals(self) -> Array:
+        f = self.function
+        if f.observed.size != f.operator.size:  # most cells are implied, and too many to list
+            return super().residuals()
+        residuals = f.operator.products(self.U, self.V) - f.observed
+        return f.operator.restore(residuals if f.weights is None else np.where(f.weights > 0, residuals, 0))
 
     def hessian_vector(self, A: Array, B: Array) -> tuple[Array, Array]:
         out = self._like_factors()

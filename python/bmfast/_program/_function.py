@@ -28,6 +28,8 @@ class Function(ABC):
     has_dual: bool = False
     # The same function as a `CellFunction`, if it is one. The alternating solver works on that.
     on_cells: Any = None
+    # The precision in which users evaluate f. The loop and the proofs pass float64 factors whatever it is.
+    dtype: type[np.floating] = np.float64
 
     @abstractmethod
     def at(self, U: Array, V: Array) -> Evaluation:
@@ -68,6 +70,10 @@ class Evaluation(ABC):
     @abstractmethod
     def gradient_matrix(self) -> Adjoint:
         """G."""
+
+    def residuals(self) -> Array:
+        """The measurements less the observations, in the order given."""
+        raise AttributeError("Only a problem that is made of one Objective has residuals.")
 
     def hessian_matrix(self, L: Array, R: Array) -> Adjoint:
         """H[L R']. Write either this, or both `hessian_vector` and `curvature`."""

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array, place, real_array
+from .._checks import Array, place
 from ..losses import Loss
 from ..losses._base import Outside, as_loss
 from ..operators import Identity, Operator
 from ..operators._adjoint import Adjoint, as_adjoint
 from ..operators._cells import Cells
 from ..operators._fused import Fused, Pair
+from ..operators._precisions import Precisions, checked_precision, lossless_type
 from ._cell_function import CellFunction
 from ._function import Evaluation, Function
 
@@ -29,6 +30,9 @@ class Objective(Function):
     loss : str or bmfast.losses.Loss
     weights : array or float, optional
         Non-negative multipliers of the loss: 1 / sigma^2 for the squared loss.
+    dtype : np.float64 or np.float32
+        The precision of `problem.at`, and so of other libraries' optimisers. `solve` and `certify` judge
+        every point in float64, on the numbers that you gave.
 
     Examples
     --------
@@ -41,54 +45,75 @@ class Objective(Function):
     infimum = 0.0
 
     def __init__(
-        self, operator: Operator, observed: Any, *, loss: str | Loss = "squared", weights: Any = None
+        self,
+        operator: Operator,
+        observed: Any,
+        *,
+        loss: str | Loss = "squared",
+        weights: Any = None,
+        dtype: Any = "float64",
     ) -> None:
         if not isinstance(operator, Operator):
             raise TypeError(f"operator must be a bmfast.operators.Operator, not {type(operator).__name__}.")
         self.operator, self.shape, self.loss = operator, operator.shape, as_loss(loss)
         self.convex, self.quadratic = self.loss.convex, self.loss.quadratic
-        self.power = self.loss.floor_power
+        self.power, self.dtype = self.loss.floor_power, checked_precision(dtype)
         if weights is not None:
             weights = np.full(operator.size, weights) if np.ndim(weights) == 0 else weights
-            checked = real_array(weights, "weights")
+            checked = self._checked(weights, "weights", finite=True)
             if (checked < 0).any():
-                raise ValueError(f"weights{place(checked < 0)} is negative; a weight must be at least 0.")
-            weights = operator.checked_measurements(checked, "weights")
-            if not weights.all():
-                unchecked = operator.checked_measurements(observed, "observed")
+                where = place(np.reshape(checked < 0, np.shape(weights)))
+                raise ValueError(f"weights{where} is negative; a weight must be at least 0.")
+            if not (weights := checked).all():
+                unchecked = self._checked(observed, "observed", finite=False)
                 observed = np.where(weights > 0, unchecked, 0).reshape(np.shape(observed))
-        observed = operator.checked_measurements(observed, "observed", finite=True)
+        observed = self._checked(observed, "observed", finite=True)
         self.loss.check(observed)
         if self.quadratic and isinstance(operator, Identity):
             self.strong_convexity = 1.0 if weights is None else float(weights.min())
-        # Exactly one of these holds the data: in the layout's order for the fused kernels, else as given.
-        self.on_cells: CellFunction | None = None
-        self._data: tuple[Array, Array | None] | None = None
-        if isinstance(operator, Cells) and self.loss.kernel_spec():
-            arranged = None if weights is None else operator.arrange(weights)
-            self.on_cells = CellFunction(operator, self.loss, operator.arrange(observed), arranged)
-        else:
-            self._data = observed.copy(), None if weights is None else weights.copy()
+        # The fused kernels on cells take the data in their layout's order.
+        self._cells = operator if isinstance(operator, Cells) and self.loss.kernel_spec() else None
+        own = self._cells.arrange if self._cells else np.copy
+        self._observed = Precisions(own(observed), "observed")
+        self._weights = None if weights is None else Precisions(own(weights), "weights")
+        self._cell_functions: dict[type, CellFunction] = {}
+        self.held(self.dtype)  # refuses data outside its range
+
+    def _checked(self, values: Any, name: str, *, finite: bool) -> Array:
+        """Nothing is rounded here, because proofs need the user's own numbers."""
+        dtype = lossless_type(values) if self.dtype is np.float32 else np.float64
+        return self.operator.checked_measurements(values, name, finite=finite, dtype=dtype)
+
+    def held(self, dtype: Any) -> tuple[Array, Array | None]:
+        """The observations and the weights, in the order in which they are kept."""
+        return self._observed.of(dtype), None if self._weights is None else self._weights.of(dtype)
 
     @property
     def observed(self) -> Array:
         """The observations, as a vector."""
-        return self._given()[0]
+        return self._as_given(self._observed)
 
     @property
     def weights(self) -> Array | None:
         """The weights, as a vector."""
-        return self._given()[1]
+        return None if self._weights is None else self._as_given(self._weights)
 
-    def _given(self) -> tuple[Array, Array | None]:
-        if self._data:
-            return self._data
-        assert self.on_cells
-        restore, weights = self.on_cells.operator.restore, self.on_cells.weights
-        return restore(self.on_cells.observed), None if weights is None else restore(weights)
+    def _as_given(self, data: Precisions) -> Array:
+        return self._cells.restore(data.of(np.float64)) if self._cells else data.of(np.float64)
+
+    @property
+    def on_cells(self) -> CellFunction | None:
+        return self._on_cells(np.float64)
+
+    def _on_cells(self, dtype: type) -> CellFunction | None:
+        if self._cells and dtype not in self._cell_functions:
+            self._cell_functions[dtype] = CellFunction(self._cells, self.loss, *self.held(dtype))
+        return self._cell_functions.get(dtype)
 
     def at(self, U: Array, V: Array) -> Evaluation:
-        return self.on_cells.at(U, V) if self.on_cells else Measured(self, U, V)
+        """In the precision of the factors."""
+        cells = self._on_cells(U.dtype.type)
+        return cells.at(U, V) if cells else Measured(self, U, V)
 
     def domain_distance(self) -> Function | None:
         # The first test saves a copy of the observations.
@@ -98,7 +123,7 @@ class Objective(Function):
         return Objective(self.operator, self.observed, loss=Outside(self.loss), weights=counted)
 
     def tail_reach(self, U: Array, V: Array) -> float:
-        observed, weights = self._given()
+        observed, weights = self.observed, self.weights
         if (signs := self.loss.falling_side(observed)) is None:
             return 0.0
         return float((signs * self.operator.apply(U, V)).max(initial=0, where=weights is None or weights > 0))
@@ -112,20 +137,25 @@ class Measured(Evaluation):
     def __init__(self, function: Objective, U: Array, V: Array) -> None:
         self.function, self.U, self.V = function, U, V
         operator, spec = function.operator, function.loss.kernel_spec()
+        self._observed, self._weights = function.held(U.dtype)
         self._products: Pair | None = None
         if isinstance(operator, Fused) and operator.fuses_losses and spec:
-            terms = np.empty((4, operator.size))
-            middle = spec, function.observed, function.weights, terms
+            terms = np.empty((4, operator.size), U.dtype)
+            middle = spec, self._observed, self._weights, terms
             self._gradient, self._products = operator.fused_gradients((U, V), middle)
             self.x, values, self.first, self.second = terms
         else:
             self.x = operator.apply(U, V)
-            values, self.first, self.second = map(self._weigh, function.loss.terms(self.x, function.observed))
-        self.value = float(values.sum())
+            values, self.first, self.second = map(self._weigh, function.loss.terms(self.x, self._observed))
+        self.value = float(values.sum(dtype=float))
 
     def _weigh(self, terms: Array) -> Array:
-        weights = self.function.weights
+        terms, weights = np.asarray(terms, self.U.dtype), self._weights
         return terms if weights is None else weights * np.where(weights > 0, terms, 0)
+
+    def residuals(self) -> Array:
+        residuals = self.x - self._observed
+        return residuals if self._weights is None else np.where(self._weights > 0, residuals, 0)
 
     @cached_property
     def _gradient(self) -> Adjoint:
@@ -155,4 +185,4 @@ class Measured(Evaluation):
         f = self.function
         if share == 1:
             return self.value
-        return self.value - float(self._weigh(f.loss.dual_excess(self.x, f.observed, share)).sum())
+        return self.value - float(self._weigh(f.loss.dual_excess(self.x, self._observed, share)).sum())

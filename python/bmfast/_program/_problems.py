@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator
 
 from .._checks import Array, non_negative, positive, real_matrix
 from ..operators import Operator
-from ._backends import pymanopt_arguments, scipy_arguments
+from ._backends import in_precision, pymanopt_arguments, scipy_arguments
 from ._function import Function
 from ._graph_cost import GraphCost
 from ._lagrangian import Multiplied
@@ -42,7 +43,9 @@ class Problem:
 
     def at(self, factor: Any) -> ProblemPoint:
         """The factored objective at a factor or a pair (U, V), with its derivatives."""
-        return ProblemPoint(self, self.program.at(as_factor(self.program, factor)))
+        return ProblemPoint(
+            self, self.program.at(in_precision(self.program, as_factor(self.program, factor)))
+        )
 
     def for_scipy(self, start: Any, method: str = "trust-ncg") -> dict[str, Any]:
         """The arguments of `scipy.optimize.minimize`, which then works on a factor flattened row by row.
@@ -190,6 +193,10 @@ class ProblemPoint:
         The convex program's objective, if the factor is balanced.
     gradient : ndarray
         Of the same shape as the factor.
+    gradient_matrix : scipy.sparse.linalg.LinearOperator
+        The gradient of f in X, without the penalty. With constraints, it is that of the Lagrangian.
+    residuals : ndarray
+        operator(X) - observed for an `Objective`, with 0 where the weight is 0.
     multipliers, infeasibility
         Only if the problem has constraints.
     """
@@ -210,11 +217,19 @@ class ProblemPoint:
 
     @property
     def gradient(self) -> Array:
-        return self._point.gradient
+        return self._point.gradient.astype(self.factor.dtype, copy=False)
+
+    @property
+    def gradient_matrix(self) -> LinearOperator:
+        return self._point.evaluation.gradient_matrix()
+
+    @property
+    def residuals(self) -> Array:
+        return self._point.evaluation.residuals()
 
     def hessian_vector(self, D: Any) -> Array:
         """The Hessian applied to a direction of the factor's shape."""
-        return self._point.hessian_vector(as_direction(D, self.factor))
+        return self._point.hessian_vector(as_direction(D, self.factor)).astype(self.factor.dtype, copy=False)
 
     def hessian_form(self, D: Any) -> float:
         """The second derivative along a direction."""
@@ -249,7 +264,7 @@ def as_direction(D: Any, factor: Array) -> Array:
         return np.array(D, factor.dtype, order="C").reshape(factor.shape)
     if isinstance(D, tuple):
         D = np.vstack([np.reshape(part, (len(part), -1)) for part in D])
-    return real_matrix(D, "The direction", *factor.shape)
+    return real_matrix(D, "The direction", *factor.shape, dtype=factor.dtype)
 
 
 def _shape_of(f: Any) -> tuple[int, int]:

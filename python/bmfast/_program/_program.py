@@ -87,7 +87,8 @@ class Program:
     def balance(self) -> float:
         if self.given_balance is not None or self.lam > 0 or not isinstance(self.sides, Pair):
             return self.given_balance or 0.0
-        L, R = self.sides.halves(np.random.default_rng(0).choice([-1.0, 1.0], (self.sides.size, 1)))
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.sides.size, 1))
+        L, R = self.sides.halves(signs.astype(self.f.dtype))
         bend = self.f.at(0 * L, 0 * R).curvature(L, R) / (len(L) * len(R))
         return _BALANCE_SHARE * bend if 0 < bend < math.inf else 0.0
 

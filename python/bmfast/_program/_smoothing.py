@@ -85,6 +85,9 @@ class _Evaluation(Evaluation):
     def gradient_matrix(self) -> Adjoint:
         return self.smooth.gradient_matrix()
 
+    def residuals(self) -> Array:
+        return self.function.kinked.at(self.U, self.V).residuals()
+
     def gradients(self) -> tuple[Array, Array]:
         return self.smooth.gradients()
 

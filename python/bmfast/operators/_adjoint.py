@@ -14,8 +14,8 @@ class Adjoint(LinearOperator):
     The certificate works with G' diag(scale) G on the shorter side: with G if it is tall, else with G'.
     """
 
-    def __init__(self, shape: tuple[int, int]) -> None:
-        super().__init__(np.float64, shape)
+    def __init__(self, shape: tuple[int, int], dtype: Any = np.float64) -> None:
+        super().__init__(dtype, shape)
 
     def times(self, X: Array) -> Array:
         raise NotImplementedError
@@ -38,7 +38,7 @@ class Adjoint(LinearOperator):
 
     def toarray(self) -> Array:
         """G itself."""
-        identity = np.eye(min(self.shape))
+        identity = np.eye(min(self.shape), dtype=self.dtype)
         return self.transpose_times(identity).T if self.wide else self.times(identity)
 
     def to_long(self, block: Array) -> Array:
@@ -86,8 +86,8 @@ class Symmetric(Adjoint):
 class Stored(Adjoint):
     """An adjoint that is held as an array, a sparse matrix or any SciPy linear operator."""
 
-    def __init__(self, matrix: Any) -> None:
-        super().__init__(matrix.shape)
+    def __init__(self, matrix: Any, dtype: Any = np.float64) -> None:
+        super().__init__(matrix.shape, dtype)
         self.matrix = matrix
 
     def times(self, X: Array) -> Array:

@@ -36,7 +36,7 @@ class Cells(Operator):
 
     def products(self, U: Array, V: Array) -> Array:
         """U V' at the cells, in the layout's order."""
-        out = np.empty(self.size)
+        out = np.empty(self.size, U.dtype)
         self.layout.products(*self.orient(U, V), out, thread_count())
         return out
 
@@ -118,7 +118,7 @@ class Identity(Cells):
         self.layout = kernels.cells.Dense(max(self.shape), min(self.shape))
 
     def apply(self, U: Array, V: Array) -> Array:
-        require_memory(16 * self.size, f"A dense {self.shape[0]:,} x {self.shape[1]:,} matrix")
+        require_memory(2 * U.itemsize * self.size, f"A dense {self.shape[0]:,} x {self.shape[1]:,} matrix")
         return super().apply(U, V)
 
     def _accepted_shapes(self) -> list[tuple[int, ...]]:
@@ -140,15 +140,15 @@ class CellMatrix(Adjoint):
     """The matrix with values z, in the layout's order, at an operator's cells."""
 
     def __init__(self, cells: Cells, z: Array) -> None:
-        super().__init__(cells.shape)
+        super().__init__(cells.shape, z.dtype)
         self.layout, self.z = cells.layout, z
 
     def _multiply(self, X: Any, to_long: bool) -> Array:
         if np.iscomplexobj(X):
             return self._multiply(X.real, to_long) + 1j * self._multiply(X.imag, to_long)
         layout = self.layout
-        block = real_matrix(X, "The block", layout.cols if to_long else layout.rows)
-        out = np.empty((layout.rows if to_long else layout.cols, block.shape[1]))
+        block = real_matrix(X, "The block", layout.cols if to_long else layout.rows, dtype=self.dtype)
+        out = np.empty((layout.rows if to_long else layout.cols, block.shape[1]), self.dtype)
         if to_long:
             layout.multiply(self.z, None, block, out, None, thread_count())
         else:

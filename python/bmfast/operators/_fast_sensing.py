@@ -10,7 +10,7 @@ from .._checks import whole_number
 from .._memory import require_memory
 from .._native import kernels, thread_count
 from ._adjoint import Adjoint, Stored
-from ._fused import OnCells, Pair
+from ._fused import OnCells, Pair, precision_of
 from ._sensing import sensing_generator
 
 if TYPE_CHECKING:
@@ -51,11 +51,11 @@ class FastSensing(OnCells):
         self._chosen = np.sort(rng.choice(self._length, self.size, replace=False)).astype(np.int64)
 
     def _sense(self, factors: Pair | None, middle: Middle, adjoint: bool) -> Adjoint | None:
-        work = np.empty(self._length)
+        work = np.empty(self._length, precision_of(factors, middle))
         x = work[: len(self._signs)]  # X goes in here, and the adjoint comes out
         if factors:
             np.matmul(factors[0], factors[1].T, out=x.reshape(self.shape))
         kernels.sensing.subsampled(
             self._signs, self._chosen, x if factors else None, middle, adjoint, work, thread_count()
         )
-        return Stored(x.reshape(self.shape)) if adjoint else None
+        return Stored(x.reshape(self.shape), x.dtype) if adjoint else None

@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 Pair = tuple[Array, Array]
 
 
+def precision_of(factors: Pair | None, middle: Middle) -> np.dtype:
+    """That of a pass, which has factors to measure or else a z in place of its weights."""
+    array = factors[0] if factors else middle[2]
+    assert array is not None
+    return array.dtype
+
+
 class Fused(Operator):
     """`Middle` is described in cpp/kernels/sensing.h."""
 
@@ -44,7 +51,7 @@ class OnCells(Fused):
         return result
 
     def apply(self, U: Array, V: Array) -> Array:
-        terms = np.empty((1, self.size))
+        terms = np.empty((1, self.size), U.dtype)
         self._sense((U, V), (None, None, None, terms), False)
         return terms[0]
 
@@ -56,6 +63,6 @@ class OnCells(Fused):
 
     def fused_hessian_vector(self, factors: Pair, along: Pair, G: Adjoint, second: Array) -> Pair:
         (U, V), (A, B) = factors, along
-        middle = None, None, second, np.empty((1, self.size))
+        middle = None, None, second, np.empty((1, self.size), U.dtype)
         HK = self._adjoint_after((np.hstack([A, U]), np.hstack([V, B])), middle)
         return G.times(B) + HK.times(V), G.transpose_times(A) + HK.transpose_times(U)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import Array, real_array
+from .._checks import Array
 from .._native import kernels, thread_count
 from ._adjoint import Adjoint
 from ._fused import Fused, Pair
+from ._precisions import Precisions, lossless
 
 if TYPE_CHECKING:
     from .._native._kernels.sensing import Middle
@@ -23,7 +24,7 @@ class RankOne(Fused):
     left : array of shape (k, n)
     right : array of shape (k, m), optional
         By default `left`, which gives the quadratic measurements of phase retrieval and covariance sketching.
-        C-contiguous float64 arrays are not copied.
+        C-contiguous float64 or float32 arrays are not copied.
 
     Examples
     --------
@@ -32,14 +33,17 @@ class RankOne(Fused):
     """
 
     def __init__(self, left: Any, right: Any = None) -> None:
-        self._left = real_array(left, "left")
-        self._right = self._left if right is None else real_array(right, "right")
-        if self._left.ndim != 2 or self._right.ndim != 2 or not 0 < len(self._left) == len(self._right):
+        self._left = Precisions(lossless(left, "left"), "left")
+        self._right = (
+            self._left if right is None or right is left else Precisions(lossless(right, "right"), "right")
+        )
+        left, right = self._left.given, self._right.given
+        if left.ndim != 2 or right.ndim != 2 or not 0 < len(left) == len(right):
             raise ValueError(
                 "left and right must be matrices with one row for each measurement, not of shapes"
-                f" {self._left.shape} and {self._right.shape}."
+                f" {left.shape} and {right.shape}."
             )
-        super().__init__((self._left.shape[1], self._right.shape[1]), len(self._left))
+        super().__init__((left.shape[1], right.shape[1]), len(left))
 
     def _mirrored(self, *pairs: Pair) -> bool:
         """Whether both sides would do the same work, as in a PSD problem with quadratic measurements."""
@@ -49,23 +53,25 @@ class RankOne(Fused):
         self, factors: Pair, middle: Middle, first: Array | None, out: Array | None, mirrored: bool
     ) -> None:
         Lt = np.ascontiguousarray(factors[0].T)
-        right, Rt = (None, None) if mirrored else (self._right, np.ascontiguousarray(factors[1].T))
-        kernels.sensing.rank_one(self._left, right, Lt, Rt, middle, first, out, thread_count())
+        right, Rt = (
+            (None, None) if mirrored else (self._right.of(Lt.dtype), np.ascontiguousarray(factors[1].T))
+        )
+        kernels.sensing.rank_one(self._left.of(Lt.dtype), right, Lt, Rt, middle, first, out, thread_count())
 
     def _products(self, factors: Pair, middle: Middle, first: Array | None, mirrored: bool) -> Pair:
         (rows, cols), rank = self.shape, factors[0].shape[1] // (1 if first is None else 2)
-        out = np.empty(rank * (rows if mirrored else rows + cols))
+        out = np.empty(rank * (rows if mirrored else rows + cols), factors[0].dtype)
         self._pass(factors, middle, first, out, mirrored)
         left, right = out[: rank * rows], out[len(out) - rank * cols :]
         return left.reshape(rank, rows).T.copy(), right.reshape(rank, cols).T.copy()
 
     def apply(self, U: Array, V: Array) -> Array:
-        terms = np.empty((1, self.size))
+        terms = np.empty((1, self.size), U.dtype)
         self._pass((U, V), (None, None, None, terms), None, None, self._mirrored((U, V)))
         return terms[0]
 
     def apply_adjoint(self, z: Array) -> Adjoint:
-        return _Outer(self._left, z.copy(), self._right)
+        return _Outer(self._left.of(z.dtype), z.copy(), self._right.of(z.dtype))
 
     def fused_gradients(self, factors: Pair, middle: Middle) -> tuple[Adjoint, Pair | None]:
         products, terms = self._products(factors, middle, None, self._mirrored(factors)), middle[3]
@@ -75,7 +81,7 @@ class RankOne(Fused):
     def fused_hessian_vector(self, factors: Pair, along: Pair, G: Adjoint, second: Array) -> Pair:
         assert isinstance(G, _Outer)
         (U, V), (A, B) = factors, along
-        middle = None, None, second, np.empty((1, self.size))
+        middle = None, None, second, np.empty((1, self.size), U.dtype)
         return self._products(
             (np.hstack([A, U]), np.hstack([V, B])), middle, G.z, self._mirrored(factors, along)
         )
@@ -85,7 +91,7 @@ class _Outer(Adjoint):
     """left' diag(z) right."""
 
     def __init__(self, left: Array, z: Array, right: Array) -> None:
-        super().__init__((left.shape[1], right.shape[1]))
+        super().__init__((left.shape[1], right.shape[1]), z.dtype)
         self.left, self.z, self.right = left, z, right
 
     def times(self, X: Array) -> Array:

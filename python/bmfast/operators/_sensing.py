@@ -14,7 +14,8 @@ from .._memory import require_memory
 from .._native import kernels, thread_count
 from ._adjoint import Adjoint, Stored
 from ._cells import Entries
-from ._fused import OnCells, Pair
+from ._fused import OnCells, Pair, precision_of
+from ._precisions import Precisions, lossless
 
 if TYPE_CHECKING:
     from .._native._kernels.sensing import Middle
@@ -27,7 +28,7 @@ class Sensing(OnCells):
     ----------
     matrices : array, sparse matrix, list of sparse matrices, or scipy.sparse.linalg.LinearOperator
         A stack of shape (k, n, m), or a k x nm matrix or operator that acts on X flattened row by row. A
-        C-contiguous float64 array is not copied. With sparse matrices, X is never formed.
+        C-contiguous float64 or float32 array is not copied. With sparse matrices, X is never formed.
     shape : (int, int), optional
         The shape of X. A k x nm matrix or operator needs it.
 
@@ -89,7 +90,7 @@ def _as_rows(matrices: Any, shape: tuple[int, int] | None) -> tuple[Any, tuple[i
                 raise ValueError(f"matrices[{k}] has shape {matrix.shape}, but matrices[0] has {found}.")
         matrices = sparse.vstack([matrix.reshape(1, -1) for matrix in each], format="csr")
     elif not (sparse.issparse(matrices) or isinstance(matrices, LinearOperator)):
-        matrices = real_array(matrices, "matrices")
+        matrices = lossless(matrices, "matrices")
     if len(matrices.shape) == 3:
         found = matrices.shape[1:]
         matrices = matrices.reshape(matrices.shape[0], math.prod(found))
@@ -108,13 +109,14 @@ def _as_rows(matrices: Any, shape: tuple[int, int] | None) -> tuple[Any, tuple[i
 
 class _Dense:
     def __init__(self, rows: Array, shape: tuple[int, int]) -> None:
-        self.rows, self.shape = rows, shape
+        self.rows, self.shape = Precisions(rows, "matrices"), shape
 
     def sense(self, factors: Pair | None, middle: Middle, adjoint: bool) -> Adjoint | None:
+        rows = self.rows.of(precision_of(factors, middle))
         x = (factors[0] @ factors[1].T).ravel() if factors else None
-        g = np.empty(self.rows.shape[1]) if adjoint else None
-        kernels.sensing.dense(self.rows, x, middle, g, thread_count())
-        return None if g is None else Stored(g.reshape(self.shape))
+        g = np.empty(rows.shape[1], rows.dtype) if adjoint else None
+        kernels.sensing.dense(rows, x, middle, g, thread_count())
+        return None if g is None else Stored(g.reshape(self.shape), g.dtype)
 
 
 class _Sparse:
@@ -123,19 +125,22 @@ class _Sparse:
     def __init__(self, rows: Any, shape: tuple[int, int]) -> None:
         self.rows, self.shape = sparse.csr_array(rows, copy=True), shape
         self.rows.check_format(full_check=True)
-        values = real_array(self.rows.data, "matrices", finite=False)
+        values = lossless(self.rows.data, "matrices", finite=False)
         if not np.isfinite(values).all():
             stored = int(np.argmin(np.isfinite(values)))
             k = np.searchsorted(self.rows.indptr, stored, side="right") - 1
             raise ValueError(f"Measurement {k} of matrices holds {values[stored]}, but it must be finite.")
         touched, columns = np.unique(self.rows.indices.astype(np.int64), return_inverse=True)
         self.cells = Entries(touched // shape[1], touched % shape[1], shape)
-        starts = self.rows.indptr.astype(np.int64)
-        self.kernel = kernels.sensing.Sparse(starts, columns.astype(np.int32), values, len(touched))
+        self.columns, self.values = columns.astype(np.int32), Precisions(values, "matrices")
+        self.kernels: dict[np.dtype, kernels.sensing.Sparse] = {}
 
     def sense(self, factors: Pair | None, middle: Middle, adjoint: bool) -> Adjoint | None:
-        g = np.empty(self.cells.size) if adjoint else None
-        self.kernel.sense(self.cells.apply(*factors) if factors else None, middle, g, thread_count())
+        if (dtype := precision_of(factors, middle)) not in self.kernels:
+            starts, values = self.rows.indptr.astype(np.int64), self.values.of(dtype)
+            self.kernels[dtype] = kernels.sensing.Sparse(starts, self.columns, values, self.cells.size)
+        g = np.empty(self.cells.size, dtype) if adjoint else None
+        self.kernels[dtype].sense(self.cells.apply(*factors) if factors else None, middle, g, thread_count())
         return None if g is None else self.cells.apply_adjoint(g)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -162,13 +167,17 @@ class _Linear:
             )
 
     @staticmethod
-    def _checked(result: Any) -> Array:
-        return real_array(result, "The linear operator's result", finite=False).flatten()
+    def _checked(result: Any, dtype: Any = np.float64) -> Array:
+        return real_array(result, "The linear operator's result", finite=False, dtype=dtype).flatten()
 
     def sense(self, factors: Pair | None, middle: Middle, adjoint: bool) -> Adjoint | None:
         _, _, weights, terms = middle
-        z = np.ones(self.rows.shape[0]) if weights is None else weights.copy()
+        z = np.ones(self.rows.shape[0], precision_of(factors, middle)) if weights is None else weights.copy()
         if factors and terms is not None:
-            terms[0] = self._checked(self.rows.matvec((factors[0] @ factors[1].T).ravel()))
+            terms[0] = self._checked(self.rows.matvec((factors[0] @ factors[1].T).ravel()), z.dtype)
             z *= terms[0]
-        return Stored(self._checked(self.rows.rmatvec(z)).reshape(self.shape)) if adjoint else None
+        return (
+            Stored(self._checked(self.rows.rmatvec(z), z.dtype).reshape(self.shape), z.dtype)
+            if adjoint
+            else None
+        )
