@@ -19,6 +19,8 @@ MODULES = [
 @pytest.mark.parametrize("name", MODULES)
 def test_examples(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if name == "bmfast.compat.torch":
+        pytest.importorskip("torch")
     module = importlib.import_module(name)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     assert doctest.testmod(module, optionflags=flags, verbose=False).failed == 0

@@ -21,7 +21,7 @@ MODULES = [
 ]
 # Members of public classes through which the package's own parts talk. They are not supported.
 INTERNAL = {
-    "Function": "at domain_distance least_value tail_reach",
+    "Function": "at domain_distance held least_value on_cells tail_reach",
     "Operator": "arrange checked_measurements first_repeat fused_gradients fused_hessian_vector orient "
     "products restore sorted_cells",
     "Problem": "f lam shape size trace_bound",
@@ -38,6 +38,12 @@ INTRODUCTION = """# API reference
 Everything here is supported in all later releases; anything else is private. `help()` on a name gives its
 parameters and an example. `**options` are those of `solve`: `tol`, `max_rank`, `solver`, `init`, `seed`,
 `threads`, `max_time`, `progress` and `callback`. Result classes are made by the jobs, not called.
+"""
+# Written out here, because torch is too large for every test run to install.
+TORCH = """## `bmfast.compat.torch`
+
+- `as_function(problem)`\x20\x20
+  The factored objective, as a function of a factor tensor that autograd can differentiate twice.
 """
 
 
@@ -97,7 +103,7 @@ def reference():
             if is_class and (own := members(thing, published)):
                 lines[-1] += "  \n  Has " + ", ".join(f"`{each}`" for each in own) + "."
         lines += [""]
-    return "\n".join(lines)
+    return "\n".join([*lines, TORCH])
 
 
 def test_public_names_and_signatures_are_those_of_the_reference():
