@@ -166,9 +166,9 @@ class TestDivergence:
         )
 
     @staticmethod
-    def check(problem, message):
+    def check(problem, message, **options):
         with pytest.warns(bm.ConvergenceWarning, match=message):
-            assert bm.solve(problem).status == "diverged"
+            assert bm.solve(problem, **options).status == "diverged"
 
     def test_unbounded(self, program):
         self.check(program(self.of_trace(lambda t: -t, lambda t: -1), 0.5), "unbounded")
@@ -188,6 +188,29 @@ class TestDivergence:
         f = bm.Objective(bm.operators.Identity((6, 6)), bits, loss="logistic")
         self.check(program(f, 0.0), "no minimiser")
         assert bm.solve(program(f, 0.1)).certified
+
+    @pytest.mark.parametrize("seed", range(12))
+    def test_the_last_bit_changes_no_verdict(self, program, seed):
+        """Where U and V differ by rounding, the regulariser that balances them has a slope of either sign."""
+        rng = np.random.default_rng(seed)
+        U = rng.normal(size=(4, 1))
+        U *= 1.5 / np.linalg.norm(U)
+        start = U if program is bm.PSDProblem else (U, U * (1 + 2.3e-16 * rng.integers(-1, 2, U.shape)))
+        flat = self.of_trace(lambda t: max(0, 1 - t) ** 2, lambda t: -2 * max(0, 1 - t), infimum=0.0)
+        assert bm.solve(program(flat, 0.0), init=start).certified
+        fading = self.of_trace(lambda t: 1 + np.exp(-t), lambda t: -np.exp(-t))
+        self.check(program(fading, 0.0), "no minimiser", init=start)
+        self.check(
+            program(self.of_trace(lambda t: -np.log1p(t), lambda t: -1 / (1 + t)), 0.0),
+            "unbounded",
+            init=start,
+        )
+        level = program(self.of_trace(lambda t: -0.3 * t, lambda t: -0.3), 0.3)
+        assert bm.solve(level, init=start, callback=lambda _: True).status != "diverged"
+
+    def test_a_distant_minimum_is_attained(self, program):
+        f = self.of_trace(lambda t: (1 - t / 1e15) ** 2, lambda t: -2e-15 * (1 - t / 1e15), infimum=0.0)
+        assert bm.solve(program(f, 0.0)).certified
 
     def test_a_flat_minimum_is_attained(self, program):
         f = self.of_trace(lambda t: max(0, 1 - t) ** 2, lambda t: -2 * max(0, 1 - t), infimum=0.0)

@@ -4,11 +4,15 @@ import math
 
 import numpy as np
 
+from ._factors import inner
+from ._function import Evaluation
 from ._lagrangian import Lagrangian
 from ._multipliers import HOPELESS_GROWTH, Multipliers
 from ._program import Point
 
-_DOUBLINGS = 30  # of X, along which the objective must keep falling
+_DOUBLINGS = 200  # of X, to 1e60 times its size, along which the objective must keep falling
+_NOISE = 1e-12  # of a slope, relative to the terms that add up to it
+_STEADY = 0.99  # a fall that shrinks no faster than this with each doubling adds up to infinity
 _UNDERFLOW = 1e-100  # a slope that shrinks by this and then is 0 has underflowed, not reached a flat minimum
 # A prediction this far out on a loss's falling tail is beyond any optimum that float64 can tell from
 # infinity.
@@ -60,20 +64,30 @@ def _under_constraints(point: Point, schedule: Multipliers) -> str | None:
 
 
 def _follow(point: Point, terms: int) -> bool | None:
-    """Keep doubling X's leading terms. If the objective never stops falling: whether it is unbounded."""
-    program, W = point.program, point.factor
+    """Keep doubling X's leading terms. If the objective never stops falling: whether it is unbounded.
+
+    The slope is that of f and the penalty alone. A point's own gradient includes the regulariser that balances
+    U and V, whose rounding errors grow with X and would pass for a slope where f is flat.
+    """
+    program, sides, W = point.program, point.program.sides, point.factor
     falls: list[float] = []  # for each doubling
     for _ in range(_DOUBLINGS):
         W = np.hstack([math.sqrt(2) * W[:, :terms], W[:, terms:]])
-        trial = program.at(W)
-        if trial.value == -math.inf:
-            return True
-        fall = (
-            -float(np.vdot(trial.gradient[:, :terms], W[:, :terms]).real) if trial.value < math.inf else -1.0
-        )
+        evaluation = program.f.at(*sides.factors(W))
+        if not math.isfinite(evaluation.value):
+            return True if evaluation.value == -math.inf else None
+        gradient = sides.add_pull(sides.gather(*evaluation.gradients()), W, program.lam)
+        fall = -inner(gradient[:, :terms], W[:, :terms])
         if fall == 0 and falls and falls[-1] < _UNDERFLOW * falls[0]:
             return False
-        if not fall > 0:
+        if not (fall > 0 and (falls or fall > _NOISE * _slope_terms(evaluation, terms))):
             return None
         falls.append(fall)
-    return falls[-1] >= 0.99 * falls[-2]
+    return falls[-1] >= _STEADY * falls[-2]
+
+
+def _slope_terms(evaluation: Evaluation, terms: int) -> float:
+    """Roughly the slope along the leading terms if nothing in it cancelled."""
+    U, V = np.abs(evaluation.U[:, :terms]), evaluation.V[:, :terms]
+    scrambled = V * np.random.default_rng(0).standard_normal(V.shape)
+    return inner(U, np.abs(evaluation.gradient_matrix().times(scrambled)))
