@@ -11,6 +11,7 @@ from .._program import Point, Program, as_problem
 from .._program._bound import bound_closes
 from .._program._divergence import divergence
 from .._program._factors import ROUNDING
+from .._program._problems import on_constraints
 from .._program._starts import is_finite
 from ..solvers import LBFGS, Alternating
 from ..solvers._base import Goal, Outcome, Solver
@@ -172,6 +173,7 @@ class Loop:
         if judge.proves:
             self.history[-1] = self.history[-1]._replace(lower_bound=lower_bound, gap=gap)
         U, V, values = self.program.sides.low_rank(point.factor)
+        multipliers, infeasibility = on_constraints(point)
         return Solution(
             U=U,
             V=V,
@@ -185,6 +187,8 @@ class Loop:
             proof=judge.proof,
             history=tuple(self.history),
             seconds=self.session.seconds,
+            multipliers=multipliers,
+            infeasibility=infeasibility,
             _problem=as_problem(self.program),
             _factor=point.factor,
         )

@@ -66,6 +66,11 @@ class Solution(Result):
     bound_rank : int or None
         None if `lower_bound` covers matrices of every rank. Otherwise it covers only those up to this rank,
         and so does `certified`.
+    multipliers : ndarray or None
+        With constraints, the y for which the gradient of f, less the constraints' adjoint at y, makes the slack
+        nearly positive semidefinite. It is at most 0 for an inequality.
+    infeasibility : float or None
+        With constraints, how far X is from meeting them, as a share of their own size.
     """
 
     U: Array
@@ -81,6 +86,8 @@ class Solution(Result):
     history: tuple[Round, ...]
     seconds: float
     bound_rank: int | None = None
+    multipliers: Array | None = None
+    infeasibility: float | None = None
     _problem: Problem | None = field(default=None)
     _factor: Array | None = field(default=None)
 
@@ -123,6 +130,7 @@ class Solution(Result):
             "bound_covers": self.bound_covers,
             "status": str(self.status),
             "seconds": self.seconds,
+            **({} if self.infeasibility is None else {"infeasibility": self.infeasibility}),
         }
 
     def plot(self) -> Any:

@@ -135,7 +135,7 @@ class ConstrainedProblem(Problem):
 
     `solve` enforces the constraints with an augmented Lagrangian. Its result is certified when the gap, the
     infeasibility and 2 |y' (operator(X) - rhs)| / |objective| are all within `tol`, for the multipliers y.
-    `fit.problem.at(fit.factor)` has those `multipliers` and that `infeasibility`.
+    The result has those `multipliers` and that `infeasibility`.
 
     Parameters
     ----------
@@ -198,18 +198,12 @@ class ProblemPoint:
     residuals : ndarray
         operator(X) - observed for an `Objective`, with 0 where the weight is 0.
     multipliers, infeasibility
-        Only if the problem has constraints.
+        None unless the problem has constraints.
     """
 
     def __init__(self, problem: Problem, point: Point) -> None:
         self.problem, self._point, self.factor, self.value = problem, point, point.factor, point.value
-        program = problem.program
-        if isinstance(point.evaluation, Multiplied) and isinstance(program.schedule, Multipliers):
-            self.multipliers = point.evaluation.multipliers
-            self.infeasibility = program.schedule.infeasibility(point.standing)
-        elif isinstance(program.f, GraphCost):
-            self.multipliers = program.f.diagonal + np.ravel(point.multipliers)
-            self.infeasibility = point.violation
+        self.multipliers, self.infeasibility = on_constraints(point)
 
     @property
     def objective(self) -> float:
@@ -234,6 +228,16 @@ class ProblemPoint:
     def hessian_form(self, D: Any) -> float:
         """The second derivative along a direction."""
         return self._point.hessian_form(as_direction(D, self.factor))
+
+
+def on_constraints(point: Point) -> tuple[Array, float] | tuple[None, None]:
+    """The multipliers and the infeasibility that users see."""
+    program = point.program
+    if isinstance(point.evaluation, Multiplied) and isinstance(program.schedule, Multipliers):
+        return point.evaluation.multipliers, program.schedule.infeasibility(point.standing)
+    if isinstance(program.f, GraphCost):
+        return program.f.diagonal + np.ravel(point.multipliers), point.violation
+    return None, None
 
 
 def as_problem(program: Program) -> Problem:

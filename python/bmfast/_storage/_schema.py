@@ -13,6 +13,7 @@ T = TypeVar("T", bound=type)
 
 _SOLUTION = (
     "U V singular_values lam objective lower_bound bound_rank gap status message proof history seconds"
+    " multipliers infeasibility"
 )
 _COMPONENTS = f"{_SOLUTION} observed layout"
 
@@ -26,7 +27,7 @@ PUBLIC = {
     "Tomography": f"{_SOLUTION} measured shots negative_log_likelihood chi_squared degrees_of_freedom",
     "Localization": f"{_SOLUTION} positions labels anchored loose pairs distances residuals rms_residual",
     "MaxCut": f"{_SOLUTION} cut cut_value vertices edges",
-    "SDPSolution": f"{_SOLUTION} multipliers infeasibility trace_bound blocks",
+    "SDPSolution": f"{_SOLUTION} trace_bound blocks",
     "Round": "seconds iterations lam rank objective lower_bound gap",
     "Status": "value",
     **{f"losses.{name}": "" for name in ("Squared", "Logistic", "Poisson")},

@@ -48,7 +48,11 @@ class MaxCut(Solution):
         return draw(self, f"Max-cut of {len(self.cut):,} vertices, relaxed", maximised=True)
 
     def summary(self) -> dict[str, Any]:
-        rest = {name: value for name, value in super().summary().items() if name not in ("shape", "lam")}
+        rest = {
+            name: value
+            for name, value in super().summary().items()
+            if name not in ("shape", "lam", "infeasibility")
+        }
         return {
             "vertices": len(self.cut),
             "cut_value": self.cut_value,
