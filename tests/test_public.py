@@ -23,7 +23,7 @@ MODULES = [
 INTERNAL = {
     "Function": "at domain_distance held least_value on_cells tail_reach",
     "Operator": "arrange checked_measurements first_repeat fused_gradients fused_hessian_vector orient "
-    "products restore sorted_cells",
+    "products restore sorted_cells subset",
     "Problem": "f lam shape size trace_bound",
     "Solver": "improve with_spares",
     "Loss": "coded_values dual_excess error_spread falling_side floor_power held_out_error kernel_spec "

@@ -44,11 +44,6 @@ def real_matrix(
     return array
 
 
-def magnitude(values: Array) -> float:
-    """The largest absolute value, or 0 if there is none, without a copy."""
-    return max(float(values.max(initial=0)), -float(values.min(initial=0)))
-
-
 def refuse_tiny(largest: float, noun: str = "value") -> None:
     """Raise for data whose greatest magnitude is not 0, but too small to work with."""
     if 0 < largest < SMALLEST:

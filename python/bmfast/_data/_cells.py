@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._checks import LARGEST, magnitude
+from .._checks import LARGEST
+from .._native._pieces import copied, extremes, magnitude, picked, tally
 from .._storage._schema import stored
 from .._team import ALONE, Team
 from ..operators import Entries
-from ._chunks import chunks, tally
+from ._chunks import chunks
 from ._errors import ObservationError
 from ._labels import Labels
 
@@ -27,6 +28,14 @@ class Block(NamedTuple):
     cols: np.ndarray | None
     values: np.ndarray
     weights: np.ndarray
+
+
+class _Sorting(NamedTuple):
+    """The operator on some cells. It holds for as long as they keep these very arrays."""
+
+    rows: np.ndarray
+    cols: np.ndarray
+    entries: Entries
 
 
 @stored("cells")
@@ -45,6 +54,7 @@ class Cells:
     weights: np.ndarray | None = None
     origins: np.ndarray | None = None
     unlisted_zero: bool = False
+    _sorting: _Sorting | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -54,7 +64,20 @@ class Cells:
         return self.row_labels.size, self.col_labels.size
 
     def entries(self) -> Entries:
-        return Entries(self.rows, self.cols, self.shape)
+        """The operator on these cells, which takes a sort unless they remember it."""
+        return self._remembered() or Entries(self.rows, self.cols, self.shape)
+
+    def remembering(self, entries: Entries | None) -> "Cells":
+        """The same cells, which keep their operator, or with None give up its memory."""
+        return replace(self, _sorting=entries and _Sorting(self.rows, self.cols, entries))
+
+    def _remembered(self) -> Entries | None:
+        rows, cols, entries = self._sorting or (None, None, None)
+        return (
+            entries
+            if entries and rows is self.rows and cols is self.cols and entries.shape == self.shape
+            else None
+        )
 
     @property
     def unlisted(self) -> int:
@@ -112,8 +135,10 @@ class Cells:
 
     def extremes(self, team: Team = ALONE) -> tuple[float, float]:
         """The least and the greatest of every process's values."""
-        low, high = (0.0, 0.0) if self.unlisted_zero else (math.inf, -math.inf)
-        return -team.max(-float(self.values.min(initial=low))), team.max(float(self.values.max(initial=high)))
+        low, high = extremes(self.values)
+        if self.unlisted_zero:
+            low, high = min(low, 0.0), max(high, 0.0)
+        return -team.max(-low), team.max(high)
 
     def blocks(self) -> Iterator[Block]:
         """Every row that has an observation, among rows of about its own length."""
@@ -145,7 +170,7 @@ class Cells:
         lent = {
             name: array for name, array in arrays.items() if array is not None and not array.flags.writeable
         }
-        return replace(self, **{name: array.copy() for name, array in lent.items()})
+        return replace(self, **{name: copied(array) for name, array in lent.items()})
 
     def take(self, which: np.ndarray) -> "Cells":
         """The cells where `which` is true."""
@@ -157,9 +182,16 @@ class Cells:
 
     def subset(self, which: np.ndarray) -> "Cells":
         """The cells that a mask or positions pick, once no error can need to say where they came from."""
-        rows, cols, values = self.rows[which], self.cols[which], self.values[which]
-        weights = None if self.weights is None else self.weights[which]
-        return replace(self, rows=rows, cols=cols, values=values, weights=weights, origins=None)
+        rows, cols, values = (picked(each, which) for each in (self.rows, self.cols, self.values))
+        weights = None if self.weights is None else picked(self.weights, which)
+        return replace(
+            self, rows=rows, cols=cols, values=values, weights=weights, origins=None, _sorting=None
+        )
+
+    def sorted_subset(self, mask: np.ndarray) -> "Cells":
+        """A subset to be fitted. It needs no sort of its own if these cells remember theirs."""
+        entries = self._remembered()
+        return self.subset(mask).remembering(entries and entries.subset(mask))
 
     def error(self, which: Sequence[Any], fault: str, advice: str) -> ObservationError:
         """An error that begins with the name of the first of these cells."""
@@ -182,8 +214,8 @@ class Cells:
             self.refuse(np.abs(values) > LARGEST, "value", advice)
 
 
-def cleaned(cells: Cells, duplicates: str) -> tuple[Cells, Entries]:
-    """One finite observation a cell, and the operator on those cells."""
+def cleaned(cells: Cells, duplicates: str) -> Cells:
+    """One finite observation a cell. The result remembers the sort that finds repeats, if it still holds."""
     cells = _without_gaps(cells)
     entries = cells.entries()
     kept = cells
@@ -198,7 +230,7 @@ def cleaned(cells: Cells, duplicates: str) -> tuple[Cells, Entries]:
         kept = _merged(cells, duplicates)
     if cells.unlisted_zero:
         kept = _without_plain_zeros(kept)
-    return kept, entries if kept is cells else kept.entries()
+    return kept.remembering(entries) if kept is cells else kept
 
 
 def _without_gaps(cells: Cells) -> Cells:
@@ -206,6 +238,8 @@ def _without_gaps(cells: Cells) -> Cells:
 
     Where unlisted cells are zeros, a gap has to stay listed: it gets the value 0 and the weight 0.
     """
+    if cells.weights is None and magnitude(cells.values) <= LARGEST:
+        return cells
     known = ~np.isnan(cells.values)
     if (weights := cells.weights) is not None:
         cells.refuse(

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 _NUMBERS = 1 << 20
 
 
@@ -11,11 +9,3 @@ def chunks(count: int, width: int = 1) -> Iterator[slice]:
     """Slices over `count` items of `width` numbers each, about a million numbers at a time."""
     step = max(1, _NUMBERS // max(1, width))
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
-
-
-def tally(positions: np.ndarray, size: int) -> np.ndarray:
-    """How often each position occurs. np.bincount alone would first copy them all to 64 bits."""
-    counts = np.zeros(size, dtype=np.int64)
-    for part in chunks(len(positions)):
-        counts += np.bincount(positions[part], minlength=size)
-    return counts

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._checks import LARGEST, SMALLEST, Array, magnitude, refuse_tiny
+from .._checks import LARGEST, SMALLEST, Array, refuse_tiny
 from .._memory import require_memory
+from .._native._pieces import magnitude
 from .._storage._schema import stored
 from .._warnings import warn
 from ._arrays import as_numbers

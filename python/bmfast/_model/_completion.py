@@ -258,7 +258,7 @@ class Completion(Solution):
         if cells.weights is None and typical is not None:
             cells = cells.with_column_weights(typical)
         if len(cells):
-            cells, _ = cleaned(cells, self.choices.duplicates)
+            cells = cleaned(cells, self.choices.duplicates)
         used = replace(cells, values=own.units.targets(cells)).within_columns(own.col_counts > 0)
         U, row_offsets = self.row_rule.fit_rows(used, own.model, self.choices.recipe)
         model, counts = replace(own.model, U=U, row_offsets=row_offsets), used.counts()[0]

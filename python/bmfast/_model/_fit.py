@@ -10,7 +10,6 @@ from .._data._cells import Cells
 from .._engine import Session, Solution, run
 from .._engine._solution import without_problem
 from .._program._factors import standard_signs
-from ..operators import Entries
 from . import _path
 from ._checkpoint import Keeper, Progress
 from ._hold_out import FEWEST_HELD_OUT, HeldOut, HoldOut
@@ -44,8 +43,8 @@ class Fitter:
     keeper: Keeper | None = None
     hold_out: HoldOut = field(default_factory=HoldOut)
 
-    def fit(self, lam: float | None, entries: Entries | None, start: Model | None, init: Any) -> Fit:
-        """With no lam, one is searched for. `entries` is the cells' operator, if it is at hand.
+    def fit(self, lam: float | None, start: Model | None, init: Any) -> Fit:
+        """With no lam, one is searched for.
 
         The search uses neither `start` nor `init`, a user's own factors: they may have seen held-out cells.
         """
@@ -56,7 +55,7 @@ class Fitter:
         lam, path, held_out = (
             (progress.lam, progress.path, progress.held_out) if progress else (lam, None, None)
         )
-        programs = Programs(cells, self.recipe, self.part, entries)
+        programs = Programs(cells, self.recipe, self.part)
         session.keep = None
         if lam is None:
             lam = _UNTESTED_SHARE * self._rank_zero(programs)[0]

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import magnitude, refuse_tiny
+from .._checks import refuse_tiny
 from .._data._cells import Cells, cleaned
 from .._data._inputs import Form
 from .._data._units import Units, choose_units
 from .._engine import Session, extended
+from .._native._pieces import magnitude
 from .._team import Team
 from ._checkpoint import Keeper
 from ._completion import Choices, Completion
@@ -42,20 +43,20 @@ def fit_completion(
 
     The other options are `complete`'s. The caller warns of a missing certificate, and of empty lines.
     """
-    team, settings, part, entries = session.team, session.settings, Part.whole(cells.shape), None
+    team, settings, part = session.team, session.settings, Part.whole(cells.shape)
     if team.size > 1:
         cells, part = exchanged(cells, team)
     weighted = cells.weights is not None
     if len(cells):
-        cells, entries = cleaned(cells, duplicates)
+        cells = cleaned(cells, duplicates)
     _refuse_nothing(cells, weighted, team)
-    if lam is None or part.is_shared:
-        entries = None  # the fit starts on another operator, and needs the room
+    if part.is_shared:
+        cells = cells.remembering(None)  # the fit takes another operator, and needs the room
     units = choose_units(cells, recipe.loss, team, standardize=standardize, offsets=recipe.offsets, clip=clip)
     own = part.own_cells(replace(cells, values=units.targets(cells), origins=None))
     if recipe.offsets:
         _refuse_one_outcome(own, units, team)
-    cells, start, keeper = replace(cells, origins=None), None, None
+    cells, start, keeper = replace(cells, origins=None).remembering(None), None, None
     if isinstance(settings.init, Completion):
         start = start_from(settings.init.predictor, cells, units)
     if checkpoint is not None:
@@ -67,7 +68,7 @@ def fit_completion(
         cells, form = cells.at(np.arange(0)), replace(form, wide=None)
 
     init = None if isinstance(settings.init, Completion) else settings.init
-    fit = Fitter(own, part, recipe, session, keeper, hold_out or HoldOut()).fit(lam, entries, start, init)
+    fit = Fitter(own, part, recipe, session, keeper, hold_out or HoldOut()).fit(lam, start, init)
     fit = replace(fit, row_rule=replace(fit.row_rule, typical_weights=typical_weights))
     popularity = (
         np.bincount(cells.had().cols, minlength=cells.shape[1]) if cells.unlisted_zero else fit.counts[1]

@@ -11,6 +11,8 @@ import numpy as np
 from .._checks import Array
 from .._data._cells import Cells
 from .._data._chunks import chunks
+from .._native import kernels, thread_count
+from .._native._pieces import filled
 from .._storage._schema import stored
 from .._team import Team
 from ..losses import Loss
@@ -70,14 +72,15 @@ def share_of(count: int) -> float:
 
 def _split(cells: Cells, part: Part, seed: int, share: float) -> tuple[Cells, Cells]:
     row_keys, col_keys = part.own_sides(*cell_keys(part.shape, seed))
-    hidden = np.empty(len(cells), dtype=bool)
-    for chunk in chunks(len(cells)):
-        hidden[chunk] = _drawn(row_keys.take(cells.rows[chunk]), col_keys.take(cells.cols[chunk]), share)
+    hidden = filled(
+        np.empty(len(cells), dtype=bool),
+        lambda k: _drawn(row_keys.take(cells.rows[k]), col_keys.take(cells.cols[k]), share),
+    )
     held = cells.subset(hidden)
     # In one order, whatever the input's, so that sums over them round alike.
-    return cells.subset(~hidden), held.subset(
-        np.argsort(np.ravel_multi_index((held.rows, held.cols), held.shape))
-    )
+    order = np.empty(len(held), np.int32)
+    kernels.cells.Sparse(*held.shape, held.rows, held.cols, order, thread_count())
+    return cells.sorted_subset(~hidden), held.subset(order)
 
 
 def cell_keys(shape: tuple[int, ...], seed: int) -> tuple[Array, Array]:

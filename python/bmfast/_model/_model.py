@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._data._chunks import chunks
 from .._data._labels import UNKNOWN
 from .._engine import Solution
+from .._native._pieces import filled
 from .._program._factors import balancing, standard_signs, triangular_root
 from .._storage._schema import stored
 
@@ -24,14 +24,17 @@ class Model:
 
     def at(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """The value at each cell. An UNKNOWN row or column adds nothing."""
-        values = np.empty(len(rows))
-        for part in chunks(len(rows), 8 * (1 + self.U.shape[1])):
+
+        def values(part: slice) -> np.ndarray:
             i, j = rows[part], cols[part]
             row_known, col_known = i != UNKNOWN, j != UNKNOWN
-            terms = np.einsum("kr,kr->k", self.U[i], self.V[j]) * (row_known & col_known)
+            terms = np.einsum("kr,kr->k", self.U.take(i, axis=0), self.V.take(j, axis=0)) * (
+                row_known & col_known
+            )
             terms += self.row_offsets[i] * row_known + self.col_offsets[j] * col_known
-            values[part] = self.intercept + terms
-        return values
+            return self.intercept + terms
+
+        return filled(np.empty(len(rows)), values, 1 + self.U.shape[1] // 2)
 
     def of_columns(self, cols: np.ndarray) -> "Model":
         return Model(self.U, self.V[cols], self.intercept, self.row_offsets, self.col_offsets[cols])

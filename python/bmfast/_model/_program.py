@@ -7,8 +7,8 @@ import numpy as np
 
 from .._checks import Array
 from .._data._cells import Cells
-from .._data._chunks import chunks
 from .._engine import Solution
+from .._native._pieces import filled, in_pieces
 from .._program import Function, Objective, Pair, Program, Side
 from .._program._pair import Parts
 from .._program._shared import Shared
@@ -16,7 +16,6 @@ from .._program._unlisted import UnlistedZeros
 from .._storage._schema import stored
 from .._team import Team
 from ..losses import Loss
-from ..operators import Entries
 from ._model import Model
 from ._part import Part
 
@@ -49,10 +48,10 @@ class Programs:
         The typical size of a prediction about that constant, and of one cell's gradient there.
     """
 
-    def __init__(self, cells: Cells, recipe: Recipe, part: Part, entries: Entries | None = None) -> None:
-        """The cells' values are in the fit's units. `entries` is their operator, if it is at hand."""
+    def __init__(self, cells: Cells, recipe: Recipe, part: Part) -> None:
+        """The cells' values are in the fit's units."""
         self.recipe, self.part, loss, team = recipe, part, recipe.loss, part.team
-        entries, values, weights = entries or cells.entries(), cells.values, cells.weights
+        entries, values, weights = cells.entries(), cells.values, cells.weights
         self.f: Function = (
             UnlistedZeros(entries, loss, values, weights)
             if cells.unlisted_zero
@@ -77,7 +76,9 @@ class Programs:
         shifts = recipe.offsets and loss.has_units and not cells.unlisted_zero
         self.shift, self.center = (center, 0.0) if own and shifts else (0.0, center)
         if self.shift:
-            values -= self.shift  # in place: a second copy would set the peak of memory
+            filled(
+                values, lambda part: values[part] - self.shift
+            )  # in place: a second copy would set the peak of memory
         if part.is_shared:
             self.f = Shared(self.f, team, by_rows=True)
 
@@ -121,11 +122,16 @@ def _moments(values: Array, weights: Array | None, zeros: int, team: Team) -> tu
     """The total weight, and the weighted mean and standard deviation, with `zeros` more zeros of weight 1."""
     # Sums about a value of the data lose no digits to a large mean.
     pivot = team.max(float(values[:1].max(initial=-math.inf)))
-    total, first, second = float(zeros), -pivot * zeros, pivot * pivot * zeros
-    for part in chunks(len(values)):
+
+    def sums(part: slice) -> tuple[float, float, float]:
         deviations = np.subtract(values[part], pivot, dtype=np.float64)
         weighted = deviations if weights is None else weights[part] * deviations
-        total += len(deviations) if weights is None else float(weights[part].sum())
-        first, second = first + float(weighted.sum()), second + float(weighted @ deviations)
-    total, first, second = team.sum(np.array([total, first, second])).tolist()
+        return (
+            len(deviations) if weights is None else weights[part].sum(),
+            weighted.sum(),
+            weighted @ deviations,
+        )
+
+    own = np.sum(in_pieces(sums, len(values)), axis=0) + zeros * np.array([1, -pivot, pivot * pivot])
+    total, first, second = team.sum(own).tolist()
     return total, pivot + first / total, math.sqrt(max(second / total - (first / total) ** 2, 0.0))

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._checks import Array
-from .._native import thread_count
+from .._native import kernels, thread_count
+from .._native._pieces import copied, in_pieces, magnitude, tally
 from ..losses import Loss, Squared
 from ..operators._adjoint import Adjoint
-from ..operators._cells import CellMatrix, Cells
+from ..operators._cells import CellMatrix, Cells, Entries, Identity
 from ._function import Evaluation, Function
 
 if TYPE_CHECKING:
-    from .._native._kernels.cells import Data
+    from .._native._kernels.cells import Data, Dense
 
 
 class CellFunction(Function):
@@ -35,13 +37,21 @@ class CellFunction(Function):
         """The loss and the data, as the kernels take them."""
         spec = self.loss.kernel_spec()
         assert spec
-        weights = None if self.weights is None else self.weights.astype(dtype, copy=False)
-        return spec, self.observed.astype(dtype, copy=False), weights, None
+        if self.observed.dtype == dtype:
+            return spec, self.observed, self.weights, None
+        return (
+            spec,
+            copied(self.observed, dtype),
+            None if self.weights is None else copied(self.weights, dtype),
+            None,
+        )
 
     @cached_property
     def column_weights(self) -> Array:
         """The total weight in each column of the layout."""
         layout = self.operator.layout
+        if self.weights is None and isinstance(self.operator, Entries):
+            return tally(self.operator.layout.columns, layout.cols).astype(float)
         out, ones = np.empty((3, layout.cols)), (np.ones((layout.rows, 8)), np.ones((layout.cols, 8)) / 8)
         layout.column_curvature(
             (Squared().kernel_spec(), *self.data()[1:]), *ones, ones[1], None, out, thread_count()
@@ -54,9 +64,21 @@ class CellFunction(Function):
         if not self.observed.size:
             return True
         arrays = [self.observed] if self.weights is None else [self.observed, self.weights]
-        return all(1e-9 < max(array.max(initial=0), -array.min(initial=0)) < 1e9 for array in arrays) and (
-            self.weights is None or 1e-9 < self.weights.max() * np.abs(self.observed).max() < 1e9
-        )
+        sizes = [magnitude(array) for array in arrays]
+        return all(1e-9 < size < 1e9 for size in (*sizes, math.prod(sizes)))
+
+    @cached_property
+    def symmetric(self) -> bool:
+        """Whether this is the squared loss on a whole matrix, with symmetric observations and weights."""
+        size, (spec, *arrays, listed) = self.shape[0], self.data(self.observed.dtype.type)
+        if not isinstance(self.operator, Identity) or listed or spec[0] != "squared" or size != self.shape[1]:
+            return False
+        squares = [array.reshape(size, size) for array in arrays if isinstance(array, np.ndarray)]
+
+        def mirrored(rows: slice) -> bool:
+            return all(np.array_equal(M[: rows.stop, rows], M[rows, : rows.stop].T) for M in squares)
+
+        return all(in_pieces(mirrored, size, size))
 
     def at(self, U: Array, V: Array) -> CellEvaluation:
         return CellEvaluation(self, U, V)
@@ -94,12 +116,23 @@ class CellEvaluation(Evaluation):
         residuals = f.operator.products(self.U, self.V) - f.observed
         return f.operator.restore(residuals if f.weights is None else np.where(f.weights > 0, residuals, 0))
 
+    def _triangle(self, A: Array, B: Array) -> Dense | None:
+        """The layout, if everything is symmetric, so that one triangle of the cells is enough."""
+        mirrored = A is B and self.U is self.V and self.function.symmetric
+        return self._layout if mirrored and isinstance(self._layout, kernels.cells.Dense) else None
+
     def hessian_vector(self, A: Array, B: Array) -> tuple[Array, Array]:
+        if triangle := self._triangle(A, B):
+            half = np.empty_like(A)
+            triangle.symmetric_hessian_vector(*self._at[:2], A, half, thread_count())
+            return half, half.copy()
         out = self._like_factors()
         self._layout.hessian_vector(*self._at, *self.orient(A, B), *self.orient(*out), thread_count())
         return out
 
     def hessian_form(self, A: Array, B: Array) -> float:
+        if triangle := self._triangle(A, B):
+            return triangle.symmetric_hessian_form(*self._at[:2], A, thread_count())
         return self._layout.hessian_form(*self._at, *self.orient(A, B), thread_count())
 
     def curvature(self, L: Array, R: Array) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from .._checks import Array, place, real_matrix
 from .._memory import require_memory
 from .._native import kernels, thread_count
+from .._native._pieces import copied, extremes, picked, places_among
 from ._adjoint import Adjoint
 from ._base import Operator
 
@@ -74,11 +75,23 @@ class Entries(Cells):
         )
         self._order: Array = np.empty(self.size, np.int32 if self.size < 2**31 else np.int64)
         long, short = self.orient(rows, cols)
-        self.layout = kernels.cells.Sparse(max(self.shape), min(self.shape), long, short, self._order)
+        self.layout = kernels.cells.Sparse(
+            max(self.shape), min(self.shape), long, short, self._order, thread_count()
+        )
+
+    def subset(self, mask: Array) -> Entries:
+        """The operator of the measurements where `mask` is true, without another sort."""
+        places = self.arrange(places_among(mask, self._order.dtype))
+        keep, subset = places >= 0, Entries.__new__(Entries)
+        order = picked(places, keep)
+        vars(subset).update(
+            vars(self), size=len(order), _order=order, layout=self.layout.subset(keep, thread_count())
+        )
+        return subset
 
     def first_repeat(self) -> tuple[int, int] | None:
         """The positions of two measurements of one cell, if there are any."""
-        k = self.layout.first_repeat()
+        k = self.layout.first_repeat(thread_count())
         return None if k < 0 else (int(self._order[k - 1]), int(self._order[k]))
 
     def sorted_cells(self) -> tuple[Array, Array]:
@@ -87,10 +100,7 @@ class Entries(Cells):
         return self.orient(long, self.layout.columns)
 
     def arrange(self, values: Array) -> Array:
-        out = np.empty(self.size, values.dtype)
-        for k in range(0, self.size, 2**20):  # in pieces, because indexing widens the positions to 64 bits
-            out[k : k + 2**20] = values[self._order[k : k + 2**20]]
-        return out
+        return picked(values, self._order)
 
     def restore(self, values: Array) -> Array:
         out = np.empty_like(values)
@@ -126,7 +136,7 @@ class Identity(Cells):
 
     def arrange(self, values: Array) -> Array:
         matrix = values.reshape(self.shape)
-        return self.orient(matrix, matrix.T)[0].flatten()
+        return copied(self.orient(matrix, matrix.T)[0]).ravel()
 
     def restore(self, values: Array) -> Array:
         matrix = values.reshape(self.layout.rows, self.layout.cols)
@@ -188,7 +198,8 @@ def _indices(values: Any, name: str, size: int) -> Array:
     array = np.asarray(values)
     if array.ndim != 1 or (array.dtype.kind not in "iu" and array.size):
         raise TypeError(f"{name} must be a vector of integers, not {array.dtype} of shape {array.shape}.")
-    if array.size and (array.min() < 0 or array.max() >= size):
+    low, high = extremes(array)
+    if low < 0 or high >= size:
         outside = (array < 0) | (array >= size)
         raise ValueError(f"{name}{place(outside)} is {array[outside][0]}, outside the range 0 to {size - 1}.")
     return np.require(array, np.int32, ["C", "A"])

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array, magnitude, real_array
+from .._checks import Array, real_array
+from .._native._pieces import magnitude
 from .._memory import require_memory
 
 

@@ -1,0 +1,74 @@
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from bmfast._native import _pieces, _tall, thread_count, using_threads
+from bmfast._native._pieces import copied, extremes, in_pieces, magnitude, picked, places_among
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(_pieces, "_PIECE", 16)
+
+
+@pytest.mark.parametrize("threads", [1, 3, 64])
+@pytest.mark.parametrize("count", [0, 1, 16, 17, 5000])
+def test_each_operation_is_numpys(threads, count):
+    rng = np.random.default_rng(0)
+    values, mask, table = rng.normal(size=count), rng.random(count) < 0.4, rng.random((3, count))
+    positions = rng.permutation(count).astype(np.int32)
+    with using_threads(threads):
+        np.testing.assert_array_equal(picked(values, mask), values[mask])
+        np.testing.assert_array_equal(picked(values, positions), values[positions])
+        np.testing.assert_array_equal(places_among(mask, np.int32), np.where(mask, mask.cumsum() - 1, -1))
+        np.testing.assert_array_equal(copied(table.T, np.float32), table.T.astype(np.float32))
+        assert extremes(values) == (values.min(initial=np.inf), values.max(initial=-np.inf))
+        assert magnitude(values) == np.abs(values).max(initial=0)
+        assert np.isnan(magnitude(np.append(values, np.nan)))
+        F, T = table.T + 1j, rng.random((3, 5))
+        np.testing.assert_allclose(_tall.times(F, T), F @ T)
+        np.testing.assert_allclose(_tall.gram(F), F.conj().T @ F)
+        np.testing.assert_allclose(_tall.gram(F, F @ T, values), F.conj().T * values @ F @ T, atol=1e-9)
+
+
+def test_the_bits_do_not_depend_on_the_threads():
+    def bits(threads):
+        with using_threads(threads):
+            return _tall.gram(np.random.default_rng(0).random((999, 4))).tobytes()
+
+    assert bits(1) == bits(5)
+
+
+def test_workers_keep_the_callers_settings_and_pass_on_errors():
+    def work(piece):
+        if piece.start == 1600:
+            raise KeyError(piece.start)
+        return threading.get_ident(), (thread_count(), np.geterr()["divide"])
+
+    with using_threads(2), np.errstate(divide="ignore"):
+        threads, settings = zip(*in_pieces(work, 1600), strict=True)
+        assert (len(set(threads)), set(settings)) == (2, {(1, "ignore")})
+        with pytest.raises(KeyError, match="1600"):
+            in_pieces(work, 1601)
+        assert thread_count() == 2
+
+
+AFTER_THE_MAIN_THREAD = """
+import threading
+from bmfast._native import _pieces, using_threads
+
+def count():
+    threading.main_thread().join()
+    with using_threads(2):
+        print(sum(_pieces.in_pieces(lambda piece: piece.stop - piece.start, 10**6)))
+
+threading.Thread(target=count).start()
+"""
+
+
+def test_a_users_thread_may_outlive_the_main_one():
+    run = subprocess.run([sys.executable, "-c", AFTER_THE_MAIN_THREAD], capture_output=True, text=True)
+    assert run.stdout.split() == ["1000000"], run.stderr
