@@ -42,8 +42,10 @@ def by_rows(team, cols, loss):
     part = bm.Objective(
         bm.operators.Entries(*seen[own].nonzero(), shape), y > 1 if loss == "logistic" else y, loss=loss
     )
-    rows = Side(shape[0], penalties, ridge=2.0, team=team)
-    sides = Pair(rows, Side(cols, ridge=2.0), intercept_ridge=1.0)
+    features = np.zeros((shape[0], 2))
+    features[: own.sum()] = 0.1 * X[own, :2]
+    rows = Side(shape[0], penalties, features, 2.0, team)
+    sides = Pair(rows, Side(cols, features=0.1 * X[:2].T, ridge=2.0), intercept_ridge=1.0)
     program = Program(Shared(part, team, by_rows=True), sides, 5.0 if loss == "logistic" else 15.0)
     with open_session(Settings(tol=TOL), team) as session:
         return run(program, session)

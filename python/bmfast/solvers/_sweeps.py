@@ -68,27 +68,36 @@ class Sweeps:
         if self.short_offsets:
             self.short_free[rank + 1], self.short_penalty[:, rank + 1] = 1, self.short_offsets.weights
 
-    def _short_pull(self, V: Array) -> tuple[Array, float]:
-        """The gradient of the shorter side's penalty, and its value."""
-        if not self.short_offsets:
-            pull = self.short_penalty * V
-            return pull, float(np.einsum("ij,ij->i", pull, V).sum(dtype=float)) / 2
-        own, place = V.copy(), slice(self.rank + 1, self.rank + 2)
-        own[:, place] -= self.center
-        coefficients = self.short_offsets.coefficients(own[:, place])
-        own[:, place] -= self.short_offsets.features @ coefficients
-        pull = self.short_penalty * own
-        prior = float(self.short_offsets.priors @ coefficients[:, 0] ** 2)
-        return pull, (float(np.einsum("ij,ij->i", pull, own).sum(dtype=float)) + prior) / 2
+    def _centres(self, block: Array, side: int) -> tuple[Array, float]:
+        """What the features predict of the longer side's rows (0) or the shorter's (1), and what that costs.
+
+        A step holds these centres fixed, and they follow the rows in the next sweep. A step of their own did
+        not pay: its curvature is hard to estimate, and it needs another pass over the cells.
+        """
+        ridge, offsets = ((self.long, self.long_offsets), (self.short, self.short_offsets))[side]
+        centres, cost, place = np.zeros_like(block), 0.0, self.rank + side
+        if ridge.has_features:
+            A = ridge.coefficients(block)
+            np.matmul(ridge.features, A, out=centres)
+            cost += self.lam * float(((A * A) @ self.per_column[0]).sum())
+        if offsets:
+            center = self.center * side
+            a = offsets.coefficients(block[:, place, None] - center)[:, 0]
+            centres[:, place] = center + offsets.features @ a
+            cost += float(offsets.priors @ (a * a))
+        return centres, cost / 2
 
     def sweep(self, momentum: float) -> tuple[float, float, bool]:
         """Update U, then V. Returns the value in between, the decrement, and whether momentum overshot."""
         V = self.V + momentum * (self.V - self.V_before)
         self.per_column[2] = self.short_mass @ (V * V) / (self.short_mass.sum() or 1)
         GtU, team = np.empty_like(V), self.team
+        centres, cost = None, 0.0
+        if self.long.has_features:
+            centres, cost = self._centres(self.U + momentum * (self.U - self.U_before), 0)
         totals = self.layout.update_rows(
             self.data, self.per_row, self.per_column, momentum, self.U, self.U_before, V, GtU,
-            self.long_mass, self.kept, thread_count(),
+            self.long_mass, self.kept, thread_count(), centres,
         )  # fmt: skip
         self.U, self.U_before = self.U_before, self.U
         self.GtU, self.V_seen = team.sum(GtU), V
@@ -97,8 +106,10 @@ class Sweeps:
             mass = team.sum(float(self.long_mass.sum()))
             self.long_profile = team.sum(self.long_mass @ (self.U * self.U)) / (mass or 1)
 
-        pull, short_cost = self._short_pull(V)
-        penalty += short_cost
+        centres, short_cost = self._centres(V, 1)
+        own = np.subtract(V, centres, out=centres)
+        pull = self.short_penalty * own
+        penalty += cost + short_cost + float(np.einsum("ij,ij->i", pull, own).sum(dtype=float)) / 2
         gradient = (self.GtU + pull) * self.short_free
         diagonal = self.short_mass[:, None] * self.long_profile + self.short_penalty
         step = np.divide(gradient, diagonal, out=np.zeros_like(V), where=diagonal > 0)
@@ -143,10 +154,11 @@ class Sweeps:
 
     def _tame_momentum(self, sizes: Array, V_seen: Array, project: bool) -> None:
         """Stop faint terms whose motion a new gauge has magnified. `project` also stops idle motion."""
-        rank, long, short = self.rank, self.long.weights, self.short.weights
+        rank, long, short = self.rank, self.long, self.short
         dU, dV, step = self.U - self.U_before, self.V - self.V_before, self.V - V_seen
-        weighted = dU if self.long.is_plain else long[:, None] * dU
-        speeds = self.team.sum(np.einsum("ij,ij->j", weighted, dU)) + short @ (dV * dV + step * step)
+        weighted = dU if long.is_plain else long.pull(dU)
+        speeds = self.team.sum(np.einsum("ij,ij->j", weighted, dU))
+        speeds += sum(np.einsum("ij,ij->j", short.pull(motion), motion) for motion in (dV, step))
         wild = np.flatnonzero(speeds[:rank] > _WILD * sizes)
         self.V[:, wild] = V_seen[:, wild]
         self.U_before[:, wild], self.V_before[:, wild] = self.U[:, wild], self.V[:, wild]
@@ -154,7 +166,7 @@ class Sweeps:
             return
         # Motion along (U E, -V E') leaves X as it is, so nothing damps it.
         weighted[:, wild] = dV[:, wild] = 0
-        along = self.team.sum(self.U.T @ weighted) - (short[:, None] * dV).T @ self.V
+        along = self.team.sum(self.U.T @ weighted) - short.pull(dV).T @ self.V
         E = np.zeros_like(along)
         E[:rank, :rank] = along[:rank, :rank] / (sizes + sizes[:, None])
         self.U_before += self.U @ E
