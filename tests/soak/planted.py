@@ -77,7 +77,7 @@ def level(A, z, live, rank, roots, psd, height):
     """Move z until -A'z, scaled by `roots`, has at least `rank` values at `height` and none above."""
     n, m = map(len, roots)
     for _ in range(25):
-        G = -(A.T @ z).reshape(n, m) / np.outer(*roots)
+        G = -roots[0].T @ (A.T @ z).reshape(n, m) @ roots[1]
         if psd:
             values, P = np.linalg.eigh((G + G.T) / 2)
             values, P, Q = values[::-1], P[:, ::-1], P[:, ::-1]
@@ -85,7 +85,7 @@ def level(A, z, live, rank, roots, psd, height):
             P, values, Qt = np.linalg.svd(G, full_matrices=False)
             Q = Qt.T
         k = max(rank, np.count_nonzero(values > height))
-        P, Q = P[:, :k] / roots[0][:, None], Q[:, :k] / roots[1][:, None]
+        P, Q = roots[0] @ P[:, :k], roots[1] @ Q[:, :k]
         if np.abs(values[:k] - height).max(initial=0) <= 1e-14 * np.abs(values).max():
             return z, P[:, :rank], Q[:, :rank]
         slopes = (A @ np.kron(P, Q)).reshape(len(z), k, k) * live[:, None, None]
@@ -99,7 +99,7 @@ def multipliers(rng, A, live, roots, psd, height):
     n, m = map(len, roots)
     for rank in range(rng.integers(min(n, m, 6) + 1), -1, -1):
         z = rng.standard_normal(len(live)) * live
-        values = np.linalg.svd((A.T @ z).reshape(n, m) / np.outer(*roots), compute_uv=False)
+        values = np.linalg.svd(roots[0].T @ (A.T @ z).reshape(n, m) @ roots[1], compute_uv=False)
         z /= (values[rank - 1] if rank else values[0] * rng.uniform(0.9, 2)) or 1
         found = level(A, z, live, rank, roots, psd, height) if height or psd else None
         if found and 1e-3 < np.abs(found[0]).max() < 1e3:
@@ -137,11 +137,17 @@ def plant(seed):
     operator, A = measurements(rng, kind, n, m)
     count, weighting = A.shape[0], pick(rng, ["none", "none", "uneven", "some_zero", "fitted"])
     live = (rng.random(count) < 0.8) | (weighting != "some_zero")
-    extra = pick(rng, ["", "penalties", "offsets", "both"]) if on_cells and not psd else ""
-    penalties = rng.lognormal(0, 0.7, n + m) if extra in ("penalties", "both") else np.ones(n + m)
-    z, P, Q, lam = multipliers(
-        rng, A, live, np.split(np.sqrt(penalties), [n]), psd, float(rng.random() < 0.85)
-    )
+    extra = pick(rng, ["", "penalties", "offsets", "both", "features"]) if on_cells and not psd else ""
+    penalties = rng.lognormal(0, 0.7, n + m) if extra in ("penalties", "both", "features") else np.ones(n + m)
+    features = [None, None]
+    if extra == "features":
+        features = [rng.lognormal(-1, 1) * rng.standard_normal((side, rng.integers(4))) for side in (n, m)]
+    # The penalty is the nuclear norm of Z, where X = roots[0] Z roots[1]'.
+    roots = [
+        np.linalg.cholesky(np.diag(1 / d) + (0 if F is None else F @ F.T))
+        for d, F in zip(np.split(penalties, [n]), features, strict=True)
+    ]
+    z, P, Q, lam = multipliers(rng, A, live, roots, psd, float(rng.random() < 0.85))
     weighting = "none" if weighting == "fitted" and not z.any() else weighting
 
     linked = loss in ("logistic", "poisson")
@@ -181,7 +187,7 @@ def plant(seed):
     def objective(W):
         terms = W if ridge is None else W[:, :-1]
         X = terms[:n] @ terms[-m:].T
-        total = lam * np.linalg.norm(X * np.outer(*np.split(np.sqrt(penalties), [n])), "nuc")
+        total = lam * np.linalg.norm(np.linalg.solve(roots[1], np.linalg.solve(roots[0], X).T), "nuc")
         if ridge is None:
             return total + misfit(X)
         own, carried = W[:, -1].copy(), ridge[carrier]
@@ -201,7 +207,7 @@ def plant(seed):
     if extra:
         ridges = (None, None) if ridge is None else np.split(share * ridge, [n])
         sides = (
-            Side(*each) for each in zip((n, m), np.split(penalties, [n]), (None, None), ridges, strict=True)
+            Side(*each) for each in zip((n, m), np.split(penalties, [n]), features, ridges, strict=True)
         )
         intercept = {} if ridge is None else {"intercept_ridge": share * pull, "center": center}
         problem = as_problem(Program(f, Pair(*sides, **intercept), lam, trace_bound=bound))
