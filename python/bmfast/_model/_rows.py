@@ -12,7 +12,7 @@ from .._program._factors import triangular_root
 from ..losses._base import Loss, Outside
 
 # Of a row's mean curvature. It holds still the directions that the row's cells leave free.
-_DAMPING = 1e-11
+DAMPING = 1e-11
 _NEWTON_STEPS, _HALVINGS = 100, 60
 _CONVERGED = 1e-14  # the fall in value that a step promises, over the value
 _NARROWEST = 1e-7  # a kink is rounded off within this share of the row's largest residual
@@ -56,7 +56,7 @@ class Design:
                 packed += ((basis * penalties[rows, None]) @ basis.T)[:, left, right].T
             x = np.zeros((self.size, packed.shape[1])) if start is None else self._root @ start[rows].T
             decrement += kernels.cholesky.newton_steps(
-                packed, shared, basis @ pulls[rows].T, _DAMPING, x, thread_count()
+                packed, shared, basis @ pulls[rows].T, DAMPING, x, thread_count()
             )
             found[rows] = x.T @ basis
         return found, decrement

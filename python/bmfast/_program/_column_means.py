@@ -10,10 +10,10 @@ from ._pair import Pair, Side
 
 
 class ColumnMeans(Pair):
-    """The columns' offsets are the means. `weighted` is the weights times the data."""
+    """The columns' offsets are the means. The values are finite even where they have no weight."""
 
-    def __init__(self, weights: Array, weighted: Array) -> None:
-        self.weights, self.weighted, self.sums = weights, weighted, weighted.sum(axis=0)
+    def __init__(self, values: Array, weights: Array) -> None:
+        self.values, self.weights, self.sums = values, weights, np.einsum("ij,ij->j", weights, values)
         self.row_mass, self.col_mass = weights.sum(axis=1), weights.sum(axis=0)
         self.row_counts, self.col_counts = (np.count_nonzero(weights, axis=axis) for axis in (1, 0))
         self.row_share = (self.row_mass > 0) / np.count_nonzero(self.row_mass)

@@ -29,7 +29,7 @@ def choose_lam(values: Array, weights: Array, psd: bool, session: Session) -> tu
         predicted = table.model(solution).at(rows, cols)
         return float(np.mean(np.abs(predicted - held_values) / error_bars))
 
-    lam, first = rank_zero(table.at(np.abs(table.weighted).max() / 100 or 1.0), session)
+    lam, first = rank_zero(table.at(np.abs(table.weights * table.values).max() / 100 or 1.0), session)
     path, best = follow(table.at, error, [Step(lam, 0, error(first))], first.factor, len(rows), session)
     if session.limit():
         warn("The search for lam was cut short, so lam may be too large. Any certificate is for that lam.")

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._checks import Array
-from ..._model._rows import Design
+from ..._model._rows import DAMPING
+from ..._native import kernels, thread_count
 from ..._program import Program
 from ..._program._column_means import ColumnMeans
-from ..._program._factors import balancing, triangular_root
+from ..._program._factors import balancing, inner, triangular_root
 from ...solvers import Alternating
 from ...solvers._base import Goal, Outcome, Solver, Stall, momentum
 
@@ -20,55 +21,57 @@ _PATIENCE = 20  # sweeps without a lower value or a smaller step that count as a
 
 @dataclass(frozen=True, kw_only=True)
 class RowSolves(Solver):
-    """For the sides `ColumnMeans`. Below, `columns` is V with the mean as its last column."""
+    """For the sides `ColumnMeans`. Below, `rows` is [U 1] and `columns` is [V mean]."""
 
     def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
         sides, lam, rank = program.sides, program.lam, program.sides.rank(factor)
         assert isinstance(sides, ColumnMeans)
         if rank > _HIGHEST_RANK:
             return Alternating().improve(program, factor, goal)
-        U, columns = sides.halves(factor)
-        U = sides.terms(U)
+        rows, columns = (half.copy() for half in sides.halves(factor))
         if not lam:  # a row or a column with too few cells to fix it gets the least fit, not the start's
-            U = U * (sides.row_counts >= rank)[:, None]
-            columns = columns * (sides.col_counts > rank)[:, None]
+            rows[sides.row_counts < rank] = columns[sides.col_counts <= rank] = 0
+        rows[:, -1] = 1
         before, iteration, streak, stall, previous = columns, 0, 0, Stall(_PATIENCE), np.inf
         while True:
-            moved, solved, decrement = _sweep(sides, lam, U, columns + momentum(streak) * (columns - before))
-            moved, solved, kept = _tidied(sides, moved, solved, columns)
-            value = program.at(_stacked(moved, solved)).objective
+            moved, solved, kept = rows.copy(), columns + momentum(streak) * (columns - before), columns
+            value, decrement = _sweep(sides, lam, moved, solved)
+            if lam:
+                moved, solved, kept, saving = _balanced(sides, moved, solved, columns)
+                value -= lam * saving
             iteration += 1
             if streak and not value <= previous:
                 streak = 0
                 continue
             accuracy = goal.measure(decrement, value)
             stall.record(value, accuracy, _NOISE * value)
-            U, columns, before, previous, streak = moved, solved, kept, value, streak + 1
+            rows, columns, before, previous, streak = moved, solved, kept, value, streak + 1
             stalled = bool(stall) or (accuracy < _ROUNDING and not lam)
             if stalled or goal.ends(accuracy, value, iteration):
-                return Outcome(_stacked(U, columns), accuracy, iteration, stalled=stalled)
+                rows[:, -1] = 0
+                return Outcome(np.vstack([rows, columns]), accuracy, iteration, stalled=stalled)
 
 
-def _sweep(sides: ColumnMeans, lam: float, U: Array, columns: Array) -> tuple[Array, Array, float]:
-    """The best U for these columns, then the best columns for that U, and the decrement between the two."""
-    V, weights, penalty = columns[:, :-1], sides.weights, np.full(U.shape[1], lam)
-    pulls = sides.weighted @ V - weights @ (columns[:, -1:] * V)
-    U, _ = Design(V, penalty, sides.col_mass / len(U)).least_squares(weights, pulls, U)
-    design = np.column_stack([U, np.ones(len(U))])
-    pulls, mass = sides.weighted.T @ design, sides.row_mass / len(V)
-    solved, decrement = Design(design, np.append(penalty, 0), mass).least_squares(weights.T, pulls, columns)
-    return U, solved, decrement
+def _sweep(sides: ColumnMeans, lam: float, rows: Array, columns: Array) -> tuple[float, float]:
+    """Solve for the rows and then the columns, in place. Returns the value, and the columns' decrement."""
+    solve, table = kernels.regressions.solve, (sides.values, sides.weights)
+    U, penalty, threads = rows[:, :-1], np.full(rows.shape[1], lam, float), thread_count()
+    penalty[-1] = 0
+    solve(*table, False, columns, sides.col_mass / len(rows), penalty[:-1], DAMPING, rows, threads)
+    squares, fall = solve(
+        *table, True, rows, sides.row_mass / len(columns), penalty, DAMPING, columns, threads
+    )
+    return max(squares - fall, 0) / 2 + (lam and lam * inner(U, U) / 2), fall
 
 
-def _tidied(sides: ColumnMeans, U: Array, columns: Array, earlier: Array) -> tuple[Array, Array, Array]:
-    """The same fit with centred scores and balanced factors, and `earlier` in the same basis."""
-    share = sides.row_share
-    shift = share @ U
+def _balanced(
+    sides: ColumnMeans, rows: Array, columns: Array, earlier: Array
+) -> tuple[Array, Array, Array, float]:
+    """The same fit with centred scores and balanced factors, `earlier` in that basis, and the trace saved."""
+    U, V, share = rows[:, :-1], columns[:, :-1], sides.row_share
+    trace, shift = (inner(U, U) + inner(V, V)) / 2, share @ U
     U = U - np.outer(share > 0, shift)
-    Tu, Tv, _ = balancing(triangular_root(U), triangular_root(columns[:, :-1]))
-    change = np.block([[Tv, shift[:, None]], [np.zeros(Tv.shape[1]), 1]])
-    return U @ Tu, columns @ change, earlier @ change
-
-
-def _stacked(U: Array, columns: Array) -> Array:
-    return np.vstack([np.column_stack([U, np.zeros(len(U))]), columns])
+    Tu, Tv, sizes = balancing(triangular_root(U), triangular_root(V))
+    change = np.eye(len(Tv) + 1, len(sizes) + 1, len(sizes) - len(Tv))
+    change[:-1, :-1], change[:-1, -1] = Tv, shift
+    return np.column_stack([U @ Tu, rows[:, -1]]), columns @ change, earlier @ change, trace - sizes.sum()

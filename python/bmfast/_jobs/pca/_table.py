@@ -5,6 +5,7 @@ import numpy as np
 from ..._checks import Array
 from ..._engine import Solution
 from ..._model._model import Model
+from ..._native._pieces import filled
 from ..._program import Objective, Pair, Program, Sides, Tied
 from ..._program._column_means import ColumnMeans
 from ..._program._program import FLOOR_SHARE
@@ -18,16 +19,17 @@ class Table:
     """The data less `center`, which is the columns' weighted means, or 0 for a PSD matrix."""
 
     def __init__(self, values: Array, weights: Array, *, psd: bool) -> None:
-        self.weights, self.psd, self.col_mass = weights, psd, weights.sum(axis=0)
+        self.weights, self.psd, self.col_mass = np.ascontiguousarray(weights), psd, weights.sum(axis=0)
         self.center = np.zeros(values.shape[1])
         if not psd:
             sums = np.einsum("ij,ij->j", weights, values)
             np.divide(sums, self.col_mass, out=self.center, where=self.col_mass > 0)
-        self.values = np.where(weights > 0, values - self.center, 0.0)
-        self.weighted = weights * self.values
+        self.values = filled(
+            np.empty(values.shape), lambda k: np.where(weights[k] > 0, values[k] - self.center, 0)
+        )
         self.row_mass = weights.sum(axis=1)
         self.f = Objective(Identity(values.shape), self.values, weights=weights)
-        self.sides: Sides = Tied(len(values)) if psd else ColumnMeans(weights, self.weighted)
+        self.sides: Sides = Tied(len(values)) if psd else ColumnMeans(self.values, self.weights)
 
     def at(self, lam: float) -> Program:
         return Program(self.f, self.sides, lam, floor=None if self.psd else self._floor())
@@ -43,7 +45,7 @@ class Table:
 
     def _floor(self) -> float:
         """From a typical column, or fitting one of far larger units would pass for an exact fit of all."""
-        each = np.einsum("ij,ij->j", self.weighted, self.values) / 2
+        each = np.einsum("ij,ij,ij->j", self.weights, self.values, self.values) / 2
         if not each.any():
             return 0.0
         typical = len(each) * np.quantile(each[each > 0], _TYPICAL_COLUMN, method="lower")

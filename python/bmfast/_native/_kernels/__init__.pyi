@@ -5,6 +5,7 @@ from . import losses as losses
 from . import maxcut as maxcut
 from . import pauli as pauli
 from . import ranking as ranking
+from . import regressions as regressions
 from . import sensing as sensing
 from . import sparse_cholesky as sparse_cholesky
 
