@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ._objects import native
+
 Array = np.ndarray[Any, Any]
 
 _LONGEST_SIDE = 2**31 - 1  # the kernels index rows and columns with 32 bits
@@ -22,7 +24,7 @@ def real_array(values: Any, name: str, *, finite: bool = True, dtype: Any = np.f
     """`values` as a C-contiguous array, copied only if need be."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name}{place(np.ma.getmaskarray(values))} is masked, but a number is needed.")
-    array = np.asarray(values)
+    array = np.asarray(native(values))
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}.")
     array = np.require(array, dtype, ["C", "A"])

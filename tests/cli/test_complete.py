@@ -123,7 +123,7 @@ def test_weights_in_every_form(run, tables):
         facts = json.loads(run(f"complete {files} --weights {source} --lam 2 --json").stdout)
         assert facts["objective"] == pytest.approx(expected, rel=2e-4)
     (-weights).to_csv("w.csv")
-    assert "has the weight -" in run("complete wide.csv --weights w.csv", code=1).stderr
+    assert run("complete wide.csv --weights w.csv", code=1).stderr.startswith("Error: w.csv: ")
 
 
 def test_a_full_disk_leaves_the_earlier_file(run, tables, monkeypatch):

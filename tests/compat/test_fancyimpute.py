@@ -132,6 +132,7 @@ def test_least_nuclear_norm_agrees_with_cvxpy(options):
 
 
 @pytest.mark.parametrize("kind", IMPUTERS)
+@pytest.mark.filterwarnings("ignore:Nothing is observed")
 def test_input_and_output_conventions(kind, capsys):
     X = sample(12, 6)[1].round()
     X[3] = np.nan
@@ -151,6 +152,7 @@ def test_input_and_output_conventions(kind, capsys):
 
 @pytest.mark.parametrize("kind", IMPUTERS)
 @pytest.mark.parametrize("X", [[[0, np.nan], [0, 0]], [[1, np.nan, 2]], [[1], [np.nan]]])
+@pytest.mark.filterwarnings("ignore:Nothing is observed")
 def test_a_gap_that_nothing_informs_is_zero(kind, X):
     np.testing.assert_allclose(kind().fit_transform(X), np.nan_to_num(X), atol=1e-2)
 
@@ -179,6 +181,7 @@ def test_no_gap_warns_and_changes_nothing(kind):
         (BiScaler(), [[1, np.nan], [2, np.nan]], ValueError, "1 columns have no observed values"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Nothing is observed")
 def test_bad_input_is_named(imputer, X, error, message):
     with pytest.raises(error, match=message):
         imputer.fit_transform(X)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._objects import native
 from ._cells import Cells
 from ._errors import ObservationError
 from ._labels import UNKNOWN, Labels, number, show
@@ -17,7 +18,7 @@ def as_numbers(data: Any, what: str) -> np.ndarray:
     if np.ma.isMaskedArray(data):
         return np.where(np.ma.getmaskarray(data), np.nan, as_numbers(data.data, what))
     try:
-        array = np.asarray(data)
+        array = np.asarray(native(data))
     except ValueError as error:
         raise ValueError(f"The rows of {what} differ in length. Pad the short ones with NaN.") from error
     if array.dtype.kind in "biuf":
@@ -80,6 +81,7 @@ def from_sparse(matrix: Any) -> Cells:
 
 
 def from_triples(rows: Any, cols: Any, values: Any) -> Cells:
+    rows, cols, values = map(native, (rows, cols, values))
     for name, part in (("rows", rows), ("cols", cols), ("values", values)):
         if isinstance(part, str) or getattr(part, "ndim", int(isinstance(part, Sequence))) != 1:
             raise ValueError(

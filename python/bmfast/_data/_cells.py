@@ -204,7 +204,8 @@ class Cells:
         if count := np.count_nonzero(wrong):
             first, numbers = np.argmax(wrong), self.values if numbers is None else numbers
             others = f" (the first of {count:,} such cells)" if count > 1 else ""
-            raise self.error([first], f"has the {noun} {numbers[first]:g}{others}", advice)
+            error = self.error([first], f"has the {noun} {numbers[first]:g}{others}", advice)
+            raise ObservationError(error.cause, advice, error.positions, in_weights=noun == "weight")
 
     def refuse_huge(self) -> None:
         """Raise for a value that is infinite, or too large to work with."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._objects import native
 from .._storage._schema import stored
 from .._warnings import warn
 from . import _arrays, _frames, _weights
@@ -41,7 +42,7 @@ def read(
     data: Any, *, weights: Any = None, columns: Any = None, layout: str | None = None
 ) -> tuple[Cells, Form]:
     """The listed cells of the data, not yet checked."""
-    data = _unwrapped(data)
+    data = native(data)
     if columns is not None and layout == "wide":
         raise ValueError(
             'columns= names the columns of a long table, so it cannot be combined with layout="wide".'
@@ -65,7 +66,7 @@ def read(
 
 def read_new(data: Any, fitted: Labels, form: Form, weights: Any = None) -> tuple[Cells, Form]:
     """The listed cells of rows that the fit never saw, in the fit's columns."""
-    data = _unwrapped(data)
+    data = native(data)
     is_frame, names = _is_pandas(data, dimensions=2), form.long_columns
     is_long = is_frame and names is not None and all(name in data.columns for name in names)
     if is_long and weights is None and form.weights_column in data.columns:
@@ -147,11 +148,6 @@ def _long_table(data: Any, columns: Any) -> tuple[Any, tuple[Any, ...]]:
             'Name them like this: columns=("user", "film", "rating").'
         )
     return frame, names
-
-
-def _unwrapped(data: Any) -> Any:
-    """Another library's table (Polars, Arrow) as pandas', so that its labels and checks are not lost."""
-    return data.to_pandas() if hasattr(type(data), "to_pandas") else data
 
 
 def _is_pandas(data: Any, *, dimensions: int) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._objects import native
 from .._storage._schema import stored
 from ._chunks import chunks
 
@@ -59,6 +60,7 @@ class Labels:
 
     def asked(self, labels: Any) -> tuple[Any, tuple[int, ...]]:
         """One label, or a collection of them, as a flat sequence and the shape that it had."""
+        labels = native(labels)
         if getattr(labels, "ndim", 1) != 1 or (self.by_position and isinstance(labels, list | tuple)):
             array = np.asarray(labels)
             return array.ravel(), array.shape

@@ -10,6 +10,7 @@ from scipy import sparse
 from .._checks import LARGEST, SMALLEST, Array, refuse_tiny
 from .._memory import require_memory
 from .._native._pieces import magnitude
+from .._objects import native, native_beside
 from .._storage._schema import stored
 from .._warnings import warn
 from ._arrays import as_numbers
@@ -17,6 +18,7 @@ from ._cells import Cells
 from ._errors import ObservationError
 from ._inputs import Form, read, read_new, row_weights
 from ._labels import Labels
+from ._suspects import warn_of_suspect_matrix
 from ._weights import by_label, of_matrix
 
 _BYTES_PER_CELL = 64  # the data and the weights, their copies in the kernels' order, and the residuals
@@ -74,6 +76,11 @@ class Samples:
             self.values[:, order], None if self.weights is None else self.weights[:, order], layout
         )
 
+    def warn_of_suspects(self) -> bool:
+        """Warn of unconnected blocks and of a code for a gap, and say whether there is such a code."""
+        seen = None if self.weights is None else self.weights > 0
+        return warn_of_suspect_matrix(self.values, seen, (self.layout.rows, self.layout.cols))
+
     def warn_of_empty(self) -> None:
         if self.weights is None:
             return
@@ -88,14 +95,14 @@ def read_samples(
     """Data to fit or, given the layout of a fit, new rows in its columns."""
     if weights is not None and sigma is not None:
         raise ValueError("Give weights= or sigma=, not both: a weight is 1 / sigma^2.")
+    data = native(data)
     if sparse.issparse(data):
         raise TypeError(
             "A sparse matrix does not say whether its unlisted cells are zeros or gaps. Pass a dense array,"
             " with NaN for the gaps."
         )
-    given = weights if sigma is None else sigma
-    is_labelled = hasattr(data, "keys") or hasattr(type(data), "to_pandas")
-    values, given, layout = (_from_table if is_labelled else _from_array)(data, given, fitted)
+    given = native_beside(weights if sigma is None else sigma, data.index if hasattr(data, "iloc") else None)
+    values, given, layout = (_from_table if hasattr(data, "keys") else _from_array)(data, given, fitted)
 
     seen = ~np.isnan(values)
     if given is not None:

@@ -10,6 +10,7 @@ from .._storage._schema import stored
 from .._team import Team
 from .._warnings import warn
 from ..losses._base import Loss
+from ._bounds import bounds_of
 from ._cells import Cells
 from ._chunks import chunks
 from ._scales import Columns
@@ -31,8 +32,9 @@ class Units:
     # One a column, and a last one for unknown columns. None if the columns are not standardised.
     centres: np.ndarray | None = None
     scales: np.ndarray | None = None
-    low: float = -math.inf
-    high: float = math.inf
+    # One for all, or like the centres one per column.
+    low: Any = -math.inf
+    high: Any = math.inf
 
     def targets(self, cells: Cells) -> np.ndarray:
         """The observed values as the loss takes them, once they are known to suit it."""
@@ -50,18 +52,20 @@ class Units:
             return x
         return self.centres[cols] + self.scales[cols] * x
 
-    def clipped(self, values: np.ndarray) -> np.ndarray:
+    def clipped(self, values: np.ndarray, cols: Any) -> np.ndarray:
+        if np.ndim(self.low):
+            return np.clip(values, self.low[cols], self.high[cols])
         is_open = self.low == -math.inf and self.high == math.inf
         return values if is_open else np.clip(values, self.low, self.high)
 
-    def predictions(self, unscaled: np.ndarray) -> np.ndarray:
-        return self.clipped(self.loss.mean(unscaled))
+    def predictions(self, unscaled: np.ndarray, cols: Any) -> np.ndarray:
+        return self.clipped(self.loss.mean(unscaled), cols)
 
 
 def choose_units(
     cells: Cells, loss: Loss, team: Team, *, standardize: bool | None, offsets: bool, clip: Any
 ) -> Units:
-    low, high = _bounds(clip, cells, team)
+    low, high = bounds_of(clip, cells, team)
     can_scale = loss.has_units and not cells.unlisted_zero
     if standardize and not can_scale:
         raise ValueError(
@@ -79,22 +83,6 @@ def choose_units(
     )
     is_signed = team.sum(signs) > 0 and not cells.unlisted_zero
     return Units(loss, negative=-1.0 if is_signed else 0.0, low=low, high=high)
-
-
-def _bounds(clip: Any, cells: Cells, team: Team) -> tuple[float, float]:
-    if clip is None or isinstance(clip, bool | np.bool_):
-        return cells.extremes(team) if clip else (-math.inf, math.inf)
-    try:
-        low, high = [clip] if isinstance(clip, str) else clip
-        low, high = -math.inf if low is None else float(low), math.inf if high is None else float(high)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not low <= high:
-        raise ValueError(
-            f"clip must be True (the observed range) or (low, high) with low <= high, not {clip!r}. "
-            "None leaves one end open."
-        )
-    return low, high
 
 
 def _standardization(cells: Cells, offsets: bool, team: Team) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._objects import native_beside
 from ._arrays import as_numbers, borrowed
 from ._cells import Cells
 from ._frames import WideFrame, column
@@ -13,6 +14,7 @@ from ._labels import UNKNOWN, Labels, describe
 
 def of_lines(weights: Any, cells: Cells, table: Any) -> np.ndarray:
     """For data with one line an observation. `table` is the DataFrame or the values that they came from."""
+    weights = native_beside(weights)
     if isinstance(weights, str) and _is_frame(table):
         weights = column(table, weights)
     if _is_frame(weights):
@@ -30,6 +32,7 @@ def of_lines(weights: Any, cells: Cells, table: Any) -> np.ndarray:
 
 def of_matrix(weights: Any, cells: Cells, wide: WideFrame | None) -> np.ndarray:
     """For data that is a matrix. A single row or column of weights stands for all."""
+    weights = native_beside(weights, cells.row_labels.values)
     if hasattr(weights, "iloc") and not cells.col_labels.by_position:
         weights, wide = by_label(weights, cells.row_labels, cells.col_labels, partial=True), None
     if sparse.issparse(weights) and weights.shape == cells.shape:

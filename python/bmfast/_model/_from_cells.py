@@ -9,6 +9,7 @@ import numpy as np
 from .._checks import refuse_tiny
 from .._data._cells import Cells, cleaned
 from .._data._inputs import Form
+from .._data._suspects import warn_of_blocks, warn_of_gap_code, warn_of_only_ones
 from .._data._units import Units, choose_units
 from .._engine import Session, extended
 from .._native._pieces import magnitude
@@ -52,10 +53,16 @@ def fit_completion(
     _refuse_nothing(cells, weighted, team)
     if part.is_shared:
         cells = cells.remembering(None)  # the fit takes another operator, and needs the room
-    units = choose_units(cells, recipe.loss, team, standardize=standardize, offsets=recipe.offsets, clip=clip)
+    has_code = warn_of_gap_code(cells, zero_is_a_count=not recipe.loss.has_units)
+    # A code for a gap would pass for different units. Shared cells are judged by each process alone.
+    scaling = False if standardize is None and team.max(int(has_code)) else standardize
+    units = choose_units(cells, recipe.loss, team, standardize=scaling, offsets=recipe.offsets, clip=clip)
     own = part.own_cells(replace(cells, values=units.targets(cells), origins=None))
     if recipe.offsets:
         _refuse_one_outcome(own, units, team)
+    if not part.is_shared:
+        warn_of_only_ones(cells)
+        warn_of_blocks(cells)
     cells, start, keeper = replace(cells, origins=None).remembering(None), None, None
     if isinstance(settings.init, Completion):
         start = start_from(settings.init.predictor, cells, units)
@@ -115,7 +122,9 @@ def _refuse_one_outcome(cells: Cells, units: Units, team: Team) -> None:
     """The intercept of such data runs off to infinity, so the program has no optimum."""
     low, high = cells.extremes(team)
     if low == high and np.any(units.loss.falling_side(np.array([low]))):
-        advice = ' If only the ones are listed, pass unlisted="zero".' if low > 0 else ""
+        advice = (
+            ' If only the ones are listed, pass unlisted="zero", or use bm.interactions.' if low > 0 else ""
+        )
         raise ValueError(
             f'Every observed value is {low or units.negative:g}, which leaves loss="{units.loss.name}" '
             f"nothing to tell apart.{advice}"

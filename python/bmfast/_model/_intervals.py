@@ -42,7 +42,9 @@ def intervals(
         spreads = units.loss.error_spread(centres[group])
         ends[:, group] = centres[group] + _quantiles(errors, level)[:, None] * spreads
     ends = units.loss.possible_ends(ends, held_out.observed)
-    low, high = (predictor.blanked(units.clipped(units.unscaled(end, cols)), rows, cols) for end in ends)
+    low, high = (
+        predictor.blanked(units.clipped(units.unscaled(end, cols), cols), rows, cols) for end in ends
+    )
     return low, high
 
 

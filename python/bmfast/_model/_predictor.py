@@ -74,7 +74,7 @@ class Predictor:
 
     def predict(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         unscaled = self.units.unscaled(self.model.at(rows, cols), cols)
-        return self.blanked(self.units.predictions(unscaled), rows, cols)
+        return self.blanked(self.units.predictions(unscaled, cols), rows, cols)
 
     def blanked(self, values: np.ndarray, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """The values, with NaN in the empty rows and columns if the user wants those kept."""
@@ -97,7 +97,7 @@ class Predictor:
             cols = np.arange(n_cols)
             for part in chunks(n_rows, n_cols):
                 rows = np.arange(part.start, part.stop)
-                block = self.units.predictions(self.units.unscaled(self.model.block(rows), cols))
+                block = self.units.predictions(self.units.unscaled(self.model.block(rows), cols), cols)
                 matrix[part] = self.blanked(block, rows[:, None], cols)
         for part in chunks(len(cells)):
             matrix[cells.rows[part], cells.cols[part]] = cells.values[part]

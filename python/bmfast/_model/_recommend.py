@@ -38,7 +38,7 @@ def recommend(predictor: Predictor, rows: Any, n: int, candidates: Any, min_coun
         {
             "row": names.to_flat_index().repeat(listed.sum(axis=1)),
             "column": col_labels.index.to_flat_index()[best[listed]],
-            "score": predictor.units.predictions(scores[listed]),
+            "score": predictor.units.predictions(scores[listed], best[listed]),
         }
     )
 

@@ -8,7 +8,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from .._checks import Array
+from .._data._arrays import as_numbers
 from .._engine import Solution
+from .._objects import native
 
 
 class Transformer(TransformerMixin, BaseEstimator):
@@ -27,6 +29,11 @@ class Transformer(TransformerMixin, BaseEstimator):
     def _checked(self, X: Any, *, reset: bool, copy: bool = False) -> Array:
         if not reset:
             check_is_fitted(self)
+        # scikit-learn would read through a mask. It keeps a Polars table's names by itself.
+        if np.ma.isMaskedArray(X):
+            X = as_numbers(X, "X")
+        elif not hasattr(X, "schema"):
+            X = native(X)
         return validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan", copy=copy)
 
     def _options(self) -> dict[str, Any]:

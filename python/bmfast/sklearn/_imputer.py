@@ -43,7 +43,7 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
         loss: Any = "squared",
         offsets: bool = True,
         count_weighting: float = 0.5,
-        clip: bool | tuple[float | None, float | None] = False,
+        clip: bool | tuple[Any, Any] = False,
         standardize: bool | None = None,
         max_rank: int | None = None,
         tol: float = 1e-4,

@@ -206,7 +206,7 @@ def test_a_huge_sparse_matrix_is_never_densified():
     rng = np.random.default_rng(0)
     rows, cols = np.arange(0, 1_000_000, 500), rng.integers(100_000, size=2000)
     data = sparse.coo_array((rng.normal(size=2000), (rows, cols)), shape=(1_000_000, 100_000))
-    with pytest.warns(UserWarning, match="Nothing is observed in"):
+    with pytest.warns(UserWarning, match="blocks"), pytest.warns(UserWarning, match="Nothing is observed in"):
         fit = bm.complete(data, lam=1e4)
     with pytest.raises(MemoryError, match=r"1,000,000 x 100,000 table needs 800\.0 GB.*predict"):
         fit.filled()

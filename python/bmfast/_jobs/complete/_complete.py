@@ -28,7 +28,7 @@ def complete(
     duplicates: Literal["error", "mean", "first", "last"] = "error",
     unlisted: Literal["missing", "zero"] = "missing",
     empty: Literal["fill", "keep"] = "fill",
-    clip: bool | tuple[float | None, float | None] | None = False,
+    clip: bool | tuple[Any, Any] | None = False,
     standardize: bool | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     comm: Any = None,
@@ -67,6 +67,7 @@ def complete(
         Whether rows and columns with no observation get the offsets, with a warning, or stay NaN.
     clip : bool or (low, high)
         Bounds on the predictions, not on the fit. True takes the observed range, and None leaves an end open.
+        An end may have a bound for each column: an array, or a Series or a dict by label.
     standardize : bool, optional
         Whether to fit each column in units of its own standard deviation. The default does not, and warns if
         the columns seem to have different units.
@@ -114,7 +115,7 @@ def complete(
         if empty == "keep" and unlisted == "zero":
             warn('empty="keep" has no effect with unlisted="zero": a row that lists nothing is all zeros.')
         if team.size > 1:
-            others = duplicates, standardize, clip, checkpoint is None
+            others = duplicates, standardize, repr(clip), checkpoint is None
             _check_shareable(team, recipe, given_lam, unlisted, settings, *others)
 
         cells, form = read(data, weights=weights, columns=columns, layout=layout)

@@ -56,6 +56,7 @@ def robust_pca(
         number_or_auto(scale, "scale", zero=False),
     )
     samples = read_samples(data)
+    samples.warn_of_suspects()
     observed, shape = samples.observed, samples.values.shape
     with open_session(settings) as session:
         lam = given_lam or math.sqrt(observed / min(shape))

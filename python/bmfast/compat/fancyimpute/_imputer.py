@@ -7,7 +7,10 @@ import numpy as np
 import scipy.sparse
 
 from ..._checks import Array, place
+from ..._data._labels import describe
+from ..._data._suspects import warn_of_suspect_matrix
 from ..._engine import Solution
+from ..._objects import native
 from ..._warnings import warn
 
 _FILL_METHODS = ("zero", "mean", "median", "min", "random")
@@ -15,7 +18,7 @@ _FILL_METHODS = ("zero", "mean", "median", "min", "random")
 
 def as_matrix(X: Any) -> Array:
     """A new float matrix with NaN for the gaps. float32 stays float32."""
-    if scipy.sparse.issparse(X):
+    if scipy.sparse.issparse(X := native(X)):
         raise TypeError(
             "X is sparse, but a dense array with NaN is needed. bmfast.complete takes sparse data."
         )
@@ -63,9 +66,19 @@ class Imputer(ABC):
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """A copy of X, as an array, with its NaNs filled in."""
         given, missing = self.prepare_input_data(X)
+        self._warn_of_suspects(given, missing)
         scaled = given if self.normalizer is None else self.normalizer.fit_transform(given.copy())
         filled = self.project_result(self.solve(self.fill(scaled, missing), missing))
         return np.where(missing, filled, given).astype(given.dtype, copy=False)
+
+    def _warn_of_suspects(self, X: Array, missing: Array) -> None:
+        warn_of_suspect_matrix(X, ~missing)
+        for axis, side in ((0, "column"), (1, "row")):
+            if len(empty := np.flatnonzero(missing.all(axis=axis))):
+                warn(
+                    f"Nothing is observed in {describe(side, empty)}, so the model can only fill with 0 or "
+                    "its first guess there. Drop them, or use bmfast.complete, which fits offsets."
+                )
 
     def fit(self, X: Any, y: Any = None) -> NoReturn:
         raise ValueError(

@@ -1,0 +1,121 @@
+"""Data that cannot mean what it says gets one warning with the way out, and honest data gets none."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_breast_cancer, load_digits
+
+import bmfast as bm
+from bmfast._data._arrays import from_array
+from bmfast._data._suspects import warn_of_blocks, warn_of_gap_code
+from bmfast.compat.fancyimpute import SoftImpute
+
+rng = np.random.default_rng(0)
+SHAPE = 60, 8
+SIGNAL = rng.normal(size=(60, 2)) @ rng.normal(size=(2, 8)) + 0.05 * rng.normal(size=SHAPE)
+GAPS = rng.random(SHAPE) < 0.14
+STARS = rng.integers(1, 6, SHAPE)
+JOBS = {
+    "complete": lambda X: bm.complete(X, lam=50),
+    "weighted_pca": lambda X: bm.weighted_pca(X, lam=50),
+    "robust_pca": lambda X: bm.robust_pca(X, tol=0.1),
+    "SoftImpute": lambda X: SoftImpute(verbose=False).fit_transform(X),
+}
+
+
+def said(call, *args):
+    with warnings.catch_warnings(record=True, action="always") as seen:
+        call(*args)
+    return " ".join(str(each.message) for each in seen)
+
+
+@pytest.mark.parametrize(
+    ("values", "code"),
+    [
+        (20 + SIGNAL, -200),
+        (1e6 * np.exp(SIGNAL), -999),
+        (SIGNAL, 99),
+        (SIGNAL, -999.9),
+        (SIGNAL, 1e36),
+        (STARS, 9),
+        (np.where(np.eye(*SHAPE), 98, STARS), 99),
+        (25 + SIGNAL, 0),
+        (1e6 * rng.lognormal(size=(600, 8)), 0),
+    ],
+)
+def test_a_code_is_named_with_its_flag(values, code):
+    data = np.where(np.resize(GAPS, values.shape), code, values)
+    assert f"--missing {code:g}." in said(warn_of_gap_code, from_array(data))
+
+
+def test_zero_among_ratings():
+    assert "--missing 0." in said(warn_of_gap_code, from_array(STARS * (rng.random(SHAPE) < 0.3)))
+
+
+@pytest.mark.parametrize(("code", "advice"), [(999, "--missing 999 if"), (0, "in each column where")])
+def test_a_code_in_one_column_of_mixed_units(code, advice):
+    frame = pd.DataFrame(
+        {"age": np.where(GAPS[:, 0], code, 40 + 5 * SIGNAL[:, 0]), "gain": 2000 * SIGNAL[:, 1]}
+    )
+    message = said(lambda: bm.complete(frame, lam=1, standardize=True, layout="wide"))
+    assert "column 'age'" in message and advice in message
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *(rng.poisson(mean * rng.lognormal(size=(300, 1)), (300, 30)) for mean in (0.05, 0.5, 5, 50)),
+        rng.integers(-1, 2, SHAPE),
+        rng.integers(0, 6, SHAPE),
+        rng.integers(0, 100, (500, 40)),
+        rng.binomial(2, 0.2, SHAPE),
+        np.maximum(SIGNAL, 0),
+        (rng.gamma(0.7, 8, SHAPE) * GAPS).round(1),
+        (1 - np.eye(30)) * (5 + rng.random((30, 30))),
+        load_digits().data,
+        load_breast_cancer().data,
+        np.column_stack([np.resize(np.arange(73, 93), 200), rng.random(200)]),
+    ],
+)
+def test_honest_data_has_no_code(values):
+    assert said(warn_of_gap_code, from_array(values)) == ""
+
+
+def test_zeros_are_counts_under_the_poisson_loss():
+    assert said(lambda: bm.complete(STARS * GAPS, loss="poisson", lam=20)) == ""
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_every_job_names_a_code_and_not_the_units(job):
+    data = 20 + SIGNAL
+    data[:, :2][GAPS[:, :2]], data[0, 5] = -999, np.nan
+    message = said(JOBS[job], data)
+    assert "--missing -999" in message and "different units" not in message
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_every_job_names_blocks(job):
+    data = SIGNAL.copy()
+    data[:40, :3] = data[40:, 3:] = np.nan
+    assert "2 blocks that share no row or column, with 23% of them" in said(JOBS[job], data)
+
+
+def test_a_long_chain_is_one_block_and_a_small_island_is_no_matter():
+    band = np.where(np.abs(np.subtract.outer(np.arange(300), np.arange(300))) < 5, 1.0, np.nan)
+    band[0], band[:, 0], band[0, 0] = np.nan, np.nan, 1
+    assert said(warn_of_blocks, from_array(band)) == ""
+
+
+def test_only_ones_point_to_interactions():
+    events = (*np.nonzero(~GAPS), np.ones(np.count_nonzero(~GAPS)))
+    assert "interactions" in said(lambda: bm.complete(events, lam=1))
+    assert said(lambda: bm.complete(events, lam=1, unlisted="zero")) == ""
+
+
+def test_a_drop_in_names_what_it_cannot_fill():
+    data = 10 + SIGNAL[:6]
+    data[:, 2] = data[4] = np.nan
+    message = said(JOBS["SoftImpute"], data)
+    assert "1 column (2)" in message and "1 row (4)" in message
