@@ -273,7 +273,8 @@ class Completion(Solution):
         own, choices = self.predictor, self.choices
         if not own.has_cells:
             raise ValueError(
-                'A fit made on several processes has intervals only if it was made with lam="auto".'
+                'A fit made on several processes has intervals only if it was made with lam="auto", '
+                "and has no unlisted zeros."
             )
         cells = replace(own.cells, values=own.units.targets(own.cells))
         with open_session(Settings(seed=choices.seed, max_rank=choices.max_rank)) as session:

@@ -34,7 +34,8 @@ def exchanged(cells: Cells, team: Team) -> tuple[Cells, Part]:
     if team.max(int(cells.weights is not None)):
         weights = routed(np.ones(len(cells)) if cells.weights is None else cells.weights, np.float64)
     own = routed(rows, np.int32), routed(cols, np.int32), routed(cells.values, np.float64)
-    return Cells(*own, row_labels, col_labels, weights), Part(shape, int(first), int(stop), team)
+    mine = Cells(*own, row_labels, col_labels, weights, unlisted_zero=cells.unlisted_zero)
+    return mine, Part(shape, int(first), int(stop), team)
 
 
 def _renumbered(positions: Array, own: Labels, team: Team) -> tuple[Array, Labels]:

@@ -109,7 +109,8 @@ class Fitter:
             session.keep = lambda *point: keeper.save(Progress(programs.model_at(*point), tuple(steps)))
         path, best = _path.follow(programs.at, error_of, steps, factor, count, session)
         model = programs.model(best)
-        return Progress(model, (), float(path.lam[path.best]), path, HeldOut.of(held, model, self.part))
+        errors = HeldOut.of(held, model, self.part) if self.hold_out.is_uniform else None
+        return Progress(model, (), float(path.lam[path.best]), path, errors)
 
     def _split(self) -> tuple[Programs, Cells] | None:
         parts = self.hold_out.split(self.cells, self.part, self.session.settings.seed)

@@ -12,17 +12,18 @@ from .._data._inputs import Form
 from .._data._suspects import warn_of_blocks, warn_of_gap_code, warn_of_only_ones
 from .._data._units import Units, choose_units
 from .._engine import Session, extended
-from .._native._pieces import magnitude
+from .._native._pieces import magnitude, tally
 from .._team import Team
 from ._checkpoint import Keeper
 from ._completion import Choices, Completion
 from ._exchange import exchanged
 from ._fit import Fit, Fitter
+from ._held_zeros import FewZeros
 from ._hold_out import HoldOut
 from ._model import with_factors
 from ._part import Part
 from ._predictor import Predictor
-from ._program import Recipe
+from ._program import Recipe, skips_zeros
 from ._warm_start import start_from
 
 
@@ -70,16 +71,16 @@ def fit_completion(
         program = vars(recipe) | {"unlisted_zero": cells.unlisted_zero, "standardize": bool(standardize)}
         search = {"lam": "auto" if lam is None else lam, "seed": settings.seed, "max_rank": settings.max_rank}
         keeper = Keeper(checkpoint, cells, part, **program, **search)
+    having = team.sum(tally(cells.had().cols, cells.shape[1])) if cells.unlisted_zero else None
     typical_weights = cells.column_weights(team)
     if part.is_shared:
         cells, form = cells.at(np.arange(0)), replace(form, wide=None)
 
     init = None if isinstance(settings.init, Completion) else settings.init
-    fit = Fitter(own, part, recipe, session, keeper, hold_out or HoldOut()).fit(lam, start, init)
+    hold_out = hold_out or (FewZeros() if skips_zeros(own, recipe.loss, part) else HoldOut())
+    fit = Fitter(own, part, recipe, session, keeper, hold_out).fit(lam, start, init)
     fit = replace(fit, row_rule=replace(fit.row_rule, typical_weights=typical_weights))
-    popularity = (
-        np.bincount(cells.had().cols, minlength=cells.shape[1]) if cells.unlisted_zero else fit.counts[1]
-    )
+    popularity = fit.counts[1] if having is None else having
     predictor = Predictor(
         cells.owned(), form, fit.model, units, *fit.counts, popularity, keep_empty, not part.is_shared
     )

@@ -47,10 +47,12 @@ class HeldOut:
 class HoldOut:
     """Which cells judge the fits of a search, and by what figure. A job may replace either method."""
 
+    is_uniform = True  # every cell is as likely to be held out, so their errors can give intervals
+
     def split(self, cells: Cells, part: Part, seed: int) -> tuple[Cells, Cells] | None:
         """The cells to fit and the cells to judge by, or None if none would be left to fit."""
         share = share_of(part.team.sum(len(cells) + cells.unlisted))
-        kept, held = _split(cells, part, seed, share)
+        kept, held = hashed_split(cells, part, seed, share)
         if not part.team.max(int(len(kept) > 0 if kept.weights is None else kept.weights.any())):
             return None
         if not cells.unlisted_zero:
@@ -70,7 +72,7 @@ def share_of(count: int) -> float:
     return min(max(_SHARE, _FEW / count), _LARGEST_SHARE, _PLENTY / count)
 
 
-def _split(cells: Cells, part: Part, seed: int, share: float) -> tuple[Cells, Cells]:
+def hashed_split(cells: Cells, part: Part, seed: int, share: float) -> tuple[Cells, Cells]:
     row_keys, col_keys = part.own_sides(*cell_keys(part.shape, seed))
     hidden = filled(
         np.empty(len(cells), dtype=bool),

@@ -41,6 +41,10 @@ class Part:
             return self.shape
         return max(self.stop - self.first, min(self.shape)), min(self.shape)
 
+    @property
+    def padding(self) -> int:
+        return self.own_shape[0] - (self.stop - self.first)
+
     def turn(self, rows: Array, cols: Array) -> tuple[Array, Array]:
         """Swap a pair from the matrix's order to the part's, or back."""
         return (cols, rows) if self.transposed else (rows, cols)
@@ -64,7 +68,9 @@ class Part:
             return cells
         rows, cols = self.turn(cells.rows, cells.cols)
         labels = Labels("row", self.own_shape[0]), Labels("column", self.own_shape[1])
-        return Cells(rows - np.int32(self.first), cols, cells.values, *labels, cells.weights)
+        return Cells(
+            rows - np.int32(self.first), cols, cells.values, *labels, cells.weights, None, cells.unlisted_zero
+        )
 
     def own_model(self, model: Model) -> Model:
         U, V = self.own_sides(model.U, model.V)

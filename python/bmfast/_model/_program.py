@@ -12,10 +12,12 @@ from .._native._pieces import filled, in_pieces
 from .._program import Function, Objective, Pair, Program, Side
 from .._program._pair import Parts
 from .._program._shared import Shared
+from .._program._squared_zeros import SquaredZeros
 from .._program._unlisted import UnlistedZeros
 from .._storage._schema import stored
 from .._team import Team
 from ..losses import Loss
+from ..operators import Entries
 from ._model import Model
 from ._part import Part
 
@@ -23,6 +25,8 @@ from ._part import Part
 _RIDGE_SHARE = 0.25
 # up to the pull of this many typical observations, so that a huge lam leaves the offsets standing.
 _RIDGE_OBSERVATIONS = 5.0
+# With more than this share of the cells listed, visiting every cell is as quick, and loses no digits.
+_SPARSE_SHARE = 0.25
 
 
 @stored("program")
@@ -52,12 +56,10 @@ class Programs:
         """The cells' values are in the fit's units."""
         self.recipe, self.part, loss, team = recipe, part, recipe.loss, part.team
         entries, values, weights = cells.entries(), cells.values, cells.weights
-        self.f: Function = (
-            UnlistedZeros(entries, loss, values, weights)
-            if cells.unlisted_zero
-            else Objective(entries, values, loss=loss, weights=weights)
-        )
+        self.f = _function(cells, entries, loss, part)
         row_counts, col_counts = cells.counts()
+        padded = part.padding * cells.unlisted_zero  # rows that would pass for observed zeros
+        row_counts[len(row_counts) - padded :], col_counts = 0, col_counts - padded
         self.counts = counts = row_counts, team.sum(col_counts)
         observed = int(counts[1].sum())
         sizes = part.shape[::-1] if part.transposed else part.shape
@@ -70,7 +72,7 @@ class Programs:
         # f's own copy is sorted, so that the order of the input changes no bit of the answer.
         if own := self.f.on_cells:
             values, weights = own.observed, own.weights
-        total, mean, deviation = _moments(values, weights, cells.unlisted, team)
+        total, mean, deviation = _moments(values, weights, cells.unlisted - padded * cells.shape[1], team)
         center, self.spread, slope = loss.typical_sizes(mean, deviation)
         self.pull = (slope or 1 / _RIDGE_OBSERVATIONS) * total / observed
         shifts = recipe.offsets and loss.has_units and not cells.unlisted_zero
@@ -111,6 +113,20 @@ class Programs:
         assert isinstance(program.sides, Pair)
         parts = Parts(model.U, model.V, model.intercept - self.shift, model.row_offsets, model.col_offsets)
         return program.sides.canonical(program.sides.factor_of(parts))
+
+
+def skips_zeros(cells: Cells, loss: Loss, part: Part) -> bool:
+    """Whether the cells lie among unlisted zeros that a fit need not visit."""
+    is_sparse = part.is_shared or len(cells) <= _SPARSE_SHARE * math.prod(cells.shape)
+    return cells.unlisted_zero and loss.quadratic and is_sparse
+
+
+def _function(cells: Cells, entries: Entries, loss: Loss, part: Part) -> Function:
+    if not cells.unlisted_zero:
+        return Objective(entries, cells.values, loss=loss, weights=cells.weights)
+    if skips_zeros(cells, loss, part):
+        return SquaredZeros(entries, cells.values, cells.weights, part.padding)
+    return UnlistedZeros(entries, loss, cells.values, cells.weights)
 
 
 def count_penalty(counts: Array, mean_count: float, power: float) -> Array:

@@ -55,7 +55,12 @@ class _SharedEvaluation(Evaluation):
     def __init__(self, function: Shared, part: Evaluation) -> None:
         self.function, self.part, self.U, self.V = function, part, part.U, part.V
         self.value = function.team.sum(float(part.value))
+        self._cancelled = function.team.sum(float(part.cancelled))
         self._gradients: tuple[Array, Array] | None = None
+
+    @property
+    def cancelled(self) -> float:
+        return self._cancelled
 
     def _summed(self, pair: Sequence[Array]) -> tuple[Array, Array]:
         return self.function.left_team.sum(pair[0]), self.function.team.sum(pair[1])

@@ -1,6 +1,7 @@
 """A compiled loss on every cell of the matrix, where the cells that are not listed are observed zeros.
 
-Time grows with the whole matrix, and memory only with the listed cells.
+Time grows with the whole matrix, and memory only with the listed cells. For the squared loss on a sparse
+matrix, see _squared_zeros.py.
 """
 
 from __future__ import annotations

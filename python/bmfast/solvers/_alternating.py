@@ -21,6 +21,7 @@ _TERMS_A_SPARE = 16
 _GAP_MARGIN = 0.85  # of the aim, since a proof also pays for eigenvalues that the terms do not see
 _FAR_INSIDE = 1e-3  # of the aim: if the gap is still open at this accuracy, a direction is missing
 _VALUE_NOISE = 1e-6  # of a value that was summed in float32
+_MOST_CANCELLATION = 100  # a constant in the value, over the value, beyond which float32 cannot resolve it
 _TIDY_EVERY = 5  # sweeps between rebalancings
 _PATIENCE = 60  # sweeps without a lower value or a smaller step that count as a stall
 
@@ -88,10 +89,11 @@ def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
             sweeps.undo()
             streak = 0
             continue
-        streak = 0 if overshot or value > previous * (1 + noise) else streak + 1
+        rounding = noise * (value + sweeps.constant)
+        streak = 0 if overshot or value > previous + rounding else streak + 1
         previous = value
-        stall.record(value, accuracy, noise * value)
-        stalled = bool(stall)
+        stall.record(value, accuracy, rounding)
+        stalled = bool(stall) or (sweeps.dtype is np.float32 and sweeps.constant > _MOST_CANCELLATION * value)
         spent = stalled or goal.ends(math.inf, value, iteration)
         accurate = accuracy <= goal.accuracy
         if spent or iteration >= next_tidy or (accurate and not keeper.roomy):

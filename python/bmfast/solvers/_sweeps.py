@@ -2,6 +2,9 @@
 
 Here U is the factor of the longer side, which the kernels stream, and V that of the shorter. With offsets a
 and b they are [U a 1] and [V 1 b], and both are padded with zeros to whole vectors.
+
+Where unlisted cells are zeros under the squared loss, the kernels see only the listed cells. The rest of the
+loss is <U'U, V'V> / 2, whose Hessian in a row of either factor is the other factor's Gram matrix.
 """
 
 import math
@@ -10,7 +13,9 @@ import numpy as np
 
 from .._checks import Array
 from .._native import kernels, thread_count
+from .._native._tall import gram, times
 from .._program import Pair, Program
+from .._program._squared_zeros import SquaredZeros
 from ._gauge import Grams, best_gauge
 from ._terms import Terms
 
@@ -29,6 +34,8 @@ class Sweeps:
         # Storing each cell's curvature saves evaluating the loss again, unless the cells are not stored
         # either.
         self.kept = None if cells.quadratic or self.data[3] else np.empty(self.layout.cells, dtype)
+        self.among_zeros = isinstance(cells, SquaredZeros)
+        self.constant = self.team.sum(cells.at_zero) if self.among_zeros else 0.0  # the kernels leave it out
 
         # Without a penalty the sweeps still balance U and V, under the same ridges.
         self.long, self.short = (ridge.astype(dtype) for ridge in self.orient(*sides.ridges))
@@ -37,7 +44,7 @@ class Sweeps:
         self.per_row = np.zeros((2, self.layout.rows), dtype)
         self.per_row[0] = self.lam * self.long.weights
         self.per_row[1] = self.long_offsets.weights if self.long_offsets else 0
-        self.short_mass = self.team.sum(cells.column_weights).astype(dtype)
+        self.short_mass = np.maximum(self.team.sum(cells.column_weights), 0).astype(dtype)
         self.long_mass = np.ones(self.layout.rows, dtype)
         self.curvatures = np.empty((3, self.layout.cols), dtype)
 
@@ -49,6 +56,8 @@ class Sweeps:
             if sides.extra_columns:
                 own[:, rank : rank + 2] = 1
                 own[:, rank + k] = half[:, rank] if (self.long_offsets, self.short_offsets)[k] else 0
+        if self.among_zeros and cells.padding:
+            self.U[-cells.padding :] = 0  # their ones too, so that they predict nothing and never move
         self.U_before, self.V_before = self.U.copy(), self.V.copy()
         self.long_profile: Array | None = None
 
@@ -95,16 +104,21 @@ class Sweeps:
         centres, cost = None, 0.0
         if self.long.has_features:
             centres, cost = self._centres(self.U + momentum * (self.U - self.U_before), 0)
+        VtV = gram(V) if self.among_zeros else None
         totals = self.layout.update_rows(
             self.data, self.per_row, self.per_column, momentum, self.U, self.U_before, V, GtU,
-            self.long_mass, self.kept, thread_count(), centres,
+            self.long_mass, self.kept, thread_count(), centres, VtV,
         )  # fmt: skip
         self.U, self.U_before = self.U_before, self.U
         self.GtU, self.V_seen = team.sum(GtU), V
         loss, penalty, decrement = team.sum(np.array(totals)).tolist()
+        if VtV is not None:
+            UtU = team.sum(gram(self.U))
+            self.GtU += times(V, UtU)
+            loss += self.constant + float(np.sum(UtU * VtV, dtype=float)) / 2
         if self.long_profile is None:
-            mass = team.sum(float(self.long_mass.sum()))
-            self.long_profile = team.sum(self.long_mass @ (self.U * self.U)) / (mass or 1)
+            masses = np.maximum(self.long_mass, 0)  # among zeros, a gap has a negative weight
+            self.long_profile = team.sum(masses @ (self.U * self.U)) / (team.sum(float(masses.sum())) or 1)
 
         centres, short_cost = self._centres(V, 1)
         own = np.subtract(V, centres, out=centres)
@@ -112,11 +126,15 @@ class Sweeps:
         penalty += cost + short_cost + float(np.einsum("ij,ij->i", pull, own).sum(dtype=float)) / 2
         gradient = (self.GtU + pull) * self.short_free
         diagonal = self.short_mass[:, None] * self.long_profile + self.short_penalty
+        if self.among_zeros:
+            diagonal += UtU.diagonal()
         step = np.divide(gradient, diagonal, out=np.zeros_like(V), where=diagonal > 0)
 
         self.layout.column_curvature(self.data, self.U, V, step, self.kept, self.curvatures, thread_count())
         slope = np.einsum("ij,ij->i", gradient, step)
         bend = team.sum(self.curvatures[0]) + np.einsum("ij,ij,ij->i", self.short_penalty, step, step)
+        if self.among_zeros:
+            bend += np.einsum("ij,ij->i", times(step, UtU), step)
         length = np.divide(slope, bend, out=np.zeros_like(slope), where=bend > 0)
         decrement += float(length @ slope)
         if not self.quadratic:
@@ -181,6 +199,8 @@ class Sweeps:
         """The loss's second derivative along each term."""
         out = np.empty(self.width)
         self.layout.term_curvature(self.data, self.U, self.V, self.kept, out, thread_count())
+        if self.among_zeros:
+            out += np.einsum("ij,ij->j", self.U, self.U) * np.einsum("ij,ij->j", self.V, self.V).astype(float)
         return self.team.sum(out)[: self.rank]
 
     def resize(self, scales: Array, margins: Array) -> None:

@@ -36,12 +36,15 @@ def fits(comm):
     tall, wide = mine(table((90, 20))), mine(table((25, 170)))
     votes = (tall.user, tall.film, np.where(tall.stars > 3, 1, -1)) if len(tall) else ([], [], [])
     stored = sparse.coo_array((wide.stars, (wide.user // 7, wide.film.str[5:].astype(int))), shape=(25, 170))
+    clicks = mine(table((70, 50)).query("stars > 3.9"))
     first = bm.complete(tall, layout="long", clip=True, **options)
     return {
         "auto": first,
         "wide": bm.complete(wide, layout="long", weights="trust", standardize=True, **options),
         "votes": bm.complete(votes, loss="logistic", lam=2.0, **options),
         "sparse": bm.complete(stored, lam=6.0, offsets=False, **options),
+        "zeros": bm.complete(clicks, layout="long", weights="trust", unlisted="zero", **options),
+        "zeros, wide": bm.complete(stored, unlisted="zero", lam=20.0, **options),
         "warm": bm.complete(tall, layout="long", lam=3.0, init=first, **options),
     }
 
@@ -77,7 +80,8 @@ def test_processes_reach_the_optimum_of_one(processes, alone, tmp_path):
         new = np.where(np.arange(fit.shape[1]) % 3, np.nan, 1.0)
         np.testing.assert_allclose(fit.filled(new), expected.filled(new), atol=1e-2)
         if expected.path:
-            np.testing.assert_allclose(fit.interval(*cells), expected.interval(*cells), atol=0.05)
+            if name != "zeros":
+                np.testing.assert_allclose(fit.interval(*cells), expected.interval(*cells), atol=0.05)
     with pytest.warns(UserWarning, match="holds no observations"):
         fit.recommend()
     with pytest.raises(ValueError, match='lam="auto"'):

@@ -145,13 +145,23 @@ def _check_shareable(
     """Refuse what cannot be shared, and settings that would send the processes different ways."""
     refused = {
         "lam=0": lam == 0,
-        'unlisted="zero"': unlisted == "zero",
+        f'unlisted="zero" under the {recipe.loss.name} loss': unlisted == "zero"
+        and not recipe.loss.quadratic,
         f"the {recipe.loss.name} loss": not recipe.loss.kernel_spec(),
         "solver=": settings.solver is not None,
         "an init= that is not an earlier fit": not isinstance(settings.init, Completion | None),
     }
     if name := next((name for name, asked in refused.items() if asked), None):
         raise ValueError(f"A fit that is shared between processes cannot take {name}.")
-    own = recipe, lam, settings.tol, settings.seed, settings.max_rank, settings.init is None, *others
+    own = (
+        recipe,
+        lam,
+        unlisted,
+        settings.tol,
+        settings.seed,
+        settings.max_rank,
+        settings.init is None,
+        *others,
+    )
     if any(other != own for other in team.gathered(own)):
         raise ValueError("The processes were given different options. Only their data may differ.")
