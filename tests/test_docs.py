@@ -1,9 +1,11 @@
 """The examples in the README and the manual. Each page runs from top to bottom in one folder and namespace.
 
-A `python` block always runs. An `sh` block runs if it calls bmfast and does not install or submit anything.
+A `python` block runs, unless it needs torch and that is absent. An `sh` block runs if it calls bmfast
+and does not install or submit anything.
 Other languages, such as `shell` and `text`, are only shown.
 """
 
+import importlib.util
 import os
 import re
 import subprocess
@@ -45,6 +47,8 @@ def test_examples(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         language, code = block.groups()
+        if "import torch" in code and not importlib.util.find_spec("torch"):
+            continue
         if language == "python":
             lines_above = "\n" * text.count("\n", 0, block.start(2))
             exec(compile(lines_above + code, str(page), "exec"), namespace)

@@ -16,6 +16,7 @@ MODULES = [
     ".solvers",
     ".geometry",
     ".sklearn",
+    ".compat.cvxpy",
     ".compat.fancyimpute",
     ".compat.qiskit",
 ]
@@ -25,6 +26,7 @@ INTERNAL = {
     "Operator": "arrange checked_measurements first_repeat fused_gradients fused_hessian_vector orient "
     "products restore sorted_cells subset",
     "Problem": "f lam shape size trace_bound",
+    "BMFAST": "apply cite import_solver invert name solve_via_data supports_quad_obj",
     "Solver": "improve with_spares",
     "Loss": "coded_values dual_excess error_spread falling_side floor_power held_out_error kernel_spec "
     "possible_ends rounded typical_sizes",

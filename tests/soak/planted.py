@@ -206,9 +206,7 @@ def plant(seed):
     problem = (bm.PSDProblem if psd else bm.NuclearProblem)(f, lam, trace_bound=bound)
     if extra:
         ridges = (None, None) if ridge is None else np.split(share * ridge, [n])
-        sides = (
-            Side(*each) for each in zip((n, m), np.split(penalties, [n]), features, ridges, strict=True)
-        )
+        sides = (Side(*each) for each in zip((n, m), np.split(penalties, [n]), features, ridges, strict=True))
         intercept = {} if ridge is None else {"intercept_ridge": share * pull, "center": center}
         problem = as_problem(Program(f, Pair(*sides, **intercept), lam, trace_bound=bound))
     if held.any():

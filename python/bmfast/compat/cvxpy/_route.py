@@ -1,0 +1,104 @@
+"""Give a program in standard form to the part of bmfast that suits it."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import lsqr
+
+from ..._checks import Array
+from ..._engine import Solution, solve
+from ..._jobs.sdp import sdp
+from ..._jobs.sdp._data import checked_data, eigenvalue_floor
+from ..._program import Function, NuclearProblem, Problem, PSDProblem
+from ..._program._linear import LinearObjective
+from ..._program._problems import ConstrainedProblem
+from ...operators import Entries
+from ._squares import Cells
+from ._standard import StandardForm
+from ._sum import Sum
+
+_MOST_LSQR_STEPS = 200  # a rough fit to the identity serves, since its lowest eigenvalue is then checked
+
+
+class Route:
+    """`name` says which program is solved. Its objective is that of the standard form, less `constant`."""
+
+    def __init__(self, form: StandardForm) -> None:
+        self.form, self._split = form, _nuclear_split(form)
+        rows, cols, size, split = form.rows, form.cols, form.size, self._split
+        self._cells = (
+            Cells(rows, cols - split, (split, size - split), symmetric=False)
+            if split
+            else Cells(rows, cols, (size, size), symmetric=True)
+        )
+        self._squares, rest = form.squares.objective(self._cells)
+        self.constant = form.constant + rest
+        self.name = "NuclearProblem" if split else "PSDProblem" if self._squares else "sdp"
+        self.structure = self.name, self._cells.shape
+        # The sign makes an equality on one cell read that cell itself, which is the fastest operator.
+        self._norms = np.sqrt((form.A**2).sum(axis=1))
+        self._norms[~form.inequalities & (form.A.data[form.A.indptr[:-1]] < 0)] *= -1
+        self._A, self._rhs = form.A.copy(), form.rhs / self._norms
+        self._A.data /= np.repeat(self._norms, np.diff(form.A.indptr))
+
+    def solve(self, options: dict[str, Any]) -> Solution:
+        form, cells, A, rhs = self.form, self._cells, self._A, self._rhs
+        if self.name == "sdp":
+            cost, constraints = cells.matrix(form.cost), cells.flattened(A)
+            return sdp(cost, constraints, rhs, inequalities=form.inequalities, blocks=form.blocks, **options)
+        problem = self._nuclear_problem() if self._split else self._psd_problem()
+        if len(rhs):
+            problem = ConstrainedProblem(problem, cells.operator(A), rhs, inequalities=form.inequalities)
+        return solve(problem, **options)
+
+    def _nuclear_problem(self) -> Problem:
+        f = self._squares or LinearObjective(sp.csr_array(self._cells.shape))
+        return NuclearProblem(f, 2 * self.form.cost[0])
+
+    def _psd_problem(self) -> Problem:
+        """A positive definite cost is a penalty on the trace, plus a cost that is never negative."""
+        form, cells = self.form, self._cells
+        assert self._squares
+        f: Function = self._squares
+        cost, identity = cells.matrix(form.cost), sp.eye_array(form.size, format="csr")
+        lam = form.cost[0] if _is_trace(form) else eigenvalue_floor(cost)
+        if (rest := cost - max(lam, 0) * identity).count_nonzero():
+            f = Sum(f, LinearObjective(rest))
+            f.infimum = 0.0 if lam >= 0 else f.infimum
+        if len(self._rhs):
+            data = checked_data(cost, cells.flattened(self._A), self._rhs, form.inequalities, form.blocks)
+            return PSDProblem(f, max(lam, 0), trace_bound=data.implied_trace_bound())
+        return PSDProblem(f, max(lam, 0), trace_bound=self._trace_from_squares() if lam == 0 else None)
+
+    def _trace_from_squares(self) -> float | None:
+        """An optimum fits as well as X = 0 does, so |R z| <= 2 |y|. If R' u >= d I, then d tr X <= u' R z."""
+        squares, cells = self.form.squares, self._cells
+        u = lsqr(squares.R.T, 1.0 * (cells.rows == cells.cols), iter_lim=_MOST_LSQR_STEPS)[0]
+        u = squares.project(u)
+        least = eigenvalue_floor(cells.matrix(u @ squares.R))
+        return float(2 * np.linalg.norm(u) * np.linalg.norm(squares.y) / least) if least > 0 else None
+
+    def read(self, fit: Any) -> tuple[Array, Array]:
+        """The cells and the multipliers of the standard form."""
+        form = self.form
+        factor = np.vstack([fit.U, fit.V]) if self._split else fit.U
+        z = Entries(form.rows, form.cols, (form.size, form.size)).forward(factor)
+        return z, fit.multipliers / self._norms if len(self._rhs) else self._rhs
+
+
+def _is_trace(form: StandardForm) -> bool:
+    """Whether the cost is a multiple of the trace."""
+    return bool((form.cost == form.cost[0] * (form.rows == form.cols)).all())
+
+
+def _nuclear_split(form: StandardForm) -> int:
+    """The number of rows of X, if the matrix is [P X; X' Q], the cost is its trace and only X is read; or 0.
+
+    The least such trace is twice the nuclear norm of X.
+    """
+    read = np.append(form.A.indices, form.squares.R.indices)
+    if len(form.blocks) > 1 or not (form.cost[0] > 0 and _is_trace(form) and len(read)):
+        return 0
+    split = int(form.rows[read].max()) + 1
+    return split if split <= form.cols[read].min() else 0

@@ -1,0 +1,78 @@
+"""A conic program with its variables eliminated, so that only the cells of one PSD matrix are unknown."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import lsqr
+
+from ..._checks import Array
+from ._cones import ConeProgram, block_cells
+from ._elimination import Elimination
+from ._squares import Squares
+
+
+class StandardForm:
+    """Minimise squares(z) + cost' z + constant, where A z = rhs or <= rhs, over a PSD matrix of `blocks`.
+
+    z is the matrix at (`rows`, `cols`). A variable is solved for by a PSD cone's row if it can be, then by an
+    equality, and last by an inequality, whose slack then joins a diagonal block.
+    """
+
+    def __init__(self, program: ConeProgram) -> None:
+        self.program = program
+        unknowns, equations, linear = len(program.c), len(program.b), program.linear_rows
+        reluctance = np.repeat([1, 2, 0], [program.equalities, program.inequalities, equations - linear])
+        self._elimination = Elimination(_affine_forms(program), unknowns, reluctance)
+        forms, used = self._elimination.matrix, self._elimination.used
+
+        rows, cols = block_cells(program.blocks)
+        slacks = np.flatnonzero(used[program.equalities : linear])
+        self._columns = unknowns + np.append(program.inequalities + np.arange(len(rows)), slacks)
+        diagonal = sum(program.blocks) + np.arange(len(slacks))
+        self.rows, self.cols = np.append(rows, diagonal), np.append(cols, diagonal)
+        self.blocks = program.blocks + ((-len(slacks),) if len(slacks) else ())
+        self.size = sum(program.blocks) + len(slacks)
+
+        on_cells, offsets = forms[:, self._columns], forms[:, [-1]].toarray().ravel()
+        on_free = forms[equations:][:, self._elimination.left]
+        self.squares = Squares(
+            on_cells[equations:-1], -offsets[equations:-1], on_free[:-1], on_free[[-1]].toarray().ravel()
+        )
+        self.cost = on_cells[[-1]].toarray().ravel() + self.squares.cost
+        self.constant = program.constant + offsets[-1] + self.squares.constant
+
+        empty, rhs = np.diff(on_cells.indptr)[:equations] == 0, -offsets[:equations]
+        self.contradictory = bool((empty & np.where(reluctance == 2, rhs < 0, rhs != 0)).any())
+        self._kept = np.flatnonzero(~empty)
+        self.A, self.rhs = on_cells[self._kept], rhs[self._kept]
+        self.inequalities = reluctance[self._kept] == 2
+
+    def recover(self, z: Array, multipliers: Array) -> tuple[Array, Array]:
+        """The conic program's x and dual y, from the cells and the multipliers in bmfast's sign."""
+        program, elimination = self.program, self._elimination
+        values = np.zeros(elimination.matrix.shape[1])
+        values[self._columns], values[elimination.left], values[-1] = z, self.squares.best_free(z), 1
+        x = elimination.with_unknowns(values)[: len(program.c)]
+        if self.squares.has_idle_variables:
+            x = _least_norm(sp.vstack([program.A, program.R], format="csr"), x)
+        weights = np.concatenate([np.zeros(len(program.b)), program.R @ x, [1]])
+        weights[self._kept] = -multipliers
+        return x, elimination.with_multipliers(weights)[: len(program.b)]
+
+
+def _affine_forms(program: ConeProgram) -> sp.csr_array:
+    """The rows A x + s - b, R x and c' x, in the columns x, the inequalities' slacks, the cells and 1."""
+    slacks = sp.eye_array(program.linear_rows, program.inequalities, k=-program.equalities, format="csr")
+    cone = sp.block_diag([slacks, program.reading], format="csr")
+    equations = sp.hstack([program.A, cone, sp.csr_array(-program.b[:, None])], format="csr")
+    objective = sp.vstack([program.R, sp.csr_array(program.c[None])], format="csr")
+    objective.resize((objective.shape[0], equations.shape[1]))
+    forms = sp.vstack([equations, objective], format="csr")
+    forms.eliminate_zeros()
+    return forms
+
+
+def _least_norm(matrix: sp.csr_array, x: Array) -> Array:
+    """Drop the part of x that nothing sees, such as the skew part of an X in `X >> 0`, if that is easy."""
+    image = matrix @ x
+    shorter = lsqr(matrix, image, atol=1e-14, btol=1e-14, iter_lim=100)[0]
+    return shorter if (abs(matrix @ shorter - image) <= 1e-10 * (abs(matrix) @ abs(x))).all() else x
