@@ -10,6 +10,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bmfast as bm
+from bmfast._engine import Settings, open_session, run
 from small_programs import ratings
 
 pytestmark = pytest.mark.filterwarnings("error::bmfast.ConvergenceWarning")
@@ -130,3 +131,18 @@ def test_inputs_are_left_as_they_were():
     copies = Y.copy(), start.copy()
     bm.solve(bm.NuclearProblem(bm.Objective(bm.operators.Identity(Y.shape), Y), 1.0), init=(start, start[:4]))
     np.testing.assert_array_equal((Y, start), copies)
+
+
+@pytest.mark.parametrize(("rank", "status"), [(3, "rank_limit"), (20, "certified")])
+def test_a_job_may_settle_for_less_only_where_the_rank_limit_binds(rank, status):
+    rng = np.random.default_rng(0)
+    f = bm.Objective(bm.operators.Identity((30, 20)), rng.normal(size=(30, 20)))
+    program, solutions = bm.NuclearProblem(f, 5.0).program, []
+    for accuracy in (0.0, 1e-2):
+        with open_session(Settings()) as session:
+            session.accuracy_at_limit = accuracy
+            solutions.append(run(program, session, rank=rank))
+    full, early = solutions
+    assert full.status == early.status == status
+    assert early.lower_bound <= full.objective <= early.objective * (1 + 1e-4) <= 1.01 * full.objective
+    assert early.certified or early.history[-1].iterations < full.history[-1].iterations / 2

@@ -47,7 +47,7 @@ class Loop:
 
     def solve(self, factor: Array, *, truncate: bool) -> Solution:
         while True:
-            outcome = self._improve(factor, self.accuracies.accuracy)
+            outcome = self._improve(factor, self._accuracy(factor))
             review = self._review(outcome)
             review = self._truncated(review) if truncate else review
             grown = self._grow(review, outcome)
@@ -59,6 +59,12 @@ class Loop:
             factor = review.point.factor if grown is None else grown
             self._advance(review, outcome, growing=grown is not None)
             del review, outcome, grown  # each holds arrays as large as the data or the factor
+
+    def _accuracy(self, factor: Array) -> float:
+        starts_at_limit = not self.history and self.program.sides.rank(factor) >= self.ranks.limit
+        if self.session.accuracy_at_limit and (starts_at_limit or self.ranks.blocked):
+            return self.session.accuracy_at_limit
+        return self.accuracies.accuracy
 
     def _improve(self, factor: Array, accuracy: float) -> Outcome:
         if not factor.size:
@@ -142,6 +148,8 @@ class Loop:
             return Status.CERTIFIED
         if limit := self.session.limit():
             return limit
+        if self.ranks.blocked and outcome.accuracy < self.session.accuracy_at_limit:
+            return Status.RANK_LIMIT
         roughly = _GAP_AN_ACCURACY * outcome.accuracy if self.ranks.blocked else self.history[-1].gap
         if not self.judge.proves and self.program.schedule.settled and roughly <= self.judge.tol:
             return Status.STATIONARY

@@ -26,6 +26,8 @@ class RankPolicy:
 
     def block(self, rank: int) -> int:
         """How many directions the next search should look for."""
+        if rank >= self.limit:  # none can be added, and a few show whether the limit binds
+            return _LEAST_BLOCK
         if self.grows_singly or not self.last_search_was_full:
             return max(_LEAST_BLOCK, _whole_blocks(int(_LATE_SHARE * rank)))
         return _FIRST_BLOCK if rank < _LEAST_BLOCK else max(_GROWING_BLOCK, _whole_blocks(rank))

@@ -29,6 +29,8 @@ class Session:
         self.interrupted = False
         self.stopped_by_callback = False
         self.bar: Any = None
+        # Where the rank limit binds, no proof can come. A job may then settle for this accuracy.
+        self.accuracy_at_limit = 0.0
         # Saves a checkpoint.
         self.keep: Callable[[Program, Array], None] | None = None
         self._kept_at, self._keeping_took = self.started, 0.0
