@@ -52,7 +52,7 @@ def test_imports_run_down_the_layers():
 
 
 def test_importing_the_package_loads_no_optional_library():
-    program = "import sys, bmfast; print(*sys.modules)"
+    program = "import sys, bmfast; bmfast.solve; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
@@ -86,3 +86,10 @@ def test_the_program_has_no_import_cycle():
         for path in ROOT.glob("_program/*.py")
     }
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
+
+
+def test_the_commands_help_loads_no_numerical_library():
+    line = [sys.executable, "-X", "importtime", "-m", "bmfast", "--help"]
+    result = subprocess.run(line, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "complete" in result.stdout and "click" in loaded and not {"numpy", "scipy", "pandas"} & loaded

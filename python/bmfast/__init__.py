@@ -3,16 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import losses, operators, solvers
-from ._certificate import Certificate, certify
-from ._engine import ConvergenceWarning, Round, Solution, Status, solve
-from ._program import NuclearProblem, Objective, PSDProblem
-from ._program._custom import CustomObjective
-from ._program._derivatives import check_derivatives
-from ._program._problems import ConstrainedProblem
-
-# What is imported on first use, so that `import bmfast` stays quick.
+# Everything is imported on first use, so that `import bmfast` and `bmfast --help` are quick.
+_SUBPACKAGES = ("geometry", "losses", "operators", "solvers")
 _LAZY = {
+    "_certificate": ("certify", "Certificate"),
+    "_engine": ("solve", "ConvergenceWarning", "Round", "Solution", "Status"),
     "_jobs.complete": ("complete", "Completion"),
     "_jobs.localize": ("localize", "Localization"),
     "_jobs.maxcut": ("maxcut", "MaxCut"),
@@ -21,10 +16,16 @@ _LAZY = {
     "_jobs.sdp": ("sdp", "SDPSolution"),
     "_jobs.tomography": ("tomography", "Tomography"),
     "_load": ("load",),
+    "_program": ("NuclearProblem", "Objective", "PSDProblem"),
+    "_program._custom": ("CustomObjective",),
+    "_program._derivatives": ("check_derivatives",),
     "_program._linear": ("LinearObjective",),
+    "_program._problems": ("ConstrainedProblem",),
 }
 if TYPE_CHECKING:
-    from . import geometry
+    from . import geometry, losses, operators, solvers
+    from ._certificate import Certificate, certify
+    from ._engine import ConvergenceWarning, Round, Solution, Status, solve
     from ._jobs.complete import Completion, complete
     from ._jobs.localize import Localization, localize
     from ._jobs.maxcut import MaxCut, maxcut
@@ -33,7 +34,11 @@ if TYPE_CHECKING:
     from ._jobs.sdp import SDPSolution, sdp
     from ._jobs.tomography import Tomography, tomography
     from ._load import load
+    from ._program import NuclearProblem, Objective, PSDProblem
+    from ._program._custom import CustomObjective
+    from ._program._derivatives import check_derivatives
     from ._program._linear import LinearObjective
+    from ._program._problems import ConstrainedProblem
 
 __all__ = [
     "Certificate",
@@ -73,8 +78,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "geometry":
-        return importlib.import_module(".geometry", __name__)
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f".{name}", __name__)
     for module, names in _LAZY.items():
         if name in names:
             return getattr(importlib.import_module(f".{module}", __name__), name)
