@@ -8,7 +8,9 @@ import scipy.sparse
 
 from ..._checks import LARGEST, Array, real_array, refuse_tiny
 from ..._data._errors import ObservationError
+from ..._data._square import in_order_of, labelled_square
 from ..._memory import require_memory
+from ..._objects import has_default_labels, native, native_beside
 from ..._warnings import warn
 from ._graph import Graph
 
@@ -18,9 +20,12 @@ _WIDEST_WEIGHTS = 1e10  # beyond this ratio, the Laplacian's factorisation keeps
 
 def as_graph(pairs: Any, distances: Any, weights: Any) -> tuple[Graph, Array]:
     """The measurements, and each point's label."""
+    pairs = native(pairs)
     if distances is None:
         ends, lengths, weights, labels = _from_table(pairs, weights)
     else:
+        lines = pairs if hasattr(pairs, "iloc") else distances
+        distances, weights = _in_line_order(distances, lines), _in_line_order(weights, lines)
         lengths = real_array(distances, "distances", finite=False)
         ends, labels = _numbered(pairs)
         if lengths.shape != (len(ends),):
@@ -48,6 +53,15 @@ def as_graph(pairs: Any, distances: Any, weights: Any) -> tuple[Graph, Array]:
     if weights[used].max() > _WIDEST_WEIGHTS * weights[used].min():
         raise ValueError(f"The weights span a factor above {_WIDEST_WEIGHTS:g}. Set the smallest to 0.")
     return Graph(len(labels), ends[used], lengths[used], weights[used]), labels
+
+
+def _in_line_order(values: Any, lines: Any) -> Any:
+    """A Series that has the labels of the table's rows, in their order."""
+    values = native_beside(values)
+    if not (hasattr(values, "iloc") and hasattr(lines, "iloc")) or values.index.equals(lines.index):
+        return values
+    is_same = values.index.is_unique and lines.index.isin(values.index).all()
+    return values.reindex(lines.index) if is_same else values
 
 
 def _weights(weights: Any, shape: tuple[int, ...]) -> Array:
@@ -88,17 +102,17 @@ def _from_table(table: Any, weights: Any) -> tuple[Array, Array, Array, Array]:
         raise TypeError(
             "Pass a sparse matrix S as pairs and distances: np.transpose(S.tocoo().coords), S.tocoo().data."
         )
+    labels, weights = None, native(weights)
+    if hasattr(table, "columns") and (table.shape[1] >= len(table) or not has_default_labels(table.index)):
+        labels, table = labelled_square(table, "The table", np.nan)
+        if hasattr(weights, "columns") and labels is not None:
+            weights = in_order_of(labels, weights, "weights", np.nan)
     shape = np.shape(table)
     if len(shape) != 2 or shape[0] != shape[1]:
         raise ValueError(
             f"A table of distances is square, but this one has shape {shape}. With pairs, pass distances too."
         )
-    labels = np.arange(shape[0])
-    if hasattr(table, "columns"):
-        labels, table = _aligned(table)
-        if hasattr(weights, "columns"):
-            weights = _aligned(weights)[1].loc[table.index, table.columns]
-        table = table.to_numpy(float, na_value=np.nan)
+    labels = np.arange(shape[0]) if labels is None else labels
     values: Array = np.ma.filled(np.ma.asarray(table, dtype=float), np.nan)
     weights = _weights(weights, shape)
     # A zero opposite a distance is a cell that was left unfilled, as in a triangular table.
@@ -112,27 +126,26 @@ def _from_table(table: Any, weights: Any) -> tuple[Array, Array, Array, Array]:
     return np.argwhere(filled), values[filled], weights[filled], labels
 
 
-def _aligned(frame: Any) -> tuple[Array, Any]:
-    """The labels, and the frame with its columns in the order of its rows."""
-    rows, columns = frame.index.astype(str), frame.columns.astype(str)
-    if rows.has_duplicates:
-        raise ValueError(f"The table has two rows for {rows[rows.duplicated()][0]!r}.")
-    if set(rows) == set(columns):
-        return frame.index.to_numpy(object, copy=True), frame.iloc[:, columns.get_indexer(rows)]
-    for counted, named in ((rows, frame.columns), (columns, frame.index)):
-        if list(counted) in ([str(k + first) for k in range(len(rows))] for first in (0, 1)):
-            return named.to_numpy(object, copy=True), frame
-    odd = min(set(rows) - set(columns))
-    raise ValueError(
-        f"The table has a row {odd!r} but no such column. Its rows and columns must name the same points."
-    )
+def as_start(init: Any, labels: Array) -> Any:
+    """An earlier result or a table of positions, with its rows in the order of these labels."""
+    init = native_beside(init)
+    is_table = hasattr(init, "iloc")
+    theirs = init.index if is_table else getattr(init, "labels", None)
+    if theirs is None or (is_table and has_default_labels(theirs)):
+        return init
+    rows = {label: k for k, label in enumerate(theirs.tolist())}
+    if any(label not in rows for label in labels.tolist()):
+        return init
+    return np.asarray(init if is_table else init.U)[[rows[label] for label in labels.tolist()]]
 
 
 def as_anchors(anchors: Any, labels: Array, dim: int) -> tuple[Array, Array]:
     """The anchors' numbers and their positions."""
     if anchors is None:
         anchors = {}
-    if hasattr(anchors, "columns"):
+    if hasattr(anchors := native(anchors), "columns"):
+        if has_default_labels(anchors.index) and anchors.shape[1] == dim + 1:
+            anchors = anchors.set_index(anchors.columns[0])
         if anchors.index.has_duplicates:
             raise ValueError(f"The anchor {anchors.index[anchors.index.duplicated()][0]!r} is given twice.")
         anchors = dict(zip(anchors.index.tolist(), anchors.to_numpy(), strict=True))

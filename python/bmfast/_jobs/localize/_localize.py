@@ -20,10 +20,11 @@ from ..._engine import (
 )
 from ..._memory import require_memory
 from ..._program import Program, Tied
+from ..._warnings import warn
 from ...solvers import LBFGS
 from ._anchors import Anchors, loose_points
 from ._graph import Graph, Whitening
-from ._inputs import as_anchors, as_graph
+from ._inputs import as_anchors, as_graph, as_start
 from ._lift import SquaredDistances
 from ._refine import SPARE_DIMENSIONS, errors, flatten, principal, refine
 from ._result import Localization
@@ -84,6 +85,7 @@ def localize(
     if brief:
         settings = dataclasses.replace(settings, solver=LBFGS(max_iterations=_BRIEF_LIFT))
     measured, labels = as_graph(pairs, distances, weights)
+    settings = dataclasses.replace(settings, init=as_start(settings.init, labels))
     require_memory(
         32 * (len(measured.pairs) + 12 * measured.size) * (dim + 16), f"Placing points in {dim:,} dimensions"
     )
@@ -98,6 +100,8 @@ def localize(
     verdict = lift.message
     if brief and lift.status == Status.ITERATION_LIMIT:
         verdict = f"Not certified: it was solved only to a gap of {lift.gap:.2g}. Pass certify=True to go on."
+        if "tol" in options:
+            warn("tol= has had no effect: the lifted program is solved to it only with certify=True.")
     return extended(
         Localization,
         lift,

@@ -8,9 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._checks import Array, matrix_shape, whole_number
+from ..._data._labels import show
+from ..._data._square import labelled_square
 from ..._engine import Settings, Solution, SolveOptions, extended, open_session, warn_unless_certified
 from ..._engine._unit_diagonal import solve_unit_diagonal
 from ..._memory import require_memory
+from ..._objects import native
 from ..._plot._relaxation import draw
 from ..._program._graph_cost import GraphCost
 from ..._program._linear import sparse_matrix
@@ -30,7 +33,7 @@ class MaxCut(Solution):
     upper_bound : float
         No cut has a larger value. `certified` says that this is within tol of the relaxation's optimum.
     vertices : ndarray
-        The vertices' names in the file, or their indices.
+        The vertices' names in the file or the DataFrame, or their indices.
     edges : int
         The number of edges.
     """
@@ -66,9 +69,10 @@ def maxcut(adjacency: Any, *, roundings: int = 64, **options: Unpack[SolveOption
 
     Parameters
     ----------
-    adjacency : sparse matrix, array or path
+    adjacency : sparse matrix, array, DataFrame or path
         The edges' weights, which may be negative: a symmetric matrix, or one triangle of it. The diagonal is
-        ignored. A path names a Gset file, an edge list or a Matrix Market file.
+        ignored. A DataFrame's rows and columns are vertices by label, and it may give an edge in either
+        direction. A path names an edge list, or a Gset, DIMACS or Matrix Market file.
     roundings : int
         How many random hyperplanes to try. Local search then improves the best one's cut.
     **options
@@ -90,6 +94,8 @@ def maxcut(adjacency: Any, *, roundings: int = 64, **options: Unpack[SolveOption
         from ..._io._graph import read_graph
 
         adjacency, vertices, _ = read_graph(adjacency)
+    elif hasattr(adjacency := native(adjacency), "columns"):
+        vertices, adjacency = _from_table(adjacency)
     with open_session(settings) as session:
         quarters = _edges(adjacency)
         quarters.data /= 4
@@ -109,6 +115,21 @@ def maxcut(adjacency: Any, *, roundings: int = 64, **options: Unpack[SolveOption
         )
     warn_unless_certified(result, session)
     return result
+
+
+def _from_table(table: Any) -> tuple[Array | None, Array]:
+    """Labels have no order, so there is no triangle: a gap or a 0 opposite an edge is that edge."""
+    vertices, weights = labelled_square(table, "adjacency", 0.0)
+    weights = np.where(np.isnan(weights), 0.0, weights)
+    if vertices is None:
+        return None, weights
+    weights = np.where(weights == 0, weights.T, weights)
+    for i, j in np.argwhere(~np.isclose(weights, weights.T, rtol=1e-12, atol=0))[:1]:
+        raise ValueError(
+            f"The edge from {show(vertices[i])} to {show(vertices[j])} weighs {weights[i, j]:g}, but the "
+            f"edge back weighs {weights[j, i]:g}. Give each edge one weight."
+        )
+    return vertices, weights
 
 
 def _edges(adjacency: Any) -> sp.csr_array:

@@ -22,7 +22,9 @@ from ..._engine._unit_diagonal import solve_unit_diagonal
 from ..._memory import require_memory
 from ..._plot._relaxation import draw
 from ..._program._graph_cost import GraphCost
+from ..._warnings import warn
 from ._data import Data, checked_data
+from ._labels import by_label
 from ._problem import program_of_data
 
 
@@ -38,6 +40,8 @@ class SDPSolution(Solution):
         The violations' norm, relative to that of the right-hand sides, with each constraint scaled to norm 1.
     trace_bound : float or None
         The one that the certificate used.
+    labels : ndarray or None
+        The names of X's rows, if the matrices were DataFrames.
     blocks : tuple of int
     """
 
@@ -45,6 +49,7 @@ class SDPSolution(Solution):
     infeasibility: float
     trace_bound: float | None
     blocks: tuple[int, ...]
+    labels: Array | None = None
 
     def block(self, index: int = 0) -> Array:
         """One block of X: a dense matrix, or a vector for a diagonal block."""
@@ -77,11 +82,12 @@ def sdp(
 
     Parameters
     ----------
-    cost : sparse matrix, array or path
+    cost : sparse matrix, array, DataFrame or path
         Only a matrix's symmetric part counts. A path names an SDPA sparse file, with the whole program.
         Such a file maximises <F0, X>, so the cost is -F0 and the file's optimum is -`objective`.
     constraints : sequence of matrices, or sparse matrix
-        In the second form, each row is one n x n matrix, flattened.
+        In the second form, each row is one n x n matrix, flattened. DataFrames are matched to the cost by
+        label, and the cells that they lack are 0.
     rhs : array
     inequalities : bool or array of bool
         Which constraints are <= instead.
@@ -116,10 +122,13 @@ def sdp(
         cost, constraints, rhs, blocks = read_sdpa(cost)
     elif constraints is None or rhs is None:
         raise TypeError("sdp needs constraints and rhs, unless it is given the path of an SDPA file.")
+    labels, cost, constraints = by_label(cost, constraints)
     bound = None if trace_bound is None else non_negative(trace_bound, "trace_bound")
     with open_session(settings) as session:
         data = checked_data(cost, constraints, rhs, inequalities, blocks)
         if (diagonal := data.fixed_diagonal()) is not None:
+            if bound is not None:
+                warn(f"trace_bound= has no effect: the constraints fix the trace, at {diagonal.sum():.6g}.")
             bound, solution = float(diagonal.sum()), _solve_fixed_diagonal(data, diagonal, session)
             point = solution.problem.at(solution.factor)
             multipliers = data.A @ (point.multipliers / diagonal)
@@ -138,6 +147,7 @@ def sdp(
         infeasibility=point.infeasibility,
         trace_bound=bound,
         blocks=data.blocks,
+        labels=labels,
     )
     warn_unless_certified(result, session)
     return result

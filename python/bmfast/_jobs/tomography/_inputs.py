@@ -11,8 +11,10 @@ import scipy.sparse
 from ..._checks import SMALLEST, Array
 from ..._data._errors import ObservationError
 from ..._memory import require_memory
+from ..._objects import native
 from ._misfits import Counts, LeastSquares
 from ._paulis import LETTERS, MOST_QUBITS, masks_of, numbers
+from ._tables import by_pauli_string, count_lines
 
 _BYTES_PER_PAULI = 160  # tables, gradients and the slack, at the peak of a solve
 _LARGEST_EXPECTATION = 2.0  # noise and mitigation take a value a little beyond 1, but not this far
@@ -29,13 +31,19 @@ def require_room(qubits: int) -> None:
 
 
 def as_counts(counts: Any) -> Counts:
-    """From {basis: {outcome: count}}."""
+    """From {basis: {outcome: count}}, or a table."""
+    if hasattr(counts := native(counts), "iloc"):
+        bases, outcomes, numbers_seen = count_lines(counts)
+        position = {basis: k for k, basis in enumerate(dict.fromkeys(bases))}
+        return listed_counts(
+            list(position), np.array([position[basis] for basis in bases]), outcomes, numbers_seen
+        )
     if not isinstance(counts, Mapping):
         raise TypeError(
-            f"counts must be a dict of {{basis: {{outcome: count}}}}, not {type(counts).__name__}."
+            f"counts must be a dict of {{basis: {{outcome: count}}}} or a table, not {type(counts).__name__}."
         )
     for basis, seen in counts.items():
-        if not isinstance(seen, Mapping):
+        if not hasattr(seen, "items"):
             raise TypeError(
                 f"counts[{basis!r}] must be a dict of {{outcome: count}}, not {type(seen).__name__}. "
                 "Pass expectation values as expectations=."
@@ -43,8 +51,10 @@ def as_counts(counts: Any) -> Counts:
     bases = list(counts)
     _letters(bases, "basis", "XYZ")  # too many qubits are refused before the outcomes are read
     rows = np.repeat(np.arange(len(bases)), [len(seen) for seen in counts.values()])
-    outcomes = list(itertools.chain.from_iterable(counts.values()))
-    values = list(itertools.chain.from_iterable(seen.values() for seen in counts.values()))
+    outcomes = list(itertools.chain.from_iterable(seen.keys() for seen in counts.values()))
+    values = [
+        count for seen in counts.values() for count in (seen.values() if isinstance(seen, Mapping) else seen)
+    ]
     return listed_counts(bases, rows, outcomes, values)
 
 
@@ -84,19 +94,27 @@ def gathered(letters: Array, rows: Array, outcomes: Array, counts: Array) -> Cou
 
 
 def as_least_squares(expectations: Any, sigma: Any) -> LeastSquares:
-    """From {string: value}, with one sigma for all or {string: sigma}."""
-    if not isinstance(expectations, Mapping):
+    """From {string: value}, with one sigma for all or {string: sigma}. Either may be a Series or a table."""
+    expectations, sigma = native(expectations), native(sigma)
+    if not isinstance(expectations, Mapping) and not hasattr(expectations, "iloc"):
         raise TypeError(
-            f"expectations must be a dict of {{string: value}}, not {type(expectations).__name__}."
+            f"expectations must be {{string: value}} or a Series, not {type(expectations).__name__}."
         )
-    strings = list(expectations)
+    items = (
+        list(expectations.items())
+        if isinstance(expectations, Mapping)
+        else by_pauli_string(expectations, "expectation")
+    )
+    strings = [string for string, _ in items]
+    if hasattr(sigma, "iloc"):
+        sigma = dict(by_pauli_string(sigma, "sigma"))
     if isinstance(sigma, Mapping):
         if absent := [string for string in strings if string not in sigma]:
             raise ValueError(f"sigma has no value for {absent[0]!r}.")
         errors = [sigma[string] for string in strings]
     else:
         errors = [1.0 if sigma is None else sigma] * len(strings)
-    return listed_least_squares(strings, list(expectations.values()), errors)
+    return listed_least_squares(strings, [value for _, value in items], errors)
 
 
 def listed_least_squares(strings: Sequence[Any], values: Any, errors: Any) -> LeastSquares:

@@ -1,8 +1,7 @@
 """The job: build the state's program, solve it, and judge the fit."""
 
 import math
-from collections.abc import Mapping
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,10 +14,10 @@ from ._result import Tomography
 
 
 def tomography(
-    counts: Mapping[str, Mapping[str, float]] | None = None,
+    counts: Any = None,
     *,
-    expectations: Mapping[str, float] | None = None,
-    sigma: float | Mapping[str, float] | None = None,
+    expectations: Any = None,
+    sigma: Any = None,
     **options: Unpack[SolveOptions],
 ) -> Tomography:
     """Find the quantum state that best explains Pauli measurements of up to 12 qubits, and prove it.
@@ -28,13 +27,15 @@ def tomography(
 
     Parameters
     ----------
-    counts : dict
+    counts : dict or DataFrame
         ``{basis: {outcome: count}}``, such as ``{"XZ": {"00": 48, "10": 52}}``, in all or some bases.
         Outcomes are text, and those never seen may be left out. Gives the maximum-likelihood state.
-    expectations : dict, optional
+        A table has a row for each basis and a column for each outcome, or a basis, an outcome and a count
+        on each row.
+    expectations : dict or Series, optional
         In place of counts, ``{string: value}``, such as ``{"XI": 0.02, "ZZ": 0.97}``. Gives the least-squares
         state.
-    sigma : float or dict, optional
+    sigma : float, dict or Series, optional
         The standard errors of the expectations.
     **options
         As for `solve`: tol, max_rank, solver, init, seed, threads, max_time, progress, callback.
