@@ -18,6 +18,7 @@ MODULES = [
     ".sklearn",
     ".compat.cvxpy",
     ".compat.fancyimpute",
+    ".compat.implicit",
     ".compat.qiskit",
 ]
 # Members of public classes through which the package's own parts talk. They are not supported.

@@ -9,11 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from .._checks import LARGEST
+from .._native import kernels
 from .._native._pieces import copied, extremes, magnitude, picked, tally
 from .._storage._schema import stored
 from .._team import ALONE, Team
 from ..operators import Entries
 from ._chunks import chunks
+from ._confidence import Confidence
 from ._errors import ObservationError
 from ._labels import Labels
 
@@ -44,6 +46,7 @@ class Cells:
     """Observed cells. `origins` is the row of the input that each came from; None means 0, 1, 2...
 
     With `unlisted_zero`, every other cell is an observed zero of weight 1, and a gap is listed with weight 0.
+    With `confidence` too, the cells are events: ones, which that rule has weighted by their amounts.
     """
 
     rows: np.ndarray
@@ -54,6 +57,7 @@ class Cells:
     weights: np.ndarray | None = None
     origins: np.ndarray | None = None
     unlisted_zero: bool = False
+    confidence: Confidence | None = None
     _sorting: _Sorting | None = None
 
     def __len__(self) -> int:
@@ -85,16 +89,16 @@ class Cells:
         return math.prod(self.shape) - len(self) if self.unlisted_zero else 0
 
     def counts(self) -> tuple[np.ndarray, np.ndarray]:
-        """The number of observations in each row and in each column."""
+        """The number of observations in each row and in each column. Among events, zeros do not count."""
         n_rows, n_cols = self.shape
-        if not self.unlisted_zero:
+        if self.confidence or not self.unlisted_zero:
             return tally(self.rows, n_rows), tally(self.cols, n_cols)
         gaps = slice(0) if self.weights is None else self.weights == 0
         return n_cols - tally(self.rows[gaps], n_rows), n_rows - tally(self.cols[gaps], n_cols)
 
     def had(self) -> "Cells":
         """What the rows already have: their observations, or among unlisted zeros those that are not 0."""
-        return self.subset(self.values != 0) if self.unlisted_zero else self
+        return self.subset(self.values != 0) if self.unlisted_zero and not self.confidence else self
 
     def column_weights(self, team: Team) -> np.ndarray | None:
         """If there are weights, each column's mean over the cells that the rows have."""
@@ -132,6 +136,13 @@ class Cells:
     def pattern(self) -> Any:
         """A sparse matrix that is true at the listed cells."""
         return sparse.csr_array((np.ones(len(self), dtype=bool), (self.rows, self.cols)), shape=self.shape)
+
+    def by_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Sorted by row and then by column: where each row starts, the columns, and the cells' positions."""
+        order = np.empty(len(self), np.int32 if len(self) < 2**31 else np.int64)
+        rows, cols = (np.ascontiguousarray(side, np.int32) for side in (self.rows, self.cols))
+        layout = kernels.cells.Sparse(self.shape[0], max(self.shape[1], 1), rows, cols, order)
+        return layout.starts, layout.columns, order
 
     def extremes(self, team: Team = ALONE) -> tuple[float, float]:
         """The least and the greatest of every process's values."""

@@ -72,7 +72,9 @@ def from_wide(frame: Any) -> tuple[Cells, WideFrame]:
     return cells, WideFrame(frame.columns, places, _kept(frame, places, cells))
 
 
-def from_new_wide(frame: Any, fitted: Labels, passed_through: Any) -> tuple[Cells, WideFrame]:
+def from_new_wide(
+    frame: Any, fitted: Labels, passed_through: Any, *, one_row: bool
+) -> tuple[Cells, WideFrame]:
     """New rows, whose columns are matched to the fit's by label. Those that they lack go at the end."""
     if fitted.index.equals(frame.columns[~frame.columns.isin(passed_through)]):
         positions = np.full(frame.shape[1], UNKNOWN)
@@ -80,7 +82,7 @@ def from_new_wide(frame: Any, fitted: Labels, passed_through: Any) -> tuple[Cell
     else:
         positions = fitted.match(frame.columns)
     present = np.flatnonzero(positions != UNKNOWN)
-    if len(present) == 0 and frame.shape[1]:
+    if len(present) == 0 and frame.shape[1] and not one_row:
         raise ValueError(
             f"The new rows have {describe('column', frame.columns)}, and none is among the fit's "
             f"{describe('column', fitted.index)}. Use the fit's labels, or pass (rows, cols, values)."

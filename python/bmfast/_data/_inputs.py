@@ -74,7 +74,9 @@ def read_new(data: Any, fitted: Labels, form: Form, weights: Any = None) -> tupl
     if is_long or _is_triple(data):
         return _in_columns(read(data, weights=weights, columns=names if is_long else None)[0], fitted), Form()
     if isinstance(data, Mapping) or _is_pandas(data, dimensions=1):
-        cells, form = _read_new_wide(_as_row(data, getattr(data, "name", None) or 0), fitted, form)
+        cells, form = _read_new_wide(
+            _as_row(data, getattr(data, "name", None) or 0), fitted, form, one_row=True
+        )
         form = replace(form, one_row=True)
     elif is_frame:
         cells, form = _read_new_wide(data, fitted, form)
@@ -99,12 +101,14 @@ def _as_row(items: Any, label: Any) -> Any:
     return pd.Series(items, dtype=object).to_frame(label).T.infer_objects()
 
 
-def _read_new_wide(frame: Any, fitted: Labels, form: Form) -> tuple[Cells, Form]:
+def _read_new_wide(frame: Any, fitted: Labels, form: Form, *, one_row: bool = False) -> tuple[Cells, Form]:
     if fitted.by_position and frame.columns.dtype.kind not in "iu":
         cells, wide = _frames.from_wide(frame)
         _check_width(cells, fitted)
         return replace(cells, col_labels=fitted), Form(wide=wide)
-    cells, wide = _frames.from_new_wide(frame, fitted, [] if form.wide is None else form.wide.other_columns)
+    cells, wide = _frames.from_new_wide(
+        frame, fitted, [] if form.wide is None else form.wide.other_columns, one_row=one_row
+    )
     return cells, Form(wide=wide)
 
 

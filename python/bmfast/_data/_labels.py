@@ -1,5 +1,6 @@
 """The names of a table's rows or columns, and the way from names to positions."""
 
+import contextlib
 import datetime
 import numbers
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from ._chunks import chunks
 
 UNKNOWN = -1
 _NAMED_IN_A_MESSAGE = 5
+_FEW = 200  # labels, which are found sooner one by one than by making an index of them
 # A bool is a number too, so it comes first.
 _KINDS: dict[str, Any] = {
     "booleans": (bool, np.bool_),
@@ -51,6 +53,12 @@ class Labels:
             return pd.RangeIndex(self.size)
         return self.values if isinstance(self.values, pd.Index) else pd.Index(self.values, name=self.name)
 
+    @cached_property
+    def array(self) -> Any:
+        """The labels, flat. A NumPy array, which is quick to index, unless that would lose their type."""
+        index = self.index.to_flat_index()
+        return index.to_numpy() if isinstance(index.dtype, np.dtype) or self._plain_types else index
+
     def show(self, position: Any) -> str:
         return show(position if self.by_position else self.values[position])
 
@@ -74,6 +82,9 @@ class Labels:
         """The position of each label, or UNKNOWN. A label that cannot be one of these is an error."""
         if self.by_position:
             return self.checked(np.asarray(labels)).astype(np.intp, copy=False)
+        if isinstance(labels, list) and len(labels) <= _FEW and self._plain_types >= set(map(type, labels)):
+            with contextlib.suppress(KeyError):
+                return np.array([self.index.get_loc(label) for label in labels], dtype=np.intp)
         wanted = _as_index(labels)
         positions = self.match(wanted)
         self._check_kinds(wanted[positions == UNKNOWN])
@@ -113,6 +124,12 @@ class Labels:
         """The labels without repeats, and their positions followed by UNKNOWN."""
         firsts = np.flatnonzero(~self.index.duplicated())
         return self.index.to_flat_index()[firsts], np.append(firsts, UNKNOWN)
+
+    @cached_property
+    def _plain_types(self) -> set[type]:
+        """If the labels are distinct integers or distinct text, the types that can name one."""
+        plain = {"integer": {int, np.int32, np.int64}, "string": {str, np.str_}}
+        return plain.get(self.index.inferred_type, set()) if self.index.is_unique else set()
 
     @cached_property
     def _kinds(self) -> set[str]:

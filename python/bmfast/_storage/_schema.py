@@ -39,7 +39,8 @@ PUBLIC = {
 PARTS = {
     # The user's data, and the form that it came in.
     "labels": "side size values name",
-    "cells": "rows cols values weights origins row_labels col_labels unlisted_zero",
+    "cells": "rows cols values weights origins row_labels col_labels unlisted_zero confidence",
+    "confidence": "strength typical_amount plain_amount",
     "form": "long_columns weights_column wide one_row",
     "wide table": "columns places kept",
     "layout": "row_labels=rows col_labels=cols form frame_shape=frame",

@@ -1,0 +1,61 @@
+"""Fit rows to a fixed V under the squared loss, where the cells that are not listed are zeros of weight 1.
+
+The zeros enter only through D'D. In a basis where that and the penalty are both diagonal, a row's Hessian is
+the identity plus a term for each listed cell, so a short row needs only a system of its own length.
+"""
+
+import numpy as np
+from scipy.linalg import eigh
+
+from .._checks import Array
+from .._data._cells import Cells
+from .._data._chunks import chunks
+
+# Of the Hessian's diagonal. It holds still the directions that neither the cells nor a penalty fix.
+_DAMPING = 1e-12
+
+
+class RowsAmongZeros:
+    """Row i predicts levels + D u, at the cost of sum((scales[i] * scaled + fixed) * u^2) / 2."""
+
+    def __init__(
+        self, D: Array, scaled: Array, fixed: Array | float = 0.0, levels: Array | None = None
+    ) -> None:
+        typical = D.T @ D + np.diag(scaled + fixed)
+        typical += np.diag(np.where(typical.diagonal() > 0, _DAMPING * typical.diagonal(), 1))
+        self._shares, self._basis = eigh(np.diag(scaled), typical) if D.size else (scaled, typical)
+        self._design = D @ self._basis
+        self._scaled, self._fixed = scaled, fixed
+        self._levels = np.zeros(len(D)) if levels is None else levels
+        self._pull = -self._levels @ self._design
+
+    def fit(self, cells: Cells, scales: Array, centres: Array | None = None) -> Array:
+        """Each row's u. With `centres`, the penalty is on u - centres[i]."""
+        starts, cols, order = cells.by_rows()
+        weights, levels = (
+            np.ones(len(order)) if cells.weights is None else cells.weights[order],
+            self._levels[cols],
+        )
+        bends, pulls = weights - 1, weights * (cells.values[order] - levels) + levels
+        roots = (1 + _DAMPING + (scales[:, None] - 1) * self._shares) ** -0.5
+        found = roots * self._pull
+        if centres is not None:
+            found += roots * (((scales[:, None] * self._scaled + self._fixed) * centres) @ self._basis)
+        size, lengths = len(self._basis), starts[1:] - starts[:-1]
+        for length in set(lengths.tolist()) - {0}:
+            alike = np.flatnonzero(lengths == length)
+            for part in chunks(len(alike), length * size):
+                rows = alike[part]
+                own = starts[rows, None] + np.arange(length)
+                A = self._design[cols[own]] * roots[rows, None]
+                found[rows] = _solved(A, bends[own], found[rows] + (pulls[own][:, None] @ A)[:, 0])
+        return (roots * found) @ self._basis.T
+
+
+def _solved(A: Array, bends: Array, pulls: Array) -> Array:
+    """For each row, the x with (I + A' diag(bends) A) x = pulls."""
+    _, length, size = A.shape
+    At, bent, pulls = A.swapaxes(1, 2), bends[:, :, None] * A, pulls[:, :, None]
+    if length >= size:
+        return np.linalg.solve(np.eye(size) + At @ bent, pulls)[:, :, 0]
+    return (pulls - At @ np.linalg.solve(np.eye(length) + bent @ At, bent @ pulls))[:, :, 0]
