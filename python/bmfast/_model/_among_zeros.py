@@ -4,6 +4,9 @@ The zeros enter only through D'D. In a basis where that and the penalty are both
 the identity plus a term for each listed cell, so a short row needs only a system of its own length.
 """
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from scipy.linalg import eigh
 
@@ -31,25 +34,30 @@ class RowsAmongZeros:
 
     def fit(self, cells: Cells, scales: Array, centres: Array | None = None) -> Array:
         """Each row's u. With `centres`, the penalty is on u - centres[i]."""
-        starts, cols, order = cells.by_rows()
-        weights, levels = (
-            np.ones(len(order)) if cells.weights is None else cells.weights[order],
-            self._levels[cols],
-        )
-        bends, pulls = weights - 1, weights * (cells.values[order] - levels) + levels
+        weights = np.ones(len(cells)) if cells.weights is None else cells.weights
+        levels = self._levels[cells.cols]
+        bends, pulls = weights - 1, weights * (cells.values - levels) + levels
         roots = (1 + _DAMPING + (scales[:, None] - 1) * self._shares) ** -0.5
         found = roots * self._pull
         if centres is not None:
             found += roots * (((scales[:, None] * self._scaled + self._fixed) * centres) @ self._basis)
-        size, lengths = len(self._basis), starts[1:] - starts[:-1]
-        for length in set(lengths.tolist()) - {0}:
-            alike = np.flatnonzero(lengths == length)
-            for part in chunks(len(alike), length * size):
-                rows = alike[part]
-                own = starts[rows, None] + np.arange(length)
-                A = self._design[cols[own]] * roots[rows, None]
-                found[rows] = _solved(A, bends[own], found[rows] + (pulls[own][:, None] @ A)[:, 0])
+        for rows, own in _of_equal_length(cells, len(self._basis)):
+            A = self._design[cells.cols[own]] * roots[rows, None]
+            found[rows] = _solved(A, bends[own], found[rows] + (pulls[own][:, None] @ A)[:, 0])
         return (roots * found) @ self._basis.T
+
+
+def _of_equal_length(cells: Cells, width: int) -> Iterator[tuple[Any, Any]]:
+    """Groups of rows, each with the places of its cells, one line for each row."""
+    if cells.shape[0] == 1:  # a visitor is waiting, and sorting would double the time
+        yield np.s_[:], np.s_[None, :]
+        return
+    starts, _, order = cells.by_rows()
+    lengths = np.diff(starts)
+    for length in np.unique(lengths[lengths > 0]):
+        alike = np.flatnonzero(lengths == length)
+        for part in chunks(len(alike), length * width):
+            yield alike[part], order[starts[alike[part], None] + np.arange(length)]
 
 
 def _solved(A: Array, bends: Array, pulls: Array) -> Array:

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from .._checks import LARGEST, Array, non_negative, real_matrix, whole_number
-from .._data._arrays import from_sparse
 from .._data._cells import Cells
+from .._data._labels import Labels
 from .._model._among_zeros import RowsAmongZeros
 from .._model._ranking import NOTHING, Ranker
 from .._native import using_threads
@@ -27,6 +27,7 @@ __all__ = ["AlternatingLeastSquares"]
 
 _NO_SCORE = -np.finfo(np.float32).max  # implicit's, for an item that was filtered out
 _SWEEPS_A_CALLBACK = 3  # momentum is lost at each stop, so one sweep alone would gain too little
+_ACCURACY = 1e-6  # a fit ends early here, which float32 still reaches
 _SETTINGS = "factors regularization alpha use_native use_cg iterations calculate_training_loss num_threads"
 
 
@@ -103,7 +104,7 @@ class AlternatingLeastSquares:
         """Fit the factors. `callback(iteration, seconds, loss)` is called after each iteration."""
         from tqdm.auto import tqdm
 
-        cells, iterations = self._cells(user_items), whole_number(self.iterations, "iterations")
+        cells, iterations = self._cells(_csr(user_items)), whole_number(self.iterations, "iterations")
         f = SquaredZeros(cells.entries(), cells.values, cells.weights)
         sides = Pair(*map(Side, cells.shape))
         program = Program(f, sides, non_negative(self.regularization, "regularization"))
@@ -117,7 +118,7 @@ class AlternatingLeastSquares:
                 return False
 
             if sweeps and factor.size:
-                goal = Goal(0.0, 0.0, -math.inf, sweeps, count, rng)
+                goal = Goal(_ACCURACY, 0.0, -math.inf, sweeps, count, rng)
                 factor = Alternating().improve(program, factor, goal).factor
             self._keep(sides.halves(factor), cells)
             return factor
@@ -212,11 +213,15 @@ class AlternatingLeastSquares:
         return model
 
     def _cells(self, matrix: Any) -> Cells:
-        listed = from_sparse(_csr(matrix))
-        confidences = self.alpha * listed.values.astype(np.float64)
-        listed.refuse(~(np.abs(confidences) <= LARGEST), "confidence", "It must be finite.", confidences)
-        labels = listed.row_labels, listed.col_labels
-        return Cells(listed.rows, listed.cols, 1.0 * (confidences > 0), *labels, np.abs(confidences))
+        """From a matrix in compressed rows."""
+        confidences, labels = (
+            self.alpha * matrix.data.astype(np.float64),
+            map(Labels, ("row", "column"), matrix.shape),
+        )
+        rows = np.arange(matrix.shape[0], dtype=np.int32).repeat(matrix.indptr[1:] - matrix.indptr[:-1])
+        cells = Cells(rows, matrix.indices, 1.0 * (confidences > 0), *labels, np.abs(confidences))
+        cells.refuse(~(np.abs(confidences) <= LARGEST), "confidence", "It must be finite.", confidences)
+        return cells
 
     def _start(self, program: Program, rng: np.random.Generator) -> Array:
         """The present factors, with random columns wherever there are none."""
