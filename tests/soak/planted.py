@@ -14,6 +14,7 @@ from scipy.special import expit, xlogy
 import bmfast as bm
 from bmfast import ConstrainedProblem
 from bmfast._program import Pair, Program, Side, as_problem
+from bmfast._program._squared_zeros import SquaredZeros
 
 OPERATORS = ["identity", "entries", "entries", "blocks", "dense", "sparse", "rank_one", "fast", "custom"]
 # The value and the derivative at a prediction x, for an observation y and a scale s.
@@ -128,8 +129,40 @@ def observations(rng, loss, x, z, scale, weights):
     )
 
 
+def among_zeros(rng):
+    """Unlisted zeros leave no freedom to choose the multipliers, so proximal steps find this optimum."""
+    n, m = map(int, rng.integers(2, 14, size=2))
+    listed, unit = rng.random((n, m)) < rng.uniform(0.1, 0.5), 10 ** rng.uniform(-6, 6)
+    listed[0, 0] = True
+    y = unit * listed * pick(rng, [np.ones((n, m)), rng.normal(size=(n, m))])
+    weights = np.where(listed, rng.choice([0, 0.3, 1, 4, 8], (n, m)), 1.0)
+    weights[0, 0], penalties = 2.0, rng.lognormal(0, pick(rng, [0, 0.3]), n + m)
+    roots = np.sqrt(np.outer(penalties[:n], penalties[n:]))
+    lam = np.linalg.norm(weights * y / roots, 2) * rng.uniform(0.1, 1.05)
+    step, Z = 1 / (weights / roots**2).max(), np.zeros((n, m))
+    for _ in range(20_000):
+        P, sizes, Qt = np.linalg.svd(Z - step * weights * (Z / roots - y) / roots, full_matrices=False)
+        sizes, before = np.maximum(sizes - step * lam, 0), Z
+        Z = P * sizes @ Qt
+        if np.abs(Z - before).max() <= 1e-13 * unit:
+            break
+    factor = (np.vstack([P, Qt.T]) * np.sqrt(sizes / penalties[:, None]))[:, sizes > 0]
+
+    def objective(W):
+        X = W[:n] @ W[n:].T
+        return np.sum(weights * (X - y) ** 2) / 2 + lam * np.linalg.norm(roots * X, "nuc")
+
+    f = SquaredZeros(bm.operators.Entries(*np.nonzero(listed), (n, m)), y[listed], weights[listed])
+    problem = as_problem(Program(f, Pair(Side(n, penalties[:n]), Side(m, penalties[n:])), lam))
+    kinds = "nuclear", "unlisted zeros", "squared", "some_zero", "penalties"
+    traits = dict(zip(("program", "operator", "loss", "weights", "terms"), kinds, strict=True))
+    return Planted(problem, factor, objective, 1e-13 * objective(0 * factor), traits)
+
+
 def plant(seed):
     rng = np.random.default_rng(seed)
+    if seed % 16 == 15:
+        return among_zeros(rng)
     kind, loss, psd = pick(rng, OPERATORS), pick(rng, ["squared", *LOSSES]), rng.random() < 0.4
     on_cells = kind in ("identity", "entries", "blocks")
     n, m = map(int, rng.integers(*((15, 45) if on_cells and rng.random() < 0.1 else (1, 9)), size=2))
