@@ -251,3 +251,13 @@ def test_a_column_in_far_larger_units_does_not_hide_the_other_components():
     tail = np.linalg.svd(data - data.mean(axis=0), compute_uv=False)[3:]
     fit = bm.weighted_pca(data, rank=3)
     assert fit.rank == 3 and fit.objective == pytest.approx(tail @ tail / 2, rel=1e-4)
+
+
+def test_a_fit_that_explodes_stops_early():
+    rng, rounds = np.random.default_rng(0), []
+    data = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 40)) + rng.normal(size=(200, 40))
+    data[rng.random(data.shape) > 0.25] = np.nan
+    with pytest.warns(UserWarning, match='explodes in the gaps.*lam="auto"'):
+        fit = bm.weighted_pca(data, rank=6, callback=rounds.append)
+    # Left alone, the sweeps go on for tens of thousands.
+    assert fit.status == "rank_limit" and max(each.iterations for each in rounds) < 2000

@@ -11,6 +11,7 @@ from ..._engine import Session, Solution, Status, run
 from ..._program import Program
 from ..._program._bound import gap_of
 from ..._program._starts import random_start
+from ._explosion import explodes
 from ._separable import Truncation, nearest_separable, truncate
 from ._table import Table
 
@@ -66,6 +67,8 @@ def _best_start(program: Program, factors: Iterator[Array], starts: int | None, 
             best = trial
         objectives.append(trial.objective)
         agree = len(objectives) == _AGREEING and max(objectives) <= (1 + _SAME) * min(objectives)
+        # Once the best of the first few has exploded, more starts only find worse explosions.
+        agree = agree or (len(objectives) >= _AGREEING and explodes(program, best.factor))
         convex = best.certified or best.rank < (session.settings.max_rank or 0)
         if convex or (agree and starts is None) or session.limit():
             break

@@ -11,9 +11,9 @@ from ..._data._scales import Columns
 from ..._engine import Settings, Solution, SolveOptions, open_session, warn_unless_certified
 from ..._warnings import warn
 from ._auto import choose_lam
+from ._explosion import WatchedRowSolves, explodes
 from ._fit import fit
 from ._result import WeightedPCA, result_of
-from ._solver import RowSolves
 from ._table import Table
 
 _ASYMMETRY = 1e-5  # of the largest value; a symmetric matrix that was printed to six digits passes
@@ -109,7 +109,7 @@ def weighted_pca(
     settings = replace(
         settings,
         max_rank=_rank_limit(rank, settings.max_rank, values.shape),
-        solver=settings.solver or (None if psd else RowSolves()),
+        solver=settings.solver or (None if psd else WatchedRowSolves()),
     )
     with open_session(settings) as session:
         path, init = None, settings.init
@@ -186,7 +186,8 @@ def _warn_of_explosion(result: WeightedPCA, values: Array, table: Table, layout:
     fitted = result.inverse_transform(result.scores)
     distances = np.where(gaps & (table.col_mass > 0), np.abs(fitted - (low + high) / 2), 0)
     row, col = np.unravel_index(distances.argmax(), distances.shape)
-    if result.rank and distances[row, col] > 1.5 * (high - low):  # a whole range outside the range
+    is_outside = distances[row, col] > 1.5 * (high - low)  # by a whole range
+    if result.rank and (is_outside or explodes(result.problem.program, result.factor)):
         advice = "a larger lam=" if result.lam else 'lam="auto"'
         warn(
             f"The fit explodes in the gaps: it is {fitted[row, col]:.4g} at row {layout.rows.show(row)}, "
