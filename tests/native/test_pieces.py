@@ -11,7 +11,8 @@ from bmfast._native._pieces import copied, extremes, in_pieces, magnitude, picke
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(_pieces, "_PIECE", 16)
+    monkeypatch.setattr(_pieces, "PIECE", 16)
+    monkeypatch.setattr(_tall, "_TILE", 2)
 
 
 @pytest.mark.parametrize("threads", [1, 3, 64])
@@ -31,7 +32,11 @@ def test_each_operation_is_numpys(threads, count):
         F, T = table.T + 1j, rng.random((3, 5))
         np.testing.assert_allclose(_tall.times(F, T), F @ T)
         np.testing.assert_allclose(_tall.gram(F), F.conj().T @ F)
-        np.testing.assert_allclose(_tall.gram(F, F @ T, values), F.conj().T * values @ F @ T, atol=1e-9)
+        np.testing.assert_allclose(_tall.gram(F, F @ T), F.conj().T @ F @ T)
+        np.testing.assert_allclose(_tall.scaled(F, values), F * values[:, None])
+        wide = _tall.joined(F, F @ T, table.T)
+        np.testing.assert_array_equal(wide, np.hstack([F, F @ T, table.T]))
+        np.testing.assert_allclose(_tall.gram(wide), wide.conj().T @ wide)
 
 
 def test_the_bits_do_not_depend_on_the_threads():

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks import Array
+from .._native._pieces import filled
+from .._native._tall import gram, joined, times
 from .._program._factors import gaussian
 from .._program._slack import Slack
 
@@ -22,7 +24,9 @@ class Ritz:
 
 def without(basis: Array, block: Array) -> Array:
     """The block, less its part in the span of an orthonormal basis."""
-    return block - basis @ (basis.conj().T @ block)
+    along = gram(basis, block)
+    out = np.empty(block.shape, along.dtype)
+    return filled(out, lambda k: block[k] - basis[k] @ along, basis.shape[1] + block.shape[1])
 
 
 def orthonormal(block: Array, against: Array) -> Array:
@@ -30,8 +34,8 @@ def orthonormal(block: Array, against: Array) -> Array:
     for least in (1e-12, 0.25):  # the second pass restores the orthogonality that the first one loses
         lengths = np.linalg.norm(block, axis=0)
         block = without(against, block[:, lengths > 0] / lengths[lengths > 0])
-        values, vectors = np.linalg.eigh(block.conj().T @ block)
-        block = block @ (vectors[:, values > least] / np.sqrt(values[values > least]))
+        values, vectors = np.linalg.eigh(gram(block))
+        block = times(block, vectors[:, values > least] / np.sqrt(values[values > least]))
     return block
 
 
@@ -39,9 +43,9 @@ def along_factor(slack: Slack, matrix: Array | None) -> tuple[Ritz, Array]:
     """The Ritz pairs within the span of the factor, and their residuals."""
     Q = orthonormal(slack.basis, slack.basis[:, :0])
     image = matrix @ Q if matrix is not None else slack.apply(Q) if Q.size else Q
-    values, rotation = np.linalg.eigh(Q.conj().T @ image)
-    Q = Q @ rotation
-    return Ritz(values, Q), image @ rotation - Q * values
+    values, rotation = np.linalg.eigh(gram(Q, image))
+    Q = times(Q, rotation)
+    return Ritz(values, Q), times(image, rotation) - Q * values
 
 
 def beyond_factor(
@@ -57,12 +61,12 @@ def beyond_factor(
         block = orthonormal(block, basis)
         if not block.size:
             break
-        basis = np.hstack([basis, block])
+        basis = joined(basis, block)
         block = slack.apply(block)
         images.append(block)
     basis = basis[:, inside.shape[1] :]
-    values, rotation = np.linalg.eigh(basis.conj().T @ np.hstack(images or [basis]))
-    return Ritz(values[: 2 * count], basis @ rotation[:, : 2 * count])
+    values, rotation = np.linalg.eigh(gram(basis, joined(*(images or [basis]))))
+    return Ritz(values[: 2 * count], times(basis, rotation[:, : 2 * count]))
 
 
 def beyond_factor_exactly(matrix: Array, inside: Array) -> Ritz:

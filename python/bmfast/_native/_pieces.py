@@ -18,7 +18,7 @@ from ._builds import kernels
 from ._threads import thread_count, using_threads
 
 _Result = TypeVar("_Result")
-_PIECE = 1 << 16  # numbers
+PIECE = 1 << 16  # numbers
 _LEAST_PIECES = 4  # for each thread; fewer would not repay waking it
 
 # The standard library's pool refuses work once the main thread has ended, though a user's thread may go on.
@@ -43,7 +43,7 @@ def in_pieces(work: Callable[[slice], _Result], count: int, width: int = 1) -> l
 
     There is at least one slice.
     """
-    step = max(1, _PIECE // max(1, width))
+    step = max(1, PIECE // max(1, width))
     pieces = [slice(start, min(start + step, count)) for start in range(0, max(count, 1), step)]
     parts = len(pieces) // _LEAST_PIECES
     if parts < 2 or (parts := min(parts, thread_count())) == 1:
@@ -84,7 +84,7 @@ def picked(values: Array, which: Array) -> Array:
     out = np.empty(ends[-1], values.dtype)
 
     def pick(piece: slice) -> None:
-        chosen, end = values[piece].compress(which[piece]), ends[piece.start // _PIECE]
+        chosen, end = values[piece].compress(which[piece]), ends[piece.start // PIECE]
         out[end - len(chosen) : end] = chosen
 
     in_pieces(pick, len(which))
@@ -96,7 +96,7 @@ def places_among(mask: Array, dtype: Any) -> Array:
     starts = np.cumsum([0, *in_pieces(lambda piece: np.count_nonzero(mask[piece]), len(mask))]).tolist()
 
     def places(piece: slice) -> Array:
-        return (mask[piece].cumsum(dtype=dtype) + starts[piece.start // _PIECE]) * mask[piece] - 1
+        return (mask[piece].cumsum(dtype=dtype) + starts[piece.start // PIECE]) * mask[piece] - 1
 
     return filled(np.empty(len(mask), dtype), places)
 

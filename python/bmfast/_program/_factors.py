@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._checks import Array
+from .._native import _tall
 from .._team import ALONE, Team
 
 # A term this much smaller than the largest is rounding error.
@@ -21,7 +22,7 @@ def gaussian(rng: np.random.Generator, shape: tuple[int, ...], like: Array) -> A
 
 def triangular_root(factor: Array, team: Team = ALONE) -> Array:
     """An R with R'R = F'F, however the columns of F are scaled. A team shares F's rows."""
-    gram = team.sum(factor.conj().T @ factor)
+    gram = team.sum(_tall.gram(factor))
     try:
         root = np.linalg.cholesky(gram).conj().T
         if (np.abs(root.diagonal()) ** 2 > 1e-4 * gram.diagonal().real).all():
@@ -48,7 +49,7 @@ def balancing(left_root: Array, right_root: Array) -> tuple[Array, Array, Array]
 def orthogonal_columns(U: Array) -> Array:
     """A factor of U U' with orthogonal, non-zero columns of falling size."""
     _, values, Rt = np.linalg.svd(triangular_root(U), full_matrices=False)
-    return U @ Rt[values**2 > _NEGLIGIBLE * values.max(initial=0) ** 2].conj().T
+    return _tall.times(U, Rt[values**2 > _NEGLIGIBLE * values.max(initial=0) ** 2].conj().T)
 
 
 def standard_signs(V: Array) -> Array:

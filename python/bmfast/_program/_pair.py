@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks import Array, real_matrix
+from .._native._pieces import filled
+from .._native._tall import times
 from .._team import ALONE, Team
 from ._factors import balancing, standard_signs, triangular_root
 from ._function import Evaluation
@@ -132,7 +134,7 @@ class Pair(Sides):
         if not self.extra_columns:
             return self.halves(W)
         both = np.empty((self.size, W.shape[1] + 1))
-        both[:, :-2] = W[:, :-1]
+        filled(both[:, :-2], W[:, :-1].__getitem__)
         (U, V), (a, b) = self.halves(both), self.halves(W[:, -1])
         U[:, -2], V[:, -1] = a if self.offsets[0] else 0, b if self.offsets[1] else 0
         U[:, -1] = V[:, -2] = not direction
@@ -208,7 +210,7 @@ class Pair(Sides):
         *turns, values = balancing(*roots)
         out = np.empty((self.size, len(values) + self.extra_columns))
         for half, turn, to in zip(halves, turns, self.halves(out), strict=True):
-            np.matmul(half, turn, out=self.terms(to))
+            times(half, turn, self.terms(to))
         out[:, len(values) :] = W[:, self.rank(W) :]
         return out
 

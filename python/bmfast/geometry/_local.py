@@ -141,7 +141,7 @@ class Local:
     def _across(self, D: Array) -> Array:
         """D, less its part along the moves that cannot change the objective."""
         D = self._across_mixing(D)
-        return without(self._shifts, D.ravel()).reshape(D.shape) if self._shifts.size else D
+        return without(self._shifts, D.reshape(-1, 1)).reshape(D.shape) if self._shifts.size else D
 
     def _across_mixing(self, D: Array) -> Array:
         """The same, for the moves that mix the factor's columns."""

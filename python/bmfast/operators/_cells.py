@@ -11,6 +11,7 @@ from .._checks import Array, place, real_matrix
 from .._memory import require_memory
 from .._native import kernels, thread_count
 from .._native._pieces import copied, extremes, picked, places_among
+from .._native._tall import gram, scaled
 from ._adjoint import Adjoint
 from ._base import Operator
 
@@ -182,10 +183,8 @@ class CellMatrix(Adjoint):
             out = np.empty((layout.cols, layout.cols))
             layout.gram_matrix(self.z, scale, out, thread_count())
             return out
-        scaled = self.z.reshape(layout.rows, layout.cols)
-        if (scale != 1).any():
-            scaled = np.sqrt(scale)[:, None] * scaled
-        return scaled.T @ scaled
+        Z = self.z.reshape(layout.rows, layout.cols)
+        return gram(scaled(Z, np.sqrt(scale)) if (scale != 1).any() else Z)
 
     def gram_cost(self) -> float:
         if isinstance(self.layout, kernels.cells.Sparse):

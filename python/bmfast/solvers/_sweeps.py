@@ -13,6 +13,7 @@ import numpy as np
 
 from .._checks import Array
 from .._native import kernels, thread_count
+from .._native._pieces import copied, filled, in_pieces
 from .._native._tall import gram, times
 from .._program import Pair, Program
 from .._program._squared_zeros import SquaredZeros
@@ -44,7 +45,11 @@ class Sweeps:
         self.per_row = np.zeros((2, self.layout.rows), dtype)
         self.per_row[0] = self.lam * self.long.weights
         self.per_row[1] = self.long_offsets.weights if self.long_offsets else 0
-        self.short_mass = np.maximum(self.team.sum(cells.column_weights), 0).astype(dtype)
+        self.short_per_row = np.zeros((3, self.layout.cols), dtype)
+        self.short_per_row[0] = self.lam * self.short.weights
+        self.short_per_row[1] = self.short_offsets.weights if self.short_offsets else 0
+        self.short_mass = self.short_per_row[2]
+        self.short_mass[:] = np.maximum(self.team.sum(cells.column_weights), 0)
         self.long_mass = np.ones(self.layout.rows, dtype)
         self.curvatures = np.empty((3, self.layout.cols), dtype)
 
@@ -52,13 +57,13 @@ class Sweeps:
         self.U, self.V = (np.zeros((count, self.width), dtype) for count in self.orient(*sides.shape))
         rank = self.rank
         for k, (own, half) in enumerate(zip((self.U, self.V), self._split(factor), strict=True)):
-            own[:, :rank] = half[:, :rank]
+            filled(own[:, :rank], half[:, :rank].__getitem__)
             if sides.extra_columns:
                 own[:, rank : rank + 2] = 1
                 own[:, rank + k] = half[:, rank] if (self.long_offsets, self.short_offsets)[k] else 0
         if self.among_zeros and cells.padding:
             self.U[-cells.padding :] = 0  # their ones too, so that they predict nothing and never move
-        self.U_before, self.V_before = self.U.copy(), self.V.copy()
+        self.U_before, self.V_before = copied(self.U), copied(self.V)
         self.long_profile: Array | None = None
 
     def _split(self, stacked: Array) -> tuple[Array, Array]:
@@ -70,12 +75,12 @@ class Sweeps:
         self.width = -(-max(self.used, 1) // lanes) * lanes
         self.per_column = np.zeros((3, self.width), self.dtype)
         self.per_column[0, :rank] = 1 - margins
-        self.short_penalty = self.lam * self.short.weights[:, None] * self.per_column[0]
-        self.short_free = np.sign(self.per_column[0])
+        self.short_per_column = np.zeros((4, self.width), self.dtype)
+        self.short_per_column[0] = self.per_column[0]
         if self.long_offsets:
             self.per_column[1, rank] = 1
         if self.short_offsets:
-            self.short_free[rank + 1], self.short_penalty[:, rank + 1] = 1, self.short_offsets.weights
+            self.short_per_column[1, rank + 1] = 1
 
     def _centres(self, block: Array, side: int) -> tuple[Array, float]:
         """What the features predict of the longer side's rows (0) or the shorter's (1), and what that costs.
@@ -84,10 +89,10 @@ class Sweeps:
         not pay: its curvature is hard to estimate, and it needs another pass over the cells.
         """
         ridge, offsets = ((self.long, self.long_offsets), (self.short, self.short_offsets))[side]
-        centres, cost, place = np.zeros_like(block), 0.0, self.rank + side
+        centres, cost, place = np.zeros(block.shape, block.dtype), 0.0, self.rank + side
         if ridge.has_features:
             A = ridge.coefficients(block)
-            np.matmul(ridge.features, A, out=centres)
+            times(ridge.features, A, centres)
             cost += self.lam * float(((A * A) @ self.per_column[0]).sum())
         if offsets:
             center = self.center * side
@@ -98,13 +103,19 @@ class Sweeps:
 
     def sweep(self, momentum: float) -> tuple[float, float, bool]:
         """Update U, then V. Returns the value in between, the decrement, and whether momentum overshot."""
-        V = self.V + momentum * (self.V - self.V_before)
-        self.per_column[2] = self.short_mass @ (V * V) / (self.short_mass.sum() or 1)
+        V, profile = np.empty_like(self.V), self.per_column[2]
+        kernels.column_steps.extrapolate(
+            self.V, self.V_before, momentum, self.short_mass, V, profile, thread_count()
+        )
+        profile /= self.short_mass.sum() or 1
         GtU, team = np.empty_like(V), self.team
         centres, cost = None, 0.0
         if self.long.has_features:
-            centres, cost = self._centres(self.U + momentum * (self.U - self.U_before), 0)
-        VtV = gram(V) if self.among_zeros else None
+            U, before = self.U, self.U_before
+            centres, cost = self._centres(
+                filled(np.empty_like(U), lambda k: U[k] + momentum * (U[k] - before[k])), 0
+            )
+        UtU, VtV = None, gram(V) if self.among_zeros else None
         totals = self.layout.update_rows(
             self.data, self.per_row, self.per_column, momentum, self.U, self.U_before, V, GtU,
             self.long_mass, self.kept, thread_count(), centres, VtV,
@@ -118,37 +129,42 @@ class Sweeps:
             loss += self.constant + float(np.sum(UtU * VtV, dtype=float)) / 2
         if self.long_profile is None:
             masses = np.maximum(self.long_mass, 0)  # among zeros, a gap has a negative weight
-            self.long_profile = team.sum(masses @ (self.U * self.U)) / (team.sum(float(masses.sum())) or 1)
+            squares = sum(in_pieces(lambda k: masses[k] @ self.U[k] ** 2, *self.U.shape))
+            self.long_profile = team.sum(squares) / (team.sum(float(masses.sum())) or 1)
 
-        centres, short_cost = self._centres(V, 1)
-        own = np.subtract(V, centres, out=centres)
-        pull = self.short_penalty * own
-        penalty += cost + short_cost + float(np.einsum("ij,ij->i", pull, own).sum(dtype=float)) / 2
-        gradient = (self.GtU + pull) * self.short_free
-        diagonal = self.short_mass[:, None] * self.long_profile + self.short_penalty
-        if self.among_zeros:
-            diagonal += UtU.diagonal()
-        step = np.divide(gradient, diagonal, out=np.zeros_like(V), where=diagonal > 0)
+        short_penalty, short_decrement, rise = self._step_columns(V, UtU)
+        return loss + penalty + cost + short_penalty, decrement + short_decrement, rise > 0
 
-        self.layout.column_curvature(self.data, self.U, V, step, self.kept, self.curvatures, thread_count())
-        slope = np.einsum("ij,ij->i", gradient, step)
-        bend = team.sum(self.curvatures[0]) + np.einsum("ij,ij,ij->i", self.short_penalty, step, step)
-        if self.among_zeros:
+    def _step_columns(self, V: Array, UtU: Array | None) -> tuple[float, float, float]:
+        """Step on from V. Returns V's penalty, the decrement, and the slope along the whole of this move."""
+        steps, team, threads = kernels.column_steps, self.team, thread_count()
+        centres, cost = self._centres(V, 1) if self.short.has_features or self.short_offsets else (None, 0.0)
+        self.short_per_column[2], self.short_per_column[3] = (
+            self.long_profile,
+            0 if UtU is None else UtU.diagonal(),
+        )
+        gradient, step, sums = np.empty_like(V), np.empty_like(V), np.empty((2, len(V)), self.dtype)
+        model = self.short_per_row, self.short_per_column, centres
+        penalty = steps.directions(*model, V, self.GtU, gradient, step, sums, threads)
+
+        self.layout.column_curvature(self.data, self.U, V, step, self.kept, self.curvatures, threads)
+        slope, bend = sums[0], sums[1] + team.sum(self.curvatures[0])
+        if UtU is not None:
             bend += np.einsum("ij,ij->i", times(step, UtU), step)
         length = np.divide(slope, bend, out=np.zeros_like(slope), where=bend > 0)
-        decrement += float(length @ slope)
+        decrement = float(length @ slope)
         if not self.quadratic:
-            self.short_mass = team.sum(self.curvatures[1].copy())
+            self.short_mass[:] = team.sum(self.curvatures[1].copy())
             if self.reach < math.inf:
                 length = np.minimum(length, self.reach / team.max(self.curvatures[2]))
-        step *= length[:, None]
-        self.V, self.V_before = V - step, self.V
-        return loss + penalty, decrement, float(np.vdot(gradient, self.V - self.V_before)) > 0
+        rise = steps.move(self.V, V, gradient, length, step, threads)
+        self.V, self.V_before = step, self.V
+        return cost + penalty, decrement, rise
 
     def undo(self) -> None:
         """Go back to before the last sweep, with no momentum."""
         self.U, self.V, self.long_profile = self.U_before.copy(), self.V_before.copy(), None
-        self.short_mass = np.nan_to_num(self.short_mass, nan=1.0, posinf=1.0)
+        np.nan_to_num(self.short_mass, copy=False, nan=1.0, posinf=1.0)
 
     def balance(self, *, project: bool) -> Terms:
         """Move to the best gauge, which leaves X as it is, and describe the terms."""
@@ -158,25 +174,25 @@ class Sweeps:
         lams = lam * self.per_column[0, : self.rank].astype(float)
         Tu, Tv, sizes = best_gauge(long, short, lams, self.center)
         rank, roots = len(sizes), np.sqrt(sizes)
-        pairing = self.GtU[:, :used].T.astype(float) @ self.V_seen[:, :used]
+        pairing = gram(copied(self.GtU, float), self.V_seen)[:used, :used]
         core = (Tu[:, :rank] / roots).T @ pairing @ (Tv[:, :rank] / roots)
 
         self._set_rank(rank)
         Tu, Tv = self._padded(Tu), self._padded(Tv)
-        self.U, self.V = self.U @ Tu, self.V @ Tv
-        self.U_before, self.V_before = self.U_before @ Tu, self.V_before @ Tv
+        self.U, self.V = times(self.U, Tu), times(self.V, Tv)
+        self.U_before, self.V_before = times(self.U_before, Tu), times(self.V_before, Tv)
         self.long_profile = None
-        self._tame_momentum(sizes, self.V_seen @ Tv, project)
+        self._tame_momentum(sizes, times(self.V_seen, Tv), project)
         bends = self._bends() / sizes**2 if lam > 0 else np.zeros(rank)
         return Terms(lam, sizes, (core + core.T) / 2 + lam * np.eye(rank), bends)
 
     def _tame_momentum(self, sizes: Array, V_seen: Array, project: bool) -> None:
         """Stop faint terms whose motion a new gauge has magnified. `project` also stops idle motion."""
         rank, long, short = self.rank, self.long, self.short
-        dU, dV, step = self.U - self.U_before, self.V - self.V_before, self.V - V_seen
+        dU, dV, step = _less(self.U, self.U_before), _less(self.V, self.V_before), _less(self.V, V_seen)
         weighted = dU if long.is_plain else long.pull(dU)
-        speeds = self.team.sum(np.einsum("ij,ij->j", weighted, dU))
-        speeds += sum(np.einsum("ij,ij->j", short.pull(motion), motion) for motion in (dV, step))
+        speeds = self.team.sum(_column_products(weighted, dU))
+        speeds += sum(_column_products(short.pull(motion), motion) for motion in (dV, step))
         wild = np.flatnonzero(speeds[:rank] > _WILD * sizes)
         self.V[:, wild] = V_seen[:, wild]
         self.U_before[:, wild], self.V_before[:, wild] = self.U[:, wild], self.V[:, wild]
@@ -184,11 +200,11 @@ class Sweeps:
             return
         # Motion along (U E, -V E') leaves X as it is, so nothing damps it.
         weighted[:, wild] = dV[:, wild] = 0
-        along = self.team.sum(self.U.T @ weighted) - short.pull(dV).T @ self.V
+        along = self.team.sum(gram(self.U, weighted)) - gram(short.pull(dV), self.V)
         E = np.zeros_like(along)
         E[:rank, :rank] = along[:rank, :rank] / (sizes + sizes[:, None])
-        self.U_before += self.U @ E
-        self.V_before -= self.V @ E.T
+        filled(self.U_before, lambda k: self.U_before[k] + self.U[k] @ E)
+        filled(self.V_before, lambda k: self.V_before[k] - self.V[k] @ E.T)
 
     def _padded(self, T: Array) -> Array:
         out = np.zeros((self.U.shape[1], self.width), self.dtype)
@@ -213,10 +229,11 @@ class Sweeps:
         if dropping:
             T = np.zeros((self.U.shape[1], self.width), self.dtype)
             T[columns, np.arange(self.used)] = factors
-            self.U, self.V, self.U_before, self.V_before = (F @ T for F in self._factors())
+            self.U, self.V, self.U_before, self.V_before = (times(F, T) for F in self._factors())
         elif (scales != 1).any():
+            padded = np.pad(factors, (0, self.width - self.used)).astype(self.dtype)
             for F in self._factors():
-                F *= np.pad(factors, (0, self.width - self.used)).astype(self.dtype)
+                _scale_columns(F, padded)
 
     def _factors(self) -> tuple[Array, ...]:
         return self.U, self.V, self.U_before, self.V_before
@@ -225,7 +242,21 @@ class Sweeps:
         rank = self.rank
         W = np.empty((self.sides.size, rank + self.sides.extra_columns))
         for own, half, place in zip((self.U, self.V), self._split(W), (rank, rank + 1), strict=True):
-            half[:, :rank] = own[:, :rank]
+            filled(half[:, :rank], own[:, :rank].__getitem__)
             if self.sides.extra_columns:
                 half[:, rank] = own[:, place]
         return W
+
+
+def _less(A: Array, B: Array) -> Array:
+    out = np.empty_like(A)
+    in_pieces(lambda k: np.subtract(A[k], B[k], out=out[k]), *A.shape)
+    return out
+
+
+def _column_products(A: Array, B: Array) -> Array:
+    return np.sum(in_pieces(lambda k: np.einsum("ij,ij->j", A[k], B[k]), *A.shape), axis=0)
+
+
+def _scale_columns(F: Array, scales: Array) -> None:
+    in_pieces(lambda k: np.multiply(F[k], scales, out=F[k]), *F.shape)

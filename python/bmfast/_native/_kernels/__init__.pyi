@@ -1,5 +1,6 @@
 from . import cells as cells
 from . import cholesky as cholesky
+from . import column_steps as column_steps
 from . import gaussians as gaussians
 from . import losses as losses
 from . import maxcut as maxcut
