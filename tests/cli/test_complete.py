@@ -60,6 +60,11 @@ def test_faults_in_observations_name_lines_and_flags(run):
     assert json.loads(run("complete r.csv --duplicates mean --lam 1 --json").stdout)["observed"] == 3
 
 
+def test_a_rule_for_duplicates_cannot_act_on_a_wide_table(run, tables):
+    assert "--duplicates has no effect" in run("complete wide.csv --lam 1 --duplicates mean --model m").stderr
+    assert "m is a saved model" in run("complete m", code=1).stderr
+
+
 def test_warnings_are_plain_lines(run, tables):
     tables[1].assign(z=np.nan).to_csv("wide.csv")
     (line,) = run("complete wide.csv --lam 1").stderr.splitlines()
@@ -81,6 +86,7 @@ def test_warnings_are_plain_lines(run, tables):
         ("--encoding klingon", 2, "encoding"),
         ("--layout long --labels who", 1, "--labels is for a wide table"),
         ("--columns a,b,c,d", 1, "add --layout wide"),
+        ("--weights a", 1, "a file of its shape, not a column"),
         ("--weights w.csv -o w.csv", 1, "also an input"),
     ],
 )

@@ -134,6 +134,7 @@ def test_a_missing_code_is_still_a_label(opened):
     [
         ("8.5", "eight", r"line 4, column 1991: 'eight' is not a number.*--missing 'eight'"),
         ("8.5", "#DIV/0!", "line 4, column 1991"),
+        ("8.5", "8-9", r"'8-9' is not a number\. Correct it\. Columns that"),
         ("8.5", "1_0", "line 4, column 1991"),
         ("8.5", "10²", "line 4, column 1991"),
         ("8.5", "inf", "line 4, column 1991: the value is infinite"),

@@ -30,6 +30,11 @@ class Observations:
     wide: _io.Wide | None = None
     weights: np.ndarray | None = None  # from a long table's own column
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether the file lists its cells, as a long table or a sparse matrix does."""
+        return isinstance(self.data, tuple) or scipy.sparse.issparse(self.data)
+
     @contextlib.contextmanager
     def naming_lines(self, weights: str | None = None) -> Iterator[None]:
         """Put the file and its lines before a job's complaint, or the file of `weights` if it is theirs."""
@@ -47,7 +52,7 @@ class Observations:
         instead = "Pass --model instead of -o, then use bmfast predict or bmfast recommend"
         require_memory(_BYTES_PER_FILLED_CELL * math.prod(self.shape), f"Writing {cells}", f"{instead}.")
         size = _io.written_size(path, self.shape)
-        if size >= _SIZE_WORTH_SAYING and (isinstance(self.data, tuple) or scipy.sparse.issparse(self.data)):
+        if size >= _SIZE_WORTH_SAYING and self.is_listed:
             amount = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
             target = "Standard output" if path == "-" else path
             click.echo(

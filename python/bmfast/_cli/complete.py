@@ -1,6 +1,7 @@
 """bmfast complete"""
 
 import math
+import os
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,7 @@ import bmfast as bm
 from .. import _io
 from .._storage._atomic import check_writable
 from .._team import ALONE, Team
+from .._warnings import warn
 from . import _matrices, _options
 from ._observations import Observations, observations
 from ._outputs import Outputs, refuse_overlap
@@ -139,6 +141,8 @@ def command(
             f"{seen.source.name} holds a {seen.shape[0]:,} x {seen.shape[1]:,} matrix, too thin to complete. "
             f"It was read as: {seen.source.form}; {seen.form}."
         )
+    if model["duplicates"] != "error" and not seen.is_listed:
+        warn(f"--duplicates has no effect on {seen.source.name}, which has one place for each cell.")
     if outputs.table is not None:
         seen.announce(outputs.table)
     is_long = isinstance(seen.source, _io.Table) and seen.wide is None
@@ -164,6 +168,10 @@ def _weights_from_file(
     path: str, seen: Observations, reading: _io.ReadOptions, labels: tuple[str, ...], columns: tuple[str, ...]
 ) -> Any:
     """For a wide table or an array. A sparse matrix's weights are an array too, sparse or dense."""
+    if seen.wide is not None and path in seen.wide.table.columns and not os.path.exists(path):
+        raise ValueError(
+            f"{seen.source.name} is a wide table, so --weights takes a file of its shape, not a column."
+        )
     if not isinstance(seen.source, _io.Array) or not scipy.sparse.issparse(seen.source.values):
         return _matrices.matched(_matrices.read_matrix(path, reading, labels, columns), seen)
     beside = _io.read(path, reading)

@@ -18,7 +18,7 @@ def bounds_of(clip: Any, cells: Cells, team: Team) -> tuple[Any, Any]:
     if clip is None or isinstance(clip, bool | np.bool_):
         return cells.extremes(team) if clip else (-math.inf, math.inf)
     try:
-        low, high = [clip] if isinstance(clip, str | Mapping) else map(native_beside, clip)
+        low, high = map(native_beside, [clip] if isinstance(clip, str | Mapping) else clip)
         is_shared = not any(isinstance(end, Mapping) or np.ndim(end) for end in (low, high))
         if is_shared:
             low, high = -math.inf if low is None else float(low), math.inf if high is None else float(high)

@@ -122,7 +122,7 @@ def _warn_if_apart(cells: Cells, code: float) -> bool:
         "the cells",
         f"make it NaN, or in a command pass --missing {code:.10g}",
     )
-    if not _stands_apart(code, others, np.count_nonzero(is_code)):
+    if not _stands_apart(code, others, int(is_code.sum())):
         if 0 < abs(code) < 99:  # in one column of many, such a value stands apart by chance
             return False
         counts = np.bincount(cells.cols[is_code])
@@ -164,6 +164,6 @@ def _stands_apart(code: float, others: Array, repeats: int, *, alone: bool = Fal
     if len(distinct) <= _MOST_STARS:
         # Ratings lean to the top of their scale and counts to the bottom, and a real 0 is as rare as a 1.
         are_ratings = np.median(others) > high / 2 and high <= _MOST_STARS
-        return are_ratings and not alone and repeats > 2 * np.count_nonzero(others == low)
+        return bool(are_ratings and not alone and repeats > 2 * np.count_nonzero(others == low))
     # Intensities lie well above 0 either as logarithms or, though they span decades, as large raw numbers.
     return low > distinct[_NEIGHBOURS] - low and (low > (high - low) / 5 or (low > 1 and not alone))

@@ -72,6 +72,8 @@ def _stored(name: str) -> bytes:
 
 def _member(name: str, members: list[str], chosen: str | None) -> str | None:
     """The file to take from a zip archive, or None if the archive is itself a workbook or a .npz file."""
+    if "bmfast.json" in members:
+        raise ValueError(f"{name} is a saved model or a checkpoint, but data is needed here.")
     if "xl/workbook.xml" in members or any(member.endswith(".npy") for member in members):
         return None
     if "xl/workbook.bin" in members or "content.xml" in members:

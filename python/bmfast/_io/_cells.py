@@ -221,11 +221,12 @@ def _not_a_number(row: int, text: str) -> CellError:
         return CellError(
             row, f"{shown} is not a plain number. Save it without symbols, brackets or grouping."
         )
-    if re.search(r"(?<![\w/])\d", text):  # not so #DIV/0! or an identifier such as A7
+    numbers = re.findall(r"(?<![\w/.,])\d", text)  # none in #DIV/0! or in an identifier such as A7
+    if len(numbers) == 1:
         return CellError(
             row, f"{shown} is not a plain number. Keep the number alone, and move any flag or unit elsewhere."
         )
-    advice = f"Correct it, or pass --missing {shown} if it stands for a gap."
+    advice = "Correct it." if numbers else f"Correct it, or pass --missing {shown} if it stands for a gap."
     return CellError(row, f"{shown} is not a number. {advice}", is_word=True)
 
 

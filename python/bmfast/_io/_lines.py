@@ -78,7 +78,7 @@ class Lines:
         self._text = text
         self._bytes = np.frombuffer(text, dtype=np.uint8)
         bounds = np.concatenate([[0], np.flatnonzero(self._bytes == _NEWLINE) + 1])
-        for line in np.flatnonzero(np.diff(bounds) > _LONGEST_CELL):
+        for line in np.flatnonzero(np.diff(bounds) > _LONGEST_CELL).tolist():
             self._check_length(line + 1, self._bytes[bounds[line] : bounds[line + 1]])
         self.numbers, self.widths = self._survey(bounds)
         self._bounds = np.append(bounds[self.numbers - 1], len(text))

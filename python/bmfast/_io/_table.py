@@ -129,7 +129,8 @@ class Table:
             some, raw[:step] = raw[:step], []
             if len(some) > 1 and len({cells.dtype.kind for cells in some}) == 1:
                 with contextlib.suppress(CellError):  # each column then answers for itself
-                    block[first : first + step].flat = reader.read(np.concatenate(some), gaps=gaps)
+                    together = reader.read(np.concatenate(some), gaps=gaps)
+                    block[first : first + step] = together.reshape(len(some), -1)
                     continue
             for k, cells in enumerate(some, first):
                 try:

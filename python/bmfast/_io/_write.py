@@ -26,8 +26,8 @@ from ._wide import Wide
 
 _ARRAY_SUFFIXES = (".npy", ".npz", ".mtx")
 _EXTRAS = {".parquet": "parquet", ".xlsx": "excel"}
-_UNWRITTEN = (".xls", ".ods", ".json", ".zip", ".bz2", ".xz", ".zst", ".h5", ".mat", ".feather", ".pkl")
-_UNWRITTEN += (".arrow", ".dta", ".hdf5", ".rds", ".sas7bdat", ".sav", ".xlsm")
+_UNWRITTEN = {".xls", ".xlsm", ".ods", ".json", ".zip", ".bz2", ".xz", ".zst", ".h5", ".hdf5", ".mat", ".pkl"}
+_UNWRITTEN |= {".feather", ".arrow", ".dta", ".rds", ".sas7bdat", ".sav"}
 _SHEET = (1_048_575, 16_384)
 _SHEET_TYPES = (numbers.Real, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
 _CELLS_AT_ONCE = 200_000
