@@ -88,6 +88,22 @@ def read_new(data: Any, fitted: Labels, form: Form, weights: Any = None) -> tupl
     return _weighted(cells, _weights.of_matrix, row_weights(weights, cells, form), form.wide), form
 
 
+def read_among(data: Any, cells: Cells, form: Form) -> Cells:
+    """More listed cells of the matrix that `cells` are from. Others are left out, with a warning."""
+    more, _ = read_new(data, cells.col_labels, form)
+    theirs, ours = more.row_labels, cells.row_labels
+    if theirs.by_position and theirs.size != ours.size:
+        raise ValueError(
+            f"validation= has {theirs.size:,} rows, but the data has {ours.size:,}. Give it the data's shape."
+        )
+    same = theirs.by_position or theirs.index.equals(ours.index)
+    positions = np.arange(ours.size) if same else ours.find(theirs.index)
+    if len(unknown := np.flatnonzero(positions == UNKNOWN)):
+        warn(f"The data lacks {theirs.describe(unknown)} of validation=: left unused.")
+    rows = positions.astype(np.int32)[more.rows]
+    return replace(more, rows=rows, row_labels=ours).subset(rows != UNKNOWN)
+
+
 def row_weights(weights: Any, cells: Cells, form: Form) -> Any:
     """The weights of a single new row as a matrix, and any others as they are."""
     if form.one_row and (isinstance(weights, Mapping) or _is_pandas(weights, dimensions=1)):

@@ -102,6 +102,13 @@ class Labels:
         index, firsts = self._distinct
         return firsts[index.get_indexer(wanted.to_flat_index())]
 
+    def extended(self, index: Any) -> "Labels":
+        """These labels, and then those of a pandas index that are not among them."""
+        if self.by_position:
+            return Labels(self.side, max(self.size, int(index.max()) + 1))
+        new = index[self.match(index) == UNKNOWN]
+        return Labels.of_index(self.side, self.index.append(new)) if len(new) else self
+
     def checked(self, positions: np.ndarray) -> np.ndarray:
         """The same positions, once they are known to be integers within this side."""
         if positions.size == 0:

@@ -9,9 +9,18 @@ from .._team import ALONE, Team
 from ._cells import Cells
 from ._chunks import chunks
 
-# The widest column may be this many times the lower quartile of the spreads, and this many times the least.
-# The columns of ratings, of spectra or of a random low-rank matrix stay well within both.
-_OVER_QUARTILE, _OVER_LEAST = 30, 1000
+# Columns differ in their units if the widest spread is this many times the lower quartile of the spreads, or
+# this many times the least, or if their levels are this many spreads apart. Those of ratings, of spectra
+# and of random low-rank matrices stay within all three.
+_OVER_QUARTILE, _OVER_LEAST, _APART = 30, 1000, 30
+# Row offsets carry one column's errors into the others, so in a table whose columns differ in level too, by
+# this many spreads, this ratio already does harm.
+_SOMEWHAT_APART, _SOMEWHAT_WIDER = 3, 4
+_STANDARD_ERRORS = 5  # spreads over the root of the count: about three standard errors of a median
+_SKEWED = 0.6  # spreads, by which the mean lies above the median
+_DENSE = 0.25  # the share of observed cells from which data is taken to be a table
+_ENOUGH = 10  # observations in a column, to judge its spread
+_SAMPLE = 100_000  # observations are enough to judge by
 _ROUNDING = 1e-13  # a spread this small beside the column's mean is rounding error
 
 
@@ -42,22 +51,64 @@ class Columns:
         spreads = np.sqrt(np.maximum(squares - shifts**2, 0.0))
         return cls(mass, means, np.where(spreads > _ROUNDING * np.abs(means), spreads, 0.0))
 
-    def mismatch(self, least_mass: float = 0.0, *, free_means: bool = False) -> tuple[int, int] | None:
-        """The widest and the narrowest column, if they seem to have different units.
 
-        Unless the means are free, a ridge acts on them, so a distant mean makes a column wide too.
-        """
-        varying = np.flatnonzero((self.mass >= least_mass) & (self.spreads > 0))
-        if len(varying) < 2:
-            return None
-        spreads, means = self.spreads[varying], self.means[varying]
-        widths, limit = spreads, _OVER_QUARTILE * np.quantile(spreads, 0.25, method="lower")
-        if not free_means:
-            widths, limit = (
-                np.hypot(spreads, means - np.median(means)),
-                min(limit, _OVER_LEAST * spreads.min()),
-            )
-        if widths.max() <= limit:
-            return None
-        narrow = varying[spreads.argmin()]
-        return varying[np.where(varying == narrow, 0.0, widths).argmax()], narrow
+def mismatch(cells: Cells, team: Team = ALONE, *, free_means: bool = False) -> str | None:
+    """If the columns seem to have different units, a phrase that describes two of them.
+
+    It goes by medians and by distances from them, which outliers and heavy tails do not move. Unless the
+    means are free, a ridge acts on them, so their levels matter too.
+    """
+    count, (n_rows, n_cols) = team.sum(len(cells)), cells.shape
+    size = max(_SAMPLE, 5 * _ENOUGH * n_cols)
+    if count > 2 * size:
+        cells = cells.subset(
+            np.random.default_rng(0).integers(len(cells) or 1, size=size * len(cells) // count)
+        )
+    cols, values = team.joined(cells.cols), team.joined(cells.values.astype(np.float64))
+    levels, counts = _medians(cols, values, n_cols)
+    distances = np.abs(values - levels[cols])
+    # Zeros are left out, so that a yes-or-no column has a spread.
+    differs = distances > _ROUNDING * np.abs(values)
+    spreads, evidence = _medians(cols[differs], distances[differs], n_cols)
+    used = np.flatnonzero(
+        (counts >= min(_ENOUGH, max(3, n_rows // 2))) & (evidence >= np.maximum(counts / 20, 2))
+    )
+    if len(used) < 2:
+        return None
+    typical, least = np.quantile(spreads[used], 0.25, method="lower"), spreads[used].min()
+    is_table = count >= _DENSE * n_rows * n_cols
+    # Among many sparse columns, some look wide by chance.
+    doubt = 1.0 if is_table else np.exp(4 / np.sqrt(evidence[used]))
+    widths, gaps = (
+        spreads[used] / doubt,
+        np.abs(levels[used] - np.median(levels[used])) * (not free_means) / doubt,
+    )
+    gaps -= _STANDARD_ERRORS * spreads[used] / np.sqrt(counts[used])
+    # Counts with a long upper tail, such as plays, are far larger in some columns, but in one unit.
+    skew = np.clip((values - levels[cols])[differs] / spreads[cols[differs]], -10, 10).mean()
+    if (
+        skew > _SKEWED
+        and values.min() >= 0
+        and not (values % 1).any()
+        and widths.max() <= _OVER_LEAST * typical
+    ):
+        return None
+    clearly = widths.max() > _OVER_QUARTILE * typical or gaps.max() > _APART * typical
+    somewhat = widths.max() > _OVER_LEAST * least or (
+        widths.max() > _SOMEWHAT_WIDER * typical and gaps.max() > _SOMEWHAT_APART * typical
+    )
+    if not (clearly or (somewhat and is_table and not free_means)):
+        return None
+    narrow = used[spreads[used].argmin()]
+    wide = used[np.where(used == narrow, 0.0, np.maximum(widths, gaps)).argmax()]
+    return ", and ".join(
+        f"column {cells.col_labels.show(col)} is about {levels[col]:.3g} +/- {spreads[col]:.3g}"
+        for col in (wide, narrow)
+    )
+
+
+def _medians(cols: Array, values: Array, size: int) -> tuple[Array, Array]:
+    """Each column's lower median, and its count."""
+    counts, order = np.bincount(cols, minlength=size), np.argsort(values)
+    order = order[np.argsort(cols[order].astype(np.min_scalar_type(size)), kind="stable")]
+    return np.append(values[order], 0.0)[np.cumsum(counts) - counts // 2 - 1], counts

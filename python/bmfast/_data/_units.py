@@ -1,7 +1,7 @@
 """Between the user's values and the fit's: 1-bit codings, column scaling, the link and bounds."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,9 @@ from ..losses._base import Loss
 from ._bounds import bounds_of
 from ._cells import Cells
 from ._chunks import chunks
-from ._scales import Columns
+from ._scales import Columns, mismatch
 
-# Fewer observations than this say too little about a column's spread to warn on.
-_ENOUGH_FOR_A_SPREAD = 10
-# Of very many observations, a sample of at least this many is enough to warn on.
-_SAMPLE = 100_000
+_ALIKE = 10  # columns' mean weights within this ratio do not stand for their units
 
 
 @stored("units")
@@ -52,6 +49,12 @@ class Units:
             return x
         return self.centres[cols] + self.scales[cols] * x
 
+    def with_more_columns(self, count: int) -> "Units":
+        """New columns are like unknown ones."""
+        per_column: dict[str, Any] = {name: value for name, value in vars(self).items() if np.ndim(value)}
+        per_column = {name: np.pad(value, (0, count), "edge") for name, value in per_column.items()}
+        return replace(self, **per_column)
+
     def clipped(self, values: np.ndarray, cols: Any) -> np.ndarray:
         if np.ndim(self.low):
             return np.clip(values, self.low[cols], self.high[cols])
@@ -63,8 +66,16 @@ class Units:
 
 
 def choose_units(
-    cells: Cells, loss: Loss, team: Team, *, standardize: bool | None, offsets: bool, clip: Any
+    cells: Cells,
+    loss: Loss,
+    team: Team,
+    *,
+    standardize: bool | None,
+    offsets: bool,
+    clip: Any,
+    may_choose: bool = False,
 ) -> Units:
+    """With `may_choose`, columns in different units are standardised, unless `standardize` says otherwise."""
     low, high = bounds_of(clip, cells, team)
     can_scale = loss.has_units and not cells.unlisted_zero
     if standardize and not can_scale:
@@ -72,11 +83,19 @@ def choose_units(
             "standardize=True is for measurements. It cannot be combined with 1-bit data, counts or "
             'unlisted="zero".'
         )
+    if standardize is None and can_scale and (described := mismatch(cells, team)):
+        # Weights that differ between columns, such as 1 / sigma^2, would count the units twice.
+        weights = cells.column_weights(team)
+        standardize = may_choose and (weights is None or weights.max() <= _ALIKE * weights.min())
+        if not standardize:
+            warn(
+                f"The columns seem to have different units: {described}. The large ones will drown the small "
+                "ones. Pass standardize=True to put all on one scale, or standardize=False if they do "
+                "share a unit."
+            )
     if standardize:
         centres, scales = _standardization(cells, offsets, team)
         return Units(loss, centres=centres, scales=scales, low=low, high=high)
-    if standardize is None and can_scale:
-        _warn_of_mixed_units(cells, team)
     # Where -1 and 0 both occur, the rarer is taken for the stray one.
     signs = (
         int(np.count_nonzero(cells.values == -1) - np.count_nonzero(cells.values == 0)) if loss.binary else 0
@@ -95,23 +114,4 @@ def _standardization(cells: Cells, offsets: bool, team: Team) -> tuple[np.ndarra
     return (
         np.append(np.where(seen, means, typical_centre), typical_centre),
         np.append(np.where(seen, spreads, typical_scale), typical_scale),
-    )
-
-
-def _warn_of_mixed_units(cells: Cells, team: Team) -> None:
-    """One lam cannot suit columns of very different spreads, nor one ridge very different means."""
-    if len(cells) > 4 * (size := max(_SAMPLE, 5 * _ENOUGH_FOR_A_SPREAD * cells.shape[1])):
-        cells = cells.at(np.random.default_rng(0).integers(len(cells), size=size))
-    columns = Columns.of(cells, team=team)
-    if not (pair := columns.mismatch(min(_ENOUGH_FOR_A_SPREAD, max(3, cells.shape[0] // 2)))):
-        return
-    means, spreads = columns.means, columns.spreads
-    described = (
-        f"column {cells.col_labels.show(col)} is about {means[col]:.3g} +/- {spreads[col]:.3g}"
-        for col in pair
-    )
-    warn(
-        f"The columns seem to have different units: {', and '.join(described)}. The large ones will "
-        "dominate the fit. Pass standardize=True to put all on one scale, or standardize=False if they do "
-        "share a unit."
     )

@@ -1,6 +1,8 @@
 """A fit's progress in a file, from which any number of processes can go on."""
 
+import hashlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +13,7 @@ from .._data._chunks import chunks
 from .._storage import _archive
 from .._storage._atomic import check_writable
 from .._storage._schema import stored
+from ._features import Features
 from ._hold_out import HeldOut, cell_keys, mixed
 from ._model import Model
 from ._part import Part
@@ -20,13 +23,21 @@ from ._path import Path, Step
 @stored("progress")
 @dataclass(frozen=True, eq=False)
 class Progress:
-    """The latest model. During the search for lam, `steps` are its finished steps; after it, `lam` is set."""
+    """The latest model, and the features chosen so far.
+
+    During the search, `steps` are its finished steps and `best` is the best one's model. Then `lam` is set.
+    """
 
     model: Model
     steps: tuple[Step, ...] = ()
     lam: float | None = None
     path: Path | None = None
     held_out: HeldOut | None = None
+    features: Features | None = None
+    best: Model | None = None
+
+    def mapped(self, change: Callable[[Model], Model]) -> "Progress":
+        return replace(self, model=change(self.model), best=self.best and change(self.best))
 
 
 @stored("checkpoint")
@@ -45,15 +56,15 @@ class Keeper:
     def __init__(self, path: str | os.PathLike[str], cells: Cells, part: Part, **options: Any) -> None:
         self.path, self.part = path, part
         self.data = _fingerprint(cells, part)
-        self.options = {name: repr(value) for name, value in options.items()}
+        self.options = {name: repr(value) for name, value in options.items() if value is not None}
 
     def resume(self) -> Progress | None:
         """The progress in the file, with this process's part of the model, if there is a file."""
         progress = self.part.team.broadcast(self._read() if self.part.team.index == 0 else None)
-        return progress and replace(progress, model=self.part.own_model(progress.model))
+        return progress and progress.mapped(self.part.own_model)
 
     def save(self, progress: Progress) -> None:
-        whole = replace(progress, model=self.part.whole_model(progress.model))
+        whole = progress.mapped(self.part.whole_model)
         if self.part.team.index == 0:
             _archive.save(Checkpoint(self.data, self.options, whole), self.path)
 
@@ -70,12 +81,19 @@ class Keeper:
             raise ValueError(f"{name} is not a checkpoint of this job, or is damaged. {advice}")
         if found.data != self.data:
             raise ValueError(f"{name} is a checkpoint from other data. {advice}")
-        for option, value in self.options.items():
-            if (earlier := found.options.get(option)) != value:
+        for option in self.options | found.options:
+            earlier, value = found.options.get(option, "None"), self.options.get(option, "None")
+            if earlier != value:
                 raise ValueError(
                     f"{name} is a checkpoint with {option} set to {earlier}, not {value}. {advice}"
                 )
         return found.progress
+
+
+def digest(*arrays: np.ndarray) -> str:
+    """A short name for an option that is made of numbers. Their last bits may differ between machines."""
+    rounded = (np.round(array.astype(np.float32), 4) + np.float32(0) for array in arrays)
+    return "data " + hashlib.sha256(b"".join(array.tobytes() for array in rounded)).hexdigest()[:8]
 
 
 def _fingerprint(cells: Cells, part: Part) -> str:

@@ -12,11 +12,13 @@ from .._engine._solution import without_problem
 from .._program._factors import standard_signs
 from . import _path
 from ._checkpoint import Keeper, Progress
+from ._features import Features
 from ._hold_out import FEWEST_HELD_OUT, HeldOut, HoldOut
 from ._model import Model
 from ._new_rows import RowRule
 from ._part import Part
 from ._program import Programs, Recipe
+from ._trials import CompletionTrials
 
 # With too few cells to hold any out, lam is this share of one that gives rank 0.
 _UNTESTED_SHARE = 0.04
@@ -30,6 +32,7 @@ class Fit:
     path: _path.Path | None
     held_out: HeldOut | None
     counts: tuple[np.ndarray, np.ndarray]  # of the observations in each row and column
+    features: Features | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +43,10 @@ class Fitter:
     part: Part
     recipe: Recipe
     session: Session
+    features: Features
     keeper: Keeper | None = None
     hold_out: HoldOut = field(default_factory=HoldOut)
+    learns_features: bool = True
 
     def fit(self, lam: float | None, start: Model | None, init: Any) -> Fit:
         """With no lam, one is searched for.
@@ -55,7 +60,8 @@ class Fitter:
         lam, path, held_out = (
             (progress.lam, progress.path, progress.held_out) if progress else (lam, None, None)
         )
-        programs = Programs(cells, self.recipe, self.part)
+        features = self.features if progress is None or progress.features is None else progress.features
+        programs = Programs(cells, self.recipe, self.part).with_features(features)
         session.keep = None
         if lam is None:
             lam = _UNTESTED_SHARE * self._rank_zero(programs)[0]
@@ -71,13 +77,12 @@ class Fitter:
         # A search that was cut short has not chosen lam, so its own checkpoint stays.
         if keeper and not (path and session.limit()):
             session.keep = lambda *point: keeper.save(
-                Progress(programs.model_at(*point), (), lam, path, held_out)
+                Progress(programs.model_at(*point), (), lam, path, held_out, features)
             )
         solution = run(program, session, init=starts.pop() if starts else None)
-        counts = self.part.whole_sides(*programs.counts)
-        return self._whole(
-            Fit(solution, programs.model(solution), RowRule.of(programs, solution), path, held_out, counts)
-        )
+        rule, fitted = RowRule.of(programs, solution), programs.fitted_features(solution)
+        model = programs.model(solution)
+        return self._whole(Fit(solution, model, rule, path, held_out, programs.matrices.counts, fitted))
 
     def errors_at(self, lam: float) -> HeldOut:
         """Hold cells out of a fit with this lam. It starts cold, because the full fit has seen them."""
@@ -92,29 +97,42 @@ class Fitter:
         """The chosen lam with its fit and its errors, unless there are too few cells to hold out."""
         session, keeper, team = self.session, self.keeper, self.part.team
         parts = self._split()
-        if parts is None or (count := team.sum(len(parts[1]))) < FEWEST_HELD_OUT:
+        if parts is None or team.sum(len(parts[1])) < FEWEST_HELD_OUT:
             return None
         programs, held = parts
-
-        def error_of(solution: Solution) -> float:
-            return self.hold_out.error(programs.model(solution), held, self.recipe.loss, team)
-
+        features = self.features if earlier is None or earlier.features is None else earlier.features
+        trials = CompletionTrials(
+            programs, held, self.hold_out, features, session.settings.seed, learns=self.learns_features
+        )
         if earlier:
-            steps = list(earlier.steps)
-            factor = programs.factor(earlier.model, programs.at(steps[-1].lam))
+            steps, trials.best, trials.latest = (
+                list(earlier.steps),
+                earlier.best or earlier.model,
+                earlier.model,
+            )
+            latest, best = (
+                programs.factor(model, programs.at(steps[0].lam)) for model in (trials.latest, trials.best)
+            )
         else:
             lam, first = self._rank_zero(programs)
-            steps, factor = [_path.Step(lam, 0, error_of(first))], first.factor
+            steps, latest, best = (
+                [_path.Step(lam, 0, trials.error(first), features.strengths)],
+                first.factor,
+                first.factor,
+            )
+            trials.accept()
+        search = _path.Search(trials, steps, (latest, best), session)
         if keeper:
-            session.keep = lambda *point: keeper.save(Progress(programs.model_at(*point), tuple(steps)))
-        path, best = _path.follow(programs.at, error_of, steps, factor, count, session)
-        model = programs.model(best)
-        errors = HeldOut.of(held, model, self.part) if self.hold_out.is_uniform else None
-        return Progress(model, (), float(path.lam[path.best]), path, errors)
+            session.keep = lambda *_: keeper.save(
+                Progress(trials.latest, tuple(steps), features=trials.features, best=trials.best)
+            )
+        path = search.run()
+        errors = HeldOut.of(held, trials.best, self.part) if self.hold_out.is_uniform else None
+        return Progress(trials.best, (), float(path.lam[path.best]), path, errors, trials.chosen())
 
     def _split(self) -> tuple[Programs, Cells] | None:
         parts = self.hold_out.split(self.cells, self.part, self.session.settings.seed)
-        return parts and (Programs(parts[0], self.recipe, self.part), parts[1])
+        return parts and (Programs(parts[0], self.recipe, self.part).with_features(self.features), parts[1])
 
     def _rank_zero(self, programs: Programs) -> tuple[float, Solution]:
         return _path.rank_zero(programs.at(programs.pull / 100, programs.ridge(math.inf)), self.session)
@@ -125,7 +143,10 @@ class Fitter:
             return fit
         model = self.part.whole_model(fit.model)
         signs = standard_signs(model.V)
-        for factor in (model.U, model.V, fit.row_rule.basis.T):
+        loadings = (
+            [each[:, :-1] for each in fit.features.loadings if each is not None] if fit.features else []
+        )
+        for factor in (model.U, model.V, fit.row_rule.basis.T, *loadings):
             factor *= signs
         solution = without_problem(fit.solution, U=model.U, V=model.V)
         return replace(fit, solution=solution, model=model)

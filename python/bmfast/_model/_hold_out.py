@@ -66,6 +66,41 @@ class HoldOut:
         total = float(weights @ loss.value(model.at(held.rows, held.cols), held.values))
         return loss.held_out_error(team.sum(total) / team.sum(float(weights.sum())))
 
+    def noise(self, model: Model, best: Model, held: Cells, loss: Loss, team: Team) -> float:
+        """The standard error of the share by which one model's error is below the other's."""
+        weights = 1.0 if held.weights is None else held.weights
+        own, other = (
+            weights * loss.value(each.at(held.rows, held.cols), held.values) for each in (model, best)
+        )
+        changes = own - other
+        count, total, change, squares = team.sum(
+            np.array([len(held), other.sum(), changes.sum(), changes @ changes])
+        )
+        if not (0 < total < np.inf and squares < np.inf):
+            return 0.0
+        share = np.sqrt(max(squares - change**2 / count, 0.0)) / total
+        return loss.held_out_error(1 + share) / loss.held_out_error(1.0) - 1
+
+
+class Validation(HoldOut):
+    """The user's own held-out cells, in the fit's units. The search hides any that are in the data too."""
+
+    def __init__(self, held: Cells) -> None:
+        self.held = held
+
+    def split(self, cells: Cells, part: Part, seed: int) -> tuple[Cells, Cells] | None:
+        held = part.own_cells(self.held)
+        held = held.subset((held.rows >= 0) & (held.rows < part.stop - part.first))
+        keys, held_keys = (
+            np.ravel_multi_index((each.rows, each.cols), cells.shape) for each in (cells, held)
+        )
+        kept = cells.subset(~np.isin(keys, held_keys))
+        if not part.team.max(len(kept)):
+            raise ValueError(
+                "validation= has every cell of the data, which leaves the search nothing to fit."
+            )
+        return kept.with_gaps(held.rows, held.cols) if cells.unlisted_zero else kept, held
+
 
 def share_of(count: int) -> float:
     """The share of this many observations that is held out."""

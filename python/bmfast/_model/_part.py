@@ -1,6 +1,7 @@
 """What one process fits of a matrix: all of it, or under MPI a run of whole rows of the longer side."""
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from .._data._cells import Cells
 from .._data._labels import Labels
 from .._team import ALONE, Team
 from ._model import Model
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -45,22 +48,29 @@ class Part:
     def padding(self) -> int:
         return self.own_shape[0] - (self.stop - self.first)
 
-    def turn(self, rows: Array, cols: Array) -> tuple[Array, Array]:
+    def turn(self, rows: _Item, cols: _Item) -> tuple[_Item, _Item]:
         """Swap a pair from the matrix's order to the part's, or back."""
         return (cols, rows) if self.transposed else (rows, cols)
 
+    def own_side(self, side: int, items: Array) -> Array:
+        """From an item for each row (side 0) or column (1) of the matrix, those of the part."""
+        if not self.is_shared or side != self.transposed:
+            return items
+        own = np.zeros((self.own_shape[0], *items.shape[1:]), items.dtype)
+        own[: self.stop - self.first] = items[self.first : self.stop]
+        return own
+
+    def whole_side(self, side: int, own: Array) -> Array:
+        """The inverse of `own_side`, on every process."""
+        return self.team.joined(own[: self.stop - self.first]) if side == self.transposed else own
+
     def own_sides(self, rows: Array, cols: Array) -> tuple[Array, Array]:
-        """From an item for each row and for each column of the matrix, those of the part."""
-        if not self.is_shared:
-            return rows, cols
-        long, short = self.turn(rows, cols)
-        own = np.zeros((self.own_shape[0], *long.shape[1:]), long.dtype)
-        own[: self.stop - self.first] = long[self.first : self.stop]
-        return own, short
+        """The same for both sides, in the part's order."""
+        return self.turn(self.own_side(0, rows), self.own_side(1, cols))
 
     def whole_sides(self, rows: Array, cols: Array) -> tuple[Array, Array]:
-        """The inverse of `own_sides`, on every process."""
-        return self.turn(self.team.joined(rows[: self.stop - self.first]), cols)
+        rows, cols = self.turn(rows, cols)
+        return self.whole_side(0, rows), self.whole_side(1, cols)
 
     def own_cells(self, cells: Cells) -> Cells:
         """This process's cells, by their positions in the part."""

@@ -1,7 +1,13 @@
-"""Choose lam: follow rough, warm-started fits down from rank 0 until the held-out error stops falling."""
+"""Choose lam and the features' strengths: rough, warm-started fits, each judged on held-out cells.
+
+The search follows lam down from rank 0. Where the error levels off, it tries each kind of feature. Where the
+rank runs away or the error stops falling, it tries reweighting. Every decision depends only on the steps so
+far, so a search that is given its earlier steps comes to the same place without fitting them again.
+"""
 
 import math
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,30 +25,93 @@ ROUGH = 3e-2  # the gap to which each fit is taken
 _MARGIN = 1.25
 _NOTCHES = 8  # to a doubling
 _FIRST_STEP = 0.6 / _MARGIN
-_LOWEST = 1e-4  # of the first lam
+_LOWEST = 1e-7  # of the first lam; the gap's floor is a tenth of that
 # lam falls by a factor that suits the last step's gain, the share by which it lowered the error.
-_STEPS = ((0.2, 0.35), (0.04, 0.5), (-math.inf, 0.7))
+_SHORT_STEP, _LEVEL = 0.7, 0.04
+_STEPS = ((0.2, 0.35), (_LEVEL, 0.5), (-math.inf, _SHORT_STEP))
 _LEAST_GAIN = 2e-3
+_MOST_DOUBT = 1e-2  # the most that twice the rank must gain, however noisy the held-out error
 _TRUSTED = 2000  # with fewer held-out cells, one rise in the error may be chance
 _FIRST_RANKS = 16
+# From this rank, and this many cells times the rank, reweighting is tried before lam falls further.
+_CROWDED_RANK, _CROWDED_WORK = 12, 5e6
+# With learned features the rank leaps once lam is too low, and the error levels off within a step or two.
+_FINE_STEP, _FINE_GAIN = 0.8, 1e-2
+_STRIDES_FROM_ZERO = 3  # steps to take while nothing beats rank 0
+_STRONGER, _MOST_CHANGES = 4.0, 4  # a strength changes by this factor, at most so often
+
+
+@stored("strengths")
+class Strengths(NamedTuple):
+    """Of the user's features on each side, and of the pattern. 0 leaves a kind out."""
+
+    rows: float = 0.0
+    cols: float = 0.0
+    pattern: float = 0.0
+
+    def name(self, reweighted: bool) -> str:
+        kinds = zip(("row features", "column features", "pattern"), self, strict=True)
+        named = [f"{kind} (strength {strength:g})" for kind, strength in kinds if strength]
+        return ", ".join(named + ["reweighting"] * reweighted) or "none"
+
+
+class Choice(NamedTuple):
+    """What a step fits. `rounds` counts the times that the best fit's components have become features."""
+
+    lam: float
+    strengths: Strengths = Strengths()
+    rounds: int = 0
+
+
+@stored("search step")
+class Step(NamedTuple):
+    """`noise` is the standard error of its gain over the best so far. If `cramped`, a limit held its rank."""
+
+    lam: float
+    rank: int
+    error: float
+    strengths: Strengths = Strengths()
+    rounds: int = 0
+    noise: float = 0.0
+    cramped: bool = False
+
+    @property
+    def choice(self) -> Choice:
+        return Choice(self.lam, self.strengths, self.rounds)
 
 
 @stored("search")
 @dataclass(frozen=True, eq=False)
 class Path:
-    """The search for lam: each step's lam, rank and held-out error, and the position of the chosen step."""
+    """For each lam, the rank, held-out error and features of its best step; and the chosen position."""
 
     lam: Array
     rank: Array
     error: Array
     best: int
+    features: tuple[str, ...] = ()
 
 
-@stored("search step")
-class Step(NamedTuple):
-    lam: float
-    rank: int
-    error: float
+class Trials(ABC):
+    """What a job gives the search. `noise` and `accept` concern the fit that `error` saw last."""
+
+    count: int  # of held-out cells
+    cells = 0  # that a sweep visits
+    kinds: tuple[str, ...] = ()  # the strengths that may be changed
+    reweights = False
+
+    @abstractmethod
+    def program(self, choice: Choice) -> Program: ...
+
+    @abstractmethod
+    def error(self, solution: Solution) -> float: ...
+
+    def noise(self) -> float:
+        """The standard error of the share by which it improves on the best."""
+        return 0.0
+
+    def accept(self) -> None:  # noqa: B027
+        """It is the new best."""
 
 
 def rank_zero(program: Program, session: Session) -> tuple[float, Solution]:
@@ -57,65 +126,186 @@ def rank_zero(program: Program, session: Session) -> tuple[float, Solution]:
     return _MARGIN * program.lam * 2 ** (notches / _NOTCHES), solution
 
 
-def follow(
-    program_at: Callable[[float], Program],
-    error_of: Callable[[Solution], float],
-    steps: list[Step],
-    factor: Array,
-    held_out: int,
-    session: Session,
-) -> tuple[Path, Solution]:
-    """The path on from these steps and the latest factor, and its best fit. New steps join the list."""
-    best: Solution | None = None
+class _Stopped(Exception):
+    """The session has reached a limit."""
 
-    def take_step(lam: float, factor: Array) -> Array:
-        """The rank may only double while the error falls, since too low a lam can call for a huge one."""
-        nonlocal best
-        program, least = program_at(lam), min(step.error for step in steps)
+
+class Search:
+    """`steps` are those done so far, from rank 0. `factors` belong to the last of them and to the best."""
+
+    def __init__(
+        self, trials: Trials, steps: list[Step], factors: tuple[Array, Array], session: Session
+    ) -> None:
+        self.trials, self.steps, self.session = trials, steps, session
+        self.factor, self.best_factor = factors
+        self.best = self.latest = steps[0]
+        self._earlier = steps[1:]
+        self._descent = steps[:1]  # the steps that share the best one's features, as lam falls
+
+    def run(self) -> Path:
+        with suppress(_Stopped):
+            if self.trials.kinds:
+                self._descend(pause_when_level=True, pause_when_crowded=True)
+                for kind in self.trials.kinds:
+                    # While the error still falls steeply, the cells say far more than their pattern.
+                    if kind != "pattern" or self._is_level():
+                        self._tune(kind)
+            # Wherever the pattern helped, reweighting added nothing to it.
+            reweights = self.trials.reweights and not self.best.strengths.pattern
+            self._descend(pause_when_crowded=reweights)
+            if not (reweights and self.best.rank and self._reweight()):
+                self._descend()
+                if between := _between(self._descent):
+                    self._attempt(self.best.choice._replace(lam=between))
+        return self._path()
+
+    def _descend(self, *, pause_when_level: bool = False, pause_when_crowded: bool = False) -> None:
+        """Lower lam for as long as that helps. A best step that had too little room is taken again first."""
+        descent = self._descent
         while True:
-            limit = 2 * program.sides.rank(factor) + _FIRST_RANKS
-            solution = run(program, session, rank=limit, init=factor, rough=ROUGH)
-            factor, error = solution.factor, error_of(solution)
-            if session.limit():
-                return factor
-            if solution.rank < limit or not error < least:
+            last = descent[-1]
+            if pause_when_crowded and last is self.best and self._is_crowded(last):
+                return
+            if pause_when_level and self._is_level():
+                return
+            if last.cramped and last is self.best:
+                descent[-1] = self._attempt(last.choice, last)
+            elif fall := self._next_factor():
+                descent.append(self._attempt(last.choice._replace(lam=fall * last.lam), last))
+            else:
+                return
+
+    def _is_level(self) -> bool:
+        steps = self._descent
+        return len(steps) > 1 and steps[-1].error > (1 - _LEVEL) * steps[-2].error
+
+    def _is_crowded(self, step: Step) -> bool:
+        return step.cramped or step.rank >= max(_CROWDED_RANK, _CROWDED_WORK / max(self.trials.cells, 1))
+
+    def _next_factor(self) -> float | None:
+        """By what to multiply lam, or None once a lower one is of no use."""
+        steps, first = self._descent, self.steps[0]
+        if steps[-1].error == 0 or steps[-1].lam < _LOWEST * first.lam:
+            return None
+        if steps[-1].strengths.pattern:
+            return (
+                _FINE_STEP
+                if len(steps) == 1 or steps[-1].error < (1 - _FINE_GAIN) * steps[-2].error
+                else None
+            )
+        if len(steps) == 1:
+            return _FIRST_STEP if steps[0] is first else _SHORT_STEP
+        errors = np.array([step.error for step in steps])
+        gains = 1 - errors[1:] / np.minimum.accumulate(errors)[:-1]
+        # The first terms may fit a few heavy rows or a lone outlier, and a fall in the error come only later.
+        if self.best is first and (len(steps) <= _STRIDES_FROM_ZERO or errors[-1] < errors[-2]):
+            return _FIRST_STEP
+        if gains[-1] > -_LEAST_GAIN and gains[-1] < _LEAST_GAIN and steps[-1].rank <= 2:
+            return _FIRST_STEP
+        patience = 1 if self.trials.count >= _TRUSTED or gains[-1] >= 0 else 2
+        if len(gains) >= patience and not (gains >= _LEAST_GAIN)[-patience:].any():
+            return None
+        return next((factor for gain, factor in _STEPS if gains[-1] > gain), None)
+
+    def _tune(self, kind: str) -> None:
+        """Change one kind's strength for as long as that helps. Stronger features call for a higher lam."""
+        before = self.best
+        lam = before.lam if before.rank else self._descent[min(1, len(self._descent) - 1)].lam
+        strength = getattr(before.strengths, kind)
+
+        def helps(strength: float, lam: float) -> bool:
+            choice = Choice(lam, self.best.strengths._replace(**{kind: strength}))
+            return self._attempt(choice) is self.best
+
+        if not strength:
+            lam, strength = lam / _SHORT_STEP, 1.0
+            if not helps(strength, lam):
+                helps(strength / _STRONGER, lam)
+        else:
+            for change in (_STRONGER, 1 / _STRONGER):
+                changes = 0
+                while changes < _MOST_CHANGES and helps(strength * change, lam):
+                    strength, changes = strength * change, changes + 1
+                if changes:
+                    break
+            if strength < 1:
+                helps(0.0, lam)
+        if self.best is not before:
+            self._descent = [self.best]
+
+    def _reweight(self) -> bool:
+        """Make the best fit's components features, again and again. Returns whether that helped at all."""
+        before = self.best
+        is_early = self._descent[-1] is before and self._is_crowded(before) and not before.cramped
+        lam, has_fallen = before.lam / (1.0 if is_early else _SHORT_STEP), False
+        while lam > _LOWEST * self.steps[0].lam:
+            last = self.best
+            step = self._attempt(Choice(lam, last.strengths, last.rounds + 1))
+            gain = 1 - step.error / last.error if last.error else 0.0
+            if step is not self.best and (last is before or has_fallen):
                 break
-        steps.append(Step(lam, solution.rank, error))
-        best = solution if error < least else best
-        return factor
+            if gain < _LEAST_GAIN and has_fallen:
+                break
+            has_fallen = gain < _LEVEL
+            lam *= _FINE_STEP if has_fallen else 1.0
+        return self.best is not before
 
-    while not session.limit() and (fall := _next_factor(steps, held_out >= _TRUSTED)):
-        factor = take_step(fall * steps[-1].lam, factor)
-    session.keep = None  # what follows is short, and would break the steps' falling order
-    if best is None:
-        step = min(steps, key=lambda step: step.error)
-        best = run(program_at(step.lam), session, rank=step.rank, init=factor, rough=ROUGH)
-    del factor
-    if not session.limit() and (between := _between(steps)):
-        take_step(between, best.factor)
-    lams, ranks, errors = map(np.array, zip(*sorted(steps, reverse=True), strict=True))
-    return Path(lams, ranks, errors, int(np.nanargmin(errors))), best
+    def _attempt(self, choice: Choice, base: Step | None = None) -> Step:
+        """Fit and judge a choice, starting from the best fit, or from the latest if that is the `base`."""
+        start = self.factor if base is self.latest else self.best_factor
+        step = next((step for step in self._earlier if step.choice == choice), None)
+        if step is not None:
+            self._earlier.remove(step)
+        else:
+            if self.session.limit():
+                raise _Stopped
+            program, limit = self.trials.program(choice), _rank_limit(self.best.rank, choice)
+            solution = run(
+                program, self.session, rank=limit, init=program.sides.canonical(start), rough=ROUGH
+            )
+            if self.session.limit():
+                raise _Stopped
+            error, cramped = self.trials.error(solution), solution.rank >= limit
+            step = Step(choice.lam, solution.rank, error, *choice[1:], self.trials.noise(), cramped)
+            self.steps.append(step)
+            self.factor = solution.factor
+            if self._beats_best(step):
+                self.best_factor = self.factor
+                self.trials.accept()
+        self.latest, self.best = step, step if self._beats_best(step) else self.best
+        return step
+
+    def _beats_best(self, step: Step) -> bool:
+        """A fit must earn a higher rank, or another kind of feature, by more than its error's noise."""
+        best = self.best
+        if step.choice == best.choice:  # the same program, with more room
+            return True
+        kinds = np.count_nonzero([*step.strengths, step.rounds]) - np.count_nonzero(
+            [*best.strengths, best.rounds]
+        )
+        new, old = (each.rank * (1 + each.cramped) + _FIRST_RANKS / 2 for each in (step, best))
+        doublings = math.log2(new / old)
+        margin = (kinds > 0) * step.noise + doublings * min(max(step.noise, _LEAST_GAIN), _MOST_DOUBT)
+        return step.error < best.error * (1 - margin)
+
+    def _path(self) -> Path:
+        kept: dict[str, Step] = {}
+        for step in sorted(self.steps, key=lambda step: (step is not self.best, step.error)):
+            kept.setdefault(f"{step.lam:.9g}", step)
+        steps = sorted(kept.values(), reverse=True)
+        lams, ranks, errors = np.array([step[:3] for step in steps]).T
+        names = tuple(step.strengths.name(step.rounds > 0) for step in steps)
+        return Path(lams.copy(), ranks.astype(int), errors.copy(), steps.index(self.best), names)
 
 
-def _next_factor(steps: list[Step], trusted: bool) -> float | None:
-    """By what to multiply lam, or None once a lower one is of no use."""
-    if steps[-1].error == 0 or steps[-1].lam < _LOWEST * steps[0].lam:
-        return None
-    if len(steps) == 1:
-        return _FIRST_STEP
-    errors, ranks = np.array([step.error for step in steps]), np.array([step.rank for step in steps])
-    gains = 1 - errors[1:] / np.minimum.accumulate(errors)[:-1]
-    # While a lone outlier or one strong term is all that is being fitted, a flat error says nothing yet.
-    waiting = (gains > -_LEAST_GAIN) & (ranks[1:] <= 2)
-    patience = 1 if trusted or gains[-1] >= 0 else 2
-    if len(gains) >= patience and not ((gains >= _LEAST_GAIN) | waiting)[-patience:].any():
-        return None
-    return next((factor for gain, factor in _STEPS if gains[-1] > gain), None)
+def _rank_limit(rank: int, choice: Choice) -> int:
+    """Too low a lam can call for a huge rank, so it may only double. Reweighting is meant to keep it low."""
+    return rank * 5 // 4 + _FIRST_RANKS // 2 if choice.rounds else 2 * rank + _FIRST_RANKS
 
 
 def _between(steps: list[Step]) -> float | None:
     """Halfway from the best step to a neighbour, if a parabola in log lam promises enough of a gain."""
-    lams, _, errors = np.array(steps).T
+    lams, _, errors = np.array([step[:3] for step in steps]).T
     best = int(np.nanargmin(errors))
     around = slice(best - 1, best + 2)
     if not (0 < best < len(steps) - 1 and errors[best] > 0 and np.isfinite(errors[around]).all()):

@@ -1,6 +1,6 @@
 """A fitted model together with the rows that it answers for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,12 +8,14 @@ import numpy as np
 
 from .._data._cells import Cells
 from .._data._chunks import chunks
+from .._data._features import FeatureTable
 from .._data._inputs import Form
 from .._data._labels import UNKNOWN, Labels, describe
 from .._data._units import Units
 from .._memory import require_memory
 from .._storage._schema import stored
 from .._warnings import warn
+from ._features import Features
 from ._model import Model
 
 
@@ -33,6 +35,7 @@ class Predictor:
     keep_empty: bool
     # False if processes shared the fit: `cells` then has the labels, and no observations.
     has_cells: bool = True
+    features: Features | None = None
 
     def __post_init__(self) -> None:
         (n_rows, n_cols), model = self.cells.shape, self.model
@@ -45,7 +48,33 @@ class Predictor:
         """The cells that each row already has, as a sparse matrix."""
         return self.cells.had().pattern()
 
-    def warn_of_empty(self, labels: Labels, counts: np.ndarray) -> None:
+    def with_cold(self, side: int, table: FeatureTable | None) -> "Predictor":
+        """A predictor for the table's labels too. Those with no observation follow their features."""
+        if table is None or self.features is None:
+            return self
+        cells, model = self.cells, self.model
+        labels, counts = (cells.row_labels, cells.col_labels)[side], (self.row_counts, self.col_counts)[side]
+        labels = labels.extended(table.labels.index)
+        extra = (0, labels.size - len(counts))
+        counts, places = np.pad(counts, extra), table.find(labels)
+        cold = (counts == 0) & (places != UNKNOWN)
+        lines = np.column_stack([model.V, model.col_offsets] if side else [model.U, model.row_offsets])
+        lines = np.pad(lines, (extra, (0, 0)))
+        lines[cold] = self.features.predicted(side, table.matrix[places[cold]])
+        if side == 0:
+            model = replace(model, U=lines[:, :-1], row_offsets=lines[:, -1])
+            return replace(self, cells=replace(cells, row_labels=labels), model=model, row_counts=counts)
+        return replace(
+            self,
+            cells=replace(cells, col_labels=labels),
+            model=replace(model, V=lines[:, :-1], col_offsets=lines[:, -1]),
+            units=self.units.with_more_columns(extra[1]),
+            col_counts=counts,
+            popularity=np.pad(self.popularity, extra),
+        )
+
+    def warn_of_empty(self, labels: Labels, counts: np.ndarray, table: FeatureTable | None = None) -> None:
+        counts = counts if table is None else counts + (table.find(labels) != UNKNOWN)
         if not (self.keep_empty or counts.all()):
             warn(
                 f"Nothing is observed in {labels.describe(np.flatnonzero(counts == 0))}: predictions there "

@@ -1,5 +1,6 @@
 """The convex programs of a set of observations: one for each lam."""
 
+import copy
 import math
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,7 @@ from .._storage._schema import stored
 from .._team import Team
 from ..losses import Loss
 from ..operators import Entries
+from ._features import Features, Matrices
 from ._model import Model
 from ._part import Part
 
@@ -52,6 +54,10 @@ class Programs:
         The typical size of a prediction about that constant, and of one cell's gradient there.
     """
 
+    features: Features | None = None
+    # For each of the part's sides: the features in the program, those of its empty lines, and their scales.
+    _sides: tuple[tuple[Array, Array, Array] | None, ...] = (None, None)
+
     def __init__(self, cells: Cells, recipe: Recipe, part: Part) -> None:
         """The cells' values are in the fit's units."""
         self.recipe, self.part, loss, team = recipe, part, recipe.loss, part.team
@@ -61,6 +67,7 @@ class Programs:
         padded = part.padding * cells.unlisted_zero  # rows that would pass for observed zeros
         row_counts[len(row_counts) - padded :], col_counts = 0, col_counts - padded
         self.counts = counts = row_counts, team.sum(col_counts)
+        self.matrices = Matrices(entries, counts, part)
         observed = int(counts[1].sum())
         sizes = part.shape[::-1] if part.transposed else part.shape
         self.mean_row_count = observed / part.shape[0]
@@ -84,13 +91,25 @@ class Programs:
         if part.is_shared:
             self.f = Shared(self.f, team, by_rows=True)
 
+    def with_features(self, features: Features) -> "Programs":
+        other, sides = copy.copy(self), []
+        for side, counts in zip(self.part.turn(0, 1), self.counts, strict=True):
+            if found := self.matrices.of(features, side):
+                # An empty line would only slow the sweeps. `model` predicts it from its features.
+                matrix, of_empty = found[0], found[0][counts == 0]
+                matrix[counts == 0] = 0.0
+            sides.append(found and (matrix, of_empty, found[1]))
+        other.features, other._sides = features, tuple(sides)  # noqa: SLF001
+        return other
+
     def ridge(self, lam: float) -> float:
         return min(_RIDGE_SHARE * lam, _RIDGE_OBSERVATIONS * self.pull) / self.spread
 
     def at(self, lam: float, ridge: float | None = None) -> Program:
         ridge = (self.ridge(lam) if ridge is None else ridge) if self.recipe.offsets else None
-        rows = Side(self.f.shape[0], self.penalties[0], ridge=ridge, team=self.part.team)
-        cols = Side(self.f.shape[1], self.penalties[1], ridge=ridge)
+        features = [side and side[0] for side in self._sides]
+        rows = Side(self.f.shape[0], self.penalties[0], features[0], ridge, self.part.team)
+        cols = Side(self.f.shape[1], self.penalties[1], features[1], ridge)
         center = self.center if self.recipe.offsets else 0.0
         return Program(self.f, Pair(rows, cols, intercept_ridge=ridge or math.inf, center=center), lam)
 
@@ -103,10 +122,22 @@ class Programs:
     def model(self, solution: Solution) -> Model:
         """The same, with the solution's own U and V."""
         model = replace(self.model_at(solution.problem.program, solution.factor), U=solution.U, V=solution.V)
-        rows, cols = (side == 0 for side in self.counts)
-        # Only the penalty acts on an empty row or column, so 0 is exact and can only lower the objective.
-        model.U[rows] = model.row_offsets[rows] = model.V[cols] = model.col_offsets[cols] = 0.0
+        # Only the penalty acts on an empty line, so what its features predict, or else 0, is exact.
+        for k, (factor, offsets) in enumerate([(model.U, model.row_offsets), (model.V, model.col_offsets)]):
+            empty, side = self.counts[k] == 0, self._sides[k]
+            lines = side[1] @ _coefficients(solution, k) if side else np.zeros((1, solution.rank + 1))
+            factor[empty], offsets[empty] = lines[:, :-1], lines[:, -1]
         return model
+
+    def fitted_features(self, solution: Solution) -> Features | None:
+        """The features with their loadings, if there are any features."""
+        if self.features is None or not (self.features or any(self.features.tables)):
+            return None
+        loadings = (
+            side and side[2][:, None] * _coefficients(solution, k)[: len(side[2])]
+            for k, side in enumerate(self._sides)
+        )
+        return replace(self.features, loadings=self.part.turn(*loadings))
 
     def factor(self, model: Model, program: Program) -> Array:
         """The inverse of `model_at`, for a model of any data of this shape."""
@@ -127,6 +158,15 @@ def _function(cells: Cells, entries: Entries, loss: Loss, part: Part) -> Functio
     if skips_zeros(cells, loss, part):
         return SquaredZeros(entries, cells.values, cells.weights, part.padding)
     return UnlistedZeros(entries, loss, cells.values, cells.weights)
+
+
+def _coefficients(solution: Solution, side: int) -> Array:
+    """What a side's features multiply to predict a line of the solution's U or V, and then its offset."""
+    sides = solution.problem.program.sides
+    assert isinstance(sides, Pair)
+    return np.column_stack(
+        sides.coefficients(sides.with_terms(solution.factor, np.vstack([solution.U, solution.V])), side)
+    )
 
 
 def count_penalty(counts: Array, mean_count: float, power: float) -> Array:

@@ -44,8 +44,12 @@ class Ridge:
     @cached_property
     def feature_gram(self) -> Array:
         """F' diag(w) F."""
-        scaled = np.sqrt(self.weights)[:, None] * self.features
-        return self.team.sum(scaled.T @ scaled)
+        return self.team.sum(self._weighted_features @ self.features)
+
+    @cached_property
+    def _weighted_features(self) -> Array:
+        """F' diag(w)."""
+        return (self.weights[:, None] * self.features).T
 
     @cached_property
     def regression(self) -> Array:
@@ -54,7 +58,7 @@ class Ridge:
 
     def coefficients(self, U: Array) -> Array:
         """The best A."""
-        sums = self.team.sum(self.features.T @ (self.weights[:, None] * U))
+        sums = self.team.sum(self._weighted_features @ U)
         return (self.regression @ sums).astype(U.dtype, copy=False)
 
     def pull(self, U: Array) -> Array:
@@ -66,8 +70,11 @@ class Ridge:
         if not self.has_features:
             return U if self.is_plain else np.sqrt(self.weights)[:, None] * U
         A = self.coefficients(U)
-        rows = np.sqrt(self.weights)[:, None] * (U - self.features @ A)
-        return np.vstack([rows, np.sqrt(self.priors / self.team.size)[:, None] * A])
+        block = np.empty((len(U) + len(A), U.shape[1]), U.dtype)
+        rows = np.subtract(U, np.matmul(self.features, A, out=block[: len(U)]), out=block[: len(U)])
+        rows *= np.sqrt(self.weights)[:, None]
+        block[len(U) :] = np.sqrt(self.priors / self.team.size)[:, None] * A
+        return block
 
     def gram(self, U: Array) -> Array:
         """U' K^-1 U, in float64."""

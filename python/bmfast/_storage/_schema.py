@@ -45,17 +45,22 @@ PARTS = {
     "wide table": "columns places kept",
     "layout": "row_labels=rows col_labels=cols form frame_shape=frame",
     "units": "loss negative centres scales low high",
+    "feature coding": "names levels centres scales basis",
+    "feature table": "labels matrix coding",
     # A completion.
+    "features": "labels tables strengths pattern components loadings",
+    "strengths": "rows cols pattern",
+    "pattern": "side basis count_scale centre",
     "model": "U V intercept row_offsets col_offsets",
-    "predictor": "cells form model units row_counts col_counts popularity keep_empty has_cells",
+    "predictor": "cells form model units row_counts col_counts popularity keep_empty has_cells features",
     "row penalty": "basis lam ridge mean_count typical_weights",
     "program": "loss offsets count_weighting",
-    "options": "program=recipe duplicates seed max_rank",
+    "options": "program=recipe duplicates seed max_rank chose_units",
     # The search for lam, and a fit in progress.
     "held-out cells": "rows cols observed predicted",
-    "search": "lam rank error best",
-    "search step": "lam rank error",
-    "progress": "model steps lam path held_out",
+    "search": "lam rank error best features",
+    "search step": "lam rank error strengths rounds noise cramped",
+    "progress": "model steps lam path held_out features best",
     "checkpoint": "fingerprint=data options progress",
 }
 # For each kind, the attribute that holds each field.

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array, real_array
-from .._native._pieces import magnitude
 from .._memory import require_memory
+from .._native._pieces import magnitude
 
 
 def checked_precision(dtype: Any) -> type[np.floating]:

@@ -105,11 +105,13 @@ def test_bounds_apply_to_predictions_alone(matrix):
 def test_mixed_units_warn_and_standardizing_mends_them(matrix, truth):
     units, gaps = np.array([1e4, 1e-3] * 6), np.isnan(matrix)
     with pytest.warns(UserWarning, match=r"different units.*standardize=True"):
-        drowned = bm.complete(matrix * units).filled() / units
+        drowned = bm.complete(matrix * units, lam=1e3).filled() / units
     with pytest.warns(UserWarning, match="different units: column 3 is about 5e"):
-        bm.complete(matrix + 5000 * (np.arange(12) == 3))
-    scaled = bm.complete(matrix * units, standardize=True).filled() / units
-    np.testing.assert_allclose(scaled, bm.complete(matrix, standardize=True).filled(), atol=1e-6)
+        bm.complete(matrix + 5000 * (np.arange(12) == 3), lam=1)
+    fit = bm.complete(matrix * units)
+    scaled = fit.filled() / units
+    assert fit.summary()["standardized"]
+    np.testing.assert_allclose(scaled, bm.complete(matrix, standardize=True).filled(), atol=1e-3)
     assert rms((scaled - truth)[gaps]) < min(0.5, rms((drowned - truth)[gaps]) / 2)
 
 

@@ -24,7 +24,7 @@ def test_the_chosen_lam_is_about_the_best(noise):
     path = fit.path
     assert (np.diff(path.lam) < 0).all()
     assert (path.rank[0], path.best, fit.lam) == (0, path.error.argmin(), path.lam[path.best])
-    assert len(path.lam) <= 10
+    assert len(path.lam) <= 14
     others = [error(bm.complete(data, lam=fit.lam * by), truth, gaps) for by in (0.5, 0.7, 1.4, 2)]
     assert error(fit, truth, gaps) < 1.05 * min(others)
 

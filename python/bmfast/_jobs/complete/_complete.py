@@ -30,6 +30,9 @@ def complete(
     empty: Literal["fill", "keep"] = "fill",
     clip: bool | tuple[Any, Any] | None = False,
     standardize: bool | None = None,
+    row_features: Any = None,
+    col_features: Any = None,
+    validation: Any = None,
     checkpoint: str | os.PathLike[str] | None = None,
     comm: Any = None,
     **options: Unpack[SolveOptions],
@@ -45,7 +48,8 @@ def complete(
         Both are addressed by position. A DataFrame and the tuple ``(rows, cols, values)`` are addressed by
         label. A wide DataFrame's columns that are not numeric pass through.
     lam : float or "auto"
-        The weight of the nuclear norm. "auto" picks it by the error on held-out cells.
+        The weight of the nuclear norm. "auto" picks it by the error on held-out cells, and with it the
+        features: the strength of yours, the pattern of observed cells, and reweighting.
     loss : str or loss
         "squared"; "logistic" for 0/1, -1/+1 or booleans; "poisson" for counts; or one of `bmfast.losses`.
     weights : array, sparse matrix, DataFrame or str, optional
@@ -69,8 +73,14 @@ def complete(
         Bounds on the predictions, not on the fit. True takes the observed range, and None leaves an end open.
         An end may have a bound for each column: an array, or a Series or a dict by label.
     standardize : bool, optional
-        Whether to fit each column in units of its own standard deviation. The default does not, and warns if
-        the columns seem to have different units.
+        Whether to fit each column in units of its own standard deviation. If the columns seem to have
+        different units, the default does so with ``lam="auto"``, and otherwise warns.
+    row_features, col_features : DataFrame or array, optional
+        What is known about each row or column: numbers, booleans, dates and categories, with gaps. A
+        DataFrame is aligned by label, and an array by position. They predict labels with no observation.
+    validation : optional
+        Cells in the data's form that judge the search, in place of a tenth of the data. The final fit uses
+        only those that are in `data` too.
     checkpoint : path, optional
         A file in which to save the progress. If it exists, the fit resumes from it.
     comm : mpi4py communicator, optional
@@ -78,7 +88,8 @@ def complete(
         the whole model.
     **options
         ``tol, max_rank, solver, init, seed, threads, max_time, progress, callback``, as in `bmfast.solve`.
-        `init` may also be an earlier `Completion`, which is matched to this data by label.
+        `init` may also be an earlier `Completion`, which is matched to this data by label. With
+        `lam` given, the features and units that it chose carry over.
 
     Returns
     -------
@@ -114,8 +125,10 @@ def complete(
             )
         if empty == "keep" and unlisted == "zero":
             warn('empty="keep" has no effect with unlisted="zero": a row that lists nothing is all zeros.')
+        if validation is not None and given_lam is not None:
+            warn('validation= has no effect when lam is given: it judges the search of lam="auto".')
         if team.size > 1:
-            others = duplicates, standardize, repr(clip), checkpoint is None
+            others = duplicates, standardize, repr(clip), checkpoint is None, validation is None
             _check_shareable(team, recipe, given_lam, unlisted, settings, *others)
 
         cells, form = read(data, weights=weights, columns=columns, layout=layout)
@@ -131,11 +144,15 @@ def complete(
                 clip=clip,
                 standardize=standardize,
                 checkpoint=checkpoint,
+                row_features=row_features,
+                col_features=col_features,
+                validation=validation if given_lam is None else None,
             )
     warn_unless_certified(fit, session)
     predictor = fit.predictor
-    predictor.warn_of_empty(predictor.cells.row_labels, predictor.row_counts)
-    predictor.warn_of_empty(predictor.cells.col_labels, predictor.col_counts)
+    tables = (None, None) if predictor.features is None else predictor.features.tables
+    predictor.warn_of_empty(predictor.cells.row_labels, predictor.row_counts, tables[0])
+    predictor.warn_of_empty(predictor.cells.col_labels, predictor.col_counts, tables[1])
     return fit
 
 

@@ -5,9 +5,24 @@ import numpy as np
 from ..._checks import Array
 from ..._engine import Session, Solution
 from ..._model._hold_out import FEWEST_HELD_OUT, drawn_among_all, share_of
-from ..._model._path import Path, Step, follow, rank_zero
+from ..._model._path import Choice, Path, Search, Step, Trials, rank_zero
+from ..._program import Program
 from ..._warnings import warn
 from ._table import Table
+
+
+class _Trials(Trials):
+    def __init__(self, table: Table, rows: Array, cols: Array, values: Array, error_bars: Array) -> None:
+        self.table, self.held, self.values, self.error_bars = table, (rows, cols), values, error_bars
+        self.count = len(values)
+
+    def program(self, choice: Choice) -> Program:
+        return self.table.at(choice.lam)
+
+    def error(self, solution: Solution) -> float:
+        """The mean distance in error bars. Squares would let a few spikes choose lam."""
+        predicted = self.table.model(solution).at(*self.held)
+        return float(np.mean(np.abs(predicted - self.values) / self.error_bars))
 
 
 def choose_lam(values: Array, weights: Array, psd: bool, session: Session) -> tuple[Path, Array]:
@@ -22,15 +37,10 @@ def choose_lam(values: Array, weights: Array, psd: bool, session: Session) -> tu
     if len(rows) < FEWEST_HELD_OUT:
         raise ValueError('There are too few cells for lam="auto" to hold any out. Give a rank=, or a number.')
     table = Table(values, np.where(hidden, 0.0, weights), psd=psd)
-    held_values, error_bars = values[hidden], weights[hidden] ** -0.5
-
-    def error(solution: Solution) -> float:
-        """The mean distance in error bars. Squares would let a few spikes choose lam."""
-        predicted = table.model(solution).at(rows, cols)
-        return float(np.mean(np.abs(predicted - held_values) / error_bars))
-
+    trials = _Trials(table, rows, cols, values[hidden], weights[hidden] ** -0.5)
     lam, first = rank_zero(table.at(np.abs(table.weights * table.values).max() / 100 or 1.0), session)
-    path, best = follow(table.at, error, [Step(lam, 0, error(first))], first.factor, len(rows), session)
+    search = Search(trials, [Step(lam, 0, trials.error(first))], (first.factor, first.factor), session)
+    path = search.run()
     if session.limit():
         warn("The search for lam was cut short, so lam may be too large. Any certificate is for that lam.")
-    return path, best.factor
+    return path, search.best_factor

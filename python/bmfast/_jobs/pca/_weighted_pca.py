@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._checks import Array, number_or_auto, whole_number
 from ..._data._samples import Layout, Samples, read_samples
-from ..._data._scales import Columns
+from ..._data._scales import Columns, mismatch
 from ..._engine import Settings, Solution, SolveOptions, open_session, warn_unless_certified
 from ..._warnings import warn
 from ._auto import choose_lam
@@ -140,9 +140,11 @@ def _scales(
     """What to divide each column by, if the columns are to be standardised."""
     if standardize is not None and not standardize:
         return None
-    columns = Columns.of(layout.cells(values, weights > 0), weights[weights > 0])
-    varying = columns.spreads > 0
-    if not varying.any() or not (standardize or columns.mismatch(free_means=True)):
+    cells = layout.cells(values, weights > 0)
+    if not (standardize or mismatch(cells, free_means=True)):
+        return None
+    columns = Columns.of(cells, weights[weights > 0])
+    if not (varying := columns.spreads > 0).any():
         return None
     if standardize or lam is None:
         return np.where(varying, columns.spreads, np.median(columns.spreads[varying]))

@@ -3,11 +3,17 @@
 import math
 from typing import Any, Literal, Unpack
 
+import numpy as np
+
 from ..._checks import number_or_auto
 from ..._data._samples import read_samples
 from ..._engine import Settings, SolveOptions, extended, open_session, warn_unless_certified
 from ._fit import fit
 from ._result import RobustPCA
+
+# On planted tables of 3 to 64 columns, with and without outliers, the best lam was 0.45 to 0.55 of
+# sqrt(rows) + sqrt(columns). From twice that width, the usual sqrt(rows) does as well.
+_NARROW_SHARE, _NARROW = 0.5, (48, 96)
 
 
 def robust_pca(
@@ -59,10 +65,15 @@ def robust_pca(
     samples.warn_of_suspects()
     observed, shape = samples.observed, samples.values.shape
     with open_session(settings) as session:
-        lam = given_lam or math.sqrt(observed / min(shape))
+        lam = given_lam or math.sqrt(observed / min(shape)) * _narrowness(*sorted(shape))
         solution, scale = fit(samples.values, samples.weights, lam, given_scale, session)
     warn_unless_certified(solution, session)
     samples.warn_of_empty()
     return extended(
         RobustPCA, solution, scale=scale, observed=observed, layout=samples.layout, data=samples.with_gaps()
     )
+
+
+def _narrowness(short: int, long: int) -> float:
+    """The share of the usual lam to use. All of it would take a narrow table's signal for outliers."""
+    return float(np.interp(short, _NARROW, (_NARROW_SHARE * (1 + math.sqrt(short / long)), 1.0)))

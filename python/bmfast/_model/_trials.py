@@ -1,0 +1,88 @@
+"""The fits that the search for a completion tries, and how the held-out cells judge them."""
+
+import math
+from dataclasses import replace
+
+from .._data._cells import Cells
+from .._engine import Solution
+from .._program import Program
+from ._features import Features, Pattern, components_of
+from ._hold_out import HoldOut
+from ._model import Model
+from ._path import Choice, Trials
+from ._program import Programs
+
+# The pattern is tried where at most this share of the cells is observed, on a side of at least this length.
+_SPARSE, _LEAST_SIDE = 0.5, 32
+# A reweighted fit is tried at this share of its lam. The noise is 5% stronger in all the cells, and a rough
+# fit overlooks the faint terms that another 10% lets in, so the final fit then has about the trial's rank.
+_SHORTFALL = 0.85
+
+
+class CompletionTrials(Trials):
+    """`best` is the model of the best fit so far, and `features` are those of its program."""
+
+    best: Model
+    latest: Model
+
+    def __init__(
+        self,
+        programs: Programs,
+        held: Cells,
+        hold_out: HoldOut,
+        features: Features,
+        seed: int,
+        *,
+        learns: bool,
+    ) -> None:
+        """With `learns`, the pattern and reweighting are tried too."""
+        self.programs, self.held, self.hold_out, self.features, self.seed = (
+            programs,
+            held,
+            hold_out,
+            features,
+            seed,
+        )
+        self.pattern, self.reweights = features.pattern, learns
+        shape, self.team = programs.part.shape, programs.part.team
+        self.count = self.team.sum(len(held))
+        self.cells = int(programs.counts[1].sum())
+        is_sparse = self.cells <= _SPARSE * math.prod(shape) and min(shape) >= _LEAST_SIDE
+        given = [kind for kind, table in zip(("rows", "cols"), features.tables, strict=True) if table]
+        self.kinds = ("pattern", *given) if learns and is_sparse else tuple(given)
+
+    def program(self, choice: Choice) -> Program:
+        programs, matrices = self.programs, self.programs.matrices
+        if choice.strengths.pattern and not self.pattern:
+            # Cells that will be asked about lie mostly in popular lines, so a cold line is taken to be one.
+            centred = bool(self.features.tables[programs.part.shape[0] < programs.part.shape[1]])
+            self.pattern = Pattern.of(
+                matrices.entries, matrices.counts, programs.part, self.seed, centred=centred
+            )
+        features = replace(
+            self.features,
+            strengths=choice.strengths,
+            pattern=self.pattern if choice.strengths.pattern else None,
+            components=components_of(self.best, programs.penalties, programs.part) if choice.rounds else None,
+        )
+        self.programs = programs.with_features(features)
+        return self.programs.at(choice.lam * (_SHORTFALL if choice.rounds else 1.0))
+
+    def error(self, solution: Solution) -> float:
+        self.latest = self.programs.model(solution)
+        return self.hold_out.error(self.latest, self.held, self.programs.recipe.loss, self.team)
+
+    def noise(self) -> float:
+        return self.hold_out.noise(self.latest, self.best, self.held, self.programs.recipe.loss, self.team)
+
+    def chosen(self) -> Features:
+        """The features for the final fit. If they are reweighted, that is one more round."""
+        if self.features.components is None:
+            return self.features
+        return replace(
+            self.features, components=components_of(self.best, self.programs.penalties, self.programs.part)
+        )
+
+    def accept(self) -> None:
+        assert self.programs.features is not None
+        self.best, self.features = self.latest, self.programs.features
