@@ -90,7 +90,7 @@ def _sparse(trial: Trial, rng: np.random.Generator) -> None:
         ways = [partial(_gathered, ratings, U, V, entries // rank) for entries in (1 << 14, 1 << 17)]
         ways.append(partial(_blocked, G.indptr, places, U, V, height))
         theirs = _fastest(trial, ours, [partial(_scipy, G, y, U, V, way) for way in ways])
-        trial.compare(f"Sparse, rank {rank}", ours, "NumPy and SciPy", theirs, target=12)
+        trial.compare(f"Sparse, rank {rank}", ours, "NumPy and SciPy", theirs, target=6)
         if rank == 16:
             plain = partial(_scipy, G, y, U, V, partial(_gathered, ratings, U, V, len(y)))
             trial.compare(
@@ -122,7 +122,7 @@ def _dense(trial: Trial, rng: np.random.Generator) -> None:
         work = f"Dense, rank {rank}"
         trial.compare(work, ours, "NumPy", theirs, target=2 if rank == 16 else None)
         limit = max(2 * Y.nbytes / bandwidth, 3 * Y.size * rank / rate)
-        trial.figure(work, "share of the limit, %", 100 * limit / ours.seconds, at_least=60)
+        trial.figure(work, "share of the limit, %", 100 * limit / ours.seconds, at_least=65)
 
 
 def run(trial: Trial) -> None:

@@ -64,4 +64,11 @@ def run(trial: Trial) -> None:
                 call = partial(bm.weighted_pca, data, weights=weights, rank=8, starts=starts)
                 ours = trial.time(call, budget=3)
                 note = f"chi squared is {ours.value.chi_squared / theirs.value:.6f} of the peer's"
-                trial.compare(f"{name}, rank 8, {label}", ours, "NumPy ALS", theirs, note=note)
+                trial.compare(
+                    f"{name}, rank 8, {label}",
+                    ours,
+                    "NumPy ALS",
+                    theirs,
+                    target=3 if starts else 1,
+                    note=note,
+                )

@@ -1,4 +1,5 @@
 // The kernels on observed cells and on dense matrices, on one thread. The argument is the rank.
+#include "kernels/column_steps.h"
 #include "kernels/dense_layout.h"
 #include "kernels/products.h"
 #include "kernels/sweep.h"
@@ -91,12 +92,12 @@ void GramProduct(benchmark::State& state) {
   s.run(2, 1, 0, [&] { gram_product(s.layout, s.y.in.data, s.per_row.in.data, s.V.in, s.right.out, 1); });
 }
 
-template <class Layout>
+// This is fused_rows.h for sparse cells, and strips.h for a dense matrix up to rank 32.
+template <class Layout, class T = double>
 void ValueGradient(benchmark::State& state) {
-  Setting<double, Layout> s{state};
-  s.run(3, 2, 2, [&] {
-    value_gradient<double>(s.layout, s.data, s.U.in, s.V.in, s.left.out, s.right.out, nullptr, 1);
-  });
+  Setting<T, Layout> s{state};
+  s.run(3, 2, 2,
+        [&] { value_gradient<T>(s.layout, s.data, s.U.in, s.V.in, s.left.out, s.right.out, nullptr, 1); });
 }
 
 template <class Layout>
@@ -171,6 +172,73 @@ void SortCells(benchmark::State& state) {
   report_share<double>(state, 0, 16.0 * Draws::kCount);
 }
 
+void SubsetOfCells(benchmark::State& state) {
+  const auto& layout = example<SparseLayout>();
+  std::vector<std::uint8_t> keep;
+  for (const float draw : random_values<float>(layout.cells(), 0, 1)) keep.push_back(draw < 0.9f);
+  for (auto _ : state) benchmark::DoNotOptimize(SparseLayout(layout, keep.data(), 1));
+  report_share<double>(state, 0, 9.0 * layout.cells());
+}
+
+void TallyColumns(benchmark::State& state) {
+  const auto& layout = example<SparseLayout>();
+  std::vector<Index> counts(layout.cols());
+  for (auto _ : state) sort::tally(layout.columns(), layout.cells(), counts.data(), layout.cols(), 1);
+  report_share<double>(state, 0, 4.0 * layout.cells());
+}
+
+// One thread's share of a scatter on wide data: it posts, groups and delivers every term.
+void MailboxScatter(benchmark::State& state) {
+  constexpr int kOwners = 64;
+  Setting<float, SparseLayout> s{state};
+  Mailbox<float> mailbox(s.layout, s.rank, kOwners);
+  s.run(1, 1, 1, [&] {
+    for (Index row = 0; row < s.rows;) {
+      for (mailbox.clear(); row < s.rows && !mailbox.full();) {
+        const Batch batch = s.layout.batch(row, s.rows, s.rank);
+        mailbox.post(batch, s.y.in.data + batch.cell, s.U.in.row(row));
+        row += batch.rows;
+      }
+      mailbox.group();
+      for (int owner = 0; owner < kOwners; ++owner) mailbox.deliver(owner, s.right.out.data);
+    }
+  });
+}
+
+// On a triangle of 2,000 x 2,000, the product takes seven rank-sized products a cell, and the form four.
+template <class T, bool Product>
+void SymmetricHessian(benchmark::State& state) {
+  constexpr Index kSize = 2000;
+  const Index rank = state.range(0);
+  const Block<T> y(kSize, kSize), w(kSize, kSize, 0, 1), U(kSize, rank), D(kSize, rank), out(kSize, rank);
+  const Data<T> data{{}, y.in.data, w.in.data};
+  for (auto _ : state) {
+    if (Product) strips::symmetric_hessian_vector(data, U.in, D.in, out.out, 1);
+    if (!Product) benchmark::DoNotOptimize(strips::symmetric_hessian_form(data, U.in, D.in, 1));
+    benchmark::ClobberMemory();
+  }
+  const double cells = kSize * kSize / 2.0;
+  report_share<T>(state, cells * rank * (Product ? 7 : 4), 2 * cells * sizeof(T));
+}
+
+// The three steps of a sweep on the columns' factor, which stream eleven arrays of its size.
+void ColumnSteps(benchmark::State& state) {
+  const Index count = 10000, width = state.range(0);
+  const Block<float> V(count, width), before(count, width), GtU(count, width), ahead(count, width);
+  const Block<float> gradient(count, width), step(count, width), rows(3, count, 1, 2), cols(2, width, 1, 2);
+  const float *per_row = rows.in.data, *per_column = cols.in.data;
+  const column_steps::Model<float> model{per_row,    per_row,    per_row,    per_column,
+                                         per_column, per_column, per_column, nullptr};
+  for (auto _ : state) {
+    column_steps::extrapolate(V.in, before.in.data, 0.5f, per_row, ahead.out.data, cols.out.row(1), 1);
+    column_steps::directions(model, ahead.in, GtU.in.data, gradient.out.data, step.out.data, rows.out.row(1),
+                             rows.out.row(2), 1);
+    benchmark::DoNotOptimize(
+        column_steps::move(V.in, ahead.in.data, gradient.in.data, per_row, step.out.data, 1));
+  }
+  report_share<float>(state, 0, 11.0 * count * width * sizeof(float));
+}
+
 void ranks(benchmark::internal::Benchmark* each) {
   each->Arg(8)->Arg(32)->Arg(128)->Unit(benchmark::kMillisecond);
 }
@@ -183,6 +251,8 @@ BOTH_LAYOUTS(Products);
 BOTH_LAYOUTS(Multiply);
 BOTH_LAYOUTS(GramProduct);
 BOTH_LAYOUTS(ValueGradient);
+BENCHMARK(ValueGradient<SparseLayout, float>)->Apply(ranks);
+BENCHMARK(ValueGradient<DenseLayout, float>)->Apply(ranks);
 BOTH_LAYOUTS(HessianVector);
 BOTH_LAYOUTS(HessianForm);
 BOTH_LAYOUTS(Curvature);
@@ -193,6 +263,14 @@ BOTH_LAYOUTS(TermCurvature);
 BENCHMARK(GramProduct<SparseLayout>)->Arg(1)->Unit(benchmark::kMillisecond);
 BENCHMARK(GramMatrix)->Unit(benchmark::kMillisecond);
 BENCHMARK(SortCells)->Unit(benchmark::kMillisecond);
+BENCHMARK(SubsetOfCells)->Unit(benchmark::kMillisecond);
+BENCHMARK(TallyColumns)->Unit(benchmark::kMillisecond);
+BENCHMARK(MailboxScatter)->Apply(ranks);
+BENCHMARK(ColumnSteps)->Apply(ranks);
+BENCHMARK(SymmetricHessian<double, true>)->Arg(10)->Unit(benchmark::kMillisecond);
+BENCHMARK(SymmetricHessian<double, false>)->Arg(10)->Unit(benchmark::kMillisecond);
+BENCHMARK(SymmetricHessian<float, true>)->Arg(10)->Unit(benchmark::kMillisecond);
+BENCHMARK(SymmetricHessian<float, false>)->Arg(10)->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace bmfast::micro

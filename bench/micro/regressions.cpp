@@ -1,0 +1,28 @@
+// Half a sweep of weighted PCA on a 2,000 x 200 table. The argument is the rank.
+#include "kernels/regressions.h"
+
+#include "limits.h"
+
+namespace bmfast::micro {
+namespace {
+
+void table_regressions(benchmark::State& state, bool by_columns) {
+  constexpr Index kRows = 2000, kCols = 200;
+  const Index size = state.range(0), count = by_columns ? kCols : kRows, length = by_columns ? kRows : kCols;
+  const auto values = random_values<double>(kRows * kCols),
+             weights = random_values<double>(kRows * kCols, 0, 1);
+  const auto design = random_values<double>(length * size), mass = random_values<double>(length, 1, 2);
+  std::vector<double> penalty(size), x(count * size);
+  const regressions::Table table{values.data(), weights.data(), by_columns ? 1 : kCols,
+                                 by_columns ? kCols : 1};
+  const regressions::Problem problem{table, {design.data(), length, size}, penalty.data(), size,
+                                     1e-11, {x.data(), count, size}};
+  for (auto _ : state) benchmark::DoNotOptimize(regressions::solve(problem, mass.data(), 1));
+  report_share<double>(state, double(values.size()) * (Triangles::room(size) + 2 * size),
+                       16.0 * values.size());
+}
+BENCHMARK_CAPTURE(table_regressions, rows, false)->Arg(8)->Arg(24)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(table_regressions, columns, true)->Arg(8)->Arg(24)->Unit(benchmark::kMillisecond);
+
+}  // namespace
+}  // namespace bmfast::micro
