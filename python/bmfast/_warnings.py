@@ -6,6 +6,6 @@ import warnings
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("bmfast."):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(("bmfast.", "contextlib")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
