@@ -35,6 +35,7 @@ INTERNAL = {
     "Components": "layout",
     "WeightedPCA": "design typical_weights",
     "RobustPCA": "data",
+    "Imputation": "array_dtype ensemble table threads",
 }
 INTRODUCTION = """# API reference
 

@@ -9,6 +9,7 @@ _LAZY = {
     "_certificate": ("certify", "Certificate"),
     "_engine": ("solve", "ConvergenceWarning", "Round", "Solution", "Status"),
     "_jobs.complete": ("complete", "Completion"),
+    "_jobs.impute": ("impute", "Imputation"),
     "_jobs.localize": ("localize", "Localization"),
     "_jobs.maxcut": ("maxcut", "MaxCut"),
     "_jobs.pca": ("weighted_pca", "WeightedPCA"),
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from ._certificate import Certificate, certify
     from ._engine import ConvergenceWarning, Round, Solution, Status, solve
     from ._jobs.complete import Completion, complete
+    from ._jobs.impute import Imputation, impute
     from ._jobs.localize import Localization, localize
     from ._jobs.maxcut import MaxCut, maxcut
     from ._jobs.pca import WeightedPCA, weighted_pca
@@ -46,6 +48,7 @@ __all__ = [
     "ConstrainedProblem",
     "ConvergenceWarning",
     "CustomObjective",
+    "Imputation",
     "LinearObjective",
     "Localization",
     "MaxCut",
@@ -63,6 +66,7 @@ __all__ = [
     "check_derivatives",
     "complete",
     "geometry",
+    "impute",
     "load",
     "localize",
     "losses",

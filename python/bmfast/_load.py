@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from ._engine import Solution
+from ._engine import Result
 from ._storage import _archive
 
 
@@ -19,8 +19,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Solution
-        A result of the same class as the saved one. It lacks only ``problem`` and ``factor``.
+    Solution or Imputation
+        A result of the same class as the saved one. A solution lacks only ``problem`` and ``factor``.
 
     Raises
     ------
@@ -39,7 +39,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     True
     """
     result = _archive.load(path)
-    if not isinstance(result, Solution):
+    if not isinstance(result, Result):
         raise ValueError(
             f"{os.fspath(path)} holds no result. If it is a checkpoint, run its fit again and save that."
         )

@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from bmfast.sklearn import LowRankImputer, RobustPCA, WeightedPCA
+from bmfast.sklearn import LowRankImputer, RobustPCA, TableImputer, WeightedPCA
 
 ALL = [LowRankImputer, WeightedPCA, RobustPCA]
 
@@ -26,7 +26,7 @@ def table():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("cls", ALL)
+@pytest.mark.parametrize("cls", [*ALL, TableImputer])
 def test_check_estimator(cls):
     results = check_estimator(cls(), on_fail=None)
     assert len(results) > 40

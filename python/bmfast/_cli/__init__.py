@@ -13,6 +13,7 @@ from ._messages import plain_messages
 
 _COMMANDS = {
     "complete": "Fill the gaps of a table, and prove the fit optimal.",
+    "impute": "Fill a table of numbers and categories, with intervals and draws.",
     "info": "Show the build in use and the threads.",
     "localize": "Find positions from some of the distances between points.",
     "maxcut": "Find a large cut of a graph, and prove a bound on the largest.",

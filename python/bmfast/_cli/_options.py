@@ -2,6 +2,7 @@
 
 @reading     ReadOptions, for `bmfast._io.read`
 @solving     keyword arguments, for any job
+@running     those of them that need no certificate: the time limit, the seed, threads and progress
 @outputs     Outputs, which checks the paths and later writes the files and the summary
 """
 
@@ -116,6 +117,24 @@ reading = _bundle(
     ),
 )
 
+_RUNNING = {
+    "max_time": click.option(
+        "--max-time",
+        type=Number(),
+        metavar="SECONDS",
+        help="Stop after this long, with the best point so far.",
+    ),
+    "seed": click.option(
+        "--seed", type=click.IntRange(min=0), metavar="N", help="The random seed.  [default: 0]"
+    ),
+    "threads": click.option(
+        "--threads", type=click.IntRange(min=1), metavar="N", help="The number of threads."
+    ),
+    "progress": click.option(
+        "--progress/--no-progress", default=None, help="Show progress.  [default: on a terminal]"
+    ),
+}
+running = _bundle("running", _solve_options, **_RUNNING)
 solving = _bundle(
     "solving",
     _solve_options,
@@ -125,19 +144,7 @@ solving = _bundle(
     max_rank=click.option(
         "--max-rank", type=click.IntRange(min=1), metavar="N", help="The highest rank to try."
     ),
-    max_time=click.option(
-        "--max-time",
-        type=Number(),
-        metavar="SECONDS",
-        help="Stop after this long, with the best point so far.",
-    ),
-    seed=click.option(
-        "--seed", type=click.IntRange(min=0), metavar="N", help="The random seed.  [default: 0]"
-    ),
-    threads=click.option("--threads", type=click.IntRange(min=1), metavar="N", help="The number of threads."),
-    progress=click.option(
-        "--progress/--no-progress", default=None, help="Show progress.  [default: on a terminal]"
-    ),
+    **_RUNNING,
 )
 
 

@@ -17,12 +17,12 @@ output_option = click.option(
 )
 
 
-def load_completion(path: str, output: str, *inputs: str | None) -> Completion:
+def load_model(path: str, output: str, *inputs: str | None, kinds: Any = Completion) -> Any:
     """The saved model, once the output path is known to be good."""
     refuse_overlap([path, *inputs], [output])
     _io.check_table_path(output)
     fit = bm.load(path)
-    if not isinstance(fit, Completion):
+    if not isinstance(fit, kinds):
         raise ValueError(
             f"{path} holds another job's result. Make a model with: bmfast complete FILE --model M"
         )

@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .. import _io
+from .._jobs.complete import Completion
+from .._jobs.impute import Imputation
 from . import _options, _saved
+from ._mixed import fill_new_rows
 
 
 @click.command("predict")
@@ -44,9 +47,17 @@ def command(
     """Predict the cells that FILE lists, from a MODEL that `bmfast complete --model` saved.
 
     Each line of FILE has a row label and a column label, and comes back with its prediction added. If FILE
-    is instead a wide table of new rows with the model's columns, it comes back filled.
+    is instead a wide table of new rows with the model's columns, it comes back filled. So it does from a
+    model that `bmfast impute --model` saved.
     """
-    fit = _saved.load_completion(model, output, file)
+    fit = _saved.load_model(model, output, file, kinds=(Completion, Imputation))
+    if isinstance(fit, Imputation):
+        if interval or columns or labels or layout == "long":
+            raise ValueError(
+                f"{model} fills whole rows. Leave out --interval, --columns, --labels and --layout."
+            )
+        fill_new_rows(fit, _io.read(file, reading), reading, output)
+        return
     source = _io.read(file, dataclasses.replace(reading, names=_saved.label_names(fit)))
     layout = layout or ("wide" if labels or (not columns and _saved.holds_rows(fit, source)) else "long")
     if layout == "long" and isinstance(source, _io.Table) and not labels:

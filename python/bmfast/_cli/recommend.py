@@ -54,7 +54,7 @@ def command(
 
     The table has the columns row, column and score. It leaves out what a row already has.
     """
-    fit = _saved.load_completion(model, output, candidates, new)
+    fit = _saved.load_model(model, output, candidates, new)
     if layout and new is None:
         warn("--layout has no effect without --new.")
     if reading != _io.ReadOptions() and new is None and candidates is None:

@@ -20,7 +20,15 @@ from ._options import ReadOptions
 from ._read import read, read_table
 from ._table import Dialect, NoRows, Records, Table
 from ._wide import Wide, as_wide
-from ._write import check_table_path, keeps_types, write_matrix, write_table, write_wide, written_size
+from ._write import (
+    check_table_path,
+    holds_text,
+    keeps_types,
+    write_matrix,
+    write_table,
+    write_wide,
+    written_size,
+)
 
 __all__ = [
     "Array",
@@ -35,6 +43,7 @@ __all__ = [
     "as_wide",
     "check_table_path",
     "guess_layout",
+    "holds_text",
     "in_order",
     "keeps_types",
     "pair_columns",

@@ -111,6 +111,11 @@ def keeps_types(path: Pathlike) -> bool:
     return _suffix(path) in _EXTRAS
 
 
+def holds_text(path: Pathlike) -> bool:
+    """Whether the path's format is delimited text."""
+    return _suffix(path) not in (*_EXTRAS, *_ARRAY_SUFFIXES)
+
+
 def _suffix(path: Pathlike) -> str:
     return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
 
@@ -216,7 +221,7 @@ def _spelt_rows(frame: pd.DataFrame, dialect: Dialect) -> Iterator[list[str]]:
 
 def _mended_rows(wide: Wide, values: np.ndarray, dialect: Dialect) -> Iterator[list[str]]:
     """The file's own rows, with new text for the numbers that have changed."""
-    rows, before, positions = wide.table.rows(), wide.frame.to_numpy(), np.array(wide.positions)
+    rows, before, positions = wide.table.rows(), wide.frame.to_numpy(), np.array(wide.positions, int)
     labels = {j: _spelt_labels(text, dialect) for j, text in wide.text.items()}
     step = max(1, _CELLS_AT_ONCE // len(wide.table.columns))
     for start in range(0, len(values), step):

@@ -28,6 +28,7 @@ PUBLIC = {
     "Localization": f"{_SOLUTION} positions labels anchored loose pairs distances residuals rms_residual",
     "MaxCut": f"{_SOLUTION} cut cut_value vertices edges",
     "SDPSolution": f"{_SOLUTION} trace_bound blocks labels",
+    "Imputation": "status seconds table array_dtype ensemble threads",
     "Round": "seconds iterations lam rank objective lower_bound gap",
     "Status": "value",
     **{f"losses.{name}": "" for name in ("Squared", "Logistic", "Poisson")},
@@ -56,6 +57,14 @@ PARTS = {
     "row penalty": "basis lam ridge mean_count typical_weights",
     "program": "loss offsets count_weighting",
     "options": "program=recipe duplicates seed max_rank chose_units",
+    # An imputation.
+    "ensemble": "columns candidates trust centres errors low high",
+    "table columns": "names kinds places levels level_counts low high whole",
+    "column coding": "sources roots centres scales numbers",
+    "column errors": "counts errors baselines scores score_counts",
+    "candidate": "coding model weight spread",
+    "gaussian mixture": "shares means covariances target ridge",
+    "factor model": "means loadings noise ridge",
     # The search for lam, and a fit in progress.
     "held-out cells": "rows cols observed predicted",
     "search": "lam rank error best features",

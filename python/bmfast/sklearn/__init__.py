@@ -7,5 +7,6 @@ except ImportError as error:
 
 from ._imputer import LowRankImputer
 from ._pca import RobustPCA, WeightedPCA
+from ._table_imputer import TableImputer
 
-__all__ = ["LowRankImputer", "RobustPCA", "WeightedPCA"]
+__all__ = ["LowRankImputer", "RobustPCA", "TableImputer", "WeightedPCA"]

@@ -1,4 +1,4 @@
-"""What the three transformers share."""
+"""What the transformers share."""
 
 import numbers
 from typing import Any
@@ -36,11 +36,14 @@ class Transformer(TransformerMixin, BaseEstimator):
             X = native(X)
         return validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan", copy=copy)
 
-    def _options(self) -> dict[str, Any]:
+    def _seed(self) -> int:
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        return {"tol": self.tol, "max_time": self.max_time, "seed": int(seed), "threads": self.threads}
+        return int(seed)
+
+    def _options(self) -> dict[str, Any]:
+        return {"tol": self.tol, "max_time": self.max_time, "seed": self._seed(), "threads": self.threads}
 
     def _keep(self, result: Solution) -> None:
         self.result_: Any = result

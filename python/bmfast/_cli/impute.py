@@ -1,0 +1,140 @@
+"""bmfast impute"""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .. import _io
+from .._jobs.impute import Imputation, impute, listed
+from . import _options
+from ._mixed import mixed, names_of
+from ._outputs import Outputs
+from ._summary import Summary
+
+_MOST_ERRORS_SHOWN = 20
+
+
+@click.command("impute")
+@click.argument("file")
+@_options.outputs("the filled table")
+@click.option(
+    "--draws",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Also write N multiple imputations: with -o out.csv, to out-1.csv and so on.",
+)
+@click.option(
+    "--interval",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="LEVEL",
+    help="Also write the ends of each gap's interval: with -o out.csv, to out-low.csv and out-high.csv.",
+)
+@click.option(
+    "--categorical",
+    callback=_options.names,
+    metavar="NAME,...",
+    help="Columns that are categories, such as numeric codes: names, ranges (a:f) or patterns ('q_*').",
+)
+@click.option(
+    "--exclude",
+    "--labels",
+    "exclude",
+    callback=_options.names,
+    metavar="NAME,...",
+    help="Columns to pass through, unused and unfilled.",
+)
+@click.option("--clip/--no-clip", default=True, help="Keep fills within the observed range.  [default: on]")
+@_options.reading
+@_options.running
+def command(
+    file: str,
+    outputs: Outputs,
+    draws: int | None,
+    interval: float | None,
+    categorical: tuple[str, ...],
+    exclude: tuple[str, ...],
+    clip: bool,
+    reading: _io.ReadOptions,
+    running: dict[str, Any],
+) -> None:
+    """Fill the gaps of a table of numbers, yes/no columns and categories, from a learned covariance.
+
+    FILE has one row for each case: delimited text, Excel, Parquet, Feather, Stata, .npy or .npz, plain or
+    compressed. Use - for standard input. Identifiers, free text and dates pass through. This is a likelihood
+    fit, which has no certificate.
+    """
+    if (draws or interval) and outputs.table in (None, "-"):
+        raise click.UsageError("--draws and --interval write files beside the one of -o. Pass -o FILE.")
+    draw_paths = [_beside(outputs.table, str(k + 1)) for k in range(draws or 0)]
+    end_paths = [_beside(outputs.table, end) for end in ("low", "high") if interval]
+    outputs.check(file, more=[*draw_paths, *end_paths])
+    source = _io.read(file, reading)
+    categories, excluded = _chosen(source, categorical), _chosen(source, exclude)
+    if isinstance(source, _io.Table) and source.columns[0] == "" and len(source.columns) > 1:
+        excluded += names_of(source)[:1]  # the row names that R and pandas write
+    table = mixed(source, reading, {*categories, *excluded})
+    if outputs.table is not None:
+        _io.check_table_path(outputs.table, table.frame.shape)
+    fit = impute(table.frame, categorical=categories, exclude=excluded, clip=clip, **running)
+
+    @functools.cache
+    def further_tables() -> dict[str, Any]:
+        drawn = fit.draws(draws, running.get("seed", 0)) if draws else []
+        return dict(
+            zip(
+                [*draw_paths, *end_paths],
+                [*drawn, *(fit.interval(interval) if interval else ())],
+                strict=True,
+            )
+        )
+
+    summary = Summary()
+    summary.add("file", f"{source.name}: {source.form}", file=source.form)
+    _describe(fit, summary)
+    outputs.finish(
+        fit,
+        summary,
+        write=lambda path: table.write(path, fit.filled()),
+        draw=fit.plot,
+        more=[
+            (path, lambda path: table.write(path, further_tables()[path])) for path in draw_paths + end_paths
+        ],
+    )
+
+
+def _beside(path: str | None, mark: str) -> str:
+    """From out.csv.gz, out-mark.csv.gz."""
+    whole = Path(str(path))
+    ending = "".join(whole.suffixes[-2 if whole.suffix.lower() == ".gz" else -1 :])
+    return str(whole.with_name(f"{whole.name.removesuffix(ending)}-{mark}{ending}"))
+
+
+def _chosen(source: _io.Table | _io.Array, choices: tuple[str, ...]) -> list[str]:
+    if isinstance(source, _io.Array):
+        return [f"column {choice}" for choice in choices]
+    names = names_of(source)
+    return [names[j] for j in source.positions(choices)]
+
+
+def _describe(fit: Imputation, summary: Summary) -> None:
+    facts, errors = fit.summary(), fit.errors
+    summary.add("shape", "{:,} x {:,}".format(*facts["shape"]), shape=facts["shape"])
+    columns = int((errors["gaps"] > 0).sum())
+    text = f"{facts['gaps_filled']:,} in {columns:,} column{'s' * (columns != 1)}"
+    summary.add("gaps filled", text, gaps_filled=facts["gaps_filled"])
+    for key in ("passed_through", "gaps_left", "models"):
+        summary.add(key.replace("_", " "), listed(facts[key]), **{key: facts[key]})
+    summary.add("outcome", fit.message, status=fit.status, message=fit.message)
+    shown = errors[(errors["gaps"] > 0) & (errors["held_out"] > 0)]
+    text = "beside that of a fill with the mean or the mode" if len(shown) else "none to show"
+    if len(shown) > _MOST_ERRORS_SHOWN:
+        shown = shown.nlargest(_MOST_ERRORS_SHOWN, "gaps")
+        text += f", for the {len(shown)} columns with the most gaps (--json has all)"
+    measured = errors.astype(object).where(errors.notna(), None)
+    summary.add(
+        "held-out error", text, errors=measured.rename_axis("column").reset_index().to_dict("records")
+    )
+    for row in shown.itertuples():
+        summary.add(f"  {row.Index}", f"{row.error:.3g} against {row.baseline:.3g} ({row.measure})")

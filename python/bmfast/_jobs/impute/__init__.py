@@ -1,0 +1,6 @@
+"""Fill an ordinary table from a learned covariance."""
+
+from ._impute import impute
+from ._result import Imputation, listed
+
+__all__ = ["Imputation", "impute", "listed"]

@@ -1,0 +1,142 @@
+"""From a table's values to the coordinates in which it is modelled as Gaussian, and back.
+
+A number is standardised, perhaps after a square or cube root. A category becomes one indicator for each of
+its commonest levels, and the last of those stands for all the rarer ones.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..._checks import Array
+from ..._data._arrays import from_matrix
+from ..._data._cells import Cells
+from ..._data._chunks import chunks
+from ..._data._labels import Labels
+from ..._data._scales import Columns
+from ..._storage._schema import stored
+from ._columns import TableColumns
+
+# A category has at most this many indicators: the first that leaves the table narrow enough for mixtures.
+_MOST_INDICATORS, _NARROW = (64, 32, 16), 128
+_SKEWED = 0.5  # the usual threshold of moderate skewness
+
+
+@stored("column coding")
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """Each array has an entry for each coordinate. `sources` is the column of the values that it codes."""
+
+    sources: Array
+    roots: Array
+    centres: Array
+    scales: Array
+    numbers: int
+
+    @classmethod
+    def of(cls, columns: TableColumns, values: Array) -> "Coding":
+        """The coding that takes no roots."""
+        levels = np.array([len(counts) for counts in columns.level_counts], dtype=np.intp)
+        for most in _MOST_INDICATORS:
+            widths = np.append(np.ones(columns.numbers, dtype=np.intp), np.minimum(levels, most))
+            if widths.sum() <= _NARROW:
+                break
+        sources = np.repeat(np.arange(len(widths)), widths)
+        ones = np.ones(len(sources))
+        return cls(sources, ones.astype(np.intp), 0 * ones, ones, columns.numbers).standardised(
+            columns, values
+        )
+
+    def with_roots(self, columns: TableColumns, values: Array) -> "Coding":
+        """The coding that takes, of each skewed column with no negative value, the root least skewed."""
+        roots, numbers = self.roots.copy(), values[:, : self.numbers]
+        eligible = np.flatnonzero(is_skewed(numbers) & ~columns.binary)
+        part = numbers[:, eligible]
+        skews = [_skewness(each) for each in (part, np.sqrt(part), np.cbrt(part))]
+        roots[eligible] = 1 + np.abs(skews).argmin(axis=0)
+        return replace(self, roots=roots).standardised(columns, values)
+
+    @property
+    def width(self) -> int:
+        return len(self.sources)
+
+    @property
+    def takes_roots(self) -> bool:
+        return bool((self.roots > 1).any())
+
+    def categories(self) -> Iterator[tuple[int, slice]]:
+        """Each category's column among the values, and its indicators among the coordinates."""
+        starts = np.searchsorted(self.sources, np.arange(self.numbers, self.sources[-1] + 2)).tolist()
+        return enumerate(map(slice, starts, starts[1:]), self.numbers)
+
+    def expand(self, values: Array) -> Array:
+        """The numbers as they are, and the indicators."""
+        table = np.empty((len(values), self.width))
+        table[:, : self.numbers] = values[:, : self.numbers]
+        for column, block in self.categories():
+            size = block.stop - block.start
+            # The offset from the level is capped at 1, which keeps a gap NaN.
+            level = np.minimum(values[:, column, None], size - 1)
+            table[:, block] = 1 - np.minimum(np.abs(level - np.arange(size)), 1)
+        return table
+
+    def encode(self, values: Array) -> Array:
+        table = np.empty((len(values), self.width))
+        for rows in chunks(*table.shape):
+            table[rows] = (self._rooted(values[rows]) - self.centres) / self.scales
+        return table
+
+    def decode(self, table: Array) -> Array:
+        """The numbers that these rows code."""
+        numbers, roots = (table * self.scales + self.centres)[:, : self.numbers], self.roots[: self.numbers]
+        numbers[:, roots > 1] = np.maximum(numbers[:, roots > 1], 0) ** roots[roots > 1]
+        return numbers
+
+    def decode_moments(self, means: Array, variances: Array, at: Any = slice(None)) -> tuple[Array, Array]:
+        """Moments in the columns' units. `at` gives the coordinates along the last axis, if not all."""
+        means, variances = means * self.scales[at] + self.centres[at], variances * self.scales[at] ** 2
+        for root in (2, 3) if self.takes_roots else ():
+            own = (..., self.roots[at] == root)
+            # The moments of a Gaussian's square and cube.
+            m, v = np.maximum(means[own], 0), variances[own]
+            s = m * m
+            means[own] = s + v if root == 2 else m * (s + 3 * v)
+            variances[own] = v * (4 * s + 2 * v if root == 2 else 9 * s * s + v * (36 * s + 15 * v))
+        return means, variances
+
+    def _rooted(self, values: Array) -> Array:
+        table = self.expand(values)
+        for root, function in ((2, np.sqrt), (3, np.cbrt)) if self.takes_roots else ():
+            table[:, self.roots == root] = function(np.maximum(table[:, self.roots == root], 0))
+        return table
+
+    def standardised(self, columns: TableColumns, values: Array) -> "Coding":
+        """What has two values keeps its scale. Dividing by its deviation would inflate a rare level."""
+        moments = Columns.of(cells_of(self._rooted(values)))
+        scaled = np.zeros(self.width, dtype=bool)
+        scaled[: self.numbers] = ~columns.binary & ~columns.constant
+        scales = np.where(scaled & (moments.spreads > 0), moments.spreads, 1.0)
+        return replace(self, centres=moments.means, scales=scales)
+
+
+def cells_of(table: Array) -> Cells:
+    return from_matrix(table, Labels("row", len(table)), Labels("column", table.shape[1]))
+
+
+def column_means(table: Array) -> Array:
+    """Of the observed cells, or 0 where there are none."""
+    observed = ~np.isnan(table)
+    return np.where(observed, table, 0).sum(axis=0) / np.maximum(observed.sum(axis=0), 1)
+
+
+def is_skewed(numbers: Array) -> Array:
+    """Which columns have a long upper tail and no negative value."""
+    return (_skewness(numbers) > _SKEWED) & ~(numbers < 0).any(axis=0)
+
+
+def _skewness(numbers: Array) -> Array:
+    centred = numbers - column_means(numbers)
+    squares = np.square(centred)
+    return column_means(squares * centred) / np.maximum(column_means(squares) ** 1.5, np.finfo(float).tiny)

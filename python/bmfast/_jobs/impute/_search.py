@@ -1,0 +1,176 @@
+"""Fit candidates to most of the cells, and let the others weigh them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._checks import Array
+from ..._engine import Session
+from ._candidate import ROUGH, Candidate, Model, blended, converge
+from ._coding import Coding
+from ._columns import TableColumns
+from ._factors import Factors
+from ._folds import Folds
+from ._mixture import Mixture, is_narrow
+from ._start import low_rank_fit
+
+_FIRST_RIDGE, _RIDGE_FACTOR = 2.0, 4.0
+_RIDGES = (1e-3, 1e4)
+_LEAST_GAIN = 4e-3  # the share of the squared error that a step of the search must save
+# The pull of the weights towards being equal, in held-out cells. Chosen on 19 tables of 32 to 2,000 rows.
+_EVEN_PULL = 50.0
+_TRUST_DEVIATION = 0.3  # of the prior of a slope, which lies between 0 and 1
+_LEAST_WEIGHT = 0.05  # a candidate with less is not worth its time
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """A model for each fold, and what they predict for the held-out cells."""
+
+    coding: Coding
+    models: list[Model]
+    means: Array
+    variances: Array
+    residuals: Array  # in standard deviations
+
+    @property
+    def loss(self) -> float:
+        return float(self.residuals @ self.residuals)
+
+
+class Search:
+    def __init__(self, columns: TableColumns, values: Array, session: Session) -> None:
+        self.columns, self.session = columns, session
+        self.rng = np.random.default_rng(session.settings.seed)
+        self.plain = Coding.of(columns, values)
+        self.rooted = self.plain.with_roots(columns, values)
+        self.folds = Folds.of(values, self.plain, session.settings.seed)
+        codings = [self.plain, self.rooted] if self.rooted.takes_roots else [self.plain]
+        self.tables = {coding: list(map(coding.encode, self.folds.values)) for coding in codings}
+
+    def run(self) -> tuple[list[Candidate], Array, Array]:
+        """The candidates that have weight, and their joint mean and variance at the held-out cells."""
+        attempts = sorted(self._first_attempts(), key=lambda attempt: attempt.loss)
+        attempts[0] = self._at_best_ridge(attempts[0])
+        self._add_richer(attempts)
+        weights = stacked([attempt.residuals for attempt in attempts])
+        candidates = [
+            Candidate(attempt.coding, attempt.models[0], float(weight), self._spread(attempt))
+            for attempt, weight in zip(attempts, weights, strict=True)
+            if weight > 0
+        ]
+        return candidates, *blended(weights, [(each.means, each.variances) for each in attempts])
+
+    def trust(self, means: Array) -> Array:
+        """For each coordinate, the share of a fill's distance from the column's mean that is worth keeping.
+
+        It is the slope of the held-out values on their fills, drawn towards the table's, and that towards 1.
+        """
+        folds, plain = self.folds, self.plain
+        said, found = (
+            (each - folds.means) / plain.scales[folds.coordinates] for each in (means, folds.observed)
+        )
+        counts, squares, products, misses = (
+            np.bincount(plain.sources[folds.coordinates], terms, plain.sources[-1] + 1)
+            for terms in (None, said * said, said * found, np.square(found - said))
+        )
+        pulls = misses / np.maximum(counts, 1) / _TRUST_DEVIATION**2 + np.finfo(float).eps
+        pooled = (products.sum() + pulls.mean()) / (squares.sum() + pulls.mean())
+        return ((products + pulls * min(pooled, 1)) / (squares + pulls)).clip(0, 1)[plain.sources]
+
+    def _first_attempts(self) -> list[Attempt]:
+        """One Gaussian under each coding, from the certified fit of each fold."""
+        starts: dict[Coding, list[Model]] = {coding: [] for coding in self.tables}
+        rank, narrow = None, is_narrow(self.tables[self.plain][0])
+        for fold, table in enumerate(self.tables[self.plain]):
+            fitted, own_rank = low_rank_fit(table, narrow, self.session)
+            rank = own_rank if rank is None else rank
+            # Both codings are standardised, so one's fit is close to the other's.
+            for coding, tables in self.tables.items():
+                starts[coding].append(
+                    Mixture.single(tables[fold], fitted, _FIRST_RIDGE)
+                    if narrow
+                    else Factors.of(tables[fold], fitted, rank, _FIRST_RIDGE, self.rng)
+                )
+        return [self._attempt(coding, models) for coding, models in starts.items()]
+
+    def _at_best_ridge(self, best: Attempt) -> Attempt:
+        first = best
+        for factor in (1 / _RIDGE_FACTOR, _RIDGE_FACTOR):
+            while (
+                _RIDGES[0] < (ridge := factor * best.models[0].ridge) < _RIDGES[1]
+                and not self.session.limit()
+            ):
+                attempt = self._attempt(best.coding, [replace(model, ridge=ridge) for model in best.models])
+                if not attempt.loss < (1 - _LEAST_GAIN) * best.loss:
+                    break
+                best = attempt
+            if best is not first:
+                break
+        return best
+
+    def _add_richer(self, attempts: list[Attempt]) -> None:
+        best, failures = attempts[0], 0
+        tables = self.tables[best.coding]
+        ladders: list[Iterator[Model]] = [
+            model.richer(table, self.rng) for model, table in zip(best.models, tables, strict=True)
+        ]
+        loss = _joint_loss(attempts)
+        while failures < best.models[0].patience and not self.session.limit():
+            models = [model for ladder in ladders if (model := next(ladder, None))]
+            if len(models) < len(ladders):
+                break
+            attempts.append(self._attempt(best.coding, models))
+            before, loss = loss, _joint_loss(attempts)
+            failures = 0 if loss < (1 - _LEAST_GAIN) * before else failures + 1
+
+    def _attempt(self, coding: Coding, starts: Sequence[Model]) -> Attempt:
+        models, moments, folds = [], [], self.folds
+        announce(self.session, f"trying a {starts[0].name}")
+        for model, table, held in zip(starts, self.tables[coding], folds.held, strict=True):
+            models.append(converge(model, table, ROUGH, self.session.should_stop))
+            moments.append([each[held] for each in models[-1].moments(table)])
+        means, variances = np.hstack(moments)
+        means, variances = coding.decode_moments(means, variances, folds.coordinates)
+        indicators = coding.width - coding.numbers
+        low = np.append(self.columns.low, np.zeros(indicators))[folds.coordinates]
+        high = np.append(self.columns.high, np.ones(indicators))[folds.coordinates]
+        residuals = (means.clip(low, high) - folds.observed) / self.plain.scales[folds.coordinates]
+        return Attempt(coding, models, means, variances, residuals)
+
+    def _spread(self, attempt: Attempt) -> float:
+        """How much larger its held-out errors were than it said, if at all."""
+        at, scales = self.folds.coordinates, self.plain.scales
+        is_measured = np.zeros(len(scales), dtype=bool)
+        is_measured[: self.plain.numbers] = ~(self.columns.binary | self.columns.constant)
+        own = is_measured[at]
+        said = (attempt.variances / scales[at] ** 2)[own].sum()
+        return max(1.0, float(np.sqrt(np.square(attempt.residuals[own]).sum() / said))) if said else 1.0
+
+
+def stacked(residuals: Sequence[Array]) -> Array:
+    """Weights that sum to 1 and make the weighted residuals small (Breiman, 1996)."""
+    R = np.array(residuals)
+    gram = R @ R.T
+    gram /= gram.diagonal().min() / max(R.shape[1], 1) or 1.0
+    gram += _EVEN_PULL * np.eye(len(R))
+    weights, alive = np.zeros(len(R)), np.ones(len(R), dtype=bool)
+    while True:
+        own = np.linalg.solve(gram[np.ix_(alive, alive)], np.ones(alive.sum()))
+        own /= own.sum()
+        if own.min() >= _LEAST_WEIGHT:
+            weights[alive] = own
+            return weights
+        alive[np.flatnonzero(alive)[own.argmin()]] = False
+
+
+def announce(session: Session, activity: str) -> None:
+    if session.bar is not None:
+        session.bar.set_description_str(activity, False)
+        session.bar.update()
+
+
+def _joint_loss(attempts: list[Attempt]) -> float:
+    residuals = [attempt.residuals for attempt in attempts]
+    return float(np.square(stacked(residuals) @ residuals).sum())
