@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ _COMMENT_STARTS = ("#", "%", "```", "sep=")
 _QUOTED = re.compile(r'(?<![^\s,;|:])"(?:[^"]++|"")*+"')
 _BYTES_JUDGED = 1 << 18
 _NEWLINE = ord("\n")
-_LINES_AT_ONCE = 1 << 14
+_LINES_AT_ONCE, _BYTES_AT_ONCE = 1 << 14, 1 << 20
 _MOST_FIELDS = 1_000_000  # each column costs some kB and some time, however few its rows
 _LONGEST_CELL = 1 << 17  # the csv module's limit
 
@@ -77,11 +77,12 @@ class Lines:
         self.separator = separator
         self._text = text
         self._bytes = np.frombuffer(text, dtype=np.uint8)
-        bounds = np.concatenate([[0], np.flatnonzero(self._bytes == _NEWLINE) + 1])
+        bounds = self._line_bounds()
         for line in np.flatnonzero(np.diff(bounds) > _LONGEST_CELL).tolist():
             self._check_length(line + 1, self._bytes[bounds[line] : bounds[line + 1]])
         self.numbers, self.widths = self._survey(bounds)
-        self._bounds = np.append(bounds[self.numbers - 1], len(text))
+        is_plain = len(self.numbers) == len(bounds) - 1
+        self._bounds = bounds if is_plain else np.append(bounds[self.numbers - 1], len(text))
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -101,19 +102,38 @@ class Lines:
         """Which records hold nothing but separators, spaces and empty quotes."""
         filler = b' \t\n"' + self.separator.encode()
         starts, ends = self._bounds[:-1], self._bounds[1:]
-        blank = np.isin(self._bytes[starts], list(filler))
-        for probe in (np.minimum(starts + 1, ends - 1), np.maximum(ends - 3, starts)):
-            blank[blank] = np.isin(self._bytes[probe[blank]], list(filler))
-        suspects = np.flatnonzero(blank)
+        is_filler, blank = np.isin(np.arange(256), list(filler)), np.zeros(len(self), dtype=bool)
+        suspects = np.flatnonzero(is_filler[self._bytes[starts]])
+        first, last = starts[suspects], ends[suspects] - 1
+        probes = self._bytes[np.array([np.minimum(first + 1, last), np.maximum(last - 2, first)])]
+        suspects = suspects[is_filler[probes].all(axis=0)]
         blank[suspects] = [not self._text[starts[i] : ends[i]].strip(filler) for i in suspects]
         return blank
 
-    def join(self, records: np.ndarray) -> bytes:
-        """The text of some records, which are in order."""
-        breaks = np.flatnonzero(np.diff(records) > 1)
-        firsts, lasts = records[np.append(0, breaks + 1)], records[np.append(breaks, -1)]
-        view = memoryview(self._text)
-        return b"".join(view[a:b] for a, b in zip(self._bounds[firsts], self._bounds[lasts + 1], strict=True))
+    def opener(self, records: np.ndarray) -> Callable[[], io.BytesIO]:
+        """A function that opens the text of some records, which are in order, as a file."""
+        text, start = self._text, int(self._bounds[records[0]])
+        if len(records) < len(self) - records[0]:  # otherwise they run to the end, and need no copy
+            breaks = np.flatnonzero(np.diff(records) > 1)
+            firsts, lasts = records[np.append(0, breaks + 1)], records[np.append(breaks, -1)]
+            view, runs = memoryview(text), zip(self._bounds[firsts], self._bounds[lasts + 1], strict=True)
+            text, start = b"".join(view[a:b] for a, b in runs), 0
+
+        def opened() -> io.BytesIO:
+            file = io.BytesIO(text)
+            file.seek(start)
+            return file
+
+        return opened
+
+    def _line_bounds(self) -> np.ndarray:
+        """Where each line starts, and where the last ends. Fresh memory costs more here than the search."""
+        kind = np.int32 if len(self._text) < 2**31 - 1 else np.int64
+        ends = (
+            (np.flatnonzero(self._bytes[start : start + _BYTES_AT_ONCE] == _NEWLINE) + start + 1).astype(kind)
+            for start in range(0, len(self._text), _BYTES_AT_ONCE)
+        )
+        return np.concatenate([np.zeros(1, kind), *ends])
 
     def _check_length(self, number: int, line: np.ndarray) -> None:
         is_separator = line == ord(self.separator)
@@ -134,7 +154,7 @@ class Lines:
     def _survey(self, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each record's first line, counted from 1, and its number of fields."""
         text = self._text
-        numbers = np.arange(1, len(bounds))
+        numbers = np.arange(1, len(bounds), dtype=bounds.dtype)
         padded = self.separator == " " and (b"  " in text or b"\n " in text or text.startswith(b" "))
         if padded:
             return self._survey_by_parsing(len(numbers))
@@ -146,7 +166,9 @@ class Lines:
                 marks, part[:-1] - part[0], dtype=np.int32
             )
         # Only the lines from the first quote to the last need a parser: often, just the header.
-        quoted = np.searchsorted(bounds, text.rfind(b'"'), side="right")
+        quoted = np.searchsorted(bounds, bounds.dtype.type(text.rfind(b'"')), side="right")
+        if not quoted:
+            return numbers, widths
         head_numbers, head_widths = self._survey_by_parsing(int(quoted))
         return np.append(head_numbers, numbers[quoted:]), np.append(head_widths, widths[quoted:])
 

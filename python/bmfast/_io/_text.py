@@ -34,8 +34,7 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
     separator = options.separator or guess_separator(text)
     lines = Lines(name, text, separator)
     blank = lines.blank()
-    filled = np.flatnonzero(~blank)
-    head = {int(record): lines.cells(record) for record in _head(lines, filled)}
+    head = {record: lines.cells(record) for record in _head(lines, blank)}
     if not head:
         raise NoRows(f"{name} is empty.")
     width = _usual_width(list(head.values()))
@@ -64,7 +63,7 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
         records = _with_empty_rows(lines, blank, records, width)
     sample = [_fitted(lines.cells(record), width) for record in records[sample_rows(len(records), width)]]
     encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else options.encoding
-    body = lines.join(records)
+    body = lines.opener(records)
     rows = functools.partial(_rows, body, lines.separator, width)
     if len(records) < _FEW_ROWS:
         fetch = functools.partial(_transposed, rows)
@@ -86,6 +85,13 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
 
 def decode(name: str, data: bytes, encoding: str) -> bytes:
     """The text as UTF-8, with each line ended by a line feed."""
+    if (
+        encoding == "utf-8"
+        and data.isascii()
+        and data.endswith(b"\n")
+        and not (b"\r" in data or b"\0" in data)
+    ):
+        return data  # as it would come back, after two copies
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
     except UnicodeError as error:
@@ -102,10 +108,15 @@ def decode(name: str, data: bytes, encoding: str) -> bytes:
     return (text if text.endswith("\n") else text + "\n").encode()
 
 
-def _head(lines: Lines, filled: np.ndarray) -> np.ndarray:
+def _head(lines: Lines, blank: np.ndarray) -> list[int]:
     """The first records: any opening comments, and enough after them to judge by."""
-    comments = next((k for k, record in enumerate(filled) if not is_comment(lines.cells(record)[0])), 0)
-    return filled[: comments + 2 * _MOST_TITLES]
+    head, comments = [], 0
+    for record in (record for record in range(len(lines)) if not blank[record]):
+        comments += comments == len(head) and is_comment(lines.cells(record)[0])
+        head.append(record)
+        if len(head) == comments + 2 * _MOST_TITLES:
+            break
+    return head
 
 
 def _usual_width(rows: list[list[str]]) -> int:
@@ -241,8 +252,8 @@ def _ragged(lines: Lines, record: int, width: int) -> ValueError:
     )
 
 
-def _rows(text: bytes, separator: str, width: int) -> Iterator[list[str]]:
-    records = split_records(io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="\n"), separator)
+def _rows(opened: Callable[[], io.BytesIO], separator: str, width: int) -> Iterator[list[str]]:
+    records = split_records(io.TextIOWrapper(opened(), "utf-8", newline="\n"), separator)
     return (cells[:width] for cells in records)
 
 
@@ -258,14 +269,16 @@ def _transposed(rows: Callable[[], Iterator[list[str]]], columns: Sequence[int])
     return raw
 
 
-def _parse(text: bytes, separator: str, sample: list[list[str]], columns: Sequence[int]) -> list[np.ndarray]:
+def _parse(
+    opened: Callable[[], io.BytesIO], separator: str, sample: list[list[str]], columns: Sequence[int]
+) -> list[np.ndarray]:
     """Raw columns. Each is read as bytes a little wider than its sample, and again if that cut a cell."""
     widths = {j: (max(len(row[j].encode()) for row in sample) + 3) // 8 * 8 + 8 for j in columns}
     raw: dict[int, np.ndarray] = {}
     while widths:
         types = {j: f"S{width}" if width <= _WIDEST_BYTES else "O" for j, width in widths.items()}
         frame = pd.read_csv(
-            io.BytesIO(text),
+            opened(),
             sep=separator,
             header=None,
             usecols=list(types),
@@ -275,6 +288,6 @@ def _parse(text: bytes, separator: str, sample: list[list[str]], columns: Sequen
             skip_blank_lines=False,
         )
         raw |= {j: frame[j].to_numpy().astype(kind, copy=False) for j, kind in types.items()}
-        cut = [j for j in widths if types[j] != "O" and np.strings.str_len(raw[j]).max() == widths[j]]
+        cut = [j for j in widths if types[j] != "O" and raw[j][:, None].view(np.uint8)[:, -1].any()]
         widths = {j: max(_WIDEST_BYTES, widths[j] + 1) for j in cut}
     return [raw[j] for j in columns]
