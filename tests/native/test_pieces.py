@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bmfast._native import _pieces, _tall, thread_count, using_threads
-from bmfast._native._pieces import copied, extremes, in_pieces, magnitude, picked, places_among
+from bmfast._native._pieces import copied, extremes, in_pieces, magnitude, picked, places_among, sorted_order
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +34,10 @@ def test_each_operation_is_numpys(threads, count):
         np.testing.assert_allclose(_tall.gram(F), F.conj().T @ F)
         np.testing.assert_allclose(_tall.gram(F, F @ T), F.conj().T @ F @ T)
         np.testing.assert_allclose(_tall.scaled(F, values), F * values[:, None])
+        np.testing.assert_allclose(_tall.scaled_columns(F, T[:, 0]), F * T[:, 0])
+        assert np.array_equal(
+            sorted_order(positions % 7, positions % 3, (7, 3)), np.lexsort((positions % 3, positions % 7))
+        )
         wide = _tall.joined(F, F @ T, table.T)
         np.testing.assert_array_equal(wide, np.hstack([F, F @ T, table.T]))
         np.testing.assert_allclose(_tall.gram(wide), wide.conj().T @ wide)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._native._pieces import filled, in_pieces
 from .._objects import native
 from ._cells import Cells
 from ._errors import ObservationError
@@ -54,11 +55,24 @@ def is_number(item: Any) -> bool:
 
 def from_matrix(matrix: np.ndarray, row_labels: Labels, col_labels: Labels) -> Cells:
     """The cells of a float64 matrix that are not NaN."""
-    observed = ~np.isnan(matrix)
-    n_rows, n_cols = matrix.shape
-    rows = np.repeat(np.arange(n_rows, dtype=np.int32), np.count_nonzero(observed, axis=1))
-    cols = np.broadcast_to(np.arange(n_cols, dtype=np.int32), matrix.shape)[observed]
-    return Cells(rows, cols, matrix[observed], row_labels, col_labels, origins=rows)
+    counts = filled(
+        np.empty(len(matrix), np.intp),
+        lambda k: np.count_nonzero(~np.isnan(matrix[k]), axis=1),
+        matrix.shape[1],
+    )
+    starts, positions = np.append(0, np.cumsum(counts)), np.arange(matrix.shape[1], dtype=np.int32)
+    rows, cols, values = (np.empty(starts[-1], dtype) for dtype in (np.int32, np.int32, matrix.dtype))
+
+    def gather(piece: slice) -> None:
+        observed, cells = ~np.isnan(matrix[piece]), slice(starts[piece.start], starts[piece.stop])
+        rows[cells] = np.arange(piece.start, piece.stop, dtype=np.int32).repeat(counts[piece])
+        cols[cells], values[cells] = (
+            np.broadcast_to(positions, observed.shape)[observed],
+            matrix[piece][observed],
+        )
+
+    in_pieces(gather, *matrix.shape)
+    return Cells(rows, cols, values, row_labels, col_labels, origins=rows)
 
 
 def from_array(data: Any) -> Cells:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks import Array
+from .._native._pieces import filled, sorted_order, tally
 from .._team import ALONE, Team
 from ._cells import Cells
 from ._chunks import chunks
@@ -21,6 +22,7 @@ _SKEWED = 0.6  # spreads, by which the mean lies above the median
 _DENSE = 0.25  # the share of observed cells from which data is taken to be a table
 _ENOUGH = 10  # observations in a column, to judge its spread
 _SAMPLE = 100_000  # observations are enough to judge by
+_SORTING_WORK = 8  # a value takes about as long to sort as this many to copy
 _ROUNDING = 1e-13  # a spread this small beside the column's mean is rounding error
 
 
@@ -109,6 +111,14 @@ def mismatch(cells: Cells, team: Team = ALONE, *, free_means: bool = False) -> s
 
 def _medians(cols: Array, values: Array, size: int) -> tuple[Array, Array]:
     """Each column's lower median, and its count."""
-    counts, order = np.bincount(cols, minlength=size), np.argsort(values)
-    order = order[np.argsort(cols[order].astype(np.min_scalar_type(size)), kind="stable")]
-    return np.append(values[order], 0.0)[np.cumsum(counts) - counts // 2 - 1], counts
+    counts, by_column = tally(cols, size), sorted_order(cols, np.zeros_like(cols), (size, 1))
+    ends = np.cumsum(counts)
+
+    def medians(piece: slice) -> Array:
+        first, lengths = ends[piece.start] - counts[piece.start], counts[piece]
+        own = values[by_column[first : ends[piece.stop - 1]]]
+        order, places = np.argsort(own), np.arange(len(lengths), dtype=np.uint16).repeat(lengths)
+        order = order[np.argsort(places[order], kind="stable")]
+        return np.append(own[order], 0.0)[ends[piece] - first - lengths // 2 - 1]
+
+    return filled(np.empty(size), medians, _SORTING_WORK * (1 + len(cols) // size)), counts

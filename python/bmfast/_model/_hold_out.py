@@ -11,8 +11,7 @@ import numpy as np
 from .._checks import Array
 from .._data._cells import Cells
 from .._data._chunks import chunks
-from .._native import kernels, thread_count
-from .._native._pieces import filled
+from .._native._pieces import filled, sorted_order
 from .._storage._schema import stored
 from .._team import Team
 from ..losses import Loss
@@ -115,8 +114,7 @@ def hashed_split(cells: Cells, part: Part, seed: int, share: float) -> tuple[Cel
     )
     held = cells.subset(hidden)
     # In one order, whatever the input's, so that sums over them round alike.
-    order = np.empty(len(held), np.int32)
-    kernels.cells.Sparse(*held.shape, held.rows, held.cols, order, thread_count())
+    order = sorted_order(held.rows, held.cols, held.shape)
     return cells.sorted_subset(~hidden), held.subset(order)
 
 

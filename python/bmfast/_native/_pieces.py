@@ -118,5 +118,16 @@ def magnitude(values: Array) -> float:
 def tally(positions: Array, size: int) -> Array:
     """How often each position below `size` occurs."""
     counts = np.empty(size, np.int64)
-    kernels.cells.tally(np.require(positions, np.int32, ["C", "A"]), counts, thread_count())
+    kernels.cells.tally(_as_indices(positions), counts, thread_count())
     return counts
+
+
+def sorted_order(rows: Array, cols: Array, shape: tuple[int, int]) -> Array:
+    """The positions of cells in a stable order by row and then column."""
+    order = np.empty(len(rows), np.int32 if len(rows) < 2**31 else np.int64)
+    kernels.cells.Sparse(*shape, _as_indices(rows), _as_indices(cols), order, thread_count())
+    return order
+
+
+def _as_indices(positions: Array) -> Array:
+    return np.require(positions, np.int32, ["C", "A"])

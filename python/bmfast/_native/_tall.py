@@ -31,6 +31,13 @@ def scaled(F: Array, scales: Array) -> Array:
     return out
 
 
+def scaled_columns(F: Array, scales: Array, out: Array | None = None) -> Array:
+    """F with each column multiplied by its scale."""
+    to = np.empty(F.shape, np.result_type(F, scales)) if out is None else out
+    in_pieces(lambda rows: np.multiply(F[rows], scales, out=to[rows]), *F.shape)
+    return to
+
+
 def joined(*blocks: Array) -> Array:
     """The blocks side by side."""
     out = np.empty((len(blocks[0]), sum(block.shape[1] for block in blocks)), np.result_type(*blocks))

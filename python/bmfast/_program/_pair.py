@@ -15,7 +15,7 @@ import numpy as np
 
 from .._checks import Array, real_matrix
 from .._native._pieces import filled
-from .._native._tall import times
+from .._native._tall import scaled_columns, times
 from .._team import ALONE, Team
 from ._factors import balancing, standard_signs, triangular_root
 from ._function import Evaluation
@@ -198,7 +198,7 @@ class Pair(Sides):
     def low_rank(self, W: Array) -> tuple[Array, Array, Array]:
         U, V = self.halves(self.terms(W if self.is_plain else self._balanced(W, plainly=True)))
         signs = standard_signs(V)
-        return U * signs, V * signs, np.einsum("ij,ij->j", V, V)
+        return scaled_columns(U, signs), scaled_columns(V, signs), np.einsum("ij,ij->j", V, V)
 
     def _balanced(self, W: Array, *, plainly: bool) -> Array:
         """The factor with its terms balanced under the sides' ridges, or else under none."""

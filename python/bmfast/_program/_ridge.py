@@ -14,6 +14,8 @@ from functools import cached_property
 import numpy as np
 
 from .._checks import Array
+from .._native._pieces import filled, in_pieces
+from .._native._tall import gram, scaled
 from .._team import ALONE, Team
 
 
@@ -44,12 +46,12 @@ class Ridge:
     @cached_property
     def feature_gram(self) -> Array:
         """F' diag(w) F."""
-        return self.team.sum(self._weighted_features @ self.features)
+        return self.team.sum(gram(self._weighted_features, self.features))
 
     @cached_property
     def _weighted_features(self) -> Array:
-        """F' diag(w)."""
-        return (self.weights[:, None] * self.features).T
+        """diag(w) F."""
+        return scaled(self.features, self.weights)
 
     @cached_property
     def regression(self) -> Array:
@@ -58,21 +60,26 @@ class Ridge:
 
     def coefficients(self, U: Array) -> Array:
         """The best A."""
-        sums = self.team.sum(self._weighted_features @ U)
+        sums = self.team.sum(gram(self._weighted_features, U))
         return (self.regression @ sums).astype(U.dtype, copy=False)
 
     def pull(self, U: Array) -> Array:
         """K^-1 U: half the gradient of the cost."""
-        return self.weights[:, None] * (U - self.features @ self.coefficients(U) if self.has_features else U)
+        if not self.has_features:
+            return scaled(U, self.weights)
+        A, out = self.coefficients(U), np.empty(U.shape, np.result_type(U, self.weights))
+        return filled(out, lambda k: self.weights[k, None] * (U[k] - self.features[k] @ A))
 
     def whitened(self, U: Array) -> Array:
         """A block whose Gram matrix, summed over the team, is U' K^-1 U."""
+        if self.is_plain:
+            return U
+        roots = np.sqrt(self.weights)
         if not self.has_features:
-            return U if self.is_plain else np.sqrt(self.weights)[:, None] * U
+            return scaled(U, roots)
         A = self.coefficients(U)
         block = np.empty((len(U) + len(A), U.shape[1]), U.dtype)
-        rows = np.subtract(U, np.matmul(self.features, A, out=block[: len(U)]), out=block[: len(U)])
-        rows *= np.sqrt(self.weights)[:, None]
+        filled(block[: len(U)], lambda k: roots[k, None] * (U[k] - self.features[k] @ A))
         block[len(U) :] = np.sqrt(self.priors / self.team.size)[:, None] * A
         return block
 
@@ -80,12 +87,13 @@ class Ridge:
         """U' K^-1 U, in float64."""
         even = not self.has_features and (self.weights == self.weights[0]).all()
         block = U if even else self.whitened(U)
-        return self.team.sum((block.T @ block).astype(float) * (float(self.weights[0]) if even else 1.0))
+        return self.team.sum(gram(block).astype(float) * (float(self.weights[0]) if even else 1.0))
 
     def cost(self, U: Array) -> float:
         """The trace of U' K^-1 U."""
         block, weights = (self.whitened(U), 1.0) if self.has_features else (U, self.weights)
-        return self.team.sum(float((weights * np.einsum("ij,ij->i", block, block)).sum()))
+        squares = np.concatenate(in_pieces(lambda k: np.einsum("ij,ij->i", block[k], block[k]), *block.shape))
+        return self.team.sum(float((weights * squares).sum()))
 
     def dual_cost(self, z: Array) -> float:
         """z' K z, for a vector. It is infinite if any weight or prior is 0."""

@@ -14,7 +14,7 @@ import numpy as np
 from .._checks import Array
 from .._native import kernels, thread_count
 from .._native._pieces import copied, filled, in_pieces
-from .._native._tall import gram, times
+from .._native._tall import gram, scaled_columns, times
 from .._program import Pair, Program
 from .._program._squared_zeros import SquaredZeros
 from ._gauge import Grams, best_gauge
@@ -233,7 +233,7 @@ class Sweeps:
         elif (scales != 1).any():
             padded = np.pad(factors, (0, self.width - self.used)).astype(self.dtype)
             for F in self._factors():
-                _scale_columns(F, padded)
+                scaled_columns(F, padded, F)
 
     def _factors(self) -> tuple[Array, ...]:
         return self.U, self.V, self.U_before, self.V_before
@@ -256,7 +256,3 @@ def _less(A: Array, B: Array) -> Array:
 
 def _column_products(A: Array, B: Array) -> Array:
     return np.sum(in_pieces(lambda k: np.einsum("ij,ij->j", A[k], B[k]), *A.shape), axis=0)
-
-
-def _scale_columns(F: Array, scales: Array) -> None:
-    in_pieces(lambda k: np.multiply(F[k], scales, out=F[k]), *F.shape)
