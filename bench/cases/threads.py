@@ -1,19 +1,26 @@
 """Threads
 
-The plain nuclear-norm program is solved to a certificate on two threads, and on one. Skewed 10M is 70,000 x
-10,000. The dense matrix is 4,000 x 2,000, with a signal of rank 20 and a weight on each cell. In the rows
-with a busy core, another process keeps one core busy while the solve runs, first on its default number of
-threads and then on one.
+Each work is solved to a certificate on two threads, and on one. Skewed 10M is 70,000 x 10,000, with its cells
+shuffled. The table is 4,000 x 1,000, with a signal of rank 20 and a tenth of its cells missing. `complete`
+fits both, with its defaults and as the plain nuclear-norm program with a given lam. The dense matrix is 4,000
+x 2,000, with a weight on each cell, and goes through `solve`.
+
+The serial share comes from the last run on two threads. It is the processor time by which the calling thread
+exceeds the other, over the sum of the two, so it counts uneven work as serial too. In the rows with a busy
+core, another process keeps one core busy while the solve runs, first on its default number of threads and
+then on one.
 """
 
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 import bmfast as bm
 
@@ -24,16 +31,29 @@ ORDER = 71
 THREADS = ("all",)
 
 
-def _sparse(trial: Trial, n: int, m: int, draws: int) -> Callable[..., Any]:
-    n, m, draws = trial.size((n, m, draws), tiny=(60, 30, 3000))
-    lam = 45 * (n / 20_000) ** 0.5
-    return partial(bm.complete, skewed(n, m, draws).matrix(), lam=lam, offsets=False, count_weighting=0)
+def _shuffled(trial: Trial, n: int, m: int, draws: int) -> scipy.sparse.coo_array:
+    ratings = skewed(*trial.size((n, m, draws), tiny=(60, 30, 3000)))
+    k = np.random.default_rng(0).permutation(len(ratings))
+    return scipy.sparse.coo_array((ratings.values[k], (ratings.rows[k], ratings.cols[k])), ratings.shape)
+
+
+def _plain(data: Any, lam: float | None = None) -> Callable[..., Any]:
+    lam = lam or 45 * (data.shape[0] / 20_000) ** 0.5
+    return partial(bm.complete, data, lam=lam, offsets=False, count_weighting=0)
+
+
+def _noisy(rng: np.random.Generator, n: int, m: int) -> np.ndarray:
+    return rng.standard_normal((n, 20)) @ rng.standard_normal((20, m)) + rng.standard_normal((n, m))
+
+
+def _table(trial: Trial) -> np.ndarray:
+    rng, shape = np.random.default_rng(0), trial.size((4000, 1000), tiny=(40, 20))
+    return np.where(rng.random(shape) < 0.1, np.nan, _noisy(rng, *shape))
 
 
 def _dense(trial: Trial) -> Callable[..., Any]:
     rng, (n, m) = np.random.default_rng(0), trial.size((4000, 2000), tiny=(40, 20))
-    Y = rng.standard_normal((n, 20)) @ rng.standard_normal((20, m)) + rng.standard_normal((n, m))
-    weights = rng.random((n, m))
+    Y, weights = _noisy(rng, n, m), rng.random((n, m))
 
     def solve(threads: int) -> Any:
         f = bm.Objective(bm.operators.Identity((n, m)), Y, weights=weights)
@@ -51,15 +71,33 @@ def _busy_core() -> Iterator[None]:
             spinner.kill()
 
 
+def _with_serial_share(solve: Callable[..., Any]) -> tuple[Any, float]:
+    own, both = time.thread_time(), time.process_time()
+    fit = solve(threads=2)
+    own, both = time.thread_time() - own, time.process_time() - both
+    return fit, (own - (both - own)) / both
+
+
+def _compare(trial: Trial, work: str, solve: Callable[..., Any], serial_at_most: float | None = None) -> None:
+    two = trial.time(partial(_with_serial_share, solve), repeats=3, budget=12)
+    one = trial.time(partial(solve, threads=1), repeats=3, budget=12)
+    fit, share = two.value
+    trial.compare(work, two, "one thread", one, target=1.75, holds=fit.certified)
+    trial.figure(work, "serial share, %", 100 * share, at_most=serial_at_most)
+
+
 def run(trial: Trial) -> None:
     if trial.threads < 2:
         raise Missing("this machine has one core")
-    for work, solve in (("Skewed 10M", _sparse(trial, 70_000, 10_000, 10_000_000)), ("Dense", _dense(trial))):
-        two, one = (trial.time(partial(solve, threads=count), repeats=3, budget=20) for count in (2, 1))
-        trial.compare(work, two, "one thread", one, target=1.7, holds=two.value.certified)
+    ratings, table = _shuffled(trial, 70_000, 10_000, 10_000_000), _table(trial)
+    _compare(trial, "Skewed 10M, given lam", _plain(ratings), serial_at_most=5)
+    _compare(trial, "Skewed 10M, defaults", partial(bm.complete, ratings), serial_at_most=5)
+    _compare(trial, "Table, given lam", _plain(table, sum(side**0.5 for side in table.shape)))
+    _compare(trial, "Table, defaults", partial(bm.complete, table))
+    _compare(trial, "Dense, given lam", _dense(trial))
     for work, size in (("Skewed 100k", (4_500, 1_100, 100_000)), ("Skewed 2M", (20_000, 5_000, 2_000_000))):
-        solve = _sparse(trial, *size)
+        solve = _plain(_shuffled(trial, *size))
         with _busy_core():
-            default, one = (trial.time(partial(solve, threads=count), budget=6) for count in (None, 1))
+            default, one = (trial.time(partial(solve, threads=count), budget=3) for count in (None, 1))
         slowdown = default.seconds / one.seconds
         trial.figure(f"{work}, one core busy", "time over that of one thread", slowdown, at_most=1.5)
