@@ -73,7 +73,7 @@ class Cells:
 
     def remembering(self, entries: Entries | None) -> "Cells":
         """The same cells, which keep their operator, or with None give up its memory."""
-        return replace(self, _sorting=entries and _Sorting(self.rows, self.cols, entries))
+        return replace(self, _sorting=_Sorting(self.rows, self.cols, entries) if entries else None)
 
     def _remembered(self) -> Entries | None:
         rows, cols, entries = self._sorting or (None, None, None)
@@ -181,7 +181,8 @@ class Cells:
         lent = {
             name: array for name, array in arrays.items() if array is not None and not array.flags.writeable
         }
-        return replace(self, **{name: copied(array) for name, array in lent.items()})
+        copies: dict[str, Any] = {name: copied(array) for name, array in lent.items()}
+        return replace(self, **copies)
 
     def take(self, which: np.ndarray) -> "Cells":
         """The cells where `which` is true."""

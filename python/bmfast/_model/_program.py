@@ -179,7 +179,7 @@ def _moments(values: Array, weights: Array | None, zeros: int, team: Team) -> tu
     # Sums about a value of the data lose no digits to a large mean.
     pivot = team.max(float(values[:1].max(initial=-math.inf)))
 
-    def sums(part: slice) -> tuple[float, float, float]:
+    def sums(part: slice) -> tuple[float, float, Array]:
         deviations = np.subtract(values[part], pivot, dtype=np.float64)
         weighted = deviations if weights is None else weights[part] * deviations
         return (

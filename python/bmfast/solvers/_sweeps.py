@@ -129,7 +129,7 @@ class Sweeps:
             loss += self.constant + float(np.sum(UtU * VtV, dtype=float)) / 2
         if self.long_profile is None:
             masses = np.maximum(self.long_mass, 0)  # among zeros, a gap has a negative weight
-            squares = sum(in_pieces(lambda k: masses[k] @ self.U[k] ** 2, *self.U.shape))
+            squares = np.sum(in_pieces(lambda k: masses[k] @ self.U[k] ** 2, *self.U.shape), axis=0)
             self.long_profile = team.sum(squares) / (team.sum(float(masses.sum())) or 1)
 
         short_penalty, short_decrement, rise = self._step_columns(V, UtU)
