@@ -10,6 +10,7 @@ _LAZY = {
     "_engine": ("solve", "ConvergenceWarning", "Round", "Solution", "Status"),
     "_jobs.complete": ("complete", "Completion"),
     "_jobs.impute": ("impute", "Imputation"),
+    "_jobs.interactions": ("interactions",),
     "_jobs.localize": ("localize", "Localization"),
     "_jobs.maxcut": ("maxcut", "MaxCut"),
     "_jobs.pca": ("weighted_pca", "WeightedPCA"),
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from ._engine import ConvergenceWarning, Round, Solution, Status, solve
     from ._jobs.complete import Completion, complete
     from ._jobs.impute import Imputation, impute
+    from ._jobs.interactions import interactions
     from ._jobs.localize import Localization, localize
     from ._jobs.maxcut import MaxCut, maxcut
     from ._jobs.pca import WeightedPCA, weighted_pca
@@ -67,6 +69,7 @@ __all__ = [
     "complete",
     "geometry",
     "impute",
+    "interactions",
     "load",
     "localize",
     "losses",

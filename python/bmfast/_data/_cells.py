@@ -100,6 +100,11 @@ class Cells:
         """What the rows already have: their observations, or among unlisted zeros those that are not 0."""
         return self.subset(self.values != 0) if self.unlisted_zero and not self.confidence else self
 
+    def as_events(self, confidence: Confidence) -> "Cells":
+        """From cells that hold amounts: ones among unlisted zeros, weighted by those amounts."""
+        ones, weights = np.ones(len(self)), confidence.weights(self.values)
+        return replace(self, values=ones, weights=weights, unlisted_zero=True, confidence=confidence)
+
     def column_weights(self, team: Team) -> np.ndarray | None:
         """If there are weights, each column's mean over the cells that the rows have."""
         if self.weights is None:
@@ -127,8 +132,9 @@ class Cells:
 
     def within_columns(self, used: np.ndarray) -> "Cells":
         """The same cells, with nothing observed outside the columns that a mask marks."""
-        cells = self.subset(used[self.cols])
-        if not self.unlisted_zero:
+        within = used[self.cols]
+        cells = self if within.all() else self.subset(within)
+        if self.confidence or not self.unlisted_zero:
             return cells
         rows, cols = np.meshgrid(np.arange(self.shape[0]), np.flatnonzero(~used))
         return cells.with_gaps(rows.ravel(), cols.ravel())

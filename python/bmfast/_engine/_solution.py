@@ -148,5 +148,5 @@ def extended(cls: type[_Result], solution: Solution, **additions: Any) -> _Resul
     return cls(**{**{each.name: getattr(solution, each.name) for each in fields(Solution)}, **additions})
 
 
-def without_problem(solution: Solution, **changes: Any) -> Solution:
+def without_problem(solution: _Result, **changes: Any) -> _Result:
     return replace(solution, _problem=None, _factor=None, **changes)

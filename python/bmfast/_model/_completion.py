@@ -1,4 +1,4 @@
-"""The result of `complete`."""
+"""The result of `complete` and of `interactions`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,22 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from .._data._cells import cleaned
+from .._checks import non_negative
+from .._data._cells import Cells, cleaned
+from .._data._events import read_in_columns
 from .._data._features import FeatureTable
-from .._data._inputs import read_new
+from .._data._inputs import Form, read_new
 from .._data._labels import Labels
 from .._engine import Settings, Solution, open_session
+from .._engine._solution import without_problem
 from .._plot._completion import draw
 from .._storage._schema import stored
 from ..losses._base import Loss
 from . import _fit, _intervals, _path
+from ._alignment import aligned
+from ._among_zeros import RowsAmongZeros
 from ._features import Features
 from ._hold_out import HeldOut
 from ._new_rows import RowRule
 from ._part import Part
 from ._predictor import Predictor
 from ._program import Recipe
-from ._recommend import recommend
+from ._recommend import Recommender
+from ._similar import Neighbours
 
 
 @stored("options")
@@ -61,6 +67,11 @@ class Completion(Solution):
         With ``lam="auto"``, the search's `lam`, `rank`, `error` and `features`, and the position `best`.
     held_out_error : float or None
         ``path.error[path.best]``.
+    confidence : float or None
+        After `interactions`, the confidence that it used.
+    held_out_ranking : dict or None
+        After `interactions`, the ``ndcg`` and ``recall`` of each user's top ten among held-out events, and
+        those of the most popular items, as ``popularity_ndcg`` and ``popularity_recall``.
 
     Examples
     --------
@@ -79,6 +90,7 @@ class Completion(Solution):
     row_rule: RowRule
     held_out: HeldOut | None
     choices: Choices
+    held_out_ranking: dict[str, float] | None = None
 
     @property
     def row_labels(self) -> Any:
@@ -103,6 +115,11 @@ class Completion(Solution):
     @property
     def held_out_error(self) -> float | None:
         return None if self.path is None else float(self.path.error[self.path.best])
+
+    @property
+    def confidence(self) -> float | None:
+        rule = self.predictor.cells.confidence
+        return rule.strength if rule else None
 
     def predict(
         self,
@@ -170,6 +187,8 @@ class Completion(Solution):
         >>> round(low), round(high)
         (8, 12)
         """
+        if self.predictor.cells.confidence:
+            raise ValueError("A fit to events has no intervals: its scores rank items, and measure nothing.")
         _intervals.check_level(level, self.loss)
         i, j, shape = self._widest.locate(rows, cols)
         low, high = _intervals.intervals(self._widest, self._errors, i, j, level)
@@ -221,24 +240,34 @@ class Completion(Solution):
         weights: Any = None,
         row_features: Any = None,
         col_features: Any = None,
+        include_seen: bool = False,
+        exclude: Any = None,
+        as_frame: bool = True,
     ) -> Any:
         """List each row's highest predictions among the columns that it does not have yet.
 
         Parameters
         ----------
         rows : label or sequence of labels, optional
-            All rows by default. One that the fit never saw is ranked by the offsets, with a warning.
-            A table or a dict cannot be labels, and is taken as `new`.
+            All rows by default. One that the fit never saw gets a warning, and is ranked by the offsets, or
+            after `interactions` by popularity. A table or a dict cannot be labels, and is taken as `new`.
         n : int
             The most columns to list for a row.
         new, weights : optional
-            Rows that the fit never saw, as in `filled`. `rows` then names some of those.
+            Rows that the fit never saw, as in `filled`. `rows` then names some of those. After
+            `interactions` they are events, and one user's may be a list of items or a dict of amounts.
         row_features, col_features : optional
             The features of labels that have arrived since the fit, in the form that the fit's had.
         candidates : sequence of labels, optional
             The only columns to consider.
         min_count : int
             Leave out the columns with fewer observations than this.
+        include_seen : bool
+            Whether a row may be offered the columns that it has.
+        exclude : sequence of labels, dict or DataFrame, optional
+            Columns to leave out: for every row, or as a dict from a row to its own, or as a table of pairs.
+        as_frame : bool
+            If False, return the table's three columns as arrays, which is quicker.
 
         Returns
         -------
@@ -256,14 +285,94 @@ class Completion(Solution):
         """
         if new is None and (isinstance(rows, Mapping) or getattr(rows, "ndim", 1) == 2):
             rows, new = None, rows
-        return recommend(self._for(new, weights, row_features, col_features), rows, n, candidates, min_count)
+        predictor = self._for(new, weights, row_features, col_features)
+        recommender = self._recommender if col_features is None else Recommender(predictor)
+        filters = {"candidates": candidates, "min_count": min_count, "exclude": exclude}
+        found = recommender.recommend(predictor, rows, n, include_seen=include_seen, **filters)
+        return _frame(("row", "column", "score"), found) if as_frame else tuple(map(np.asarray, found))
+
+    def similar(
+        self, cols: Any = None, n: int = 10, *, candidates: Any = None, shrinkage: float = 10.0
+    ) -> Any:
+        """List the columns that are most like each of these.
+
+        Parameters
+        ----------
+        cols : label or sequence of labels, optional
+            All columns by default.
+        n : int
+            The most to list for each.
+        candidates : sequence of labels, optional
+            The only columns to consider.
+        shrinkage : float
+            The score is the cosine between two rows of `V`, times ``count / (count + shrinkage)``, where the
+            other column has `count` observations. That keeps rare columns from crowding the list.
+
+        Returns
+        -------
+        DataFrame
+            With the columns ``column``, ``other`` and ``score``, each column's nearest first.
+
+        Examples
+        --------
+        >>> import bmfast as bm
+        >>> fit = bm.complete([[5, 5, 1], [1, 1, 5], [4, None, 2]], lam=0.1, offsets=False)
+        >>> fit.similar(0, n=1, shrinkage=0).round(1)
+           column  other  score
+        0       0      1    1.0
+        """
+        shrinkage, kept = non_negative(shrinkage, "shrinkage"), self._neighbours
+        if (neighbours := kept.get(shrinkage)) is None:
+            kept.clear()
+            neighbours = kept[shrinkage] = Neighbours(self._widest, shrinkage)
+        return _frame(("column", "other", "score"), neighbours.similar(cols, n, candidates))
+
+    def without_observations(self) -> "Completion":
+        """Return the same model without anybody's observations, to save for serving.
+
+        It keeps the labels, the factors and any features. It no longer knows what a row already has.
+
+        Examples
+        --------
+        >>> import bmfast as bm
+        >>> fit = bm.complete([[4, 2], [6, 3], [2, None]], lam=0.001, offsets=False)
+        >>> fit.without_observations().recommend(2, exclude=[0]).round(1)
+           row  column  score
+        0    2       1    1.0
+        """
+        own = self.predictor
+        cells, form = own.cells.subset(np.arange(0)), replace(own.form, wide=None)
+        predictor = replace(own, cells=cells, form=form, has_cells=False)
+        return without_problem(self, predictor=predictor, held_out=None)
+
+    def aligned_to(self, earlier: "Completion") -> "Completion":
+        """Return the same model, with its factors turned to bring `V` nearest to an earlier fit's.
+
+        Columns are matched by label. No prediction changes, but the factors lose their standard form, and
+        have as many columns as the earlier ones if those had more.
+
+        Examples
+        --------
+        >>> import bmfast as bm
+        >>> first = bm.complete([[2, 0], [0, 1.9]], lam=0.01, offsets=False)
+        >>> second = bm.complete([[1.9, 0], [0, 2]], lam=0.01, offsets=False)
+        >>> [float(abs(fit.V - first.V).max().round(1)) for fit in (second, second.aligned_to(first))]
+        [1.4, 0.0]
+        """
+        if not isinstance(earlier, Completion):
+            raise TypeError(f"aligned_to takes an earlier fit, not {type(earlier).__name__}.")
+        labels, earlier_labels = (fit.predictor.cells.col_labels for fit in (self, earlier))
+        U, V = aligned(self.U, self.V, labels, earlier.V, earlier_labels)
+        return replace(self, U=U, V=V)
 
     def plot(self) -> Any:
         return draw(self)
 
     def summary(self) -> dict[str, Any]:
         lines: dict[str, Any] = {"shape": self.shape, "observed": self.observed}
-        if self.path is not None:
+        if self.confidence is not None:
+            lines |= (self.held_out_ranking or {}) | {"confidence": self.confidence}
+        elif self.path is not None:
             lines["held_out_error"] = self.held_out_error
         if self.predictor.features is not None:
             lines["features"] = self.predictor.features.name
@@ -275,6 +384,21 @@ class Completion(Solution):
     def _widest(self) -> Predictor:
         """The fit's own predictor, with the labels that have only features."""
         return self.predictor.with_cold(0, self._table(0)).with_cold(1, self._table(1))
+
+    @cached_property
+    def _recommender(self) -> Recommender:
+        return Recommender(self._widest)
+
+    @cached_property
+    def _neighbours(self) -> dict[float, Neighbours]:
+        """Those of the last shrinkage asked for."""
+        return {}
+
+    @cached_property
+    def _among_zeros(self) -> RowsAmongZeros:
+        return self.row_rule.among_zeros(
+            self.predictor.model, self.choices.recipe, self.predictor.col_counts > 0
+        )
 
     def _table(self, side: int, more: Any = None, labels: Labels | None = None) -> FeatureTable | None:
         """The fit's table of a side's features, or another one coded like it."""
@@ -305,12 +429,7 @@ class Completion(Solution):
                 name = "row_features" if weights is None else "weights"
                 raise ValueError(f"{name}= applies only to new rows. Pass those rows too, as new=.")
             return own
-        cells, form = read_new(new, own.cells.col_labels, own.form, weights)
-        cells, typical = replace(cells, unlisted_zero=own.cells.unlisted_zero), self.row_rule.typical_weights
-        if cells.weights is None and typical is not None:
-            cells = cells.with_column_weights(typical)
-        if len(cells):
-            cells = cleaned(cells, self.choices.duplicates)
+        cells, form = self._read(new, weights)
         used = replace(cells, values=own.units.targets(cells)).within_columns(own.col_counts > 0)
         # Positions among new rows say nothing of the fit's own.
         is_anonymous = row_features is None and (
@@ -318,11 +437,28 @@ class Completion(Solution):
         )
         table = None if is_anonymous else self._table(0, row_features, cells.row_labels)
         prior = own.features.of_new_rows(used, table) if own.features else 0.0
-        U, row_offsets = self.row_rule.fit_rows(used, own.model, self.choices.recipe, prior)
+        rule, recipe = self.row_rule, self.choices.recipe
+        if used.unlisted_zero and recipe.loss.quadratic:
+            U, row_offsets = rule.fit_among_zeros(used, self._among_zeros, recipe, prior)
+        else:
+            U, row_offsets = rule.fit_rows(used, own.model, recipe, prior)
         model, counts = replace(own.model, U=U, row_offsets=row_offsets), used.counts()[0]
         predictor = replace(own, cells=cells, form=form, model=model, row_counts=counts, has_cells=True)
         predictor.warn_of_empty(cells.row_labels, counts, table)
         return predictor
+
+    def _read(self, new: Any, weights: Any) -> tuple[Cells, Form]:
+        """The checked cells of new rows."""
+        own = self.predictor
+        if own.cells.confidence:
+            if weights is not None:
+                raise ValueError("Events take their weights from their amounts. Leave out weights=.")
+            return read_in_columns(new, own.cells, own.form).as_events(own.cells.confidence), Form()
+        cells, form = read_new(new, own.cells.col_labels, own.form, weights)
+        cells, typical = replace(cells, unlisted_zero=own.cells.unlisted_zero), self.row_rule.typical_weights
+        if cells.weights is None and typical is not None:
+            cells = cells.with_column_weights(typical)
+        return cleaned(cells, self.choices.duplicates) if len(cells) else cells, form
 
     @cached_property
     def _errors(self) -> HeldOut:
@@ -331,8 +467,8 @@ class Completion(Solution):
         own, choices = self.predictor, self.choices
         if not own.has_cells:
             raise ValueError(
-                'A fit made on several processes has intervals only if it was made with lam="auto", '
-                "and has no unlisted zeros."
+                "This fit holds no observations to take intervals from. One made on several processes keeps "
+                'its errors if it has lam="auto" and no unlisted zeros.'
             )
         cells = replace(own.cells, values=own.units.targets(own.cells))
         # An earlier fit's components have seen the cells that are about to be held out.
@@ -348,3 +484,9 @@ class Completion(Solution):
         if session.interrupted:
             raise KeyboardInterrupt
         return held_out
+
+
+def _frame(names: tuple[str, ...], columns: tuple[Any, ...]) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)

@@ -47,11 +47,13 @@ def fit_completion(
     col_features: Any = None,
     validation: Any = None,
     learn_features: bool = True,
+    chosen_features: Features | None = None,
 ) -> Completion:
     """Check the cells, choose lam by `hold_out` if none is given, and solve.
 
-    Without `learn_features`, the search tries neither the pattern nor reweighting. The other options are
-    `complete`'s. The caller warns of a missing certificate, and of empty lines.
+    Without `learn_features`, the search tries neither the pattern nor reweighting. A job that has made its
+    own search passes `chosen_features`. The other options are `complete`'s. The caller warns of a missing
+    certificate, and of empty lines.
     """
     team, settings, part = session.team, session.settings, Part.whole(cells.shape)
     if team.size > 1:
@@ -86,11 +88,12 @@ def fit_completion(
     if not part.is_shared and row_features is None and col_features is None:
         warn_of_blocks(cells)
     cells, start, keeper = replace(cells, origins=None).remembering(None), None, None
-    features = _given_features(cells, row_features, col_features, team)
+    features = given_features(cells, row_features, col_features, team)
     if earlier:
         start = start_from(earlier.predictor, cells, units)
         if earlier.predictor.features is not None and lam is not None:
             features = earlier.predictor.features.carried_to(features)
+    features = features if chosen_features is None else chosen_features
     if validation is not None:
         hold_out = Validation(_validation_cells(validation, cells, form, units, duplicates, team))
     if checkpoint is not None:
@@ -140,7 +143,7 @@ def fit_completion(
     )
 
 
-def _given_features(cells: Cells, row_features: Any, col_features: Any, team: Team) -> Features:
+def given_features(cells: Cells, row_features: Any, col_features: Any, team: Team) -> Features:
     labels = cells.row_labels, cells.col_labels
     rows, cols = (
         None if table is None else read_features(table, side)

@@ -9,6 +9,7 @@ from .._checks import Array
 from .._data._cells import Cells
 from .._engine import Solution
 from .._storage._schema import stored
+from ._among_zeros import RowsAmongZeros
 from ._model import Model
 from ._program import Programs, Recipe, count_penalty
 from ._rows import Design
@@ -36,14 +37,36 @@ class RowRule:
             basis = np.linalg.pinv(basis).T
         return cls(basis, solution.lam, programs.ridge(solution.lam), programs.mean_row_count)
 
+    def among_zeros(self, model: Model, recipe: Recipe, used: Array) -> RowsAmongZeros:
+        """What `fit_among_zeros` needs. `used` marks the columns that were part of the program."""
+        D, is_term = self._design(model, recipe)
+        levels = model.intercept + model.col_offsets
+        return RowsAmongZeros(used[:, None] * D, self.lam * is_term, self.ridge * ~is_term, levels)
+
+    def fit_among_zeros(
+        self, cells: Cells, solver: RowsAmongZeros, recipe: Recipe, prior: Any = 0.0
+    ) -> tuple[Array, Array]:
+        """`fit_rows` for unlisted zeros under the squared loss, without visiting them."""
+        rank, centres = self.basis.shape[1], None
+        if np.ndim(prior):
+            prior = np.broadcast_to(prior, (cells.shape[0], len(self.basis) + 1))
+            terms = prior[:, :-1] @ np.linalg.pinv(self.basis).T
+            centres = np.column_stack([terms, prior[:, -1]]) if recipe.offsets else terms
+        scales = count_penalty(cells.counts()[0], self.mean_count, recipe.count_weighting)
+        found = solver.fit(cells, scales, centres)
+        return found[:, :rank] @ self.basis.T, found[:, rank:].sum(axis=1)
+
+    def _design(self, model: Model, recipe: Recipe) -> tuple[Array, Array]:
+        """What a row multiplies, and which of its columns are not for the offset."""
+        D = np.column_stack([model.V @ self.basis, np.ones((len(model.V), int(recipe.offsets)))])
+        return D, np.arange(D.shape[1]) < self.basis.shape[1]
+
     def fit_rows(self, cells: Cells, model: Model, recipe: Recipe, prior: Any = 0.0) -> tuple[Array, Array]:
         """The rows of U and the offsets of the rows of `cells`, whose values are in the fit's units.
 
         `prior` is what their features predict: a row of U and then an offset, towards which each is drawn.
         """
-        (n_rows, n_cols), rank = cells.shape, self.basis.shape[1]
-        D = np.column_stack([model.V @ self.basis, np.ones((n_cols, int(recipe.offsets)))])
-        is_term = np.arange(D.shape[1]) < rank
+        n_rows, rank, (D, is_term) = cells.shape[0], self.basis.shape[1], self._design(model, recipe)
         design, found = Design(D, np.where(is_term, self.lam, self.ridge)), np.zeros((n_rows, D.shape[1]))
         scales = count_penalty(cells.counts()[0], self.mean_count, recipe.count_weighting)
         levels = model.intercept + model.col_offsets

@@ -33,7 +33,7 @@ class Predictor:
     col_counts: np.ndarray
     popularity: np.ndarray
     keep_empty: bool
-    # False if processes shared the fit: `cells` then has the labels, and no observations.
+    # False if `cells` has only the labels, because processes shared the fit or the user removed the rest.
     has_cells: bool = True
     features: Features | None = None
 
@@ -44,9 +44,9 @@ class Predictor:
             raise ValueError("the model's shape is not its data's")
 
     @cached_property
-    def held(self) -> Any:
-        """The cells that each row already has, as a sparse matrix."""
-        return self.cells.had().pattern()
+    def held(self) -> tuple[np.ndarray, np.ndarray]:
+        """The columns that the rows already have: where each row's part of them starts, and the columns."""
+        return self.cells.had().by_rows()[:2]
 
     def with_cold(self, side: int, table: FeatureTable | None) -> "Predictor":
         """A predictor for the table's labels too. Those with no observation follow their features."""
@@ -75,18 +75,16 @@ class Predictor:
 
     def warn_of_empty(self, labels: Labels, counts: np.ndarray, table: FeatureTable | None = None) -> None:
         counts = counts if table is None else counts + (table.find(labels) != UNKNOWN)
-        if not (self.keep_empty or counts.all()):
-            warn(
-                f"Nothing is observed in {labels.describe(np.flatnonzero(counts == 0))}: predictions there "
-                'come from the offsets alone. A fit with empty="keep" leaves them empty.'
-            )
+        if self.keep_empty or counts.all():
+            return
+        outcome = 'predictions there come from the offsets alone. A fit with empty="keep" leaves them empty'
+        if self.cells.confidence:
+            outcome = "recommendations there come from popularity"
+        warn(f"Nothing is observed in {labels.describe(np.flatnonzero(counts == 0))}: {outcome}.")
 
     def warn_without_cells(self, outcome: str) -> None:
         if not self.has_cells:
-            warn(
-                f"A fit made on several processes holds no observations, so {outcome}. Pass the rows' "
-                "observations as new=."
-            )
+            warn(f"This fit holds no observations, so {outcome}. Pass the rows' observations as new=.")
 
     def locate(self, rows: Any, cols: Any) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
         """The positions of pairs of labels, flat, and the shape that their answers should have."""

@@ -1,71 +1,140 @@
-"""The best columns for each row, found a block of rows at a time."""
+"""The best columns for each row."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .._data._chunks import chunks
-from .._data._labels import UNKNOWN
-from .._memory import require_memory
+from .._checks import Array
+from .._data._cells import Cells
+from .._data._labels import UNKNOWN, Labels
 from ._predictor import Predictor, find
-
-# A row of the table, and its copies while the blocks are joined.
-_BYTES_AN_ANSWER = 64
+from ._ranking import Ranker
 
 
-def recommend(predictor: Predictor, rows: Any, n: int, candidates: Any, min_count: int) -> Any:
-    import pandas as pd
+class Recommender:
+    """A fit's columns as vectors, whose inner product with a row's vector is the prediction.
 
-    for name, count in (("n", n), ("min_count", min_count)):
+    That is before the link and the bounds, which would make ties of the best. Among unlisted zeros and
+    without offsets, a row of which nothing is known would have only zeros, so it is ranked by popularity.
+    """
+
+    def __init__(self, predictor: Predictor) -> None:
+        model, units, cells = predictor.model, predictor.units, predictor.cells
+        levels = units.unscaled(model.intercept + model.col_offsets, np.arange(cells.shape[1]))
+        self.by_popularity = cells.unlisted_zero and not levels.any()
+        if self.by_popularity:
+            self.ranker = Ranker(np.column_stack([model.V, predictor.popularity / cells.shape[0]]))
+        else:
+            scales = np.ones(len(levels)) if units.scales is None else units.scales[:-1]
+            self.ranker = Ranker(np.column_stack([scales[:, None] * model.V, scales, levels]))
+
+    def recommend(
+        self,
+        predictor: Predictor,
+        rows: Any,
+        n: int,
+        *,
+        candidates: Any,
+        min_count: int,
+        include_seen: bool,
+        exclude: Any,
+    ) -> tuple[Any, Any, Array]:
+        """The row, the column and the score of each recommendation, for the rows of this predictor."""
+        check_counts(n=n, min_count=min_count)
+        row_labels, col_labels = predictor.cells.row_labels, predictor.cells.col_labels
+        fallback = "popularity" if self.by_popularity else "the offsets alone"
+        names, positions = asked(row_labels, rows, f"recommendations there come from {fallback}")
+        if not include_seen and exclude is None:
+            predictor.warn_without_cells("a row may be offered what it already has")
+        allowed = allowed_columns(col_labels, candidates)
+        if least := max(min_count, int(predictor.keep_empty)):
+            allowed = (predictor.popularity >= least) & (True if allowed is None else allowed)
+        excluded = None if include_seen else _seen(predictor, positions)
+        if isinstance(exclude, Mapping) or getattr(exclude, "ndim", 1) == 2:
+            excluded = _with_pairs(excluded, *_pairs(exclude), names, col_labels)
+        elif exclude is not None:
+            banned = np.isin(np.arange(col_labels.size), col_labels.find(col_labels.asked(exclude)[0]))
+            allowed = ~banned & (True if allowed is None else allowed)
+
+        best, scores = self.ranker.best(self._queries(predictor, positions), int(n), excluded, allowed)
+        listed = np.isfinite(predictor.blanked(scores, positions[:, None], best))
+        places, cols = np.nonzero(listed)[0], best[listed]
+        return names[places], col_labels.array[cols], predictor.units.predictions(scores[listed], cols)
+
+    def _queries(self, predictor: Predictor, rows: Array) -> Array:
+        model = predictor.model
+        rank = model.U.shape[1]
+        queries = np.empty((len(rows), self.ranker.items.shape[1]))
+        queries[:, rank], queries[:, :rank] = model.row_offsets[rows], model.U[rows]
+        queries[rows == UNKNOWN] = 0
+        queries[:, -1] = ~queries.any(axis=1) if self.by_popularity else 1
+        return queries
+
+
+def check_counts(**counts: Any) -> None:
+    for name, count in counts.items():
         if not isinstance(count, int | np.integer) or count < 0:
             raise ValueError(f"{name} must be a whole number that is not negative, not {count!r}.")
-    row_labels, col_labels = predictor.cells.row_labels, predictor.cells.col_labels
-    if rows is None:
-        names, positions = row_labels.index, np.arange(row_labels.size)
-    else:
-        flat, _ = row_labels.asked(rows)
-        names, positions = pd.Index(flat, tupleize_cols=False), find(row_labels, flat)
-    cols = _allowed_columns(predictor, candidates, min_count)
-    n = min(int(n), len(cols))
-    require_memory(
-        _BYTES_AN_ANSWER * n * len(positions), f"Listing {n:,} columns for {len(positions):,} rows"
-    )
-
-    predictor.warn_without_cells("a row may be offered what it already has")
-    best, scores = _best(predictor, positions, cols, n)
-    listed = np.isfinite(scores)
-    return pd.DataFrame(
-        {
-            "row": names.to_flat_index().repeat(listed.sum(axis=1)),
-            "column": col_labels.index.to_flat_index()[best[listed]],
-            "score": predictor.units.predictions(scores[listed], best[listed]),
-        }
-    )
 
 
-def _allowed_columns(predictor: Predictor, candidates: Any, min_count: int) -> np.ndarray:
-    allowed = predictor.popularity >= max(min_count, int(predictor.keep_empty))
-    if candidates is not None:
-        chosen = find(predictor.cells.col_labels, candidates, "left out of the candidates").ravel()
-        allowed &= np.isin(np.arange(len(allowed)), chosen)
-    return np.flatnonzero(allowed)
+def asked(side: Labels, labels: Any, outcome: str) -> tuple[Any, Array]:
+    """The labels as an array, and their positions. None asks for all."""
+    if labels is None:
+        return side.array, np.arange(side.size)
+    flat, _ = side.asked(labels)
+    positions = find(side, flat, outcome)
+    if UNKNOWN not in positions:
+        return side.array[positions], positions
+    import pandas as pd
+
+    return pd.Index(flat, tupleize_cols=False).to_flat_index(), positions
 
 
-def _best(predictor: Predictor, rows: np.ndarray, cols: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's n best columns and their scores, not finite where it has too few.
+def allowed_columns(columns: Labels, candidates: Any) -> Array | None:
+    if candidates is None:
+        return None
+    return np.isin(np.arange(columns.size), find(columns, candidates, "left out of the candidates"))
 
-    Scores are ranked before the link and the bounds, which would make ties of the best.
-    """
-    best, best_scores = np.empty((len(rows), n), dtype=np.intp), np.empty((len(rows), n))
-    model = predictor.model.of_columns(cols)
-    for part in chunks(len(rows) if n else 0, len(cols) + model.U.shape[1]):
-        block = rows[part]
-        scores = predictor.units.unscaled(model.block(block), cols)
-        held = predictor.held[block][:, cols].toarray() & (block != UNKNOWN)[:, None]
-        scores[held] = -np.inf
-        top = np.argpartition(scores, -n, axis=1)[:, -n:]
-        top_scores = np.take_along_axis(scores, top, axis=1)
-        order = np.lexsort((top, -top_scores), axis=1)
-        best[part] = cols[np.take_along_axis(top, order, axis=1)]
-        best_scores[part] = np.take_along_axis(top_scores, order, axis=1)
-    return best, predictor.blanked(best_scores, rows[:, None], best)
+
+def _seen(predictor: Predictor, rows: Array) -> tuple[Array, Array, Array]:
+    starts, cols = predictor.held
+    first = starts[rows]  # for an UNKNOWN row, the end of all
+    return first, np.maximum(starts[rows + 1], first), cols
+
+
+def _pairs(exclude: Any) -> tuple[Any, Any]:
+    """The rows and the columns of a mapping from rows to columns, or of a table of pairs."""
+    if isinstance(exclude, Mapping):
+        lists = [
+            (row, [cols] if isinstance(cols, str | bytes) or not hasattr(cols, "__iter__") else cols)
+            for row, cols in exclude.items()
+        ]
+        return [row for row, cols in lists for _ in cols], [col for _, cols in lists for col in cols]
+    if not hasattr(exclude, "iloc") or exclude.shape[1] < 2:
+        raise TypeError(
+            "exclude must be a list of columns, a dict from each row to its columns, or a DataFrame that "
+            "begins with a row and a column."
+        )
+    return exclude.iloc[:, 0], exclude.iloc[:, 1]
+
+
+def _with_pairs(
+    seen: tuple[Array, Array, Array] | None, rows: Any, cols: Any, names: Any, columns: Labels
+) -> tuple[Array, Array, Array]:
+    """What each of the named rows has seen, together with the pairs that name it."""
+    import pandas as pd
+
+    queries = Labels.of_index("row", pd.Index(names, tupleize_cols=False))
+    # A row that is asked for twice uses the list of its first place.
+    firsts = queries.match(queries.index)
+    i, j = queries.match(pd.Index(rows, tupleize_cols=False)), columns.find(cols)
+    known = (i != UNKNOWN) & (j != UNKNOWN)
+    i, j = i[known], j[known]
+    if seen is not None:
+        starts, ends, items = seen
+        lengths = ends - starts
+        places = np.arange(lengths.sum()) + np.repeat(ends - np.cumsum(lengths), lengths)
+        i, j = np.append(i, np.repeat(firsts, lengths)), np.append(j, items[places])
+    starts, items, _ = Cells(i, j, np.ones(len(i)), queries, columns).by_rows()
+    return starts[firsts], starts[firsts + 1], items

@@ -20,7 +20,7 @@ _COMPONENTS = f"{_SOLUTION} observed layout"
 PUBLIC = {
     "Solution": _SOLUTION,
     "Completion": f"{_SOLUTION} intercept row_offsets col_offsets col_scales path predictor row_rule held_out"
-    " choices",
+    " held_out_ranking choices",
     "WeightedPCA": f"{_COMPONENTS} mean explained_variance explained_variance_ratio chi_squared path"
     " standardized design typical_weights",
     "RobustPCA": f"{_COMPONENTS} scale data",

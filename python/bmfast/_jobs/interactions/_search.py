@@ -1,0 +1,199 @@
+"""Choose the confidence, lam, the features' strengths and the rank, by NDCG on held-out events.
+
+Ranking levels off long before the convex optimum's rank, so the settings are tuned one at a time at a low
+rank, each from the best fit so far. The rank then doubles for as long as that pays.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..._checks import Array
+from ..._data._cells import Cells
+from ..._data._confidence import Confidence
+from ..._engine import Session, run
+from ..._memory import require_memory
+from ..._model._features import Features
+from ..._model._part import Part
+from ..._model._path import Path, Strengths
+from ..._model._program import Programs, Recipe, count_penalty
+from ._judge import Judge, Quality
+
+# The starting values are near the best on Last.fm, on MovieLens read as clicks, and on a grocery log. On all
+# three, a good lam is a share of sqrt(events per user) + sqrt(events per item), times a power of the weight.
+FIRST_CONFIDENCE, _FIRST_RANK = 2.0, 32
+_LAM_SHARE, _LAM_POWER = 0.55, 0.7
+# NDCG is within 1% of its best over about these factors.
+_LAM_STEP, _FINE_LAM_STEP, _CONFIDENCE_STEP, _STRENGTH_STEP = 1.6, 1.25, 2.5, 4.0
+_MOST_STEPS = 5  # in one direction
+_LEAST_GAIN = 0.002  # of NDCG; the rough fits alone differ by about this much
+_DOUBLING_GAIN = 0.02  # each doubling gains about half as much as the last, and costs three times as much
+_ACCURACY, _ROUGH = 2e-2, 5e-2  # of a trial at its rank limit, and its gap below that limit
+_BYTES_AN_ENTRY = 64  # of the factors, with the copies that a solve makes
+_NEW_COLUMN = 0.5  # the length of a random column; a term that explains one event has the length 1
+
+
+class Given(NamedTuple):
+    """The caller's choices. None leaves the confidence or lam open, and the rank without a limit."""
+
+    confidence: float | None
+    lam: float | None
+    rank: int | Literal["auto"] | None
+
+    @property
+    def leaves_a_choice(self) -> bool:
+        return self.confidence is None or self.lam is None or self.rank == "auto"
+
+
+class Setting(NamedTuple):
+    confidence: float
+    lam: float
+    rank: int
+    strengths: Strengths
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    setting: Setting
+    quality: Quality
+    U: Array
+    V: Array
+
+
+def first_lam(amounts: Cells, rule: Confidence, count_weighting: float) -> float:
+    """Noise in the events has a spectral norm of about the sum of the roots, which a good lam just covers."""
+    lam, roots = _LAM_SHARE * float(rule.weights(amounts.values).mean()) ** _LAM_POWER, 0.0
+    for counts in amounts.counts():
+        used = counts[counts > 0]
+        roots += math.sqrt(used.mean())
+        lam /= math.sqrt(count_penalty(used.mean(), counts.mean(), count_weighting))
+    return lam * roots
+
+
+def widened(factors: list[Array], rank: int, cells: Cells, seed: int) -> tuple[Array, Array]:
+    """The factors with short random columns up to this rank. Sweeps turn them more cheaply than a search."""
+    rng, more = np.random.default_rng(seed), max(min(rank, *cells.shape) - factors[0].shape[1], 0)
+    require_memory(_BYTES_AN_ENTRY * sum(cells.shape) * rank, f"Rank {rank:,}", "Lower the rank.")
+    wider = []
+    for factor, counts in zip(factors, cells.counts(), strict=True):
+        columns, used = np.zeros((len(factor), more)), np.flatnonzero(counts)
+        columns[used] = _NEW_COLUMN / math.sqrt(len(used)) * rng.standard_normal((len(used), more))
+        wider.append(np.hstack([factor, columns]))
+    return wider[0], wider[1]
+
+
+class Search:
+    """It fits the events `amounts`, and judges by those that are `held`."""
+
+    best: Trial
+
+    def __init__(
+        self,
+        amounts: Cells,
+        held: Cells,
+        rule: Confidence,
+        recipe: Recipe,
+        features: Features,
+        session: Session,
+    ) -> None:
+        self.amounts, self.rule = amounts.remembering(amounts.entries()), rule
+        self.judge = Judge(amounts, held, session.settings.seed)
+        self.recipe, self.features, self.session = recipe, features, session
+        self.tried: dict[Setting, tuple[int, float]] = {}  # the rank found, and the NDCG
+
+    def run(self, first: Setting, given: Given) -> Trial:
+        """The best trial. It starts from the first setting, whose rank is the limit."""
+        nothing = [np.empty((size, 0)) for size in self.amounts.shape]
+        self.best = self._fit(first._replace(rank=min(_FIRST_RANK, first.rank)), nothing)
+        if given.lam is None:
+            self._tune_lam(_LAM_STEP)
+        if given.confidence is None:
+            self._tune_confidence(moves_lam=given.lam is None)
+        for kind, strength in zip(("rows", "cols"), first.strengths, strict=False):
+            if strength and given.leaves_a_choice:
+                self._tune_features(kind)
+        if not isinstance(given.rank, int):
+            self._raise_rank(first.rank)
+        elif first.rank > _FIRST_RANK:
+            self.best = self._fit(self.best.setting._replace(rank=first.rank), [self.best.U, self.best.V])
+        if given.lam is None:
+            self._tune_lam(_FINE_LAM_STEP)
+        return self.best
+
+    def ranking(self) -> dict[str, float]:
+        own, popular = self.best.quality, self.judge.of_popularity()
+        return own._asdict() | {f"popularity_{name}": value for name, value in popular._asdict().items()}
+
+    def _tune_lam(self, step: float) -> None:
+        self._climb(lambda setting, factor: setting._replace(lam=setting.lam * factor), step)
+
+    def _tune_confidence(self, *, moves_lam: bool) -> None:
+        def changed(setting: Setting, factor: float) -> Setting:
+            before, after = (
+                float(replace(self.rule, strength=strength).weights(self.amounts.values).mean())
+                for strength in (setting.confidence, setting.confidence * factor)
+            )
+            lam = setting.lam * (after / before) ** (_LAM_POWER * moves_lam)
+            return setting._replace(confidence=setting.confidence * factor, lam=lam)
+
+        self._climb(changed, _CONFIDENCE_STEP)
+
+    def _tune_features(self, kind: str) -> None:
+        def changed(setting: Setting, factor: float) -> Setting:
+            strength = factor * getattr(setting.strengths, kind)
+            return setting._replace(strengths=setting.strengths._replace(**{kind: strength}))
+
+        self._climb(changed, _STRENGTH_STEP)
+        self._improves(changed(self.best.setting, 0.0))
+
+    def _raise_rank(self, limit: int) -> None:
+        """Double the rank for as long as it binds and that pays."""
+        while (before := self.best).U.shape[1] == before.setting.rank < limit:
+            setting = before.setting._replace(rank=min(2 * before.setting.rank, limit))
+            if not self._improves(setting) or self._gain(self.best, before) < _DOUBLING_GAIN:
+                return
+
+    def path(self) -> Path:
+        """The trials that differ from the best only in lam. Their error is 1 - NDCG."""
+        best = self.best.setting
+        own = sorted((each for each in self.tried if each._replace(lam=best.lam) == best), reverse=True)
+        ranks, ndcgs = map(np.array, zip(*map(self.tried.__getitem__, own), strict=True))
+        names = (best.strengths.name(reweighted=False),) * len(own)
+        return Path(np.array([each.lam for each in own]), ranks, 1 - ndcgs, own.index(best), names)
+
+    def _climb(self, changed: Callable[[Setting, float], Setting], step: float) -> None:
+        for factor in (step, 1 / step):
+            steps = 0
+            while steps < _MOST_STEPS and self._improves(changed(self.best.setting, factor)):
+                steps += 1
+            if steps:
+                return
+
+    def _improves(self, setting: Setting) -> bool:
+        if setting in self.tried or self.session.limit():
+            return False
+        trial = self._fit(setting, [self.best.U, self.best.V])
+        if self._gain(trial, self.best) > _LEAST_GAIN and not self.session.limit():
+            self.best = trial
+        return self.best is trial
+
+    @staticmethod
+    def _gain(trial: Trial, other: Trial) -> float:
+        return (trial.quality.ndcg - other.quality.ndcg) / (other.quality.ndcg or 1)
+
+    def _fit(self, setting: Setting, factors: list[Array]) -> Trial:
+        cells, session = self.amounts.as_events(replace(self.rule, strength=setting.confidence)), self.session
+        programs = Programs(cells, self.recipe, Part.whole(cells.shape))
+        programs = programs.with_features(replace(self.features, strengths=setting.strengths))
+        program, session.accuracy_at_limit = programs.at(setting.lam), _ACCURACY
+        start = program.sides.canonical(
+            np.vstack(widened(factors, setting.rank, cells, session.settings.seed))
+        )
+        solution = run(program, session, rank=setting.rank, init=start, rough=_ROUGH)
+        model = programs.model(solution)
+        trial = Trial(setting, self.judge.of_factors(model.U, model.V), model.U, model.V)
+        self.tried[setting] = solution.rank, trial.quality.ndcg
+        return trial
