@@ -44,7 +44,8 @@ def _compare(
         torch.from_numpy(start).requires_grad_(),
         as_function(bm.NuclearProblem(f, 0.0, balance=0.0)),
     )
-    ours = trial.time(partial(call, torch, function, W), repeats=15, budget=0.5)
+    call(torch, function, W)  # the first `grad` of a gradient imports more of torch
+    ours = trial.time(partial(call, torch, function, W), repeats=15, budget=0.7)
     best = min(ways, key=lambda way: trial.time(partial(call, torch, way, W), repeats=1).seconds)
     theirs = trial.time(partial(call, torch, best, W), budget=1)
     agree = bool((ours.value - theirs.value).norm() < 1e-3 * theirs.value.norm())
