@@ -76,10 +76,10 @@ class Samples:
             self.values[:, order], None if self.weights is None else self.weights[:, order], layout
         )
 
-    def warn_of_suspects(self) -> bool:
-        """Warn of unconnected blocks and of a code for a gap, and say whether there is such a code."""
+    def warn_of_suspects(self) -> None:
+        """Warn of unconnected blocks and of a code for a gap."""
         seen = None if self.weights is None else self.weights > 0
-        return warn_of_suspect_matrix(self.values, seen, (self.layout.rows, self.layout.cols))
+        warn_of_suspect_matrix(self.values, seen, (self.layout.rows, self.layout.cols))
 
     def warn_of_empty(self) -> None:
         if self.weights is None:

@@ -25,8 +25,8 @@ _NEIGHBOURS = 10  # a continuous amount lies further from 0 than from its tenth 
 _APART_SHARE = 0.05  # of the cells. Sparse ratings have many tiny islands, but under 1% of their cells
 
 
-def warn_of_gap_code(cells: Cells, *, zero_is_a_count: bool = False) -> bool:
-    """Warn of a repeated value that stands apart from the rest, and say whether there is one."""
+def warn_of_gap_code(cells: Cells, *, zero_is_a_count: bool = False) -> None:
+    """Warn of a repeated value that stands apart from the rest."""
     cells = _sample(cells, _SAMPLE)
     distinct, counts = np.unique(cells.values, return_counts=True)
     repeated = distinct[counts >= _FEWEST_REPEATS]
@@ -37,7 +37,9 @@ def warn_of_gap_code(cells: Cells, *, zero_is_a_count: bool = False) -> bool:
     is_diagonal = (cells.rows == cells.cols)[cells.values == 0].all()
     if 0 in repeated and not (zero_is_a_count or cells.unlisted_zero or is_diagonal):
         codes.append(0.0)
-    return any(_warn_if_apart(cells, code) for code in sorted(codes, key=abs, reverse=True))
+    for code in sorted(codes, key=abs, reverse=True):
+        if _warn_if_apart(cells, code):
+            return
 
 
 def warn_of_only_ones(cells: Cells) -> None:
@@ -75,7 +77,7 @@ def warn_of_blocks(cells: Cells) -> None:
 
 def warn_of_suspect_matrix(
     values: Array, seen: Array | None, labels: tuple[Labels, Labels] | None = None
-) -> bool:
+) -> None:
     """Blocks and codes in a dense matrix, all of whose cells are observed if `seen` is None."""
     labels = labels or (Labels("row", len(values)), Labels("column", values.shape[1]))
     if seen is not None and not _is_plainly_connected(seen):
@@ -85,7 +87,7 @@ def warn_of_suspect_matrix(
     picked = np.arange(values.size) if few else np.random.default_rng(0).integers(values.size, size=_SAMPLE)
     rows, cols = np.divmod(picked, values.shape[1])
     cells = Cells(rows, cols, values[rows, cols], *labels)
-    return warn_of_gap_code(cells if seen is None else cells.subset(seen[rows, cols]))
+    warn_of_gap_code(cells if seen is None else cells.subset(seen[rows, cols]))
 
 
 def _is_plainly_connected(seen: Array) -> bool:

@@ -102,8 +102,8 @@ def weighted_pca(
             "starts= has no effect without a rank=: the program is convex, so every start reaches the same "
             "optimum."
         )
-    if not psd and samples.warn_of_suspects() and standardize is None:
-        standardize = False  # a code for a gap would pass for different units
+    if not psd:
+        samples.warn_of_suspects()
     scales = None if psd or given_lam == 0 else _scales(values, cells, layout, standardize, given_lam)
     scaled = (values, cells) if scales is None else (values / scales, cells * scales**2)
     settings = replace(
