@@ -25,7 +25,7 @@ MODULES = [
 INTERNAL = {
     "Function": "at domain_distance held least_value on_cells tail_reach",
     "Operator": "arrange checked_measurements first_repeat fused_gradients fused_hessian_vector orient "
-    "products restore sorted_cells subset",
+    "products restore sorted_cells stored_rows subset",
     "Problem": "f lam shape size trace_bound",
     "BMFAST": "apply cite import_solver invert name solve_via_data supports_quad_obj",
     "Solver": "improve with_spares",

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import bmfast as bm
 from bmfast._certificate import _review
 from bmfast._certificate._lanczos import Lanczos
-from bmfast._program import Pair, Side
+from bmfast._program import Pair, Program, Side, as_problem
 from small_programs import KINDS, completion, ratings
 
 PATHS = {"eigendecomposition": (160, 2500), "Cholesky": (0, 2500), "Lanczos": (0, 0)}
@@ -33,7 +33,7 @@ def proving_by(path):
 def points(problem, where, rng):
     """Results with an objective, a lower bound and a verdict."""
     if where == "random":
-        shape = problem.size, int(rng.integers(0, 5)) + problem.extra_columns
+        shape = problem.size, int(rng.integers(0, 5)) + problem.program.sides.extra_columns
         yield bm.certify(problem, 10 ** rng.uniform(-3, 1) * rng.standard_normal(shape))
     elif where == "early":
         yield bm.solve(problem, solver=bm.solvers.LBFGS(max_iterations=int(rng.integers(1, 30))))
@@ -92,8 +92,8 @@ def test_a_block_that_the_factor_never_touched_is_found(path):
 
 def test_wrong_offsets_are_not_certified_though_the_slack_is_positive():
     Y = np.add.outer(np.arange(5.0), np.arange(4.0))
-    problem = bm.NuclearProblem(bm.Objective(bm.operators.Identity(Y.shape), Y), 100.0)
-    sides = problem.program.sides = Pair(*(Side(size, ridge=0.1) for size in Y.shape), intercept_ridge=0.1)
+    sides = Pair(*(Side(size, ridge=0.1) for size in Y.shape), intercept_ridge=0.1)
+    problem = as_problem(Program(bm.Objective(bm.operators.Identity(Y.shape), Y), sides, 100.0))
     certificate = bm.certify(problem, sides.origin())
     assert not certificate.certified
     assert certificate.lower_bound <= bm.solve(problem, tol=1e-9).objective < certificate.objective / 10

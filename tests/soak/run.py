@@ -1,10 +1,13 @@
 """Try seeded small problems against their known optima: python tests/soak/run.py --count 10000.
 
-A bound above the optimum, a false certificate, a misreported objective or an exception is a fault, and fails
-the run. A solve that had no limit and still ends without a certificate is listed too, as a miss.
+A bound above the optimum, a false certificate, a false verdict of divergence, a message that its figures
+belie, a misreported objective or an exception is a fault, and fails the run. A solve that had no limit and
+still ends without a certificate, or without showing an infeasible program to be so, is listed too, as a miss.
 """
 
 import argparse
+import itertools
+import re
 import sys
 import time
 import warnings
@@ -17,9 +20,11 @@ import numpy as np
 
 import bmfast as bm
 from bmfast._certificate import _review
+from bmfast._program import _lagrangian, _sparse_cholesky
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from soak.planted import pick, plant
+from soak.planted_jobs import plant_job
 
 # Size limits that send even a small problem to each method of proof.
 PROOFS = {
@@ -27,6 +32,7 @@ PROOFS = {
     "cholesky": {"EIGENDECOMPOSITION_SIZE": 0},
     "lanczos": {"EIGENDECOMPOSITION_SIZE": 0, "CHOLESKY_SIZE": 0},
 }
+JOB_PROOFS = {"dense": "dense", "cholesky": "cholesky", "sparse": "cholesky", "lanczos": "lanczos"}
 STOPS = ["end"] * 4 + [
     "warm",
     "iterations",
@@ -45,6 +51,11 @@ SOLVERS = [
     bm.solvers.NoisyGradientDescent,
 ]
 SLOW = 2.0  # seconds of CPU, about a hundred times the usual, after which a solve is stopped
+MOST_ITERATIONS = 6000  # the same for a job, where a round counts as ten more
+JOBS_SHARE = 16  # one seed in this many is a semidefinite program, a cut or a state
+# Times tol. That a nearly feasible point is not far below the optimum is a first-order estimate, and no
+# proof.
+UNDERCUT = 3
 ROUNDING = 1e-11  # of the planted optimum, as a share of the objective
 
 
@@ -52,6 +63,7 @@ ROUNDING = 1e-11  # of the planted optimum, as a share of the objective
 class Trial:
     traits: dict
     certified: bool = False
+    refuted: bool = False  # shown to be infeasible
     fault: str = ""
     miss: str = ""
 
@@ -87,6 +99,79 @@ def attempt(rng, planted, stop, tol):
     return fit, fit.factor, [fit.lower_bound, *(each.lower_bound for each in fit.history)]
 
 
+def belied(fit, tol):
+    """Whether the message misstates the gap, or its figures do not bear out its verdict."""
+    stated = re.search(r"the gap is (\S+) and tol is ([^ ,]+\d|\d)(, )?", getattr(fit, "message", ""))
+    if not stated:
+        return False
+    gap = float(stated[1])
+    return not np.isclose(gap, fit.gap, rtol=0.06, atol=0) or fit.certified != (
+        abs(gap) <= tol and not stated[3]
+    )
+
+
+def attempt_job(rng, planted, stop, tol):
+    """A result, its objective without bmfast, and every bound that it reported."""
+    if stop == "judge":
+        result, objective = planted.judge(rng, tol)
+        return result, objective, [result.lower_bound]
+    rounds, count = iter(range(rng.integers(12))), itertools.count()
+    options = {
+        "tol": tol,
+        "seed": int(rng.integers(100)),
+        "callback": lambda each: bool(each.iterations + 10 * next(count) > MOST_ITERATIONS),
+    }
+    limit = {
+        "end": {},
+        "time": {"max_time": 0},
+        "iterations": {"solver": pick(rng, SOLVERS[:2])(max_iterations=int(rng.integers(1, 100)))},
+    }.get(stop, {"callback": lambda _: next(rounds, None) is None})
+    fit = planted.solve(**options | limit)
+    fit = planted.solve(**options, init=fit) if stop == "resumed" else fit
+    return fit, planted.objective(fit), [fit.lower_bound, *(each.lower_bound for each in fit.history)]
+
+
+def job_trial(seed):
+    planted, rng = plant_job(seed), np.random.default_rng([seed, 1])
+    stop = pick(
+        rng, ["end"] * 4 + ["resumed", "round", "iterations", "time"] + ["judge"] * 3 * bool(planted.judge)
+    )
+    proof, tol = pick(rng, list(JOB_PROOFS)), pick(rng, [1e-2, 1e-4, 1e-4, 1e-4, 1e-6])
+    found = Trial({**planted.traits, "stop": stop, "proof": proof, "tol": tol})
+    sparse = {**PROOFS[JOB_PROOFS[proof]], "_LAST_RESORT_SIZE": 0}
+    with (
+        mock.patch.multiple(_review, **sparse),
+        mock.patch.object(_sparse_cholesky, "_MOST_BLOCKS", np.inf if proof == "sparse" else 0),
+        mock.patch.multiple(_lagrangian, _SPARSE_SHARE=1),
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+    ):
+        try:
+            result, objective, bounds = attempt_job(rng, planted, stop, tol)
+        except Exception as error:
+            found.fault = f"exception: {error!r}"
+            return found
+    # The floor plays no part here, so that it cannot hide an error.
+    optimum, noise, status = planted.optimum, planted.noise, getattr(result, "status", "")
+    error, allowed = objective - optimum, tol * abs(objective) + noise
+    found.certified, found.refuted = result.certified, status == "diverged" and "infeasible" in result.message
+    if not np.max(bounds) <= optimum + noise:
+        found.fault = f"bound above the optimum: {np.max(bounds)} > {optimum}"
+    elif result.certified and planted.contradiction > 10 * tol:
+        found.fault = f"false certificate: infeasible by {planted.contradiction:.2g}"
+    elif result.certified and not planted.contradiction and not -UNDERCUT * allowed <= error <= allowed:
+        found.fault = f"false certificate: {objective} against {optimum}"
+    elif status == "diverged" and not planted.contradiction:
+        found.fault = f"false verdict: {result.message}"
+    elif not abs(result.objective - objective) <= 1e-9 * abs(objective) + noise and status != "diverged":
+        found.fault = f"wrong objective: {result.objective} for {objective}"
+    elif belied(result, tol):
+        found.fault = f"wrong message: {result.message}"
+    elif stop in ("end", "resumed") and not (result.certified or found.refuted):
+        found.miss = f"{status}, gap {result.gap:.2g}, true error {error / abs(objective or 1):.2g}"
+    return found
+
+
 def trial(seed):
     planted, rng = plant(seed), np.random.default_rng([seed, 1])
     stop, proof, tol = pick(rng, STOPS), pick(rng, list(PROOFS)), pick(rng, [1e-2, 1e-4, 1e-4, 1e-4, 1e-6])
@@ -108,6 +193,8 @@ def trial(seed):
         found.fault = f"false certificate: {objective} against {optimum}"
     elif objective < 1e100 and not abs(result.objective - objective) <= 1e-9 * objective + rounding:
         found.fault = f"wrong objective: {result.objective} for {objective}"
+    elif belied(result, tol):
+        found.fault = f"wrong message: {result.message}"
     elif stop in ("end", "warm") and not result.certified:
         found.miss = (
             f"{result.status}, gap {result.gap:.2g}, true error {(objective - optimum) / (scale or 1):.2g}"
@@ -119,13 +206,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=10_000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--jobs", action="store_true", help="only semidefinite programs, cuts and states")
     arguments = parser.parse_args()
     totals, start = Counter(), time.process_time()
     for seed in range(arguments.first, arguments.first + arguments.count):
-        found = trial(seed)
-        unlimited = found.traits["stop"] in ("end", "warm")
+        found = trial(seed) if seed % JOBS_SHARE and not arguments.jobs else job_trial(seed)
+        unlimited = found.traits["stop"] in ("end", "warm", "resumed")
         totals.update(
             certified=int(found.certified),
+            refuted=int(found.refuted),
             faults=bool(found.fault),
             misses=bool(found.miss),
             unlimited=unlimited,

@@ -2,13 +2,27 @@ import numpy as np
 
 from bmfast._program._bound import Bound
 from soak.planted import plant
-from soak.run import trial
+from soak.planted_jobs import plant_job
+from soak.run import job_trial, trial
 
 
 def test_a_slice_of_the_soak_run():
     trials = [trial(seed) for seed in range(400)]
     assert [(seed, each.fault) for seed, each in enumerate(trials) if each.fault] == []
     assert sum(bool(each.miss) for each in trials) <= 2 and sum(each.certified for each in trials) > 200
+
+
+def test_a_slice_of_the_semidefinite_programs_cuts_and_states(monkeypatch):
+    monkeypatch.setattr("soak.run.MOST_ITERATIONS", 300)
+    trials = [job_trial(seed) for seed in range(40)]
+    assert [(seed, each.fault) for seed, each in enumerate(trials) if each.fault] == []
+    assert sum(each.certified for each in trials) > 12
+
+
+def test_the_run_catches_a_floor_that_hides_an_error(monkeypatch):
+    monkeypatch.setattr("bmfast._program._program._MOST_UNEVEN", np.inf)
+    cuts = (seed for seed in range(300) if plant_job(seed).traits == {"job": "maxcut", "scales": "one large"})
+    assert any("false certificate" in job_trial(seed).fault for seed in cuts)
 
 
 def test_nothing_near_a_planted_optimum_is_lower():

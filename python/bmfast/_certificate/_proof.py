@@ -9,11 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.linalg import get_lapack_funcs
 
 from .._checks import Array
 from .._program._factors import gaussian
 from .._program._slack import Slack
+from .._program._sparse_cholesky import Pattern
 from ._lanczos import FAILURE_PROBABILITY, Lanczos
 from ._search import Ritz
 
@@ -62,6 +64,19 @@ def by_banded_cholesky(bands: Array, magnitude: float, target: float) -> Floor |
     return Floor(target - rounding, "banded Cholesky factorisation")
 
 
+def by_sparse_cholesky(
+    pattern: Pattern, matrix: sp.bsr_array, magnitude: float, target: float
+) -> Floor | None:
+    """The same for a sparse matrix.
+
+    The computed L L' is positive semidefinite whatever the rounding, and the kernel bounds its distance from
+    A - target I by the entries of L. Forming A's entries adds a few roundings of `magnitude`.
+    """
+    if (factor := pattern.factorise(matrix, -target)) is None:
+        return None
+    return Floor(target - factor.rounding() - 8 * _EPS * magnitude, "sparse Cholesky factorisation")
+
+
 def by_lanczos(
     slack: Slack,
     inside: Ritz,
@@ -80,7 +95,7 @@ def by_lanczos(
     # live directions are: a dead one is strongly coupled to the rest, and the coupling is paid for in the
     # bound.
     couplings = np.linalg.norm(residuals, axis=0)
-    reach = max(-target, -float(inside.values.min(initial=0)))
+    reach = max(abs(target), -float(inside.values.min(initial=0)))
     live = couplings <= 30 * reach
     Q, values = inside.vectors[:, live], inside.values[live]
     coupling = np.asarray(np.linalg.qr(residuals[:, live], mode="r"))
@@ -107,7 +122,7 @@ def by_lanczos(
             break
         if ritz <= needed:
             best = joined(ritz)
-            if not measure or joined(run.floor()) >= best - 0.02 * abs(best) + target / 2:
+            if not measure or joined(run.floor()) >= best - 0.02 * abs(best) - abs(target) / 2:
                 break
         if give_up() and len(run.alphas) >= 24:
             break

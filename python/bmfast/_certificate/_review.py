@@ -3,19 +3,14 @@
 import hashlib
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 
-from .._checks import Array, positive, whole_number
-from .._native import using_threads
-from .._program import Point, Problem
+from .._checks import Array
+from .._program import Point
 from .._program._bound import Bound, bound_closes, certifies, gap_of
-from .._program._problems import program_of
 from .._program._slack import Slack
-from .._program._starts import as_factor
 from . import _proof, _search
 
 # Up to this size the slack is formed and fully decomposed.
@@ -23,6 +18,11 @@ EIGENDECOMPOSITION_SIZE = 160
 # Up to this size it may be formed for a Cholesky factorisation, where that costs less than a Lanczos run.
 CHOLESKY_SIZE = 2500
 _USUAL_LANCZOS_STEPS = 200
+# Up to this size a last proof that runs out of time falls back on an eigendecomposition, of at most 0.1 s.
+_LAST_RESORT_SIZE = 1000
+# A sparse factorisation that misses its target tries lower ones, each this many times the last, and bisects.
+_RETREAT, _RETREATS, _BISECTIONS = 16, 16, 7
+_MARGIN_SHARE = 1 / 8  # of a definite slack's lowest eigenvalue along the factor, which a proof aims at
 _LEAST_ROOM = 0.1  # of tol, which the slack's negative part may always use
 _SAFETY = 0.9  # of the allowance, so that rounding does not put the gap just over tol
 _NOISE = 1e-13  # of the slack's size: an eigenvalue below this may be rounding error
@@ -104,7 +104,7 @@ class Review:
             else self.tol
         )
         unit = point.standing.scale
-        trial = min(room * unit / point.trace if point.trace > 0 else math.inf, lam or math.inf)
+        trial = min(room * unit / point.trace if point.trace > 0 else math.inf, lam if lam > 0 else math.inf)
         if not 0 < trial < math.inf:
             trial = room * unit / point.program.trace_bound if point.program.trace_bound else 0.0
         if not bound_closes(point.program):
@@ -145,28 +145,42 @@ class Review:
 
     def prove(self, give_up: Callable[[], bool] = lambda: False, *, measure: bool = False) -> None:
         """Turn the slack into a lower bound. With `measure`, make it tight even if the gap cannot close."""
-        floor = self._exact_floor or self._factorise()
+        floor = self._exact_floor or self._factorise(measure)
         if floor is None:
-            target = self.slack.from_slack(-self.allowance)
+            target, size = self.slack.from_slack(self._target), len(self.slack.basis)
             floor = _proof.by_lanczos(
                 self.slack, *self._inside, target, self._fresh_rng(), give_up, measure=measure
             )
             if floor.found is not None and floor.found.values.size:
                 self.hints = floor.found.vectors
+            if measure and size <= _LAST_RESORT_SIZE and self.slack.matrix_cost() <= size / 4 and give_up():
+                floor = _proof.by_eigenvalues(self.slack.matrix(), self.slack.magnitude)
         self.proven_lowest = self.slack.to_slack(floor.value)
         bound = self.bound.given(self.proven_lowest)
         if bound > self.lower_bound:
             self.lower_bound, self.proof = bound, floor.method
 
-    def _factorise(self) -> _proof.Floor | None:
-        if -self.lowest >= self.allowance and self.promised_gap > self.tol:
+    @property
+    def _target(self) -> float:
+        """The floor that would certify. Where no bound pays for a negative eigenvalue, it must be above 0."""
+        values = self._inside[0].values
+        if bound_closes(self.point.program) or not values.size or values[0] <= 0:
+            return -self.allowance
+        return _MARGIN_SHARE * self.slack.to_slack(float(values[0]))
+
+    def _factorise(self, measure: bool) -> _proof.Floor | None:
+        hopeless, slack = -self.lowest >= self.allowance and self.promised_gap > self.tol, self.slack
+        target = slack.from_slack(min(self._target, 1.02 * self.lowest) if self.lowest else self._target)
+        if (measure or not hopeless) and (sparse := slack.factorisable()):
+            attempt = partial(_proof.by_sparse_cholesky, *sparse, slack.magnitude)
+            return attempt(target) or (_retreated(attempt, -abs(target)) if measure else None)
+        if hopeless:
             return None
-        target = self.slack.from_slack(min(-self.allowance, 1.02 * self.lowest))
-        if (bands := self.slack.banded()) is not None:
-            return _proof.by_banded_cholesky(bands, self.slack.magnitude, target)
-        if len(self.slack.basis) > CHOLESKY_SIZE or self.slack.matrix_cost() > _USUAL_LANCZOS_STEPS:
+        if (bands := slack.banded()) is not None:
+            return _proof.by_banded_cholesky(bands, slack.magnitude, target)
+        if len(slack.basis) > CHOLESKY_SIZE or slack.matrix_cost() > _USUAL_LANCZOS_STEPS:
             return None
-        return _proof.by_cholesky(self.slack.matrix(), self.slack.magnitude, target)
+        return _proof.by_cholesky(slack.matrix(), slack.magnitude, target)
 
     def _fresh_rng(self) -> np.random.Generator:
         """Draws that the point cannot depend on, even if it came from a run with the same seed."""
@@ -174,65 +188,16 @@ class Review:
         return np.random.default_rng(list(digest))
 
 
-@dataclass(frozen=True)
-class Certificate:
-    """What `certify` proved about a point.
-
-    Attributes
-    ----------
-    objective : float
-        The convex program's objective at the point.
-    lower_bound : float
-        No feasible matrix has a lower objective.
-    gap : float
-        (objective - lower_bound) / max(|objective|, floor).
-    certified : bool
-        Whether the gap, and any infeasibility, is within `tol`.
-    proof : str
-        What the bound rests on.
-    """
-
-    objective: float
-    lower_bound: float
-    gap: float
-    certified: bool
-    proof: str
-
-
-def certify(
-    problem: Problem, factor: Any, *, tol: float = 1e-4, seed: int = 0, threads: int | None = None
-) -> Certificate:
-    """Bound how far anyone's factor is from the optimum of the convex program.
-
-    Parameters
-    ----------
-    problem : PSDProblem or NuclearProblem
-    factor : array or (U, V)
-        Of any width, balanced or not.
-    tol : float
-        The gap that counts as certified.
-    seed : int
-        Of the random vector that a large problem's proof starts from.
-    threads : int, optional
-
-    Examples
-    --------
-    >>> import bmfast as bm
-    >>> problem = bm.NuclearProblem(bm.Objective(bm.operators.Identity((2, 2)), [[3.0, 0], [0, 2.0]]), 1.0)
-    >>> saddle = bm.certify(problem, ([[2.0], [0.0]], [[1.0], [0.0]]))
-    >>> round(saddle.objective, 6), saddle.lower_bound <= 4.0, saddle.certified
-    (4.5, True, False)
-    """
-    tol, rng = positive(tol, "tol"), np.random.default_rng(whole_number(seed, "seed"))
-    program = program_of(problem)
-    with using_threads(threads), np.errstate(all="ignore"):
-        point = program.at(as_factor(program, factor))
-        if math.isfinite(point.value):
-            point = program.at_canonical(point.factor)
-        if not math.isfinite(point.value):
-            return Certificate(math.inf, -math.inf, math.inf, False, "none")
-        review = Review(point, tol, rng)
-        review.prove(measure=True)
-    gap = float(gap_of(point, review.lower_bound))
-    certified = certifies(point, gap, tol)
-    return Certificate(float(point.objective), float(review.lower_bound), gap, certified, review.proof)
+def _retreated(attempt: Callable[[float], _proof.Floor | None], missed: float) -> _proof.Floor | None:
+    """Nearly the highest floor that a factorisation proves, below a negative one that it missed."""
+    for _ in range(_RETREATS):
+        if floor := attempt(reached := _RETREAT * missed):
+            break
+        missed = reached
+    for _ in range(_BISECTIONS if floor else 0):
+        middle = missed * math.sqrt(reached / missed) if missed else reached
+        if higher := attempt(middle):
+            floor, reached = higher, middle
+        else:
+            missed = middle
+    return floor

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._certificate import Review
 from .._checks import Array
-from .._program import Point
+from .._program import Point, Program
 from .._program._bound import bound_closes, certifies, gap_of
 from ._session import Session
 
@@ -18,6 +18,8 @@ class Judge:
         self.session, self.tol, self.rng, self.proves = session, tol, rng, proves
         self.lower_bound, self.proof = -math.inf, "none"
         self.has_trusted_solver = False
+        # The bound that an earlier round promised, and its program and factor.
+        self.best_promise: tuple[float, Program, Array] | None = None
         self.probes: Array | None = None  # low vectors of the last search, from which the next starts
 
     def gap(self, point: Point) -> float:
@@ -43,6 +45,8 @@ class Judge:
             if not provable or self.certified(point):
                 return review
         review.search(block, self.probes)
+        if point.program.schedule.enforces:
+            self._keep_promise(review)
         if provable and (review.promising or (at_rest and not review.descents())):
             self._prove(review)
             if review.hints is not None and not self.certified(point):
@@ -57,10 +61,19 @@ class Judge:
         return min(gap, max(review.promised_gap, self.tol if self.proves else 0.0))
 
     def measure(self, review: Review) -> None:
-        """Prove the tightest bound that the last point gives."""
-        if self.proves and bound_closes(review.point.program):
-            review.prove(self.session.should_stop, measure=True)
-            self._keep_bound(review)
+        """Prove the tightest bound that the last point gives, or an earlier one that promised more."""
+        program = review.point.program
+        if not (self.proves and (bound_closes(program) or program.trace_bound is not None)):
+            return
+        self.prove_tightly(review)
+        if self.best_promise and self.best_promise[0] > self.lower_bound:
+            _, program, factor = self.best_promise
+            if factor is not review.point.factor:
+                self.prove_tightly(Review(program.at(factor), self.tol, self.rng))
+
+    def prove_tightly(self, review: Review) -> None:
+        review.prove(self.session.out_of_time, measure=True)
+        self._keep_bound(review)
 
     def forget_bound(self) -> None:
         self.lower_bound, self.proof = -math.inf, "none"
@@ -69,6 +82,12 @@ class Judge:
         if review.proven_lowest == -math.inf:
             review.prove(self.session.should_stop)
             self._keep_bound(review)
+
+    def _keep_promise(self, review: Review) -> None:
+        """Each step of the multipliers disturbs the slack, so the last round's bound need not be the best."""
+        promised = review.bound.given(review.lowest)
+        if not self.best_promise or promised > self.best_promise[0]:
+            self.best_promise = promised, review.point.program, review.point.factor
 
     def _keep_bound(self, review: Review) -> None:
         if review.lower_bound > self.lower_bound or not review.point.program.schedule.settled:

@@ -19,8 +19,10 @@ from ._accuracy import STALL_ACCURACY, AccuracyPolicy
 from ._columns import grow, prune
 from ._judge import Judge
 from ._messages import explain
+from ._options import Settings
 from ._rank import RankPolicy, grows_singly
-from ._session import Session
+from ._session import Session, SideSession
+from ._side_solves import Feasibility, with_definite_slack
 from ._solution import Round, Solution, Status
 
 _FINEST_ACCURACY = 1e-15  # the limit of float64
@@ -42,7 +44,9 @@ class Loop:
         self.judge = Judge(session, tol, np.random.default_rng(session.settings.seed), proves=not rough)
         self.ranks = RankPolicy(max_rank, grows_singly=singly)
         self.accuracies = AccuracyPolicy(tol, grows_singly=singly)
+        self.feasibility = Feasibility(tol)
         self.iterations, self.idle_rounds = 0, 0
+        self.no_solution: str | None = None  # the reason, once the program is seen to have none
         self.history: list[Round] = []
 
     def solve(self, factor: Array, *, truncate: bool) -> Solution:
@@ -53,6 +57,8 @@ class Loop:
             grown = self._grow(review, outcome)
             self._record(review, outcome, growing=grown is not None)
             status = self._stopping_reason(review.point, outcome)
+            if not isinstance(self.session, SideSession):
+                review, status = self._after_side_solves(review, status)
             self.session.offer(self.program, review.point.factor, last=status is not None)
             if status:
                 return self._finish(review, status)
@@ -142,7 +148,8 @@ class Loop:
         self.session.report(record)
 
     def _stopping_reason(self, point: Point, outcome: Outcome) -> Status | None:
-        if point.value == -math.inf or divergence(point):
+        if cause := divergence(point):
+            self.no_solution = cause
             return Status.DIVERGED
         if self.judge.certified(point):
             return Status.CERTIFIED
@@ -159,6 +166,34 @@ class Loop:
             return Status.RANK_LIMIT if self.ranks.blocked else Status.STATIONARY
         return None
 
+    def _after_side_solves(self, review: Review, status: Status | None) -> tuple[Review, Status | None]:
+        """Unmet constraints may be infeasible, and a gap that stays open may close at other multipliers."""
+        point, judge, stuck = review.point, self.judge, status == Status.STATIONARY
+        if not (self.program.schedule.enforces and judge.proves and (status is None or stuck)):
+            return review, status
+        self.feasibility.watch(point)
+        if cause := self.feasibility.refuted(point, self._side_solve, self.iterations, last=stuck):
+            self.no_solution = cause
+            return review, Status.DIVERGED
+        if self.feasibility.hopeless:
+            return review, Status.RANK_LIMIT if self.ranks.blocked else Status.STATIONARY
+        hopeful = stuck and point.violation <= judge.tol
+        if hopeful and (found := with_definite_slack(point, self._side_solve, judge.tol, self.iterations)):
+            judge.prove_tightly(other := Review(found, judge.tol, judge.rng))
+            if judge.certified(found):
+                self.program = found.program
+                self._record(other, Outcome(found.factor, 0.0, 0), growing=False)
+                return other, Status.CERTIFIED
+        return review, (self.session.limit() or status) if stuck else status
+
+    def _side_solve(self, program: Program, factor: Array, tol: float, iterations: int) -> Solution:
+        iterations = max(min(iterations, self.solver.max_iterations - self.iterations), 1)
+        session = SideSession(Settings(tol=tol, seed=self.session.settings.seed), self.session)
+        loop = Loop(program, session, LBFGS(max_iterations=iterations), self.ranks.limit, None)
+        solution = loop.solve(factor, truncate=False)
+        self.iterations += loop.iterations
+        return solution
+
     def _advance(self, review: Review, outcome: Outcome, *, growing: bool) -> None:
         """Set the next round's solver, accuracy and stage of the schedule."""
         program = self.program
@@ -166,7 +201,9 @@ class Loop:
             self.solver, self.idle_rounds = LBFGS(), 0
         gap = review.promised_gap if bound_closes(program) else review.distance
         self.accuracies.after_round(outcome, gap, growing=growing, with_spares=self._uses_spares)
-        if stage := program.schedule.advance(review.point.standing, review.distance, self.judge.tol):
+        # A stage on which the solver can do no more is over, whatever its distance seems to be.
+        distance = 0.0 if self.idle_rounds and not program.schedule.settled else review.distance
+        if stage := program.schedule.advance(review.point.standing, distance, self.judge.tol):
             if not program.schedule.settled:
                 self.judge.forget_bound()
             self.program, self.idle_rounds = program.entering(stage), 0
@@ -182,6 +219,7 @@ class Loop:
             self.history[-1] = self.history[-1]._replace(lower_bound=lower_bound, gap=gap)
         U, V, values = self.program.sides.low_rank(point.factor)
         multipliers, infeasibility = on_constraints(point)
+        message = explain(status, point, gap, judge.tol, judge.proof, self.iterations)
         return Solution(
             U=U,
             V=V,
@@ -191,11 +229,11 @@ class Loop:
             lower_bound=lower_bound,
             gap=gap,
             status=status,
-            message=explain(status, point, gap, judge.tol, judge.proof),
+            message=f"Not certified: {self.no_solution}" if self.no_solution else message,
             proof=judge.proof,
             history=tuple(self.history),
             seconds=self.session.seconds,
-            multipliers=multipliers,
+            multipliers=multipliers if self.feasibility.direction is None else self.feasibility.direction,
             infeasibility=infeasibility,
             _problem=as_problem(self.program),
             _factor=point.factor,

@@ -2,51 +2,94 @@
 
 import math
 
-from .._program import Point
+from .._program import Point, Tied
 from .._program._bound import bound_closes
-from .._program._divergence import divergence
+from .._program._multipliers import enforced
 from ._solution import Status
 
+# An interior-point solver takes seconds for this many rows and constraints, whatever their conditioning.
+_SMALL_PROGRAM = 3000
+_MANY_ITERATIONS = 5000  # more than any well-conditioned program of SDPLIB takes
 
-def explain(status: Status, point: Point, gap: float, tol: float, proof: str) -> str:
-    program, rank = point.program, point.rank
-    figures = f"the gap is {gap:.2g} and tol is {tol:g}"
-    if point.violation > tol:
-        figures += f", and the constraints are off by {point.violation:.2g}"
+
+def explain(status: Status, point: Point, gap: float, tol: float, proof: str, iterations: int) -> str:
+    """For any status but DIVERGED."""
+    figures, rank = _figures(point, gap, tol), point.rank
+    if status == Status.CERTIFIED:
+        return f"Certified at rank {rank}: {figures}. The bound rests on {proof}.{_caveats(point, gap, tol)}"
+    advice = _other_solver(point) if iterations >= _MANY_ITERATIONS else ""
     match status:
-        case Status.CERTIFIED:
-            message = f"Certified at rank {rank}: {figures}. The bound rests on {proof}."
-            if program.lam == 0 and point.objective - program.f.infimum <= program.floor:
-                message += (
-                    " A zero residual proves fit, not recovery: another matrix may fit the data as well."
-                )
-            elif abs(point.objective) < program.floor:
-                message += (
-                    f" The objective is so small that the gap is a share of {program.floor:.2g} instead."
-                )
-            return message
         case Status.STATIONARY:
-            return f"Not certified: the point is stationary at rank {rank}, but {figures}. {_why_open(point)}"
+            advice = _why_open(point, tol)
+            return f"Not certified: the point is stationary at rank {rank}, but {figures}. {advice}"
         case Status.RANK_LIMIT:
             return f"Not certified: a rank above the limit of {rank} would lower the objective; {figures}."
         case Status.ITERATION_LIMIT:
-            return f"Not certified: the iterations ran out, and {figures}. Raise max_iterations, or lam."
+            remedy = "max_iterations" if point.program.schedule.enforces else "max_iterations, or lam"
+            return f"Not certified: the iterations ran out, and {figures}. Raise {remedy}.{advice}"
         case Status.TIME_LIMIT:
-            return f"Not certified: the time ran out, and {figures}. Raise max_time, or pass this as init."
-        case Status.INTERRUPTED:
-            return f"Not certified: the solve was interrupted, and {figures}. To go on, pass this as init."
-    cause = divergence(point) or "the objective falls without limit, so the problem is unbounded."
-    return f"Not certified: {cause}"
+            advice = f"Raise max_time, or pass this as init.{advice}"
+            return f"Not certified: the time ran out, and {figures}. {advice}"
+    return f"Not certified: the solve was interrupted, and {figures}. To go on, pass this as init.{advice}"
 
 
-def _why_open(point: Point) -> str:
+def _figures(point: Point, gap: float, tol: float) -> str:
+    """The gap, and whatever else keeps the point from a certificate."""
+    figures = f"the gap is {_beside(gap, tol)} and tol is {tol:g}"
+    schedule, parts = point.program.schedule, enforced(point.program)
+    off = parts[1].infeasibility(point.standing) if parts else point.violation
+    if off > tol:
+        return f"{figures}, and the constraints are off by {_beside(off, tol)}"
+    if point.violation > tol:
+        share = _beside(point.violation, tol)
+        return f"{figures}, and the constraints' small violations may be worth {share} of the objective"
+    if not schedule.settled:
+        return f"{figures}, for a program whose settings were still being chosen"
+    return f"{figures}, with the objective below the bound" if gap < -tol else figures
+
+
+def _beside(figure: float, tol: float) -> str:
+    """With enough digits to show on which side of tol it is."""
+    texts = (f"{figure:.{digits}g}" for digits in range(2, 18))
+    return next(text for text in texts if (abs(float(text)) <= tol) == (abs(figure) <= tol))
+
+
+def _caveats(point: Point, gap: float, tol: float) -> str:
+    program, caveats = point.program, ""
+    if (error := abs(gap) * program.floor) > tol * abs(point.objective):
+        caveats += (
+            f" The objective is near 0, and the floor decides: the gap is a share of {program.floor:.2g}, "
+            f"so the objective, {point.objective:.2g}, is only known to be within {error:.2g} of the optimum."
+        )
+    fits_data = not (program.lam or program.schedule.enforces or program.manifold.trace)
+    if fits_data and point.objective - program.f.infimum <= program.floor:
+        caveats += " A zero residual proves fit, not recovery: another matrix may fit the data as well."
+    return caveats
+
+
+def _why_open(point: Point, tol: float) -> str:
     program = point.program
     if not program.f.convex:
         return "The objective is not convex, so no bound exists."
+    if point.violation > tol:
+        return f"The constraints could not be met, nor shown to be infeasible.{_other_solver(point)}"
     if bound_closes(program):
-        return "Rounding errors allow no more progress. Raise tol, or rescale data whose sizes differ hugely."
+        remedy = (
+            "Rounding errors allow no more progress. Raise tol, or rescale data whose sizes differ hugely."
+        )
+        return remedy + _other_solver(point)
+    if program.schedule.enforces and isinstance(program.sides, Tied):
+        wanted = "a trace_bound" if program.trace_bound is None else "a tighter trace_bound"
+        return f"No multipliers were found that make the slack definite. Give {wanted}.{_other_solver(point)}"
     if program.lam > 0:
         return "No bound closes it. Declare the objective's infimum, or give a trace_bound."
     if program.f.infimum == -math.inf and program.schedule.enforces:
         return "No bound closes it. Give a trace_bound."
     return "No bound closes it. Give a lam above 0, or a trace_bound."
+
+
+def _other_solver(point: Point) -> str:
+    parts = enforced(point.program)
+    if not parts or point.program.sides.size + parts[0].operator.size > _SMALL_PROGRAM:
+        return ""
+    return " A program this small and this hard is better left to an interior-point solver, such as Clarabel."

@@ -19,13 +19,16 @@ from ._solution import Round, Status
 
 _KEEPING_SHARE = 0.05  # of the time may go on checkpoints
 _LONGEST_UNSAVED = 60.0  # seconds, after which a round is cut short for one
+_LAST_PROOF_SHARE = 0.1  # of max_time is left for the last proof
+_AFTER_INTERRUPT = 1.0  # seconds that the last proof may take after Ctrl-C
 
 
 class Session:
     def __init__(self, settings: Settings, team: Team = ALONE) -> None:
         self.settings, self.team = settings, team
         self.started = time.perf_counter()
-        self.deadline = math.inf if settings.max_time is None else self.started + settings.max_time
+        limit = math.inf if settings.max_time is None else settings.max_time
+        self.deadline, self.end = self.started + (1 - _LAST_PROOF_SHARE) * limit, self.started + limit
         self.interrupted = False
         self.stopped_by_callback = False
         self.bar: Any = None
@@ -48,6 +51,10 @@ class Session:
         if self.bar is not None:
             self.bar.update(0)  # keeps the clock on the bar running
         return self.limit() is not None
+
+    def out_of_time(self) -> bool:
+        """Whether even the last proof must end."""
+        return bool(self.team.max(int(time.perf_counter() >= self.end)))
 
     def should_pause(self) -> bool:
         """Whether a solver should end its round, to stop or to save a checkpoint."""
@@ -79,7 +86,24 @@ class Session:
     def interrupt(self, *_: object) -> None:
         if self.interrupted:  # a second Ctrl-C does not wait for the result
             raise KeyboardInterrupt
-        self.interrupted = True
+        self.interrupted, self.end = True, min(self.end, time.perf_counter() + _AFTER_INTERRUPT)
+
+
+class SideSession(Session):
+    """For a solve that serves another. It stops when that one must, and reports and saves nothing."""
+
+    def __init__(self, settings: Settings, main: Session) -> None:
+        super().__init__(settings, main.team)
+        self.main = main
+
+    def limit(self) -> Status | None:
+        return self.main.limit()
+
+    def should_stop(self) -> bool:
+        return self.main.should_stop()
+
+    def out_of_time(self) -> bool:
+        return self.main.should_stop()
 
 
 @contextmanager

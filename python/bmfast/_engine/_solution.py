@@ -67,8 +67,8 @@ class Solution(Result):
         None if `lower_bound` covers matrices of every rank. Otherwise it covers only those up to this rank,
         and so does `certified`.
     multipliers : ndarray or None
-        With constraints, the y for which the gradient of f, less the constraints' adjoint at y, makes the slack
-        nearly positive semidefinite. It is at most 0 for an inequality.
+        With constraints, the y that makes the slack of the Lagrangian f(X) - y' (operator(X) - rhs) nearly
+        positive semidefinite. It is at most 0 for an inequality. If they are infeasible, a Farkas direction.
     infeasibility : float or None
         With constraints, how far X is from meeting them, as a share of their own size.
     """

@@ -8,6 +8,8 @@ import numpy as np
 
 from .._checks import Array, whole_number
 from .._program import Problem, Program
+from .._program._bound import doubt_promise
+from .._program._duals import resumed
 from .._program._problems import program_of
 from .._program._shared import shared
 from .._program._starts import as_factor, random_start, require_room
@@ -43,13 +45,14 @@ def solve(
         A limit on the rank that is found.
     solver : bmfast.solvers.*, optional
     init : array, (U, V) or Solution, optional
-        Where to start.
+        Where to start. A result also brings its multipliers and penalties, if it has constraints.
     seed : int, default 0
         The same seed and threads give the same bits.
     threads : int, optional
         By default OMP_NUM_THREADS, or else every usable core.
     max_time : float, optional
-        Seconds after which to return the point so far, with a valid bound. Ctrl-C does the same.
+        Seconds after which to return the point so far, with a valid bound. The last tenth is kept for
+        proving that bound. Ctrl-C also returns the point so far.
     progress : bool, default False
         Show progress on standard error.
     callback : callable, optional
@@ -73,6 +76,7 @@ def solve(
         whole = program if comm is None else shared(program, team)
         solution = run(whole, session, rank=rank, init=session.settings.init)
     warn_unless_certified(solution, session)
+    warn_of_promise(solution, program.promise, session)
     return replace(solution, _problem=problem) if solution.problem.program is program else solution
 
 
@@ -83,6 +87,12 @@ def warn_unless_certified(solution: Solution, session: Session) -> None:
         asked_for = solver.max_iterations != type(solver).max_iterations
     if not (asked_for or session.stopped_by_callback):
         warn(solution.message, ConvergenceWarning)
+
+
+def warn_of_promise(solution: Solution, trace_bound: float | None, session: Session) -> None:
+    """The trace of a point that was stopped early says little about an optimum's."""
+    if solution.status in (Status.CERTIFIED, Status.STATIONARY):
+        doubt_promise(trace_bound, float(solution.singular_values.sum()), session.settings.tol)
 
 
 def run(
@@ -100,6 +110,11 @@ def run(
     program, settings = program.entering(program.schedule.start(program.f)), session.settings
     limits = min(program.f.shape), settings.max_rank, None if rank is None else whole_number(rank, "rank")
     max_rank = min(limit for limit in limits if limit is not None)
+    if isinstance(init, Solution) and init.status != Status.DIVERGED and program.schedule.enforces:
+        earlier = getattr(init, "problem", None)
+        program = resumed(
+            program, as_factor(program, (init.U, init.V)), earlier and earlier.program, init.multipliers
+        )
     loop = Loop(program, session, settings.solver or default_solver(program), max_rank, rough)
     # The start is not kept in a variable, so that the loop can free it.
     return loop.solve(

@@ -2,12 +2,12 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 
 from .._program import Program, Tied, UnitRows
 from .._program._graph_cost import GraphCost
-from .._program._program import FLOOR_SHARE
 from .._program._starts import require_room
 from ..solvers._rows import RowUpdates
 from ._session import Session
@@ -22,21 +22,19 @@ _NARROW_START, _WIDE_START = 16, 24
 _SMALL_GRAPH, _LOOSE_TOL = 1000, 3e-3
 
 
-def solve_unit_diagonal(f: GraphCost, session: Session) -> Solution:
+def solve_unit_diagonal(f: GraphCost, session: Session, init: Any) -> Solution:
     """Run the loop with row updates, from a random factor that is usually wide enough."""
     settings, size, edges = session.settings, f.shape[0], f.matrix
     if settings.max_rank == 0:
         raise ValueError("max_rank must be at least 1, since X has a unit diagonal.")
-    floor = FLOOR_SHARE * size * (edges.magnitude + float(np.abs(f.diagonal).max()))
-    program = Program(f, Tied(size), manifold=UnitRows(size), floor=floor)
+    program = Program(f, Tied(size), manifold=UnitRows(size), floor=f.floor)
     inside = _INSIDE_TOL_TO_FACTORISE if edges.dense_cost() == 0 or edges.band else _INSIDE_TOL_FOR_LANCZOS
     session.settings = dataclasses.replace(
         settings, solver=settings.solver or RowUpdates(gap=settings.tol / inside)
     )
-    start = settings.init
-    if start is None:
+    if init is None:
         rank = _NARROW_START if size <= _SMALL_GRAPH or settings.tol > _LOOSE_TOL else _WIDE_START
         rank = min(rank, math.isqrt(2 * size) + 1, size, settings.max_rank or rank)
         require_room(program, rank)
-        start = np.random.default_rng(settings.seed).random((size, rank)) - 0.5
-    return run(program, session, init=start)
+        init = np.random.default_rng(settings.seed).random((size, rank)) - 0.5
+    return run(program, session, init=init)

@@ -7,6 +7,7 @@ eigenvalues. A manifold's multipliers count as part of G, since they add a const
 import math
 from functools import cached_property
 
+from .._warnings import warn
 from ._factors import ROUNDING, inner
 from ._pair import Pair
 from ._program import Point, Program
@@ -22,7 +23,8 @@ def bound_closes(program: Program) -> bool:
     f = program.f
     penalised = program.lam > 0 and f.infimum > -math.inf
     strongly = f.strong_convexity > 0 and not program.sides.extra_columns
-    return f.convex and (penalised or strongly or f.has_dual or program.trace_bound is not None)
+    bounded = program.trace_bound is not None and program.trace_bound <= program.schedule.loosest_bound
+    return f.convex and (penalised or strongly or f.has_dual or bounded)
 
 
 def gap_of(point: Point, lower_bound: float) -> float:
@@ -33,6 +35,15 @@ def gap_of(point: Point, lower_bound: float) -> float:
 def certifies(point: Point, gap: float, tol: float) -> bool:
     """Whether this gap would certify the point."""
     return bool(max(abs(gap), point.violation) <= tol)
+
+
+def doubt_promise(promise: float | None, trace: float, tol: float) -> None:
+    """Warn if a user's trace bound is below the answer's trace, by more than tol lets that be off."""
+    if promise is not None and trace > promise * (1 + math.sqrt(tol)):
+        warn(
+            f"trace_bound is {promise:.4g}, but the answer's own trace is {trace:.4g}. Unless another "
+            "optimum is that small, the promise is false, and so may be the lower bound. Raise trace_bound."
+        )
 
 
 class Bound:
@@ -52,10 +63,12 @@ class Bound:
         bounds = [-math.inf]
         if lowest > -math.inf:
             # Scaled by this share, the gradient is feasible for the dual program.
-            if share := 1.0 if lowest == 0 else program.lam / (program.lam - lowest):
-                bounds.append(self._dual(share))
+            if lowest == 0 or program.lam > 0:
+                bounds.append(self._dual(program.lam / (program.lam - lowest) if lowest else 1.0))
             if program.trace_bound is not None:
-                bounds.append(self._dual(1.0) + lowest * program.trace_bound)
+                # A promise that is below the point's own trace is probably wrong, and a larger one is as
+                # true.
+                bounds.append(self._dual(1.0) + lowest * max(program.trace_bound, self.point.trace))
             if f.strong_convexity > 0 and not program.sides.extra_columns:
                 # The slack's negative part N has |N|^2 <= rank * lowest^2, and costs at most
                 # <N, X> + |N|^2 / (2 alpha).

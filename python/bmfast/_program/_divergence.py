@@ -6,7 +6,6 @@ import numpy as np
 
 from ._factors import inner
 from ._function import Evaluation
-from ._lagrangian import Lagrangian
 from ._multipliers import HOPELESS_GROWTH, Multipliers
 from ._program import Point
 
@@ -19,15 +18,18 @@ _UNDERFLOW = 1e-100  # a slope that shrinks by this and then is 0 has underflowe
 _RUNAWAY = 100.0
 _PLUNGE = 1e28  # floors: a fall beside which the objective at X = 0 is lost in rounding
 _UNBOUNDED = "the objective falls without limit, so the problem is unbounded. Raise lam, or constrain X."
-_PLAINLY_INFEASIBLE = 1e-3  # bad scaling alone can leave a smaller infeasibility under the largest penalty
 _WAY_OUT = "Give a lam above 0, or add constraints."
 
 
 def divergence(point: Point) -> str | None:
     """A sentence, if the point shows that the program has no solution."""
     program, f = point.program, point.program.f
+    if point.value == -math.inf:
+        return _UNBOUNDED
     if isinstance(program.schedule, Multipliers):
-        return _under_constraints(point, program.schedule)
+        grown = point.trace / max(program.schedule.scales.largest_trace, program.trace_bound or 0)
+        runs_away = grown > HOPELESS_GROWTH and f.infimum == -math.inf
+        return "X grows without limit, so the problem appears to be unbounded." if runs_away else None
     promised = program.trace_bound is not None and point.trace <= 2 * program.trace_bound
     if promised or f.strong_convexity > 0 or (program.lam > 0 and f.infimum > -math.inf):
         return None
@@ -49,24 +51,10 @@ def divergence(point: Point) -> str | None:
     return None
 
 
-def _under_constraints(point: Point, schedule: Multipliers) -> str | None:
-    f = point.program.f
-    assert isinstance(f, Lagrangian)
-    grown = point.trace / max(schedule.trace_scale, point.program.trace_bound or 0)
-    if grown > HOPELESS_GROWTH and f.infimum == -math.inf:
-        return "X grows without limit, so the problem appears to be unbounded."
-    if schedule.exhausted(f) and (off := schedule.infeasibility(point.standing)) > _PLAINLY_INFEASIBLE:
-        return (
-            f"the constraints stay off by {off:.2g} under any penalty, so they appear to be infeasible, at "
-            "least at this rank."
-        )
-    return None
-
-
 def _follow(point: Point, terms: int) -> bool | None:
     """Keep doubling X's leading terms. If the objective never stops falling: whether it is unbounded.
 
-    The slope is that of f and the penalty alone. A point's own gradient includes the regulariser that balances
+    The slope is that of f and the penalty alone. A point's gradient includes the regulariser that balances
     U and V, whose rounding errors grow with X and would pass for a slope where f is flat.
     """
     program, sides, W = point.program, point.program.sides, point.factor

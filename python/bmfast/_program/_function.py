@@ -11,6 +11,7 @@ import numpy as np
 from .._checks import Array
 from ..operators._adjoint import Adjoint, Symmetric
 from ._factors import inner
+from ._slack import SymmetricPart
 
 
 class Function(ABC):
@@ -74,6 +75,11 @@ class Evaluation(ABC):
     def residuals(self) -> Array:
         """The measurements less the observations, in the order given."""
         raise AttributeError("Only a problem that is made of one Objective has residuals.")
+
+    def symmetric_gradient(self) -> Symmetric:
+        """(G + G') / 2, from which a PSD program makes its slack."""
+        G = self.gradient_matrix()
+        return G if isinstance(G, Symmetric) else SymmetricPart(G)
 
     def hessian_matrix(self, L: Array, R: Array) -> Adjoint:
         """H[L R']. Write either this, or both `hessian_vector` and `curvature`."""

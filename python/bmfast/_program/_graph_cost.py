@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from abc import abstractmethod
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,8 +13,10 @@ import scipy.sparse as sp
 from .._checks import Array
 from .._native import kernels, thread_count
 from ..operators._adjoint import Symmetric
+from ._constraints import SparseConstraints
 from ._factors import ROUNDING
 from ._function import Evaluation, Function
+from ._program import linear_floor
 
 # Past this bandwidth, Lanczos steps are faster than a banded factorisation, and need less memory.
 _WIDEST_BAND = 256
@@ -24,30 +28,67 @@ _MOST_BAND_DEGREE, _MOST_BAND_VERTICES = 16, 2**19
 _DENSE_WORK_AN_EDGE, _DENSE_WORK = 2e4, 1e9
 
 
-class GraphCost(Function):
-    """C is `edges`, which is symmetric and has no diagonal, plus diag(`diagonal`).
+class Weights(Symmetric):
+    """The weights of a graph's edges."""
 
-    The diagonal only adds a constant, so it is left out of the gradient, where it could drown the edges.
+    row_sizes: Array  # the sums of their absolute values
+
+
+class EdgeCost(Function):
+    """C is `matrix`, plus the diagonal blocks `own`, for an X whose diagonal blocks are the identity.
+
+    Those blocks only add a constant, so they are left out of the gradient, where they could drown the edges.
+    `stated` holds the user's own constraints to that effect, one cell in each, unless they are just X's
+    diagonal.
     """
 
     quadratic = True
 
-    def __init__(self, edges: sp.csr_array, diagonal: Array) -> None:
-        self.edges, self.diagonal, self.shape, self.matrix = edges, diagonal, edges.shape, Edges(edges)
-        sums = self.matrix.row_sizes  # no entry of a feasible X is larger than 1
-        self.infimum = float((diagonal - sums - ROUNDING * (sums + np.abs(diagonal))).sum())
+    def __init__(self, matrix: Weights, own: Array, stated: SparseConstraints | None) -> None:
+        self.matrix, self.own, self.stated, self.shape = matrix, own, stated, matrix.shape
+        self.side, self.diagonal = own.shape[1], np.einsum("kii->ki", own).ravel()
+        self.floor = linear_floor(matrix.row_sizes.sum() + np.abs(self.diagonal).sum(), matrix.row_sizes)
 
-    def __reduce__(self) -> tuple[type, tuple[sp.csr_array, Array]]:
-        return GraphCost, (self.edges, self.diagonal)
+    @abstractmethod
+    def whole(self) -> sp.csr_array:
+        """C."""
+
+    def stated_multipliers(self, of_manifold: Array | float) -> Array:
+        """One for each of the user's constraints."""
+        blocks, side = self.own + np.reshape(of_manifold, self.own.shape), self.side
+        if self.stated is None:
+            return blocks.ravel()
+        cells = self.stated.A.indices
+        rows, cols = self.stated.rows[cells], self.stated.cols[cells]
+        # A cell off the diagonal stands for two, and constraints on the same cell share its multiplier.
+        shares = (1 + (rows != cols)) / np.bincount(cells)[cells] / self.stated.A.data
+        return shares * blocks[rows // side, rows % side, cols % side]
 
     def at(self, U: Array, V: Array) -> Evaluation:
         return _Evaluation(self, U, V)
 
 
-class _Evaluation(Evaluation):
-    function: GraphCost
+class GraphCost(EdgeCost):
+    """C is `edges`, which is symmetric and has no diagonal, plus diag(`diagonal`)."""
 
-    def __init__(self, function: GraphCost, U: Array, V: Array) -> None:
+    matrix: Edges
+
+    def __init__(self, edges: sp.csr_array, diagonal: Array, stated: SparseConstraints | None = None) -> None:
+        super().__init__(Edges(edges), diagonal[:, None, None], stated)
+        self.edges, sums = edges, self.matrix.row_sizes  # no entry of a feasible X is larger than 1
+        self.infimum = float((diagonal - sums - ROUNDING * (sums + np.abs(diagonal))).sum())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GraphCost, (self.edges, self.diagonal, self.stated)
+
+    def whole(self) -> sp.csr_array:
+        return self.edges + sp.diags_array(self.diagonal)
+
+
+class _Evaluation(Evaluation):
+    function: EdgeCost
+
+    def __init__(self, function: EdgeCost, U: Array, V: Array) -> None:
         self.function, self.U, self.V, self._image = function, U, V, function.matrix.times(V)
         self._pulls = np.einsum("ij,ij->i", self._image, U)
         self.value = float((function.diagonal + self._pulls).sum())
@@ -56,7 +97,7 @@ class _Evaluation(Evaluation):
     def cancelled(self) -> float:
         return float(np.abs(self._pulls).sum() + np.abs(self.function.diagonal).sum())
 
-    def gradient_matrix(self) -> Edges:
+    def gradient_matrix(self) -> Weights:
         return self.function.matrix
 
     def gradients(self) -> tuple[Array, Array]:
@@ -73,7 +114,7 @@ class _Evaluation(Evaluation):
         return np.abs(self._pulls)[:, None]
 
 
-class Edges(Symmetric):
+class Edges(Weights):
     """A graph's weights, in the form that the kernels take."""
 
     def __init__(self, edges: sp.csr_array) -> None:

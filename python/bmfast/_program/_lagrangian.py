@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._checks import Array
 from ..operators import Operator
-from ..operators._adjoint import Adjoint, as_adjoint
+from ..operators._adjoint import Adjoint, Symmetric, as_adjoint
+from ._constraints import SparseConstraints
 from ._function import Evaluation, Function
+from ._linear import LinearObjective
+from ._slack import SymmetricPart
+from ._sparse_cholesky import Pattern
 
-
-class Diagonals(Protocol):
-    """Estimates of `Evaluation.diagonal` and `slack_diagonal`, from the constraints' own matrices."""
-
-    def of_penalties(self, U: Array, weights: Array) -> Array: ...
-
-    def of_slack(self, multipliers: Array) -> Array: ...
+_SPARSE_SHARE = 1 / 16  # of the cells: with more, LAPACK's dense factorisation is faster
 
 
 @dataclass(eq=False)
@@ -33,18 +31,19 @@ class Lagrangian(Function):
 
     f: Function
     operator: Operator
+    matrices: SparseConstraints | None  # the operator's, if they are known and X is symmetric
     rhs: Array
     ceiling: Array  # of the multipliers: 0 for an inequality, else infinity
     y: Array
     penalties: Array
     penalised: bool
-    diagonals: Diagonals | None = None
 
     def __post_init__(self) -> None:
         f = self.f
         self.shape, self.convex, self.infimum = f.shape, f.convex, f.infimum
         self.strong_convexity, self.power = f.strong_convexity, f.power
         self.quadratic = f.quadratic and bool(self.ceiling.all())
+        self.cost = f.matrix.matrix if isinstance(f, LinearObjective) else None
 
     @property
     def least_value(self) -> float:
@@ -76,6 +75,10 @@ class Multiplied(Evaluation):
         return self.own.exact + self.price / 2 if self.function.penalised else self.own.exact
 
     @cached_property
+    def cancelled(self) -> float:
+        return self.own.cancelled + float(np.abs(self.multipliers) @ np.abs(self.function.rhs))
+
+    @cached_property
     def weights(self) -> Array:
         """The penalties of the constraints that are in force."""
         return self.function.penalties * (self.multipliers < self.function.ceiling)
@@ -92,6 +95,9 @@ class Multiplied(Evaluation):
     def gradient_matrix(self) -> Adjoint:
         return _Sum(self.own.gradient_matrix(), self._adjoint)
 
+    def symmetric_gradient(self) -> Symmetric:
+        return _Slack(self) if self.function.matrices else super().symmetric_gradient()
+
     def gradients(self) -> tuple[Array, Array]:
         left, right = self.own.gradients()
         return left + self._adjoint.times(self.V), right + self._adjoint.transpose_times(self.U)
@@ -107,16 +113,38 @@ class Multiplied(Evaluation):
         return self.own.curvature(L, R) + float(self.weights @ self.function.operator.apply(L, R) ** 2)
 
     def diagonal(self) -> tuple[Array, Array]:
-        if (diagonals := self.function.diagonals) is None:
+        if (matrices := self.function.matrices) is None:
             return super().diagonal()
-        return (diagonals.of_penalties(self.U, self.weights),) * 2
+        stiffness = matrices.stiffness(self.U, self.weights)
+        return (stiffness if self.function.cost is not None else stiffness + self.own.diagonal()[0],) * 2
 
     def slack_diagonal(self, lam: float) -> Array | float:
-        diagonals = self.function.diagonals
-        return lam if diagonals is None else diagonals.of_slack(self.multipliers)
+        f = self.function
+        if f.matrices is None or f.cost is None:
+            return abs(lam)
+        return np.abs(f.cost.diagonal() + lam - f.matrices.diagonal(self.multipliers))[:, None]
 
     def support(self, share: float) -> float:
         return self.own.support(share) + self.price * share * (1 - share / 2 * self.function.penalised)
+
+
+class _Slack(SymmetricPart):
+    """Of constraints whose matrices are known."""
+
+    def __init__(self, evaluation: Multiplied) -> None:
+        super().__init__(evaluation.gradient_matrix())
+        f, self.y = evaluation.function, evaluation.multipliers
+        assert f.matrices
+        self.cost, self.matrices, self.magnitude = f.cost, f.matrices, f.matrices.magnitude(self.y)
+
+    def factorisable(self, shift: Array | float) -> tuple[Pattern, sp.bsr_array] | None:
+        size = self.shape[0]
+        if not isinstance(self.cost, sp.csr_array) or len(self.matrices.rows) > _SPARSE_SHARE * size**2:
+            return None
+        total = (self.cost + self.cost.T) / 2 - self.matrices.combined(self.y) + shift * sp.eye_array(size)
+        blocks = total.tocsr().tobsr((1, 1))
+        pattern = Pattern.of(blocks)
+        return (pattern, blocks) if pattern else None
 
 
 class _Sum(Adjoint):

@@ -11,6 +11,9 @@ from .._checks import Array
 from ._factors import inner
 from ._function import Evaluation
 
+# A row that keeps less than this of its squared length, or has no more, needs a singular value decomposition.
+_DEPENDENT, _UNDERFLOWING = 1e-2, 1e-280
+
 
 class Manifold:
     """No constraints. The subclasses have some."""
@@ -33,8 +36,12 @@ class Manifold:
         return D
 
     def multipliers(self, W: Array, gradient: Array) -> Array | float:
-        """The diagonal of L, as a column or one number, from the unconstrained gradient at `placed(W)`."""
+        """L, from the free gradient at `placed(W)`: one number, its diagonal as a column, or its blocks."""
         return 0.0
+
+    def times(self, multipliers: Array | float, D: Array) -> Array:
+        """L D."""
+        return multipliers * D
 
     def hessian_vector(self, W: Array, D: Array, bent: Callable[[Array], Array], gradient: Array) -> Array:
         """`bent` applies the Lagrangian's Hessian at `placed(W)`. `gradient` is that along the manifold."""
@@ -74,6 +81,53 @@ class UnitRows(Manifold):
         # To second order, the rows shrink by their new entries' squares.
         shrinking = float(np.sum(evaluation.slack_diagonal(0.0) * _row_products(L, R) ** 2)) / 2
         return evaluation.curvature(L, R) + shrinking
+
+
+class IdentityBlocks(UnitRows):
+    """X's diagonal blocks of this side are the identity, so W's rows are orthonormal in groups."""
+
+    def __init__(self, size: int, side: int) -> None:
+        self.trace, self.side, self.count = size, side, size // side
+
+    def retract(self, W: Array) -> Array:
+        """Gram and Schmidt's process, on all blocks at once."""
+        blocks = self._blocks(
+            W if W.shape[1] >= self.side else np.pad(W, ((0, 0), (0, self.side - W.shape[1])))
+        )
+        rows = blocks.transpose(1, 2, 0).copy()
+        lost = np.zeros(self.count, bool)
+        for k, row in enumerate(rows):
+            before = np.einsum("ri,ri->i", row, row)
+            for earlier in rows[:k]:
+                row -= earlier * np.einsum("ri,ri->i", earlier, row)
+            after = np.einsum("ri,ri->i", row, row)
+            lost |= after <= _DEPENDENT * before + _UNDERFLOWING
+            row /= np.sqrt(np.where(lost, 1, after))
+        result = rows.transpose(2, 0, 1).copy()
+        if lost.any():
+            left, _, right = np.linalg.svd(np.nan_to_num(blocks[lost]), full_matrices=False)
+            result[lost] = left @ right
+        return result.reshape(len(W), -1)
+
+    def infeasibility(self, W: Array) -> float:
+        return float(np.abs(self._products(W, W) - np.eye(self.side)).max())
+
+    def project(self, W: Array, D: Array) -> Array:
+        return D - self.times(self._products(D, W), W)
+
+    def multipliers(self, W: Array, gradient: Array) -> Array:
+        return self._products(gradient, W) / 2
+
+    def times(self, multipliers: Array | float, D: Array) -> Array:
+        return (multipliers @ self._blocks(D)).reshape(D.shape)
+
+    def _blocks(self, W: Array) -> Array:
+        return W.reshape(self.count, self.side, W.shape[1])
+
+    def _products(self, A: Array, B: Array) -> Array:
+        """The diagonal blocks of (A B' + B A') / 2."""
+        products = self._blocks(A) @ self._blocks(B).swapaxes(1, 2).copy()
+        return (products + products.swapaxes(1, 2)) / 2
 
 
 class UnitTrace(Manifold):

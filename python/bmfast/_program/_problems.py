@@ -11,7 +11,7 @@ from .._checks import Array, non_negative, positive, real_matrix
 from ..operators import Operator
 from ._backends import in_precision, pymanopt_arguments, scipy_arguments
 from ._function import Function
-from ._graph_cost import GraphCost
+from ._graph_cost import EdgeCost
 from ._lagrangian import Multiplied
 from ._multipliers import Multipliers, constrained
 from ._pair import Pair, Side
@@ -230,13 +230,13 @@ class ProblemPoint:
         return self._point.hessian_form(as_direction(D, self.factor))
 
 
-def on_constraints(point: Point) -> tuple[Array, float] | tuple[None, None]:
+def on_constraints(point: Point) -> tuple[Array | None, float | None]:
     """The multipliers and the infeasibility that users see."""
     program = point.program
     if isinstance(point.evaluation, Multiplied) and isinstance(program.schedule, Multipliers):
         return point.evaluation.multipliers, program.schedule.infeasibility(point.standing)
-    if isinstance(program.f, GraphCost):
-        return program.f.diagonal + np.ravel(point.multipliers), point.violation
+    if isinstance(program.f, EdgeCost):
+        return program.f.stated_multipliers(point.multipliers), point.violation
     return None, None
 
 

@@ -21,8 +21,20 @@ from ._smoothing import Smoothing
 
 # Of the objective at a reference point: below this, a gap is measured against the floor.
 FLOOR_SHARE = 1e-8
+# A linear cost's size counts as at most this many times what it would be if every row were like the smallest.
+# An optimum of exactly 0 can be certified while the floor is above about 1e-10 of the true size.
+_MOST_UNEVEN = 100
 # Of f's mean curvature. The regulariser's curvature is then about f's own.
 _BALANCE_SHARE = 1 / 16
+
+
+def linear_floor(size: float, row_sizes: Array) -> float:
+    """The floor for a cost that is 0 at X = 0, from its typical size and that of each row's part in it.
+
+    Large rows that add nothing at the optimum would otherwise hide an error in all the others.
+    """
+    least = row_sizes[row_sizes > 0].min(initial=math.inf)
+    return FLOOR_SHARE * float(min(size, _MOST_UNEVEN * len(row_sizes) * least))
 
 
 class Program:
@@ -33,7 +45,7 @@ class Program:
     schedule : Schedule, optional
         By default, a loss with a kink is smoothed and nothing else changes.
     trace_bound : float, optional
-        Some optimum has at most this trace.
+        A promise that some optimum has at most this trace.
     floor : float, optional
         The least denominator of a gap. By default it is a share of the objective at the origin.
     balance : float, optional
@@ -57,8 +69,18 @@ class Program:
     ) -> None:
         self.f, self.sides, self.lam, self.manifold = f, sides, lam, manifold
         self.schedule, self.origin = schedule or Smoothing(), origin or sides.origin
-        self.trace_bound = manifold.trace or trace_bound
+        self.promise = trace_bound
         self.given_floor, self.given_balance = floor, balance
+
+    @property
+    def trace_bound(self) -> float | None:
+        """The least of what the user promises and what the constraints prove."""
+        bounds = self.promise, self.manifold.trace, self.schedule.trace_limit
+        return min((each for each in bounds if each is not None), default=None)
+
+    @trace_bound.setter
+    def trace_bound(self, promise: float | None) -> None:
+        self.promise = promise
 
     def at(self, W: Array) -> Point:
         """The point at a checked factor that nobody will change."""
@@ -160,9 +182,11 @@ class Point:
         manifold = self.program.manifold
         if not manifold.trace:
             return self._free_hessian(D)
-        return manifold.hessian_vector(
-            self.factor, D, lambda E: self._free_hessian(E) - 2 * self.multipliers * E, self.gradient
-        )
+
+        def bent(E: Array) -> Array:
+            return self._free_hessian(E) - 2 * manifold.times(self.multipliers, E)
+
+        return manifold.hessian_vector(self.factor, D, bent, self.gradient)
 
     def hessian_form(self, D: Array) -> float:
         if self.program.manifold.trace:

@@ -42,6 +42,10 @@ class Schedule:
     enforces = False
     # For a smooth stand-in: its value as a share of the true f's, once that is negligible.
     resolution = 1.0
+    # No X that meets its constraints has a larger trace.
+    trace_limit: float | None = None
+    # A larger trace bound is still true, but the loop should not wait for it to close the gap.
+    loosest_bound = math.inf
 
     def start(self, f: Function) -> Stage | None:
         """The first stage, if the solver cannot work on f as it is."""

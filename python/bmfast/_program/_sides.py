@@ -115,7 +115,7 @@ class Tied(Sides):
         return 2 * evaluation.slack_diagonal(lam)
 
     def slack(self, evaluation: Evaluation, W: Array, lam: Array | float) -> Slack:
-        return SymmetricSlack(evaluation.gradient_matrix(), lam, W)
+        return SymmetricSlack(evaluation.symmetric_gradient(), lam, W)
 
     def canonical(self, W: Array) -> Array:
         if self.blocks and W.size:

@@ -7,10 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._checks import Array
 from ..operators._adjoint import Adjoint, Symmetric
 from ._ridge import Ridge
+from ._sparse_cholesky import Pattern
 
 _PLAIN_SIZE = 1e30  # from its inverse up to this, even fourth powers are far inside float64's range
 
@@ -37,6 +39,10 @@ class Slack(ABC):
         """A, in some order, as a new array in LAPACK's lower band storage; or None if it is too wide."""
         return None
 
+    def factorisable(self) -> tuple[Pattern, sp.bsr_array] | None:
+        """The pattern of A's sparse Cholesky factor, and A itself; or None if that factor would fill in."""
+        return None
+
     @abstractmethod
     def matrix_cost(self) -> float:
         """The time of `matrix`, counted in calls of `apply` on one vector."""
@@ -57,17 +63,18 @@ class Slack(ABC):
 class SymmetricSlack(Slack):
     """A = S = sym G + diag(shift), for a shift that is a column or one number."""
 
-    def __init__(self, G: Adjoint, shift: Array | float, U: Array) -> None:
-        self.G, self.shift, self.basis = G if isinstance(G, Symmetric) else _SymmetricPart(G), shift, U
+    def __init__(self, G: Symmetric, shift: Array | float, U: Array) -> None:
+        self.G, self.shift, self.basis = G, shift, U
         self.magnitude = self.G.magnitude + float(np.abs(shift).max())
 
     def apply(self, block: Array) -> Array:
         return self.G.shifted_times(block, self.shift)
 
     def matrix(self) -> Array:
-        S = self.G.toarray()
-        S.flat[:: len(S) + 1] += np.ravel(self.shift)
-        return S
+        return self.G.shifted_array(self.shift)
+
+    def factorisable(self) -> tuple[Pattern, sp.bsr_array] | None:
+        return self.G.factorisable(self.shift)
 
     def banded(self) -> Array | None:
         return self.G.banded(self.shift)
@@ -76,7 +83,7 @@ class SymmetricSlack(Slack):
         return self.G.dense_cost()
 
 
-class _SymmetricPart(Symmetric):
+class SymmetricPart(Symmetric):
     def __init__(self, G: Adjoint) -> None:
         super().__init__(G.shape)
         self.G = G

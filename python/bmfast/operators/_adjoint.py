@@ -74,6 +74,16 @@ class Symmetric(Adjoint):
         """(G + diag(shift)) X, for a shift that is a column or one number."""
         return self.times(X) + shift * X
 
+    def shifted_array(self, shift: Array | float) -> Array:
+        """G + diag(shift), as a new array."""
+        total = self.toarray()
+        total.flat[:: len(total) + 1] += np.ravel(shift)
+        return total
+
+    def factorisable(self, shift: Array | float) -> Any:
+        """The pattern of a sparse Cholesky factor, and G + diag(shift) in blocks; or None if it fills in."""
+        return None
+
     def banded(self, shift: Array | float) -> Array | None:
         """G + diag(shift), in some order, in LAPACK's lower band storage; or None if it is too wide."""
         return None

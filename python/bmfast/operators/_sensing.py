@@ -60,6 +60,12 @@ class Sensing(OnCells):
         heads = _generator(shape, size, seed).integers(2, size=(size, *shape), dtype=bool)
         return cls(np.where(heads, 1 / math.sqrt(size), -1 / math.sqrt(size)))
 
+    def stored_rows(self) -> Array | sparse.csr_array | None:
+        """The k x nm matrix, unless it is known only as a linear operator."""
+        if isinstance(self._rows, _Dense):
+            return self._rows.rows.of(np.dtype(float))
+        return self._rows.rows if isinstance(self._rows, _Sparse) else None
+
     def _sense(self, factors: Pair | None, middle: Middle, adjoint: bool) -> Adjoint | None:
         return self._rows.sense(factors, middle, adjoint)
 

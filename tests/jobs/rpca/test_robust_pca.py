@@ -121,3 +121,9 @@ def test_a_constant_with_one_outlier(level):
 def test_bad_options_are_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         bm.robust_pca(np.eye(3), **option)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_single_column_whose_gradient_just_reaches_lam_is_certified(seed):
+    fit = bm.robust_pca(100 + np.random.default_rng(seed).normal(size=(500, 1)))
+    assert fit.certified and fit.gap <= 1e-4

@@ -128,13 +128,6 @@ def test_bad_programs(changes, message):
         bm.sdp(**{"cost": SWAP, "constraints": [np.eye(2)], "rhs": [1], **changes})
 
 
-@pytest.mark.filterwarnings("ignore::bmfast.ConvergenceWarning")
-def test_a_badly_scaled_program_is_not_called_infeasible(data_dir):
-    fit = bm.sdp(data_dir / "sdplib/control1.dat-s", solver=bm.solvers.LBFGS(max_iterations=6000))
-    assert fit.status != "diverged" and fit.lower_bound <= -17.7846
-    assert not fit.certified or fit.objective == pytest.approx(-17.78463, rel=2e-4)
-
-
 def test_a_result_saves(tmp_path):
     fit = bm.sdp(SWAP, [np.eye(2)], [1])
     fit.save(tmp_path / "fit")
@@ -151,9 +144,8 @@ def test_sdplib(data_dir, name):
     rows = csv.DictReader((data_dir / "sdplib/optimal_values.csv").read_text().splitlines())
     optimum = next(row["optimal_value"] for row in rows if row["problem"] == name)
     fit = bm.sdp(data_dir / f"sdplib/{name}.dat-s")
-    assert fit.status in {"inf": ["diverged"], "tru": ["stationary", "certified"]}.get(
-        name[:3], ["certified"]
-    )
+    assert fit.status == ("certified" if optimum else "diverged")
+    assert ("infeasible" in fit.message) == (name == "infd1")
     assert not optimum or -fit.objective == pytest.approx(float(optimum), rel=2e-4)
 
 

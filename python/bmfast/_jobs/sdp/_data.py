@@ -1,73 +1,97 @@
 """A semidefinite program's data, checked, and what its structure implies."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import lsqr
 
 from ..._checks import Array, matrix_shape, real_array
 from ..._memory import require_memory
+from ..._program._constraints import SparseConstraints
 from ..._program._linear import sparse_matrix
 from ..._program._multipliers import inequality_mask
+
+_SAME = 1e-14  # the share by which two constraints on one cell may differ
+# Diagonal cells whose sizes differ by more than this are rescaled. The solver copes with less by itself.
+_MOST_UNEVEN = 1e3
 
 
 @dataclass(frozen=True)
 class Data:
-    """Minimise <cost, X> with A x = rhs or <= rhs, where x is X at (rows, cols) in its upper triangle.
-
-    Each constraint has been divided by its matrix's Frobenius norm, which is in `norms`.
-    """
+    """Minimise <cost, X> with constraints(X) = rhs, or <= rhs. The cost is symmetric."""
 
     cost: sp.csr_array
-    A: sp.csr_array
-    rows: Array
-    cols: Array
+    constraints: SparseConstraints
     rhs: Array
     inequalities: Array
-    norms: Array
     blocks: tuple[int, ...]
 
     @property
     def size(self) -> int:
         return int(self.cost.shape[0])
 
-    def adjoint(self, y: Array) -> sp.csr_array:
-        half = sp.csr_array((self.A.T @ y / 2, (self.rows, self.cols)), shape=self.cost.shape)
-        return half + half.T
+    def scaled(self, scales: Array) -> Data:
+        """The program for Z, where X = diag(scales) Z diag(scales). It has the same multipliers."""
+        cost = self.cost.copy()
+        cost.data *= np.repeat(scales, np.diff(cost.indptr)) * scales[cost.indices]
+        return replace(self, cost=cost, constraints=self.constraints.scaled(scales))
 
-    def fixed_diagonal(self) -> Array | None:
-        """The diagonal of X, if the constraints fix it above 0 and say nothing else."""
-        one_each = self.A.shape == (self.size,) * 2 and (np.diff(self.A.indptr) == 1).all()
-        if not one_each or (self.rows != self.cols).any() or self.inequalities.any():
+    def fixed_blocks(self) -> tuple[int, Array] | None:
+        """If the constraints only fix X's diagonal blocks, at a positive diagonal: their side, and it.
+
+        The blocks must have one size. A fixed diagonal has blocks of side 1.
+        """
+        A, rows, cols = self.constraints.A, self.constraints.rows, self.constraints.cols
+        side, rest = divmod(2 * len(rows) - self.size, self.size)  # each block has side (side + 1) / 2 cells
+        if rest or side < 1 or self.size % side or self.inequalities.any() or (np.diff(A.indptr) != 1).any():
             return None
-        diagonal = self.A.T @ self.rhs
-        return diagonal if (diagonal > 0).all() else None
+        stated, values = self.rhs / A.data, np.full(len(rows), np.nan)
+        values[A.indices] = stated
+        agree = np.abs(stated - values[A.indices]) <= _SAME * np.abs(stated)
+        fits = (rows // side == cols // side) & np.where(rows == cols, values > 0, values == 0)
+        return (side, values[rows == cols]) if agree.all() and fits.all() else None
 
-    def implied_trace_bound(self) -> float | None:
-        """If sum of w[k] A[k] is at least d I, with w >= 0 on the inequalities, tr X <= w' rhs / d."""
-        identity, bounds = (self.rows == self.cols).astype(float), []
-        if identity.sum() < self.size:
-            return None
-        diagonal = abs(self.A) @ (1 - identity) == 0
-        for usable in filter(np.any, (diagonal & ~self.inequalities, diagonal, ~self.inequalities)):
-            w = np.zeros(len(usable))
-            w[usable] = lsqr(self.A[usable].T, identity, atol=1e-14, btol=1e-14, iter_lim=200)[0]
-            w[self.inequalities & (w < 0)] = 0
-            rounding = 1e-12 * np.linalg.norm(abs(self.A).T @ np.abs(w))
-            if (least := eigenvalue_floor(self.adjoint(w)) - rounding) > 0:
-                bounds.append(max(w @ self.rhs + 1e-12 * np.abs(w) @ np.abs(self.rhs), 0) / least)
-        return float(min(bounds)) if bounds else None
+    def row_scales(self) -> Array:
+        """The rough lengths of a factor's rows, as powers of 2, if they differ hugely. Otherwise ones."""
+        constraints = self.constraints
+        fixed = np.isfinite(constraints.diagonal_limits(self.rhs, ~self.inequalities))
+        limits = constraints.diagonal_limits(self.rhs, np.ones(len(self.rhs), bool))
+        # An inequality may have any amount of room, so its limit can only make a row smaller than its part.
+        sizes = np.where(fixed, limits, np.minimum(limits, self._part_sizes()))
+        known = sizes[np.isfinite(sizes)]
+        if not known.size or known.max() <= _MOST_UNEVEN * known.min():
+            return np.ones(self.size)
+        return 2 ** np.round(np.log2(np.where(np.isfinite(sizes), sizes, known.min())) / 2)
 
+    def _part_sizes(self) -> Array:
+        """For each row, the size that its part of the program would be taken to have alone, or infinity.
 
-def eigenvalue_floor(matrix: sp.csr_array) -> float:
-    """A lower bound on a symmetric matrix's eigenvalues: Gershgorin's, unless the matrix is small."""
-    sums, diagonal = abs(matrix).sum(axis=1), matrix.diagonal()
-    floor = (diagonal + np.abs(diagonal) - sums).min()
-    if len(sums) <= 500 and diagonal.min() > max(2 * floor, 0):
-        floor = np.linalg.eigvalsh(matrix.toarray())[0]
-    return float(floor - 1e-11 * sums.max())
+        Rows are in one part if the cost or a constraint links them. A part must be as large as its largest
+        constraint that 0 does not meet. With none, it grows to its tightest limit, unless the cost holds it
+        down.
+        """
+        from scipy.sparse.csgraph import connected_components
+
+        n, constraints, entries, cost = (
+            self.size,
+            self.constraints,
+            self.constraints.A.tocoo(),
+            self.cost.tocoo(),
+        )
+        rows = np.concatenate([cost.row, constraints.rows, constraints.rows[entries.col]])
+        cols = np.concatenate([cost.col, constraints.cols, n + entries.row])
+        links = sp.coo_array((np.ones(len(rows)), (rows, cols)), shape=(n + len(self.rhs),) * 2)
+        count, parts = connected_components(links, directed=False)
+        sizes, unmet = np.abs(self.rhs) / constraints.norms, ~self.inequalities | (self.rhs < 0)
+        needed, tightest, cheapest = np.zeros(count), np.full(count, np.inf), np.full(count, np.inf)
+        np.maximum.at(needed, parts[n:], sizes * unmet)
+        np.minimum.at(tightest, parts[n:], np.where(sizes > 0, sizes, np.inf))
+        np.minimum.at(cheapest, parts[:n], self.cost.diagonal())
+        held_down = np.minimum(tightest, needed.max() or tightest.min())
+        return np.where(needed > 0, needed, np.where(cheapest > 0, held_down, tightest))[parts[:n]]
 
 
 def checked_data(cost: Any, constraints: Any, rhs: Any, inequalities: Any, blocks: Any) -> Data:
@@ -96,14 +120,9 @@ def checked_data(cost: Any, constraints: Any, rhs: Any, inequalities: Any, block
         raise ValueError(
             "The data holds a number of 1e100 or more. Leave out a constraint that has no limit."
         )
-    cells, place = np.unique(np.minimum(row, col) * n + np.maximum(row, col), return_inverse=True)
-    rows, cols = np.divmod(cells, n)
-    A = sp.csr_array((value, (index, place)), shape=(count, len(cells)))
-    norms = np.sqrt(A**2 @ np.where(rows == cols, 1, 0.5))
-    norms[norms == 0] = 1
-    A.data /= np.repeat(norms, np.diff(A.indptr))
-    cost = sp.csr_array((cost + cost.T) / 2)
-    return Data(cost, A, rows, cols, rhs / norms, inequality_mask(inequalities, count), norms, blocks)
+    operator = SparseConstraints.of_entries(n, count, index, row, col, value)
+    cost = cost.tocsr()
+    return Data((cost + cost.T) * 0.5, operator, rhs, inequality_mask(inequalities, count), blocks)
 
 
 def dense_sizes(blocks: tuple[int, ...]) -> Array:

@@ -18,9 +18,13 @@ from ..._engine import (
     run,
     warn_unless_certified,
 )
+from ..._engine._identity_blocks import solve_identity_blocks
+from ..._engine._solve import warn_of_promise
 from ..._engine._unit_diagonal import solve_unit_diagonal
 from ..._memory import require_memory
 from ..._plot._relaxation import draw
+from ..._program import Tied
+from ..._program._block_cost import BlockCost
 from ..._program._graph_cost import GraphCost
 from ..._warnings import warn
 from ._data import Data, checked_data
@@ -37,9 +41,9 @@ class SDPSolution(Solution):
     multipliers : ndarray
         The y that makes cost - sum of y[k] constraints[k] nearly PSD. It is at most 0 for an inequality.
     infeasibility : float
-        The violations' norm, relative to that of the right-hand sides, with each constraint scaled to norm 1.
+        The largest violation as a share of its own constraint's size, or that of all together if it is more.
     trace_bound : float or None
-        The one that the certificate used.
+        The least that was promised or that the constraints were found to imply.
     labels : ndarray or None
         The names of X's rows, if the matrices were DataFrames.
     blocks : tuple of int
@@ -94,8 +98,8 @@ def sdp(
     blocks : sequence of int, optional
         The sizes of X's diagonal blocks. A size of -k is a diagonal block: k numbers that are at least 0.
     trace_bound : float, optional
-        Your promise that some optimum has at most this trace. A certificate needs it, unless the constraints
-        imply a bound or the cost is positive definite, and is then only as true as the promise.
+        Your promise that some optimum has at most this trace. A certificate that rests on it is only as true
+        as the promise. Most programs need none.
     **options
         As for `solve`.
 
@@ -123,42 +127,52 @@ def sdp(
     elif constraints is None or rhs is None:
         raise TypeError("sdp needs constraints and rhs, unless it is given the path of an SDPA file.")
     labels, cost, constraints = by_label(cost, constraints)
-    bound = None if trace_bound is None else non_negative(trace_bound, "trace_bound")
+    promise = None if trace_bound is None else non_negative(trace_bound, "trace_bound")
     with open_session(settings) as session:
         data = checked_data(cost, constraints, rhs, inequalities, blocks)
-        if (diagonal := data.fixed_diagonal()) is not None:
-            if bound is not None:
-                warn(f"trace_bound= has no effect: the constraints fix the trace, at {diagonal.sum():.6g}.")
-            bound, solution = float(diagonal.sum()), _solve_fixed_diagonal(data, diagonal, session)
-            point = solution.problem.at(solution.factor)
-            multipliers = data.A @ (point.multipliers / diagonal)
-        else:
-            bound = min(
-                (each for each in (bound, data.implied_trace_bound()) if each is not None), default=None
-            )
-            solution = run(program_of_data(data, bound), session, init=settings.init)
-            point = solution.problem.at(solution.factor)
-            multipliers = point.multipliers
-    result = extended(
-        SDPSolution,
-        solution,
-        lam=0.0,
-        multipliers=multipliers / data.norms,
-        infeasibility=point.infeasibility,
-        trace_bound=bound,
-        blocks=data.blocks,
-        labels=labels,
-    )
+        solution, bound = _solve(data, promise, session)
+    result = extended(SDPSolution, solution, lam=0.0, trace_bound=bound, blocks=data.blocks, labels=labels)
     warn_unless_certified(result, session)
     return result
 
 
-def _solve_fixed_diagonal(data: Data, diagonal: Array, session: Session) -> Solution:
-    """X = D Z D, where Z has a unit diagonal."""
-    D = sp.diags_array(np.sqrt(diagonal))
-    upper = sp.triu(D @ data.cost @ D, 1)
-    cost = GraphCost(sp.csr_array(upper + upper.T), diagonal * data.cost.diagonal())
-    solution = solve_unit_diagonal(cost, session)
-    sides = solution.problem.program.sides
-    U, V, values = sides.low_rank(sides.canonical(D @ solution.factor))
+def _solve(data: Data, promise: float | None, session: Session) -> tuple[Solution, float | None]:
+    """The solution and the trace bound. What is solved is the program for Z, with X = diag(s) Z diag(s)."""
+    fixed, init = data.fixed_blocks(), session.settings.init
+    scales = np.sqrt(fixed[1]) if fixed else data.row_scales()
+    if rescaled := (scales != 1).any():
+        data, init = data.scaled(scales), _scaled_start(init, scales)
+    if fixed:
+        solution, limit = _solve_fixed_blocks(data, fixed[0], session, init), float(fixed[1].sum())
+        if promise is not None:
+            warn(f"trace_bound= has no effect: the constraints fix the trace, at {limit:.6g}.")
+        return _unscaled(solution, scales) if rescaled else solution, limit
+    program = program_of_data(data, promise and promise / scales.min() ** 2)
+    solution = run(program, session, init=init)
+    solution = _unscaled(solution, scales) if rescaled else solution
+    warn_of_promise(solution, promise, session)
+    bounds = promise, (implied := program.schedule.trace_limit) and implied * float(scales.max()) ** 2
+    return solution, min((each for each in bounds if each is not None), default=None)
+
+
+def _solve_fixed_blocks(data: Data, side: int, session: Session, init: Any) -> Solution:
+    """For constraints that make the diagonal blocks the identity. They are kept exactly."""
+    if side > 1:
+        return solve_identity_blocks(BlockCost(data.cost, side, data.constraints), session, init)
+    upper = sp.triu(data.cost, 1)
+    f = GraphCost(sp.csr_array(upper + upper.T), data.cost.diagonal(), data.constraints)
+    return solve_unit_diagonal(f, session, init)
+
+
+def _scaled_start(init: Any, scales: Array) -> Any:
+    if init is None:
+        return None
+    U = Tied(len(scales)).checked(init.U if isinstance(init, Solution) else init) / scales[:, None]
+    return dataclasses.replace(init, U=U, V=U) if isinstance(init, Solution) else U
+
+
+def _unscaled(solution: Solution, scales: Array) -> Solution:
+    """No column is dropped for being small, since it may be all that a small row has."""
+    U = scales[:, None] * solution.factor
+    U, V, values = Tied(len(U)).low_rank(U @ np.linalg.svd(U, full_matrices=False)[2].T)
     return dataclasses.replace(solution, U=U, V=V, singular_values=values)

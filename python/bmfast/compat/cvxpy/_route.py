@@ -9,8 +9,8 @@ from scipy.sparse.linalg import lsqr
 from ..._checks import Array
 from ..._engine import Solution, solve
 from ..._jobs.sdp import sdp
-from ..._jobs.sdp._data import checked_data, eigenvalue_floor
 from ..._program import Function, NuclearProblem, Problem, PSDProblem
+from ..._program._constraints import eigenvalue_floor
 from ..._program._linear import LinearObjective
 from ..._program._problems import ConstrainedProblem
 from ...operators import Entries
@@ -66,10 +66,8 @@ class Route:
         if (rest := cost - max(lam, 0) * identity).count_nonzero():
             f = Sum(f, LinearObjective(rest))
             f.infimum = 0.0 if lam >= 0 else f.infimum
-        if len(self._rhs):
-            data = checked_data(cost, cells.flattened(self._A), self._rhs, form.inequalities, form.blocks)
-            return PSDProblem(f, max(lam, 0), trace_bound=data.implied_trace_bound())
-        return PSDProblem(f, max(lam, 0), trace_bound=self._trace_from_squares() if lam == 0 else None)
+        unconstrained = lam == 0 and not len(self._rhs)
+        return PSDProblem(f, max(lam, 0), trace_bound=self._trace_from_squares() if unconstrained else None)
 
     def _trace_from_squares(self) -> float | None:
         """An optimum fits as well as X = 0 does, so |R z| <= 2 |y|. If R' u >= d I, then d tr X <= u' R z."""

@@ -1,0 +1,103 @@
+"""The public `certify`, which judges anyone's answer."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._checks import Array, positive, whole_number
+from .._native import using_threads
+from .._program import Point, Problem
+from .._program._bound import certifies, doubt_promise, gap_of
+from .._program._duals import points_to_judge
+from .._program._problems import on_constraints, program_of
+from .._program._starts import as_factor
+from ._review import Review
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """What `certify` proved about a point.
+
+    Attributes
+    ----------
+    objective : float
+        The convex program's objective at the point.
+    lower_bound : float
+        No feasible matrix has a lower objective.
+    gap : float
+        (objective - lower_bound) / max(|objective|, floor).
+    certified : bool
+        Whether the gap, and any infeasibility, is within `tol`.
+    proof : str
+        What the bound rests on.
+    multipliers, infeasibility
+        With constraints, as for a `Solution`. The multipliers are those that gave the bound.
+    """
+
+    objective: float
+    lower_bound: float
+    gap: float
+    certified: bool
+    proof: str
+    multipliers: Array | None = field(default=None, compare=False, repr=False)
+    infeasibility: float | None = None
+
+
+def certify(
+    problem: Problem,
+    factor: Any,
+    *,
+    multipliers: Any = None,
+    tol: float = 1e-4,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Certificate:
+    """Bound how far anyone's factor is from the optimum of the convex program.
+
+    Parameters
+    ----------
+    problem : PSDProblem, NuclearProblem or ConstrainedProblem
+    factor : array or (U, V)
+        Of any width, balanced or not.
+    multipliers : array, optional
+        One for each constraint, with the signs of `Solution.multipliers`. By default they are estimated from
+        the factor by least squares. Poor multipliers give a loose bound, and never a false one.
+    tol : float
+        The gap that counts as certified.
+    seed : int
+        Of the random vector that a large problem's proof starts from.
+    threads : int, optional
+
+    Examples
+    --------
+    >>> import bmfast as bm
+    >>> problem = bm.NuclearProblem(bm.Objective(bm.operators.Identity((2, 2)), [[3.0, 0], [0, 2.0]]), 1.0)
+    >>> saddle = bm.certify(problem, ([[2.0], [0.0]], [[1.0], [0.0]]))
+    >>> round(saddle.objective, 6), saddle.lower_bound <= 4.0, saddle.certified
+    (4.5, True, False)
+    """
+    tol, rng = positive(tol, "tol"), np.random.default_rng(whole_number(seed, "seed"))
+    program = program_of(problem)
+    with using_threads(threads), np.errstate(all="ignore"):
+        point = program.at(as_factor(program, factor))
+        if math.isfinite(point.value):
+            point = program.at_canonical(point.factor)
+        if not math.isfinite(point.value):
+            return Certificate(math.inf, -math.inf, math.inf, False, "none")
+        found = []
+        for each in points_to_judge(point, multipliers, tol):
+            found.append(_judged(each, tol, rng))
+            if found[-1].certified:
+                doubt_promise(program.promise, point.trace, tol)
+                break
+    return max(found, key=lambda each: (each.certified, each.lower_bound))
+
+
+def _judged(point: Point, tol: float, rng: np.random.Generator) -> Certificate:
+    review = Review(point, tol, rng)
+    review.prove(measure=True)
+    bound, gap = float(review.lower_bound), float(gap_of(point, review.lower_bound))
+    certified = certifies(point, gap, tol)
+    return Certificate(float(point.objective), bound, gap, certified, review.proof, *on_constraints(point))

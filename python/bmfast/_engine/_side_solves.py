@@ -1,0 +1,135 @@
+"""Two further solves for a constrained program: one may prove it infeasible, and one may find it a bound."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import scipy.sparse as sp
+
+from .._checks import Array
+from .._program import Point, Program, Stage, Tied
+from .._program._lagrangian import Multiplied
+from .._program._linear import LinearObjective
+from .._program._multipliers import enforced
+from .._program._schedule import Schedule
+from ._solution import Solution, Status
+
+# Solves a program from a factor, to a gap and within some iterations. Nobody sees its rounds or its bounds.
+SideSolve = Callable[[Program, Array, float, int], Solution]
+
+# Feasibility is in doubt once the infeasibility has not halved in this many rounds, and again each time that
+# their number doubles. After the second number, by which a penalty could have grown 1e60 times, it is
+# hopeless.
+_PATIENCE, _MOST_PATIENCE = 8, 200
+_LEAST_ITERATIONS = 500  # that a side solve may take; otherwise it may take as many as the main one has
+# Without a limit on the trace, a direction must rule out every X up to this many times the size of the
+# nearest found. At 1e8, rounding hides most contradictions of a few percent.
+_FARKAS_REACH = 1e6
+# Shares of tol: what the margin costs, and the gap to which its program is solved. With a trace bound of four
+# times the trace, that gap keeps the slack's error under the margin, and the sum of both under tol, even if
+# the trace doubles.
+_MARGIN_COST, _MARGIN_GAP, _ASSUMED_TRACES = 0.3, 0.25, 4
+_MARGIN_ATTEMPTS, _MOST_SWELLING = 3, 1e3  # each attempt starts from the trace at which the last one ended
+
+
+class Feasibility:
+    """Watches the infeasibility, and looks for a Farkas direction when it stops falling.
+
+    A Farkas direction is a y, at most 0 on the inequalities, with b'y > 0 and -B*(y) nearly positive
+    semidefinite. If mu <= 0 is under that matrix's eigenvalues, then every feasible X has
+
+        b'y <= y'B(X) = <B*(y), X> <= -mu tr X,
+
+    so none has a trace up to T if b'y + T mu > 0. The violations at their least weighted sum of squares are
+    such a y, and the usual lower bound on that sum, for a trace bound T, is at most b'y + T mu. So a bound
+    above 0 is the proof. For the nuclear program, read the nuclear norm for the trace.
+    """
+
+    def __init__(self, tol: float) -> None:
+        self.tol = tol
+        self.least, self.waited, self.patience = math.inf, 0, _PATIENCE
+        self.can_be_met = False
+        self.direction: Array | None = None
+
+    def watch(self, point: Point) -> None:
+        parts = enforced(point.program)
+        assert parts
+        off = parts[1].infeasibility(point.standing)
+        self.can_be_met |= off <= self.tol
+        progress = off < self.least / 2 or off <= self.tol
+        self.least, self.waited = (off, 0) if progress else (self.least, self.waited + 1)
+
+    @property
+    def hopeless(self) -> bool:
+        return self.waited > _MOST_PATIENCE
+
+    def refuted(self, point: Point, solve: SideSolve, iterations: int, *, last: bool) -> str | None:
+        """A sentence, if the constraints are shown to be infeasible. With `last`, no round will follow."""
+        if self.can_be_met or not (last or self.waited >= self.patience):
+            return None
+        self.patience *= 2
+        return self._search(point, solve, max(iterations, _LEAST_ITERATIONS))
+
+    def _search(self, point: Point, solve: SideSolve, iterations: int) -> str | None:
+        parts, evaluation = enforced(point.program), point.evaluation
+        assert parts and isinstance(evaluation, Multiplied)
+        f, schedule = parts
+        reach = _FARKAS_REACH * max(point.trace, schedule.scales.trace)
+        proves = schedule.trace_limit is not None and schedule.trace_limit <= reach
+        weights = schedule.scales.own_sizes(evaluation, point.trace) ** -2.0
+        nothing = LinearObjective(sp.csr_array(f.shape))
+        squares = Program(
+            replace(f, f=nothing, y=0 * f.y, penalties=weights, penalised=True),
+            point.program.sides,
+            schedule=replace(schedule, inner=Schedule(), enforces=False, wanted=None, loosest_bound=math.inf),
+            trace_bound=reach,
+            floor=self.tol**2 / 4,
+            origin=point.program.origin,
+        )
+        nearest = solve(squares, point.factor, 1 / 2, iterations)
+        self.can_be_met = nearest.objective <= squares.floor
+        if not nearest.lower_bound > 0:
+            return None
+        self.direction = nearest.multipliers
+        if proves:
+            return "the constraints are infeasible. A Farkas direction, which is in multipliers, proves it."
+        return (
+            "the constraints appear to be infeasible. A Farkas direction, which is in multipliers, proves "
+            f"that any X that meets them is over {_FARKAS_REACH:g} times as large as this one."
+        )
+
+
+def with_definite_slack(point: Point, solve: SideSolve, tol: float, iterations: int) -> Point | None:
+    """A point near this nearly optimal one, at multipliers that are likely to make its slack definite.
+
+    For any multipliers y, every feasible X has an objective of at least the dual value at y plus <S, X>. If
+    the slack S is positive semidefinite that last term is at least 0, so the dual value is a bound whatever
+    the trace. But an optimal S is singular, and a computed one is slightly indefinite. So the program is
+    solved again with lam lower by a margin e. Its slack is then nearly semidefinite, and the true one is e I
+    more, at a cost of about e tr X in the bound.
+
+    That solve assumes a trace bound, only to know when to stop. Its own bounds are dropped, and the caller
+    must prove the slack of the point that is returned. If no y makes the slack definite, X grows without
+    limit.
+    """
+    program = point.program
+    if not (parts := enforced(program)) or not (isinstance(program.sides, Tied) and program.f.convex):
+        return None
+    first_trace = trace = point.trace or parts[1].scales.trace
+    for _ in range(_MARGIN_ATTEMPTS):
+        lowered = copy.copy(point.program)
+        lowered.lam -= _MARGIN_COST * tol * point.standing.scale / trace
+        lowered.trace_bound, lowered.schedule = (
+            _ASSUMED_TRACES * trace,
+            replace(parts[1], loosest_bound=math.inf),
+        )
+        found = solve(lowered, point.factor, _MARGIN_GAP * tol, max(iterations, 4 * _LEAST_ITERATIONS))
+        stage = found.problem.program
+        point = program.entering(Stage(stage.f, stage.schedule)).at(found.factor)
+        if found.status != Status.CERTIFIED or point.trace > _MOST_SWELLING * first_trace:
+            return None
+        if point.trace <= 2 * trace:
+            break
+        trace = point.trace
+    return point

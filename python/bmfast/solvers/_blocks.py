@@ -1,0 +1,46 @@
+"""Conjugate gradients for identity blocks, preconditioned by the factor of the connection Laplacian."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+from .._checks import Array
+from .._program import Program
+from .._program._block_cost import BlockCost
+from .._program._factors import ROUNDING, inner
+from ._base import Goal, Outcome, Solver, Stall
+from ._line_search import line_search
+
+_PATIENCE = 25
+# The gap is of second order here. On the pose graphs it is under this many times the squared accuracy.
+_GAP_A_SQUARE = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaplacianSteps(Solver):
+    """Polak and Ribiere's method. The start usually has the right rank, so each round goes to `gap`."""
+
+    gap: float
+
+    def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
+        assert isinstance(program.f, BlockCost) and program.f.laplacian_factor
+        solve, project = program.f.laplacian_factor.solve, program.manifold.project
+        wanted = math.sqrt(self.gap / _GAP_A_SQUARE)
+        point, stall = program.at(factor), Stall(_PATIENCE)
+        direction, last_step, last_decrement = 0 * factor, 0 * factor, math.inf
+        for iteration in itertools.count():
+            step = solve(point.gradient) / -2  # the Hessian is about twice the Laplacian
+            decrement = -inner(point.gradient, step)
+            accuracy = goal.measure(decrement, point.value)
+            stall.record(point.value, accuracy, ROUNDING * point.magnitude)
+            if accuracy <= min(wanted, goal.accuracy) or stall or goal.ends(math.inf, point.value, iteration):
+                break
+            carry = max(decrement + inner(point.gradient, last_step), 0) / last_decrement
+            direction = project(point.factor, step + carry * direction)
+            if not (found := line_search(point, direction)):
+                direction = project(point.factor, step)
+                if not (found := line_search(point, direction)):
+                    return Outcome(point.factor, accuracy, iteration, stalled=True, pruned=True)
+            point, last_step, last_decrement = found[0], step, decrement
+        closed, least = accuracy <= wanted, point.rank == program.f.side
+        return Outcome(point.factor, accuracy, iteration, stalled=bool(stall), pruned=least, closed=closed)
