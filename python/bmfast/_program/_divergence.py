@@ -31,7 +31,8 @@ def divergence(point: Point) -> str | None:
         runs_away = grown > HOPELESS_GROWTH and f.infimum == -math.inf
         return "X grows without limit, so the problem appears to be unbounded." if runs_away else None
     promised = program.trace_bound is not None and point.trace <= 2 * program.trace_bound
-    if promised or f.strong_convexity > 0 or (program.lam > 0 and f.infimum > -math.inf):
+    # Where f has a lower bound, a penalty stops every fall, and a quadratic has a minimum along every ray.
+    if promised or f.strong_convexity > 0 or (f.infimum > -math.inf and (program.lam > 0 or f.quadratic)):
         return None
     reach = f.tail_reach(point.evaluation.U, point.evaluation.V)
     if reach > _RUNAWAY or (reach > 0 and point.objective <= program.floor):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array, real_matrix
+from .._native._tall import joined
 from .._team import ALONE, Team
 from ._factors import inner, orthogonal_columns, standard_signs
 from ._function import Evaluation
@@ -33,7 +34,7 @@ class Sides(ABC):
 
     def with_terms(self, W: Array, *terms: Array) -> Array:
         """A new factor that has these columns in place of W's terms."""
-        return np.hstack([*terms, W[:, self.rank(W) :]])
+        return joined(*terms, W[:, self.rank(W) :])
 
     def origin(self) -> Array:
         """The factor of rank 0."""

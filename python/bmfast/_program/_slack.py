@@ -10,6 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._checks import Array
+from .._native import _tall
+from .._native._pieces import filled, in_pieces
 from ..operators._adjoint import Adjoint, Symmetric
 from ._ridge import Ridge
 from ._sparse_cholesky import Pattern
@@ -120,7 +122,7 @@ class GramSlack(Slack):
         spread = self.root.times(block)
         image = self.G.gram_product(self.long_scale, spread / self.unit)
         if self.through is not None:
-            image += self.through @ (self.through.T @ spread)
+            image += _tall.times(self.through, _tall.gram(self.through, spread))
         return self.level * block - self.root.transpose_times(image)
 
     def matrix(self) -> Array:
@@ -128,7 +130,7 @@ class GramSlack(Slack):
         gram /= -self.unit
         if self.through is not None:
             gram -= self.through @ self.through.T
-        A = self.root.transpose_times(self.root.transpose_times(gram).T).T
+        A = self.root.transpose_times(self.root.transpose_times(gram).T)
         A.flat[:: len(A) + 1] += self.level
         return A
 
@@ -144,13 +146,15 @@ class GramSlack(Slack):
     def lift(self, vectors: Array) -> Array:
         short, inverse = self.root.times(vectors), 1 / self.long.weights
         long = self.G.to_long(short / self.unit)
-        squares = self.long.team.sum(inverse @ (long * long))
-        long *= inverse[:, None]
+        squares = self.long.team.sum(
+            np.sum(in_pieces(lambda k: inverse[k] @ long[k] ** 2, *long.shape), axis=0)
+        )
+        long = _tall.scaled(long, inverse)
         if self.through is not None:
             coefficients = self.through.T @ short
-            long += self.long.features @ coefficients
+            long += _tall.times(self.long.features, coefficients)
             squares += (coefficients**2).sum(axis=0)
-        long /= -np.sqrt(squares)
+        _tall.scaled_columns(long, -1 / np.sqrt(squares), long)
         return np.vstack([short, long] if self.G.wide else [long, short])
 
 
@@ -164,13 +168,19 @@ class _Root:
         self.magnification = float(self.stretches.max(initial=1)) ** 2  # of rounding errors in G'G
 
     def _stretched(self, block: Array, by: Array) -> Array:
-        return block + self.axes @ ((by - 1) * (self.axes.T @ block)) if by.size else block
+        if not by.size:
+            return block
+        along = (by - 1) * _tall.gram(self.axes, block)
+        return filled(np.empty(block.shape), lambda k: block[k] + self.axes[k] @ along, sum(along.shape))
+
+    def _unweighted(self, block: Array) -> Array:
+        return filled(np.empty(block.shape), lambda k: block[k] / self.roots[k])
 
     def times(self, block: Array) -> Array:
-        return self._stretched(block, self.stretches) / self.roots
+        return self._unweighted(self._stretched(block, self.stretches))
 
     def transpose_times(self, block: Array) -> Array:
-        return self._stretched(block / self.roots, self.stretches)
+        return self._stretched(self._unweighted(block), self.stretches)
 
     def solve(self, block: Array) -> Array:
         return self._stretched(self.roots * block, 1 / self.stretches)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._checks import Array, real_array
 from .._memory import require_memory
-from .._native._pieces import magnitude
+from .._native._pieces import copied, magnitude
 
 
 def checked_precision(dtype: Any) -> type[np.floating]:
@@ -49,5 +49,5 @@ class Precisions:
                     " or use float64."
                 )
             require_memory(self.given.size * limits.bits // 8, f"A {limits.dtype} copy of {self._name}")
-            self._other = self.given.astype(dtype)
+            self._other = copied(self.given, dtype)
         return self._other
