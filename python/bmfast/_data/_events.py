@@ -45,7 +45,10 @@ def read_events(events: Any, columns: Any = None) -> tuple[Cells, Form, bool]:
 def read_in_columns(events: Any, fitted: Cells, form: Form) -> Cells:
     """More events, in the columns of a fit. One user's may be a list of items, or a dict of amounts."""
     assert fitted.confidence
-    events, items = native(events), fitted.col_labels
+    items = fitted.col_labels
+    if isinstance(events, dict | list):
+        return _one_user(events, items, fitted.confidence.plain_amount)
+    events = native(events)
     if sparse.issparse(events):
         cells = totals(_arrays.from_sparse(events.reshape(1, -1) if events.ndim == 1 else events))
         _check_size(cells.col_labels, items)
@@ -84,14 +87,18 @@ def read_validation(events: Any, data: Cells, form: Form) -> Cells:
 
 def totals(cells: Cells) -> Cells:
     """Each pair once, in order, with the sum of its amounts. An amount of 0 is no event."""
-    fine = (cells.values >= 0) & (cells.values <= LARGEST)
-    cells.refuse(~fine, "amount", "An amount must be a finite number from 0 up. Correct or drop such events.")
+    _check_amounts(cells)
     _, cols, order = cells.by_rows()
     rows, is_first = cells.rows[order], np.ones(len(cols), dtype=bool)
     is_first[1:] = (cols[1:] != cols[:-1]) | (rows[1:] != rows[:-1])
     sums = np.bincount(np.cumsum(is_first) - 1, cells.values[order])
     kept = np.flatnonzero(is_first)[sums > 0]
     return Cells(rows[kept], cols[kept], sums[sums > 0], cells.row_labels, cells.col_labels)
+
+
+def _check_amounts(cells: Cells) -> None:
+    fine = (cells.values >= 0) & (cells.values <= LARGEST)
+    cells.refuse(~fine, "amount", "An amount must be a finite number from 0 up. Correct or drop such events.")
 
 
 def _read_like(events: Any, form: Form) -> tuple[Cells, bool]:
@@ -109,23 +116,24 @@ def _check_size(theirs: Labels, ours: Labels) -> None:
 
 def _one_user(events: Any, items: Labels, plain_amount: float) -> Cells:
     if isinstance(events, Mapping) or hasattr(events, "iloc"):
-        pairs = list(events.items())
-        labels = [label for label, _ in pairs]
-        amounts = _arrays.as_numbers([amount for _, amount in pairs], "the amounts")
+        labels = list(events.keys())
+        amounts = _arrays.as_numbers(events if hasattr(events, "iloc") else [*events.values()], "the amounts")
     else:
         labels, shape = items.asked(events)
         if len(shape) > 1:
             raise ValueError("One user's items must be a flat list. For several users, pass a DataFrame.")
         amounts = np.full(len(labels), plain_amount)
     cols = _known(items, labels)
-    known = cols != UNKNOWN
-    rows = np.zeros(np.count_nonzero(known), np.int32)
-    return totals(Cells(rows, cols[known], amounts[known], Labels("row", 1), items))
+    cells = Cells(np.zeros(len(cols), np.int32), cols, amounts, Labels("row", 1), items)
+    if len({UNKNOWN, *cols.tolist()}) <= len(cols) or not amounts.all():
+        return totals(cells.subset(cols != UNKNOWN))
+    _check_amounts(cells)  # nothing needs adding up or dropping, and a visitor is waiting
+    return cells
 
 
 def _known(items: Labels, labels: Any) -> np.ndarray:
     positions = items.find(labels).astype(np.int32)
-    if UNKNOWN in positions:
+    if UNKNOWN in positions.tolist():
         names = list(
             dict.fromkeys(label for label, at in zip(labels, positions, strict=True) if at == UNKNOWN)
         )

@@ -56,6 +56,8 @@ class Labels:
     @cached_property
     def array(self) -> Any:
         """The labels, flat. A NumPy array, which is quick to index, unless that would lose their type."""
+        if self.by_position:
+            return np.arange(self.size)
         index = self.index.to_flat_index()
         return index.to_numpy() if isinstance(index.dtype, np.dtype) or self._plain_types else index
 
@@ -80,11 +82,14 @@ class Labels:
 
     def find(self, labels: Any) -> np.ndarray:
         """The position of each label, or UNKNOWN. A label that cannot be one of these is an error."""
-        if self.by_position:
-            return self.checked(np.asarray(labels)).astype(np.intp, copy=False)
         if isinstance(labels, list) and len(labels) <= _FEW and self._plain_types >= set(map(type, labels)):
             with contextlib.suppress(KeyError):
-                return np.array([self.index.get_loc(label) for label in labels], dtype=np.intp)
+                if not self.by_position:
+                    return np.array(list(map(self.index.get_loc, labels)), dtype=np.intp)
+                if labels and min(labels) >= 0 and max(labels) < self.size:
+                    return np.array(labels, dtype=np.intp)
+        if self.by_position:
+            return self.checked(np.asarray(labels)).astype(np.intp, copy=False)
         wanted = _as_index(labels)
         positions = self.match(wanted)
         self._check_kinds(wanted[positions == UNKNOWN])
@@ -136,6 +141,8 @@ class Labels:
     def _plain_types(self) -> set[type]:
         """If the labels are distinct integers or distinct text, the types that can name one."""
         plain = {"integer": {int, np.int32, np.int64}, "string": {str, np.str_}}
+        if self.by_position:
+            return plain["integer"]
         return plain.get(self.index.inferred_type, set()) if self.index.is_unique else set()
 
     @cached_property

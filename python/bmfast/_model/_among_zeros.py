@@ -29,20 +29,22 @@ class RowsAmongZeros:
         self._shares, self._basis = eigh(np.diag(scaled), typical) if D.size else (scaled, typical)
         self._design = D @ self._basis
         self._scaled, self._fixed = scaled, fixed
-        self._levels = np.zeros(len(D)) if levels is None else levels
-        self._pull = -self._levels @ self._design
+        self._levels = levels if levels is not None and levels.any() else None
+        self._pull = 0.0 if levels is None else -levels @ self._design
 
     def fit(self, cells: Cells, scales: Array, centres: Array | None = None) -> Array:
         """Each row's u. With `centres`, the penalty is on u - centres[i]."""
         weights = np.ones(len(cells)) if cells.weights is None else cells.weights
-        levels = self._levels[cells.cols]
-        bends, pulls = weights - 1, weights * (cells.values - levels) + levels
-        roots = (1 + _DAMPING + (scales[:, None] - 1) * self._shares) ** -0.5
+        bends, pulls = weights - 1, weights * cells.values
+        if self._levels is not None:
+            pulls -= bends * self._levels[cells.cols]
+        roots = 1 / np.sqrt(1 + _DAMPING + (scales[:, None] - 1) * self._shares)
         found = roots * self._pull
         if centres is not None:
             found += roots * (((scales[:, None] * self._scaled + self._fixed) * centres) @ self._basis)
         for rows, own in _of_equal_length(cells, len(self._basis)):
-            A = self._design[cells.cols[own]] * roots[rows, None]
+            A = self._design.take(cells.cols[own], axis=0)
+            A *= roots[rows, None]
             found[rows] = _solved(A, bends[own], found[rows] + (pulls[own][:, None] @ A)[:, 0])
         return (roots * found) @ self._basis.T
 
@@ -63,7 +65,7 @@ def _of_equal_length(cells: Cells, width: int) -> Iterator[tuple[Any, Any]]:
 def _solved(A: Array, bends: Array, pulls: Array) -> Array:
     """For each row, the x with (I + A' diag(bends) A) x = pulls."""
     _, length, size = A.shape
-    At, bent, pulls = A.swapaxes(1, 2), bends[:, :, None] * A, pulls[:, :, None]
+    At, bends, pulls = A.swapaxes(1, 2), bends[:, :, None], pulls[:, :, None]
     if length >= size:
-        return np.linalg.solve(np.eye(size) + At @ bent, pulls)[:, :, 0]
-    return (pulls - At @ np.linalg.solve(np.eye(length) + bent @ At, bent @ pulls))[:, :, 0]
+        return np.linalg.solve(np.eye(size) + At @ (bends * A), pulls)[:, :, 0]
+    return (pulls - At @ np.linalg.solve(np.eye(length) + bends * (A @ At), bends * (A @ pulls)))[:, :, 0]

@@ -48,7 +48,7 @@ class RowRule:
     ) -> tuple[Array, Array]:
         """`fit_rows` for unlisted zeros under the squared loss, without visiting them."""
         rank, centres = self.basis.shape[1], None
-        if np.ndim(prior):
+        if isinstance(prior, np.ndarray):
             prior = np.broadcast_to(prior, (cells.shape[0], len(self.basis) + 1))
             terms = prior[:, :-1] @ np.linalg.pinv(self.basis).T
             centres = np.column_stack([terms, prior[:, -1]]) if recipe.offsets else terms

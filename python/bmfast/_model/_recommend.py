@@ -59,17 +59,15 @@ class Recommender:
 
         best, scores = self.ranker.best(self._queries(predictor, positions), int(n), excluded, allowed)
         listed = np.isfinite(predictor.blanked(scores, positions[:, None], best))
-        places, cols = np.nonzero(listed)[0], best[listed]
+        places, cols = listed.nonzero()[0], best[listed]
         return names[places], col_labels.array[cols], predictor.units.predictions(scores[listed], cols)
 
     def _queries(self, predictor: Predictor, rows: Array) -> Array:
-        model = predictor.model
-        rank = model.U.shape[1]
-        queries = np.empty((len(rows), self.ranker.items.shape[1]))
-        queries[:, rank], queries[:, :rank] = model.row_offsets[rows], model.U[rows]
-        queries[rows == UNKNOWN] = 0
-        queries[:, -1] = ~queries.any(axis=1) if self.by_popularity else 1
-        return queries
+        model, known = predictor.model, (rows != UNKNOWN)[:, None]
+        U = model.U.take(rows, axis=0) * known
+        if self.by_popularity:
+            return np.concatenate([U, ~U.any(axis=1, keepdims=True)], axis=1)
+        return np.concatenate([U, model.row_offsets[rows, None] * known, np.ones_like(known)], axis=1)
 
 
 def check_counts(**counts: Any) -> None:
@@ -83,11 +81,12 @@ def asked(side: Labels, labels: Any, outcome: str) -> tuple[Any, Array]:
     if labels is None:
         return side.array, np.arange(side.size)
     flat, _ = side.asked(labels)
-    positions = find(side, flat, outcome)
-    if UNKNOWN not in positions:
+    positions = side.find(flat)
+    if UNKNOWN not in positions.tolist():
         return side.array[positions], positions
     import pandas as pd
 
+    find(side, flat, outcome)  # for its warning
     return pd.Index(flat, tupleize_cols=False).to_flat_index(), positions
 
 

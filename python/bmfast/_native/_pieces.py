@@ -115,8 +115,13 @@ def magnitude(values: Array) -> float:
     return max(high, -low, 0.0)
 
 
+_FEW_POSITIONS = 1000  # are counted sooner than the kernel is called
+
+
 def tally(positions: Array, size: int) -> Array:
     """How often each position below `size` occurs."""
+    if len(positions) < _FEW_POSITIONS:
+        return np.bincount(positions, minlength=size)
     counts = np.empty(size, np.int64)
     kernels.cells.tally(_as_indices(positions), counts, thread_count())
     return counts
