@@ -46,6 +46,14 @@ class Number(click.ParamType):
         return number
 
 
+def features(command: Any) -> Any:
+    """The files of features, for the rows and for the columns."""
+    for side, noun in (("col", "column"), ("row", "row")):
+        about = f"A table with a line for each {noun}: its label, then what is known about it."
+        command = click.option(f"--{side}-features", metavar="FILE", help=about)(command)
+    return command
+
+
 def names(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[str, ...]:
     """The callback for a list of names with commas between them. One that holds a comma is quoted."""
     return tuple(next(csv.reader([value], skipinitialspace=True))) if value else ()

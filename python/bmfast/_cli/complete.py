@@ -16,6 +16,7 @@ from .._storage._atomic import check_writable
 from .._team import ALONE, Team
 from .._warnings import warn
 from . import _matrices, _options
+from ._beside import labels_of, with_features
 from ._observations import Observations, observations
 from ._outputs import Outputs, refuse_overlap
 from ._parts import mpi_team, read_parts
@@ -97,6 +98,12 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
     show_default=True,
     help="Weight each row's and column's penalty by its number of observations, to this power.",
 )
+@_options.features
+@click.option(
+    "--validation",
+    metavar="FILE",
+    help="Cells, in FILE's layout, that judge the search for lam in place of a tenth of FILE.",
+)
 @click.option(
     "--checkpoint", metavar="FILE", help="Save the progress in this file, and resume from it if it exists."
 )
@@ -133,7 +140,7 @@ def command(
         )
         return
     [file] = files
-    _check_paths((file, weights), outputs, model["checkpoint"])
+    _check_paths((file, weights), outputs, model)
     source = _io.read(file, reading)
     seen = observations(source, reading, layout=layout, columns=columns, labels=labels, weights=weights)
     if seen.wide is not None and min(seen.shape) < 2:
@@ -149,6 +156,13 @@ def command(
     apart = (
         None if weights is None or is_long else _weights_from_file(weights, seen, reading, labels, columns)
     )
+    model = with_features(model, labels_of(seen.data), reading)
+    if model["validation"]:
+        layout = "long" if is_long else "wide"
+        source = _io.read(model["validation"], reading)
+        model["validation"] = observations(
+            source, reading, layout=layout, columns=columns, labels=labels
+        ).data
     with seen.naming_lines(None if is_long else weights):
         fit = bm.complete(
             seen.data,
@@ -196,8 +210,12 @@ def _complete_parts(
     """Only process 0 prints and writes files."""
     with team.ending_together():
         if team.index == 0:
-            _check_paths(files, outputs, options["checkpoint"])
+            _check_paths(files, outputs, options)
         whole = read_parts(files, reading, columns, weights, team)
+        options = with_features(options, labels_of((whole.rows, whole.cols)), reading)
+        if options["validation"]:
+            held = read_parts([options["validation"]], reading, columns, None, team)
+            options["validation"] = held.rows, held.cols, held.values
     if team.index > 0:
         warnings.simplefilter("ignore")
     fit = bm.complete(
@@ -211,7 +229,9 @@ def _complete_parts(
         _finish(fit, summary, outputs, lambda path: None)
 
 
-def _check_paths(files: tuple[str | None, ...], outputs: Outputs, checkpoint: str | None) -> None:
+def _check_paths(files: tuple[str | None, ...], outputs: Outputs, options: dict[str, Any]) -> None:
+    files += tuple(options[name] for name in ("row_features", "col_features", "validation"))
+    checkpoint = options["checkpoint"]
     outputs.check(*files)
     if checkpoint is not None:
         refuse_overlap(files, [outputs.table, outputs.model, outputs.plot, checkpoint])
@@ -227,6 +247,11 @@ def _finish(fit: Any, summary: Summary, outputs: Outputs, write: Callable[[str],
         observed=fit.observed,
     )
     summary.add("lam", f"{fit.lam:.6g}" + (" (chosen by held-out error)" if fit.path else ""), lam=fit.lam)
+    chosen = fit.summary()
+    if "features" in chosen:
+        summary.add("features", chosen["features"], features=chosen["features"])
+    if "standardized" in chosen:
+        summary.add("standardized", "yes, as the columns seem to have different units", standardized=True)
     summary.add("rank", str(fit.rank), rank=fit.rank)
     error = fit.held_out_error
     text = "not measured" if error is None else f"{error:.4g} ({fit.loss.error_name})"

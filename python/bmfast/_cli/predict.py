@@ -11,6 +11,7 @@ from .. import _io
 from .._jobs.complete import Completion
 from .._jobs.impute import Imputation
 from . import _options, _saved
+from ._beside import with_features
 from ._mixed import fill_new_rows
 
 
@@ -33,6 +34,7 @@ from ._mixed import fill_new_rows
     "--columns", callback=_options.names, metavar="ROW,COL", help="A long table's two label columns."
 )
 @_options.labels
+@_options.features
 @_options.reading
 def command(
     model: str,
@@ -43,6 +45,7 @@ def command(
     columns: tuple[str, ...],
     labels: tuple[str, ...],
     reading: _io.ReadOptions,
+    **features: Any,
 ) -> None:
     """Predict the cells that FILE lists, from a MODEL that `bmfast complete --model` saved.
 
@@ -50,31 +53,41 @@ def command(
     is instead a wide table of new rows with the model's columns, it comes back filled. So it does from a
     model that `bmfast impute --model` saved.
     """
-    fit = _saved.load_model(model, output, file, kinds=(Completion, Imputation))
+    fit = _saved.load_model(model, output, file, *features.values(), kinds=(Completion, Imputation))
     if isinstance(fit, Imputation):
-        if interval or columns or labels or layout == "long":
+        if interval or columns or labels or layout == "long" or any(features.values()):
             raise ValueError(
-                f"{model} fills whole rows. Leave out --interval, --columns, --labels and --layout."
+                f"{model} fills whole rows. Leave out --interval, --columns, --labels, --layout and features."
             )
         fill_new_rows(fit, _io.read(file, reading), reading, output)
         return
+    features = with_features(features, (fit.row_labels, fit.col_labels), reading)
     source = _io.read(file, dataclasses.replace(reading, names=_saved.label_names(fit)))
     layout = layout or ("wide" if labels or (not columns and _saved.holds_rows(fit, source)) else "long")
     if layout == "long" and isinstance(source, _io.Table) and not labels:
         typed = source.typed if _io.keeps_types(output) else None
-        _io.write_table(output, _predictions(fit, source, typed, columns, interval), _dialect(source))
+        _io.write_table(
+            output, _predictions(fit, source, typed, columns, interval, features), _dialect(source)
+        )
         return
     if interval is not None:
         raise ValueError("--interval needs a long table, with a row label and a column label on each line.")
+    if features["col_features"] is not None:
+        raise ValueError("--col-features needs a long table: new rows are filled in the model's own columns.")
     new, data = _saved.new_rows(fit, source, reading, layout=layout, columns=columns, labels=labels)
     with new.naming_lines():
-        filled = fit.filled(data)
+        filled = fit.filled(data, row_features=features["row_features"])
     # The model's columns that a table lacks come last, and have no place in it.
     new.write(output, filled if new.wide is None else filled.iloc[:, : new.shape[1]])
 
 
 def _predictions(
-    fit: Any, table: _io.Table, typed: list[Any] | None, columns: tuple[str, ...], level: float | None
+    fit: Any,
+    table: _io.Table,
+    typed: list[Any] | None,
+    columns: tuple[str, ...],
+    level: float | None,
+    features: dict[str, Any],
 ) -> pd.DataFrame:
     """The table, as text or else as the `typed` columns, with the predictions after its last column."""
     pair = _io.pair_columns(table, columns, _saved.label_names(fit))
@@ -86,9 +99,9 @@ def _predictions(
         _saved.as_known(texts[pair[0]], fit.row_labels),
         _saved.as_known(texts[pair[1]], fit.col_labels),
     )
-    added = {"prediction": fit.predict(rows, cols)}
+    added = {"prediction": fit.predict(rows, cols, **features)}
     if level is not None:
-        added["low"], added["high"] = fit.interval(rows, cols, level=level)
+        added["low"], added["high"] = fit.interval(rows, cols, level=level, **features)
     names = list(table.columns)
     if not table.dialect.header:
         names = [{pair[0]: "row", pair[1]: "column"}.get(j, table.called(j)) for j in range(len(names))]

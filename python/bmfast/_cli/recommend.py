@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from typing import Any
 
 import click
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from .. import _io
 from .._warnings import warn
 from . import _options, _saved
+from ._beside import with_features
 
 
 @click.command("recommend")
@@ -38,6 +40,7 @@ from . import _options, _saved
     "--new", metavar="FILE", help="Recommend for the rows of this table, which the model never saw."
 )
 @click.option("--layout", type=click.Choice(["long", "wide"]), help="The layout of the --new table.")
+@_options.features
 @_options.reading
 def command(
     model: str,
@@ -49,16 +52,18 @@ def command(
     new: str | None,
     layout: str | None,
     reading: _io.ReadOptions,
+    **features: Any,
 ) -> None:
     """List the best columns for each of ROWS, or for all rows, from a MODEL that `bmfast complete` saved.
 
     The table has the columns row, column and score. It leaves out what a row already has.
     """
-    fit = _saved.load_model(model, output, candidates, new)
+    fit = _saved.load_model(model, output, candidates, new, *features.values())
     if layout and new is None:
         warn("--layout has no effect without --new.")
-    if reading != _io.ReadOptions() and new is None and candidates is None:
+    if reading != _io.ReadOptions() and new is None and candidates is None and not any(features.values()):
         warn("The options for reading files have no effect without --new or --candidates.")
+    features = with_features(features, (fit.row_labels, fit.col_labels), reading)
     reading = dataclasses.replace(reading, names=_saved.label_names(fit))
     allowed = None if candidates is None else _candidates(candidates, reading, fit.col_labels)
     data = None
@@ -68,7 +73,7 @@ def command(
         seen, data = _saved.new_rows(fit, source, reading, layout=layout)
     chosen = (list(rows) if new else _saved.as_known(rows, fit.row_labels)) if rows else None
     with seen.naming_lines() if new else contextlib.nullcontext():
-        best = fit.recommend(chosen, n, new=data, candidates=allowed, min_count=min_count)
+        best = fit.recommend(chosen, n, new=data, candidates=allowed, min_count=min_count, **features)
     _io.write_table(output, best)
 
 

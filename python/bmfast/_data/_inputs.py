@@ -129,8 +129,6 @@ def _read_new_wide(frame: Any, fitted: Labels, form: Form, *, one_row: bool = Fa
 
 
 def _in_columns(cells: Cells, fitted: Labels) -> Cells:
-    if not len(cells):
-        raise ValueError("The table of new rows has no lines. Leave out new=, or pass some observations.")
     positions = fitted.find(cells.col_labels.index).astype(np.int32)
     if len(unknown := np.flatnonzero(positions == UNKNOWN)):
         warn(

@@ -102,10 +102,12 @@ def run(
     rank: int | None = None,
     init: Any = None,
     rough: float | None = None,
+    iterations: int | None = None,
 ) -> Solution:
     """`solve`, within a session and without the warning.
 
     With `rough`, stop as stationary once the gap is estimated to be that small, and prove nothing.
+    `iterations` is a limit for the default solver.
     """
     program, settings = program.entering(program.schedule.start(program.f)), session.settings
     limits = min(program.f.shape), settings.max_rank, None if rank is None else whole_number(rank, "rank")
@@ -115,7 +117,10 @@ def run(
         program = resumed(
             program, as_factor(program, (init.U, init.V)), earlier and earlier.program, init.multipliers
         )
-    loop = Loop(program, session, settings.solver or default_solver(program), max_rank, rough)
+    solver = settings.solver or default_solver(program)
+    if iterations and not settings.solver:
+        solver = replace(solver, max_iterations=iterations)
+    loop = Loop(program, session, solver, max_rank, rough)
     # The start is not kept in a variable, so that the loop can free it.
     return loop.solve(
         _inside_domain(program, _start(loop, init, rank), session, max_rank), truncate=rank is None

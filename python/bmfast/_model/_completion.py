@@ -160,7 +160,9 @@ class Completion(Solution):
         i, j, shape = predictor.locate(rows, cols)
         return predictor.predict(i, j).reshape(shape)[()]
 
-    def interval(self, rows: Any, cols: Any, *, level: float = 0.9) -> tuple[Any, Any]:
+    def interval(
+        self, rows: Any, cols: Any, *, level: float = 0.9, row_features: Any = None, col_features: Any = None
+    ) -> tuple[Any, Any]:
         """Bound the values of the cells (rows[k], cols[k]), from the errors on held-out cells.
 
         Of gaps that are like the observed cells, about the share `level` falls inside. That holds on average
@@ -172,6 +174,8 @@ class Completion(Solution):
             As in `predict`.
         level : float
             The probability to cover.
+        row_features, col_features : optional
+            As in `predict`.
 
         Returns
         -------
@@ -190,8 +194,9 @@ class Completion(Solution):
         if self.predictor.cells.confidence:
             raise ValueError("A fit to events has no intervals: its scores rank items, and measure nothing.")
         _intervals.check_level(level, self.loss)
-        i, j, shape = self._widest.locate(rows, cols)
-        low, high = _intervals.intervals(self._widest, self._errors, i, j, level)
+        predictor = self._for(None, None, row_features, col_features)
+        i, j, shape = predictor.locate(rows, cols)
+        low, high = _intervals.intervals(predictor, self._errors, i, j, level)
         return low.reshape(shape)[()], high.reshape(shape)[()]
 
     def filled(self, new: Any = None, *, weights: Any = None, row_features: Any = None) -> Any:
@@ -445,7 +450,7 @@ class Completion(Solution):
         model, counts = replace(own.model, U=U, row_offsets=row_offsets), used.counts()[0]
         predictor = replace(own, cells=cells, form=form, model=model, row_counts=counts, has_cells=True)
         predictor.warn_of_empty(cells.row_labels, counts, table)
-        return predictor
+        return predictor.with_cold(0, table, extend=False)
 
     def _read(self, new: Any, weights: Any) -> tuple[Cells, Form]:
         """The checked cells of new rows."""
@@ -455,6 +460,8 @@ class Completion(Solution):
                 raise ValueError("Events take their weights from their amounts. Leave out weights=.")
             return read_in_columns(new, own.cells, own.form).as_events(own.cells.confidence), Form()
         cells, form = read_new(new, own.cells.col_labels, own.form, weights)
+        if not (cells.shape[0] or cells.row_labels.by_position or form.wide):
+            raise ValueError("The table of new rows has no lines. Leave out new=, or pass some observations.")
         cells, typical = replace(cells, unlisted_zero=own.cells.unlisted_zero), self.row_rule.typical_weights
         if cells.weights is None and typical is not None:
             cells = cells.with_column_weights(typical)

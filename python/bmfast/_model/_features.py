@@ -42,9 +42,7 @@ class Pattern:
     centre: Array | float = 0.0
 
     @classmethod
-    def of(
-        cls, entries: Entries, counts: tuple[Array, Array], part: Part, seed: int, *, centred: bool
-    ) -> "Pattern":
+    def of(cls, entries: Entries, counts: tuple[Array, Array], part: Part, seed: int) -> "Pattern":
         """From the leading singular vectors, for the longer side: its lines have the fewer cells to go on."""
         side = int(part.shape[0] < part.shape[1])
         own, other = (np.maximum(counts[k], 1.0)[:, None] for k in (side, 1 - side))
@@ -63,8 +61,8 @@ class Pattern:
         turn = vectors * values**-0.25 * math.sqrt(len(own) / np.sqrt(values).sum())
         pattern = cls(side, right * basis @ turn, _COUNT_SIZE / (float(np.log1p(own).std()) + 0.25))
         lines = part.own_side(side, counts[side])
-        weights = lines if centred else lines > 0
-        matrix = pattern.described(scores @ turn / part.own_side(side, left + 0.0).clip(1e-300), lines)
+        weights = lines > 0
+        matrix = pattern.described(scores @ turn / part.own_side(side, left).clip(1e-300), lines)
         return replace(pattern, centre=part.team.sum(weights @ matrix) / part.team.sum(float(weights.sum())))
 
     def described(self, sums: Array, counts: Array) -> Array:
@@ -98,7 +96,8 @@ class _Ones:
 class Features:
     """All that defines a program's features, whole on every process.
 
-    After a fit, `loadings` turns a line's given and pattern features into its row of U or V and its offset.
+    After a fit, `row_loadings` turns a row's given and pattern features into its row of U and its offset,
+    and `cold_loadings` does so from each side's given features alone.
     """
 
     labels: tuple[Labels, Labels]
@@ -106,7 +105,8 @@ class Features:
     strengths: Strengths = Strengths()  # noqa: RUF009
     pattern: Pattern | None = None
     components: Array | None = None
-    loadings: tuple[Array | None, Array | None] = (None, None)
+    row_loadings: Array | None = None
+    cold_loadings: tuple[Any, ...] = (None, None)
 
     def __bool__(self) -> bool:
         return any(self.strengths) or self.components is not None
@@ -131,28 +131,21 @@ class Features:
             new.labels, tables, Strengths(rows, cols, self.strengths.pattern), pattern, components
         )
 
-    def predicted(self, side: int, given: Array | None, pattern: Array | None = None) -> Any:
-        """Each line's row of U or V and then its offset, from whichever of its features are known."""
-        if (loadings := self.loadings[side]) is None:
-            return 0.0
-        total = given @ loadings[: given.shape[1]] if given is not None and self.strengths[side] else 0.0
-        return total if pattern is None else total + pattern @ loadings[-pattern.shape[1] :]
-
-    def of_new_rows(self, cells: Cells, table: FeatureTable | None) -> Any:
-        """The same for rows that the fit never saw. Without a table, they have the average features."""
-        given = pattern = None
-        if own := self.tables[0]:
-            given = table.of(cells.row_labels) if table else own.average[None]
+    def of_new_rows(self, cells: Cells, table: FeatureTable | None) -> Array | float:
+        """What the program draws each new row towards. Without a table, they have the average features."""
+        blocks = []
+        if (own := self.tables[0]) and self.strengths.rows:
+            blocks.append(table.of(cells.row_labels) if table else np.tile(own.average, (cells.shape[0], 1)))
         if self.pattern and self.pattern.side == 0:
-            pattern = self.pattern.described(cells.pattern() @ self.pattern.basis, cells.counts()[0])
-        return self.predicted(0, given, pattern)
+            blocks.append(self.pattern.described(cells.pattern() @ self.pattern.basis, cells.counts()[0]))
+        return np.hstack(blocks) @ self.row_loadings if blocks else 0.0
 
 
 class Matrices:
     """Makes the feature matrices of one set of cells, and keeps what is dear to make again."""
 
-    def __init__(self, entries: Entries, own_counts: tuple[Array, Array], part: Part) -> None:
-        self.entries, self.own_counts, self.part = entries, own_counts, part
+    def __init__(self, entries: Entries, own_counts: tuple[Array, Array], part: Part, offsets: bool) -> None:
+        self.entries, self.own_counts, self.part, self.offsets = entries, own_counts, part, offsets
         self._kept: dict[Any, tuple[Array, float]] = {}
 
     @cached_property
@@ -161,7 +154,7 @@ class Matrices:
         return self.part.whole_sides(*self.own_counts)
 
     def of(self, features: Features, side: int) -> tuple[Array, Array] | None:
-        """This process's lines of a side's matrix, and the scale of each column that `loadings` covers."""
+        """This process's lines of a side's matrix, and the scale of each column that is given or pattern."""
         sources: list[tuple[Any, float]] = [(features.tables[side], features.strengths[side])]
         if features.pattern and features.pattern.side == side:
             sources.append((features.pattern, features.strengths.pattern))
@@ -181,6 +174,7 @@ class Matrices:
                 matrix = source.matrix(self.entries, self.counts, self.part)
             else:
                 matrix = self.part.own_side(side, source.of(labels))
+                matrix[:, -1] *= not self.offsets  # they do the constant's work
             self._kept[source] = matrix, self._scale(matrix, side)
         return self._kept[source]
 

@@ -90,6 +90,7 @@ class Fitter:
         if parts is None:
             return HeldOut(self.cells.rows[:0], self.cells.cols[:0], np.empty(0), np.empty(0))
         programs, held = parts
+        programs = programs.with_features(self.features)
         solution = run(programs.at(lam), self.session, rough=_path.ROUGH / 10)
         return HeldOut.of(held, programs.model(solution), self.part)
 
@@ -100,7 +101,9 @@ class Fitter:
         if parts is None or team.sum(len(parts[1])) < FEWEST_HELD_OUT:
             return None
         programs, held = parts
-        features = self.features if earlier is None or earlier.features is None else earlier.features
+        features = replace(self.features, strengths=_path.Strengths())
+        programs = programs.with_features(features)
+        features = features if earlier is None or earlier.features is None else earlier.features
         trials = CompletionTrials(
             programs, held, self.hold_out, features, session.settings.seed, learns=self.learns_features
         )
@@ -116,7 +119,7 @@ class Fitter:
         else:
             lam, first = self._rank_zero(programs)
             steps, latest, best = (
-                [_path.Step(lam, 0, trials.error(first), features.strengths)],
+                [_path.Step(lam, 0, trials.error(first))],
                 first.factor,
                 first.factor,
             )
@@ -132,7 +135,7 @@ class Fitter:
 
     def _split(self) -> tuple[Programs, Cells] | None:
         parts = self.hold_out.split(self.cells, self.part, self.session.settings.seed)
-        return parts and (Programs(parts[0], self.recipe, self.part).with_features(self.features), parts[1])
+        return parts and (Programs(parts[0], self.recipe, self.part), parts[1])
 
     def _rank_zero(self, programs: Programs) -> tuple[float, Solution]:
         return _path.rank_zero(programs.at(programs.pull / 100, programs.ridge(math.inf)), self.session)
@@ -143,10 +146,13 @@ class Fitter:
             return fit
         model = self.part.whole_model(fit.model)
         signs = standard_signs(model.V)
-        loadings = (
-            [each[:, :-1] for each in fit.features.loadings if each is not None] if fit.features else []
-        )
-        for factor in (model.U, model.V, fit.row_rule.basis.T, *loadings):
+        loadings = None if fit.features is None else fit.features.row_loadings
+        for factor in (
+            model.U,
+            model.V,
+            fit.row_rule.basis.T,
+            *([] if loadings is None else [loadings[:, :-1]]),
+        ):
             factor *= signs
         solution = without_problem(fit.solution, U=model.U, V=model.V)
         return replace(fit, solution=solution, model=model)

@@ -133,7 +133,7 @@ def fit_completion(
         keep_empty,
         not part.is_shared,
         fit.features,
-    )
+    ).learning_cold()
     return _result(
         fit,
         predictor,
@@ -162,7 +162,7 @@ def _validation_cells(
 ) -> Cells:
     """Every process's, in the fit's units and in one order."""
     held = read_among(validation, cells, form)
-    if held.weights is None and (typical := cells.column_weights(team)) is not None:
+    if (typical := cells.column_weights(team)) is not None and held.weights is None:
         held = held.with_column_weights(typical)
     rows, cols, values = (team.joined(each) for each in (held.rows, held.cols, held.values.astype(float)))
     weights = None if held.weights is None else team.joined(held.weights)
@@ -185,18 +185,21 @@ def _validation_cells(
 
 
 def _result(fit: Fit, predictor: Predictor, choices: Choices) -> Completion:
-    solution, intercept, col_offsets = fit.solution, fit.model.intercept, fit.model.col_offsets
-    col_scales = np.ones(len(col_offsets))
-    if predictor.units.scales is not None:
-        col_scales = predictor.units.scales[:-1]
-        intercept, col_offsets = 0.0, predictor.units.unscaled(intercept + col_offsets, slice(-1))
-    if predictor.units.scales is not None or fit.features:
-        solution = with_factors(solution, solution.U, col_scales[:, None] * solution.V)
+    solution, model, units = fit.solution, predictor.model, predictor.units
+    intercept, col_offsets, col_scales = model.intercept, model.col_offsets, np.ones(len(model.V))
+    if units.scales is not None:
+        intercept, col_offsets, col_scales = (
+            0.0,
+            units.unscaled(intercept + col_offsets, slice(-1)),
+            units.scales[:-1],
+        )
+    if units.scales is not None or predictor.features is not None:
+        solution = with_factors(solution, model.U, col_scales[:, None] * model.V)
     return extended(
         Completion,
         solution,
         intercept=intercept,
-        row_offsets=fit.model.row_offsets,
+        row_offsets=model.row_offsets,
         col_offsets=col_offsets,
         col_scales=col_scales,
         path=fit.path,

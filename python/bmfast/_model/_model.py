@@ -36,6 +36,18 @@ class Model:
 
         return filled(np.empty(len(rows)), values, 1 + self.U.shape[1] // 2)
 
+    def lines(self, side: int) -> np.ndarray:
+        """U (side 0) or V (1), with the offsets as a last column."""
+        return np.column_stack([self.V, self.col_offsets] if side else [self.U, self.row_offsets])
+
+    def with_lines(self, side: int, lines: np.ndarray) -> "Model":
+        factor, offsets = lines[:, :-1].copy(), lines[:, -1].copy()
+        return (
+            replace(self, V=factor, col_offsets=offsets)
+            if side
+            else replace(self, U=factor, row_offsets=offsets)
+        )
+
     def of_columns(self, cols: np.ndarray) -> "Model":
         return Model(self.U, self.V[cols], self.intercept, self.row_offsets, self.col_offsets[cols])
 

@@ -25,7 +25,10 @@ ROUGH = 3e-2  # the gap to which each fit is taken
 _MARGIN = 1.25
 _NOTCHES = 8  # to a doubling
 _FIRST_STEP = 0.6 / _MARGIN
-_LOWEST = 1e-7  # of the first lam; the gap's floor is a tenth of that
+# Of the first lam: the lowest (ten times the gap's floor), and the lowest at which features are tried.
+_LOWEST, _NEARLY_EXACT = 1e-7, 1e-4
+_LEAP = 0.1  # while the error is all shrinkage
+_MOST_ROUNDS = 8
 # lam falls by a factor that suits the last step's gain, the share by which it lowered the error.
 _SHORT_STEP, _LEVEL = 0.7, 0.04
 _STEPS = ((0.2, 0.35), (_LEVEL, 0.5), (-math.inf, _SHORT_STEP))
@@ -99,6 +102,7 @@ class Trials(ABC):
     cells = 0  # that a sweep visits
     kinds: tuple[str, ...] = ()  # the strengths that may be changed
     reweights = False
+    most_sweeps: int | None = None  # in a round of reweighting
 
     @abstractmethod
     def program(self, choice: Choice) -> Program: ...
@@ -146,16 +150,19 @@ class Search:
         with suppress(_Stopped):
             if self.trials.kinds:
                 self._descend(pause_when_level=True, pause_when_crowded=True)
-                for kind in self.trials.kinds:
-                    # While the error still falls steeply, the cells say far more than their pattern.
-                    if kind != "pattern" or self._is_level():
-                        self._tune(kind)
+            is_level = self._is_level()
+            for kind in self.trials.kinds:
+                # While the error still falls steeply, the cells say far more than their pattern.
+                if (kind != "pattern" or is_level) and not self._is_nearly_exact():
+                    self._tune(kind, is_level)
             # Wherever the pattern helped, reweighting added nothing to it.
             reweights = self.trials.reweights and not self.best.strengths.pattern
             self._descend(pause_when_crowded=reweights)
-            if not (reweights and self.best.rank and self._reweight()):
+            if not (reweights and self.best.rank and not self._is_nearly_exact() and self._reweight()):
                 self._descend()
-                if between := _between(self._descent):
+                if self._only_shrinks():
+                    self._turn_back()
+                elif between := _between(self._descent):
                     self._attempt(self.best.choice._replace(lam=between))
         return self._path()
 
@@ -179,6 +186,20 @@ class Search:
         steps = self._descent
         return len(steps) > 1 and steps[-1].error > (1 - _LEVEL) * steps[-2].error
 
+    def _is_nearly_exact(self) -> bool:
+        return self.best.lam < _NEARLY_EXACT * self.steps[0].lam
+
+    def _only_shrinks(self) -> bool:
+        """Whether the error has fallen as fast as lam, so that no other term has come into sight."""
+        if len(self._descent) < 2 or not self._is_nearly_exact():
+            return False
+        before, last = self._descent[-2:]
+        return (
+            last is self.best
+            and last.rank == before.rank
+            and last.error / last.lam < 1.2 * before.error / before.lam
+        )
+
     def _is_crowded(self, step: Step) -> bool:
         return step.cramped or step.rank >= max(_CROWDED_RANK, _CROWDED_WORK / max(self.trials.cells, 1))
 
@@ -187,14 +208,18 @@ class Search:
         steps, first = self._descent, self.steps[0]
         if steps[-1].error == 0 or steps[-1].lam < _LOWEST * first.lam:
             return None
-        if steps[-1].strengths.pattern:
-            return (
-                _FINE_STEP
-                if len(steps) == 1 or steps[-1].error < (1 - _FINE_GAIN) * steps[-2].error
-                else None
-            )
         if len(steps) == 1:
-            return _FIRST_STEP if steps[0] is first else _SHORT_STEP
+            return (
+                _FIRST_STEP
+                if steps[0] is first
+                else _FINE_STEP
+                if steps[0].strengths.pattern
+                else _SHORT_STEP
+            )
+        if self._only_shrinks():
+            return _LEAP
+        if steps[-1].strengths.pattern and self._is_level():
+            return _FINE_STEP if steps[-1].error < (1 - _FINE_GAIN) * steps[-2].error else None
         errors = np.array([step.error for step in steps])
         gains = 1 - errors[1:] / np.minimum.accumulate(errors)[:-1]
         # The first terms may fit a few heavy rows or a lone outlier, and a fall in the error come only later.
@@ -207,72 +232,91 @@ class Search:
             return None
         return next((factor for gain, factor in _STEPS if gains[-1] > gain), None)
 
-    def _tune(self, kind: str) -> None:
-        """Change one kind's strength for as long as that helps. Stronger features call for a higher lam."""
+    def _turn_back(self) -> None:
+        """The data is exact. So low a lam gains only digits, and is hard to solve without a good start."""
+        while self._only_shrinks():
+            last, self.best = self._descent.pop(), self._descent[-1]
+        self._descent.append(last)
+        self.best = last
+        self._attempt(last.choice, last)
+
+    def _tune(self, kind: str, is_level: bool) -> None:
+        """Add a kind of feature, and look for its strength. Stronger features call for a higher lam."""
         before = self.best
         lam = before.lam if before.rank else self._descent[min(1, len(self._descent) - 1)].lam
-        strength = getattr(before.strengths, kind)
+        lam /= _SHORT_STEP if is_level and not any(before.strengths) else 1.0
 
-        def helps(strength: float, lam: float) -> bool:
-            choice = Choice(lam, self.best.strengths._replace(**{kind: strength}))
-            return self._attempt(choice) is self.best
+        def helps(changes: int) -> bool:
+            strengths = before.strengths._replace(**{kind: _STRONGER**changes})
+            return self._attempt(Choice(lam / _SHORT_STEP ** max(changes, 0), strengths)) is self.best
 
-        if not strength:
-            lam, strength = lam / _SHORT_STEP, 1.0
-            if not helps(strength, lam):
-                helps(strength / _STRONGER, lam)
-        else:
-            for change in (_STRONGER, 1 / _STRONGER):
-                changes = 0
-                while changes < _MOST_CHANGES and helps(strength * change, lam):
-                    strength, changes = strength * change, changes + 1
-                if changes:
-                    break
-            if strength < 1:
-                helps(0.0, lam)
+        if not helps(0):
+            helps(-1)
+        elif kind != "pattern":  # which was never better at a strength above 1
+            all(helps(changes) for changes in range(1, _MOST_CHANGES + 1))
         if self.best is not before:
             self._descent = [self.best]
 
     def _reweight(self) -> bool:
         """Make the best fit's components features, again and again. Returns whether that helped at all."""
         before = self.best
-        is_early = self._descent[-1] is before and self._is_crowded(before) and not before.cramped
-        lam, has_fallen = before.lam / (1.0 if is_early else _SHORT_STEP), False
-        while lam > _LOWEST * self.steps[0].lam:
+
+        def gain_at(lam: float) -> float | None:
             last = self.best
+            if last.rounds >= _MOST_ROUNDS or not last.error:
+                return None
             step = self._attempt(Choice(lam, last.strengths, last.rounds + 1))
-            gain = 1 - step.error / last.error if last.error else 0.0
-            if step is not self.best and (last is before or has_fallen):
-                break
-            if gain < _LEAST_GAIN and has_fallen:
-                break
-            has_fallen = gain < _LEVEL
-            lam *= _FINE_STEP if has_fallen else 1.0
-        return self.best is not before
+            return 1 - step.error / last.error if step is self.best else None
+
+        # A descent that paused early has not let the noise in. Any other has, and a higher lam drives it out.
+        is_early = self._descent[-1] is before and self._is_crowded(before) and not before.cramped
+        lam = before.lam / (1.0 if is_early else _SHORT_STEP)
+        gain = gain_at(lam)
+        while not is_early and (lam := lam / _SHORT_STEP) < self.steps[0].lam and gain_at(lam) is not None:
+            pass
+        if self.best is before:
+            return False
+        if gain and gain > _LEVEL:
+            gain_at(self.best.lam)
+        while (gain_at(_FINE_STEP * self.best.lam) or 0.0) > _LEAST_GAIN:
+            pass
+        return True
 
     def _attempt(self, choice: Choice, base: Step | None = None) -> Step:
-        """Fit and judge a choice, starting from the best fit, or from the latest if that is the `base`."""
-        start = self.factor if base is self.latest else self.best_factor
+        """Judge a choice, which is fitted unless an earlier run has done so. `base` is the step before it."""
         step = next((step for step in self._earlier if step.choice == choice), None)
-        if step is not None:
-            self._earlier.remove(step)
+        if step is None:
+            step = self._fitted(choice, base)
         else:
-            if self.session.limit():
-                raise _Stopped
-            program, limit = self.trials.program(choice), _rank_limit(self.best.rank, choice)
-            solution = run(
-                program, self.session, rank=limit, init=program.sides.canonical(start), rough=ROUGH
-            )
-            if self.session.limit():
-                raise _Stopped
-            error, cramped = self.trials.error(solution), solution.rank >= limit
-            step = Step(choice.lam, solution.rank, error, *choice[1:], self.trials.noise(), cramped)
-            self.steps.append(step)
-            self.factor = solution.factor
-            if self._beats_best(step):
-                self.best_factor = self.factor
-                self.trials.accept()
+            self._earlier.remove(step)
         self.latest, self.best = step, step if self._beats_best(step) else self.best
+        return step
+
+    def _fitted(self, choice: Choice, base: Step | None) -> Step:
+        if self.session.limit():
+            raise _Stopped
+        trials, limit = self.trials, _rank_limit(self.best.rank, choice)
+        program = trials.program(choice)
+        solution = run(
+            program,
+            self.session,
+            # Where the error is all shrinkage, spare terms would never be shrunk away.
+            rank=self.best.rank if base and self._only_shrinks() else limit,
+            init=program.sides.canonical(self.factor if base is self.latest else self.best_factor),
+            rough=ROUGH,
+            iterations=trials.most_sweeps if choice.rounds else None,
+        )
+        if self.session.limit():
+            raise _Stopped
+        error, cramped = trials.error(solution), solution.rank >= limit
+        step = Step(
+            choice.lam, solution.rank, error, choice.strengths, choice.rounds, trials.noise(), cramped
+        )
+        self.steps.append(step)
+        self.factor = solution.factor
+        if self._beats_best(step):
+            self.best_factor = self.factor
+            trials.accept()
         return step
 
     def _beats_best(self, step: Step) -> bool:
@@ -286,7 +330,7 @@ class Search:
         new, old = (each.rank * (1 + each.cramped) + _FIRST_RANKS / 2 for each in (step, best))
         doublings = math.log2(new / old)
         margin = (kinds > 0) * step.noise + doublings * min(max(step.noise, _LEAST_GAIN), _MOST_DOUBT)
-        return step.error < best.error * (1 - margin)
+        return bool(step.error < best.error * (1 - margin))
 
     def _path(self) -> Path:
         kept: dict[str, Step] = {}

@@ -15,6 +15,7 @@ from .._data._units import Units
 from .._memory import require_memory
 from .._storage._schema import stored
 from .._warnings import warn
+from ._cold import cold_loadings
 from ._features import Features
 from ._model import Model
 
@@ -48,30 +49,47 @@ class Predictor:
         """The columns that the rows already have: where each row's part of them starts, and the columns."""
         return self.cells.had().by_rows()[:2]
 
-    def with_cold(self, side: int, table: FeatureTable | None) -> "Predictor":
-        """A predictor for the table's labels too. Those with no observation follow their features."""
+    def with_cold(self, side: int, table: FeatureTable | None, *, extend: bool = True) -> "Predictor":
+        """The table's labels that have no observation follow their features. With `extend`, new ones join."""
         if table is None or self.features is None:
             return self
-        cells, model = self.cells, self.model
-        labels, counts = (cells.row_labels, cells.col_labels)[side], (self.row_counts, self.col_counts)[side]
-        labels = labels.extended(table.labels.index)
+        cells, counts = self.cells, (self.row_counts, self.col_counts)[side]
+        labels = (cells.row_labels, cells.col_labels)[side]
+        labels = labels.extended(table.labels.index) if extend else labels
         extra = (0, labels.size - len(counts))
         counts, places = np.pad(counts, extra), table.find(labels)
-        cold = (counts == 0) & (places != UNKNOWN)
-        lines = np.column_stack([model.V, model.col_offsets] if side else [model.U, model.row_offsets])
-        lines = np.pad(lines, (extra, (0, 0)))
-        lines[cold] = self.features.predicted(side, table.matrix[places[cold]])
+        cold, lines = (counts == 0) & (places != UNKNOWN), np.pad(self.model.lines(side), (extra, (0, 0)))
+        lines[cold] = table.matrix[places[cold]] @ self.features.cold_loadings[side]
+        model = self.model.with_lines(side, lines)
         if side == 0:
-            model = replace(model, U=lines[:, :-1], row_offsets=lines[:, -1])
             return replace(self, cells=replace(cells, row_labels=labels), model=model, row_counts=counts)
+        cells, units = replace(cells, col_labels=labels), self.units.with_more_columns(extra[1])
         return replace(
             self,
-            cells=replace(cells, col_labels=labels),
-            model=replace(model, V=lines[:, :-1], col_offsets=lines[:, -1]),
-            units=self.units.with_more_columns(extra[1]),
+            cells=cells,
+            model=model,
+            units=units,
             col_counts=counts,
             popularity=np.pad(self.popularity, extra),
         )
+
+    def learning_cold(self) -> "Predictor":
+        """The fit's own predictor, once it has learned what the user's features say of a line."""
+        if self.features is None:
+            return self
+        counts, (rows, cols), loadings = (self.row_counts, self.col_counts), self.features.tables, []
+        for side, table in enumerate((rows, cols)):
+            importance = np.append(
+                np.average(self.model.lines(1 - side)[:, :-1] ** 2, 0, counts[1 - side]), 1.0
+            )
+            given = table and table.of(self.features.labels[side])
+            loadings.append(
+                None
+                if given is None
+                else cold_loadings(given, self.model.lines(side), counts[side], importance)
+            )
+        learned = replace(self, features=replace(self.features, cold_loadings=tuple(loadings)))
+        return learned.with_cold(0, rows, extend=False).with_cold(1, cols, extend=False)
 
     def warn_of_empty(self, labels: Labels, counts: np.ndarray, table: FeatureTable | None = None) -> None:
         counts = counts if table is None else counts + (table.find(labels) != UNKNOWN)

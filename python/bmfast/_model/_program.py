@@ -67,7 +67,7 @@ class Programs:
         padded = part.padding * cells.unlisted_zero  # rows that would pass for observed zeros
         row_counts[len(row_counts) - padded :], col_counts = 0, col_counts - padded
         self.counts = counts = row_counts, team.sum(col_counts)
-        self.matrices = Matrices(entries, counts, part)
+        self.matrices = Matrices(entries, counts, part, recipe.offsets)
         observed = int(counts[1].sum())
         sizes = part.shape[::-1] if part.transposed else part.shape
         self.mean_row_count = observed / part.shape[0]
@@ -133,11 +133,12 @@ class Programs:
         """The features with their loadings, if there are any features."""
         if self.features is None or not (self.features or any(self.features.tables)):
             return None
-        loadings = (
-            side and side[2][:, None] * _coefficients(solution, k)[: len(side[2])]
-            for k, side in enumerate(self._sides)
+        k = int(self.part.transposed)
+        if (side := self._sides[k]) is None:
+            return self.features
+        return replace(
+            self.features, row_loadings=side[2][:, None] * _coefficients(solution, k)[: len(side[2])]
         )
-        return replace(self.features, loadings=self.part.turn(*loadings))
 
     def factor(self, model: Model, program: Program) -> Array:
         """The inverse of `model_at`, for a model of any data of this shape."""

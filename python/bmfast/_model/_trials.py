@@ -17,6 +17,9 @@ _SPARSE, _LEAST_SIDE = 0.5, 32
 # A reweighted fit is tried at this share of its lam. The noise is 5% stronger in all the cells, and a rough
 # fit overlooks the faint terms that another 10% lets in, so the final fit then has about the trial's rank.
 _SHORTFALL = 0.85
+# On this many cells, a round of reweighting ends after this many sweeps. One whose rank is cut short would
+# take three times as many, and the next round goes on from it anyway.
+_LARGE, _MOST_SWEEPS = 500_000, 16
 
 
 class CompletionTrials(Trials):
@@ -47,6 +50,8 @@ class CompletionTrials(Trials):
         shape, self.team = programs.part.shape, programs.part.team
         self.count = self.team.sum(len(held))
         self.cells = int(programs.counts[1].sum())
+        if self.cells >= _LARGE and programs.recipe.loss.kernel_spec():
+            self.most_sweeps = _MOST_SWEEPS
         is_sparse = self.cells <= _SPARSE * math.prod(shape) and min(shape) >= _LEAST_SIDE
         given = [kind for kind, table in zip(("rows", "cols"), features.tables, strict=True) if table]
         self.kinds = ("pattern", *given) if learns and is_sparse else tuple(given)
@@ -54,11 +59,7 @@ class CompletionTrials(Trials):
     def program(self, choice: Choice) -> Program:
         programs, matrices = self.programs, self.programs.matrices
         if choice.strengths.pattern and not self.pattern:
-            # Cells that will be asked about lie mostly in popular lines, so a cold line is taken to be one.
-            centred = bool(self.features.tables[programs.part.shape[0] < programs.part.shape[1]])
-            self.pattern = Pattern.of(
-                matrices.entries, matrices.counts, programs.part, self.seed, centred=centred
-            )
+            self.pattern = Pattern.of(matrices.entries, matrices.counts, programs.part, self.seed)
         features = replace(
             self.features,
             strengths=choice.strengths,

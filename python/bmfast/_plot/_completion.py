@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._figures import new_figure
 from ._solution import gap_panel, headline, spectrum_panel
 
@@ -24,7 +26,16 @@ def draw_panels(fit: Any, panels: list[Any]) -> Any:
 
 def _path_panel(panel: Any, fit: Any) -> None:
     path = fit.path
-    panel.plot(path.lam, path.error, marker=".")
+    names = np.array(path.features or ["none"] * len(path.lam))
+    for name in dict.fromkeys(names):
+        label = (
+            None
+            if (names == "none").all()
+            else "no features"
+            if name == "none"
+            else name.replace(", ", ",\n")
+        )
+        panel.plot(path.lam[names == name], path.error[names == name], marker=".", label=label)
     panel.plot(path.lam[path.best], path.error[path.best], "o", color=_CHOSEN, label="chosen")
     panel.set(xscale="log", xlabel="lam", ylabel="held-out error", title="Choice of lam")
     # Labelled steps say more than decades, which a short path may not span.

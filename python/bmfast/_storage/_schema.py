@@ -49,7 +49,7 @@ PARTS = {
     "feature coding": "names levels centres scales basis",
     "feature table": "labels matrix coding",
     # A completion.
-    "features": "labels tables strengths pattern components loadings",
+    "features": "labels tables strengths pattern components row_loadings cold_loadings",
     "strengths": "rows cols pattern",
     "pattern": "side basis count_scale centre",
     "model": "U V intercept row_offsets col_offsets",

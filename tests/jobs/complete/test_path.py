@@ -56,3 +56,47 @@ def test_limits_hold_through_the_search(matrix):
     early = bm.complete(matrix, max_time=0)
     assert (early.status, len(early.path.lam)) in [("time_limit", 1), ("certified", 1)]
     assert early.lower_bound <= bm.complete(matrix, lam=early.lam).objective
+
+
+def test_the_search_does_not_give_up_at_rank_0():
+    n, rng = 600, np.random.default_rng(2)
+    rows, cols = np.divmod(np.unique(rng.integers(0, n * n, 8 * n)), n)
+    u, v = rng.normal(size=(2, n))
+    fit = bm.complete((rows, cols, u[rows] * v[cols]), standardize=False)
+    truth = np.outer(u[fit.row_labels], v[fit.col_labels])
+    assert np.linalg.norm(fit.filled() - truth) < 0.5 * np.linalg.norm(truth)
+
+
+@pytest.mark.parametrize("size", [1e4, 1e6])
+def test_one_huge_term_does_not_hide_the_others(size):
+    data, truth, gaps = sample(3, 0.1)
+    rng = np.random.default_rng(3)
+    huge = size * np.outer(rng.normal(size=200), rng.normal(size=60))
+    assert error(bm.complete(data + huge, standardize=False), truth + huge, gaps) < 0.3
+
+
+def test_validation_cells_judge_the_search_and_are_fitted_only_if_in_the_data(long):
+    early, late = long[:400], long[400:]
+    apart, within = (bm.complete(data, layout="long", validation=late) for data in (early, long))
+    np.testing.assert_allclose(apart.path.error, within.path.error)
+    assert (apart.observed, within.observed) == (len(early), len(long))
+    missed = np.sqrt(np.mean((apart.predict(late.user, late.film) - late.stars) ** 2))
+    assert apart.held_out_error == pytest.approx(missed, rel=0.2)
+    with pytest.warns(UserWarning, match="validation= has no effect"):
+        bm.complete(early, layout="long", validation=late, lam=1)
+    for bad, message in [
+        (late[:2], "has 2 cells"),
+        (late.assign(stars=np.inf), "In validation="),
+        (long, "nothing to fit"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            bm.complete(early, layout="long", validation=bad)
+
+
+def test_validation_takes_every_form_of_data(matrix, frame):
+    held = np.random.default_rng(0).random(matrix.shape) < 0.2
+    by_label = bm.complete(frame, validation=frame.where(held).iloc[::-1, ::-1])
+    by_position = bm.complete(matrix, validation=np.where(held, matrix, np.nan))
+    np.testing.assert_allclose(by_label.path.error, by_position.path.error)
+    with pytest.raises(ValueError, match="has 10 rows, but the data has 60"):
+        bm.complete(matrix, validation=matrix[:10])

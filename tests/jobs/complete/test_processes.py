@@ -27,6 +27,15 @@ def table(shape, seed=0):
     return lines.sample(frac=1, random_state=0)
 
 
+def choosy():
+    """Which of the first films a user rates shows a taste, which decides how they rate the others."""
+    rng = np.random.default_rng(0)
+    taste, kind = rng.choice([-1, 1], 600), np.repeat([-1, 1, 0], [6, 6, 28])
+    rows, cols = np.nonzero(rng.random((600, 40)) < 0.15 + (kind != 0) * 0.1 + 0.25 * np.outer(taste, kind))
+    stars = taste[rows] * (rng.normal(size=40) * (kind == 0))[cols] + rng.normal(size=len(rows))
+    return pd.DataFrame({"user": rows, "film": cols, "stars": stars})
+
+
 def fits(comm):
     def mine(lines):
         """The last of three processes gets nothing."""
@@ -37,6 +46,7 @@ def fits(comm):
     votes = (tall.user, tall.film, np.where(tall.stars > 3, 1, -1)) if len(tall) else ([], [], [])
     stored = sparse.coo_array((wide.stars, (wide.user // 7, wide.film.str[5:].astype(int))), shape=(25, 170))
     clicks = mine(table((70, 50)).query("stars > 3.9"))
+    traits, fans = np.random.default_rng(1).normal(size=(170, 2)), mine(choosy())
     first = bm.complete(tall, layout="long", clip=True, **options)
     return {
         "auto": first,
@@ -45,6 +55,8 @@ def fits(comm):
         "sparse": bm.complete(stored, lam=6.0, offsets=False, **options),
         "zeros": bm.complete(clicks, layout="long", weights="trust", unlisted="zero", **options),
         "zeros, wide": bm.complete(stored, unlisted="zero", lam=20.0, **options),
+        "features": bm.complete(stored, lam=6.0, row_features=traits[:25], col_features=traits, **options),
+        "pattern": bm.complete(fans, layout="long", validation=mine(choosy()[::10]), **options),
         "warm": bm.complete(tall, layout="long", lam=3.0, init=first, **options),
     }
 
@@ -59,7 +71,9 @@ def launch(processes, *arguments, folder):
 
 @pytest.fixture(scope="module")
 def alone():
-    return fits(None)
+    found = fits(None)
+    assert "pattern" in found["pattern"].summary()["features"]
+    return found
 
 
 @pytest.mark.parametrize("processes", [2, 3])

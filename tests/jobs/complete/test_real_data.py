@@ -38,7 +38,7 @@ def test_movielens(data_dir):
     fit = bm.complete(ratings[~hidden], layout="long", clip=True)
     test = ratings[hidden]
     assert fit.certified
-    assert np.sqrt(np.mean((fit.predict(test.userId, test.movieId) - test.rating) ** 2)) <= 0.843
+    assert np.sqrt(np.mean((fit.predict(test.userId, test.movieId) - test.rating) ** 2)) <= 0.82
     assert_intervals_cover(fit, (test.userId, test.movieId), test.rating)
 
 

@@ -127,3 +127,13 @@ def test_bad_options_are_named(option):
 def test_a_single_column_whose_gradient_just_reaches_lam_is_certified(seed):
     fit = bm.robust_pca(100 + np.random.default_rng(seed).normal(size=(500, 1)))
     assert fit.certified and fit.gap <= 1e-4
+
+
+@pytest.mark.parametrize(("width", "rank", "share"), [(8, 3, 0.0), (20, 6, 0.05), (6, 1, 0.05)])
+def test_the_defaults_suit_a_narrow_table(width, rank, share):
+    rng = np.random.default_rng(1)
+    truth = rng.normal(size=(500, rank)) @ rng.normal(size=(rank, width))
+    wild = (rng.random(truth.shape) < share) * rng.choice([-10, 10], truth.shape)
+    fit = bm.robust_pca(truth + 0.1 * rng.normal(size=truth.shape) + wild)
+    assert fit.certified
+    assert np.std(fit.low_rank() - truth) < 0.3

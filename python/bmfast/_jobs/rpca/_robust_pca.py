@@ -35,7 +35,7 @@ def robust_pca(
         DataFrame's columns that are not numeric pass through.
     lam : float or "auto"
         The weight of the nuclear norm. "auto" is sqrt(max(shape)), times the square root of the share of
-        cells that are observed.
+        cells that are observed. For a narrow table it is down to half of that.
     scale : float or "auto"
         Residuals below it count as noise. "auto" shrinks it towards 2% of the data's spread, but not below
         the noise.

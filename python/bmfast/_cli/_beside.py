@@ -1,0 +1,50 @@
+"""The files that go beside a completion's data: features of its rows or columns, and validation cells."""
+
+from typing import Any
+
+import pandas as pd
+
+from .. import _io
+from . import _saved
+
+
+def features_from(path: str, known: pd.Index, reading: _io.ReadOptions) -> Any:
+    """An array, or a table with its labels in the column named as the data's are, or else in its first."""
+    source = _io.read(path, reading)
+    if isinstance(source, _io.Array):
+        return source.matrix(reading.missing)
+    key = source.find(str(known.name or "")) or 0
+    others = [j for j in range(len(source.columns)) if j != key]
+    texts, numbers = ([j for j in others if source.profiles[j].text == is_text] for is_text in (True, False))
+    records = source.select(texts, numbers, blank_labels=True)
+    columns = {
+        j: pd.Series(text, dtype=object).replace("", None)
+        for j, text in zip(texts, records.labels, strict=True)
+    }
+    frame = pd.DataFrame(
+        columns | dict(zip(numbers, records.numbers.T, strict=True)), range(len(source)), others
+    )
+    frame.columns = [source.called(j) for j in others]
+    return frame.set_axis(_saved.as_known(source.select([key]).labels[0], known))
+
+
+def labels_of(data: Any) -> tuple[pd.Index, pd.Index]:
+    """Those of the rows and the columns of data that was read from a file."""
+    if isinstance(data, tuple):
+        rows, cols = (
+            pd.Categorical(side).categories.rename(getattr(side, "name", None)) for side in data[:2]
+        )
+        return rows, cols
+    if isinstance(data, pd.DataFrame):
+        return data.index, data.columns
+    return pd.RangeIndex(data.shape[0]), pd.RangeIndex(data.shape[1])
+
+
+def with_features(
+    options: dict[str, Any], known: tuple[pd.Index, pd.Index], reading: _io.ReadOptions
+) -> dict[str, Any]:
+    """The options, with each file of features read."""
+    sides = zip(("row_features", "col_features"), known, strict=True)
+    return options | {
+        name: features_from(options[name], labels, reading) for name, labels in sides if options[name]
+    }

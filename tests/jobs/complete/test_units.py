@@ -1,0 +1,53 @@
+"""Which tables are taken to have columns in different units."""
+
+import numpy as np
+import pytest
+
+import bmfast as bm
+from bmfast._data._inputs import read
+from bmfast._data._scales import mismatch
+from bmfast.sklearn import LowRankImputer
+
+NOISE = np.random.default_rng(0).normal(size=(200, 8))
+SPIKED = np.where(np.arange(1600).reshape(200, 8) == 11, 1e7, NOISE)
+
+
+@pytest.mark.parametrize(
+    ("table", "differs"),
+    [
+        (NOISE * [1, 1, 1, 1, 1, 1, 1, 100], True),
+        (NOISE * [1, 1, 1, 1, 1, 2, 3, 8] + [0, 0, 0, 0, 0, 5, 9, 60], True),
+        (np.c_[NOISE[:, :7] > 0, 50 * NOISE[:, 7]], True),
+        (NOISE, False),
+        (SPIKED, False),
+        (np.exp(4 + 1.5 * NOISE + np.linspace(-1.5, 1.5, 8)).round(), False),
+    ],
+    ids=["spreads", "levels too", "beside yes and no", "alike", "an outlier", "play counts"],
+)
+def test_units_are_told_from_outliers_and_heavy_tails(table, differs):
+    assert bool(mismatch(read(table)[0])) == differs
+
+
+def test_the_imputer_standardises_unless_told_not_to(matrix, truth):
+    units, gaps = np.array([1e4, 1, 1e-2] * 4), np.isnan(matrix)
+    errors = [
+        np.std((LowRankImputer(standardize=given).fit_transform(matrix * units) / units - truth)[gaps])
+        for given in (None, False)
+    ]
+    assert errors[0] < 0.5 < errors[1]
+
+
+def test_chosen_units_carry_over_and_weights_that_stand_for_units_only_warn(matrix):
+    units = np.array([1e4, 1, 1e-2] * 4)
+    fit = bm.complete(matrix * units)
+    np.testing.assert_allclose(fit.col_scales, np.nanstd(matrix * units, axis=0))
+    assert bm.complete(matrix * units, lam=fit.lam, init=fit).objective == pytest.approx(
+        fit.objective, rel=2e-4
+    )
+    with pytest.warns(UserWarning, match="different units"):
+        bm.complete(matrix * units, weights=units[None] ** -2, max_time=0)
+
+
+def test_without_offsets_the_scale_is_the_root_mean_square(matrix):
+    fit = bm.complete(matrix, lam=1, standardize=True, offsets=False)
+    np.testing.assert_allclose(fit.col_scales, np.sqrt(np.nanmean(matrix**2, axis=0)))
