@@ -19,7 +19,7 @@ import bmfast as bm
 
 from ..harness import Trial
 
-ORDER = 15
+ORDER = 16
 THREADS = ("one",)
 _ROWS, _DRAWS = 300, 20
 _LOG_ODDS = -1.02  # which hides 30% when the standardised outcome is added

@@ -15,7 +15,7 @@ import bmfast as bm
 
 from ..harness import Trial
 
-ORDER = 16
+ORDER = 17
 THREADS = ("all",)
 _RANK, _NOISE = 10, 0.5
 

@@ -15,6 +15,7 @@ from scipy import sparse
 
 import bmfast as bm
 from bmfast._engine import Session
+from bmfast._jobs.impute import _mixture
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -94,7 +95,8 @@ def test_numeric_codes_can_be_declared_categories():
     assert np.mean((filled == codes)[gaps[:, 0]]) > 0.5
 
 
-def test_a_thousand_categories_are_handled():
+def test_a_thousand_categories_are_handled(monkeypatch):
+    monkeypatch.setattr(_mixture, "_COMPONENTS", (2,))  # for speed
     rng = np.random.default_rng(0)
     codes = np.where(rng.random(3000) < 0.3, 0, rng.integers(1, 1500, 3000))
     table = pd.DataFrame({"x": (codes == 0) + 0.1 * rng.normal(size=3000), "shop": pd.Categorical(codes)})

@@ -16,11 +16,13 @@ from ..._data._cells import Cells
 from ..._data._chunks import chunks
 from ..._data._labels import Labels
 from ..._data._scales import Columns
+from ..._memory import require_memory
 from ..._storage._schema import stored
 from ._columns import TableColumns
 
 # A category has at most this many indicators: the first that leaves the table narrow enough for mixtures.
 _MOST_INDICATORS, _NARROW = (64, 32, 16), 128
+_BYTES_PER_COORDINATE = 16  # the coded table, and a draw of it
 _SKEWED = 0.5  # the usual threshold of moderate skewness
 
 
@@ -36,13 +38,17 @@ class Coding:
     numbers: int
 
     @classmethod
-    def of(cls, columns: TableColumns, values: Array) -> "Coding":
-        """The coding that takes no roots."""
+    def of(cls, columns: TableColumns, values: Array, rows: int) -> "Coding":
+        """The coding that takes no roots, for a table of this many rows of which `values` is a sample."""
         levels = np.array([len(counts) for counts in columns.level_counts], dtype=np.intp)
         for most in _MOST_INDICATORS:
             widths = np.append(np.ones(columns.numbers, dtype=np.intp), np.minimum(levels, most))
             if widths.sum() <= _NARROW:
                 break
+        require_memory(
+            _BYTES_PER_COORDINATE * rows * widths.sum(),
+            f"Coding {rows:,} rows",
+        )
         sources = np.repeat(np.arange(len(widths)), widths)
         ones = np.ones(len(sources))
         return cls(sources, ones.astype(np.intp), 0 * ones, ones, columns.numbers).standardised(

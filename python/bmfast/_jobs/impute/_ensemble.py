@@ -75,7 +75,13 @@ class Ensemble:
         """Blocks of the rows that have gaps, with their means and variances by coordinate."""
         with_gaps = np.flatnonzero(np.isnan(values).any(axis=1))
         weights = [candidate.weight for candidate in self.candidates]
-        for part in chunks(len(with_gaps), min(values.shape[1], 2**20 // _FEWEST_ROWS)):
+        for part in chunks(len(with_gaps), min(len(self.centres), 2**20 // _FEWEST_ROWS)):
             block = values[with_gaps[part]]
             means, variances = blended(weights, [each.moments(block) for each in self.candidates])
-            yield with_gaps[part], self.centres + self.trust * (means - self.centres), variances
+            yield with_gaps[part], *shrunk(means, variances, self.centres, self.trust)
+
+
+def shrunk(means: Array, variances: Array, centres: Array, trust: Array) -> tuple[Array, Array]:
+    """The means drawn towards the centres, and the mean squares about those."""
+    moves = (1 - trust) * (centres - means)
+    return means + moves, variances + np.square(moves)

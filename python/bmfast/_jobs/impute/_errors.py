@@ -12,8 +12,9 @@ from ._columns import TableColumns
 from ._folds import Folds
 
 # A quantile is averaged with a broader one: a column's with the table's, and that with the Gaussian's. The
-# broader counts as much as a sample with this many cells beyond the quantile.
-_PRIOR_TAIL = 3.0
+# broader counts as much as a sample with this many cells beyond the quantile. A column needs more of its own
+# to narrow its interval than to widen it, since too narrow a one is the worse fault.
+_TO_WIDEN, _TO_NARROW = 3.0, 15.0
 
 
 @stored("column errors")
@@ -39,12 +40,15 @@ class Errors:
         at, observed = folds.coordinates[is_number], folds.observed[is_number]
         low, high, size = columns.low[at], columns.high[at], len(columns.places)
         counts, (errors, baselines) = np.bincount(at, minlength=size), np.zeros((2, size))
+        sources = coding.sources[folds.coordinates]
+        by_column = np.argsort(sources, kind="stable")
+        starts = np.searchsorted(sources[by_column], np.arange(size + 1))
         for totals, predicted in ((errors, means), (baselines, folds.means)):
             fills = predicted[is_number].clip(low, high)
             fills = np.where(columns.whole[at], np.rint(fills), fills)
             totals += np.bincount(at, np.square(fills - observed), size)
             for column, block in coding.categories():
-                own = (block.start <= folds.coordinates) & (folds.coordinates < block.stop)
+                own = by_column[starts[column] : starts[column + 1]]
                 shape = -1, block.stop - block.start
                 chosen = columns.likeliest(column, predicted[own].reshape(shape))
                 right = folds.observed[own].reshape(shape)[np.arange(len(chosen)), chosen]
@@ -64,15 +68,19 @@ class Errors:
         """For each number, the scores between which its errors fall with this probability: two rows."""
         tail = (1 - level) / 2
         gaussian = special.ndtri([[tail], [1 - tail]])
-        pooled = _averaged(np.sort(self.scores), np.array([len(self.scores)]), tail, gaussian)
-        return _averaged(self.scores, self.score_counts, tail, pooled)
+        pooled = _averaged(np.sort(self.scores), np.array([len(self.scores)]), tail, gaussian, _TO_WIDEN)
+        both = [
+            _averaged(self.scores, self.score_counts, tail, pooled, prior)
+            for prior in (_TO_WIDEN, _TO_NARROW)
+        ]
+        return np.array([np.min(both, axis=0)[0], np.max(both, axis=0)[1]])
 
 
-def _averaged(ordered: Array, counts: Array, tail: float, broader: Array) -> Array:
+def _averaged(ordered: Array, counts: Array, tail: float, broader: Array, prior: float) -> Array:
     """Both tails' quantiles for each sorted run of these lengths."""
     if len(ordered) == 0:
         return broader + np.zeros(len(counts))
     # A further score falls below the k-th of n with probability k / (n + 1).
     within = (np.array([[tail], [1 - tail]]) * (counts + 1) - 1).clip(0, np.maximum(counts - 1, 0))
     own = np.interp(np.cumsum(counts) - counts + within, np.arange(len(ordered)), ordered)
-    return broader + (own - broader) * (tail * counts / (tail * counts + _PRIOR_TAIL))
+    return broader + (own - broader) * (tail * counts / (tail * counts + prior))

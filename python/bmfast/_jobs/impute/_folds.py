@@ -11,8 +11,8 @@ from ..._model._part import Part
 from ._coding import Coding, cells_of, column_means
 
 # A small table is split again, with other seeds, until it has this many held-out cells for each column.
-_HELD_PER_COLUMN, _MOST_FOLDS = 50, 3
-_PLENTY = 2000  # in all, at which one split is enough
+_HELD_PER_COLUMN, _MOST_FOLDS = 150, 3
+_PLENTY = 6000  # in all, at which one split is enough
 _SAMPLED_ROWS = 20_000
 _SAMPLED_PER_COLUMN = 1000  # observed cells, which a column that is mostly empty needs rows added for
 

@@ -12,9 +12,9 @@ from ..._data._suspects import warn_of_gap_code
 from ..._engine import ConvergenceWarning, Session, Settings, open_session
 from ..._warnings import warn
 from ._candidate import CLOSE, converge
-from ._coding import cells_of, is_skewed
+from ._coding import Coding, cells_of, is_skewed
 from ._columns import TableColumns, survey
-from ._ensemble import Ensemble
+from ._ensemble import Ensemble, shrunk
 from ._errors import Errors
 from ._folds import informative, sample_rows
 from ._kinds import EXCLUDED, IDENTIFIER, TEXT
@@ -128,10 +128,10 @@ def _fit(columns: TableColumns, values: Array, clip: Any, session: Session) -> E
     )
     warn_of_gap_code(numbers, zero_is_a_count=True)
     del numbers
-    search = Search(columns, sample, session)
+    search = Search(columns, Coding.of(columns, sample, len(values)), sample, session)
     candidates, means, variances = search.run()
     trust, centres = search.trust(means), search.plain.centres
-    means = search.folds.means + trust[search.folds.coordinates] * (means - search.folds.means)
+    means, variances = shrunk(means, variances, search.folds.means, trust[search.folds.coordinates])
     errors = Errors.of(columns, search.plain, search.folds, means, variances)
     # From a sample's fit, a few steps on all the rows remove most of what the sampling cost.
     steps = _STEPS_AFTER_SAMPLING if len(sample) < len(values) else None

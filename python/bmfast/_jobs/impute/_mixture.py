@@ -14,6 +14,7 @@ _COMPONENTS = (2, 4, 8, 16)
 _ROWS_PER_COMPONENT = 4  # at the least
 # A component's covariance is drawn towards the common one by this many rows for each column.
 _SHRINKAGE = 0.15
+_LEAST_VARIANCE = 1e-9  # in any direction, so that columns with an exact relation leave an inverse
 _KMEANS_STEPS = 2
 _MIXTURE_STEPS = 6  # twice as many gained nothing on held-out cells
 _GAUSSIAN_STEPS = 30
@@ -84,6 +85,7 @@ class Mixture:
         moves = sums / np.maximum(counts, 1.0)[:, None]
         squares += self.ridge * self.target - sums[:, :, None] * moves[:, None]
         squares /= (counts + self.ridge)[:, None, None]
+        squares += _LEAST_VARIANCE * np.eye(len(self.target))
         return Mixture(_shares(counts), self.means + moves, squares, self.target, self.ridge), likelihood
 
     def beyond(self, earlier: "Mixture", share: float) -> "Mixture":

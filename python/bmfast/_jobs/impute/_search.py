@@ -40,11 +40,10 @@ class Attempt:
 
 
 class Search:
-    def __init__(self, columns: TableColumns, values: Array, session: Session) -> None:
+    def __init__(self, columns: TableColumns, plain: Coding, values: Array, session: Session) -> None:
         self.columns, self.session = columns, session
         self.rng = np.random.default_rng(session.settings.seed)
-        self.plain = Coding.of(columns, values)
-        self.rooted = self.plain.with_roots(columns, values)
+        self.plain, self.rooted = plain, plain.with_roots(columns, values)
         self.folds = Folds.of(values, self.plain, session.settings.seed)
         codings = [self.plain, self.rooted] if self.rooted.takes_roots else [self.plain]
         self.tables = {coding: list(map(coding.encode, self.folds.values)) for coding in codings}
@@ -80,12 +79,15 @@ class Search:
         return ((products + pulls * min(pooled, 1)) / (squares + pulls)).clip(0, 1)[plain.sources]
 
     def _first_attempts(self) -> list[Attempt]:
-        """One Gaussian under each coding, from the certified fit of each fold."""
+        """One Gaussian under each coding. The first fold's are kept, and start from its certified fit.
+
+        That fit has seen the other folds' held-out cells, so those start from the column means.
+        """
         starts: dict[Coding, list[Model]] = {coding: [] for coding in self.tables}
-        rank, narrow = None, is_narrow(self.tables[self.plain][0])
-        for fold, table in enumerate(self.tables[self.plain]):
-            fitted, own_rank = low_rank_fit(table, narrow, self.session)
-            rank = own_rank if rank is None else rank
+        narrow = is_narrow(first := self.tables[self.plain][0])
+        low_rank, rank = low_rank_fit(first, narrow, self.session)
+        for fold in range(len(self.folds.values)):
+            fitted = np.zeros(first.shape) if fold else low_rank
             # Both codings are standardised, so one's fit is close to the other's.
             for coding, tables in self.tables.items():
                 starts[coding].append(
