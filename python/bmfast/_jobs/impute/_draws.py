@@ -14,7 +14,8 @@ from ._ensemble import Ensemble
 from ._levels import draw_levels
 
 # The ridge that predicts best may be larger, but it would weaken the relations that analysts estimate.
-_RIDGE_PER_COLUMN = 0.5
+# For each column it is at most width / rows, within these bounds. With few rows, less understates the noise.
+_RIDGE_PER_COLUMN = (0.1, 0.5)
 
 
 def draw(ensemble: Ensemble, values: Array, rng: np.random.Generator) -> Array:
@@ -27,9 +28,10 @@ def draw(ensemble: Ensemble, values: Array, rng: np.random.Generator) -> Array:
     coding, informative = candidate.coding, ~gaps.all(axis=1)
     weights = rng.exponential(size=len(values)) * informative
     weights /= weights[informative].mean()
+    most_ridge = coding.width * float(np.clip(coding.width / len(values), *_RIDGE_PER_COLUMN))
 
     def refitted(model: Model) -> Model:
-        model = replace(model, ridge=min(model.ridge, _RIDGE_PER_COLUMN * coding.width))
+        model = replace(model, ridge=min(model.ridge, most_ridge))
         return converge(model, coding.encode(drawn), CLOSE, weights=weights)
 
     numbers = slice(coding.numbers)
