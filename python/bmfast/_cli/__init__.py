@@ -15,6 +15,7 @@ _COMMANDS = {
     "complete": "Fill the gaps of a table, and prove the fit optimal.",
     "impute": "Fill a table of numbers and categories, with intervals and draws.",
     "info": "Show the build in use and the threads.",
+    "interactions": "Learn to recommend from a log of clicks, plays or purchases.",
     "localize": "Find positions from some of the distances between points.",
     "maxcut": "Find a large cut of a graph, and prove a bound on the largest.",
     "pca": "PCA with error bars or weights, and with gaps.",

@@ -11,6 +11,7 @@ from .. import _io
 from .._warnings import warn
 from . import _options, _saved
 from ._beside import with_features
+from ._events import events
 
 
 @click.command("recommend")
@@ -36,6 +37,10 @@ from ._beside import with_features
     metavar="N",
     help="Leave out columns with fewer observations.",
 )
+@click.option("--include-seen", is_flag=True, help="Let a row be offered the columns that it already has.")
+@click.option(
+    "--exclude", metavar="FILE", help="Leave out these pairs, listed as a row and a column on each line."
+)
 @click.option(
     "--new", metavar="FILE", help="Recommend for the rows of this table, which the model never saw."
 )
@@ -49,32 +54,51 @@ def command(
     n: int,
     candidates: str | None,
     min_count: int,
+    include_seen: bool,
+    exclude: str | None,
     new: str | None,
     layout: str | None,
     reading: _io.ReadOptions,
     **features: Any,
 ) -> None:
-    """List the best columns for each of ROWS, or for all rows, from a MODEL that `bmfast complete` saved.
+    """List the best columns for each of ROWS, or for all rows, from a saved MODEL.
 
-    The table has the columns row, column and score. It leaves out what a row already has.
+    `bmfast complete` and `bmfast interactions` make such models. The table has the columns row, column and
+    score. It leaves out what a row already has.
     """
-    fit = _saved.load_model(model, output, candidates, new, *features.values())
+    files = candidates, exclude, new, *features.values()
+    fit = _saved.load_model(model, output, *files)
     if layout and new is None:
         warn("--layout has no effect without --new.")
-    if reading != _io.ReadOptions() and new is None and candidates is None and not any(features.values()):
-        warn("The options for reading files have no effect without --new or --candidates.")
+    if reading != _io.ReadOptions() and not any(files):
+        warn("The options for reading files have no effect without --new, --candidates or another file.")
     features = with_features(features, (fit.row_labels, fit.col_labels), reading)
     reading = dataclasses.replace(reading, names=_saved.label_names(fit))
     allowed = None if candidates is None else _candidates(candidates, reading, fit.col_labels)
     data = None
-    if new is not None:
+    if new is not None and fit.confidence is not None:
+        seen = events(new, reading, names=tuple(map(str, fit.predictor.form.long_columns or ())))
+        data = seen.data
+        if isinstance(data, pd.DataFrame):
+            users, items, *amounts = (side for _, side in data.items())
+            data = users, _saved.as_known(items, fit.col_labels), *amounts
+    elif new is not None:
         source = _io.read(new, reading)
         layout = layout or ("wide" if _saved.holds_rows(fit, source) else "long")
         seen, data = _saved.new_rows(fit, source, reading, layout=layout)
     chosen = (list(rows) if new else _saved.as_known(rows, fit.row_labels)) if rows else None
+    filters = {"candidates": allowed, "min_count": min_count, "include_seen": include_seen}
+    barred = None if exclude is None else _pairs(exclude, reading, fit, rows_are_new=new is not None)
     with seen.naming_lines() if new else contextlib.nullcontext():
-        best = fit.recommend(chosen, n, new=data, candidates=allowed, min_count=min_count, **features)
+        best = fit.recommend(chosen, n, new=data, exclude=barred, **filters, **features)
     _io.write_table(output, best)
+
+
+def _pairs(path: str, reading: _io.ReadOptions, fit: Any, *, rows_are_new: bool) -> pd.DataFrame:
+    table = _io.read_table(path, reading)
+    rows, cols = table.select(_io.pair_columns(table, names=_saved.label_names(fit))).labels
+    rows = pd.Index(rows, dtype=object) if rows_are_new else _saved.as_known(rows, fit.row_labels)
+    return pd.DataFrame({"row": rows, "column": _saved.as_known(cols, fit.col_labels)})
 
 
 def _candidates(path: str, reading: _io.ReadOptions, known: pd.Index) -> pd.Index:

@@ -154,6 +154,6 @@ def _names(frame: Any, columns: Any) -> tuple[Any, ...]:
 def _refuse_times(amounts: np.ndarray, names: tuple[Any, ...]) -> None:
     if _EARLIEST_TIME < amounts.min() <= amounts.max() < _SPAN_OF_TIMES * amounts.min():
         raise ValueError(
-            f"The column {names[2]!r} seems to hold times, not amounts. Pass columns={names[:2]!r} to leave "
-            "it out, or name all three to use it."
+            f"The column {names[2]!r} seems to hold times, not amounts. To leave it out, name only "
+            f"{names[0]!r} and {names[1]!r} with columns=. To use it, name all three."
         )

@@ -13,6 +13,7 @@ Every fault in a file is a ValueError that names the file and the line.
 
 from ._arrays import Array
 from ._bytes import split_part
+from ._events import as_events
 from ._labels import in_order
 from ._layout import guess_layout, pair_columns
 from ._long import Long, as_long
@@ -39,6 +40,7 @@ __all__ = [
     "Records",
     "Table",
     "Wide",
+    "as_events",
     "as_long",
     "as_wide",
     "check_table_path",

@@ -28,17 +28,22 @@ def as_long(table: Table, columns: Sequence[str] = (), weights: str | None = Non
     weighting = [] if weights is None else [table.position(weights)]
     positions = long_columns(table, columns, *weighting)
     records = table.select(positions[:2], positions[2:] + weighting)
-    labels = []
-    for j, typed in zip(positions, records.labels, strict=False):
-        warn_of_lookalikes(table, typed)
-        ordered = typed.reorder_categories(in_order(typed.categories))
-        labels.append(pd.Series(ordered, name=table.columns[j] if table.dialect.header else None))
-    values = records.numbers[:, 0]
+    labels, values = label_columns(table, positions, records.labels), records.numbers[:, 0]
     if table.options.header is None and not table.dialect.header:
         _warn_of_size_line(table, labels, values)
     roles = zip(("rows", "columns", "values", "weights"), positions + weighting, strict=False)
     form = ", ".join(["long table", *(f"{role} from {table.called(j)}" for role, j in roles)])
     return Long(labels[0], labels[1], values, records.numbers[:, 1] if weighting else None, form)
+
+
+def label_columns(table: Table, positions: Sequence[int], read: Sequence[pd.Categorical]) -> list[pd.Series]:
+    """The labels that were read from these columns, named and with their categories in order."""
+    labels = []
+    for j, typed in zip(positions, read, strict=False):
+        warn_of_lookalikes(table, typed)
+        ordered = typed.reorder_categories(in_order(typed.categories))
+        labels.append(pd.Series(ordered, name=table.columns[j] if table.dialect.header else None))
+    return labels
 
 
 def _warn_of_size_line(table: Table, labels: list[pd.Series], values: np.ndarray) -> None:

@@ -290,10 +290,16 @@ class Completion(Solution):
         """
         if new is None and (isinstance(rows, Mapping) or getattr(rows, "ndim", 1) == 2):
             rows, new = None, rows
-        predictor = self._for(new, weights, row_features, col_features)
-        recommender = self._recommender if col_features is None else Recommender(predictor)
-        filters = {"candidates": candidates, "min_count": min_count, "exclude": exclude}
-        found = recommender.recommend(predictor, rows, n, include_seen=include_seen, **filters)
+        is_plain = all(
+            each is None for each in (rows, candidates, exclude, weights, row_features, col_features)
+        )
+        if is_plain and not (min_count or include_seen) and self._is_visitor(new):
+            found = self._recommend_to_visitor(new, n)
+        else:
+            predictor = self._for(new, weights, row_features, col_features)
+            recommender = self._recommender if col_features is None else Recommender(predictor)
+            filters = {"candidates": candidates, "min_count": min_count, "exclude": exclude}
+            found = recommender.recommend(predictor, rows, n, include_seen=include_seen, **filters)
         return _frame(("row", "column", "score"), found) if as_frame else tuple(map(np.asarray, found))
 
     def similar(
@@ -451,6 +457,19 @@ class Completion(Solution):
         predictor = replace(own, cells=cells, form=form, model=model, row_counts=counts, has_cells=True)
         predictor.warn_of_empty(cells.row_labels, counts, table)
         return predictor.with_cold(0, table, extend=False)
+
+    def _is_visitor(self, new: Any) -> bool:
+        own = self.predictor
+        return isinstance(new, dict | list) and own.cells.confidence is not None and own.features is None
+
+    def _recommend_to_visitor(self, events: Any, n: int) -> tuple[Any, Any, np.ndarray]:
+        """A shortcut for one user's events. Making them a predictor would take as long as the rest."""
+        own, cells = self.predictor, self._read(events, None)[0]
+        used = cells.within_columns(own.col_counts > 0)
+        if not len(used):
+            own.warn_of_empty(cells.row_labels, np.zeros(1))
+        U, _ = self.row_rule.fit_among_zeros(used, self._among_zeros, self.choices.recipe)
+        return self._recommender.for_visitor(U, cells, n)
 
     def _read(self, new: Any, weights: Any) -> tuple[Cells, Form]:
         """The checked cells of new rows."""

@@ -9,7 +9,7 @@ from .._checks import Array
 from .._data._cells import Cells
 from .._data._labels import UNKNOWN, Labels
 from ._predictor import Predictor, find
-from ._ranking import Ranker
+from ._ranking import NOTHING, Ranker
 
 
 class Recommender:
@@ -61,6 +61,16 @@ class Recommender:
         listed = np.isfinite(predictor.blanked(scores, positions[:, None], best))
         places, cols = listed.nonzero()[0], best[listed]
         return names[places], col_labels.array[cols], predictor.units.predictions(scores[listed], cols)
+
+    def for_visitor(self, U: Array, events: Cells, n: int) -> tuple[Any, Any, Array]:
+        """`recommend` without its options, for the one row of these events, whose vector is U."""
+        check_counts(n=n)
+        query = np.concatenate([U, [[not U.any()]]], axis=1)
+        seen = np.array([0], np.int64), np.array([len(events)], np.int64), np.sort(events.cols)
+        best, scores = self.ranker.best(query, int(n), seen)
+        listed = best != NOTHING
+        cols = best[listed]
+        return np.zeros(len(cols), np.intp), events.col_labels.array[cols], scores[listed]
 
     def _queries(self, predictor: Predictor, rows: Array) -> Array:
         model, known = predictor.model, (rows != UNKNOWN)[:, None]

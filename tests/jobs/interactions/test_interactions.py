@@ -121,6 +121,7 @@ def test_a_user_passed_again_as_new_gets_the_same_scores(log, fit):
     for new in (own, own.assign(day=1), amounts, amounts.to_dict(), tuple(own.T.to_numpy().tolist()), matrix):
         found = fit.recommend(new=new, include_seen=True)
         np.testing.assert_allclose(found.score, expected.score, atol=1e-4)
+    pd.testing.assert_frame_equal(fit.recommend(amounts.to_dict(), 500), fit.recommend(new=amounts, n=500))
     assert not set(fit.recommend(new=own).column) & set(own.item)
     np.testing.assert_allclose(fit.recommend(new=log).score, fit.recommend().score, atol=1e-4)
 
