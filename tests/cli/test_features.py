@@ -27,3 +27,12 @@ def test_features_and_validation_come_from_files(run, tables, name):
     run("predict m - --row-features late.csv -o out.csv", stdin="who,what\n099,c\n100,c\n")
     np.testing.assert_allclose(pd.read_csv("out.csv").prediction, expected.predict("099", "c"), rtol=1e-4)
     assert "people.csv" in run(f"complete {name} {flags} -o people.csv", code=1).stderr
+
+
+def test_a_file_of_features_as_people_save_it(run, tables):
+    things = pd.DataFrame({"kind": ["big", "small", "Big"] * 4, "what": list("abcdefghijkl")})
+    things.to_csv("things.csv")  # with row numbers, which are no feature
+    result = run("complete long.csv --lam 1 --col-features things.csv --json")
+    assert "things.csv, lines 2 and 4: 'big' and 'Big'" in result.stderr
+    expected = bm.complete(tables[1], lam=1, col_features=things.set_index("what")).objective
+    assert json.loads(result.stdout)["objective"] == pytest.approx(expected, rel=2e-4)

@@ -136,3 +136,9 @@ def test_a_stray_word_is_traced_to_its_line_and_a_code_can_be_a_gap(run, survey)
     run("impute survey.csv --missing refused --exclude score -o out.csv")
     assert cells("out.csv").age[9].isdecimal()
     assert cells("out.csv").score.equals(survey.score)
+
+
+def test_only_a_slip_in_a_level_is_warned_of(run):
+    lines = [f"{k},{k % 7 or ''},{'Yes' if k == 5 else ('no', 'yes')[k % 2]}," for k in range(20)]
+    (warning,) = run("impute -", stdin="\n".join(["a,b,smoker,", *lines])).stderr.splitlines()
+    assert "lines 7 and 3: 'Yes' and 'yes'" in warning

@@ -1,5 +1,6 @@
 """The files that go beside a completion's data: features of its rows or columns, and validation cells."""
 
+import dataclasses
 from typing import Any
 
 import pandas as pd
@@ -10,13 +11,15 @@ from . import _saved
 
 def features_from(path: str, known: pd.Index, reading: _io.ReadOptions) -> Any:
     """An array, or a table with its labels in the column named as the data's are, or else in its first."""
-    source = _io.read(path, reading)
+    source = _io.read(path, dataclasses.replace(reading, names=(str(known.name or ""),)))
     if isinstance(source, _io.Array):
         return source.matrix(reading.missing)
     key = source.find(str(known.name or "")) or 0
-    others = [j for j in range(len(source.columns)) if j != key]
+    others = [j for j in _io.used_columns(source, 2) if j != key]
     texts, numbers = ([j for j in others if source.profiles[j].text == is_text] for is_text in (True, False))
     records = source.select(texts, numbers, blank_labels=True)
+    for text in records.labels:
+        _io.warn_of_lookalikes(source, text)
     columns = {
         j: pd.Series(text, dtype=object).replace("", None)
         for j, text in zip(texts, records.labels, strict=True)

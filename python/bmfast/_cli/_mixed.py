@@ -86,6 +86,9 @@ def mixed(source: _io.Table | _io.Array, reading: _io.ReadOptions, as_text: Coll
         raise ValueError(f"{error} A column of labels goes in --categorical or --exclude.") from None
     text = dict(zip(words, records.labels, strict=True))
     columns |= {j: _levels(source, j, cells) for j, cells in text.items()}
+    for j, cells in text.items():
+        if 2 * len(cells.categories) <= len(cells):  # levels, not names or free text
+            _io.warn_of_lookalikes(source, pd.Categorical(columns[j]))
     for j, values in zip(numbers, records.numbers.T, strict=True):
         gaps = np.isnan(values)
         known = np.where(gaps, 0.0, values)

@@ -160,8 +160,14 @@ def command(
     if model["validation"]:
         layout = "long" if is_long else "wide"
         source = _io.read(model["validation"], reading)
+        # A column of weights must not be taken for the values there either.
+        named = (
+            weights
+            if weights and isinstance(source, _io.Table) and source.find(weights) is not None
+            else None
+        )
         model["validation"] = observations(
-            source, reading, layout=layout, columns=columns, labels=labels
+            source, reading, layout=layout, columns=columns, labels=labels, weights=named
         ).data
     with seen.naming_lines(None if is_long else weights):
         fit = bm.complete(

@@ -74,6 +74,8 @@ def command(
     categories, excluded = _chosen(source, categorical), _chosen(source, exclude)
     if isinstance(source, _io.Table) and source.columns[0] == "" and len(source.columns) > 1:
         excluded += names_of(source)[:1]  # the row names that R and pandas write
+    if isinstance(source, _io.Table) and source.columns[-1] == "" and source.profiles[-1].empty:
+        excluded += names_of(source)[-1:]  # left by a separator at the end of each line
     table = mixed(source, reading, {*categories, *excluded})
     if outputs.table is not None:
         _io.check_table_path(outputs.table, table.frame.shape)

@@ -14,8 +14,8 @@ Every fault in a file is a ValueError that names the file and the line.
 from ._arrays import Array
 from ._bytes import split_part
 from ._events import as_events
-from ._labels import in_order
-from ._layout import guess_layout, pair_columns
+from ._labels import in_order, warn_of_lookalikes
+from ._layout import guess_layout, pair_columns, used_columns
 from ._long import Long, as_long
 from ._options import ReadOptions
 from ._read import read, read_table
@@ -52,6 +52,8 @@ __all__ = [
     "read",
     "read_table",
     "split_part",
+    "used_columns",
+    "warn_of_lookalikes",
     "write_matrix",
     "write_table",
     "write_wide",
