@@ -46,7 +46,7 @@ def _objective(model: Any, weights: Any) -> float:
     return float(loss + model.regularization * (np.vdot(U, U) + np.vdot(V, V))) / 2
 
 
-def _each(trial: Trial, call: Callable[[Any], Any], arguments: list[Any]) -> Timing:
+def _each(trial: Trial, call: Callable[[Any], Any], arguments: Any) -> Timing:
     call(arguments[0])
     whole = trial.time(lambda: [call(each) for each in arguments], repeats=7, budget=1)
     return Timing(whole.seconds / len(arguments), whole.repeats)
@@ -97,7 +97,12 @@ def run(trial: Trial) -> None:
                 f"{name}, the drop-in", ours, "implicit", theirs, target=3, holds=reached, note=note
             )
 
-            options = {"lam": lam, "confidence": confidence, "rank": rank, "count_weighting": 0}
+            options: dict[str, Any] = {
+                "lam": lam,
+                "confidence": confidence,
+                "rank": rank,
+                "count_weighting": 0,
+            }
             proven = trial.time(partial(bm.interactions, amounts, **options), budget=3)
             fit, work = proven.value, f"{name}, with a proven gap"
             trial.compare(

@@ -76,7 +76,8 @@ def read_validation(events: Any, data: Cells, form: Form) -> Cells:
     rows, cols = places[0][cells.rows].astype(np.int32), places[1][cells.cols].astype(np.int32)
     held = Cells(rows, cols, cells.values, data.row_labels, data.col_labels)
     held = held.subset((rows != UNKNOWN) & (cols != UNKNOWN))
-    held = held.subset(~np.isin(*(np.ravel_multi_index((c.rows, c.cols), data.shape) for c in (held, data))))
+    new, known = (np.ravel_multi_index((each.rows, each.cols), data.shape) for each in (held, data))
+    held = held.subset(~np.isin(new, known))
     if not len(held):
         raise ValueError(
             "validation= has nothing to judge by. It needs events of the log's own users and items, in pairs "

@@ -140,7 +140,7 @@ class Labels:
     @cached_property
     def _plain_types(self) -> set[type]:
         """If the labels are distinct integers or distinct text, the types that can name one."""
-        plain = {"integer": {int, np.int32, np.int64}, "string": {str, np.str_}}
+        plain: dict[str, set[type]] = {"integer": {int, np.int32, np.int64}, "string": {str, np.str_}}
         if self.by_position:
             return plain["integer"]
         return plain.get(self.index.inferred_type, set()) if self.index.is_unique else set()

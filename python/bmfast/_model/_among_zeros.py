@@ -26,6 +26,7 @@ class RowsAmongZeros:
     ) -> None:
         typical = D.T @ D + np.diag(scaled + fixed)
         typical += np.diag(np.where(typical.diagonal() > 0, _DAMPING * typical.diagonal(), 1))
+        self._shares: Array
         self._shares, self._basis = eigh(np.diag(scaled), typical) if D.size else (scaled, typical)
         self._design = D @ self._basis
         self._scaled, self._fixed = scaled, fixed

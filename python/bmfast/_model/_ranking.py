@@ -39,11 +39,10 @@ class Ranker:
         count, n = len(queries), min(n, len(self.items))
         if count * n > _NEEDS_NO_CHECK:
             require_memory(_BYTES_AN_ANSWER * n * count, f"Listing {n:,} columns for {count:,} rows")
-        if excluded is None:
-            excluded = np.zeros(count, np.int64), np.zeros(count, np.int64), np.empty(0, np.int32)
+        starts, ends, items = excluded or (*np.zeros((2, count), np.int64), np.empty(0, np.int32))
         found, scores = np.empty((count, n), np.int32), np.empty((count, n))
         self._catalogue.best(
-            _with_a_column(queries), *excluded, allowed, found, scores, threads or thread_count()
+            _with_a_column(queries), starts, ends, items, allowed, found, scores, threads or thread_count()
         )
         return found, scores
 

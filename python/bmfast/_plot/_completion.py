@@ -26,6 +26,7 @@ def draw_panels(fit: Any, panels: list[Any]) -> Any:
 
 def _path_panel(panel: Any, fit: Any) -> None:
     path = fit.path
+    measure = "1 - NDCG on held-out events" if getattr(fit, "held_out_ranking", None) else "held-out error"
     names = np.array(path.features or ["none"] * len(path.lam))
     for name in dict.fromkeys(names):
         label = (
@@ -37,7 +38,7 @@ def _path_panel(panel: Any, fit: Any) -> None:
         )
         panel.plot(path.lam[names == name], path.error[names == name], marker=".", label=label)
     panel.plot(path.lam[path.best], path.error[path.best], "o", color=_CHOSEN, label="chosen")
-    panel.set(xscale="log", xlabel="lam", ylabel="held-out error", title="Choice of lam")
+    panel.set(xscale="log", xlabel="lam", ylabel=measure, title="Choice of lam")
     # Labelled steps say more than decades, which a short path may not span.
     panel.set_xticks(path.lam[:: 1 + len(path.lam) // 7])
     panel.xaxis.set_major_formatter("{x:.3g}")

@@ -214,10 +214,8 @@ class AlternatingLeastSquares:
 
     def _cells(self, matrix: Any) -> Cells:
         """From a matrix in compressed rows."""
-        confidences, labels = (
-            self.alpha * matrix.data.astype(np.float64),
-            map(Labels, ("row", "column"), matrix.shape),
-        )
+        confidences = self.alpha * matrix.data.astype(np.float64)
+        labels = Labels("row", matrix.shape[0]), Labels("column", matrix.shape[1])
         rows = np.arange(matrix.shape[0], dtype=np.int32).repeat(matrix.indptr[1:] - matrix.indptr[:-1])
         cells = Cells(rows, matrix.indices, 1.0 * (confidences > 0), *labels, np.abs(confidences))
         cells.refuse(~(np.abs(confidences) <= LARGEST), "confidence", "It must be finite.", confidences)
