@@ -215,3 +215,15 @@ class TestDivergence:
     def test_a_flat_minimum_is_attained(self, program):
         f = self.of_trace(lambda t: max(0, 1 - t) ** 2, lambda t: -2 * max(0, 1 - t), infimum=0.0)
         assert bm.solve(program(f, 0.0)).certified
+
+
+@pytest.mark.parametrize("large", [1e5, 1e8])
+@pytest.mark.parametrize("program", [bm.PSDProblem, bm.NuclearProblem])
+def test_an_exact_fit_of_a_large_block_does_not_hide_a_small_one(program, large):
+    Y = np.zeros((5, 5))
+    Y[:3, :3], Y[3:, 3:] = large, [[1, 2], [2, 4]]
+    problem = program(bm.Objective(bm.operators.Identity(Y.shape), Y), 0.0)
+    fit = bm.solve(problem)
+    assert fit.certified
+    np.testing.assert_allclose(fit.U[3:] @ fit.V[3:].T, Y[3:, 3:], atol=0.05)
+    assert not bm.certify(problem, (fit.U[:, :1], fit.V[:, :1])).certified

@@ -178,6 +178,7 @@ def trial(seed):
     found = Trial({**planted.traits, "stop": stop, "proof": proof, "tol": tol})
     with mock.patch.multiple(_review, **PROOFS[proof]), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", bm.ConvergenceWarning)
+        warnings.filterwarnings("ignore", "trace_bound is")  # an optimum need not be the planted one
         try:
             result, factor, bounds = attempt(rng, planted, stop, tol)
         except Exception as error:

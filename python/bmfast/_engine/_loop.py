@@ -46,6 +46,7 @@ class Loop:
         self.accuracies = AccuracyPolicy(tol, grows_singly=singly)
         self.feasibility = Feasibility(tol)
         self.iterations, self.idle_rounds = 0, 0
+        self.floor: float | None = None  # that of the last point's gap
         self.no_solution: str | None = None  # the reason, once the program is seen to have none
         self.history: list[Round] = []
 
@@ -75,7 +76,7 @@ class Loop:
     def _improve(self, factor: Array, accuracy: float) -> Outcome:
         if not factor.size:
             return Outcome(factor, 0.0, 0, pruned=True)
-        program, floor = self.program, self.program.floor * self.program.schedule.resolution
+        program, floor = self.program, (self.floor or self.program.floor) * self.program.schedule.resolution
         goal = Goal(
             accuracy=program.schedule.accuracy(accuracy),
             floor=floor,
@@ -98,7 +99,7 @@ class Loop:
                 "The objective is not finite. Rescale very large data, or start inside the loss's domain."
             )
         point = point if outcome.pruned else prune(point)
-        at_rest = self._at_rest(point, outcome)
+        self.floor, at_rest = point.standing.floor, self._at_rest(point, outcome)
         return self.judge.review(point, self.ranks.block(point.rank), closed=outcome.closed, at_rest=at_rest)
 
     def _truncated(self, review: Review) -> Review:

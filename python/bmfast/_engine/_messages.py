@@ -55,14 +55,14 @@ def _beside(figure: float, tol: float) -> str:
 
 
 def _caveats(point: Point, gap: float, tol: float) -> str:
-    program, caveats = point.program, ""
-    if (error := abs(gap) * program.floor) > tol * abs(point.objective):
+    program, floor, caveats = point.program, point.standing.floor, ""
+    if (error := abs(gap) * floor) > tol * abs(point.objective):
         caveats += (
-            f" The objective is near 0, and the floor decides: the gap is a share of {program.floor:.2g}, "
-            f"so the objective, {point.objective:.2g}, is only known to be within {error:.2g} of the optimum."
+            f" The objective is so near 0 that the floor decides: the gap is a share of {floor:.2g} instead, "
+            f"which leaves an error of up to {error:.2g}."
         )
     fits_data = not (program.lam or program.schedule.enforces or program.manifold.trace)
-    if fits_data and point.objective - program.f.infimum <= program.floor:
+    if fits_data and point.objective - program.f.infimum <= floor:
         caveats += " A zero residual proves fit, not recovery: another matrix may fit the data as well."
     return caveats
 

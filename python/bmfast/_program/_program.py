@@ -24,6 +24,10 @@ FLOOR_SHARE = 1e-8
 # A linear cost's size counts as at most this many times what it would be if every row were like the smallest.
 # An optimum of exactly 0 can be certified while the floor is above about 1e-10 of the true size.
 _MOST_UNEVEN = 100
+# The same for a fit: a row's share of the squared gradient at the origin, estimated from this many products,
+# stands for its share of the objective. A row below the second share is rounding error, and a floor below the
+# third would ask for more digits than an exact fit has.
+_PROBES, _ROUNDED_ROW, _FINEST_SHARE = 4, 1e-26, 1e-18
 # Of f's mean curvature. The regulariser's curvature is then about f's own.
 _BALANCE_SHARE = 1 / 16
 
@@ -106,6 +110,22 @@ class Program:
         return FLOOR_SHARE ** (self.f.power / 2) * reference if math.isfinite(reference) else 0.0
 
     @cached_property
+    def fine_floor(self) -> float:
+        """The floor, or less if it would hide all that some row or column of X adds to the objective.
+
+        This takes passes over the data, so a point asks for it only once its objective is below `floor`.
+        """
+        if self.given_floor is not None or not self.floor or self.sides.team.size > 1:
+            return self.floor
+        G, rng = self.at(self.origin()).evaluation.gradient_matrix(), np.random.default_rng(0)
+        least = FLOOR_SHARE
+        for product, size in (G.times, G.shape[1]), (G.transpose_times, G.shape[0]):
+            image = np.abs(product(rng.standard_normal((size, _PROBES))))
+            squares = np.sum((image / (image.max() or 1)) ** 2, axis=1)
+            least = min(least, (squares[squares > _ROUNDED_ROW] / squares.sum()).min(initial=1))
+        return self.floor * max(least, _FINEST_SHARE) / FLOOR_SHARE
+
+    @cached_property
     def balance(self) -> float:
         if self.given_balance is not None or self.lam > 0 or not isinstance(self.sides, Pair):
             return self.given_balance or 0.0
@@ -152,6 +172,7 @@ class Point:
     @cached_property
     def standing(self) -> Standing:
         floor = self.program.floor
+        floor = self.program.fine_floor if abs(self.objective) < floor else floor
         return Standing(self.evaluation, self.value, self.trace, max(abs(self.objective), floor), floor)
 
     @cached_property

@@ -11,7 +11,7 @@ from .._checks import Array
 from ..operators import Operator
 from ._constraints import SparseConstraints
 from ._lagrangian import Multiplied
-from ._program import Program, linear_floor
+from ._program import FLOOR_SHARE, Program, linear_floor
 
 _PROBES = 8  # random matrices, which estimate a norm within a factor of about 2
 _WOBBLE = 0.05  # of a probe's entries about 1 in size, so that no constraint cancels exactly
@@ -44,14 +44,13 @@ class Scales:
         gain, sizes = float(np.linalg.norm(operator.apply(L, R) / norms)) or 1.0, np.abs(rhs) / norms
         least = sizes[sizes > 0].min(initial=math.inf)
         # X must be large enough for the constraints that 0 does not meet. A limit with room to spare says
-        # nothing about its size, unless there are no others: then the tightest limit is the first in its way.
-        needed = float(np.linalg.norm(sizes[rhs < ceiling])) or (
-            least * math.sqrt(len(rhs)) if rhs.any() else 0
-        )
-        trace = needed / gain or (slope / bend if slope > 0 < bend else 1.0)
+        # nothing about its size. If there are no others, X grows until f or the tightest limit stops it.
+        stops = least * math.sqrt(len(rhs) or 1) / gain, slope / bend if slope > 0 < bend else math.inf
+        trace = float(np.linalg.norm(sizes[rhs < ceiling])) / gain or min(stops)
+        trace = trace if trace < math.inf else 1.0
         slope += max(bend, 0) * trace
         penalties = (slope or 1 / trace) / (gain * np.maximum(trace * gain, sizes)) / norms / norms
-        floor = free.floor
+        floor = free.fine_floor
         if not floor and slope:
             row_slopes = free.lam + _root_mean_square(G.times(rng.standard_normal((len(R), _PROBES))))
             floor = linear_floor(slope * trace, row_slopes * min(least, trace))
@@ -60,8 +59,9 @@ class Scales:
     def overall_infeasibility(self, evaluation: Multiplied, trace: float) -> float:
         """The norm of the violations, over that of the right-hand sides of the constraints in force."""
         in_force = (evaluation.weights > 0) | (evaluation.overshoot > 0)
-        reference = np.linalg.norm((evaluation.function.rhs / self.norms)[in_force]) or self.gain * trace
-        return float(np.linalg.norm(evaluation.overshoot / self.norms) / reference) if reference else 0.0
+        reference = np.linalg.norm((evaluation.function.rhs / self.norms)[in_force])
+        reference = reference or self.gain * max(trace, FLOOR_SHARE * self.trace)  # the optimum may be 0
+        return float(np.linalg.norm(evaluation.overshoot / self.norms) / reference)
 
     def own_sizes(self, evaluation: Multiplied, trace: float) -> Array:
         """What each violation is a share of: its right-hand side, or its terms if they are larger.

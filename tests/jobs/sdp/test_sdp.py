@@ -85,6 +85,7 @@ def test_only_an_upper_limit_bounds_the_trace(sign, bound):
     [
         (0 * SWAP, [np.eye(2), SWAP], [2, 1], False, 0),
         (np.eye(2), [], [], False, 0),
+        (np.diag([1, 0]), [np.diag([1, -1])], [-1], False, 0),
         (np.eye(2) + SWAP, [np.eye(2)], [1], False, 0),
         (SWAP, [np.eye(2), np.eye(2), 0 * SWAP], [2, 2, 0], False, -2),
         (SWAP, [np.eye(2), SWAP], [2, 1e9], True, -2),

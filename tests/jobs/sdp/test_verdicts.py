@@ -46,6 +46,13 @@ def test_a_large_block_that_costs_nothing_hides_no_error(large, inequalities):
     assert bm.certify(fit.problem, fit.factor, multipliers=fit.multipliers).certified
 
 
+def test_a_huge_limit_beside_a_right_hand_side_of_zero_hides_no_violation():
+    nearest = bm.PSDProblem(bm.Objective(bm.operators.Identity((2, 2)), np.ones((2, 2))))
+    cells = bm.operators.Entries([0, 0], [1, 0], (2, 2))
+    fit = bm.solve(bm.ConstrainedProblem(nearest, cells, [0, 1e20], inequalities=np.array([False, True])))
+    assert fit.certified and fit.objective == pytest.approx(1, rel=3e-4)
+
+
 def test_the_slack_variable_of_a_huge_limit_hides_no_error():
     fit = bm.sdp(block_diag(SWAP, 0), [np.diag([1, 1, 0]), np.diag([1, 0, 1])], [1, 1e20], blocks=[2, -1])
     assert fit.certified and fit.objective == pytest.approx(-1, rel=2e-4)

@@ -15,7 +15,9 @@ def program_of_data(data: Data, trace_bound: float | None) -> Program:
     # A positive definite cost bounds the trace itself: it is a penalty on the trace, plus a PSD cost.
     lam = max(eigenvalue_floor(data.cost), 0.0)
     f = LinearObjective(data.cost - lam * sp.eye_array(data.size))
-    f.infimum = 0.0 if lam else f.infimum
+    diagonal = data.cost.diagonal()
+    if lam or (diagonal > 0).sum() == data.cost.count_nonzero():  # a positive diagonal has no rounding
+        f.infimum = 0.0
     sizes = dense_sizes(data.blocks)
     starts = np.cumsum(sizes) - sizes
     blocks = [starts[sizes == size, None] + np.arange(size) for size in np.unique(sizes)]
