@@ -59,7 +59,7 @@ class Scales:
     def overall_infeasibility(self, evaluation: Multiplied, trace: float) -> float:
         """The norm of the violations, over that of the right-hand sides of the constraints in force."""
         in_force = (evaluation.weights > 0) | (evaluation.overshoot > 0)
-        reference = np.linalg.norm((evaluation.function.rhs / self.norms)[in_force])
+        reference = float(np.linalg.norm((evaluation.function.rhs / self.norms)[in_force]))
         reference = reference or self.gain * max(trace, FLOOR_SHARE * self.trace)  # the optimum may be 0
         return float(np.linalg.norm(evaluation.overshoot / self.norms) / reference)
 

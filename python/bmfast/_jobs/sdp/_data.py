@@ -121,8 +121,9 @@ def checked_data(cost: Any, constraints: Any, rhs: Any, inequalities: Any, block
             "The data holds a number of 1e100 or more. Leave out a constraint that has no limit."
         )
     operator = SparseConstraints.of_entries(n, count, index, row, col, value)
-    cost = cost.tocsr()
-    return Data((cost + cost.T) * 0.5, operator, rhs, inequality_mask(inequalities, count), blocks)
+    half = cost.tocsr(copy=True)
+    half.data /= 2
+    return Data(half + half.T, operator, rhs, inequality_mask(inequalities, count), blocks)
 
 
 def dense_sizes(blocks: tuple[int, ...]) -> Array:
