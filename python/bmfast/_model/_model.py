@@ -48,9 +48,6 @@ class Model:
             else replace(self, U=factor, row_offsets=offsets)
         )
 
-    def of_columns(self, cols: np.ndarray) -> "Model":
-        return Model(self.U, self.V[cols], self.intercept, self.row_offsets, self.col_offsets[cols])
-
     def block(self, rows: np.ndarray) -> np.ndarray:
         """Whole rows."""
         known = (rows != UNKNOWN)[:, None]

@@ -22,7 +22,7 @@ class Recommender:
     def __init__(self, predictor: Predictor) -> None:
         model, units, cells = predictor.model, predictor.units, predictor.cells
         levels = units.unscaled(model.intercept + model.col_offsets, np.arange(cells.shape[1]))
-        self.by_popularity = cells.unlisted_zero and not levels.any()
+        self.by_popularity = cells.unlisted_zero and units.loss.quadratic and not levels.any()
         if self.by_popularity:
             self.ranker = Ranker(np.column_stack([model.V, predictor.popularity / cells.shape[0]]))
         else:
