@@ -50,8 +50,8 @@ def run(trial: Trial) -> None:
 def _compare(trial: Trial, work: str, file: Path, suffix: str, script: str, lam: float) -> None:
     outputs = [file.with_name(name + suffix) for name in ("command", "script")]
     command = ["-m", "bmfast", "complete", file, "--lam", str(lam), "-o", outputs[0]]
-    ours = trial.time(lambda: _python(*command), repeats=3, budget=30)
-    theirs = trial.time(lambda: _python("-c", script, file, outputs[1], str(lam)), repeats=3, budget=30)
+    ours = trial.time(lambda: _python(*command), repeats=3, budget=19)
+    theirs = trial.time(lambda: _python("-c", script, file, outputs[1], str(lam)), repeats=3, budget=19)
     first, second = (
         np.load(path) if suffix == ".npy" else pd.read_csv(path, index_col=0) for path in outputs
     )

@@ -38,6 +38,12 @@ def test_weights_go_by_the_columns_names_and_the_rows_positions(table, job):
         assert job(data, weights=table(WEIGHTS[list("dbca")]), lam=2).objective == pytest.approx(expected)
 
 
+def test_features_with_no_labels_go_by_position(table):
+    data = FRAME.set_axis(rng.permutation(20))
+    expected = bm.complete(X, row_features=W, lam=2).objective
+    assert bm.complete(data, row_features=table(WEIGHTS), lam=2).objective == pytest.approx(expected)
+
+
 def test_long_tables_and_their_columns(table):
     frame = pd.DataFrame({"u": ROWS, "i": COLS, "x": X[ROWS, COLS], "w": W[ROWS, COLS]})
     long, names, expected = table(frame), ("u", "i", "x"), bm.complete(X, weights=W, lam=2)

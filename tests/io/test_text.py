@@ -211,6 +211,17 @@ def test_a_very_long_line_is_refused(opened, text, message):
         opened(text)
 
 
+@pytest.mark.parametrize("separator", [",", ", ", " ", "  ", "::", "\t"])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_long_files_of_cells_of_every_length(opened, separator, quote):
+    lengths = np.random.default_rng(0).integers(0, [6, 28], (12_000, 2))
+    rows = [("u" + "7" * a, "é" * b + "x", a + b / 4) for a, b in lengths.tolist()]
+    rows[7777] = ("u" * 30, "x", 1.0)
+    lines = [separator.join(map(str, row)) for row in rows]
+    lines[-1] = quote + lines[-1].replace(separator, quote + separator, 1)
+    assert cells(opened("\n".join(lines))) == rows
+
+
 def test_edge_lists(opened):
     snap = opened("# Directed graph\n# FromNodeId\tToNodeId\n0\t1\n0\t2\n1\t2\n")
     assert [list(labels) for labels in snap.select([0, 1]).labels] == [["0", "0", "1"], ["1", "2", "2"]]

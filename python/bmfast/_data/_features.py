@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._checks import LARGEST, Array
 from .._memory import require_memory
-from .._objects import native
+from .._objects import has_default_labels, native
 from .._storage._schema import stored
 from .._warnings import warn
 from ._arrays import as_numbers
@@ -116,13 +116,15 @@ def _frame(table: Any, side: Labels, longer: bool) -> Any:
     import pandas as pd
 
     name = _name(side)
-    frame = table = native(table)
+    given, frame = table, native(table)
+    table = frame
     if is_labelled := hasattr(frame, "iloc"):
         frame = pd.DataFrame(frame)
         if side.index.name in frame.columns and side.index.name is not None:
             frame = frame.set_index(side.index.name)
         if not frame.columns.is_unique:
             raise ValueError(f"{name} has several columns of one name. Rename all but one.")
+        is_labelled = table is given or not has_default_labels(frame.index)  # Polars and Arrow have no index
     else:
         if sparse.issparse(table):
             require_memory(8 * table.shape[0] * table.shape[1], f"{name} as a dense table")

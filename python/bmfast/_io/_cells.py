@@ -85,7 +85,9 @@ def as_labels(raw: np.ndarray, *, blanks: bool = True) -> pd.Categorical:
     merged, labels = pd.factorize(np.array([clean_label(text) for text in texts_of(distinct)], dtype=object))
     if not blanks and "" in labels:
         raise CellError(int(np.argmax((labels == "")[merged[codes]])), "the label is empty. Fill it in.")
-    return pd.Categorical.from_codes(merged[codes], pd.Index(labels, dtype=object))
+    return pd.Categorical.from_codes(
+        merged.astype(np.min_scalar_type(-len(labels) - 1))[codes], pd.Index(labels, dtype=object)
+    )
 
 
 class NumberReader:
@@ -110,15 +112,20 @@ class NumberReader:
             values = raw.astype(float)
         else:
             if self._separator == ";" and not self._given and not self._marks_seen:
-                _refuse_grouping_points(texts_of(raw[:_CELLS_JUDGED]))
+                _refuse_grouping_points([*map(str.strip, texts_of(raw[:_CELLS_JUDGED]))])
             values, rest = self._convert_in_bulk(raw)
             codes, distinct = _factorize(raw[rest])
             try:
-                values[rest] = self._convert(distinct)[codes]
+                converted = self._convert(distinct)[codes]
             except CellError as error:
                 row = np.arange(len(raw))[rest][np.argmax(codes == error.row)]
                 raise CellError(int(row), str(error), is_word=error.is_word) from None
-        values[np.isin(values, self._missing_values)] = np.nan
+            if len(converted) == len(raw):
+                values = converted
+            else:
+                values[rest] = converted
+        for code in self._missing_values:
+            values[values == code] = np.nan
         if np.isinf(values).any():
             raise CellError(
                 int(np.argmax(np.isinf(values))),
@@ -243,6 +250,8 @@ def _factorize(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     words = np.ascontiguousarray(raw).view(np.uint64).reshape(len(raw), raw.itemsize // 8)
     hint = min(len(raw), 1 << 12)  # by default the hash table starts as large as the column
     codes, distinct = pd.factorize(words[:, 0], size_hint=hint)
+    if words.shape[1] == 1:
+        return codes, distinct.view(raw.dtype)
     for word in words.T[1:]:
         if word.any():
             part, seen = pd.factorize(word, size_hint=hint)

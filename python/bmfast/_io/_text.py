@@ -1,26 +1,22 @@
 """Find the table in delimited text: its width, its header, and the lines that are no part of it."""
 
 import codecs
-import functools
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
 from .._warnings import warn
+from ._body import Body
 from ._cells import Kind, clean_label, kind_of
 from ._foreign import refuse_binary, refuse_markup
 from ._header import Header, judge_header
-from ._lines import SEPARATOR_NAMES, Lines, guess_separator, is_comment, split_records
+from ._lines import SEPARATOR_NAMES, Lines, guess_separator, is_comment
 from ._options import ReadOptions
 from ._table import Dialect, NoRows, Table, sample_rows
 
 _MOST_TITLES = 30
-_WIDEST_BYTES = 64  # longer cells are parsed into Python strings, which is slower
-_FEW_ROWS = 500  # pandas spends as long on setting up a column as the csv module does on this many cells
 _TOTALS = ("total", "totals", "grand total", "sum")
 _SIZES = re.compile(r"\s*(\d{1,30})[\s,;|]+(\d{1,30})\s*")
 # Other ways to split a line whose separator is not the table's.
@@ -63,19 +59,14 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
         records = _with_empty_rows(lines, blank, records, width)
     sample = [_fitted(lines.cells(record), width) for record in records[sample_rows(len(records), width)]]
     encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else options.encoding
-    body = lines.opener(records)
-    rows = functools.partial(_rows, body, lines.separator, width)
-    if len(records) < _FEW_ROWS:
-        fetch = functools.partial(_transposed, rows)
-    else:
-        fetch = functools.partial(_parse, body, lines.separator, sample)
+    body = Body(lines.opener(records), lines.separator, len(records), width, sample)
     return Table(
         name=name,
         columns=[str(j + 1) for j in range(width)] if header is None else list(map(clean_label, header)),
         lines=lines.numbers[records],
         sample=sample,
-        fetch=fetch,
-        rows=rows,
+        fetch=body.columns,
+        rows=body.rows,
         options=options,
         dialect=Dialect(separator, options.decimal or ".", encoding, header is not None),
         form=", ".join(notes),
@@ -250,44 +241,3 @@ def _ragged(lines: Lines, record: int, width: int) -> ValueError:
         f"{lines.place(record)} has {count} field{'s' * int(count != 1)}, but most lines have {width}. "
         f"{advice} If the line is only a note, start it with #."
     )
-
-
-def _rows(opened: Callable[[], io.BytesIO], separator: str, width: int) -> Iterator[list[str]]:
-    records = split_records(io.TextIOWrapper(opened(), "utf-8", newline="\n"), separator)
-    return (cells[:width] for cells in records)
-
-
-def _transposed(rows: Callable[[], Iterator[list[str]]], columns: Sequence[int]) -> list[np.ndarray]:
-    """Raw columns of a short table, as bytes in whole 64-bit words."""
-    raw = []
-    for cells in zip(*([row[j].encode() for j in columns] for row in rows()), strict=True):
-        width = max(map(len, cells)) // 8 * 8 + 8
-        is_short = width <= _WIDEST_BYTES
-        raw.append(
-            np.array(cells, f"S{width}") if is_short else np.array([*map(bytes.decode, cells)], object)
-        )
-    return raw
-
-
-def _parse(
-    opened: Callable[[], io.BytesIO], separator: str, sample: list[list[str]], columns: Sequence[int]
-) -> list[np.ndarray]:
-    """Raw columns. Each is read as bytes a little wider than its sample, and again if that cut a cell."""
-    widths = {j: (max(len(row[j].encode()) for row in sample) + 3) // 8 * 8 + 8 for j in columns}
-    raw: dict[int, np.ndarray] = {}
-    while widths:
-        types = {j: f"S{width}" if width <= _WIDEST_BYTES else "O" for j, width in widths.items()}
-        frame = pd.read_csv(
-            opened(),
-            sep=separator,
-            header=None,
-            usecols=list(types),
-            dtype=types,
-            na_filter=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-        )
-        raw |= {j: frame[j].to_numpy().astype(kind, copy=False) for j, kind in types.items()}
-        cut = [j for j in widths if types[j] != "O" and raw[j][:, None].view(np.uint8)[:, -1].any()]
-        widths = {j: max(_WIDEST_BYTES, widths[j] + 1) for j in cut}
-    return [raw[j] for j in columns]
