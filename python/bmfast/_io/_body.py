@@ -72,7 +72,7 @@ class Body:
             # A line feed in front makes the first cell like the others: it lies between two marks.
             letters = np.frombuffer(b"".join([b"\n", block, bytes(_WIDEST_BYTES)]), np.uint8)
             is_end = letters == ord("\n")
-            lines = np.count_nonzero(is_end) - 1
+            lines = int(np.count_nonzero(is_end)) - 1
             marks = np.flatnonzero(is_end | (letters == ord(self.separator)))
             if b'"' in block or len(marks) != lines * self.width + 1:
                 return None

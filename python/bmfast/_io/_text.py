@@ -101,7 +101,8 @@ def decode(name: str, data: bytes, encoding: str) -> bytes:
 
 def _head(lines: Lines, blank: np.ndarray) -> list[int]:
     """The first records: any opening comments, and enough after them to judge by."""
-    head, comments = [], 0
+    head: list[int] = []
+    comments = 0
     for record in (record for record in range(len(lines)) if not blank[record]):
         comments += comments == len(head) and is_comment(lines.cells(record)[0])
         head.append(record)
