@@ -258,6 +258,52 @@ def test_the_gap_is_a_share_of_the_value_after_its_constant():
     assert problem.status == "optimal"
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["box", "lower limit", "upper limit", "dual", "constant"])
+def test_a_loose_limit_does_not_loosen_tol(kind):
+    C, identity, far = symmetric(np.random.default_rng(0), 3), np.eye(3), 1e4
+    X, t = cp.Variable((3, 3), symmetric=True), cp.Variable()
+    cost, state = cp.trace(C @ X), [X >> 0, cp.trace(X) == 1]
+    objective, constraints = {
+        "box": (cost, [X << far * identity, *state]),
+        "lower limit": (t, [*state, t >= -far, t >= cost]),
+        "upper limit": (t, [*state, t <= far, t >= cost]),
+        "dual": (-t, [t * identity << C, t <= far, t >= -far]),
+        "constant": (cost + far * cp.trace(X) - far, state),
+    }[kind]
+    problem = cp.Problem(cp.Minimize(objective), constraints)
+    problem.solve(solver=BMFAST())
+    assert abs(problem.value) == pytest.approx(-np.linalg.eigvalsh(C)[0], rel=2e-4)
+
+
+def test_an_exact_fit_in_absolute_values_is_optimal():
+    X, Y = cp.Variable((2, 2), PSD=True), np.array([[2.0, 1.0], [1.0, 3.0]])
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.abs(X - Y))), [cp.trace(X) <= 10])
+    assert problem.solve(solver=BMFAST()) == pytest.approx(0, abs=1e-7)
+    assert problem.status == "optimal"
+
+
+@pytest.mark.parametrize(
+    ("P", "q", "least"),
+    [
+        ([[2e16, 1], [1, 2e-16]], [2e8, 2e-8], -2 / 3),
+        ([[1, 1e-17], [1e-17, 1e-40]], [2, 2e-17], -1),
+    ],
+    ids=["other units", "rounding error"],
+)
+def test_a_quadratic_form_with_tiny_entries(P, q, least):
+    X, w = cp.Variable((2, 2), PSD=True), cp.Variable(2)
+    objective = cp.quad_form(w, cp.psd_wrap(np.array(P))) + w @ np.array(q) + cp.trace(X)
+    assert cp.Problem(cp.Minimize(objective)).solve(solver=BMFAST()) == pytest.approx(least, rel=1e-4)
+
+
+def test_a_tiny_equality_is_kept_and_a_tiny_contradiction_is_not():
+    X, t = cp.Variable((2, 2), PSD=True), cp.Variable()
+    constraints = [X[0, 0] == 1, 1e-18 * X[0, 1] == 1e-18, t == 0, t == 0.1 + 0.2 - 0.3]
+    problem = cp.Problem(cp.Minimize(cp.trace(X)), constraints)
+    assert problem.solve(solver=BMFAST()) == pytest.approx(2, rel=2e-4)
+
+
 def test_new_parameter_values_reuse_the_compiled_problem():
     Y = np.random.default_rng(0).normal(size=(5, 4))
     X, lam, values = cp.Variable(Y.shape), cp.Parameter(nonneg=True), np.linalg.svd(Y, compute_uv=False)
@@ -324,6 +370,11 @@ def test_programs_with_no_optimum(objective, constraints, status):
         (-cp.log_det(X), [TRACE == 1], "exponential"),
         (t, [t >= 1], "no PSD constraint"),
         (TRACE, [np.inf == TRACE], "infinite"),
+        (
+            TRACE + cp.sum_squares(np.array([[1, 1], [1, 1 + 1e-7]]) @ cp.Variable(2) - [0, 1]),
+            [],
+            "collinear",
+        ),
         (TRACE + cp.Variable(boolean=True), [], "mixed-integer"),
     ],
 )

@@ -11,9 +11,10 @@ from ._cones import ConeProgram
 from ._route import Route
 from ._standard import StandardForm
 
-# Where a constant cancels the rest of the objective, a gap is measured against this share of it.
-_CONSTANT_SHARE = 1e-2
-_MOST_SOLVES = 3
+# Where the objective's terms cancel, a gap is measured against at most this share of their size.
+_TERMS_SHARE = 1e-6
+_MOST_SOLVES = 4
+_FINEST_TOL = 1e-13  # float64 certifies little beyond it
 _PRIMAL_STATUS = {
     cvx.INFEASIBLE: cvx.UNBOUNDED_INACCURATE,
     cvx.INFEASIBLE_INACCURATE: cvx.UNBOUNDED_INACCURATE,
@@ -50,7 +51,11 @@ def answer(program: ConeProgram, options: dict[str, Any], starts: dict[Any, Any]
 
 
 def _solved(program: ConeProgram, route: Route, options: dict[str, Any], starts: dict[Any, Any]) -> Answer:
-    """bmfast's gap leaves out the constant, so a certified fit may need another solve at a finer tol."""
+    """A certified fit may need another solve at a finer tol.
+
+    Elimination moves numbers into the constant and the right-hand sides. A loose limit can make them far
+    larger than anything in the answer, and bmfast's tol is a share of them.
+    """
     tol, max_time = (settings := Settings.of(options)).tol, settings.max_time
     options = {**options, "tol": tol, "init": starts.get(route.structure)}
     for _ in range(_MOST_SOLVES):
@@ -60,31 +65,36 @@ def _solved(program: ConeProgram, route: Route, options: dict[str, Any], starts:
             infeasible = "infeasible" in fit.message
             return Answer(cvx.INFEASIBLE_INACCURATE if infeasible else cvx.UNBOUNDED_INACCURATE, stats)
         starts[route.structure] = fit.U, fit.V
-        x, y, gap = _in_own_terms(program, route, fit)
+        x, y, gap, magnification = _in_own_terms(program, route, fit)
         stats["gap"] = gap
         if fit.certified and gap <= tol:
             return Answer(cvx.OPTIMAL, stats, x, y)
-        if not fit.certified:
+        if not fit.certified or options["tol"] <= _FINEST_TOL:
             break
         max_time = max_time and max(max_time - fit.seconds, 0.0)
-        options |= {
-            "tol": options["tol"] * max(tol / gap, _CONSTANT_SHARE) / 2,
-            "max_time": max_time,
-            "init": fit,
-        }
+        finer = min(options["tol"] * tol / gap, tol / magnification) / 2
+        options |= {"tol": max(finer, _FINEST_TOL), "max_time": max_time, "init": fit}
     if fit.certified:
         stats["message"] = f"Not certified: the gap in the problem as it was written is {gap:.2g}."
     at_rest = fit.status in (Status.CERTIFIED, Status.STATIONARY)
     return Answer(cvx.OPTIMAL_INACCURATE if at_rest else cvx.USER_LIMIT, stats, x, y)
 
 
-def _in_own_terms(program: ConeProgram, route: Route, fit: Solution) -> tuple[Array, Array, float]:
-    """x, y, and the relative distance of x's value from the proven bound."""
-    x, y = route.form.recover(*route.read(fit))
-    bound, violation = fit.lower_bound + route.constant, 0.0
-    if route.form.program is not program:
+def _in_own_terms(program: ConeProgram, route: Route, fit: Solution) -> tuple[Array, Array, float, float]:
+    """x, y, the largest relative error, and how many times larger errors are here than in bmfast's terms."""
+    form, (z, multipliers) = route.form, route.read(fit)
+    x, y = form.recover(z, multipliers)
+    bound = fit.lower_bound + route.constant
+    if form.program is program:
+        violation = float((form.misfits(z) / program.row_sizes(x)).max(initial=0))
+    else:
         x, y, bound = -y[: len(program.c)], x, -bound
         violation = program.violation(x)
-    value = program.value(x)
-    scale = max(abs(value), _CONSTANT_SHARE * abs(route.constant), fit.problem.program.floor)
-    return x, y, max(abs(value - bound) / scale if scale else abs(fit.gap), violation)
+    value, floor = program.value(x), fit.problem.program.floor
+    # As for any constraints, a slightly infeasible point can beat the optimum by about this price.
+    price = 2 * abs(multipliers @ (form.A @ z - form.rhs)) if floor else 0.0
+    error = max(abs(value - bound), abs(fit.objective - fit.lower_bound), price)
+    least = min(max(_TERMS_SHARE * abs(route.constant), floor), _TERMS_SHARE * program.objective_size(x))
+    if not (scale := max(abs(value), least)):
+        return x, y, max(abs(fit.gap), violation), 1.0
+    return x, y, max(error / scale, violation), max(abs(fit.objective), floor, scale) / scale

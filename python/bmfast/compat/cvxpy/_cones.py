@@ -2,12 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._checks import Array
+
+# Of 1 and of the largest number of its kind: a number below both is taken for rounding error.
+NOISE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,26 @@ class ConeProgram:
 
     def value(self, x: Array) -> float:
         return float(np.sum((self.R @ x) ** 2) / 2 + self.c @ x + self.constant)
+
+    def objective_size(self, x: Array) -> float:
+        """The objective if nothing in it cancelled, and every variable were like the largest."""
+        size = self._variable_size(x)
+        squares = np.sum((size * abs(self.R).sum(axis=1)) ** 2) / 2
+        return float(squares + size * np.abs(self.c).sum() + abs(self.constant))
+
+    def row_sizes(self, x: Array) -> Array:
+        """The same for each row of b - A x."""
+        return np.maximum(np.abs(self.b), self._variable_size(x) * self._row_norms) + np.finfo(float).tiny
+
+    def _variable_size(self, x: Array) -> float:
+        """An x near 0 has no size of its own, so it counts as the least that some row speaks of."""
+        stated = np.abs(self.b / self._row_norms)[self.b != 0]
+        return float(np.abs(x).max(initial=stated.min() if stated.size else 0))
+
+    @cached_property
+    def _row_norms(self) -> Array:
+        norms = abs(self.A).sum(axis=1)
+        return np.where(norms > 0, norms, norms.max(initial=0) or 1)
 
     def dual(self) -> Self:
         """Minimise b' y - constant, where A' y + c = 0 and y lies in the dual cone."""

@@ -15,9 +15,7 @@ from cvxpy.utilities.psd_utils import TriangleKind
 from ..._checks import Array
 from ..._memory import require_memory
 from ._answer import answer
-from ._cones import ConeProgram, block_cells, hermitian_merger
-
-_ROUNDING = 1e-12  # of 1 and of the largest equality: an equality below both is taken for rounding error
+from ._cones import NOISE, ConeProgram, block_cells, hermitian_merger
 
 
 class BMFAST(ConicSolver):
@@ -103,11 +101,11 @@ def _cone_program(data: Any) -> tuple[ConeProgram, sp.csr_array]:
     dims, A, b = data[ConicSolver.DIMS], sp.csr_array(data[cvx.A]), data[cvx.B]
     _refuse_other_cones(dims)
     linear, blocks = dims.zero + dims.nonneg, tuple(dims.psd)
-    if (void := _void_rows(A, b, dims.zero, linear)).any():
-        A, b = sp.csr_array(A.multiply(~void[:, None])), np.where(void, 0, b)
-    if np.isinf(b).any():
+    if np.isinf(np.delete(b, np.s_[dims.zero : linear])).any() or (b == -np.inf).any():
         raise SolverError("A constraint holds an infinite number, so nothing can meet it.")
     merger = hermitian_merger(A, b, linear, blocks)
+    if (void := _void_rows(A, b, dims.zero, linear, is_complex=merger.shape[0] < len(b))).any():
+        A, b = sp.csr_array(A.multiply(~void[:, None])), np.where(void, 0, b)
     rows, cols = block_cells(blocks)
     reading = sp.csr_array(merger[linear:, linear:].multiply(np.where(rows == cols, 1, math.sqrt(2))))
     R, c, constant = _square_root(data.get(cvx.P), A.shape[1]), data[cvx.C], float(data[cvx.OFFSET])
@@ -116,14 +114,15 @@ def _cone_program(data: Any) -> tuple[ConeProgram, sp.csr_array]:
     ), merger
 
 
-def _void_rows(A: sp.csr_array, b: Array, equalities: int, linear: int) -> Array:
+def _void_rows(A: sp.csr_array, b: Array, equalities: int, linear: int, *, is_complex: bool) -> Array:
     """Limits of infinity, and equalities that are all rounding error.
 
     The imaginary part of tr(A X) = b is one, for a computed Hermitian A. bmfast scales each constraint to
-    norm 1, and so would enforce the noise.
+    norm 1, and so would enforce the noise. In a real program, a tiny equality that 0 does not meet is only
+    written in small units.
     """
     sizes = abs(A[:equalities]).sum(axis=1) + abs(b[:equalities])
-    noise = sizes <= _ROUNDING * min(1, sizes.max(initial=0))
+    noise = (sizes <= NOISE * min(1, sizes.max(initial=0))) & (is_complex | (b[:equalities] == 0))
     return np.concatenate([noise, b[equalities:linear] == np.inf, np.zeros(len(b) - linear, bool)])
 
 
@@ -149,14 +148,19 @@ def _square_root(P: Any, size: int) -> sp.csr_array:
     """An R with R' R = P. Squares give a diagonal P, and only `quad_form` gives more."""
     P = sp.csr_array((size, size) if P is None else P)
     diagonal = P.diagonal()
-    coupled = np.unique(sp.triu(P, 1).nonzero())
+    coupled = np.intersect1d(sp.triu(P, 1).nonzero(), np.flatnonzero(diagonal > 0))
     alone = np.setdiff1d(np.flatnonzero(diagonal > 0), coupled, assume_unique=True)
     require_memory(32 * len(coupled) ** 2, f"A quadratic form in {len(coupled):,} variables")
-    values, vectors = np.linalg.eigh(P[coupled][:, coupled].toarray())
+    # A unit diagonal keeps a variable in small units from passing for rounding error. If it makes P
+    # indefinite, then some small entries are just that.
+    for units in np.sqrt(diagonal[coupled]), np.ones(len(coupled)):
+        values, vectors = np.linalg.eigh(P[coupled][:, coupled].toarray() / np.outer(units, units))
+        if values.min(initial=0) >= -NOISE * values.max(initial=0):
+            break
     kept = values > len(values) * np.finfo(float).eps * values.max(initial=0)
     select = sp.eye_array(size, format="csr")
     roots = (
         sp.diags_array(np.sqrt(diagonal[alone])),
-        sp.csr_array((vectors[:, kept] * np.sqrt(values[kept])).T),
+        sp.csr_array((vectors[:, kept] * np.sqrt(values[kept])).T * units),
     )
     return sp.vstack([roots[0] @ select[alone], roots[1] @ select[coupled]], format="csr")

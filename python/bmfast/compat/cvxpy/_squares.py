@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from cvxpy.error import SolverError
 from scipy.sparse.linalg import splu
 
 from ..._checks import Array
@@ -15,6 +16,9 @@ from ...operators import Entries, Identity, Operator, Sensing
 # factorised, and refinement then removes its effect.
 _RIDGE = 1e-13
 _REFINEMENTS = 3
+# It cannot where they are nearly collinear. A random residual then keeps more than this of some variable's
+# column, where rounding leaves up to 1e-11.
+_MOST_LEFT = 1e-10
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,12 @@ class Squares:
         self._B = sp.csr_array(B[:, self._seen] / self._norms)
         if self._B.nnz:
             self._gram = splu(sp.csc_array(self._B.T @ self._B + _RIDGE * sp.eye_array(len(self._norms))))
+            left = self.project(np.random.default_rng(0).standard_normal(len(y))) @ self._B
+            if np.abs(left).max() > _MOST_LEFT:
+                raise SolverError(
+                    "Some variables that occur only in the squares are nearly collinear, so BMFAST cannot"
+                    " solve for them exactly. Orthogonalise their columns, or add a ridge on them."
+                )
         # With B' u = slope, the linear term joins the square: |r + B t|^2 / 2 + u' B t, for r = R z - y, is
         # |r + u + B t|^2 / 2 - u' r - |u|^2 / 2.
         u = self._B @ self._solve_normal(slope[self._seen] / self._norms)

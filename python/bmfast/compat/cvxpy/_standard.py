@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr
 
 from ..._checks import Array
-from ._cones import ConeProgram, block_cells
+from ._cones import NOISE, ConeProgram, block_cells
 from ._elimination import Elimination
 from ._squares import Squares
 
@@ -41,10 +41,17 @@ class StandardForm:
         self.constant = program.constant + offsets[-1] + self.squares.constant
 
         empty, rhs = np.diff(on_cells.indptr)[:equations] == 0, -offsets[:equations]
-        self.contradictory = bool((empty & np.where(reluctance == 2, rhs < 0, rhs != 0)).any())
+        noise = NOISE * min(1, np.abs(program.b).max(initial=0))
+        self.contradictory = bool((empty & (np.where(reluctance == 2, -rhs, np.abs(rhs)) > noise)).any())
         self._kept = np.flatnonzero(~empty)
         self.A, self.rhs = on_cells[self._kept], rhs[self._kept]
         self.inequalities = reluctance[self._kept] == 2
+
+    def misfits(self, z: Array) -> Array:
+        """How far each row of the conic program is from holding."""
+        misfits, residual = np.zeros(len(self.program.b)), self.A @ z - self.rhs
+        misfits[self._kept] = np.where(self.inequalities, np.maximum(residual, 0), np.abs(residual))
+        return misfits
 
     def recover(self, z: Array, multipliers: Array) -> tuple[Array, Array]:
         """The conic program's x and dual y, from the cells and the multipliers in bmfast's sign."""
