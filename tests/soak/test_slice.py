@@ -20,7 +20,7 @@ def test_a_slice_of_the_semidefinite_programs_cuts_and_states(monkeypatch):
 
 
 def test_the_run_catches_a_floor_that_hides_an_error(monkeypatch):
-    monkeypatch.setattr("bmfast._program._program._MOST_UNEVEN", np.inf)
+    monkeypatch.setattr("bmfast._program._graph_cost.linear_floor", lambda size, _: 1e-3 * size)
     cuts = (seed for seed in range(300) if plant_job(seed).traits == {"job": "maxcut", "scales": "one large"})
     assert any("false certificate" in job_trial(seed).fault for seed in cuts)
 
