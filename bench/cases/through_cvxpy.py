@@ -1,21 +1,23 @@
 """Through CVXPY
 
 Each time is that of `problem.solve` on a newly built problem, so it includes CVXPY's compilation, and for
-bmfast the elimination and the proof. bmfast runs at its defaults. An answer's error is the larger of two:
-the objective's relative error, and the constraints' violation relative to the size of their sides. The
-reference is bmfast's certified value at a tol of 1e-6. SCS runs at the loosest `eps` of 1e-2, 3e-3, 1e-3
-and so on whose error is at most 1e-4, which it could not know beforehand. bmfast must meet the same error.
-Both work in float64.
+bmfast the elimination and the proof. Both solvers work in float64, and bmfast runs at its defaults.
 
-The last rows are programs that do not suit a low-rank method: a small one, one whose optimum has high
-rank, and one with an absolute value for every cell.
+An answer's error is the larger of the objective's relative error and the linear constraints' relative
+violation. Both solvers must bring it below 1e-4. For each program, SCS gets the loosest `eps` among 1e-2,
+3e-3, 1e-3, 3e-4 and 1e-4 that does so, which was found by trying them, and it is stopped after 20 seconds.
+
+The first four programs have optima of low rank, and the reference is bmfast's value at a `tol` of 1e-6. The
+others do not suit a low-rank method, and the reference is SCS's at an `eps` of 1e-7. One is small, one has an
+optimum of high rank, and one has an absolute value for every cell.
 """
 
 import time
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,22 +27,22 @@ ORDER = 62
 THREADS = ("one",)
 PEERS = ["cvxpy"]
 _ERROR = 1e-4
-_TOLERANCES = 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 1e-6
 _SECONDS = 20
+_DEGREE = 10
 
 
-def _edges(n: int, degree: int) -> tuple[np.ndarray, ...]:
-    return np.nonzero(np.triu(np.random.default_rng(0).random((n, n)) < degree / n, 1))
+def _edges(n: int) -> tuple[np.ndarray, ...]:
+    return np.nonzero(np.triu(np.random.default_rng(0).random((n, n)) < _DEGREE / n, 1))
 
 
 def _max_cut(cp: Any, n: int) -> Any:
     X = cp.Variable((n, n), PSD=True)
-    return cp.Problem(cp.Maximize(cp.sum(1 - X[_edges(n, 10)]) / 2), [cp.diag(X) == 1])
+    return cp.Problem(cp.Maximize(cp.sum(1 - X[_edges(n)]) / 2), [cp.diag(X) == 1])
 
 
-def _theta(cp: Any, n: int, degree: int = 10) -> Any:
+def _theta(cp: Any, n: int) -> Any:
     X = cp.Variable((n, n), PSD=True)
-    return cp.Problem(cp.Maximize(cp.sum(X)), [cp.trace(X) == 1, X[_edges(n, degree)] == 0])
+    return cp.Problem(cp.Maximize(cp.sum(X)), [cp.trace(X) == 1, X[_edges(n)] == 0])
 
 
 def _completion(cp: Any, n: int, noise: float) -> Any:
@@ -64,15 +66,22 @@ def _sparse_component(cp: Any, n: int) -> Any:
     return cp.Problem(cp.Maximize(cp.trace(A.T @ A / n @ X) - 0.1 * cp.sum(cp.abs(X))), [cp.trace(X) == 1])
 
 
-# The name, the builder, the size and the target.
-_PROGRAMS: list[tuple[str, Callable[..., Any], int, float | None]] = [
-    ("Max-cut, {} vertices", _max_cut, 300, 10),
-    ("Theta, {} vertices", _theta, 300, 10),
-    ("Noisy completion, {0} x {0}", partial(_completion, noise=0.5), 300, 10),
-    ("Exact completion, {0} x {0}", partial(_completion, noise=0.0), 300, 10),
-    ("Theta, {} vertices", _theta, 30, None),
-    ("Nearest correlation matrix, {} rows", _nearest_correlation, 200, None),
-    ("Sparse principal component, {} rows", _sparse_component, 50, None),
+class _Program(NamedTuple):
+    name: str
+    build: Callable[..., Any]
+    size: int
+    eps: float
+    target: float | None = None
+
+
+_PROGRAMS = [
+    _Program("Max-cut, {} vertices", _max_cut, 300, 3e-4, target=10),
+    _Program("Theta, {} vertices", _theta, 300, 1e-4, target=10),
+    _Program("Noisy completion, {0} x {0}", partial(_completion, noise=0.5), 300, 3e-4, target=10),
+    _Program("Exact completion, {0} x {0}", partial(_completion, noise=0.0), 300, 1e-4, target=10),
+    _Program("Small theta, {} vertices", _theta, 30, 1e-2),
+    _Program("Nearest correlation matrix, {} rows", _nearest_correlation, 200, 1e-3),
+    _Program("Sparse principal component, {} rows", _sparse_component, 50, 1e-3),
 ]
 
 
@@ -84,36 +93,36 @@ def _timed(build: Callable[[], Any], **options: Any) -> Timing:
 
 def _error(problem: Any, optimum: float) -> float:
     """SCS's matrix is PSD only to its tolerance, which is not counted against it."""
-    if problem.status != "optimal":
-        return np.inf
     residuals = [np.ravel(each.residual) for each in problem.constraints]
     sides = [np.ravel(np.broadcast_to(each.args[1].value, each.shape)) for each in problem.constraints]
     violation = np.linalg.norm(np.hstack(residuals)) / np.linalg.norm(np.hstack(sides)) if sides else 0.0
     return max(abs(problem.value / optimum - 1), float(violation))
 
 
-def _compare(trial: Trial, work: str, build: Callable[[], Any], target: float | None) -> None:
+def _compare(trial: Trial, cp: Any, program: _Program) -> None:
     from bmfast.compat.cvxpy import BMFAST
 
-    optimum = _timed(build, solver=BMFAST(), tol=trial.size(1e-6, tiny=_ERROR), max_time=_SECONDS).value.value
-    ours = trial.repeat(partial(_timed, build, solver=BMFAST(), max_time=_SECONDS), budget=2)
-    for eps in _TOLERANCES:
-        theirs = trial.repeat(
-            partial(_timed, build, solver="SCS", eps=eps, time_limit_secs=_SECONDS), repeats=3, budget=1
-        )
-        if theirs.seconds > _SECONDS or _error(theirs.value, optimum) <= _ERROR:
-            break
-    if _error(theirs.value, optimum) > _ERROR:
-        theirs = Timing(theirs.seconds, value=theirs.value, more_than=True)
-    error, rank = _error(ours.value, optimum), ours.value.solver_stats.extra_stats["rank"]
-    note = f"rank {rank}, error {error:.0e}; SCS at eps {eps:g}, error {_error(theirs.value, optimum):.0e}"
-    trial.compare(work, ours, "SCS", theirs, target=target, holds=error <= _ERROR, note=note)
+    size = trial.size(program.size, tiny=4)
+    solve = partial(_timed, partial(program.build, cp, size))
+    reference = solve(solver=BMFAST(), tol=1e-6) if program.target else solve(solver="SCS", eps=1e-7)
+    ours = trial.repeat(partial(solve, solver=BMFAST(), max_time=_SECONDS), budget=3)
+    theirs = trial.repeat(partial(solve, solver="SCS", eps=program.eps, time_limit_secs=_SECONDS), budget=3)
+    our_error, their_error = (_error(each.value, reference.value.value) for each in (ours, theirs))
+    status, rank = ours.value.status, ours.value.solver_stats.extra_stats["rank"]
+    trial.compare(
+        program.name.format(size),
+        ours,
+        "SCS",
+        replace(theirs, more_than=their_error > _ERROR),
+        target=program.target,
+        holds=status == "optimal" and our_error <= _ERROR,
+        note=f"{status}, rank {rank}, error {our_error:.1e}; SCS's error {their_error:.1e}",
+    )
 
 
 def run(trial: Trial) -> None:
     with trial.part("Through CVXPY"), warnings.catch_warnings(action="ignore"):
         cp = trial.peer("cvxpy")
         trial.peer("scs")
-        for work, build, n, target in _PROGRAMS:
-            size = trial.size(n, tiny=4)
-            _compare(trial, work.format(size), partial(build, cp, size), target)
+        for program in _PROGRAMS:
+            _compare(trial, cp, program)
