@@ -6,6 +6,7 @@ bmfast the elimination and the proof. Both solvers work in float64, and bmfast r
 An answer's error is the larger of the objective's relative error and the linear constraints' relative
 violation. Both solvers must bring it below 1e-4. For each program, SCS gets the loosest `eps` among 1e-2,
 3e-3, 1e-3, 3e-4 and 1e-4 that does so, which was found by trying them, and it is stopped after 20 seconds.
+Where it has not reached the error even at 1e-4, its time is given as "more than".
 
 The first four programs have optima of low rank, and the reference is bmfast's value at a `tol` of 1e-6. The
 others do not suit a low-rank method, and the reference is SCS's at an `eps` of 1e-7. One is small, one has an
