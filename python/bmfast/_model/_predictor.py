@@ -82,7 +82,7 @@ class Predictor:
             importance = np.append(
                 np.average(self.model.lines(1 - side)[:, :-1] ** 2, 0, counts[1 - side]), 1.0
             )
-            given = table and table.of(self.features.labels[side])
+            given = table.of(self.features.labels[side]) if table else None
             loadings.append(
                 None
                 if given is None

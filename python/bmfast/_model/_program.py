@@ -180,14 +180,11 @@ def _moments(values: Array, weights: Array | None, zeros: int, team: Team) -> tu
     # Sums about a value of the data lose no digits to a large mean.
     pivot = team.max(float(values[:1].max(initial=-math.inf)))
 
-    def sums(part: slice) -> tuple[float, float, Array]:
+    def sums(part: slice) -> Array:
         deviations = np.subtract(values[part], pivot, dtype=np.float64)
         weighted = deviations if weights is None else weights[part] * deviations
-        return (
-            len(deviations) if weights is None else weights[part].sum(),
-            weighted.sum(),
-            weighted @ deviations,
-        )
+        mass = len(deviations) if weights is None else weights[part].sum()
+        return np.array([mass, weighted.sum(), weighted @ deviations])
 
     own = np.sum(in_pieces(sums, len(values)), axis=0) + zeros * np.array([1, -pivot, pivot * pivot])
     total, first, second = team.sum(own).tolist()

@@ -61,7 +61,7 @@ def check_derivatives(
     >>> wrong = bm.CustomObjective((3, 3), lambda X: np.sum(X**2), lambda X: X)
     >>> bm.check_derivatives(wrong)
     Traceback (most recent call last):
-    AssertionError: The gradient is wrong: the Taylor error falls with slope 1.0, and should with slope 2.
+    AssertionError: The gradient is wrong: the Taylor error falls with slope 1.0, but should fall with ...
     """
     rng = np.random.default_rng(whole_number(seed, "seed"))
     with np.errstate(all="ignore"):

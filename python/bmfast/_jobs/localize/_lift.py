@@ -54,16 +54,16 @@ class Residuals(Evaluation):
     def __init__(self, function: SquaredDistances, U: Array, V: Array) -> None:
         self.function, self.U, self.V = function, U, V
         squares, self.differences = function.measure(U, V)
-        self.residuals = squares - function.squares
-        self.value = float(function.graph.weights @ self.residuals**2) / 2
+        self.misfits = squares - function.squares
+        self.value = float(function.graph.weights @ self.misfits**2) / 2
 
     def gradient_matrix(self) -> Laplacian:
-        return Laplacian(self.function, self.residuals)
+        return Laplacian(self.function, self.misfits)
 
     @cached_property
     def _pull(self) -> Array:
         f = self.function
-        return f.gather((f.graph.weights * self.residuals)[:, None] * self.differences)
+        return f.gather((f.graph.weights * self.misfits)[:, None] * self.differences)
 
     def gradients(self) -> tuple[Array, Array]:
         return self._pull, self._pull if self.U is self.V else self.gradient_matrix().times(self.U)
@@ -83,7 +83,7 @@ class Residuals(Evaluation):
         return _SLACK_SHARE * math.sqrt(2 * self.value / self.function.graph.weights.sum())
 
     def dual_value(self, lowest: float) -> float:
-        f, shifted = self.function, self.residuals - lowest * _WHITENING_ERROR
+        f, shifted = self.function, self.misfits - lowest * _WHITENING_ERROR
         z = f.graph.weights * shifted
         # Any multiple of z is feasible too, and the best one gives this.
         gain = -float(z @ f.squares) - ROUNDING * float(np.abs(z) @ f.squares)
