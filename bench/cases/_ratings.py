@@ -42,7 +42,11 @@ class Ratings:
 
 
 def movielens(trial: Trial) -> Ratings:
-    table = pd.read_csv(trial.data("movielens-small/ratings.csv.gz"))
+    return of_lines(pd.read_csv(trial.data("movielens-small/ratings.csv.gz")))
+
+
+def of_lines(table: pd.DataFrame) -> Ratings:
+    """From a table's first three columns."""
     rows, cols = (pd.factorize(table.iloc[:, k])[0].astype(np.int32) for k in (0, 1))
     return Ratings(rows, cols, table.iloc[:, 2].to_numpy(float), (int(rows.max()) + 1, int(cols.max()) + 1))
 

@@ -28,7 +28,9 @@ _OWN_POWER, _OTHER_POWER = -0.25, -0.35  # of the counts, by which the pattern i
 _COUNT_SIZE = 0.6  # of the log count, beside all the directions together
 _SIZE = 9.0  # of features at a strength of 1; see `_scale`
 _MOST_COMPONENTS = 32
-_COMPONENT_SIZE = 14.0  # the squared norm of a typical one
+# The squared norm of a typical component: the best of 3, 7, 14 and 28 on skewed ratings. Behind a link, where
+# a rare line is easily overfitted, it is half of that.
+_COMPONENT_SIZE = 28.0
 
 
 @stored("pattern")
@@ -189,7 +191,7 @@ class Matrices:
         return edge * math.sqrt(_SIZE * math.sqrt(matrix.shape[1]) / total) if total else 0.0
 
 
-def components_of(model: Model, penalties: list[Array], part: Part) -> Array:
+def components_of(model: Model, penalties: list[Array], part: Part, has_units: bool) -> Array:
     """A fit's leading directions among the columns, each with a squared norm in proportion to its size.
 
     As features, they lift most of the penalty from the strong terms (Fazel, Hindi and Boyd, 2003).
@@ -197,7 +199,8 @@ def components_of(model: Model, penalties: list[Array], part: Part) -> Array:
     U, V = (np.sqrt(each)[:, None] * side for each, side in zip(penalties, (model.U, model.V), strict=True))
     Tu, Tv, sizes = balancing(triangular_root(U, part.team), triangular_root(V))
     own = (model.U @ Tu if part.transposed else model.V @ Tv)[:, :_MOST_COMPONENTS]
-    return part.whole_side(1, own) * math.sqrt(_COMPONENT_SIZE / (sizes @ sizes / sizes.sum()))
+    size = _COMPONENT_SIZE if has_units else _COMPONENT_SIZE / 2
+    return part.whole_side(1, own) * math.sqrt(size / (sizes @ sizes / sizes.sum()))
 
 
 def by_label(values: Array, earlier: Labels, now: Labels) -> Array:

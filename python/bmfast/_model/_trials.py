@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from .._checks import Array
 from .._data._cells import Cells
 from .._engine import Solution
 from .._program import Program
@@ -64,7 +65,7 @@ class CompletionTrials(Trials):
             self.features,
             strengths=choice.strengths,
             pattern=self.pattern if choice.strengths.pattern else None,
-            components=components_of(self.best, programs.penalties, programs.part) if choice.rounds else None,
+            components=self._components() if choice.rounds else None,
         )
         self.programs = programs.with_features(features)
         return self.programs.at(choice.lam * (_SHORTFALL if choice.rounds else 1.0))
@@ -80,9 +81,11 @@ class CompletionTrials(Trials):
         """The features for the final fit. If they are reweighted, that is one more round."""
         if self.features.components is None:
             return self.features
-        return replace(
-            self.features, components=components_of(self.best, self.programs.penalties, self.programs.part)
-        )
+        return replace(self.features, components=self._components())
+
+    def _components(self) -> Array:
+        programs = self.programs
+        return components_of(self.best, programs.penalties, programs.part, programs.recipe.loss.has_units)
 
     def accept(self) -> None:
         assert self.programs.features is not None
