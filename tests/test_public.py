@@ -26,7 +26,7 @@ INTERNAL = {
     "Function": "at domain_distance held least_value on_cells tail_reach",
     "Operator": "arrange checked_measurements first_repeat fused_gradients fused_hessian_vector orient "
     "products restore sorted_cells stored_rows subset",
-    "Problem": "f lam shape size trace_bound",
+    "Problem": "dtype extra_columns f lam shape size trace_bound",
     "BMFAST": "apply cite import_solver invert name solve_via_data supports_quad_obj",
     "Solver": "improve with_spares",
     "Loss": "coded_values dual_excess error_spread falling_side floor_power held_out_error kernel_spec "

@@ -41,6 +41,16 @@ class Problem:
     def size(self) -> int:
         return self.program.sides.size
 
+    @property
+    def extra_columns(self) -> int:
+        """How many of a factor's columns hold offsets, and belong to no term."""
+        return self.program.sides.extra_columns
+
+    @property
+    def dtype(self) -> type:
+        """That of the factors which `solve` returns."""
+        return self.program.sides.dtype
+
     def at(self, factor: Any) -> ProblemPoint:
         """The factored objective at a factor or a pair (U, V), with its derivatives."""
         return ProblemPoint(
