@@ -13,6 +13,7 @@ from .._data._chunks import chunks
 from .._storage import _archive
 from .._storage._atomic import check_writable
 from .._storage._schema import stored
+from .._team import Team
 from ._features import Features
 from ._hold_out import HeldOut, cell_keys, mixed
 from ._model import Model
@@ -73,11 +74,7 @@ class Keeper:
         if not os.path.isfile(self.path):
             return None
         name, advice = os.fspath(self.path), "Delete it to start again, or name another checkpoint."
-        try:
-            found = _archive.load(self.path)
-        except ValueError:
-            found = None
-        if not isinstance(found, Checkpoint):
+        if (found := _loaded(self.path)) is None:
             raise ValueError(f"{name} is not a checkpoint of this job, or is damaged. {advice}")
         if found.data != self.data:
             raise ValueError(f"{name} is a checkpoint from other data. {advice}")
@@ -88,6 +85,22 @@ class Keeper:
                     f"{name} is a checkpoint with {option} set to {earlier}, not {value}. {advice}"
                 )
         return found.progress
+
+
+def began_unscaled(path: str | os.PathLike[str] | None, team: Team) -> bool:
+    """Whether the file holds a fit in the data's own units, which must then go on in those."""
+    if path is None:
+        return False
+    found = _loaded(path) if team.index == 0 and os.path.isfile(path) else None
+    return bool(team.broadcast(found is not None and found.options.get("standardize") == "False"))
+
+
+def _loaded(path: str | os.PathLike[str]) -> Checkpoint | None:
+    try:
+        found = _archive.load(path)
+    except ValueError:
+        return None
+    return found if isinstance(found, Checkpoint) else None
 
 
 def digest(*arrays: np.ndarray) -> str:

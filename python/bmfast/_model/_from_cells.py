@@ -15,7 +15,7 @@ from .._data._units import Units, choose_units
 from .._engine import Session, extended
 from .._native._pieces import magnitude, tally
 from .._team import Team
-from ._checkpoint import Keeper, digest
+from ._checkpoint import Keeper, began_unscaled, digest
 from ._completion import Choices, Completion
 from ._exchange import exchanged
 from ._features import Features
@@ -65,12 +65,11 @@ def fit_completion(
     if part.is_shared:
         cells = cells.remembering(None)  # the fit takes another operator, and needs the room
     warn_of_gap_code(cells, zero_is_a_count=not recipe.loss.has_units)
-    earlier, chose_units = (
-        settings.init if isinstance(settings.init, Completion) else None,
-        standardize is None,
-    )
-    if chose_units and earlier and earlier.choices.chose_units:
-        standardize = True
+    earlier, init = (settings.init, None) if isinstance(settings.init, Completion) else (None, settings.init)
+    chose_units = standardize is None
+    if earlier and earlier.choices.chose_units:
+        standardize = not cells.unlisted_zero if chose_units else standardize
+        earlier = earlier if standardize else None  # its factors are in units that nobody asked for
     units = choose_units(
         cells,
         recipe.loss,
@@ -78,7 +77,7 @@ def fit_completion(
         standardize=standardize,
         offsets=recipe.offsets,
         clip=clip,
-        may_choose=lam is None and not earlier,
+        may_choose=chose_units and lam is None and not earlier and not began_unscaled(checkpoint, team),
     )
     own = part.own_cells(replace(cells, values=units.targets(cells), origins=None))
     if recipe.offsets:
@@ -118,7 +117,6 @@ def fit_completion(
     if part.is_shared:
         cells, form = cells.at(np.arange(0)), replace(form, wide=None)
 
-    init = None if earlier else settings.init
     hold_out = hold_out or (FewZeros() if skips_zeros(own, recipe.loss, part) else HoldOut())
     fit = Fitter(own, part, recipe, session, features, keeper, hold_out, learn_features).fit(lam, start, init)
     fit = replace(fit, row_rule=replace(fit.row_rule, typical_weights=typical_weights))

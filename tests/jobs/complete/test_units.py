@@ -51,3 +51,20 @@ def test_chosen_units_carry_over_and_weights_that_stand_for_units_only_warn(matr
 def test_without_offsets_the_scale_is_the_root_mean_square(matrix):
     fit = bm.complete(matrix, lam=1, standardize=True, offsets=False)
     np.testing.assert_allclose(fit.col_scales, np.sqrt(np.nanmean(matrix**2, axis=0)))
+
+
+def test_a_checkpoint_in_the_data_s_own_units_goes_on_in_those(matrix, tmp_path):
+    table, file = matrix * np.r_[1e3, np.ones(matrix.shape[1] - 1)], tmp_path / "progress"
+    first = bm.complete(table, standardize=False, checkpoint=file)
+    with pytest.warns(UserWarning, match="different units"):
+        resumed = bm.complete(table, checkpoint=file)
+    assert (resumed.lam, resumed.objective) == pytest.approx((first.lam, first.objective), rel=2e-4)
+
+
+@pytest.mark.parametrize("options", [{"standardize": False}, {"unlisted": "zero"}])
+def test_units_that_the_search_chose_do_not_bind_a_refit(matrix, options):
+    table = matrix * np.r_[1e3, np.ones(matrix.shape[1] - 1)]
+    first = bm.complete(table)
+    assert first.summary()["standardized"]
+    warm, cold = (bm.complete(table, lam=100, init=init, **options) for init in (first, None))
+    assert warm.objective == pytest.approx(cold.objective, rel=2e-4)
