@@ -36,9 +36,9 @@ def read_events(events: Any, columns: Any = None) -> tuple[Cells, Form, bool]:
             f"amounts), or a SciPy sparse matrix, not this {type(events).__name__}."
         )
     users, items, *amounts = events
+    if names and columns is None and amounts and len(users):
+        _refuse_times(amounts[0], names)
     cells = _arrays.from_triples(users, items, *amounts or [np.ones(len(users))])
-    if names and columns is None and len(cells):
-        _refuse_times(cells.values, names)
     return totals(cells), Form(names), bool(amounts)
 
 
@@ -54,6 +54,8 @@ def read_in_columns(events: Any, fitted: Cells, form: Form) -> Cells:
         _check_size(cells.col_labels, items)
         return replace(cells, col_labels=items)
     is_pairs = isinstance(events, tuple) and events and np.ndim(events[0]) == 1
+    if hasattr(events, "iloc") and events.ndim == 1 and _lists_items(events, form):
+        events = events.tolist()
     if not (is_pairs or hasattr(events, "columns")):
         return _one_user(events, items, fitted.confidence.plain_amount)
     cells, has_amounts = _read_like(events, form)
@@ -115,6 +117,13 @@ def _check_size(theirs: Labels, ours: Labels) -> None:
         raise ValueError(f"The matrix has {theirs.size:,} {ours.side}s, but the fit has {ours.size:,}.")
 
 
+def _lists_items(series: Any, form: Form) -> bool:
+    """Whether a Series is part of a log's column of items, and not amounts that the items index."""
+    if form.long_columns and series.name == form.long_columns[1] != series.index.name:
+        return True
+    return series.infer_objects().dtype.kind not in "biuf"
+
+
 def _one_user(events: Any, items: Labels, plain_amount: float) -> Cells:
     if isinstance(events, Mapping) or hasattr(events, "iloc"):
         labels = list(events.keys())
@@ -152,9 +161,12 @@ def _names(frame: Any, columns: Any) -> tuple[Any, ...]:
     return names
 
 
-def _refuse_times(amounts: np.ndarray, names: tuple[Any, ...]) -> None:
+def _refuse_times(column: Any, names: tuple[Any, ...]) -> None:
+    advice = f"To leave it out, name only {names[0]!r} and {names[1]!r} with columns=."
+    if column.dtype.kind == "M":
+        raise ValueError(f"The column {names[2]!r} holds dates, not amounts. {advice}")
+    amounts = _arrays.as_numbers(column, "the values")
     if _EARLIEST_TIME < amounts.min() <= amounts.max() < _SPAN_OF_TIMES * amounts.min():
         raise ValueError(
-            f"The column {names[2]!r} seems to hold times, not amounts. To leave it out, name only "
-            f"{names[0]!r} and {names[1]!r} with columns=. To use it, name all three."
+            f"The column {names[2]!r} seems to hold times, not amounts. {advice} To use it, name all three."
         )

@@ -224,3 +224,17 @@ def test_what_makes_no_sense_for_events_is_refused(fit):
         fit.interval(0, "i000")
     with pytest.raises(ValueError, match="Leave out weights="):
         fit.recommend(new=["i000"], weights=[2])
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_a_visitor_may_be_a_column_of_the_log_or_a_series_of_amounts(log, kind):
+    pairs = log.iloc[:, :2].set_axis(["user", "item"], axis=1)
+    pairs = pairs.assign(item=pd.factorize(pairs.item)[0]).astype({"item": kind})
+    fit, own = bm.interactions(pairs, **FIXED), pairs[pairs.user == pairs.user.iloc[-1]]
+    for visitor in own.item, own.item.value_counts(), own.groupby("item").item.count():
+        pd.testing.assert_frame_equal(fit.recommend(new=visitor), fit.recommend(new=own.item.tolist()))
+
+
+def test_a_column_of_dates_is_named(log):
+    with pytest.raises(ValueError, match=r"'when' holds dates.*columns="):
+        bm.interactions(log.iloc[:, :2].assign(when=pd.Timestamp("2024-03-01")))
