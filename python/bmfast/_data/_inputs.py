@@ -90,7 +90,12 @@ def read_new(data: Any, fitted: Labels, form: Form, weights: Any = None) -> tupl
 
 def read_among(data: Any, cells: Cells, form: Form) -> Cells:
     """More listed cells of the matrix that `cells` are from. Others are left out, with a warning."""
-    more, _ = read_new(data, cells.col_labels, form)
+    try:
+        more, _ = read_new(data, cells.col_labels, form)
+    except ValueError as error:
+        raise ValueError(
+            f"validation= takes held-out cells, in the form that the data has. {error}"
+        ) from None
     theirs, ours = more.row_labels, cells.row_labels
     if theirs.by_position and theirs.size != ours.size:
         raise ValueError(

@@ -87,6 +87,8 @@ def test_validation_cells_judge_the_search_and_are_fitted_only_if_in_the_data(lo
     for bad, message in [
         (late[:2], "has 2 cells"),
         (late.assign(stars=np.inf), "In validation="),
+        (0.2, "validation= takes held-out cells"),
+        (late.rename(columns={"stars": "score"}), "validation= takes held-out cells"),
         (long, "nothing to fit"),
     ]:
         with pytest.raises(ValueError, match=message):

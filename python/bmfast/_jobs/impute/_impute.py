@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._checks import Array, one_of
+from ..._checks import Array
 from ..._data._labels import Labels, describe, show
 from ..._data._suspects import warn_of_gap_code
 from ..._engine import ConvergenceWarning, Session, Settings, open_session
@@ -163,7 +163,8 @@ def _bounds(columns: TableColumns, sample: Array, clip: Any) -> tuple[Array, Arr
     free = ~columns.binary
     free[[k for k in columns.levels if k < columns.numbers]] = False
     if not isinstance(clip, Mapping):
-        one_of(clip, "clip", True, False)
+        if not isinstance(clip, bool | np.bool_):
+            raise ValueError(f'clip must be True, False or a dict like {{"age": (0, 120)}}, not {clip!r}.')
         if not clip:
             floors = np.where(is_skewed(sample[:, : columns.numbers]) & (low >= 0), 0.0, -np.inf)
             free &= ~columns.constant

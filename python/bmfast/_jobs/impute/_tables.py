@@ -21,8 +21,8 @@ def as_frame(table: Any) -> tuple[Any, str | None]:
     array = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
     if array.ndim != 2:
         raise ValueError(
-            f"A table needs rows of equal length, but this {type(table).__name__} has the shape "
-            f"{array.shape}. Pass a DataFrame or a two-dimensional array."
+            f"A table needs two dimensions, with rows of equal length, but this {type(table).__name__} has "
+            f"the shape {array.shape}. Pass a DataFrame or a matrix, even for one row or one column."
         )
     if array.dtype.kind in "biuf":
         return pd.DataFrame(as_numbers(array, "the table"), copy=False), array.dtype.str
