@@ -39,8 +39,8 @@ def _path_panel(panel: Any, fit: Any) -> None:
         panel.plot(path.lam[names == name], path.error[names == name], marker=".", label=label)
     panel.plot(path.lam[path.best], path.error[path.best], "o", color=_CHOSEN, label="chosen")
     panel.set(xscale="log", xlabel="lam", ylabel=measure, title="Choice of lam")
-    # Labelled steps say more than decades, which a short path may not span.
-    panel.set_xticks(path.lam[:: 1 + len(path.lam) // 7])
+    # A short path may not span a decade, and its steps may lie too close together to label.
+    panel.set_xticks(np.geomspace(path.lam.min(), path.lam.max(), min(len(path.lam), 5)))
     panel.xaxis.set_major_formatter("{x:.3g}")
     panel.minorticks_off()
-    panel.legend(frameon=False)
+    panel.legend(frameon=False, fontsize="small")
