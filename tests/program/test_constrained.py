@@ -96,3 +96,14 @@ def test_an_infeasible_point_is_not_certified():
 def test_bad_arguments(size, rhs, options, message):
     with pytest.raises(ValueError, match=message):
         ConstrainedProblem(nearest(np.eye(2)), diagonal(size), rhs, **options)
+
+
+def test_a_small_row_is_completed_on_its_own_scale():
+    rng = np.random.default_rng(1)
+    truth = rng.normal(size=(8, 2)) @ rng.normal(size=(2, 11))
+    truth[0] /= 1000
+    seen = np.nonzero(rng.random(truth.shape) < 0.7)
+    norm = bm.NuclearProblem(LinearObjective(sp.csr_array(truth.shape)), 1.0)
+    fit = bm.solve(ConstrainedProblem(norm, Entries(*seen, truth.shape), truth[seen]))
+    errors = np.abs(fit.U @ fit.V.T - truth) / np.linalg.norm(truth, axis=1, keepdims=True)
+    assert fit.certified and errors[seen].max() < 1e-3 and fit.history[-1].iterations < 1500

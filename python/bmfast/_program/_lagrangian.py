@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from .._checks import Array
 from ..operators import Operator
 from ..operators._adjoint import Adjoint, Symmetric, as_adjoint
+from ..operators._cells import Cells
 from ._constraints import SparseConstraints
 from ._function import Evaluation, Function
 from ._linear import LinearObjective
@@ -113,7 +114,11 @@ class Multiplied(Evaluation):
         return self.own.curvature(L, R) + float(self.weights @ self.function.operator.apply(L, R) ** 2)
 
     def diagonal(self) -> tuple[Array, Array]:
-        if (matrices := self.function.matrices) is None:
+        operator, matrices = self.function.operator, self.function.matrices
+        if matrices is None and isinstance(operator, Cells):
+            weights, (left, right) = operator.apply_adjoint(self.weights), self.own.diagonal()
+            return left + weights.times(self.V**2), right + weights.transpose_times(self.U**2)
+        if matrices is None:
             return super().diagonal()
         stiffness = matrices.stiffness(self.U, self.weights)
         return (stiffness if self.function.cost is not None else stiffness + self.own.diagonal()[0],) * 2
