@@ -172,7 +172,7 @@ def _setting(
     if sides.extra_columns or (isinstance(sides, Pair) and not sides.is_plain):
         raise ValueError(
             "The theorems cover the two plain programs, without offsets or weighted penalties. "
-            "For a completion, fit with offsets=False and count_weighting=0."
+            "For a completion, fit with offsets=False, count_weighting=0 and a number for lam."
         )
     negligible = _UNRESOLVED if optimum is None or isinstance(optimum, Solution) else _NEGLIGIBLE
     if optimum is None:
