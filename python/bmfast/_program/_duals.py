@@ -38,7 +38,7 @@ def points_to_judge(point: Point, multipliers: Any, tol: float) -> Iterator[Poin
     """Anyone's point, at the multipliers that they give, or else at each guess that is worth a proof."""
     program, W = point.program, point.factor
     if multipliers is not None and isinstance(program.f, EdgeCost):
-        program = _without_manifold(program.f)
+        program = _without_manifold(program.f, program.lam)
     parts = enforced(program)
     if multipliers is not None:
         if not parts:
@@ -52,11 +52,11 @@ def points_to_judge(point: Point, multipliers: Any, tol: float) -> Iterator[Poin
         yield with_multipliers(program, least_squares_multipliers(program, W, tol)).at(W)
 
 
-def _without_manifold(f: EdgeCost) -> Program:
+def _without_manifold(f: EdgeCost, lam: float) -> Program:
     """The same program with constraints that have multipliers of their own."""
     size, each = f.shape[0], np.arange(f.shape[0])
     stated = f.stated or SparseConstraints.of_entries(size, size, each, each, each, np.ones(size))
-    free = Program(LinearObjective(f.whole()), Tied(size))
+    free = Program(LinearObjective(f.whole()), Tied(size), lam)
     return constrained(free, stated, stated.A @ (stated.rows == stated.cols))
 
 

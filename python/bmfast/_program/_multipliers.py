@@ -150,6 +150,13 @@ class Multipliers(Schedule):
         price = at.relative(2 * abs(_multiplied(at).price)) if at.floor else 0.0
         return max(self.infeasibility(at), price)
 
+    def remoteness(self, at: Standing) -> float:
+        evaluation = _multiplied(at)
+        f = evaluation.function
+        if not (self.enforces and f.matrices and at.trace):
+            return 0.0
+        return f.matrices.distance_floor(evaluation.residual, f.rhs, f.ceiling == 0) / at.trace
+
     def _own_shares(self, at: Standing) -> Array:
         evaluation = _multiplied(at)
         return np.abs(evaluation.overshoot) / self.scales.own_sizes(evaluation, at.trace)

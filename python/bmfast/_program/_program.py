@@ -182,6 +182,11 @@ class Point:
         return max(program.manifold.infeasibility(self.factor), program.schedule.violation(self.standing))
 
     @cached_property
+    def remoteness(self) -> float:
+        """Nearly dependent constraints can all hold within tol, far from any X that meets them."""
+        return self.program.schedule.remoteness(self.standing)
+
+    @cached_property
     def _free_gradient(self) -> Array:
         program, sides = self.program, self.program.sides
         total = sides.add_pull(sides.gather(*self.evaluation.gradients()), self._placed, program.lam)

@@ -58,6 +58,10 @@ class Schedule:
     def violation(self, at: Standing) -> float:
         return 0.0
 
+    def remoteness(self, at: Standing) -> float:
+        """A share of the trace, such that no X that meets the constraints exactly is nearer than that."""
+        return 0.0
+
     def advance(self, at: Standing, gap: float, tol: float) -> Stage | None:
         """The next stage, if any. `gap` estimates how far the point is from the present stage's optimum."""
         return None

@@ -132,3 +132,19 @@ def test_the_message_says_when_the_floor_decides():
     zero = bm.sdp(np.eye(2) + SWAP, [np.eye(2)], [1])
     assert zero.certified and "the floor decides" in zero.message and "zero residual" not in zero.message
     assert "floor" not in bm.sdp(SWAP, [np.eye(2)], [1]).message
+
+
+@pytest.mark.parametrize("inequalities", [False, True])
+@pytest.mark.parametrize("apart", [1e-4, 1e-5])
+def test_nearly_dependent_constraints_do_not_certify_a_point_far_from_them(apart, inequalities):
+    """The optimum is 3, at X = I. Both constraints nearly hold at diag(2, 0), whose objective is 2."""
+    data = np.diag([1.0, 2.0]), [np.eye(2), -np.diag([1, 1 + apart])], [2, -2 - apart]
+    with pytest.warns(bm.ConvergenceWarning, match="nearly dependent"):
+        fit = bm.sdp(*data, inequalities=inequalities)
+    assert not fit.certified and fit.lower_bound <= 3
+    assert not bm.certify(fit.problem, [2**0.5, 0.0]).certified
+
+
+def test_constraints_that_are_redundant_up_to_rounding_are_certified():
+    fit = bm.sdp(np.diag([1.0, 2.0]), [np.eye(2), np.diag([0.333333333, 1 / 3])], [3, 1])
+    assert fit.certified and fit.objective == pytest.approx(3, rel=1e-4)
