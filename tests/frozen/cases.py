@@ -74,10 +74,11 @@ def attributes(tolerance, names):
     return {f"fit.{name}": tolerance for name in names.split()}
 
 
+HISTORY = "[one._asdict() for one in fit.history]"
 SOLUTION = {
-    **asked(STORED, "type(fit).__name__; type(fit.status).__name__; [one._asdict() for one in fit.history]"),
+    **asked(STORED, f"type(fit).__name__; type(fit.status).__name__; {HISTORY}"),
     **attributes(STORED, "U V singular_values lam objective lower_bound gap status message proof seconds"),
-    **attributes(STORED, "rank certified"),
+    **attributes(STORED, "rank certified bound_rank bound_covers multipliers infeasibility"),
     **asked(ALGEBRA, "fit.summary()"),
 }
 SEARCH = attributes(STORED, "path.lam path.rank path.error path.best")
@@ -95,6 +96,11 @@ class Case:
     fit: Callable
     questions: dict[str, float]
     names: dict = field(default_factory=dict)
+    common: dict[str, float] = field(default_factory=SOLUTION.copy)
+
+    @property
+    def tolerances(self):
+        return self.common | self.questions
 
 
 def completion(data, new, *, rows=(0, 3, 13), cols=(1, 2, 5), more=None, row_fit=ROW_FIT, **options):
@@ -105,6 +111,7 @@ def completion(data, new, *, rows=(0, 3, 13), cols=(1, 2, 5), more=None, row_fit
         **attributes(STORED, "intercept row_offsets col_offsets col_scales held_out_error loss.name"),
         **asked(STORED, "repr(fit.loss)"),
         **asked(ALGEBRA, "fit.filled(); fit.predict(rows, cols); fit.recommend(rows, n=2)"),
+        **asked(ALGEBRA, "fit.similar(cols, n=1)"),
         **asked(ALGEBRA, "fit.recommend(n=1, candidates=cols, min_count=11)"),
         **asked(row_fit, "fit.filled(new); fit.recommend(new=new, n=1)"),
     }
@@ -140,6 +147,81 @@ def robust_pca(data, new):
     return Case(lambda: bm.robust_pca(data, lam=2.0, scale=0.25), questions, {"new": new})
 
 
+def imputation(data, new, part):
+    """`part` picks some of a table, to keep the answers small."""
+    questions = {
+        **asked(STORED, "type(fit).__name__; fit.status; fit.seconds"),
+        **asked(ALGEBRA, "fit.summary(); fit.errors[:12]"),
+        **asked(ROW_FIT, f"fit.filled(){part}; fit.interval(0.8)[0]{part}; fit.filled(new){part}"),
+    }
+    return Case(lambda: bm.impute(data), questions, {"new": new}, common={})
+
+
+def with_features():
+    """The stars follow from the features. The last user and the last film have features, but no stars."""
+    age, year = 20 + 40 * uniform((31,), 9), 1980 + 32 * uniform((9,), 10)
+    towns, genres = (["Ely", "Rye", "Ely"] * 11)[:31], ["war", "noir", "war|noir"] * 3
+    stars = np.outer((age - 40) / 16, (year - 1996) / 8) + np.outer(np.equal(towns, "Ely"), [1, -1, 0] * 3)
+    stars = gapped(stars + uniform(stars.shape, 11) / 4)
+    age[4] = np.nan
+    users = pd.DataFrame({"age": age, "town": towns}, [f"user {i:02}" for i in range(31)])
+    films = pd.DataFrame({"genre": genres, "year": year}, [f"film {j}" for j in range(9)])
+    frame = pd.DataFrame(stars, users.index, films.index).iloc[:30, :8]
+    case = completion(
+        frame,
+        frame[:2].set_axis(["user 30", "guest"]),
+        rows=["user 00", "user 04", "user 30"],
+        cols=["film 8", "film 1", "film 2"],
+        more={
+            **attributes(STORED, "path.features"),
+            **asked(ALGEBRA, "fit.predict('guest', cols, row_features=guests)"),
+            **asked(ROW_FIT, "fit.filled(new, row_features=guests)"),
+        },
+        row_features=users,
+        col_features=films,
+    )
+    case.names["guests"] = pd.DataFrame({"age": [33.0], "town": ["Rye"]}, ["guest"])
+    return case
+
+
+def with_learned_features(data):
+    """Only a few rows are asked about, to keep the answers small."""
+    questions = {
+        **SEARCH,
+        **attributes(STORED, "path.features"),
+        **asked(ALGEBRA, "fit.filled()[:3]; fit.interval([0, 1], [2, 3])"),
+        **asked(ROW_FIT, "fit.filled(new)"),
+    }
+    left_out = ("fit.U", "fit.V", HISTORY)
+    common = {question: each for question, each in SOLUTION.items() if question not in left_out}
+    return Case(lambda: bm.complete(data), questions, {"new": data[:2, ::-1]}, common)
+
+
+def telling_pattern(rows, cols):
+    """Which of the first columns a row has observed tells its values in the others."""
+    taste = np.sign(uniform((rows, 1), 12) - 0.4999)
+    kind = np.where(np.arange(cols) < cols // 2, np.resize([1, -1], cols), 0)
+    values = taste * (kind == 0) * (4 * uniform((cols,), 13) - 2) + 3 * uniform((rows, cols), 14)
+    return np.where(uniform((rows, cols), 15) < 0.125 + kind**2 / 8 + taste * kind / 4, values, np.nan)
+
+
+def interactions(fit):
+    questions = {
+        **LABELLED,
+        **attributes(STORED, "held_out_ranking confidence"),
+        **asked(ROW_FIT, "fit.recommend(['user 00', 'user 07'], n=2, include_seen=True); fit.similar(n=1)"),
+        **asked(ROW_FIT, "fit.recommend(new=['item 1', 'item 4'], n=2)"),
+    }
+    users, items = np.nonzero(PLAYS > 0.5)
+    events = [f"user {i:02}" for i in users], [f"item {j}" for j in items], np.ceil(4 * PLAYS[users, items])
+    return Case(lambda: fit(events), questions)
+
+
+def unit_trace():
+    free = bm.PSDProblem(denoising(GRAM))
+    return bm.solve(bm.ConstrainedProblem(free, bm.operators.Sensing(np.eye(6)[None]), [1.0]))
+
+
 def cut_of_a_file():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "edges.csv")
@@ -170,14 +252,13 @@ TOMOGRAPHY = {
 }
 LOCALIZATION = attributes(STORED, "positions labels anchored loose pairs distances residuals rms_residual")
 MAXCUT = attributes(STORED, "cut cut_value vertices edges upper_bound")
-SDP = attributes(STORED, "multipliers infeasibility trace_bound blocks") | attributes(
-    ALGEBRA, "block() block(-1)"
-)
+SDP = attributes(STORED, "trace_bound blocks labels") | attributes(ALGEBRA, "block() block(-1)")
 GRAM = (FULL[:, :, None] * FULL[:, None]).sum(axis=0)
 SPIKED = np.where(uniform(FULL.shape, 5) < 0.06, 20, FULL)
 DAYS = {"rows": table(MATRIX).index[[0, 3, 13]], "cols": ["south", "east", "=down"]}
 USERS = {"rows": ["user 00", "user 03", "user 13"], "cols": DAYS["cols"]}
 EMPTIED = np.where((np.arange(14) == 3)[:, None] | (np.arange(6) == 2), np.nan, MATRIX)
+PLAYS = planted(40, 10)
 SIGMA = 0.5 + uniform(FULL.shape, 6)
 
 CASES = {
@@ -238,6 +319,15 @@ CASES = {
     "completion_subbotin": under(bm.losses.Subbotin(3.0, 0.5), lam=1.0),
     "completion_weibull": under(bm.losses.Weibull(3.0, 6.0), lam=0.3),
     "completion_chernoff": under(bm.losses.Chernoff(2.0), lam=0.5),
+    "completion_features": with_features(),
+    "completion_reweighted": with_learned_features(gapped(planted(100, 30)) + 2 * uniform((100, 30), 16)),
+    "completion_pattern": with_learned_features(telling_pattern(400, 40)),
+    "interactions": interactions(lambda events: bm.interactions(events)),
+    "interactions_without_events": interactions(
+        lambda events: bm.interactions(events, lam=1.0, rank=3).without_observations()
+    ),
+    "imputation_table": imputation(table(gapped(planted(40, 6))), table(NEW), "[:8]"),
+    "imputation_wide": imputation(gapped(planted(9, 450)), gapped(planted(2, 450, seed=7)), "[:, :12]"),
     "pca_separable_weights": weighted_pca(FULL, NEW, sigma=SIGMA[:, :1] * SIGMA[:1], rank=2),
     "pca_rank_limit": weighted_pca(MATRIX, NEW, sigma=SIGMA, rank=1),
     "pca_table": weighted_pca(table(MATRIX * UNITS), table(NEW * UNITS), lam="auto", standardize=True),
@@ -265,8 +355,10 @@ CASES = {
         ),
         SDP,
     ),
+    "sdp_labelled": Case(lambda: bm.sdp(pd.DataFrame(-GRAM, COLUMNS, COLUMNS), [np.eye(6)], [1.0]), SDP),
     "sdp_unbounded_trace": Case(lambda: bm.sdp(np.diag([1.0, 0.0]), [np.diag([1.0, 0.0])], [1.0]), SDP),
     "solution_nuclear": Case(lambda: bm.solve(bm.NuclearProblem(denoising(FULL), 1.0)), {}),
+    "solution_constrained": Case(unit_trace, {}),
     "solution_psd": Case(lambda: bm.solve(bm.PSDProblem(denoising(GRAM), 1.0)), {}),
 }
 

@@ -18,7 +18,7 @@ import numpy as np
 import bmfast as bm
 
 from .answers import answer, plain
-from .cases import CASES, CHECKPOINTS, MATRIX, SOLUTION
+from .cases import CASES, CHECKPOINTS, MATRIX
 
 SHARED = "completion_on_two_processes"
 
@@ -30,7 +30,7 @@ def write(path, answers):
 
 def freeze_result(folder, name, fit):
     case = CASES[name]
-    answers = {question: answer(question, fit, case.names) for question in SOLUTION | case.questions}
+    answers = {question: answer(question, fit, case.names) for question in case.tolerances}
     fit.save(folder / f"{name}.bmfast")
     write(folder / f"{name}.json", answers)
 

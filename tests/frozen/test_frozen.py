@@ -2,13 +2,15 @@
 
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 
 import bmfast as bm
+from bmfast._storage import _schema
 from frozen.answers import answer, differences
-from frozen.cases import CASES, CHECKPOINTS, SOLUTION
+from frozen.cases import CASES, CHECKPOINTS
 from frozen.freeze import steps_of
 
 HERE = Path(__file__).parent
@@ -27,13 +29,12 @@ def expected_of(path):
 
 def wrong_answers(fit, path):
     case = CASES[path.stem]
-    tolerances = SOLUTION | case.questions
     return [
         difference
         for question, expected in expected_of(path).items()
         if path.stem not in CORRECTED or CORRECTED[path.stem] not in question
         for difference in differences(
-            answer(question, fit, case.names), expected, tolerances[question], question
+            answer(question, fit, case.names), expected, case.tolerances[question], question
         )
     ]
 
@@ -45,6 +46,13 @@ def test_a_model_gives_the_answers_that_it_gave_and_can_be_saved_again(path, tmp
     assert repr(fit).startswith(type(fit).__name__)
     fit.save(tmp_path / "again")
     assert wrong_answers(bm.load(tmp_path / "again"), path) == []
+
+
+def test_every_kind_of_record_is_in_some_file():
+    """The losses are in the files of version 1, under the same names."""
+    paths = [*HERE.glob("*/*.bmfast"), *HERE.glob("*/*.checkpoint")]
+    headers = "".join(zipfile.Path(path, "bmfast.json").read_text() for path in paths)
+    assert [kind for kind in _schema.FIELDS if f'{{"{kind}": {{' not in headers] == []
 
 
 @files("*/completion_array.bmfast")
