@@ -66,3 +66,10 @@ def skewed(n: int, m: int, draws: int) -> Ratings:
         rng.standard_normal((n, 10)) * 0.5 * 0.8 ** np.arange(10), rng.standard_normal((m, 10))
     )
     return ratings
+
+
+def shuffled(trial: Trial, n: int, m: int, draws: int) -> scipy.sparse.coo_array:
+    """Skewed ratings, with their cells in random order."""
+    ratings = skewed(*trial.size((n, m, draws), tiny=(60, 30, 3000)))
+    k = np.random.default_rng(0).permutation(len(ratings))
+    return scipy.sparse.coo_array((ratings.values[k], (ratings.rows[k], ratings.cols[k])), ratings.shape)

@@ -90,7 +90,7 @@ def _sparse(trial: Trial, rng: np.random.Generator) -> None:
         ways = [partial(_gathered, ratings, U, V, entries // rank) for entries in (1 << 14, 1 << 17)]
         ways.append(partial(_blocked, G.indptr, places, U, V, height))
         theirs = _fastest(trial, ours, [partial(_scipy, G, y, U, V, way) for way in ways])
-        trial.compare(f"Sparse, rank {rank}", ours, "NumPy and SciPy", theirs, target=6)
+        trial.compare(f"Sparse, rank {rank}", ours, "NumPy and SciPy", theirs, target=6 if rank >= 32 else 12)
         if rank == 16:
             plain = partial(_scipy, G, y, U, V, partial(_gathered, ratings, U, V, len(y)))
             trial.compare(

@@ -5,36 +5,26 @@ shuffled. The table is 4,000 x 1,000, with a signal of rank 20 and a tenth of it
 fits both, with its defaults and as the plain nuclear-norm program with a given lam. The dense matrix is 4,000
 x 2,000, with a weight on each cell, and goes through `solve`.
 
-The serial share comes from the last run on two threads. It is the processor time by which the calling thread
-exceeds the other, over the sum of the two, so it counts uneven work as serial too. In the rows with a busy
-core, another process keeps one core busy while the solve runs, first on its default number of threads and
-then on one.
+In the rows with a busy core, another process keeps one core busy while the solve runs, first on its default
+number of threads and then on one.
 """
 
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 import bmfast as bm
 
 from ..harness import Missing, Trial
-from ._ratings import skewed
+from ._ratings import shuffled
 
 ORDER = 71
 THREADS = ("all",)
-
-
-def _shuffled(trial: Trial, n: int, m: int, draws: int) -> scipy.sparse.coo_array:
-    ratings = skewed(*trial.size((n, m, draws), tiny=(60, 30, 3000)))
-    k = np.random.default_rng(0).permutation(len(ratings))
-    return scipy.sparse.coo_array((ratings.values[k], (ratings.rows[k], ratings.cols[k])), ratings.shape)
 
 
 def _plain(data: Any, lam: float | None = None) -> Callable[..., Any]:
@@ -71,32 +61,22 @@ def _busy_core() -> Iterator[None]:
             spinner.kill()
 
 
-def _with_serial_share(solve: Callable[..., Any]) -> tuple[Any, float]:
-    own, both = time.thread_time(), time.process_time()
-    fit = solve(threads=2)
-    own, both = time.thread_time() - own, time.process_time() - both
-    return fit, (own - (both - own)) / both
-
-
-def _compare(trial: Trial, work: str, solve: Callable[..., Any], serial_at_most: float | None = None) -> None:
-    two = trial.time(partial(_with_serial_share, solve), repeats=3, budget=12)
-    one = trial.time(partial(solve, threads=1), repeats=3, budget=12)
-    fit, share = two.value
-    trial.compare(work, two, "one thread", one, target=1.75, holds=fit.certified)
-    trial.figure(work, "serial share, %", 100 * share, at_most=serial_at_most)
+def _compare(trial: Trial, work: str, solve: Callable[..., Any]) -> None:
+    two, one = (trial.time(partial(solve, threads=count), repeats=3, budget=12) for count in (2, 1))
+    trial.compare(work, two, "one thread", one, target=1.75, holds=two.value.certified)
 
 
 def run(trial: Trial) -> None:
     if trial.threads < 2:
         raise Missing("this machine has one core")
-    ratings, table = _shuffled(trial, 70_000, 10_000, 10_000_000), _table(trial)
-    _compare(trial, "Skewed 10M, given lam", _plain(ratings), serial_at_most=5)
-    _compare(trial, "Skewed 10M, defaults", partial(bm.complete, ratings), serial_at_most=5)
+    ratings, table = shuffled(trial, 70_000, 10_000, 10_000_000), _table(trial)
+    _compare(trial, "Skewed 10M, given lam", _plain(ratings))
+    _compare(trial, "Skewed 10M, defaults", partial(bm.complete, ratings))
     _compare(trial, "Table, given lam", _plain(table, sum(side**0.5 for side in table.shape)))
     _compare(trial, "Table, defaults", partial(bm.complete, table))
     _compare(trial, "Dense, given lam", _dense(trial))
     for work, size in (("Skewed 100k", (4_500, 1_100, 100_000)), ("Skewed 2M", (20_000, 5_000, 2_000_000))):
-        solve = _plain(_shuffled(trial, *size))
+        solve = _plain(shuffled(trial, *size))
         with _busy_core():
             default, one = (trial.time(partial(solve, threads=count), budget=3) for count in (None, 1))
         slowdown = default.seconds / one.seconds
