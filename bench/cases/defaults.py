@@ -155,14 +155,15 @@ def _wide(trial: Trial, path: str) -> tuple[Ratings, Ratings]:
     table = pd.read_csv(trial.data(path)).select_dtypes("number")
     values = table.dropna(how="all").dropna(how="all", axis=1).to_numpy()
     held, seen = np.random.default_rng(0).random(values.shape) < 0.2, ~np.isnan(values)
-    train, test = (Ratings(*np.nonzero(k), values[k], values.shape) for k in (seen & ~held, seen & held))
+    rows, cols = np.indices(values.shape)
+    train, test = (Ratings(rows[k], cols[k], values[k], values.shape) for k in (seen & ~held, seen & held))
     return train, test
 
 
 def run(trial: Trial) -> None:
     with trial.part("MovieLens"):
         _ratings(trial)
-    others = {
+    others: dict[str, tuple[Any, float | None]] = {
         "MovieTweetings": (_tweetings, 1.5340),
         "PM10": (partial(_wide, path="pm10-germany/pm10.csv.gz"), 5.543),
         "Fertility": (partial(_wide, path="worldbank-fertility/fertility.csv"), 0.0420),

@@ -23,4 +23,4 @@ def run(trial: Trial) -> None:
         counts = scipy.io.mmread(trial.data("ap-news-counts/matrix.mtx.gz"))
     fit, seconds, note = timed_fit(counts, loss="poisson", unlisted="zero")
     trial.figure("AP counts", "seconds", seconds, at_most=209, holds=fit.certified, note=note)
-    trial.figure("AP counts", "held-out deviance", fit.path.error[fit.path.best], at_most=0.10766)
+    trial.figure("AP counts", "held-out deviance", fit.summary()["held_out_error"], at_most=0.10766)
