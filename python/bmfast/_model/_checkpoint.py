@@ -98,6 +98,8 @@ def began_unscaled(path: str | os.PathLike[str] | None, team: Team) -> bool:
 def _loaded(path: str | os.PathLike[str]) -> Checkpoint | None:
     try:
         found = _archive.load(path)
+    except _archive.TooNew:
+        raise
     except ValueError:
         return None
     return found if isinstance(found, Checkpoint) else None

@@ -20,8 +20,8 @@ _HEADER = "bmfast.json"
 _NAME_OFFSET = 30
 
 
-class _Unreadable(ValueError):
-    """A refusal whose message is ready for the user."""
+class TooNew(ValueError):
+    """The file comes from a later version, and is not damaged."""
 
 
 def save(result: object, path: str | os.PathLike[str]) -> None:
@@ -47,10 +47,10 @@ def load(path: str | os.PathLike[str]) -> Any:
             )
         try:
             return _read(file, name)
-        except (_Unreadable, MemoryError, ImportError):
+        except (TooNew, MemoryError, ImportError):
             raise
         except Unknown as error:
-            raise ValueError(
+            raise TooNew(
                 f"{name} holds {error}, which this bmfast does not know. "
                 "It was probably written by a newer version: upgrade bmfast."
             ) from None
@@ -69,7 +69,7 @@ def _read(file: io.BufferedReader, name: str) -> Any:
         if header["format"] != FORMAT:
             raise ValueError(f"its format is {header['format']!r}")
         if header["version"] > VERSION:
-            raise _Unreadable(
+            raise TooNew(
                 f"{name} has format version {header['version']}, which is newer than the version "
                 f"{VERSION} that this bmfast reads. Upgrade bmfast."
             )

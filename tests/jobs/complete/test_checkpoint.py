@@ -82,3 +82,12 @@ def test_another_fits_checkpoint_is_refused_and_kept(matrix, file):
         bm.complete(matrix, checkpoint=file.parent / "absent" / "progress")
     with pytest.raises(ValueError, match="is a checkpoint"):
         bm.load(file)
+
+
+def test_a_checkpoint_from_a_later_version_is_not_called_damaged(tmp_path, monkeypatch):
+    data, path = [[1.0, 2.0], [2.0, None]], tmp_path / "progress.bmfast"
+    with monkeypatch.context() as later:
+        later.setattr("bmfast._storage._archive.VERSION", 99)
+        bm.complete(data, lam=0.1, checkpoint=path)
+    with pytest.raises(ValueError, match="Upgrade bmfast"):
+        bm.complete(data, lam=0.1, checkpoint=path)
