@@ -107,3 +107,9 @@ def test_a_small_row_is_completed_on_its_own_scale():
     fit = bm.solve(ConstrainedProblem(norm, Entries(*seen, truth.shape), truth[seen]))
     errors = np.abs(fit.U @ fit.V.T - truth) / np.linalg.norm(truth, axis=1, keepdims=True)
     assert fit.certified and errors[seen].max() < 1e-3 and fit.history[-1].iterations < 1500
+
+
+def test_a_jobs_own_constraints_are_not_silently_mixed_with_more():
+    cut = bm.maxcut([[0, 1], [1, 0]]).problem
+    with pytest.raises(ValueError, match="constraints of its own"):
+        bm.ConstrainedProblem(cut, bm.operators.Entries([0], [1], (2, 2)), [0.0])

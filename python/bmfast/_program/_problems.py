@@ -182,6 +182,8 @@ class ConstrainedProblem(Problem):
     ) -> None:
         if not isinstance(problem, PSDProblem | NuclearProblem):
             raise not_a_problem(problem)
+        if problem.program.manifold.trace:
+            raise ValueError("This problem has constraints of its own. Give all of them together instead.")
         if not isinstance(operator, Operator):
             raise TypeError(f"operator must be a bmfast.operators.Operator, not {type(operator).__name__}.")
         if operator.shape != problem.shape:
