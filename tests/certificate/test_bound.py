@@ -162,3 +162,12 @@ def test_a_steep_loss_is_not_certified_by_its_floor():
     f = bm.Objective(bm.operators.Identity(Y.shape), Y, loss=bm.losses.Subbotin(8, 0.1))
     problem = bm.NuclearProblem(f, 1e-3)
     assert not bm.certify(problem, (Y + 0.2, np.eye(4))).certified  # 768, where X = Y gives 0.06
+
+
+@pytest.mark.parametrize("weight", [0.01, 1, 100])
+def test_strong_convexity_is_measured_under_the_penalty_weights(weight):
+    """The least of (x - 10)^2 / 2 + |x| is 9.5, whichever weights make up the 1."""
+    sides = Pair(Side(1, np.array([weight], float)), Side(1, np.array([weight], float)))
+    f = bm.Objective(bm.operators.Identity((1, 1)), [[10.0]])
+    certificate = bm.certify(as_problem(Program(f, sides, 1 / weight)), sides.origin())
+    assert 9.5 - 1e-9 <= certificate.lower_bound <= 9.5

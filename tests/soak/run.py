@@ -154,6 +154,7 @@ def job_trial(seed):
     # The floor plays no part here, so that it cannot hide an error.
     optimum, noise, status = planted.optimum, planted.noise, getattr(result, "status", "")
     error, allowed = objective - optimum, tol * abs(objective) + noise
+    allowed += tol * 1e6 * noise * (optimum == 0)  # then only a floor, 1e-8 of the terms, can certify
     found.certified, found.refuted = result.certified, status == "diverged" and "infeasible" in result.message
     if not np.max(bounds) <= optimum + noise:
         found.fault = f"bound above the optimum: {np.max(bounds)} > {optimum}"

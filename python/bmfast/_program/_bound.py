@@ -72,7 +72,7 @@ class Bound:
             if f.strong_convexity > 0 and not program.sides.extra_columns:
                 # The slack's negative part N has |N|^2 <= rank * lowest^2, and costs at most
                 # <N, X> + |N|^2 / (2 alpha).
-                spread = min(f.shape) * lowest * (lowest / f.strong_convexity) / 2
+                spread = min(f.shape) * lowest * (lowest / self._strong_convexity) / 2
                 bounds.append(self._dual(1.0) + lowest * self.point.trace - spread)
             bounds.append(self.evaluation.dual_value(lowest))
         best = max(bound for bound in bounds if not math.isnan(bound))
@@ -95,6 +95,13 @@ class Bound:
         if self.program.manifold.trace:
             return -self.program.lam * self.point.trace
         return inner(self.evaluation.gradients()[1], self.evaluation.V) if self._inside_domain else math.nan
+
+    @cached_property
+    def _strong_convexity(self) -> float:
+        """That of f in the slack's coordinates Z, where X = B_r Z B_c' and each B B' >= 1 / max(w)."""
+        sides = self.program.sides
+        weights = [float(ridge.weights.max()) for ridge in sides.ridges] if isinstance(sides, Pair) else []
+        return self.program.f.strong_convexity / math.prod(weights)
 
     @property
     def _inside_domain(self) -> bool:
