@@ -53,6 +53,7 @@ file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 foreach(build IN LISTS builds)
   pybind11_add_module(_kernels_${build} NO_EXTRAS ${bindings})
   bmfast_configure(_kernels_${build} ${build})
+  target_precompile_headers(_kernels_${build} PRIVATE <pybind11/numpy.h> <Eigen/Core>)
   install(TARGETS _kernels_${build} LIBRARY DESTINATION bmfast/_native)
 endforeach()
 
