@@ -30,6 +30,9 @@ function(bmfast_configure target build)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/cpp")
   target_include_directories(${target} SYSTEM PRIVATE "${BMFAST_EIGEN}")
   target_compile_definitions(${target} PRIVATE EIGEN_MPL2_ONLY EIGEN_DONT_PARALLELIZE BMFAST_BUILD=${build})
+  # Each build has its own namespace. GCC exports variable templates despite the hidden visibility, and the
+  # loader would otherwise give the AVX2 module the baseline's vector widths.
+  target_compile_definitions(${target} PRIVATE bmfast=bmfast_${build})
   if(OpenMP_CXX_FOUND)
     target_link_libraries(${target} PRIVATE OpenMP::OpenMP_CXX)
   endif()

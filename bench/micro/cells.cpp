@@ -92,12 +92,20 @@ void GramProduct(benchmark::State& state) {
   s.run(2, 1, 0, [&] { gram_product(s.layout, s.y.in.data, s.per_row.in.data, s.V.in, s.right.out, 1); });
 }
 
-// This is fused_rows.h for sparse cells, and strips.h for a dense matrix up to rank 32.
+// On sparse cells this is fused_rows.h, and row_tiles.h at high ranks. On a dense matrix it is strips.h up to
+// rank 32.
 template <class Layout, class T = double>
 void ValueGradient(benchmark::State& state) {
   Setting<T, Layout> s{state};
   s.run(3, 2, 2,
         [&] { value_gradient<T>(s.layout, s.data, s.U.in, s.V.in, s.left.out, s.right.out, nullptr, 1); });
+}
+
+// The two sparse kernels at the same ranks, to show where one overtakes the other.
+template <auto Kernel>
+void SparseSquares(benchmark::State& state) {
+  Setting<double, SparseLayout> s{state};
+  s.run(3, 2, 2, [&] { Kernel(s.layout, s.data, s.U.in, s.V.in, s.left.out, s.right.out, 1); });
 }
 
 template <class Layout>
@@ -155,6 +163,27 @@ void TermCurvature(benchmark::State& state) {
   Setting<float, Layout> s{state};
   std::vector<double> sums(s.rank);
   s.run(1, 1, 1, [&] { term_curvature<float>(s.layout, s.data, s.U.in, s.V.in, nullptr, sums.data(), 1); });
+}
+
+// As in robust PCA: the log cosh loss, whose curvatures update_rows has kept.
+void KeptColumnCurvature(benchmark::State& state) {
+  Setting<float, DenseLayout> s{state};
+  const Block<float> sums(3, s.cols);
+  s.data.loss.kind = LossKind::kLogCosh;
+  s.run(1, 1, 1, [&] {
+    column_curvature<float>(s.layout, s.data, s.U.in, s.V.in, s.right.in, s.w.in.data, sums.out, 1);
+  });
+}
+
+template <class T>
+void LogCoshTerms(benchmark::State& state) {
+  constexpr Index kCells = 4096, kMultiplyAdds = std::is_same_v<T, float> ? 18 : 48;  // in the two quotients
+  const Block<T> x(1, kCells), y(1, kCells, -1, 1), first(1, kCells);
+  for (auto _ : state) {
+    benchmark::DoNotOptimize(evaluate_with<kTotal | kFirst, LogCosh, T>({0.1}, kCells, x.in.data, y.in.data,
+                                                                        nullptr, {first.out.data}));
+  }
+  report_share<T>(state, kCells * kMultiplyAdds, 0);
 }
 
 void GramMatrix(benchmark::State& state) {
@@ -253,6 +282,8 @@ BOTH_LAYOUTS(GramProduct);
 BOTH_LAYOUTS(ValueGradient);
 BENCHMARK(ValueGradient<SparseLayout, float>)->Apply(ranks);
 BENCHMARK(ValueGradient<DenseLayout, float>)->Apply(ranks);
+BENCHMARK(SparseSquares<fused_rows::value_gradient<double>>)->Apply(ranks);
+BENCHMARK(SparseSquares<row_tiles::value_gradient<double>>)->Apply(ranks);
 BOTH_LAYOUTS(HessianVector);
 BOTH_LAYOUTS(HessianForm);
 BOTH_LAYOUTS(Curvature);
@@ -260,6 +291,9 @@ BOTH_LAYOUTS(HessianDiagonal);
 BOTH_LAYOUTS(UpdateRows);
 BOTH_LAYOUTS(ColumnCurvature);
 BOTH_LAYOUTS(TermCurvature);
+BENCHMARK(KeptColumnCurvature)->Apply(ranks);
+BENCHMARK(LogCoshTerms<float>);
+BENCHMARK(LogCoshTerms<double>);
 BENCHMARK(GramProduct<SparseLayout>)->Arg(1)->Unit(benchmark::kMillisecond);
 BENCHMARK(GramMatrix)->Unit(benchmark::kMillisecond);
 BENCHMARK(SortCells)->Unit(benchmark::kMillisecond);

@@ -6,23 +6,42 @@
 namespace bmfast::micro {
 namespace {
 
-void table_regressions(benchmark::State& state, bool by_columns) {
+template <class T>
+void table_regressions(benchmark::State& state, T, bool by_columns) {
   constexpr Index kRows = 2000, kCols = 200;
   const Index size = state.range(0), count = by_columns ? kCols : kRows, length = by_columns ? kRows : kCols;
   const auto values = random_values<double>(kRows * kCols),
              weights = random_values<double>(kRows * kCols, 0, 1);
   const auto design = random_values<double>(length * size), mass = random_values<double>(length, 1, 2);
   std::vector<double> penalty(size), x(count * size);
-  const regressions::Table table{values.data(), weights.data(), by_columns ? 1 : kCols,
-                                 by_columns ? kCols : 1};
-  const regressions::Problem problem{table, {design.data(), length, size}, penalty.data(), size,
-                                     1e-11, {x.data(), count, size}};
+  const std::vector<float> single_values(values.begin(), values.end()),
+      single_weights(weights.begin(), weights.end());
+  const Index down = by_columns ? 1 : kCols, across = by_columns ? kCols : 1;
+  const regressions::Table<double> table{values.data(), weights.data(), down, across};
+  const regressions::Table<float> single{std::is_same_v<T, float> ? single_values.data() : nullptr,
+                                         single_weights.data(), down, across};
+  const regressions::Problem problem{table, single, {design.data(), length, size}, penalty.data(),
+                                     size,  1e-11,  {x.data(), count, size}};
   for (auto _ : state) benchmark::DoNotOptimize(regressions::solve(problem, mass.data(), 1));
-  report_share<double>(state, double(values.size()) * (Triangles::room(size) + 2 * size),
-                       16.0 * values.size());
+  report_share<T>(state, double(values.size()) * (Triangles::room(size) + 2 * size),
+                  2.0 * sizeof(T) * values.size());
 }
-BENCHMARK_CAPTURE(table_regressions, rows, false)->Arg(8)->Arg(24)->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(table_regressions, columns, true)->Arg(8)->Arg(24)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(table_regressions, rows_double, double{}, false)
+    ->Arg(8)
+    ->Arg(24)
+    ->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(table_regressions, columns_double, double{}, true)
+    ->Arg(8)
+    ->Arg(24)
+    ->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(table_regressions, rows_float, float{}, false)
+    ->Arg(8)
+    ->Arg(24)
+    ->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(table_regressions, columns_float, float{}, true)
+    ->Arg(8)
+    ->Arg(24)
+    ->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace bmfast::micro

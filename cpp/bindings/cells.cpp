@@ -1,6 +1,8 @@
 // The two layouts of cells: observed ones, and all of a dense matrix.
 #include "bindings/cells.h"
 
+#include "kernels/medians.h"
+
 BMFAST_ALL_OPERATIONS(template);
 
 namespace bmfast::binding {
@@ -75,6 +77,15 @@ const Submodule submodule("cells", [](py::module_& module) {
     const Index count = extent(positions, 0), size = extent(counts, 0);
     py::gil_scoped_release release;
     sort::tally(from, count, to, size, threads);
+  });
+  module.def("medians", [](Arg groups, Arg values, Arg out, Arg counts, int threads) {
+    const auto* group_of = vector<const SparseLayout::Column>(groups, "groups");
+    Index* sizes = vector<Index>(counts, "counts");
+    const Index count = extent(groups, 0), size = extent(counts, 0);
+    const double* from = vector<const double>(values, "values", count);
+    double* to = vector<double>(out, "out", size);
+    py::gil_scoped_release release;
+    medians(group_of, from, count, to, sizes, size, threads);
   });
   define_products(dense, sparse);
   define_derivatives(dense, sparse);

@@ -7,9 +7,9 @@
 #include "kernels/pass.h"
 
 // Every kernel calls these operations, and they are slow to compile. So cells.cpp alone instantiates them.
-#define BMFAST_OPERATIONS(how, Layout, T)                                                      \
-  how void bmfast::Layout::products(const Batch&, const T*, const Side<T>&, T*) const;         \
-  how void bmfast::Layout::gather(const Batch&, const T*, const Side<T>&, T*, const T*) const; \
+#define BMFAST_OPERATIONS(how, Layout, T)                                                        \
+  how void bmfast::Layout::products(const Batch&, const T*, const Side<T>&, T*, const T*) const; \
+  how void bmfast::Layout::gather(const Batch&, const T*, const Side<T>&, T*, const T*) const;   \
   how void bmfast::Layout::scatter(const Batch&, const T*, const T*, Index, T*, const T*) const
 #define BMFAST_ALL_OPERATIONS(how)             \
   BMFAST_OPERATIONS(how, DenseLayout, float);  \

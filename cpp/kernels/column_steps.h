@@ -9,8 +9,6 @@
 
 namespace bmfast::column_steps {
 
-inline constexpr double kEntryWork = 8;  // in multiply-adds, since each entry streams from several arrays
-
 template <class T>
 int parts_for(Matrix<T> V, int threads) {
   return count_parts(kEntryWork * V.rows * V.cols, threads);

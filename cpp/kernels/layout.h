@@ -7,14 +7,14 @@
 //   gather     out_i += sum_j z_ij v_j
 //   scatter    out_j += sum_i z_ij u_i
 //
-// gather and scatter may be given an array with a value for each cell, such as the observations. They then
-// fetch the next batch's part of it from memory while they compute.
+// Each may be given an array with a value for each cell, such as the observations. It may then
+// fetch the next batch's part of it from memory while it computes.
 //
 // Every kernel is written once in those terms. Callers make the rows the longer side: that factor then
 // streams from memory once a pass, and only the shorter one is read and written at random.
 #pragma once
 
-#include "kernels/simd.h"
+#include "kernels/parallel.h"
 
 namespace bmfast {
 
@@ -31,9 +31,15 @@ struct Side {
   Index width;
   Buffer<T> rows;
   Buffer<T> panels;  // the dense layout's transposed copy
+  Index depth = 1;   // of the panels, beyond which they are 0
 
-  explicit Side(Matrix<const T> factor) : width(padded<T>(factor.cols)), rows(factor.rows * width) {
-    copy_rows(factor.data, factor.cols, rows.data(), width, factor.rows, factor.cols);
+  explicit Side(Matrix<const T> factor, int threads = 1)
+      : width(padded<T>(factor.cols)), rows(factor.rows * width, factor.rows * width) {
+    const int parts = count_parts(kEntryWork * factor.rows * width, threads);
+    for_each_range(factor.rows, parts, [&](int, Index begin, Index end) {
+      if (width > factor.cols) std::fill(&rows[begin * width], &rows[end * width], T(0));
+      copy_rows(factor.row(begin), factor.cols, &rows[begin * width], width, end - begin, factor.cols);
+    });
   }
 };
 

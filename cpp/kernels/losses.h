@@ -37,39 +37,73 @@ struct Parabola {
   }
 };
 
+// A quotient of two polynomials, whose coefficients start from the highest power.
+template <int Count>
+struct Rational {
+  double above[Count], below[Count];
+
+  template <class T>
+  Pack<T> operator()(Pack<T> q) const {
+    Pack<T> top = T(above[0]), bottom = T(below[0]);
+#pragma GCC unroll 16
+    for (int k = 1; k < Count; ++k) top = madd(top, q, T(above[k])), bottom = madd(bottom, q, T(below[k]));
+    return top / bottom;
+  }
+};
+
+// tanh(t) / t and log cosh(t) / t^2 as functions of t^2, up to the t from which tanh t rounds to 1. They are
+// least-squares fits of the relative error, which is below the type's epsilon. Every coefficient is positive,
+// so nothing cancels.
+template <class T>
+struct Hyperbolic;
+
+template <>
+struct Hyperbolic<float> {
+  static constexpr float kFlat = 8.5;
+  static constexpr Rational<5> kTanh{{1.45213602e-08, 2.14368148e-05, 0.00354550714, 0.134229813, 1},
+                                     {8.24938686e-07, 0.000336750132, 0.0260666363, 0.467563096, 1}};
+  static constexpr Rational<6> kLogCosh{
+      {1.28556269e-08, 1.31597125e-05, 0.00137535887, 0.0337375688, 0.247794113, 0.5},
+      {6.25508935e-07, 0.000175057864, 0.00903275297, 0.133413434, 0.662253355, 1}};
+};
+
+template <>
+struct Hyperbolic<double> {
+  static constexpr double kFlat = 19;
+  static constexpr Rational<10> kTanh{{2.575776718179489e-23, 7.573889852833365e-19, 3.10965480496358e-15,
+                                       4.212341872450119e-12, 2.45556645284854e-09, 6.854680489021716e-07,
+                                       9.377218966666342e-05, 0.005979208853516616, 0.15183543936447474, 1},
+                                      {6.381821662436449e-21, 5.733633975091997e-17, 1.2860157039842876e-13,
+                                       1.1199128802659676e-10, 4.484338499404321e-08, 8.776190324330035e-06,
+                                       0.0008291230491410418, 0.03436879975278663, 0.4851687726978078, 1}};
+  static constexpr Rational<16> kLogCosh{
+      {1.08255810404642e-27, 2.952867286591585e-23, 1.086985353596718e-19, 1.2821302915628017e-16,
+       6.42119773540469e-14, 1.569847004857901e-11, 2.0339365740538525e-09, 1.4735802712612027e-07,
+       6.197029168265952e-06, 0.00015529390113241321, 0.0023592070352038974, 0.021868470240796863,
+       0.12258831559160878, 0.4012304021031738, 0.6999977921508346, 0.5},
+      {2.6018619922436955e-25, 2.146049585228949e-21, 4.283657658455245e-18, 3.250829328406738e-15,
+       1.1376437052304204e-12, 2.041372737949324e-10, 2.007595812076886e-08, 1.1327213224867208e-06,
+       3.7893095399397296e-05, 0.0007697577433083509, 0.009646098184810915, 0.07502164730501801,
+       0.3588937171189295, 1.0191267349233568, 1.5666622509683332, 1}};
+};
+
 // a log cosh((x - y) / a)
 struct LogCosh {
   static constexpr double kReach = kAnyReach;
   double scale;
   template <class T>
   Terms<T> at(Pack<T> x, Pack<T> y) const {
+    using H = Hyperbolic<T>;
     const T a = T(scale), inverse = T(1 / scale);
-    if constexpr (std::is_same_v<T, float>) {
-      // With s = tanh |t|, which is rational to this precision, log cosh t = |t| - log(1 + s).
-      const Pack<T> t = (x - y) * inverse, size = max(abs(t), T(1e-15));
-      const Pack<T> first = Pack<T>::of(Eigen::internal::generic_fast_tanh_float(t.raw)), s = abs(first);
-      const Pack<T> q = t * t, second = T(1) - s * s;
-      // (s - log(1 + s)) / s^2 on [0, 1], by Chebyshev interpolation
-      Pack<T> rest = T(-0.0071841053);
-      for (double c :
-           {0.037107574, -0.090190584, 0.14636261, -0.19539629, 0.24946231, -0.3333086, 0.49999981})
-        rest = madd(rest, s, T(c));
-      const Pack<T> near = size < T(0.05);
-      const Pack<T> value = select(near, q * madd(q, T(-1. / 12), T(0.5)), madd(s * s, rest, size - s));
-      const Pack<T> ratio = max(s, T(1e-15)) / size;
-      return {a * value, first, inverse * second, inverse * ratio};
-    }
-    const Pack<T> t = (x - y) * inverse, size = abs(t), e = exp(T(-2) * min(size, T(30)));
-    // Near 0 the closed forms cancel, and Taylor series take over.
-    const Pack<T> near = size < T(0.1), q = min(t * t, T(1));
-    Pack<T> ratio = T(-1382. / 155925), value = T(-691. / 935550);
-    for (double c : {62. / 2835, -17. / 315, 2. / 15, -1. / 3, 1.}) ratio = madd(ratio, q, T(c));
-    for (double c : {31. / 14175, -17. / 2520, 1. / 45, -1. / 12, 0.5}) value = madd(value, q, T(c));
-    const Pack<T> share = T(1) / ((T(1) + e) * max(size, T(0.05)));
-    ratio = select(near, ratio, (T(1) - e) * share);  // tanh(t) / t
-    value = select(near, value * q, size + log(T(0.5) * (T(1) + e)));
-    const Pack<T> second = T(4) * e / ((T(1) + e) * (T(1) + e));
-    return {a * value, max(min(ratio * t, T(1)), T(-1)), inverse * second, inverse * ratio};
+    const Pack<T> t = (x - y) * inverse, size = abs(t), bent = max(min(t, H::kFlat), -H::kFlat),
+                  q = bent * bent;
+    const Pack<T> value = a * madd(q, H::kLogCosh(q), size - abs(bent));
+    const Pack<T> ratio = H::kTanh(q), first = ratio * bent;
+    const Pack<T> stepping = ratio * (inverse * H::kFlat / max(size, H::kFlat));
+    if constexpr (std::is_same_v<T, float>)
+      return {value, first, inverse * max(T(1) - first * first, T(0)), stepping};
+    const Pack<T> e = exp(T(-2) * min(size, T(30))), second = T(4) * e / ((T(1) + e) * (T(1) + e));
+    return {value, max(min(first, T(1)), T(-1)), inverse * second, stepping};
   }
 };
 
@@ -174,36 +208,49 @@ struct Outputs {
   T* values = nullptr;
 };
 
-// Writes the wanted terms of w[k] * loss(x[k], y[k]) for k < count, and returns their total. A null w
-// means 1. An output may be the same array as x.
+// evaluate_with, for a whole number of vectors.
 template <unsigned Want, class Loss, class T>
-[[gnu::noinline, gnu::flatten]] double evaluate_with(const Loss loss, Index count, const T* x, const T* y,
-                                                     const T* w, Outputs<T> out) {
+[[gnu::noinline, gnu::flatten]] double evaluate_vectors(const Loss loss, Index count, const T* x, const T* y,
+                                                        const T* w, Outputs<T> out) {
   constexpr Index lanes = kLanes<T>;
-  const auto step = [loss](const T* xs, const T* ys, const T* ws, Outputs<T> to, Index k) {
-    const Terms<T> terms =
-        weighted_terms(loss, Pack<T>::load(xs + k), Pack<T>::load(ys + k), ws ? ws + k : ws);
-    if constexpr (Want & kValues) terms.value.store(to.values + k);
-    if constexpr (Want & kFirst) terms.first.store(to.first + k);
-    if constexpr (Want & kSecond) terms.second.store(to.curvature + k);
-    if constexpr (Want & kStepping) terms.stepping.store(to.curvature + k);
+  const auto step = [=](Index k, const T* weights) {
+    const Terms<T> terms = weighted_terms(loss, Pack<T>::load(x + k), Pack<T>::load(y + k), weights);
+    if constexpr (Want & kValues) terms.value.store(out.values + k);
+    if constexpr (Want & kFirst) terms.first.store(out.first + k);
+    if constexpr (Want & kSecond) terms.second.store(out.curvature + k);
+    if constexpr (Want & kStepping) terms.stepping.store(out.curvature + k);
     return Want & kTotal ? terms.value : T(0);
   };
   double total = 0;
-  const Index whole = count / lanes * lanes, rest = count - whole;
   // Short runs keep the rounding error of a float32 sum small.
-  for (Index run = 0; run < whole; run += 64 * lanes) {
+  for (Index run = 0; run < count; run += 64 * lanes) {
     Pack<T> partial = T(0);
-    const Index end = std::min(whole, run + 64 * lanes);
-    for (Index k = run; k < end; k += lanes) partial = partial + step(x, y, w, out, k);
+    const Index end = std::min(count, run + 64 * lanes);
+    if (w) {  // the compiler does not move this test out of a long loop
+      for (Index k = run; k < end; k += lanes) partial = partial + step(k, w + k);
+    } else {
+      for (Index k = run; k < end; k += lanes) partial = partial + step(k, nullptr);
+    }
     total += sum(partial);
   }
+  return total;
+}
+
+// Writes the wanted terms of w[k] * loss(x[k], y[k]) for k < count, and returns their total. A null w
+// means 1. An output may be the same array as x.
+template <unsigned Want, class Loss, class T>
+[[gnu::noinline]] double evaluate_with(const Loss loss, Index count, const T* x, const T* y, const T* w,
+                                       Outputs<T> out) {
+  constexpr Index lanes = kLanes<T>;
+  const Index whole = count / lanes * lanes, rest = count - whole;
+  double total = evaluate_vectors<Want>(loss, whole, x, y, w, out);
   if (rest == 0) return total;
   T tail[6][lanes] = {};
   for (Index k = 0; k < rest; ++k) {
     tail[0][k] = x[whole + k], tail[1][k] = y[whole + k], tail[2][k] = w ? w[whole + k] : T(1);
   }
-  total += sum(step(tail[0], tail[1], tail[2], {tail[3], tail[4], tail[5]}, 0));
+  total +=
+      evaluate_vectors<Want, Loss, T>(loss, lanes, tail[0], tail[1], tail[2], {tail[3], tail[4], tail[5]});
   for (Index k = 0; k < rest; ++k) {
     if constexpr (Want & kFirst) out.first[whole + k] = tail[3][k];
     if constexpr (Want & (kSecond | kStepping)) out.curvature[whole + k] = tail[4][k];

@@ -8,6 +8,8 @@ namespace bmfast {
 
 // A part must hold this many multiply-adds (some tens of microseconds) to be worth waking a thread.
 inline constexpr double kLeastWorkPerPart = 2e5;
+// The cost of streaming an entry of a factor, in multiply-adds.
+inline constexpr double kEntryWork = 8;
 
 inline int count_parts(double multiply_adds, int threads) {
   return static_cast<int>(std::max(1.0, std::min<double>(multiply_adds / kLeastWorkPerPart, threads)));

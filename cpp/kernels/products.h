@@ -8,7 +8,7 @@ namespace bmfast {
 // out = U V' at the cells
 template <class T, class Layout>
 void products(const Layout& layout, Matrix<const T> U, Matrix<const T> V, T* out, int threads) {
-  const Side<T> v = layout.side(V);
+  const Side<T> v = layout.side(V, threads);
   Pass<T>(layout, {v.width, 1, 1}, threads, [&](const Batch& batch, Workspace<T>& work) {
     layout.products(batch, work.rows(0, batch, U), v, work.array(0));
     std::copy_n(work.array(0), batch.cells, out + batch.cell);
@@ -19,7 +19,7 @@ void products(const Layout& layout, Matrix<const T> U, Matrix<const T> V, T* out
 template <class T, class Layout>
 void multiply(const Layout& layout, const T* z, Matrix<const T> U, Matrix<const T> V, Matrix<T> ZV,
               Matrix<T> ZtU, int threads) {
-  const Side<T> v(V);
+  const Side<T> v(V, threads);
   const Index width = padded<T>(V ? V.cols : U.cols);
   const Pass<T> pass(layout, U ? Needs::scattering(width, 2, 0) : Needs{width, 2, 0}, threads,
                      [&](const Batch& batch, Workspace<T>& work) {
@@ -64,7 +64,7 @@ void gram_product(const Layout& layout, const T* z, const T* scale, Matrix<const
       return pass.reduce(out, 1);
     }
   }
-  const Side<T> x(X);
+  const Side<T> x(X, threads);
   const Pass<T> pass(layout, Needs::scattering(x.width, 1, 0), threads,
                      [&](const Batch& batch, Workspace<T>& work) {
                        T* middle = work.zeroed(0, batch, x.width);

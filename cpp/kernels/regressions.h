@@ -2,10 +2,13 @@
 // PCA.
 //
 // Each line of the table has a lane of a vector, from its normal equations to their solution. They are formed
-// in a basis in which a typical line's Hessian is the identity, however widely the weights range.
+// in a basis in which a typical line's Hessian is the identity, however widely the weights range. Given a
+// copy of the table in floats, the lines are solved in floats, apart from those that are too ill-conditioned.
 #pragma once
 
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <vector>
 
 #include "kernels/parallel.h"
@@ -13,19 +16,56 @@
 
 namespace bmfast::regressions {
 
-using P = Pack<double>;
-inline constexpr Index kLane = kLanes<double>;
 // The register block is kTerms entries of the normal equations by kVectors vectors of lines, a strip.
 inline constexpr int kTerms = 4, kVectors = 3;
-inline constexpr Index kStrip = kVectors * kLane;
 inline constexpr Index kDepth = 64;  // observations of a strip that stay in the L1 cache
 inline constexpr Index kStrips = 8;  // that share the products of the design's columns
+// Of a line's mean curvature over its least pivot. Up to this, a step in floats has about three digits.
+inline constexpr float kWorstCondition = 1e4f;
+inline constexpr Index kSolved = -1;
 
 constexpr Index rounded_up(Index count, Index unit) { return (count + unit - 1) / unit * unit; }
 
+// One number for each line of a strip. Its vectors hide each other's latency in the small factorisations.
+template <class T>
+struct StripOf {
+  using P = Pack<T>;
+  using Strip = StripOf;
+  P vectors[kVectors];
+
+  StripOf() = default;
+  StripOf(T value) { std::fill_n(vectors, kVectors, P(value)); }
+  T* lanes() { return reinterpret_cast<T*>(vectors); }
+
+  template <class Operation, class... Strips>
+  static Strip each(Operation operation, const Strips&... strips) {
+    Strip out;
+    for (int v = 0; v < kVectors; ++v) out.vectors[v] = operation(strips.vectors[v]...);
+    return out;
+  }
+  friend Strip operator+(const Strip& a, const Strip& b) { return each(std::plus<P>(), a, b); }
+  friend Strip operator-(const Strip& a, const Strip& b) { return each(std::minus<P>(), a, b); }
+  friend Strip operator*(const Strip& a, const Strip& b) { return each(std::multiplies<P>(), a, b); }
+  friend Strip operator/(const Strip& a, const Strip& b) { return each(std::divides<P>(), a, b); }
+  friend Strip max(const Strip& a, const Strip& b) {
+    return each([](P x, P y) { return max(x, y); }, a, b);
+  }
+  friend Strip madd(const Strip& a, const Strip& b, const Strip& c) {
+    return each([](P x, P y, P z) { return madd(x, y, z); }, a, b, c);
+  }
+  friend T largest(const Strip& a) {
+    return largest(std::accumulate(a.vectors + 1, a.vectors + kVectors, a.vectors[0],
+                                   [](P x, P y) { return max(x, y); }));
+  }
+  friend T sum(const Strip& a) {
+    return sum(std::accumulate(a.vectors + 1, a.vectors + kVectors, a.vectors[0]));
+  }
+};
+
 // Observation j of line i lies at i * down + j * across.
+template <class T>
 struct Table {
-  const double *values, *weights;
+  const T *values, *weights;
   Index down, across;
 };
 
@@ -53,7 +93,15 @@ class Whitened {
       weighted = metric.cwiseProduct(columns.col(c));
       for (Index k = c + 1; k < size; ++k) columns.col(k) -= weighted.dot(columns.col(k)) * columns.col(c);
     }
+    for (Index a = 0; a < size; ++a) {
+      for (Index b = 0; b <= a; ++b) {
+        double& entry = ridge.emplace_back();
+        for (Index k = 0; k <= b; ++k) entry += basis(a)[k] * penalty[k] * basis(b)[k];
+      }
+    }
   }
+
+  std::vector<double> ridge;  // the penalty's Hessian in this basis, as a lower triangle
 
   // Zeros follow each column, up to a multiple of kDepth.
   const double* column(Index c) const { return columns_.data() + c * length_; }
@@ -69,7 +117,8 @@ class Whitened {
 
 // Each line x minimises sum(w (design x - y)^2) / 2 + sum(penalty x^2) / 2 over its first `size` entries.
 struct Problem {
-  Table table;
+  Table<double> table;
+  Table<float> single;  // the same cells, or null
   Matrix<const double> design;
   const double* penalty;
   Index size;
@@ -80,187 +129,245 @@ struct Problem {
 struct Totals {
   double squares = 0;    // sum(w (design x - y)^2) + sum(penalty x^2), before the step
   double decrement = 0;  // the step lowers that by this
+  Index doubles = 0;     // lines that were solved in doubles
 };
 
 // One thread's work on up to kStrips strips at a time.
+template <class T>
 class alignas(64) Worker {
- public:
-  Worker(const Problem& problem, const Whitened& whitened)
-      : problem_(problem),
-        whitened_(whitened),
-        pairs_(rounded_up(Triangles::room(problem.size), kTerms)),
-        terms_(pairs_ + rounded_up(problem.size, kTerms)),
-        features_(terms_ * kDepth),
-        sums_(kStrips * terms_ * kStrip),
-        lines_(kStrips * problem.x.cols * kStrip),
-        cells_(2 * kDepth * kStrip),
-        system_(terms_) {}
+  using P = Pack<T>;
+  using Strip = StripOf<T>;
+  static constexpr Index kLane = kLanes<T>;
 
-  void solve(Index first, Index count, const double* ridge) {
-    const Index strips = (count + kStrip - 1) / kStrip, width = problem_.x.cols;
-    std::fill_n(sums_.data(), strips * terms_ * kStrip, 0.0);
-    for (Index i = 0; i < strips * kStrip; ++i) {
-      for (Index c = 0; c < width; ++c) line(i)[c * kStrip] = i < count ? problem_.x.row(first + i)[c] : 0;
+ public:
+  static constexpr Index kStrip = kVectors * kLane;
+
+  Worker(const Problem& problem, Table<T> table, const Whitened& whitened)
+      : problem_(problem),
+        table_(table),
+        whitened_(whitened),
+        pairs_(Triangles::room(problem.size)),
+        terms_(pairs_ + problem.size),
+        features_(terms_ * kDepth),
+        design_(problem.x.cols * kDepth),
+        sums_(kStrips * terms_),
+        lines_(kStrips * problem.x.cols),
+        weights_(kDepth),
+        pulls_(kDepth) {}
+
+  // The strips start at the lines `firsts`. Each that it solves has that number replaced by kSolved.
+  void solve(Index* firsts, Index strips) {
+    const Index width = problem_.x.cols;
+    const auto used = [&](Index s) { return std::min(kStrip, problem_.x.rows - firsts[s]); };
+    std::fill_n(sums_.data(), strips * terms_, T(0));
+    std::fill_n(line(strips - 1), width, T(0));
+    for (Index s = 0; s < strips; ++s) {
+      for (Index i = 0; i < used(s); ++i) {
+        const double* from = problem_.x.row(firsts[s] + i);
+        for (Index c = 0; c < width; ++c) line(s)[c].lanes()[i] = T(-from[c]);
+      }
     }
     for (Index j = 0; j < problem_.design.rows; j += kDepth) {
       const Index depth = std::min(kDepth, problem_.design.rows - j);
-      form_features(j);
-      for (Index i = 0; i < count; i += kStrip) {
-        const Index used = std::min(kStrip, count - i);
-        copy_cells(first + i, used, j, depth);
-        with_constant<kVectors>((used + kLane - 1) / kLane,
-                                [&](auto vectors) { add_cells<vectors>(i, j, depth); });
+      form_features(j, depth);
+      for (Index s = 0; s < strips; ++s) {
+        const auto [values, weights, down, across] = table_;
+        const Index corner = firsts[s] * down + j * across;
+        gather(weights + corner, down, across, used(s), depth, weights_.data());
+        gather(values + corner, down, across, used(s), depth, pulls_.data());
+        with_constant<kVectors>((used(s) + kLane - 1) / kLane,
+                                [&](auto vectors) { this->template add_cells<vectors>(s, depth); });
       }
     }
-    for (Index i = 0; i < count; i += kLane) step(i, ridge);
-    for (Index i = 0; i < count; ++i) {
-      for (Index c = 0; c < problem_.size; ++c) problem_.x.row(first + i)[c] = line(i)[c * kStrip];
+    for (Index s = 0; s < strips; ++s) {
+      if (!step(s)) continue;
+      for (Index i = 0; i < used(s); ++i) {
+        double* to = problem_.x.row(firsts[s] + i);
+        for (Index c = 0; c < problem_.size; ++c) to[c] += line(s)[c].lanes()[i];
+      }
+      firsts[s] = kSolved;
     }
   }
 
   Totals totals;
 
  private:
-  // Line i's entries, and its sums, are kStrip apart.
-  double* line(Index i) const { return lines_.data() + i / kStrip * problem_.x.cols * kStrip + i % kStrip; }
-  double* sums(Index i) const { return sums_.data() + i / kStrip * terms_ * kStrip + i % kStrip; }
+  // The lines are held negated, so that a product adds into the values to give the residuals.
+  Strip* line(Index s) const { return lines_.data() + s * problem_.x.cols; }
+  Strip* sums(Index s) const { return sums_.data() + s * terms_; }
 
   // The products of the whitened columns in pairs, and then the columns themselves, from observation j on.
-  void form_features(Index j) {
-    double* to = features_.data();
+  void form_features(Index j, Index depth) {
+    T *to = features_.data(), *columns = to + pairs_ * kDepth;
     for (Index a = 0; a < problem_.size; ++a) {
-      const double* own = whitened_.column(a) + j;
+      T* own = columns + a * kDepth;
+      convert(whitened_.column(a) + j, padded<T>(depth), own);
       for (Index b = 0; b <= a; ++b, to += kDepth) {
-        const double* other = whitened_.column(b) + j;
-        for (Index k = 0; k < kDepth; k += kLane) (P::load(own + k) * P::load(other + k)).store(to + k);
+        const T* other = columns + b * kDepth;
+        for (Index k = 0; k < depth; k += kLane) (P::load(own + k) * P::load(other + k)).store(to + k);
       }
-      std::copy_n(own, kDepth, features_.data() + (pairs_ + a) * kDepth);
     }
+    convert(problem_.design.row(j), depth * problem_.x.cols, design_.data());
   }
 
-  // A strip's weights and then its values, with no weight in the lanes that are not used.
-  void copy_cells(Index first, Index used, Index j, Index depth) {
-    const Table table = problem_.table;
-    double* to = cells_.data();
-    if (used < kStrip) std::fill_n(to, 2 * kDepth * kStrip, 0.0);
-    for (const double* from : {table.weights, table.values}) {
-      from += first * table.down + j * table.across;
-      for (Index k = 0; k < depth; ++k, from += table.across) {
-        if (used < kStrip) {
-          for (Index i = 0; i < used; ++i) to[k * kStrip + i] = from[i * table.down];
-        } else if (table.down == 1) {
-          for (Index i = 0; i < kStrip; i += kLane) P::load(from + i).store(to + k * kStrip + i);
-        } else {
-          for (Index i = 0; i < kStrip; ++i) to[k * kStrip + i] = from[i * table.down];
+  static void convert(const double* from, Index count, T* to) {
+    std::transform(from, from + count, to, [](double value) { return T(value); });
+  }
+
+  // Lane i of to[k] becomes from[i * down + k * across], or 0 from lane `used` on. A stride must be 1.
+  static void gather(const T* from, Index down, Index across, Index used, Index depth, Strip* to) {
+    const Index whole = used / kLane;
+    Index done = 0;
+    if (used < kStrip) std::fill_n(to, depth, T(0));
+    if (down == 1) {
+      for (; done < depth; ++done) {
+        for (int v = 0; v < kVectors; ++v) {
+          if (v < whole) to[done].vectors[v] = P::load(from + done * across + v * kLane);
         }
       }
-      to += kDepth * kStrip;
+    } else {
+      done = depth / kLane * kLane;
+      for (Index v = 0; v < whole; ++v) {
+        for (Index k = 0; k < done; k += kLane) {
+          Eigen::internal::PacketBlock<typename P::Raw, kLane> tile;
+          for (Index i = 0; i < kLane; ++i) tile.packet[i] = P::load(from + (v * kLane + i) * down + k).raw;
+          Eigen::internal::ptranspose(tile);
+          for (Index i = 0; i < kLane; ++i) to[k + i].vectors[v].raw = tile.packet[i];
+        }
+      }
+    }
+    for (Index k = used > whole * kLane ? 0 : done; k < depth; ++k) {
+      for (Index i = k < done ? whole * kLane : 0; i < used; ++i)
+        to[k].lanes()[i] = from[i * down + k * across];
     }
   }
 
   template <int Vectors>
-  [[gnu::noinline]] void add_cells(Index i, Index j, Index depth) {
-    double *weights = cells_.data(), *pulls = weights + kDepth * kStrip, *total = sums(i);
-    const double *x = line(i), *design = problem_.design.row(j);
-    P squares = 0.0;
-    for (Index k = 0, width = problem_.x.cols; k < depth; ++k, design += width) {
-      P residual[Vectors];
-      for (int v = 0; v < Vectors; ++v) residual[v] = -P::load(pulls + k * kStrip + v * kLane);
-      for (Index c = 0; c < width; ++c) {
-        for (int v = 0; v < Vectors; ++v)
-          residual[v] = madd(design[c], P::load(x + c * kStrip + v * kLane), residual[v]);
-      }
-      P more = 0.0;
+  [[gnu::noinline]] void add_cells(Index s, Index depth) {
+    const Index width = problem_.x.cols;
+    Strip *weights = weights_.data(), *pulls = pulls_.data(), squares = T(0);
+    add_product<Vectors>(design_.data(), depth, width, width, line(s), pulls);
+    for (Index k = 0; k < depth; ++k) {
       for (int v = 0; v < Vectors; ++v) {
-        const P weighted = residual[v] * P::load(weights + k * kStrip + v * kLane);
-        weighted.store(pulls + k * kStrip + v * kLane);
-        more = madd(weighted, residual[v], more);
+        const P residual = pulls[k].vectors[v], weighted = residual * weights[k].vectors[v];
+        pulls[k].vectors[v] = weighted, squares.vectors[v] = madd(weighted, residual, squares.vectors[v]);
       }
-      squares = squares + more;
     }
     totals.squares += sum(squares);
-    for (Index term = 0; term < terms_; term += kTerms) {
-      add_block<Vectors>(depth, features_.data() + term * kDepth, term < pairs_ ? weights : pulls,
-                         total + term * kStrip);
+    add_product<Vectors>(features_.data(), pairs_, depth, kDepth, weights, sums(s));
+    add_product<Vectors>(features_.data() + pairs_ * kDepth, problem_.size, depth, kDepth, pulls,
+                         sums(s) + pairs_);
+  }
+
+  // out += A cells, for an A of `count` rows that are `stride` apart. Blocks of nearly equal height leave
+  // none so low that it waits for its own sums.
+  template <int Vectors>
+  static void add_product(const T* A, Index count, Index depth, Index stride, const Strip* cells,
+                          Strip* out) {
+    constexpr int kMost = kTerms * kVectors / Vectors;
+    for (Index blocks = (count + kMost - 1) / kMost; blocks > 0; --blocks) {
+      const Index height = count > (kMost - 1) * blocks ? kMost : std::min<Index>(count, kMost - 1);
+      with_constant<kMost>(height,
+                           [&](auto rows) { add_block<rows, Vectors>(A, depth, stride, cells, out); });
+      A += height * stride, out += height, count -= height;
     }
   }
 
-  template <int Vectors>
-  static void add_block(Index depth, const double* features, const double* cells, double* out) {
-    P total[kTerms * Vectors];
-    const auto target = [out](int t) { return out + t / Vectors * kStrip + t % Vectors * kLane; };
+  template <int Rows, int Vectors>
+  static void add_block(const T* A, Index depth, Index stride, const Strip* cells, Strip* out) {
+    P total[Rows * Vectors];
 #pragma GCC unroll 12
-    for (int t = 0; t < kTerms * Vectors; ++t) total[t] = P::load(target(t));
-    for (Index k = 0; k < depth; ++k, cells += kStrip) {
+    for (int t = 0; t < Rows * Vectors; ++t) total[t] = out[t / Vectors].vectors[t % Vectors];
+    for (Index k = 0; k < depth; ++k) {
 #pragma GCC unroll 12
-      for (int t = 0; t < kTerms * Vectors; ++t) {
-        total[t] = madd(features[t / Vectors * kDepth + k], P::load(cells + t % Vectors * kLane), total[t]);
+      for (int t = 0; t < Rows * Vectors; ++t) {
+        total[t] = madd(A[t / Vectors * stride + k], cells[k].vectors[t % Vectors], total[t]);
       }
     }
 #pragma GCC unroll 12
-    for (int t = 0; t < kTerms * Vectors; ++t) total[t].store(target(t));
+    for (int t = 0; t < Rows * Vectors; ++t) out[t / Vectors].vectors[t % Vectors] = total[t];
   }
 
-  // A damped Newton step for a vector of lines, which stay put along the directions that their cells leave
-  // free.
-  void step(Index i, const double* ridge) {
+  // A damped Newton step for a strip's lines, which stay put along the directions that their cells leave
+  // free. It leaves the steps in place of the lines, unless floats are too coarse for them.
+  [[gnu::noinline, gnu::flatten]] bool step(Index s) {
     const Index size = problem_.size;
-    const Triangles H{system_.data(), size};
-    const double* total = sums(i);
-    double* x = line(i);
-    P *gradient = system_.data() + pairs_, trace = 0.0, squares = 0.0;
-    for (Index e = 0; e < Triangles::room(size); ++e) H.entries[e] = P::load(total + e * kStrip) + ridge[e];
-    for (Index c = 0; c < size; ++c)
-      gradient[c] = P::load(total + (pairs_ + c) * kStrip), trace = trace + H.diagonal(c);
+    const TrianglesOf<Strip> H{sums(s), size};
+    Strip *x = line(s), *gradient = sums(s) + pairs_, trace = T(0), squares = T(0);
+    for (Index e = 0; e < pairs_; ++e) H.entries[e] = H.entries[e] + T(whitened_.ridge[e]);
+    for (Index c = 0; c < size; ++c) trace = trace + H.diagonal(c);
     for (Index k = 0; k < size; ++k) {
       if (problem_.penalty[k] == 0) continue;
-      const P own = P::load(x + k * kStrip), pull = problem_.penalty[k] * own;
-      squares = madd(pull, own, squares);
-      for (Index c = k; c < size; ++c) gradient[c] = madd(whitened_.basis(c)[k], pull, gradient[c]);
+      const Strip pull = T(problem_.penalty[k]) * x[k];
+      squares = madd(pull, x[k], squares);
+      for (Index c = k; c < size; ++c) gradient[c] = madd(T(whitened_.basis(c)[k]), pull, gradient[c]);
     }
-    const P shift = select(P(0.0) < trace, (problem_.damping / size) * trace, 1.0);
+    const T share = T(problem_.damping / size);
+    const Strip shift =
+        Strip::each([share](P total) { return select(P(0) < total, share * total, 1); }, trace);
     H.factorise(shift, shift);
-    totals.squares += sum(squares), totals.decrement += sum(H.solve(gradient));
-    for (Index k = 0; k < size; ++k) {
-      P change = 0.0;
-      for (Index c = k; c < size; ++c) change = madd(whitened_.basis(c)[k], gradient[c], change);
-      (P::load(x + k * kStrip) - change).store(x + k * kStrip);
+    totals.squares += sum(squares);
+    if constexpr (std::is_same_v<T, float>) {
+      Strip inverse = T(0);
+      for (Index c = 0; c < size; ++c) inverse = max(inverse, H.diagonal(c));
+      if (largest(inverse * trace) > kWorstCondition * T(size)) return false;
     }
+    totals.decrement += sum(H.solve(gradient));
+    for (Index k = 0; k < size; ++k) {
+      Strip change = T(0);
+      for (Index c = k; c < size; ++c) change = madd(T(whitened_.basis(c)[k]), gradient[c], change);
+      x[k] = change;
+    }
+    return true;
   }
 
   const Problem& problem_;
+  Table<T> table_;
   const Whitened& whitened_;
   Index pairs_, terms_;
-  Buffer<double> features_, sums_, lines_, cells_;
-  std::vector<P> system_;
+  Buffer<T> features_, design_;
+  Buffer<Strip> sums_, lines_, weights_, pulls_;
 };
+
+// Solves the strips that start at the lines `firsts`, and leaves there only those that it could not.
+template <class T>
+Totals solve_strips(const Problem& problem, Table<T> table, const Whitened& whitened,
+                    std::vector<Index>& firsts, int threads) {
+  const Index size = problem.size, strips = Index(firsts.size());
+  const double work =
+      double(strips) * Worker<T>::kStrip * problem.design.rows * (Triangles::room(size) + 2 * size);
+  const int parts = count_parts(work, int(std::min<Index>(threads, strips)));
+  std::vector<Worker<T>> workers;
+  workers.reserve(parts);
+  for (int part = 0; part < parts; ++part) workers.emplace_back(problem, table, whitened);
+  for_each_range(strips, parts, [&](int part, Index begin, Index end) {
+    for (Index s = begin; s < end; s += kStrips) workers[part].solve(&firsts[s], std::min(kStrips, end - s));
+  });
+  firsts.erase(std::remove(firsts.begin(), firsts.end(), kSolved), firsts.end());
+  Totals totals;
+  for (const Worker<T>& worker : workers) {
+    totals.squares += worker.totals.squares, totals.decrement += worker.totals.decrement;
+  }
+  return totals;
+}
 
 // Moves each row of x to its minimum. `mass` is the typical weight of each of the design's rows.
 inline Totals solve(const Problem& problem, const double* mass, int threads) {
-  const Index size = problem.size, count = problem.x.rows, strips = (count + kStrip - 1) / kStrip;
-  const Whitened whitened(problem.design, mass, problem.penalty, size);
-  std::vector<double> ridge;
-  for (Index a = 0; a < size; ++a) {
-    for (Index b = 0; b <= a; ++b) {
-      double& entry = ridge.emplace_back();
-      for (Index k = 0; k <= b; ++k)
-        entry += whitened.basis(a)[k] * problem.penalty[k] * whitened.basis(b)[k];
-    }
-  }
-  const double work = double(count) * problem.design.rows * (Triangles::room(size) + 2 * size);
-  const int parts = count_parts(work, int(std::min<Index>(threads, strips)));
-  std::vector<Worker> workers;
-  for (int part = 0; part < parts; ++part) workers.emplace_back(problem, whitened);
-  for_each_range(strips, parts, [&](int part, Index begin, Index end) {
-    for (Index first = begin * kStrip, last = std::min(count, end * kStrip); first < last;
-         first += kStrips * kStrip) {
-      workers[part].solve(first, std::min(kStrips * kStrip, last - first), ridge.data());
-    }
-  });
+  constexpr Index kWide = Worker<float>::kStrip;
+  const Whitened whitened(problem.design, mass, problem.penalty, problem.size);
+  std::vector<Index> wide, narrow;
+  for (Index first = 0; first < problem.x.rows; first += kWide) wide.push_back(first);
   Totals totals;
-  for (const Worker& worker : workers) {
-    totals.squares += worker.totals.squares, totals.decrement += worker.totals.decrement;
+  if (problem.single.values) totals = solve_strips(problem, problem.single, whitened, wide, threads);
+  for (const Index begin : wide) {
+    const Index end = std::min(begin + kWide, problem.x.rows);
+    for (Index first = begin; first < end; first += Worker<double>::kStrip) narrow.push_back(first);
+    totals.doubles += end - begin;
   }
+  if (narrow.empty()) return totals;
+  const Totals rest = solve_strips(problem, problem.table, whitened, narrow, threads);
+  if (!problem.single.values) totals.squares = rest.squares;
+  totals.decrement += rest.decrement;
   return totals;
 }
 

@@ -4,6 +4,7 @@
 
 #include "kernels/fused_rows.h"
 #include "kernels/pass.h"
+#include "kernels/row_tiles.h"
 #include "kernels/strips.h"
 
 namespace bmfast {
@@ -13,13 +14,16 @@ template <class T, class Layout>
 double value_gradient(const Layout& layout, const Data<T>& data, Matrix<const T> U, Matrix<const T> V,
                       Matrix<T> GV, Matrix<T> GtU, T* z, int threads) {
   if constexpr (std::is_same_v<Layout, SparseLayout>) {
+    if (GV && !z && row_tiles::suits(layout, data, V.cols, threads)) {
+      return row_tiles::value_gradient(layout, data, U, V, GV, GtU, threads);
+    }
     if (GV && !z && fused_rows::suits(layout, data, V.cols, threads)) {
       return fused_rows::value_gradient(layout, data, U, V, GV, GtU, threads);
     }
   } else if (GV && !z && strips::suits(data, V)) {
     return strips::value_gradient(data, U, V, GV, GtU, threads);
   }
-  const Side<T> v = layout.side(V);
+  const Side<T> v = layout.side(V, threads);
   const int arrays = with_observed(1, data);
   const Needs needs = GV ? Needs::scattering(v.width, 2, arrays) : Needs{v.width, 2, arrays};
   const Pass<T> pass(layout, needs, threads, [&](const Batch& batch, Workspace<T>& work) {
@@ -62,7 +66,7 @@ struct Tangent {
 template <class T, class Layout>
 void hessian_vector(const Layout& layout, const Data<T>& data, Matrix<const T> U, Matrix<const T> V,
                     Matrix<const T> A, Matrix<const T> B, Matrix<T> left, Matrix<T> right, int threads) {
-  const Tangent<T, Layout> tangent{layout, data, U, A, layout.side(V), layout.side(B)};
+  const Tangent<T, Layout> tangent{layout, data, U, A, layout.side(V, threads), layout.side(B, threads)};
   const Index width = tangent.v.width;
   const Pass<T> pass(layout, Needs::scattering(width, 3, tangent.arrays()), threads,
                      [&](const Batch& batch, Workspace<T>& work) {
@@ -83,7 +87,7 @@ void hessian_vector(const Layout& layout, const Data<T>& data, Matrix<const T> U
 template <class T, class Layout>
 double hessian_form(const Layout& layout, const Data<T>& data, Matrix<const T> U, Matrix<const T> V,
                     Matrix<const T> A, Matrix<const T> B, int threads) {
-  const Tangent<T, Layout> tangent{layout, data, U, A, layout.side(V), layout.side(B)};
+  const Tangent<T, Layout> tangent{layout, data, U, A, layout.side(V, threads), layout.side(B, threads)};
   const auto body = [&](const Batch& batch, Workspace<T>& work) {
     const T* a = tangent.load(batch, work)[1];
     work.sums[0] += weighted_square(batch.cells, work.array(1), work.array(2));
@@ -107,7 +111,7 @@ const T* curvatures(const Layout& layout, const Batch& batch, const Data<T>& obs
 template <class T, class Layout>
 double curvature(const Layout& layout, const Data<T>& data, Matrix<const T> U, Matrix<const T> V,
                  Matrix<const T> L, Matrix<const T> R, int threads) {
-  const Side<T> v = layout.side(V), r = layout.side(R);
+  const Side<T> v = layout.side(V, threads), r = layout.side(R, threads);
   const auto body = [&](const Batch& batch, Workspace<T>& work) {
     const T* u = data.loss.quadratic() ? nullptr : work.rows(0, batch, U);
     const T* h = curvatures<kSecond>(layout, batch, work.observed(2, batch, data), u, v, work);
@@ -121,7 +125,7 @@ double curvature(const Layout& layout, const Data<T>& data, Matrix<const T> U, M
 template <class T, class Layout>
 void hessian_diagonal(const Layout& layout, const Data<T>& data, Matrix<const T> U, Matrix<const T> V,
                       Matrix<T> left, Matrix<T> right, int threads) {
-  const Side<T> v = layout.side(V), squares(V);
+  const Side<T> v = layout.side(V, threads), squares(V, threads);
   const Index width = v.width;
   for (Index k = 0; k < V.rows * width; ++k) squares.rows[k] *= squares.rows[k];
   const Needs needs = Needs::scattering(width, 2, with_observed(1, data));

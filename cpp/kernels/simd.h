@@ -94,9 +94,13 @@ inline Pack<T> first_lanes(Index count) {
   return Pack<T>::of(Eigen::internal::plset<typename Pack<T>::Raw>(T(0))) < Pack<T>(T(count));
 }
 
-// Asks for the memory at an address, which need not be valid, to be brought into cache.
+// Asks for the memory at an address, which need not be valid, to be brought into cache. GCC takes a function
+// that only prefetches to do nothing, and deletes calls to it. The empty statement counts as an effect.
 inline void prefetch(std::uintptr_t address) {
   Eigen::internal::prefetch(reinterpret_cast<const char*>(address));
+#ifdef __GNUC__
+  asm volatile("");
+#endif
 }
 
 // Likewise for `count` values that follow the first `skip`.
@@ -110,9 +114,10 @@ inline void prefetch(const T* from, Index skip, Index count) {
 template <class T>
 class Buffer {
  public:
-  explicit Buffer(Index count = 0)
+  // The caller promises to write the first `unset` values, which are then not zeroed.
+  explicit Buffer(Index count = 0, Index unset = 0)
       : data_(static_cast<T*>(::operator new(count * sizeof(T) + kLine, kAlign))) {
-    std::fill_n(data_.get(), count + kLine / sizeof(T), T{});
+    std::fill(data_.get() + unset, data_.get() + count + kLine / sizeof(T), T{});
   }
   T* data() const { return data_.get(); }
   T& operator[](Index i) const { return data_.get()[i]; }

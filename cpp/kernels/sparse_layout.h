@@ -82,13 +82,14 @@ class SparseLayout {
   }
 
   template <class T>
-  Side<T> side(Matrix<const T> factor) const {
-    return Side<T>(factor);
+  Side<T> side(Matrix<const T> factor, int threads) const {
+    return Side<T>(factor, threads);
   }
 
   // Four cells at a time. A row's last group runs on into the next row, which then overwrites it.
   template <class T>
-  [[gnu::noinline]] void products(const Batch& batch, const T* u, const Side<T>& v, T* x) const {
+  [[gnu::noinline]] void products(const Batch& batch, const T* u, const Side<T>& v, T* x,
+                                  const T* /*streamed*/ = nullptr) const {
     const Index vectors = v.width / kLanes<T>;
     const auto run = [&](auto count) { row_products(batch, count, u, v.rows.data(), x); };
     vectors <= kBlock ? with_constant<kBlock>(vectors, run) : run(vectors);

@@ -157,7 +157,7 @@ template <class T, class Layout>
 RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<T>& model, Matrix<const T> U,
                       Matrix<T> previous, Matrix<const T> V, Matrix<T> GtU, T* mass, T* kept, int threads) {
   using P = Pack<T>;
-  const Side<T> v = layout.side(V);
+  const Side<T> v = layout.side(V, threads);
   const bool quadratic = data.loss.quadratic();
   const T farthest = T(reach(data.loss));
   const Gram<T> gram(model.gram, v.width);
@@ -196,7 +196,7 @@ RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<
         slope_and_bend[2 * i + 1] += dot(width, d + i * width, g + i * width);
       }
     }
-    layout.products(batch, d, v, t);
+    layout.products(batch, d, v, t, kept);
     work.sums[2] += row_lengths(steps, slope_and_bend, h, t, farthest, length);
     work.sums[1] += move_rows(steps, length, d, x, t, u, z, now);
 
@@ -208,6 +208,32 @@ RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<
   return {pass.sum(0), pass.sum(1), pass.sum(2)};
 }
 
+// Over a batch, each column's bend += the sum of h t^2, mass += the sum of h, and longest >= every |t|.
+template <class T, class Layout>
+void add_column_sums(const Layout& layout, const Batch batch, const T* h, const T* t, T* bend, T* mass,
+                     T* longest) {
+  using P = Pack<T>;
+  const Index cols = layout.cols();
+  if (!std::is_same_v<Layout, DenseLayout> || cols < kLanes<T>) {
+    return layout.for_each_cell(batch, [=](Index k, Index j) {
+      bend[j] += h[k] * t[k] * t[k], mass[j] += h[k], longest[j] = std::max(longest[j], std::abs(t[k]));
+    });
+  }
+  for (Index next = 0; next < cols; next += kLanes<T>) {
+    // The last vector ends with the row, and leaves out the columns that it shares with the one before.
+    const Index j = std::min(next, cols - kLanes<T>);
+    P bends = T(0), masses = T(0), most = P::load(longest + j);
+    for (Index k = j; k < batch.cells; k += cols) {
+      const P weight = P::load(h + k), step = P::load(t + k);
+      bends = madd(weight * step, step, bends), masses = masses + weight, most = max(most, abs(step));
+    }
+    const P shared = first_lanes<T>(next - j);
+    (P::load(bend + j) + select(shared, T(0), bends)).store(bend + j);
+    (P::load(mass + j) + select(shared, T(0), masses)).store(mass + j);
+    most.store(longest + j);
+  }
+}
+
 // With t = U D' and h the stepping curvatures at U V' (`kept`, if given), row 0 of `out` receives each
 // column's sum of h t^2. For a loss that is not quadratic, row 1 receives its sum of h, and row 2 its largest
 // |t|.
@@ -215,7 +241,8 @@ template <class T, class Layout>
 void column_curvature(const Layout& layout, const Data<T>& data, Matrix<const T> U, Matrix<const T> V,
                       Matrix<const T> D, const T* kept, Matrix<T> out, int threads) {
   const bool quadratic = data.loss.quadratic();
-  const Side<T> d = layout.side(D), v = quadratic || kept ? Side<T>(Matrix<const T>{}) : layout.side(V);
+  const Side<T> d = layout.side(D, threads),
+                v = quadratic || kept ? Side<T>(Matrix<const T>{}) : layout.side(V, threads);
   const Index cols = layout.cols();
   const Needs needs{d.width, 0, with_observed(2, data), 3};
   const Pass<T> pass(layout, needs, threads, [&](const Batch& batch, Workspace<T>& work) {
@@ -223,12 +250,11 @@ void column_curvature(const Layout& layout, const Data<T>& data, Matrix<const T>
     const T* h = kept ? kept + batch.cell
                       : curvatures<kStepping>(layout, batch, work.observed(2, batch, data), u, v, work);
     T *t = work.array(1), *bend = work.per_column.data(), *mass = bend + cols, *longest = mass + cols;
-    layout.products(batch, u, d, t);
+    layout.products(batch, u, d, t, kept);
     if (!h) return layout.for_each_cell(batch, [=](Index k, Index j) { bend[j] += t[k] * t[k]; });
-    layout.for_each_cell(batch, [=](Index k, Index j) { bend[j] += h[k] * t[k] * t[k]; });
-    if (quadratic) return;
-    layout.for_each_cell(batch, [=](Index k, Index j) { mass[j] += h[k]; });
-    layout.for_each_cell(batch, [=](Index k, Index j) { longest[j] = std::max(longest[j], std::abs(t[k])); });
+    if (quadratic)
+      return layout.for_each_cell(batch, [=](Index k, Index j) { bend[j] += h[k] * t[k] * t[k]; });
+    add_column_sums(layout, batch, h, t, bend, mass, longest);
   });
   pass.reduce({out.data, 2, cols}, cols);
   pass.reduce({out.row(2), 1, cols}, cols, 2 * cols, [](T a, T b) { return std::max(a, b); });
@@ -240,7 +266,8 @@ template <class T, class Layout>
 void term_curvature(const Layout& layout, const Data<T>& data, Matrix<const T> U, Matrix<const T> V,
                     const T* kept, double* out, int threads) {
   using P = Pack<T>;
-  const Side<T> v = data.loss.quadratic() || kept ? Side<T>(Matrix<const T>{}) : layout.side(V), squares(V);
+  const Side<T> v = data.loss.quadratic() || kept ? Side<T>(Matrix<const T>{}) : layout.side(V, threads),
+                squares(V, threads);
   const Index width = squares.width;
   for (Index k = 0; k < V.rows * width; ++k) squares.rows[k] *= squares.rows[k];
   const Needs needs{width, 2, with_observed(1, data)};
@@ -250,7 +277,7 @@ void term_curvature(const Layout& layout, const Data<T>& data, Matrix<const T> U
                       : curvatures<kStepping>(layout, batch, work.observed(1, batch, data), u, v, work);
     if (!h) std::fill_n(work.array(0), batch.cells, T(1)), h = work.array(0);
     T *gathered = work.zeroed(0, batch, width), *total = work.tile(1);
-    layout.gather(batch, h, squares, gathered);
+    layout.gather(batch, h, squares, gathered, kept);
     for (Index c = 0; c < width; c += kLanes<T>) {
       P more = T(0);
       for (Index k = c; k < batch.rows * width; k += width) {

@@ -5,9 +5,9 @@
 
 namespace bmfast {
 
-// The lower triangles, row by row, in memory that someone else owns.
-struct Triangles {
-  using P = Pack<double>;
+// The lower triangles, row by row, in memory that someone else owns. P is one vector or several.
+template <class P>
+struct TrianglesOf {
   P* entries;
   Index size;
 
@@ -88,5 +88,7 @@ struct Triangles {
     }
   }
 };
+
+using Triangles = TrianglesOf<Pack<double>>;
 
 }  // namespace bmfast

@@ -67,3 +67,12 @@ def test_a_row_that_is_not_finite_stays_in_its_own_cells(kernels, kind):
     x = np.zeros(cells.layout.cells)
     cells.layout.products(U, V, x, 1)
     np.testing.assert_allclose(x, (U @ V.T)[cells.mask], atol=1e-12)
+
+
+@pytest.mark.parametrize("used", [0, 1, 5, 11])
+def test_a_factor_may_end_in_columns_of_zeros(kernels, kind, used):
+    cells = Cells.random(kernels, kind, Shape(30, 29, 11))
+    (U, V), (x,) = cells.factors(11), unwritten(cells.data[1])
+    V[:-1, used // 2 :] = V[-1, used:] = 0
+    cells.layout.products(U, V, x, 1)
+    assert_close(x, (U @ V.T)[cells.mask])

@@ -69,7 +69,7 @@ def test_single_precision(kernels, kind, loss):
 @pytest.mark.parametrize("dtype", TOLERANCE)
 def test_the_squared_loss_has_its_own_kernels(kernels, kind, dtype):
     """Strips take dense matrices up to rank 32, and fused rows take ranks that nearly fill cache lines."""
-    for rank, weighted in (1, True), (8, False), (13, True), (32, False):
+    for rank, weighted in (1, True), (8, False), (13, True), (23, True), (32, False), (47, False), (64, True):
         cells = Cells.random(kernels, kind, Shape(203, 197, rank), "squared", weighted, dtype)
         check_derivatives(cells, rank, 3)
 

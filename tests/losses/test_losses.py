@@ -7,6 +7,7 @@ from scipy.special import expit
 
 import bmfast as bm
 from bmfast import losses
+from bmfast._program._factors import ROUNDING
 from sensing_cases import CONVEX
 
 ALL = [*CONVEX, losses.Cauchy(0.5)]
@@ -62,6 +63,15 @@ def test_extreme_arguments(loss, y):
         assert (second[inside] >= 0).all() and (first[inside][1:] >= first[inside][:-1] - 1e-15).all()
     if loss.name in ("logcosh", "huber", "logistic", "laplace", "cauchy"):
         assert np.isfinite([value, first, second]).all()
+
+
+def test_log_cosh_is_as_exact_as_the_bound_assumes():
+    t = np.concatenate([np.geomspace(1e-100, 1, 500), np.linspace(1, 40, 4000)])
+    t = np.concatenate([-t, t])
+    value, first, _ = losses.LogCosh().terms(t, 0.0)
+    np.testing.assert_allclose(value, np.log1p(2 * np.sinh(t / 2) ** 2), rtol=ROUNDING)
+    np.testing.assert_allclose(first, np.tanh(t), rtol=ROUNDING)
+    assert np.abs(first).max() <= 1
 
 
 @pytest.mark.parametrize("loss", CONVEX, ids=repr)

@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from bmfast._native import supported_builds
+from bmfast._native._builds import load_build
 
 PROGRAM = """
 import bmfast as bm
@@ -21,6 +23,13 @@ def run(build):
 @pytest.mark.parametrize("build", supported_builds())
 def test_the_environment_chooses_the_build(build):
     assert run(build).stdout.split() == [build, "4.0"]
+
+
+@pytest.mark.parametrize("build", supported_builds())
+def test_each_build_has_its_own_namespace_so_that_the_loader_cannot_mix_their_constants(build):
+    binary = Path(load_build(build).__file__).read_bytes()
+    assert f"bmfast_{build}".encode() in binary
+    assert b"N6bmfast" not in binary  # the mangled name of a plain `bmfast`
 
 
 def test_an_unknown_build_is_refused_by_name():

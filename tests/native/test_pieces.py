@@ -5,14 +5,22 @@ import threading
 import numpy as np
 import pytest
 
-from bmfast._native import _pieces, _tall, thread_count, using_threads
-from bmfast._native._pieces import copied, extremes, in_pieces, magnitude, picked, places_among, sorted_order
+from bmfast._native import _pieces, thread_count, using_threads
+from bmfast._native._pieces import (
+    copied,
+    extremes,
+    in_pieces,
+    magnitude,
+    medians,
+    picked,
+    places_among,
+    sorted_order,
+)
 
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     monkeypatch.setattr(_pieces, "PIECE", 16)
-    monkeypatch.setattr(_tall, "_TILE", 2)
 
 
 @pytest.mark.parametrize("threads", [1, 3, 64])
@@ -29,26 +37,21 @@ def test_each_operation_is_numpys(threads, count):
         assert extremes(values) == (values.min(initial=np.inf), values.max(initial=-np.inf))
         assert magnitude(values) == np.abs(values).max(initial=0)
         assert np.isnan(magnitude(np.append(values, np.nan)))
-        F, T = table.T + 1j, rng.random((3, 5))
-        np.testing.assert_allclose(_tall.times(F, T), F @ T)
-        np.testing.assert_allclose(_tall.gram(F), F.conj().T @ F)
-        np.testing.assert_allclose(_tall.gram(F, F @ T), F.conj().T @ F @ T)
-        np.testing.assert_allclose(_tall.scaled(F, values), F * values[:, None])
-        np.testing.assert_allclose(_tall.scaled_columns(F, T[:, 0]), F * T[:, 0])
         assert np.array_equal(
             sorted_order(positions % 7, positions % 3, (7, 3)), np.lexsort((positions % 3, positions % 7))
         )
-        wide = _tall.joined(F, F @ T, table.T)
-        np.testing.assert_array_equal(wide, np.hstack([F, F @ T, table.T]))
-        np.testing.assert_allclose(_tall.gram(wide), wide.conj().T @ wide)
 
 
-def test_the_bits_do_not_depend_on_the_threads():
-    def bits(threads):
-        with using_threads(threads):
-            return _tall.gram(np.random.default_rng(0).random((999, 4))).tobytes()
-
-    assert bits(1) == bits(5)
+@pytest.mark.parametrize("threads", [1, 3, 64])
+@pytest.mark.parametrize("count", [0, 1, 30, 50_000])
+def test_medians_are_numpys_lower_ones(threads, count):
+    rng = np.random.default_rng(0)
+    groups, values = 2 * rng.geometric(0.2, count).clip(max=20), rng.normal(size=count).round(2)
+    each = [values[groups == group] for group in range(43)]
+    with using_threads(threads):
+        found, counts = medians(groups, values, 43)
+    assert counts.tolist() == [len(own) for own in each]
+    assert found.tolist() == [np.quantile(own, 0.5, method="lower") if len(own) else 0 for own in each]
 
 
 def test_workers_keep_the_callers_settings_and_pass_on_errors():

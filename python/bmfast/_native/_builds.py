@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from ._threads import thread_count
 
+_SPINS = "1000"  # about as long as waking a thread takes; more gained nothing on an idle machine
+
 
 def load_build(name: str) -> ModuleType:
     """Import one build's extension module."""
@@ -15,7 +17,7 @@ def load_build(name: str) -> ModuleType:
     # busy. It reads this setting once, as it loads.
     ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
     if ours:
-        os.environ["GOMP_SPINCOUNT"] = "5000"
+        os.environ["GOMP_SPINCOUNT"] = _SPINS
     try:
         return importlib.import_module(f"{__package__}._kernels_{name}")
     finally:

@@ -20,6 +20,7 @@ from ._threads import thread_count, using_threads
 _Result = TypeVar("_Result")
 PIECE = 1 << 16  # numbers
 _LEAST_PIECES = 4  # for each thread; fewer would not repay waking it
+_FAR_READ = 4  # a number from a random place takes as long to read as this many in order
 
 # The standard library's pool refuses work once the main thread has ended, though a user's thread may go on.
 _jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
@@ -79,7 +80,7 @@ def copied(array: Array, dtype: Any = None) -> Array:
 def picked(values: Array, which: Array) -> Array:
     """values[which], for a vector and either positions or a mask."""
     if which.dtype != bool:
-        return filled(np.empty(len(which), values.dtype), lambda piece: values[which[piece]])
+        return filled(np.empty(len(which), values.dtype), lambda piece: values[which[piece]], _FAR_READ)
     ends = np.cumsum(in_pieces(lambda piece: np.count_nonzero(which[piece]), len(which)))
     out = np.empty(ends[-1], values.dtype)
 
@@ -123,16 +124,26 @@ def tally(positions: Array, size: int) -> Array:
     if len(positions) < _FEW_POSITIONS:
         return np.bincount(positions, minlength=size)
     counts = np.empty(size, np.int64)
-    kernels.cells.tally(_as_indices(positions), counts, thread_count())
+    kernels.cells.tally(as_indices(positions), counts, thread_count())
     return counts
+
+
+def medians(groups: Array, values: Array, size: int) -> tuple[Array, Array]:
+    """For each group below `size`, the lower median of its values (0 if it has none), and their number."""
+    out, counts = np.empty(size), np.empty(size, np.int64)
+    kernels.cells.medians(
+        as_indices(groups), np.require(values, float, ["C", "A"]), out, counts, thread_count()
+    )
+    return out, counts
 
 
 def sorted_order(rows: Array, cols: Array, shape: tuple[int, int]) -> Array:
     """The positions of cells in a stable order by row and then column."""
     order = np.empty(len(rows), np.int32 if len(rows) < 2**31 else np.int64)
-    kernels.cells.Sparse(*shape, _as_indices(rows), _as_indices(cols), order, thread_count())
+    kernels.cells.Sparse(*shape, as_indices(rows), as_indices(cols), order, thread_count())
     return order
 
 
-def _as_indices(positions: Array) -> Array:
+def as_indices(positions: Array) -> Array:
+    """Positions as the kernels take them."""
     return np.require(positions, np.int32, ["C", "A"])

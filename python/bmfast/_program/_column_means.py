@@ -10,11 +10,16 @@ from ._pair import Pair, Side
 
 
 class ColumnMeans(Pair):
-    """The columns' offsets are the means. The values are finite even where they have no weight."""
+    """The columns' offsets are the means. The values are finite even where they have no weight.
 
-    def __init__(self, values: Array, weights: Array) -> None:
+    A row's or a column's mass is the sum of its weights, and `col_squares` sums weights * values^2.
+    """
+
+    def __init__(
+        self, values: Array, weights: Array, row_mass: Array, col_mass: Array, col_squares: Array
+    ) -> None:
         self.values, self.weights, self.sums = values, weights, np.einsum("ij,ij->j", weights, values)
-        self.row_mass, self.col_mass = weights.sum(axis=1), weights.sum(axis=0)
+        self.row_mass, self.col_mass, self.col_squares = row_mass, col_mass, col_squares
         self.row_counts, self.col_counts = (np.count_nonzero(weights, axis=axis) for axis in (1, 0))
         self.row_share = (self.row_mass > 0) / np.count_nonzero(self.row_mass)
         self._divisor = np.where(self.col_mass > 0, self.col_mass, 1.0)

@@ -109,9 +109,12 @@ def test_every_spelling_of_a_gap_gives_the_same_fit():
         assert_allclose(fit.low_rank(), fits[0].low_rank(), atol=1e-4)
 
 
-def test_exact_data_with_gaps_is_recovered_and_certified():
+@pytest.mark.parametrize("missing", [0.01, 0.3])
+def test_exact_data_with_gaps_is_recovered_and_certified(missing):
     truth = sample(shape=(60, 30))[0]
-    fit = bm.weighted_pca(np.where(np.random.default_rng(3).random(truth.shape) < 0.3, np.nan, truth), rank=6)
+    fit = bm.weighted_pca(
+        np.where(np.random.default_rng(3).random(truth.shape) < missing, np.nan, truth), rank=6
+    )
     assert (fit.certified, fit.rank) == (True, 3)
     assert_allclose(fit.low_rank(), truth, atol=1e-3)
 
@@ -261,3 +264,30 @@ def test_a_fit_that_explodes_stops_early():
         fit = bm.weighted_pca(data, rank=6, callback=rounds.append)
     # Left alone, the sweeps go on for tens of thousands.
     assert fit.status == "rank_limit" and max(each.iterations for each in rounds) < 2000
+
+
+@pytest.mark.parametrize("noise", [1e-1, 1e-4])
+@pytest.mark.parametrize("unit", [1e-25, 1e-8, 1.0, 1e8, 1e25])
+def test_a_fit_is_stationary_beyond_float32s_digits_and_range(noise, unit):
+    _, data, sigma = sample(noise=noise)
+    units = np.where(np.arange(12) < 6, unit, 1.0) if 1e-9 < unit < 1e9 else unit
+    fit = bm.weighted_pca(data * units, sigma=sigma * units, rank=3, starts=1)
+    residuals = (fit.low_rank() / units - data) / sigma
+    for lines, bars, design in (
+        (residuals, sigma, (fit.components / units).T),
+        (residuals.T, sigma.T, np.column_stack([fit.scores, np.ones(40)])),
+    ):
+        for line, bar in zip(lines, bars, strict=True):
+            assert np.linalg.norm(line @ np.linalg.qr(design / bar[:, None])[0]) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("spread", "missing", "noise", "first_rank"),
+    [(0.1, 0, 1e-3, 3), (0.1, 0.01, 1, 3), (1.5, 0, 1, 0), (0.1, 0.1, 1, 0), (0.1, 0.01, 1e-3, 0)],
+)
+def test_only_nearly_separable_weights_start_at_the_full_rank(spread, missing, noise, first_rank):
+    data, rng, rounds = sample(noise=noise)[1], np.random.default_rng(1), []
+    weights = rng.lognormal(0, 1, (40, 1)) * rng.lognormal(0, 1, 12) * rng.lognormal(0, spread, data.shape)
+    weights[rng.random(data.shape) < missing] = 0
+    bm.weighted_pca(data, weights=weights, rank=3, starts=1, callback=rounds.append)
+    assert (rounds[0].rank, rounds[-1].rank) == (first_rank, 3)

@@ -12,13 +12,16 @@ from ..._program import Program
 from ..._program._bound import gap_of
 from ..._program._starts import random_start
 from ._explosion import explodes
-from ._separable import Truncation, nearest_separable, truncate
+from ._separable import Truncation, is_good_start, nearest_separable, truncate
 from ._table import Table
 
 _ROUGH = 1e-3  # how far each start is taken
 _SAME = 1e-5  # objectives this close are one minimum
 # If the first few starts agree, no more are tried. On the EPA tables, about one in four finds the best fit.
 _AGREEING, _MOST_STARTS = 3, 16
+# Where the limit binds, one round takes each start to this accuracy, which settles its objective well within
+# _SAME. The best is then taken to this share of tol.
+_START_ACCURACY, _SHARE_OF_TOL = 1e-4, 1e-3
 
 
 def fit(table: Table, lam: float, starts: int | None, init: object, session: Session) -> Solution:
@@ -29,7 +32,9 @@ def fit(table: Table, lam: float, starts: int | None, init: object, session: Ses
     if separable and gap_of(program.at_canonical(separable.factor), separable.lower_bound) <= tol:
         init = separable.factor if init is None else init
     if init is None:
+        session.accuracy_at_limit = 0.0 if table.psd else _START_ACCURACY
         init = _best_start(program, _starts(table, program, separable, session), starts, session)
+    session.accuracy_at_limit = 0.0 if table.psd else _SHARE_OF_TOL * tol
     solution = run(program, session, init=init)
     if separable and not solution.certified and separable.lower_bound > 0:
         solution = _with_bound(solution, separable.lower_bound, rank, tol)
@@ -44,22 +49,31 @@ def fit(table: Table, lam: float, starts: int | None, init: object, session: Ses
 def _starts(
     table: Table, program: Program, separable: Truncation | None, session: Session
 ) -> Iterator[Array]:
-    """Rank 0; the SVDs of the standardised, the plain and the whitened data; then random factors."""
+    """Rank 0; the SVDs of the standardised, the plain and the whitened data; then random factors.
+
+    Growing from rank 0 takes four times the sweeps, so the whitened SVD goes first where it is as reliable.
+    """
     rank, tol = session.settings.max_rank, session.settings.tol
     assert rank is not None
+    leader = separable if not table.psd and separable and is_good_start(table, separable) else None
+    if leader:
+        yield leader.factor
     yield program.origin()
     rows, cols = (table.row_mass > 0) * 1.0, (table.col_mass > 0) * 1.0
     if not table.psd:
         squares = np.einsum("ij,ij->j", table.values, table.values)
         yield truncate(table, rank, rows, cols / np.where(squares > 0, squares, 1), np.inf).factor
     yield truncate(table, rank, rows, cols, np.inf).factor
-    yield (separable or truncate(table, rank, *nearest_separable(table), tol)).factor
+    if not leader:
+        yield (separable or truncate(table, rank, *nearest_separable(table), tol)).factor
     rng = np.random.default_rng(session.settings.seed)
     while True:
         yield random_start(program, rank, rng)
 
 
 def _best_start(program: Program, factors: Iterator[Array], starts: int | None, session: Session) -> Array:
+    if starts == 1:
+        return next(factors)
     objectives: list[float] = []
     for factor in itertools.islice(factors, starts or _MOST_STARTS):
         trial = run(program, session, init=factor, rough=_ROUGH)

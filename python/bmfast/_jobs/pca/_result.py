@@ -149,5 +149,5 @@ def _variances(solution: Solution, table: Table, misfits: Array, units: Array) -
     variance = solution.singular_values**2 / max(count - 1, 1)
     per_weight = count / max(count - 1, 1) * units**2 / np.where(table.col_mass > 0, table.col_mass, 1)
     # Two measures of the total, which agree under equal weights and no penalty.
-    direct = np.einsum("ij,ij,ij->j", table.weights, table.values, table.values) @ per_weight
+    direct = table.col_squares @ per_weight
     return variance, max(direct, variance.sum() + misfits @ per_weight)

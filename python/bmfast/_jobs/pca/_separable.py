@@ -9,6 +9,11 @@ from ..._checks import Array
 from ._table import Table
 
 _EPS = np.finfo(float).eps
+# Spectra have an evenness near 0.9, and their SVD led to the same minimum as growing the rank. Tables of
+# pollutants, below 0.55, and tables with a tenth missing often led to another.
+_LEAST_EVENNESS, _MOST_GAPS = 0.8, 0.02
+# The SVD takes a gap for its column's mean. Above this share of the tail, that error gets terms of its own.
+_MOST_FILL_ERROR = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +22,7 @@ class Truncation:
 
     factor: Array
     lower_bound: float
+    tail: float  # its chi squared under those weights
 
 
 def nearest_separable(table: Table) -> tuple[Array, Array]:
@@ -24,6 +30,23 @@ def nearest_separable(table: Table) -> tuple[Array, Array]:
     if table.psd:
         return (table.col_mass / np.sqrt(table.col_mass.sum()),) * 2
     return table.row_mass / table.row_mass.sum(), table.col_mass
+
+
+def is_good_start(table: Table, truncation: Truncation) -> bool:
+    """Whether gaps matter little, and the weights are nearly separable.
+
+    Their evenness is the squared mean of their ratios to the separable ones, over the mean square.
+    """
+    rows, cols = (
+        np.divide(1, mass, out=np.zeros_like(mass), where=mass > 0) for mass in nearest_separable(table)
+    )
+    cells = np.count_nonzero(rows) * np.count_nonzero(cols)
+    gaps = 1 - np.count_nonzero(table.weights) / cells
+    if gaps > _MOST_GAPS or gaps * table.col_squares.sum() > _MOST_FILL_ERROR * truncation.tail:
+        return False
+    ratios = table.weights * cols
+    squares = np.einsum("ij,ij->i", ratios, ratios) @ rows**2
+    return bool((rows @ ratios).sum() ** 2 > _LEAST_EVENNESS * cells * squares)
 
 
 def truncate(table: Table, rank: int, rows: Array, cols: Array, tol: float) -> Truncation:
@@ -34,9 +57,9 @@ def truncate(table: Table, rank: int, rows: Array, cols: Array, tol: float) -> T
     U, V, tail = _eigen_terms(scaled, rank) if table.psd else _singular_terms(scaled, rank, tol)
     U, V = (np.divide(F, by, out=np.zeros_like(F), where=by > 0) for F, by in ((U, left), (V, right)))
     # The true weights are at least this multiple of the separable ones, and so is the true objective.
-    used = np.ix_(table.row_mass > 0, table.col_mass > 0)
-    multiple = np.nan_to_num((table.weights / rows[:, None] / cols)[used].min(), posinf=0)
-    return Truncation(table.factor(U, V), float(multiple) * tail / 2)
+    least = (table.weights / rows[:, None]).min(axis=0, where=(table.row_mass > 0)[:, None], initial=np.inf)
+    multiple = np.nan_to_num((least / cols)[table.col_mass > 0].min(), posinf=0)
+    return Truncation(table.factor(U, V), float(multiple) * tail / 2, tail)
 
 
 def _singular_terms(matrix: Array, rank: int, tol: float) -> tuple[Array, Array, float]:

@@ -1,22 +1,24 @@
 """Alternating exact row solves with momentum: unlike single steps, they are blind to the weights' range."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..._checks import Array
-from ..._model._rows import DAMPING
-from ..._native import kernels, thread_count
 from ..._program import Program
 from ..._program._column_means import ColumnMeans
 from ..._program._factors import balancing, inner, triangular_root
 from ...solvers import Alternating
 from ...solvers._base import Goal, Outcome, Solver, Stall, momentum
+from ._mixing import Mixing
+from ._sweeps import Sweeps
 
 _HIGHEST_RANK = 40  # a sweep costs rank^2 a cell; above this, single steps are sooner done
 _ROUNDING = 1e-8  # here the value has all its digits, and without a penalty no bound needs more
 _NOISE = 1e-13  # of the value
 _PATIENCE = 20  # sweeps without a lower value or a smaller step that count as a stall
+_NEAR = 2e-3  # the accuracy from which sweeps are mixed; at 1e-2, saddles drew in fits of uneven weights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,36 +34,34 @@ class RowSolves(Solver):
         if not lam:  # a row or a column with too few cells to fix it gets the least fit, not the start's
             rows[sides.row_counts < rank] = columns[sides.col_counts <= rank] = 0
         rows[:, -1] = 1
-        before, iteration, streak, stall, previous = columns, 0, 0, Stall(_PATIENCE), np.inf
+        before, iteration, streak, stall, previous = columns, 0, 0, Stall(_PATIENCE), math.inf
+        sweeps, mixing = Sweeps(sides, lam), Mixing(sides)
         while True:
-            moved, solved, kept = rows.copy(), columns + momentum(streak) * (columns - before), columns
-            value, decrement = _sweep(sides, lam, moved, solved)
+            guess = mixing.guess() if streak else None
+            start = columns + momentum(streak) * (columns - before) if guess is None else guess
+            moved, solved, value, decrement = sweeps.sweep(rows, start, math.inf if streak else previous)
+            kept = columns
             if lam:
                 moved, solved, kept, saving = _balanced(sides, moved, solved, columns)
                 value -= lam * saving
             iteration += 1
-            if streak and not value <= previous:
+            if streak and not value <= previous * (1 + sweeps.noise):
+                if guess is not None:
+                    mixing.reject()
                 streak = 0
                 continue
             accuracy = goal.measure(decrement, value)
             stall.record(value, accuracy, _NOISE * value)
+            if not lam and (accuracy < _NEAR or mixing.count > 0):
+                mixing.record(moved, start, solved)
             rows, columns, before, previous, streak = moved, solved, kept, value, streak + 1
             stalled = bool(stall) or (accuracy < _ROUNDING and not lam)
             if stalled or goal.ends(accuracy, value, iteration):
                 rows[:, -1] = 0
-                return Outcome(np.vstack([rows, columns]), accuracy, iteration, stalled=stalled)
-
-
-def _sweep(sides: ColumnMeans, lam: float, rows: Array, columns: Array) -> tuple[float, float]:
-    """Solve for the rows and then the columns, in place. Returns the value, and the columns' decrement."""
-    solve, table = kernels.regressions.solve, (sides.values, sides.weights)
-    U, penalty, threads = rows[:, :-1], np.full(rows.shape[1], lam, float), thread_count()
-    penalty[-1] = 0
-    solve(*table, False, columns, sides.col_mass / len(rows), penalty[:-1], DAMPING, rows, threads)
-    squares, fall = solve(
-        *table, True, rows, sides.row_mass / len(columns), penalty, DAMPING, columns, threads
-    )
-    return max(squares - fall, 0) / 2 + (lam and lam * inner(U, U) / 2), fall
+                # With no penalty, the columns' solve has left every term at its best size.
+                return Outcome(
+                    np.vstack([rows, columns]), accuracy, iteration, stalled=stalled, pruned=not lam
+                )
 
 
 def _balanced(

@@ -1,5 +1,7 @@
 """Weighted least squares with a mean for each column, and a nuclear norm on the rest."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ..._checks import Array
@@ -28,11 +30,16 @@ class Table:
             np.empty(values.shape), lambda k: np.where(weights[k] > 0, values[k] - self.center, 0)
         )
         self.row_mass = weights.sum(axis=1)
+        self.col_squares = np.einsum("ij,ij,ij->j", self.weights, self.values, self.values)
         self.f = Objective(Identity(values.shape), self.values, weights=weights)
-        self.sides: Sides = Tied(len(values)) if psd else ColumnMeans(self.values, self.weights)
+        self.sides: Sides = (
+            Tied(len(values))
+            if psd
+            else ColumnMeans(self.values, self.weights, self.row_mass, self.col_mass, self.col_squares)
+        )
 
     def at(self, lam: float) -> Program:
-        return Program(self.f, self.sides, lam, floor=None if self.psd else self._floor())
+        return Program(self.f, self.sides, lam, floor=None if self.psd else self._floor)
 
     def model(self, solution: Solution) -> Model:
         """What a solution of one of these programs predicts."""
@@ -43,9 +50,10 @@ class Table:
         """The factor of a low-rank term. Its mean is left for the solver."""
         return U if self.psd else self.sides.checked((U, V))
 
+    @cached_property
     def _floor(self) -> float:
         """From a typical column, or fitting one of far larger units would pass for an exact fit of all."""
-        each = np.einsum("ij,ij,ij->j", self.weights, self.values, self.values) / 2
+        each = self.col_squares / 2
         if not each.any():
             return 0.0
         typical = len(each) * np.quantile(each[each > 0], _TYPICAL_COLUMN, method="lower")

@@ -9,6 +9,7 @@ from . import ranking as ranking
 from . import regressions as regressions
 from . import sensing as sensing
 from . import sparse_cholesky as sparse_cholesky
+from . import tall as tall
 
 supports_avx2: bool
 vector_bytes: int

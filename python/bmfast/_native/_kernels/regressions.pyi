@@ -3,6 +3,8 @@ from numpy import ndarray
 def solve(
     values: ndarray,
     weights: ndarray,
+    single_values: ndarray | None,
+    single_weights: ndarray | None,
     by_columns: bool,
     design: ndarray,
     mass: ndarray,
@@ -11,4 +13,4 @@ def solve(
     x: ndarray,
     threads: int,
     /,
-) -> tuple[float, float]: ...
+) -> tuple[float, float, int]: ...
