@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bmfast as bm
-from bmfast._certificate import _review
+from bmfast._certificate import _proof, _review, _search
 from bmfast._certificate._lanczos import Lanczos
 from bmfast._program import Pair, Program, Side, as_problem
 from small_programs import KINDS, completion, ratings
@@ -140,6 +140,19 @@ def test_lanczos_gives_a_floor_after_any_number_of_steps(seed, steps, outlier):
     run = Lanczos(lambda block: values * block, np.empty((500, 0)), rng.standard_normal((500, 1)), 0.0)
     run.advance(steps)
     assert run.floor() <= -outlier <= run.lowest_ritz() + 1e-12
+
+
+@pytest.mark.parametrize("lowest", [-1e-3, -1e-2])
+@pytest.mark.parametrize("tilt", [1e-4, 1e-3, 1e-2])
+def test_a_measured_floor_is_tight_however_the_factor_is_coupled(lowest, tilt):
+    """The factor leans from the lowest eigenvector to the highest, and the next lowest is just above 0."""
+    values = np.append(lowest, np.linspace(1e-3, 1, 299))[:, None]
+    factor = np.zeros((300, 1))
+    factor[0], factor[-1] = 1, tilt
+    slack = mock.Mock(apply=lambda block: values * block, basis=factor, magnitude=1.0)
+    inside, rng = _search.along_factor(slack, None), np.random.default_rng(0)
+    floor = _proof.by_lanczos(slack, *inside, -1e-6, rng, lambda: False, measure=True)
+    assert 1.035 * lowest <= floor.value <= lowest
 
 
 @pytest.mark.parametrize("path", PATHS)

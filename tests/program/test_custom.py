@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from scipy.sparse.linalg import LinearOperator
 
 import bmfast as bm
 
@@ -18,6 +19,29 @@ def test_soft_thresholding(program, hessian):
     fit = bm.solve(program(distance(infimum=0.0, hessian_vector=hessian), 1.0), tol=1e-8)
     assert fit.certified and fit.lower_bound <= 4.125 <= fit.objective
     np.testing.assert_allclose(fit.singular_values, [2, 1], atol=1e-6)
+
+
+def read_only(block):
+    return np.broadcast_to(block, block.shape)
+
+
+@pytest.mark.parametrize("form", [None, np.asfortranarray, read_only])
+@pytest.mark.parametrize("shape", [(7, 5), (5, 7)])
+def test_an_adjoint_may_return_any_kind_of_block_or_only_vectors(form, shape):
+    class Whole(bm.operators.Operator):
+        def apply(self, U, V):
+            return (U @ V.T).ravel()
+
+        def apply_adjoint(self, z):
+            Z = z.reshape(shape)
+            blocks = {"matmat": lambda X: form(Z @ X), "rmatmat": lambda X: form(Z.T @ X)} if form else {}
+            return LinearOperator(shape, Z.dot, Z.T.dot, dtype=float, **blocks)
+
+    data = np.random.default_rng(0).normal(size=shape)
+    fit = bm.solve(bm.NuclearProblem(bm.Objective(Whole(shape, data.size), data.ravel()), 1.0), tol=1e-8)
+    values = np.linalg.svd(data, compute_uv=False)
+    assert fit.certified
+    np.testing.assert_allclose(fit.singular_values, values[values > 1] - 1, atol=1e-3)
 
 
 def test_a_gradient_that_is_not_symmetric():

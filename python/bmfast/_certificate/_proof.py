@@ -13,6 +13,8 @@ import scipy.sparse as sp
 from scipy.linalg import get_lapack_funcs
 
 from .._checks import Array
+from .._native import thread_count
+from .._native._tall import plus_times
 from .._program._factors import gaussian
 from .._program._slack import Slack
 from .._program._sparse_cholesky import Pattern
@@ -21,6 +23,9 @@ from ._search import Ritz
 
 _EPS = np.finfo(float).eps
 _MOST_STEPS = 50_000
+_CLOSE = 0.02  # a measured floor may lie this share of the lowest eigenvalue below it
+# From this size, threads share a Cholesky factorisation, in bands of this many columns.
+_SHARED_SIZE, _BAND = 1000, 72
 
 
 @dataclass(frozen=True)
@@ -44,13 +49,24 @@ def by_cholesky(matrix: Array, magnitude: float, target: float) -> Floor | None:
     matrix.flat[:: size + 1] -= target
     # A computed factor is the exact one of a matrix within (size + 1) eps times the trace.
     rounding = (size + 8) * _EPS * (np.abs(matrix.diagonal()).sum() + 4 * magnitude)
-    (potrf,) = get_lapack_funcs(["potrf"], [matrix])
-    root, failed = potrf(matrix.T, lower=True, overwrite_a=True, clean=False)
-    return (
-        None
-        if failed or not np.isfinite(root.diagonal()).all()
-        else Floor(target - rounding, "Cholesky factorisation")
-    )
+    return Floor(target - rounding, "Cholesky factorisation") if _has_cholesky_factor(matrix) else None
+
+
+def _has_cholesky_factor(A: Array) -> bool:
+    """Threads share the products that update each band of columns. The sums are LAPACK's, reordered."""
+    (potrf, trtrs), size = get_lapack_funcs(["potrf", "trtrs"], [A]), len(A)
+    A, width = np.ascontiguousarray(A), _BAND if thread_count() > 1 and size >= _SHARED_SIZE else size
+    for first in range(0, size, width):
+        done, band = A[first:, :first], A[first:, first : first + width]
+        if first:
+            plus_times(band, done, -done[:width].conj().T, out=band)
+        # Transposed, the arrays are in LAPACK's order, and the root is that of the conjugate.
+        root, failed = potrf(band[:width].T, lower=True, overwrite_a=True, clean=False)
+        if failed or not np.isfinite(root.diagonal()).all():
+            return False
+        if len(band) > width:
+            band[width:] = trtrs(root.conj(), band[width:].conj().T, lower=True)[0].conj().T
+    return True
 
 
 def by_banded_cholesky(bands: Array, magnitude: float, target: float) -> Floor | None:
@@ -106,6 +122,13 @@ def by_lanczos(
         small = np.block([[np.diag(values), coupling.conj().T], [coupling, outside * np.eye(len(coupling))]])
         return min(outside, float(np.linalg.eigvalsh(small).min(initial=math.inf)))
 
+    def leeway(lowest: float) -> float:
+        return _CLOSE * abs(lowest) + abs(target) / 2
+
+    def unsplit() -> Floor:
+        nothing = Ritz(values[:0], Q[:, :0])
+        return by_lanczos(slack, nothing, residuals[:, :0], target, rng, give_up, measure=measure)
+
     if Q.shape[1] == len(Q):
         return by_eigenvalues(np.diag(values) + Q.conj().T @ residuals[:, live], magnitude)
     run = Lanczos(slack.apply, Q, gaussian(rng, (len(Q), 1), Q), magnitude)
@@ -122,18 +145,21 @@ def by_lanczos(
             break
         if ritz <= needed:
             best = joined(ritz)
-            if not measure or joined(run.floor()) >= best - 0.02 * abs(best) - abs(target) / 2:
+            if not measure or joined(run.floor()) >= best - leeway(best):
                 break
         if give_up() and len(run.alphas) >= 24:
             break
     if values.size and target < 2 * min(ritz, values.min()) and ritz <= needed and not give_up():
-        # Nothing is low, but the rest is too near 0 to pay for the coupling. Split off nothing.
-        whole = Ritz(values[:0], Q[:, :0])
-        return by_lanczos(slack, whole, residuals[:, :0], target, rng, give_up, measure=measure)
+        return unsplit()  # nothing is low, but the rest is too near 0 to pay for the coupling
     found = None
     if ritz <= needed and ritz < target / 2 and not measure:
         run.advance(len(run.alphas) // 2)  # the vectors converge later than their values
         found = run.below(target / 2, 8)
     floor = run.floor()
     floor = joined(floor) - 64 * _EPS * run.magnitude if math.isfinite(floor) else -math.inf
+    if measure and values.size and ritz <= needed and not give_up():
+        # The coupling is paid for as if it all led to the lowest vector outside, which may be far from true.
+        lowest = min(ritz, float(values.min()))
+        if joined(ritz) < lowest - leeway(lowest) / 2:
+            floor = max(floor, unsplit().value)
     return Floor(floor, f"Lanczos (failure probability {FAILURE_PROBABILITY:g})", found)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks import Array
-from .._native._pieces import filled
-from .._native._tall import gram, joined, times
+from .._native._tall import gram, joined, plus_times, times
 from .._program._factors import gaussian
 from .._program._slack import Slack
 
@@ -24,18 +23,21 @@ class Ritz:
 
 def without(basis: Array, block: Array) -> Array:
     """The block, less its part in the span of an orthonormal basis."""
-    along = gram(basis, block)
-    out = np.empty(block.shape, along.dtype)
-    return filled(out, lambda k: block[k] - basis[k] @ along, basis.shape[1] + block.shape[1])
+    return plus_times(block, basis, -gram(basis, block))
 
 
 def orthonormal(block: Array, against: Array) -> Array:
     """An orthonormal basis of the block's part outside `against`, dropping what is lost in rounding."""
     for least in (1e-12, 0.25):  # the second pass restores the orthogonality that the first one loses
-        lengths = np.linalg.norm(block, axis=0)
-        block = without(against, block[:, lengths > 0] / lengths[lengths > 0])
-        values, vectors = np.linalg.eigh(gram(block))
-        block = times(block, vectors[:, values > least] / np.sqrt(values[values > least]))
+        along = gram(against, block)
+        block = plus_times(block, against, -along) if against.size else block
+        squares = gram(block)
+        lengths = np.sqrt(squares.diagonal().real + np.sum(np.abs(along) ** 2, axis=0))  # as they were
+        if not (live := np.isfinite(lengths) & (lengths > 0)).all():
+            block, squares = block[:, live], squares[np.ix_(live, live)]
+        scales = 1 / lengths[live, None]
+        values, vectors = np.linalg.eigh(scales * squares * scales.T)
+        block = times(block, scales * vectors[:, values > least] / np.sqrt(values[values > least]))
     return block
 
 
@@ -44,8 +46,8 @@ def along_factor(slack: Slack, matrix: Array | None) -> tuple[Ritz, Array]:
     Q = orthonormal(slack.basis, slack.basis[:, :0])
     image = matrix @ Q if matrix is not None else slack.apply(Q) if Q.size else Q
     values, rotation = np.linalg.eigh(gram(Q, image))
-    Q = times(Q, rotation)
-    return Ritz(values, Q), times(image, rotation) - Q * values
+    residuals = plus_times(times(image, rotation), Q, -rotation * values)
+    return Ritz(values, times(Q, rotation)), residuals
 
 
 def beyond_factor(

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._native._pieces import extremes
 from .._objects import native
 from .._storage._schema import stored
 from ._chunks import chunks
@@ -123,12 +124,12 @@ class Labels:
                 f"An array or a sparse matrix is addressed by position, so a {self.side} must be an "
                 f"integer, not {show(positions.flat[0])}. To use labels, fit a DataFrame."
             )
-        for position in (positions.min(), positions.max()):
-            if not 0 <= position < self.size:
-                raise IndexError(
-                    f"{self.side.capitalize()} {position} is out of range: the {self.side}s are numbered "
-                    f"from 0 to {self.size - 1}."
-                )
+        low, high = extremes(np.atleast_1d(positions))
+        if low < 0 or high >= self.size:
+            raise IndexError(
+                f"{self.side.capitalize()} {positions.min() if low < 0 else positions.max()} is out of range:"
+                f" the {self.side}s are numbered from 0 to {self.size - 1}."
+            )
         return positions
 
     @cached_property

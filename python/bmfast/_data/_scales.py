@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks import Array
-from .._native._pieces import filled, sorted_order, tally
+from .._native._pieces import medians
 from .._team import ALONE, Team
 from ._cells import Cells
 from ._chunks import chunks
@@ -22,7 +22,6 @@ _SKEWED = 0.6  # spreads, by which the mean lies above the median
 _DENSE = 0.25  # the share of observed cells from which data is taken to be a table
 _ENOUGH = 10  # observations in a column, to judge its spread
 _SAMPLE = 100_000  # observations are enough to judge by
-_SORTING_WORK = 8  # a value takes about as long to sort as this many to copy
 _ROUNDING = 1e-13  # a spread this small beside the column's mean is rounding error
 
 
@@ -67,11 +66,11 @@ def mismatch(cells: Cells, team: Team = ALONE, *, free_means: bool = False) -> s
             np.random.default_rng(0).integers(len(cells) or 1, size=size * len(cells) // count)
         )
     cols, values = team.joined(cells.cols), team.joined(cells.values.astype(np.float64))
-    levels, counts = _medians(cols, values, n_cols)
-    distances = np.abs(values - levels[cols])
+    levels, counts = medians(cols, values, n_cols)
+    distances = np.abs(values - levels.take(cols))
     # Zeros are left out, so that a yes-or-no column has a spread.
     differs = distances > _ROUNDING * np.abs(values)
-    spreads, evidence = _medians(cols[differs], distances[differs], n_cols)
+    spreads, evidence = medians(cols.compress(differs), distances.compress(differs), n_cols)
     used = np.flatnonzero(
         (counts >= min(_ENOUGH, max(3, n_rows // 2))) & (evidence >= np.maximum(counts / 20, 2))
     )
@@ -86,6 +85,12 @@ def mismatch(cells: Cells, team: Team = ALONE, *, free_means: bool = False) -> s
         np.abs(levels[used] - np.median(levels[used])) * (not free_means) / doubt,
     )
     gaps -= _STANDARD_ERRORS * spreads[used] / np.sqrt(counts[used])
+    clearly = widths.max() > _OVER_QUARTILE * typical or gaps.max() > _APART * typical
+    somewhat = widths.max() > _OVER_LEAST * least or (
+        widths.max() > _SOMEWHAT_WIDER * typical and gaps.max() > _SOMEWHAT_APART * typical
+    )
+    if not (clearly or (somewhat and is_table and not free_means)):
+        return None
     # Counts with a long upper tail, such as plays, are far larger in some columns, but in one unit.
     skew = np.clip((values - levels[cols])[differs] / spreads[cols[differs]], -10, 10).mean()
     if (
@@ -95,30 +100,9 @@ def mismatch(cells: Cells, team: Team = ALONE, *, free_means: bool = False) -> s
         and widths.max() <= _OVER_LEAST * typical
     ):
         return None
-    clearly = widths.max() > _OVER_QUARTILE * typical or gaps.max() > _APART * typical
-    somewhat = widths.max() > _OVER_LEAST * least or (
-        widths.max() > _SOMEWHAT_WIDER * typical and gaps.max() > _SOMEWHAT_APART * typical
-    )
-    if not (clearly or (somewhat and is_table and not free_means)):
-        return None
     narrow = used[spreads[used].argmin()]
     wide = used[np.where(used == narrow, 0.0, np.maximum(widths, gaps)).argmax()]
     return ", and ".join(
         f"column {cells.col_labels.show(col)} is about {levels[col]:.3g} +/- {spreads[col]:.3g}"
         for col in (wide, narrow)
     )
-
-
-def _medians(cols: Array, values: Array, size: int) -> tuple[Array, Array]:
-    """Each column's lower median, and its count."""
-    counts, by_column = tally(cols, size), sorted_order(cols, np.zeros_like(cols), (size, 1))
-    ends = np.cumsum(counts)
-
-    def medians(piece: slice) -> Array:
-        first, lengths = ends[piece.start] - counts[piece.start], counts[piece]
-        own = values[by_column[first : ends[piece.stop - 1]]]
-        order, places = np.argsort(own), np.arange(len(lengths), dtype=np.uint16).repeat(lengths)
-        order = order[np.argsort(places[order], kind="stable")]
-        return np.append(own[order], 0.0)[ends[piece] - first - lengths // 2 - 1]
-
-    return filled(np.empty(size), medians, _SORTING_WORK * (1 + len(cols) // size)), counts

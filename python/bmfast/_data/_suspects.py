@@ -105,8 +105,9 @@ def _sample(cells: Cells, size: int) -> Cells:
 def _blocks(cells: Cells) -> Array:
     """The number of each cell's block."""
     rows, size = cells.shape[0], sum(cells.shape)
-    links = cells.rows, cells.cols.astype(np.int64) + rows
-    graph = sparse.coo_array((np.ones(len(cells), dtype=bool), links), shape=(size, size))
+    starts, cols, _ = cells.by_rows()
+    links = cols.astype(np.int64) + rows, np.pad(starts, (0, size - rows), "edge")
+    graph = sparse.csr_matrix((np.ones(len(cells)), *links), shape=(size, size))  # it narrows the indices
     return connected_components(graph, directed=False)[1][cells.rows]
 
 

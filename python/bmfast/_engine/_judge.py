@@ -35,7 +35,7 @@ class Judge:
         """
         review = Review(point, self.tol, self.rng)
         self._keep_bound(review)
-        if self.certified(point) or self.session.limit():
+        if self.certified(point) or self.session.limit() or not block:
             return review
         provable = self.proves and point.program.schedule.settled
         if closed and not self.has_trusted_solver and review.promising:

@@ -86,6 +86,7 @@ class Loop:
             rng=self.judge.rng,
             gap=self.accuracies.aim if self._uses_spares else 0.0,
             spent=self.iterations,
+            knows_rank=program.schedule.knows_rank,
         )
         outcome = self.solver.improve(program, factor, goal)
         self.iterations += outcome.iterations
@@ -100,7 +101,8 @@ class Loop:
             )
         point = point if outcome.pruned else prune(point)
         self.floor, at_rest = point.standing.floor, self._at_rest(point, outcome)
-        return self.judge.review(point, self.ranks.block(point.rank), closed=outcome.closed, at_rest=at_rest)
+        block = 0 if self._needs_no_search(point, outcome) else self.ranks.block(point.rank)
+        return self.judge.review(point, block, closed=outcome.closed, at_rest=at_rest)
 
     def _truncated(self, review: Review) -> Review:
         """Without a penalty, an exact fit may have spare terms. Drop small ones while it can be regained."""
@@ -156,7 +158,8 @@ class Loop:
             return Status.CERTIFIED
         if limit := self.session.limit():
             return limit
-        if self.ranks.blocked and outcome.accuracy < self.session.accuracy_at_limit:
+        at_limit = self.ranks.blocked or self._needs_no_search(point, outcome)
+        if at_limit and outcome.accuracy < self.session.accuracy_at_limit:
             return Status.RANK_LIMIT
         roughly = _GAP_AN_ACCURACY * outcome.accuracy if self.ranks.blocked else self.history[-1].gap
         if not self.judge.proves and self.program.schedule.settled and roughly <= self.judge.tol:
@@ -243,6 +246,11 @@ class Loop:
     @property
     def _uses_spares(self) -> bool:
         return self.solver.takes_spares and self.program.schedule.settled and not self.ranks.grows_singly
+
+    def _needs_no_search(self, point: Point, outcome: Outcome) -> bool:
+        """Whether a rough solve with no penalty is done at its rank limit, whatever its slack shows."""
+        full = self.ranks.grows_singly and point.rank >= self.ranks.limit
+        return full and not self.judge.proves and outcome.accuracy < self.session.accuracy_at_limit
 
     def _at_rest(self, point: Point, outcome: Outcome) -> bool:
         """Whether more iterations at this rank are of no use."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array
-from .._native import using_threads
+from .._native import thread_count, using_threads
 from .._program import Program
 from .._team import ALONE, Team
 from ._options import Settings
@@ -112,6 +112,9 @@ def open_session(settings: Settings, team: Team = ALONE) -> Iterator[Session]:
     with ExitStack() as stack:
         stack.enter_context(using_threads(settings.threads))
         team.warn_of_idle_cores(settings.threads)
+        if team.size > 1:
+            # Each process repeats the sums on the shorter side, and only equal threads give them equal bits.
+            stack.enter_context(using_threads(-team.max(-thread_count())))
         stack.enter_context(np.errstate(all="ignore"))  # trial steps may overflow; their values say so
         on_main = threading.current_thread() is threading.main_thread()
         if on_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:

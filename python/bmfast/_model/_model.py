@@ -6,7 +6,7 @@ import numpy as np
 
 from .._data._labels import UNKNOWN
 from .._engine import Solution
-from .._native._pieces import filled
+from .._native._tall import paired_rows, times
 from .._program._factors import balancing, standard_signs, triangular_root
 from .._storage._schema import stored
 
@@ -24,17 +24,7 @@ class Model:
 
     def at(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """The value at each cell. An UNKNOWN row or column adds nothing."""
-
-        def values(part: slice) -> np.ndarray:
-            i, j = rows[part], cols[part]
-            row_known, col_known = i != UNKNOWN, j != UNKNOWN
-            terms = np.einsum("kr,kr->k", self.U.take(i, axis=0), self.V.take(j, axis=0)) * (
-                row_known & col_known
-            )
-            terms += self.row_offsets[i] * row_known + self.col_offsets[j] * col_known
-            return self.intercept + terms
-
-        return filled(np.empty(len(rows)), values, 1 + self.U.shape[1] // 2)
+        return self.intercept + paired_rows(self.U, self.V, self.row_offsets, self.col_offsets, rows, cols)
 
     def lines(self, side: int) -> np.ndarray:
         """U (side 0) or V (1), with the offsets as a last column."""
@@ -61,4 +51,4 @@ def with_factors(solution: Solution, U: np.ndarray, V: np.ndarray) -> Solution:
     """The solution with U V' as its low-rank term, in the standard form."""
     Tu, Tv, values = balancing(triangular_root(U), triangular_root(V))
     signs = standard_signs(V @ Tv)
-    return replace(solution, U=U @ (Tu * signs), V=V @ (Tv * signs), singular_values=values)
+    return replace(solution, U=times(U, Tu * signs), V=times(V, Tv * signs), singular_values=values)

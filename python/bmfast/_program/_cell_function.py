@@ -52,6 +52,8 @@ class CellFunction(Function):
         layout = self.operator.layout
         if self.weights is None and isinstance(self.operator, Entries):
             return tally(self.operator.layout.columns, layout.cols).astype(float)
+        if self.weights is None:
+            return np.full(layout.cols, float(layout.rows))
         out, ones = np.empty((3, layout.cols)), (np.ones((layout.rows, 8)), np.ones((layout.cols, 8)) / 8)
         layout.column_curvature(
             (Squared().kernel_spec(), *self.data()[1:]), *ones, ones[1], None, out, thread_count()
@@ -89,13 +91,15 @@ class CellEvaluation(Evaluation):
 
     function: CellFunction
 
-    def __init__(self, function: CellFunction, U: Array, V: Array) -> None:
+    def __init__(self, function: CellFunction, U: Array, V: Array, *, stored: bool = False) -> None:
+        """With `stored`, the same pass keeps the gradient's entries."""
         self.function, self.U, self.V = function, U, V
         self._layout, self.orient = function.operator.layout, function.operator.orient
         self._at = (function.data(U.dtype.type), *self.orient(U, V))
         self._gradients = self._like_factors()
+        self._entries = np.empty(self._layout.cells, U.dtype) if stored else None
         self.value = self._layout.value_gradient(
-            *self._at, *self.orient(*self._gradients), None, thread_count()
+            *self._at, *self.orient(*self._gradients), self._entries, thread_count()
         )
 
     def _like_factors(self) -> tuple[Array, Array]:
@@ -105,8 +109,9 @@ class CellEvaluation(Evaluation):
         return self._gradients
 
     def gradient_matrix(self) -> Adjoint:
-        z = np.empty(self._layout.cells, self.U.dtype)
-        self._layout.value_gradient(*self._at, None, None, z, thread_count())
+        if (z := self._entries) is None:
+            z = np.empty(self._layout.cells, self.U.dtype)
+            self._layout.value_gradient(*self._at, None, None, z, thread_count())
         return CellMatrix(self.function.operator, z)
 
     def residuals(self) -> Array:

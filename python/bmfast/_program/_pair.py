@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks import Array, real_matrix
-from .._native._pieces import filled
-from .._native._tall import scaled_columns, times
+from .._native._tall import column_products, joined, place, scaled_columns, stacked, times
 from .._team import ALONE, Team
 from ._factors import balancing, standard_signs, triangular_root
 from ._function import Evaluation
@@ -100,11 +99,12 @@ class Pair(Sides):
 
     def factor_of(self, parts: Parts) -> Array:
         """The inverse of `parts`."""
+        terms = stacked(parts.U, parts.V)
         if not self.extra_columns:
-            return np.vstack([parts.U, parts.V])
+            return terms
         offsets = [parts.row_offsets, parts.col_offsets]
         offsets[self.carrier] = offsets[self.carrier] + parts.intercept
-        return np.column_stack([np.vstack([parts.U, parts.V]), np.concatenate(offsets)])
+        return joined(terms, np.concatenate(offsets)[:, None])
 
     def coefficients(self, W: Array, side: int) -> tuple[Array, Array]:
         """What the features of the rows (side 0) or columns (1) multiply to predict a row and its offset."""
@@ -134,7 +134,7 @@ class Pair(Sides):
         if not self.extra_columns:
             return self.halves(W)
         both = np.empty((self.size, W.shape[1] + 1))
-        filled(both[:, :-2], W[:, :-1].__getitem__)
+        place(W[:, :-1], both[:, :-2])
         (U, V), (a, b) = self.halves(both), self.halves(W[:, -1])
         U[:, -2], V[:, -1] = a if self.offsets[0] else 0, b if self.offsets[1] else 0
         U[:, -1] = V[:, -2] = not direction
@@ -142,8 +142,8 @@ class Pair(Sides):
 
     def gather(self, left: Array, right: Array) -> Array:
         if not self.extra_columns:
-            return np.vstack([left, right])
-        W = np.vstack([left[:, :-1], right[:, :-1]])
+            return stacked(left, right)
+        W = stacked(left[:, :-1], right[:, :-1])
         a, b = self.halves(W[:, -1])
         a[:], b[:] = left[:, -2] if self.offsets[0] else 0, right[:, -1] if self.offsets[1] else 0
         return W
@@ -198,7 +198,7 @@ class Pair(Sides):
     def low_rank(self, W: Array) -> tuple[Array, Array, Array]:
         U, V = self.halves(self.terms(W if self.is_plain else self._balanced(W, plainly=True)))
         signs = standard_signs(V)
-        return scaled_columns(U, signs), scaled_columns(V, signs), np.einsum("ij,ij->j", V, V)
+        return scaled_columns(U, signs), scaled_columns(V, signs), column_products(V, V)
 
     def _balanced(self, W: Array, *, plainly: bool) -> Array:
         """The factor with its terms balanced under the sides' ridges, or else under none."""

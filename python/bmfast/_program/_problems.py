@@ -1,19 +1,23 @@
-"""The public faces of a program and of its points. They check what users pass, and do nothing else."""
+"""The public faces of a program and of its points. They check what users pass, and set the threads."""
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from .._checks import Array, non_negative, positive, real_matrix
+from .._native import using_threads
 from ..operators import Operator
+from ..operators._cells import Cells
 from ._backends import in_precision, pymanopt_arguments, scipy_arguments
 from ._function import Function
 from ._graph_cost import EdgeCost
 from ._lagrangian import Multiplied
 from ._multipliers import Multipliers, constrained
+from ._objective import Objective
 from ._pair import Pair, Side
 from ._program import Point, Program
 from ._sides import Sides, Tied
@@ -25,6 +29,12 @@ def _of_program(name: str) -> Any:
     return property(
         lambda self: getattr(self.program, name), lambda self, value: setattr(self.program, name, value)
     )
+
+
+def _threads_for(program: Program) -> AbstractContextManager[None]:
+    """Beside the kernels on cells, one inner product would set BLAS's threads spinning on their cores."""
+    on_cells = isinstance(program.f, Objective) and isinstance(program.f.operator, Cells)
+    return using_threads(None) if on_cells else nullcontext()
 
 
 class Problem:
@@ -53,9 +63,9 @@ class Problem:
 
     def at(self, factor: Any) -> ProblemPoint:
         """The factored objective at a factor or a pair (U, V), with its derivatives."""
-        return ProblemPoint(
-            self, self.program.at(in_precision(self.program, as_factor(self.program, factor)))
-        )
+        program = self.program
+        with _threads_for(program):
+            return ProblemPoint(self, program.at(in_precision(program, as_factor(program, factor))))
 
     def for_scipy(self, start: Any, method: str = "trust-ncg") -> dict[str, Any]:
         """The arguments of `scipy.optimize.minimize`, which then works on a factor flattened row by row.
@@ -219,11 +229,13 @@ class ProblemPoint:
 
     @property
     def objective(self) -> float:
-        return self._point.objective
+        with _threads_for(self._point.program):
+            return self._point.objective
 
     @property
     def gradient(self) -> Array:
-        return self._point.gradient.astype(self.factor.dtype, copy=False)
+        with _threads_for(self._point.program):
+            return self._point.gradient.astype(self.factor.dtype, copy=False)
 
     @property
     def gradient_matrix(self) -> LinearOperator:
@@ -235,11 +247,14 @@ class ProblemPoint:
 
     def hessian_vector(self, D: Any) -> Array:
         """The Hessian applied to a direction of the factor's shape."""
-        return self._point.hessian_vector(as_direction(D, self.factor)).astype(self.factor.dtype, copy=False)
+        with _threads_for(self._point.program):
+            product = self._point.hessian_vector(as_direction(D, self.factor))
+        return product.astype(self.factor.dtype, copy=False)
 
     def hessian_form(self, D: Any) -> float:
         """The second derivative along a direction."""
-        return self._point.hessian_form(as_direction(D, self.factor))
+        with _threads_for(self._point.program):
+            return self._point.hessian_form(as_direction(D, self.factor))
 
 
 def on_constraints(point: Point) -> tuple[Array | None, float | None]:

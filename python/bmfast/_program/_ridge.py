@@ -14,8 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from .._checks import Array
-from .._native._pieces import filled, in_pieces
-from .._native._tall import gram, scaled
+from .._native._tall import column_products, gram, plus_times, scaled
 from .._team import ALONE, Team
 
 
@@ -46,12 +45,13 @@ class Ridge:
     @cached_property
     def feature_gram(self) -> Array:
         """F' diag(w) F."""
-        return self.team.sum(gram(self._weighted_features, self.features))
+        return self.team.sum(gram(self.features, weights=self.weights))
 
     @cached_property
-    def _weighted_features(self) -> Array:
-        """diag(w) F."""
-        return scaled(self.features, self.weights)
+    def weighted_axes(self) -> tuple[Array, Array]:
+        """The left singular vectors of diag(w)^1/2 F, and its singular values."""
+        axes, values, _ = np.linalg.svd(scaled(self.features, np.sqrt(self.weights)), full_matrices=False)
+        return axes, values
 
     @cached_property
     def regression(self) -> Array:
@@ -60,15 +60,14 @@ class Ridge:
 
     def coefficients(self, U: Array) -> Array:
         """The best A."""
-        sums = self.team.sum(gram(self._weighted_features, U))
+        sums = self.team.sum(gram(self.features, U, self.weights))
         return (self.regression @ sums).astype(U.dtype, copy=False)
 
     def pull(self, U: Array) -> Array:
         """K^-1 U: half the gradient of the cost."""
         if not self.has_features:
             return scaled(U, self.weights)
-        A, out = self.coefficients(U), np.empty(U.shape, np.result_type(U, self.weights))
-        return filled(out, lambda k: self.weights[k, None] * (U[k] - self.features[k] @ A))
+        return plus_times(U, self.features, -self.coefficients(U), scales=self.weights)
 
     def whitened(self, U: Array) -> Array:
         """A block whose Gram matrix, summed over the team, is U' K^-1 U."""
@@ -79,21 +78,27 @@ class Ridge:
             return scaled(U, roots)
         A = self.coefficients(U)
         block = np.empty((len(U) + len(A), U.shape[1]), U.dtype)
-        filled(block[: len(U)], lambda k: roots[k, None] * (U[k] - self.features[k] @ A))
+        plus_times(U, self.features, -A, scales=roots, out=block[: len(U)])
         block[len(U) :] = np.sqrt(self.priors / self.team.size)[:, None] * A
         return block
 
     def gram(self, U: Array) -> Array:
         """U' K^-1 U, in float64."""
-        even = not self.has_features and (self.weights == self.weights[0]).all()
-        block = U if even else self.whitened(U)
-        return self.team.sum(gram(block).astype(float) * (float(self.weights[0]) if even else 1.0))
+        block, weights = self._weighted(U)
+        return self.team.sum(gram(block, weights=weights).astype(float))
 
     def cost(self, U: Array) -> float:
         """The trace of U' K^-1 U."""
-        block, weights = (self.whitened(U), 1.0) if self.has_features else (U, self.weights)
-        squares = np.concatenate(in_pieces(lambda k: np.einsum("ij,ij->i", block[k], block[k]), *block.shape))
-        return self.team.sum(float((weights * squares).sum()))
+        return float(self.column_costs(U).sum())
+
+    def column_costs(self, U: Array) -> Array:
+        """The diagonal of U' K^-1 U."""
+        block, weights = self._weighted(U)
+        return self.team.sum(column_products(block, block, weights))
+
+    def _weighted(self, U: Array) -> tuple[Array, Array | None]:
+        """A block, and any weights of its rows, with the Gram matrix U' K^-1 U."""
+        return (self.whitened(U), None) if self.has_features or self.is_plain else (U, self.weights)
 
     def dual_cost(self, z: Array) -> float:
         """z' K z, for a vector. It is infinite if any weight or prior is 0."""

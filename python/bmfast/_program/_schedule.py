@@ -40,6 +40,8 @@ class Schedule:
     settled = True
     # Whether it enforces constraints, whose violation must be within tol as well as the gap.
     enforces = False
+    # Whether the start should have the optimum's rank, so that a round may go on until a proof can succeed.
+    knows_rank = False
     # For a smooth stand-in: its value as a share of the true f's, once that is negligible.
     resolution = 1.0
     # No X that meets its constraints has a larger trace.

@@ -11,7 +11,6 @@ import scipy.sparse as sp
 
 from .._checks import Array
 from .._native import _tall
-from .._native._pieces import filled, in_pieces
 from ..operators._adjoint import Adjoint, Symmetric
 from ._ridge import Ridge
 from ._sparse_cholesky import Pattern
@@ -122,15 +121,15 @@ class GramSlack(Slack):
         spread = self.root.times(block)
         image = self.G.gram_product(self.long_scale, spread / self.unit)
         if self.through is not None:
-            image += _tall.times(self.through, _tall.gram(self.through, spread))
-        return self.level * block - self.root.transpose_times(image)
+            image = _tall.plus_times(image, self.through, _tall.gram(self.through, spread))
+        return _tall.mixed(self.level, block, -1.0, self.root.transpose_times(image))
 
     def matrix(self) -> Array:
         gram = self.G.gram_matrix(self.long_scale)
         gram /= -self.unit
         if self.through is not None:
             gram -= self.through @ self.through.T
-        A = self.root.transpose_times(self.root.transpose_times(gram).T)
+        A = gram if self.root.is_identity else self.root.transpose_times(self.root.transpose_times(gram).T)
         A.flat[:: len(A) + 1] += self.level
         return A
 
@@ -146,24 +145,22 @@ class GramSlack(Slack):
     def lift(self, vectors: Array) -> Array:
         short, inverse = self.root.times(vectors), 1 / self.long.weights
         long = self.G.to_long(short / self.unit)
-        squares = self.long.team.sum(
-            np.sum(in_pieces(lambda k: inverse[k] @ long[k] ** 2, *long.shape), axis=0)
-        )
-        long = _tall.scaled(long, inverse)
+        squares = self.long.team.sum(_tall.column_products(long, long, inverse))
+        long = _tall.scaled(long, inverse)  # not in place: a user's operator may have made the block
         if self.through is not None:
             coefficients = self.through.T @ short
-            long += _tall.times(self.long.features, coefficients)
+            _tall.plus_times(long, self.long.features, coefficients, out=long)
             squares += (coefficients**2).sum(axis=0)
         _tall.scaled_columns(long, -1 / np.sqrt(squares), long)
-        return np.vstack([short, long] if self.G.wide else [long, short])
+        return _tall.stacked(short, long) if self.G.wide else _tall.stacked(long, short)
 
 
 class _Root:
     """R = diag(w)^-1/2 T, with R R' = K. T stretches the span of the weighted features, and nothing else."""
 
     def __init__(self, ridge: Ridge) -> None:
-        self.roots = np.sqrt(ridge.weights)[:, None]
-        self.axes, values, _ = np.linalg.svd(self.roots * ridge.features, full_matrices=False)
+        self.is_identity, self.roots = ridge.is_plain, np.sqrt(ridge.weights)
+        self.axes, values = ridge.weighted_axes
         self.stretches = np.hypot(1, values)[:, None]
         self.magnification = float(self.stretches.max(initial=1)) ** 2  # of rounding errors in G'G
 
@@ -171,10 +168,10 @@ class _Root:
         if not by.size:
             return block
         along = (by - 1) * _tall.gram(self.axes, block)
-        return filled(np.empty(block.shape), lambda k: block[k] + self.axes[k] @ along, sum(along.shape))
+        return _tall.plus_times(block, self.axes, along)
 
     def _unweighted(self, block: Array) -> Array:
-        return filled(np.empty(block.shape), lambda k: block[k] / self.roots[k])
+        return block if self.is_identity else _tall.scaled(block, 1 / self.roots)
 
     def times(self, block: Array) -> Array:
         return self._unweighted(self._stretched(block, self.stretches))
@@ -183,4 +180,4 @@ class _Root:
         return self._stretched(self._unweighted(block), self.stretches)
 
     def solve(self, block: Array) -> Array:
-        return self._stretched(self.roots * block, 1 / self.stretches)
+        return self._stretched(_tall.scaled(block, self.roots), 1 / self.stretches)

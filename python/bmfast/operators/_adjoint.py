@@ -101,13 +101,18 @@ class Stored(Adjoint):
         self.matrix = matrix
 
     def times(self, X: Array) -> Array:
-        return self.matrix @ X
+        return _product(self.matrix, X)
 
     def transpose_times(self, X: Array) -> Array:
-        return self.matrix.T @ X
+        return _product(self.matrix.T, X)
 
     def toarray(self) -> Array:
         return self.matrix if isinstance(self.matrix, np.ndarray) else super().toarray()
+
+
+def _product(matrix: Any, X: Array) -> Array:
+    """A linear operator that has only `matvec` cannot multiply a block of no columns."""
+    return matrix @ X if X.size else np.zeros((matrix.shape[0], *X.shape[1:]), X.dtype)
 
 
 def as_adjoint(matrix: Any) -> Adjoint:

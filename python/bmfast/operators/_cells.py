@@ -10,8 +10,8 @@ import numpy as np
 from .._checks import Array, place, real_matrix
 from .._memory import require_memory
 from .._native import kernels, thread_count
-from .._native._pieces import copied, extremes, picked, places_among
-from .._native._tall import gram, scaled
+from .._native._pieces import copied, extremes, filled, picked, places_among
+from .._native._tall import gram
 from ._adjoint import Adjoint
 from ._base import Operator
 
@@ -137,7 +137,11 @@ class Identity(Cells):
 
     def arrange(self, values: Array) -> Array:
         matrix = values.reshape(self.shape)
-        return copied(self.orient(matrix, matrix.T)[0]).ravel()
+        tall = self.orient(matrix, matrix.T)[0]
+        if tall.flags.c_contiguous:
+            return copied(tall).ravel()
+        # Each piece is first copied as it lies, since transposing is three times as fast within the cache.
+        return filled(np.empty(tall.shape, tall.dtype), lambda rows: tall[rows].copy("K")).ravel()
 
     def restore(self, values: Array) -> Array:
         matrix = values.reshape(self.layout.rows, self.layout.cols)
@@ -184,7 +188,7 @@ class CellMatrix(Adjoint):
             layout.gram_matrix(self.z, scale, out, thread_count())
             return out
         Z = self.z.reshape(layout.rows, layout.cols)
-        return gram(scaled(Z, np.sqrt(scale)) if (scale != 1).any() else Z)
+        return gram(Z, weights=scale if (scale != 1).any() else None)
 
     def gram_cost(self) -> float:
         if isinstance(self.layout, kernels.cells.Sparse):

@@ -19,6 +19,7 @@ _COLUMNS_AT_ONCE = 8  # in the widest kernels, so that filling up to a multiple 
 _SINGLE_ACCURACY = 5e-7  # a few rounding errors of float32
 _TERMS_A_SPARE = 16
 _GAP_MARGIN = 0.85  # of the aim, since a proof also pays for eigenvalues that the terms do not see
+_NEARLY = 6  # times the aim: margins close such a gap within a sweep or two
 _FAR_INSIDE = 1e-3  # of the aim: if the gap is still open at this accuracy, a direction is missing
 _VALUE_NOISE = 1e-6  # of a value that was summed in float32
 _MOST_CANCELLATION = 100  # a constant in the value, over the value, beyond which float32 cannot resolve it
@@ -93,12 +94,22 @@ def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
         streak = 0 if overshot or value > previous + rounding else streak + 1
         previous = value
         stall.record(value, accuracy, rounding)
-        stalled = bool(stall) or (sweeps.dtype is np.float32 and sweeps.constant > _MOST_CANCELLATION * value)
+        too_fine = sweeps.constant > _MOST_CANCELLATION * value or (
+            goal.knows_rank and accuracy < _SINGLE_ACCURACY
+        )
+        stalled = bool(stall) or (sweeps.dtype is np.float32 and too_fine)
         spent = stalled or goal.ends(math.inf, value, iteration)
         accurate = accuracy <= goal.accuracy
-        if spent or iteration >= next_tidy or (accurate and not keeper.roomy):
+        if (
+            spent
+            or iteration >= next_tidy
+            or (accurate and not keeper.roomy)
+            or keeper.nearly_closed(accuracy)
+        ):
             keeper.examine(value, accuracy, iteration)
             if spent or (accurate and keeper.content):
+                if goal.knows_rank and keeper.closed:
+                    sweeps.V = sweeps.V_seen  # where the gap was predicted
                 sweeps.resize(np.where(keeper.plan.faded, 0.0, 1.0), keeper.plan.margins)
                 factor = sweeps.factor()
                 return Outcome(factor, accuracy, iteration, stalled, True, keeper.roomy, keeper.closed)
@@ -114,23 +125,30 @@ class _Keeper:
     def __init__(self, sweeps: Sweeps, goal: Goal) -> None:
         self.sweeps, self.goal = sweeps, goal
         self.daring, self.last_value = 1.0, math.inf
-        self.roomy, self.successes = False, 0
+        self.roomy, self.successes = goal.knows_rank and goal.gap > 0, 0
+        self.gap_an_accuracy = math.inf
+
+    def nearly_closed(self, accuracy: float) -> bool:
+        """Whether a round that knows its rank should look at the gap before it is next due to."""
+        return self.goal.knows_rank and self.gap_an_accuracy * accuracy <= _NEARLY * self.goal.gap
 
     def examine(self, value: float, accuracy: float, iteration: int) -> None:
         sweeps, goal = self.sweeps, self.goal
-        if value > self.last_value * (
-            1 + goal.gap + _VALUE_NOISE
-        ):  # resizing many terms at once can overshoot
+        # Resizing many terms at once can overshoot.
+        if value > self.last_value * (1 + goal.gap + _VALUE_NOISE):
             self.daring /= 2
         self.last_value, scale = value, max(value, goal.floor)
         self.terms = terms = sweeps.balance(project=goal.spent + iteration >= _PROJECT_AFTER)
         margins = np.zeros(sweeps.rank)
-        if goal.gap and sweeps.rank and goal.spent + iteration >= _MARGINS_AFTER:
+        if goal.gap and sweeps.rank and (goal.knows_rank or goal.spent + iteration >= _MARGINS_AFTER):
             margins = terms.margins(goal.gap / 2, scale)
         self.plan = terms.plan(margins, self.daring)
         # Spare terms show that the rank is enough, so the round may as well go on until a proof can succeed.
-        roomy = goal.gap > 0 and (self.plan.spare.any() or sweeps.rank == min(sweeps.sides.shape))
-        self.successes = self.successes + 1 if roomy and terms.gap(scale) <= _GAP_MARGIN * goal.gap else 0
+        enough = goal.knows_rank or self.plan.spare.any() or sweeps.rank == min(sweeps.sides.shape)
+        roomy = goal.gap > 0 and enough
+        gap = terms.gap(scale, warily=goal.knows_rank) if roomy else math.inf
+        self.gap_an_accuracy = gap / accuracy if accuracy else math.inf
+        self.successes = self.successes + 1 if gap <= _GAP_MARGIN * goal.gap else 0
         self.closed = self.successes >= (1 if self.plan.settled else 2)
         self.content = self.closed or not roomy or accuracy < _FAR_INSIDE * goal.gap
         self.roomy = bool(roomy)

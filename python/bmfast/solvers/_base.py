@@ -31,6 +31,7 @@ class Goal:
     # A solver that can predict the gap may go on past `accuracy` until it is this small. 0 forbids that.
     gap: float = 0.0
     spent: int = 0  # iterations in earlier rounds
+    knows_rank: bool = False  # the factor is expected to be wide enough
 
     def measure(self, decrement: float, value: float) -> float:
         scale = max(abs(value), self.floor)

@@ -13,8 +13,7 @@ import numpy as np
 
 from .._checks import Array
 from .._native import kernels, thread_count
-from .._native._pieces import copied, filled, in_pieces
-from .._native._tall import gram, scaled_columns, times
+from .._native._tall import column_products, gram, mixed, place, plus_times, scaled_columns, times
 from .._program import Pair, Program
 from .._program._squared_zeros import SquaredZeros
 from ._gauge import Grams, best_gauge
@@ -22,6 +21,9 @@ from ._terms import Terms
 
 # A term that moves by this many times its own size in a sweep has no motion worth keeping.
 _WILD = 4.0
+# Under a quadratic loss, the columns' line search is skipped in this many sweeps, once the last lengths would
+# have lost only this share of its gain. Skipping it regardless diverged on heavy-tailed weights.
+_SKIPS, _STEADY = 2, 0.05
 
 
 class Sweeps:
@@ -57,14 +59,15 @@ class Sweeps:
         self.U, self.V = (np.zeros((count, self.width), dtype) for count in self.orient(*sides.shape))
         rank = self.rank
         for k, (own, half) in enumerate(zip((self.U, self.V), self._split(factor), strict=True)):
-            filled(own[:, :rank], half[:, :rank].__getitem__)
+            place(half[:, :rank], own[:, :rank])
             if sides.extra_columns:
                 own[:, rank : rank + 2] = 1
                 own[:, rank + k] = half[:, rank] if (self.long_offsets, self.short_offsets)[k] else 0
         if self.among_zeros and cells.padding:
             self.U[-cells.padding :] = 0  # their ones too, so that they predict nothing and never move
-        self.U_before, self.V_before = copied(self.U), copied(self.V)
+        self.U_before, self.V_before = (place(F, np.empty_like(F)) for F in (self.U, self.V))
         self.long_profile: Array | None = None
+        self.lengths, self.skips = np.zeros(self.layout.cols, dtype), 0
 
     def _split(self, stacked: Array) -> tuple[Array, Array]:
         return self.orient(*self.sides.halves(stacked))
@@ -89,21 +92,25 @@ class Sweeps:
         not pay: its curvature is hard to estimate, and it needs another pass over the cells.
         """
         ridge, offsets = ((self.long, self.long_offsets), (self.short, self.short_offsets))[side]
-        centres, cost, place = np.zeros(block.shape, block.dtype), 0.0, self.rank + side
+        cost, column = 0.0, self.rank + side
         if ridge.has_features:
             A = ridge.coefficients(block)
-            times(ridge.features, A, centres)
+            centres = times(ridge.features, A)
             cost += self.lam * float(((A * A) @ self.per_column[0]).sum())
+        else:
+            centres = np.zeros_like(block)
         if offsets:
             center = self.center * side
-            a = offsets.coefficients(block[:, place, None] - center)[:, 0]
-            centres[:, place] = center + offsets.features @ a
+            a = offsets.coefficients(block[:, column, None] - center)[:, 0]
+            centres[:, column] = center + offsets.features @ a
             cost += float(offsets.priors @ (a * a))
         return centres, cost / 2
 
     def sweep(self, momentum: float) -> tuple[float, float, bool]:
         """Update U, then V. Returns the value in between, the decrement, and whether momentum overshot."""
         V, profile = np.empty_like(self.V), self.per_column[2]
+        if momentum == 0:
+            self.skips = 0
         kernels.column_steps.extrapolate(
             self.V, self.V_before, momentum, self.short_mass, V, profile, thread_count()
         )
@@ -111,10 +118,7 @@ class Sweeps:
         GtU, team = np.empty_like(V), self.team
         centres, cost = None, 0.0
         if self.long.has_features:
-            U, before = self.U, self.U_before
-            centres, cost = self._centres(
-                filled(np.empty_like(U), lambda k: U[k] + momentum * (U[k] - before[k])), 0
-            )
+            centres, cost = self._centres(mixed(1 + momentum, self.U, -momentum, self.U_before), 0)
         UtU, VtV = None, gram(V) if self.among_zeros else None
         totals = self.layout.update_rows(
             self.data, self.per_row, self.per_column, momentum, self.U, self.U_before, V, GtU,
@@ -125,11 +129,11 @@ class Sweeps:
         loss, penalty, decrement = team.sum(np.array(totals)).tolist()
         if VtV is not None:
             UtU = team.sum(gram(self.U))
-            self.GtU += times(V, UtU)
+            plus_times(self.GtU, V, UtU, out=self.GtU)
             loss += self.constant + float(np.sum(UtU * VtV, dtype=float)) / 2
         if self.long_profile is None:
             masses = np.maximum(self.long_mass, 0)  # among zeros, a gap has a negative weight
-            squares = np.sum(in_pieces(lambda k: masses[k] @ self.U[k] ** 2, *self.U.shape), axis=0)
+            squares = column_products(self.U, self.U, masses)
             self.long_profile = team.sum(squares) / (team.sum(float(masses.sum())) or 1)
 
         short_penalty, short_decrement, rise = self._step_columns(V, UtU)
@@ -146,13 +150,11 @@ class Sweeps:
         gradient, step, sums = np.empty_like(V), np.empty_like(V), np.empty((2, len(V)), self.dtype)
         model = self.short_per_row, self.short_per_column, centres
         penalty = steps.directions(*model, V, self.GtU, gradient, step, sums, threads)
-
-        self.layout.column_curvature(self.data, self.U, V, step, self.kept, self.curvatures, threads)
-        slope, bend = sums[0], sums[1] + team.sum(self.curvatures[0])
-        if UtU is not None:
-            bend += np.einsum("ij,ij->i", times(step, UtU), step)
-        length = np.divide(slope, bend, out=np.zeros_like(slope), where=bend > 0)
-        decrement = float(length @ slope)
+        if self.skips:
+            self.skips -= 1
+        else:
+            self._search_columns(V, step, sums[0], sums[1], UtU)
+        length, decrement = self.lengths, float(self.lengths @ sums[0])
         if not self.quadratic:
             self.short_mass[:] = team.sum(self.curvatures[1].copy())
             if self.reach < math.inf:
@@ -160,6 +162,17 @@ class Sweeps:
         rise = steps.move(self.V, V, gradient, length, step, threads)
         self.V, self.V_before = step, self.V
         return cost + penalty, decrement, rise
+
+    def _search_columns(self, V: Array, step: Array, slope: Array, bend: Array, UtU: Array | None) -> None:
+        """Find the best length for each row of the step, along which the penalty has this bend."""
+        self.layout.column_curvature(self.data, self.U, V, step, self.kept, self.curvatures, thread_count())
+        bend = bend + self.team.sum(self.curvatures[0])
+        if UtU is not None:
+            bend += np.einsum("ij,ij->i", times(step, UtU), step)
+        lengths = np.divide(slope, bend, out=np.zeros_like(slope), where=bend > 0)
+        if self.quadratic and bend @ (lengths - self.lengths) ** 2 < _STEADY * (lengths @ slope):
+            self.skips = _SKIPS
+        self.lengths = lengths
 
     def undo(self) -> None:
         """Go back to before the last sweep, with no momentum."""
@@ -174,37 +187,45 @@ class Sweeps:
         lams = lam * self.per_column[0, : self.rank].astype(float)
         Tu, Tv, sizes = best_gauge(long, short, lams, self.center)
         rank, roots = len(sizes), np.sqrt(sizes)
-        pairing = gram(copied(self.GtU, float), self.V_seen)[:used, :used]
+        pairing = gram(*(place(F[:, :used], np.empty((len(F), used))) for F in (self.GtU, self.V_seen)))
         core = (Tu[:, :rank] / roots).T @ pairing @ (Tv[:, :rank] / roots)
 
         self._set_rank(rank)
         Tu, Tv = self._padded(Tu), self._padded(Tv)
-        self.U, self.V = times(self.U, Tu), times(self.V, Tv)
-        self.U_before, self.V_before = times(self.U_before, Tu), times(self.V_before, Tv)
+        self._transform(Tu, Tv)
         self.long_profile = None
-        self._tame_momentum(sizes, times(self.V_seen, Tv), project)
+        self.V_seen = times(self.V_seen, Tv)
+        self._tame_momentum(sizes, self.V_seen, project)
         bends = self._bends() / sizes**2 if lam > 0 else np.zeros(rank)
         return Terms(lam, sizes, (core + core.T) / 2 + lam * np.eye(rank), bends)
 
     def _tame_momentum(self, sizes: Array, V_seen: Array, project: bool) -> None:
         """Stop faint terms whose motion a new gauge has magnified. `project` also stops idle motion."""
         rank, long, short = self.rank, self.long, self.short
-        dU, dV, step = _less(self.U, self.U_before), _less(self.V, self.V_before), _less(self.V, V_seen)
-        weighted = dU if long.is_plain else long.pull(dU)
-        speeds = self.team.sum(_column_products(weighted, dU))
-        speeds += sum(_column_products(short.pull(motion), motion) for motion in (dV, step))
+        dU, dV = mixed(1, self.U, -1, self.U_before), mixed(1, self.V, -1, self.V_before)
+        speeds = (
+            long.column_costs(dU) + short.column_costs(dV) + short.column_costs(mixed(1, self.V, -1, V_seen))
+        )
         wild = np.flatnonzero(speeds[:rank] > _WILD * sizes)
         self.V[:, wild] = V_seen[:, wild]
         self.U_before[:, wild], self.V_before[:, wild] = self.U[:, wild], self.V[:, wild]
         if not project:
             return
         # Motion along (U E, -V E') leaves X as it is, so nothing damps it.
-        weighted[:, wild] = dV[:, wild] = 0
+        dU[:, wild] = dV[:, wild] = 0
+        weighted = dU if long.is_plain else long.pull(dU)
         along = self.team.sum(gram(self.U, weighted)) - gram(short.pull(dV), self.V)
         E = np.zeros_like(along)
         E[:rank, :rank] = along[:rank, :rank] / (sizes + sizes[:, None])
-        filled(self.U_before, lambda k: self.U_before[k] + self.U[k] @ E)
-        filled(self.V_before, lambda k: self.V_before[k] - self.V[k] @ E.T)
+        plus_times(self.U_before, self.U, E, out=self.U_before)
+        plus_times(self.V_before, self.V, -E.T, out=self.V_before)
+
+    def _transform(self, Tu: Array, Tv: Array) -> None:
+        """Multiply both sides' factors and their earlier values, in place unless the width changes."""
+        self.U, self.V, self.U_before, self.V_before = (
+            times(F, T, F if F.shape[1] == self.width else None)
+            for F, T in zip(self._factors(), (Tu, Tv, Tu, Tv), strict=True)
+        )
 
     def _padded(self, T: Array) -> Array:
         out = np.zeros((self.U.shape[1], self.width), self.dtype)
@@ -216,7 +237,7 @@ class Sweeps:
         out = np.empty(self.width)
         self.layout.term_curvature(self.data, self.U, self.V, self.kept, out, thread_count())
         if self.among_zeros:
-            out += np.einsum("ij,ij->j", self.U, self.U) * np.einsum("ij,ij->j", self.V, self.V).astype(float)
+            out += column_products(self.U, self.U) * column_products(self.V, self.V)
         return self.team.sum(out)[: self.rank]
 
     def resize(self, scales: Array, margins: Array) -> None:
@@ -229,7 +250,7 @@ class Sweeps:
         if dropping:
             T = np.zeros((self.U.shape[1], self.width), self.dtype)
             T[columns, np.arange(self.used)] = factors
-            self.U, self.V, self.U_before, self.V_before = (times(F, T) for F in self._factors())
+            self._transform(T, T)
         elif (scales != 1).any():
             padded = np.pad(factors, (0, self.width - self.used)).astype(self.dtype)
             for F in self._factors():
@@ -241,18 +262,8 @@ class Sweeps:
     def factor(self) -> Array:
         rank = self.rank
         W = np.empty((self.sides.size, rank + self.sides.extra_columns))
-        for own, half, place in zip((self.U, self.V), self._split(W), (rank, rank + 1), strict=True):
-            filled(half[:, :rank], own[:, :rank].__getitem__)
+        for own, half, column in zip((self.U, self.V), self._split(W), (rank, rank + 1), strict=True):
+            place(own[:, :rank], half[:, :rank])
             if self.sides.extra_columns:
-                half[:, rank] = own[:, place]
+                half[:, rank] = own[:, column]
         return W
-
-
-def _less(A: Array, B: Array) -> Array:
-    out = np.empty_like(A)
-    in_pieces(lambda k: np.subtract(A[k], B[k], out=out[k]), *A.shape)
-    return out
-
-
-def _column_products(A: Array, B: Array) -> Array:
-    return np.sum(in_pieces(lambda k: np.einsum("ij,ij->j", A[k], B[k]), *A.shape), axis=0)

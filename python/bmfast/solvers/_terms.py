@@ -63,7 +63,12 @@ class Terms:
         scales = np.where(spare, faint, np.maximum(wanted, faint)) / sizes
         return Plan(scales, margins, spare, spare & (sizes <= 30 * faint))
 
-    def gap(self, value: float) -> float:
-        """The gap that a proof would give, if no direction of descent lies outside the terms."""
+    def gap(self, value: float, *, warily: bool = False) -> float:
+        """The gap that a proof would give, if no direction of descent lies outside the terms.
+
+        The proof scales the gradient down to make the slack semidefinite. That costs the same share of the
+        penalty and, where outliers make up the loss, of the loss too, which `warily` allows for.
+        """
         lowest = min(0.0, float(np.linalg.eigvalsh(self.slack).min(initial=0)))
-        return float(self.sizes @ (self.slack.diagonal() - lowest)) / value
+        exposed = value / self.lam if warily else self.sizes.sum()
+        return float(self.sizes @ self.slack.diagonal() - lowest * exposed) / value
