@@ -137,3 +137,20 @@ def test_the_defaults_suit_a_narrow_table(width, rank, share):
     fit = bm.robust_pca(truth + 0.1 * rng.normal(size=truth.shape) + wild)
     assert fit.certified
     assert np.std(fit.low_rank() - truth) < 0.3
+
+
+@pytest.mark.parametrize(("gaps", "tol"), [(0, 1e-4), (0.3, 1e-4), (0, 1e-8)])
+def test_the_start_from_a_sample_leads_to_the_optimum_of_the_whole(gaps, tol):
+    rng, data = np.random.default_rng(1), sample((3200, 20))[1]
+    data = np.where(rng.random(data.shape) < gaps, np.nan, data + 0.2 * rng.normal(size=data.shape))
+    fit = bm.robust_pca(data, tol=tol)
+    other = bm.robust_pca(data, scale=fit.scale, tol=tol, init=(np.ones((3200, 1)), np.ones((20, 1))))
+    assert fit.certified and other.certified
+    assert fit.objective == pytest.approx(other.objective, rel=tol)
+
+
+def test_a_tiny_lam_is_certified_against_the_floor():
+    data = sample((12, 10), share=0)[1]
+    fit = bm.robust_pca(data, lam=1e-12, scale=1)
+    assert fit.certified
+    assert_allclose(fit.low_rank(), data, atol=1e-4)

@@ -7,6 +7,7 @@ import numpy as np
 from ..._checks import Array
 from ..._engine import Session, Solution, run
 from ..._program import Pair, Program, Schedule, Side
+from ..._program._program import FLOOR_SHARE
 from ._program import LogCoshFunction, Polishing, Probe, Shrinking
 
 # A sample of the longer side has this share of it, and at least this many lines for each of the shorter's.
@@ -44,7 +45,10 @@ def _program(values: Array, weights: Array | None, lam: float, scale: float | No
 
 
 def _scheduled(f: LogCoshFunction, lam: float, schedule: Schedule) -> Program:
-    return Program(f, Pair(*map(Side, f.shape)), lam, schedule=schedule)
+    # No objective is below min(1, lam / sqrt(cells)) of that at X = 0, since the loss's slopes are at most 1.
+    # So only a tiny lam needs a floor, which costs a pass.
+    floor = 0.0 if lam > FLOOR_SHARE * math.sqrt(f.operator.size) else None
+    return Program(f, Pair(*map(Side, f.shape)), lam, schedule=schedule, floor=floor)
 
 
 def _scale_of(solution: Solution) -> float:
@@ -70,7 +74,9 @@ def _from_sample(
     share, sample = len(lines) / len(used), (values[lines], None if weights is None else weights[lines])
     program = _program(*sample, lam * math.sqrt(share), scale, Probe.of(*sample, rng))
     coarse = run(program, session, rough=_ROUGH)
-    # The singular values grow as the root of the number of lines. U comes from a ridge regression on V.
-    scale, V = _scale_of(coarse), coarse.V / share**0.25
-    U = values @ V / ((V * V).sum(axis=0) + lam * scale)
+    # The singular values grow as the root of the number of lines.
+    scale, V, known = _scale_of(coarse), coarse.V / share**0.25, coarse.U * share**0.25
+    # Outliers leak into the projections on V, so each is shrunk by what best predicts the sample's own U.
+    U = (V.T @ values.T).T
+    U *= (U[lines] * known).sum(axis=0) / np.maximum((U[lines] ** 2).sum(axis=0), np.finfo(float).tiny)
     return (V, U) if wide else (U, V), scale

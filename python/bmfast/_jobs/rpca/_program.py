@@ -22,7 +22,6 @@ _NOISE_MARGIN = 2
 _SHRINK = 0.25  # the most that one round takes off the scale
 _CLOSE_ENOUGH = 0.8  # a scale this near its target stays
 _NEAR = 0.05  # the residuals of a point within this gap show the noise
-_POLISHED = 1e-4
 _GROSS = 10  # standard deviations, judged by the median: a residual beyond is no part of the noise
 _SAMPLE = 20_000  # cells; their median is within about 1% of that of all
 _MAD_TO_SIGMA = 1 / ndtri(0.75)
@@ -52,7 +51,7 @@ class Probe:
 
     def noise(self, U: Array, V: Array) -> float:
         """The root mean square of the residuals, less the outliers. A median would miss heavy tails."""
-        sizes = np.abs(self.values - np.einsum("ij,ij->i", U[self.rows], V[self.cols]))
+        sizes = np.abs(self.values - np.einsum("ij,ij->i", U.take(self.rows, 0), V.take(self.cols, 0)))
         return float(np.sqrt(np.mean(sizes[sizes <= _GROSS * _MAD_TO_SIGMA * np.median(sizes)] ** 2)))
 
 
@@ -72,7 +71,7 @@ class LogCoshFunction(CellFunction):
         )
 
     def at(self, U: Array, V: Array) -> CellEvaluation:
-        return _Evaluation(self, U, V)
+        return _Evaluation(self, U, V, stored=True)  # nearly every point is reviewed
 
 
 class _Evaluation(CellEvaluation):
@@ -84,8 +83,10 @@ class _Evaluation(CellEvaluation):
 class Polishing(Schedule):
     """For a start that has the right rank, where stopping early to look for more would waste passes."""
 
-    def accuracy(self, proposed: float) -> float:
-        return min(proposed, _POLISHED)
+    knows_rank = True
+
+    def advance(self, at: Standing, gap: float, tol: float) -> Stage | None:
+        return Stage(at.evaluation.function, Schedule())
 
 
 @dataclass(frozen=True)
