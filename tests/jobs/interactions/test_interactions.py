@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 import bmfast as bm
+from bmfast._jobs.interactions._judge import Judge, Quality
 
 FIXED = {"lam": 8.0, "confidence": 2.0, "rank": None}
 
@@ -111,6 +112,34 @@ def test_the_rank_rises_for_as_long_as_the_ranking_does():
     fit = bm.interactions(listening(users=1200, items=1200, tastes=200))
     assert 64 <= fit.rank <= 256
     assert fit.certified or "rank=None" in fit.message
+
+
+def judging(monkeypatch, ndcgs):
+    """Give the trials these figures in turn, and the later ones nothing."""
+    figures = iter(ndcgs)
+    monkeypatch.setattr(Judge, "of_factors", lambda *_: Quality(next(figures, 0.0), 0.0))
+
+
+@pytest.mark.parametrize(
+    ("ndcgs", "rank"),
+    [
+        ([0.1, 0.101, 0.2], 64),
+        ([0.1, 0.102, 0.1045, 0.2], 128),
+        ([0.1, 0.102, 0.107, 0.108], 256),
+    ],
+)
+def test_a_dearer_doubling_must_be_earned_by_a_larger_gain(monkeypatch, ndcgs, rank):
+    judging(monkeypatch, ndcgs)
+    events = sparse.coo_array(np.random.default_rng(0).random((400, 400)) < 0.1)
+    assert bm.interactions(events, lam=0.5, confidence=2).rank == rank
+
+
+def test_a_gain_within_the_noise_does_not_lower_lam(monkeypatch, log):
+    def chosen_lam(lower):
+        judging(monkeypatch, [0.1, 0.09, lower])  # at the first lam, above it and below it
+        return bm.interactions(log, confidence=2, rank=8).lam
+
+    assert chosen_lam(0.09) == chosen_lam(0.1005) > chosen_lam(0.103)
 
 
 def test_a_user_passed_again_as_new_gets_the_same_scores(log, fit):

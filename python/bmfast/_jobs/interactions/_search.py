@@ -30,7 +30,11 @@ _LAM_SHARE, _LAM_POWER = 0.55, 0.7
 _LAM_STEP, _FINE_LAM_STEP, _CONFIDENCE_STEP, _STRENGTH_STEP = 1.6, 1.25, 2.5, 4.0
 _MOST_STEPS = 5  # in one direction
 _LEAST_GAIN = 0.002  # of NDCG; the rough fits alone differ by about this much
-_DOUBLING_GAIN = 0.02  # each doubling gains about half as much as the last, and costs three times as much
+# Where the rank binds, it hides the harm of a low lam, so a coarse step must gain more than the noise.
+_LEAST_LAM_GAIN = 0.01
+# A doubling gains about half as much as the last and costs three times as much, so the gain that earns
+# another grows with the rank. This is for the first.
+_DOUBLING_GAIN = 0.015
 _ACCURACY, _ROUGH = 2e-2, 5e-2  # of a trial at its rank limit, and its gap below that limit
 _BYTES_AN_ENTRY = 64  # of the factors, with the copies that a solve makes
 _NEW_COLUMN = 0.5  # the length of a random column; a term that explains one event has the length 1
@@ -109,7 +113,7 @@ class Search:
         nothing = [np.empty((size, 0)) for size in self.amounts.shape]
         self.best = self._fit(first._replace(rank=min(_FIRST_RANK, first.rank)), nothing)
         if given.lam is None:
-            self._tune_lam(_LAM_STEP)
+            self._tune_lam(_LAM_STEP, _LEAST_LAM_GAIN)
         if given.confidence is None:
             self._tune_confidence(moves_lam=given.lam is None)
         for kind, strength in zip(("rows", "cols"), first.strengths, strict=False):
@@ -120,15 +124,15 @@ class Search:
         elif first.rank > _FIRST_RANK:
             self.best = self._fit(self.best.setting._replace(rank=first.rank), [self.best.U, self.best.V])
         if given.lam is None:
-            self._tune_lam(_FINE_LAM_STEP)
+            self._tune_lam(_FINE_LAM_STEP, _LEAST_GAIN)
         return self.best
 
     def ranking(self) -> dict[str, float]:
         own, popular = self.best.quality, self.judge.of_popularity()
         return own._asdict() | {f"popularity_{name}": value for name, value in popular._asdict().items()}
 
-    def _tune_lam(self, step: float) -> None:
-        self._climb(lambda setting, factor: setting._replace(lam=setting.lam * factor), step)
+    def _tune_lam(self, step: float, least_gain: float) -> None:
+        self._climb(lambda setting, factor: setting._replace(lam=setting.lam * factor), step, least_gain)
 
     def _tune_confidence(self, *, moves_lam: bool) -> None:
         def changed(setting: Setting, factor: float) -> Setting:
@@ -153,7 +157,8 @@ class Search:
         """Double the rank for as long as it binds and that pays."""
         while (before := self.best).U.shape[1] == before.setting.rank < limit:
             setting = before.setting._replace(rank=min(2 * before.setting.rank, limit))
-            if not self._improves(setting) or self._gain(self.best, before) < _DOUBLING_GAIN:
+            needed = _DOUBLING_GAIN * before.setting.rank / _FIRST_RANK
+            if not self._improves(setting) or self._gain(self.best, before) < needed:
                 return
 
     def path(self) -> Path:
@@ -164,19 +169,21 @@ class Search:
         names = (best.strengths.name(reweighted=False),) * len(own)
         return Path(np.array([each.lam for each in own]), ranks, 1 - ndcgs, own.index(best), names)
 
-    def _climb(self, changed: Callable[[Setting, float], Setting], step: float) -> None:
+    def _climb(
+        self, changed: Callable[[Setting, float], Setting], step: float, least_gain: float = _LEAST_GAIN
+    ) -> None:
         for factor in (step, 1 / step):
             steps = 0
-            while steps < _MOST_STEPS and self._improves(changed(self.best.setting, factor)):
+            while steps < _MOST_STEPS and self._improves(changed(self.best.setting, factor), least_gain):
                 steps += 1
             if steps:
                 return
 
-    def _improves(self, setting: Setting) -> bool:
+    def _improves(self, setting: Setting, least_gain: float = _LEAST_GAIN) -> bool:
         if setting in self.tried or self.session.limit():
             return False
         trial = self._fit(setting, [self.best.U, self.best.V])
-        if self._gain(trial, self.best) > _LEAST_GAIN and not self.session.limit():
+        if self._gain(trial, self.best) > least_gain and not self.session.limit():
             self.best = trial
         return self.best is trial
 
