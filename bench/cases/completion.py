@@ -50,7 +50,9 @@ def _cmfrec(
     return replace(timing, value=error, more_than=error > _ERROR)
 
 
-def _compare(trial: Trial, work: str, ratings: Ratings, lam: float, cmfrec_iterations: int) -> None:
+def _compare(
+    trial: Trial, work: str, ratings: Ratings, lam: float, cmfrec_iterations: int, target: float = 10
+) -> None:
     complete = partial(bm.complete, ratings.matrix(), lam=lam, offsets=False, count_weighting=0)
     best = complete(tol=1e-8)
     ours = trial.time(complete)
@@ -66,7 +68,7 @@ def _compare(trial: Trial, work: str, ratings: Ratings, lam: float, cmfrec_itera
         runs.append(_cmfrec(trial, ratings, best, cmfrec_iterations, 5))
         trial.curve(work, "cmfrec", [run.seconds for run in runs], [run.value for run in runs])
         errors_note = f"{note}; its error {runs[-1].value:.1e}"
-        trial.compare(work, ours, "cmfrec", runs[-1], target=10, holds=holds, note=errors_note)
+        trial.compare(work, ours, "cmfrec", runs[-1], target=target, holds=holds, note=errors_note)
         single = _cmfrec(trial, ratings, best, cmfrec_iterations, 3, single=True)
         errors_note = f"its error {single.value:.1e}"
         trial.compare(work, ours, "cmfrec, float32", single, target=10, holds=holds, note=errors_note)
@@ -88,5 +90,6 @@ def run(trial: Trial) -> None:
     # cmfrec's iterations just bring it within _ERROR; the note beside its time shows by how much.
     with trial.part("MovieLens"):
         ratings = movielens(trial)
-        _compare(trial, "MovieLens", replace(ratings, values=ratings.values - ratings.values.mean()), 20, 80)
+        centred = replace(ratings, values=ratings.values - ratings.values.mean())
+        _compare(trial, "MovieLens", centred, 20, 80, target=48)
     _compare(trial, "Skewed 2M", skewed(20_000, 5_000, 2_000_000), 45, 82)

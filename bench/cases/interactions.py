@@ -8,7 +8,7 @@ not have.
 `bm.interactions` chooses its settings, refits and proves a bound. implicit's ALS (float32, 15 iterations)
 tries 12 settings on a tenth that it holds out, and refits with the best. Its confidence is 1 + alpha log(1 +
 amount), and each grid of two ranks, three penalties and two alphas was placed around settings known to be
-good. bmfast's starting values were tuned on these two logs and on MovieLens.
+good. bmfast's starting values and steps were tuned on these two logs and on MovieLens.
 """
 
 import itertools

@@ -8,13 +8,14 @@ gradient and Hessian on a SciPy sparse matrix. It is given whichever of the rank
 fastest for the graph. Its time ends at its first iterate whose gap is within 1e-4. That gap is computed
 afterwards, and the time for it is not counted.
 
-CSDP, an interior-point solver, runs once on SDPLIB's maxG32 with its three tolerances at 1e-4. In that row,
-both times include reading the file.
+CSDP, an interior-point solver, runs once on SDPLIB's maxG32, on OpenBLAS and with its three tolerances at
+1e-4. In that row, both times include reading the file.
 
 The large graph has a million vertices and three million random edges. The memory given for it is the peak of
 the whole process.
 """
 
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -103,8 +104,10 @@ def _against_pymanopt(trial: Trial) -> None:
 
 
 def _against_csdp(trial: Trial) -> None:
-    if not shutil.which("csdp"):
-        raise Missing("csdp is not installed (Debian: coinor-csdp)")
+    # On the reference BLAS, which Debian installs with it, CSDP is several times slower.
+    csdp = shutil.which("csdp")
+    if not csdp or "openblas" not in subprocess.getoutput(f"ldd {shlex.quote(csdp)}"):
+        raise Missing("csdp on OpenBLAS is not installed (Debian: coinor-csdp libopenblas0-pthread)")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "edge.dat-s") if trial.tiny else trial.data("sdplib/maxG32.dat-s").resolve()
         Path(folder, "edge.dat-s").write_text("2\n1\n2\n1 1\n0 1 1 2 -1\n1 1 1 1 1\n2 1 2 2 1\n")

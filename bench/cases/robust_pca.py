@@ -119,6 +119,6 @@ def _video(trial: Trial) -> None:
     with trial.part("Video, against rpca"):
         projections = _projections(trial, pixels, 2)
         whole = trial.time(projections, budget=5)
-        compare("rpca, given the rank", whole, note=away(whole.value))
+        compare("rpca, given the rank", whole, target=5, note=away(whole.value))
         early, setting = _stopped_early(trial, projections, "max_iter", range(1, 100), whole.value, _NEAR)
         compare("rpca, given the rank, stopped early", early, note=f"{setting}, {away(early.value)}")

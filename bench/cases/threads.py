@@ -1,14 +1,15 @@
 """Threads
 
-Each work is solved to a certificate on two threads, and on one. Skewed 10M is 70,000 x 10,000, with its cells
-shuffled. The table is 4,000 x 1,000, with a signal of rank 20 and a tenth of its cells missing. `complete`
-fits both, with its defaults and as the plain nuclear-norm program with a given lam. The dense matrix is 4,000
-x 2,000, with a weight on each cell, and goes through `solve`.
+Each work is solved to a certificate on two threads and on one, in turns. Skewed 10M is 70,000 x 10,000, with
+its cells shuffled. The table is 4,000 x 1,000, with a signal of rank 20 and a tenth of its cells missing.
+`complete` fits both, with its defaults and as the plain nuclear-norm program with a given lam. The dense
+matrix is 4,000 x 2,000, with a weight on each cell, and goes through `solve`.
 
 In the rows with a busy core, another process keeps one core busy while the solve runs, first on its default
 number of threads and then on one.
 """
 
+import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -20,7 +21,7 @@ import numpy as np
 
 import bmfast as bm
 
-from ..harness import Missing, Trial
+from ..harness import Missing, Timing, Trial
 from ._ratings import shuffled
 
 ORDER = 71
@@ -61,8 +62,16 @@ def _busy_core() -> Iterator[None]:
             spinner.kill()
 
 
-def _compare(trial: Trial, work: str, solve: Callable[..., Any]) -> None:
-    two, one = (trial.time(partial(solve, threads=count), repeats=3, budget=12) for count in (2, 1))
+def _compare(trial: Trial, work: str, solve: Callable[..., Any], repeats: int = 7) -> None:
+    """The two counts take turns, so that a change in the machine's speed falls on both."""
+    turns = [
+        [trial.time(partial(solve, threads=count), repeats=1) for count in (2, 1)]
+        for _ in range(trial.size(repeats, tiny=1))
+    ]
+    two, one = (
+        Timing(statistics.median(each.seconds for each in own), len(own), own[-1].value)
+        for own in zip(*turns, strict=True)
+    )
     trial.compare(work, two, "one thread", one, target=1.75, holds=two.value.certified)
 
 
@@ -71,9 +80,9 @@ def run(trial: Trial) -> None:
         raise Missing("this machine has one core")
     ratings, table = shuffled(trial, 70_000, 10_000, 10_000_000), _table(trial)
     _compare(trial, "Skewed 10M, given lam", _plain(ratings))
-    _compare(trial, "Skewed 10M, defaults", partial(bm.complete, ratings))
+    _compare(trial, "Skewed 10M, defaults", partial(bm.complete, ratings), 3)
     _compare(trial, "Table, given lam", _plain(table, sum(side**0.5 for side in table.shape)))
-    _compare(trial, "Table, defaults", partial(bm.complete, table))
+    _compare(trial, "Table, defaults", partial(bm.complete, table), 5)
     _compare(trial, "Dense, given lam", _dense(trial))
     for work, size in (("Skewed 100k", (4_500, 1_100, 100_000)), ("Skewed 2M", (20_000, 5_000, 2_000_000))):
         solve = _plain(shuffled(trial, *size))

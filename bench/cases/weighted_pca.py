@@ -3,6 +3,7 @@
 A fixed rank, no penalty, and a mean for each column. The peer is alternating least squares in NumPy, with
 batched normal equations, from the SVD of the centred data until a sweep gains less than 1e-9. It makes one
 start. bmfast is timed with one start, and with its default of 3 to 16, which may find a lower minimum.
+The peer works in float64. bmfast sweeps in float32 while that resolves its steps, and then in float64.
 """
 
 import warnings

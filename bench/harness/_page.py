@@ -17,9 +17,10 @@ Each case runs in a fresh process, on one thread and on all, unless it shows onl
 same threads and the best settings that we found for it. bmfast's time is the whole public call, with
 conversion, the search for the rank and the certificate, unless a case says otherwise. A time is the median
 of the number of runs in brackets; slow runs are repeated less. "More than" marks a run that was stopped
-before it reached the goal. On a shared virtual machine, times of the same work can differ by half.
+before it reached the goal. On several threads, each set of runs begins with a pause, in which the other
+side's idle threads stop spinning. On a shared virtual machine, times of the same work can differ by half.
 
-Precisions are not always equal. In completion, robust PCA and max-cut, bmfast's sweeps run in float32 for as
+Precisions are not always equal. In completion, both PCAs and max-cut, bmfast's sweeps run in float32 for as
 long as that is accurate enough, which at the default tolerance is usually to the end. Its other solvers, and
 every objective and certificate, use float64. A peer uses float64 unless its case says otherwise.
 

@@ -18,6 +18,7 @@ from ._cases import ROOT
 from ._peers import Missing
 
 T = TypeVar("T")
+_REST = 0.25  # seconds; after its last call, OpenBLAS keeps every core busy for about half as long
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ class Trial:
         """As `time`, for a call that times itself, such as a peer in another process."""
         seconds: list[float] = []
         gc.collect()
+        if self.threads > 1 and not self.tiny:
+            time.sleep(_REST)
         start = time.perf_counter()
         while True:
             last = call()
