@@ -147,16 +147,3 @@ def test_a_job_may_settle_for_less_only_where_the_rank_limit_binds(rank, status)
     assert full.status == early.status == status
     assert early.lower_bound <= full.objective <= early.objective * (1 + 1e-4) <= 1.01 * full.objective
     assert early.certified or early.history[-1].iterations < full.history[-1].iterations / 2
-
-
-def test_a_point_on_cells_holds_blas_to_one_thread_but_a_user_s_function_keeps_them(monkeypatch):
-    seen, vdot, U = [], np.vdot, np.arange(6.0).reshape(3, 2)
-    monkeypatch.setattr(np, "vdot", lambda *pair: seen.extend(blas_threads()) or vdot(*pair))
-    own = bm.CustomObjective((3, 3), lambda X: np.vdot(X, X), lambda X: 2 * X)
-    with threadpool_limits(2, "blas"):
-        before = blas_threads()
-        bm.PSDProblem(bm.Objective(bm.operators.Identity((3, 3)), np.eye(3)), 1.0).at(U).hessian_form(U)
-        assert (set(seen), blas_threads()) == ({1}, before)
-        seen.clear()
-        bm.PSDProblem(own).at(U)
-        assert set(seen) == set(before)

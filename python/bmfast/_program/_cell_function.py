@@ -24,6 +24,7 @@ class CellFunction(Function):
     """The sum of weights * loss(X, observed) over an operator's cells, with data in the layout's order."""
 
     infimum = 0.0
+    threaded = True
 
     def __init__(self, operator: Cells, loss: Loss, observed: Array, weights: Array | None) -> None:
         self.operator, self.loss, self.observed, self.weights = operator, loss, observed, weights

@@ -29,6 +29,8 @@ class Function(ABC):
     has_dual: bool = False
     # The same function as a `CellFunction`, if it is one. The alternating solver works on that.
     on_cells: Any = None
+    # Whether kernels with their own threads evaluate it, so that BLAS's threads would only be in their way.
+    threaded: bool = False
     # The precision in which users evaluate f. The loop and the proofs pass float64 factors whatever it is.
     dtype: type[np.floating] = np.float64
 

@@ -57,6 +57,7 @@ class Objective(Function):
             raise TypeError(f"operator must be a bmfast.operators.Operator, not {type(operator).__name__}.")
         self.operator, self.shape, self.loss = operator, operator.shape, as_loss(loss)
         self.convex, self.quadratic = self.loss.convex, self.loss.quadratic
+        self.threaded = isinstance(operator, Cells) or (isinstance(operator, Fused) and operator.fuses_losses)
         self.power, self.dtype = self.loss.floor_power, checked_precision(dtype)
         if weights is not None:
             weights = np.full(operator.size, weights) if np.ndim(weights) == 0 else weights

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from .._checks import Array, non_negative, positive, real_matrix
-from .._native import using_threads
 from ..operators import Operator
-from ..operators._cells import Cells
-from ._backends import in_precision, pymanopt_arguments, scipy_arguments
+from ._backends import in_precision, pymanopt_arguments, scipy_arguments, threads_for
 from ._function import Function
 from ._graph_cost import EdgeCost
 from ._lagrangian import Multiplied
 from ._multipliers import Multipliers, constrained
-from ._objective import Objective
 from ._pair import Pair, Side
 from ._program import Point, Program
 from ._sides import Sides, Tied
@@ -29,12 +25,6 @@ def _of_program(name: str) -> Any:
     return property(
         lambda self: getattr(self.program, name), lambda self, value: setattr(self.program, name, value)
     )
-
-
-def _threads_for(program: Program) -> AbstractContextManager[None]:
-    """Beside the kernels on cells, one inner product would set BLAS's threads spinning on their cores."""
-    on_cells = isinstance(program.f, Objective) and isinstance(program.f.operator, Cells)
-    return using_threads(None) if on_cells else nullcontext()
 
 
 class Problem:
@@ -63,9 +53,9 @@ class Problem:
 
     def at(self, factor: Any) -> ProblemPoint:
         """The factored objective at a factor or a pair (U, V), with its derivatives."""
-        program = self.program
-        with _threads_for(program):
-            return ProblemPoint(self, program.at(in_precision(program, as_factor(program, factor))))
+        W = in_precision(self.program, as_factor(self.program, factor))
+        with threads_for(self.program, W):
+            return ProblemPoint(self, self.program.at(W))
 
     def for_scipy(self, start: Any, method: str = "trust-ncg") -> dict[str, Any]:
         """The arguments of `scipy.optimize.minimize`, which then works on a factor flattened row by row.
@@ -229,12 +219,12 @@ class ProblemPoint:
 
     @property
     def objective(self) -> float:
-        with _threads_for(self._point.program):
+        with threads_for(self._point.program, self.factor):
             return self._point.objective
 
     @property
     def gradient(self) -> Array:
-        with _threads_for(self._point.program):
+        with threads_for(self._point.program, self.factor):
             return self._point.gradient.astype(self.factor.dtype, copy=False)
 
     @property
@@ -247,13 +237,13 @@ class ProblemPoint:
 
     def hessian_vector(self, D: Any) -> Array:
         """The Hessian applied to a direction of the factor's shape."""
-        with _threads_for(self._point.program):
+        with threads_for(self._point.program, self.factor):
             product = self._point.hessian_vector(as_direction(D, self.factor))
         return product.astype(self.factor.dtype, copy=False)
 
     def hessian_form(self, D: Any) -> float:
         """The second derivative along a direction."""
-        with _threads_for(self._point.program):
+        with threads_for(self._point.program, self.factor):
             return self._point.hessian_form(as_direction(D, self.factor))
 
 
