@@ -169,7 +169,9 @@ def _write_parquet(file: BinaryIO, frame: pd.DataFrame) -> None:
     mixed = [
         name
         for name, dtype in frame.dtypes.items()
-        if dtype == np.dtype(object) and str in map(type, frame[name])
+        if dtype == np.dtype(object)
+        and pd.api.types.infer_dtype(frame[name]) != "string"
+        and str in map(type, frame[name])
     ]
     frame.astype(dict.fromkeys(mixed, "string")).to_parquet(file, index=False)
 
