@@ -22,7 +22,7 @@ def sample(n=30, m=20, rank=2, seen=0.7, noise=0.1, seed=0):
 
 
 def fixed_point(X, lam, rank=None, low=-np.inf, high=np.inf):
-    filled = np.nan_to_num(X)
+    filled, low = np.nan_to_num(X), -np.inf if low is None else low
     for _ in range(5000):
         U, values, Vt = np.linalg.svd(filled, full_matrices=False)
         Z = U[:, :rank] * np.maximum(values[:rank] - lam, 0) @ Vt[:rank]

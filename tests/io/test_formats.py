@@ -90,7 +90,7 @@ def test_numpy_files(tmp_path):
 
 
 def test_scipy_sparse_files(tmp_path):
-    matrix = scipy.sparse.random_array((5, 4), density=0.5, format="csr", rng=0)
+    matrix = scipy.sparse.csr_array(np.triu(np.random.default_rng(0).random((5, 4))))
     scipy.sparse.save_npz(tmp_path / "sparse.npz", matrix)
     np.testing.assert_array_equal(read(tmp_path / "sparse.npz").matrix().toarray(), matrix.toarray())
 

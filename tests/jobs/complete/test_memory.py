@@ -33,7 +33,7 @@ def test_a_fit_takes_under_40_bytes_an_observation(monkeypatch, dtype):
 
 def test_unlisted_zeros_are_never_stored(monkeypatch):
     monkeypatch.setattr(_unlisted, "_BAND_CELLS", 1 << 14)
-    counts = sparse.random_array((10_000, 150), density=0.01, rng=0).ceil()
+    counts = sparse.coo_array(1.0 * (np.random.default_rng(0).random((10_000, 150)) < 0.01))
     fit, used = peak(lambda: bm.complete(counts, loss="poisson", unlisted="zero", lam=100.0))
     assert fit.certified
     assert used < 8 * 10_000 * 150 / 2

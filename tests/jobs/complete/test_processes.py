@@ -136,7 +136,8 @@ def test_a_cell_in_two_parts_ends_the_job_with_its_name(tmp_path):
 
 def die(comm):
     """The second process is killed during the search for lam."""
-    lines, rounds = pd.read_csv(f"part-{2 * comm.rank}.csv"), []
+    # The checkpoint needs every bit of the values, and pandas 2's own parser loses the last.
+    lines, rounds = pd.read_csv(f"part-{2 * comm.rank}.csv", converters={2: float}), []
 
     def callback(round_):
         rounds.append(round_.lam)

@@ -100,7 +100,7 @@ def test_multipliers_are_checked():
 
 
 def bisection(n=200):
-    edges = sp.random_array((n, n), density=4 / n, rng=np.random.default_rng(0)).toarray() > 0
+    edges = sp.random(n, n, 4 / n, random_state=np.random.default_rng(0)).toarray() > 0
     edges = 1.0 * (edges | edges.T)
     A = sp.vstack([sp.csr_array(np.ones((1, n * n))), sp.eye_array(n * n, format="csr")[:: n + 1]])
     return np.diag(edges.sum(axis=1)) - edges, A, np.append(0, np.ones(n))

@@ -20,7 +20,7 @@ def fit():
 
 def test_fidelity_is_squared_and_purity_is_the_trace_of_the_square(fit):
     rho, other = fit.density_matrix(), random_state(3, 8, seed=5)
-    root = scipy.linalg.sqrtm(other)
+    root = scipy.linalg.sqrtm(other).astype(complex)
     expected = np.sqrt(np.linalg.eigvalsh(root @ rho @ root).clip(0)).sum() ** 2
     assert fit.fidelity(other) == pytest.approx(expected, abs=1e-6)
     psi = np.exp(1j * np.arange(8)) / 8**0.5
