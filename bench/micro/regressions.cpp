@@ -26,22 +26,13 @@ void table_regressions(benchmark::State& state, T, bool by_columns) {
   report_share<T>(state, double(values.size()) * (Triangles::room(size) + 2 * size),
                   2.0 * sizeof(T) * values.size());
 }
-BENCHMARK_CAPTURE(table_regressions, rows_double, double{}, false)
-    ->Arg(8)
-    ->Arg(24)
-    ->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(table_regressions, columns_double, double{}, true)
-    ->Arg(8)
-    ->Arg(24)
-    ->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(table_regressions, rows_float, float{}, false)
-    ->Arg(8)
-    ->Arg(24)
-    ->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(table_regressions, columns_float, float{}, true)
-    ->Arg(8)
-    ->Arg(24)
-    ->Unit(benchmark::kMillisecond);
+
+void sizes(benchmark::internal::Benchmark* each) { each->Arg(8)->Arg(24)->Unit(benchmark::kMillisecond); }
+
+BENCHMARK_CAPTURE(table_regressions, rows_double, double{}, false)->Apply(sizes);
+BENCHMARK_CAPTURE(table_regressions, columns_double, double{}, true)->Apply(sizes);
+BENCHMARK_CAPTURE(table_regressions, rows_float, float{}, false)->Apply(sizes);
+BENCHMARK_CAPTURE(table_regressions, columns_float, float{}, true)->Apply(sizes);
 
 }  // namespace
 }  // namespace bmfast::micro

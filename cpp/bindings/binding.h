@@ -20,7 +20,15 @@ inline void require(bool condition, const char* name, const char* complaint) {
   if (!condition) throw py::value_error(std::string(name) + " " + complaint);
 }
 
-// The array's memory. A non-const T asks for a writeable array.
+// The memory of an array of T, whatever its strides. A non-const T asks for a writeable array.
+template <class T>
+T* strided_memory(const py::array& array, const char* name, int dimensions) {
+  require(array.ndim() == dimensions, name, "has the wrong number of dimensions");
+  require(std::is_const_v<T> || array.writeable(), name, "is read-only");
+  return static_cast<T*>(const_cast<void*>(array.data()));
+}
+
+// The same, for any object, which must be a contiguous array.
 template <class T>
 T* memory(const py::handle& object, const char* name, int dimensions) {
   using Exact = py::array_t<std::remove_const_t<T>, py::array::c_style>;
@@ -29,23 +37,24 @@ T* memory(const py::handle& object, const char* name, int dimensions) {
                          py::str(py::dtype::of<std::remove_const_t<T>>()).cast<std::string>());
   }
   const auto array = py::reinterpret_borrow<py::array>(object);
-  require(array.ndim() == dimensions, name, "has the wrong number of dimensions");
   require(reinterpret_cast<std::uintptr_t>(array.data()) % alignof(T) == 0, name, "is not aligned");
-  require(std::is_const_v<T> || array.writeable(), name, "is read-only");
-  return static_cast<T*>(const_cast<void*>(array.data()));
+  return strided_memory<T>(array, name, dimensions);
 }
 
 inline Index extent(const py::handle& object, int axis) {
   return py::reinterpret_borrow<py::array>(object).shape(axis);
 }
 
+inline void require_shape(const py::handle& object, const char* name, Index rows, Index cols) {
+  require(rows == kAnySize || extent(object, 0) == rows, name, "has the wrong number of rows");
+  require(cols == kAnySize || extent(object, 1) == cols, name, "has the wrong number of columns");
+}
+
 template <class T>
 Matrix<T> matrix(const py::handle& object, const char* name, Index rows = kAnySize, Index cols = kAnySize) {
   T* data = memory<T>(object, name, 2);
-  const Matrix<T> view{data, extent(object, 0), extent(object, 1)};
-  require(rows == kAnySize || view.rows == rows, name, "has the wrong number of rows");
-  require(cols == kAnySize || view.cols == cols, name, "has the wrong number of columns");
-  return view;
+  require_shape(object, name, rows, cols);
+  return {data, extent(object, 0), extent(object, 1)};
 }
 
 template <class T>

@@ -14,15 +14,12 @@ Columns<T> columns(Arg object, const char* name, Index rows = kAnySize, Index co
   require(py::array_t<std::remove_const_t<T>>::check_(object), name,
           "is not an array of the right precision");
   const auto array = py::reinterpret_borrow<py::array>(object);
-  require(array.ndim() == 2, name, "has the wrong number of dimensions");
-  require(rows == kAnySize || array.shape(0) == rows, name, "has the wrong number of rows");
-  require(cols == kAnySize || array.shape(1) == cols, name, "has the wrong number of columns");
-  require(std::is_const_v<T> || array.writeable(), name, "is read-only");
+  T* data = strided_memory<T>(array, name, 2);
+  require_shape(array, name, rows, cols);
   require(array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_, name, "is not aligned");
   constexpr Index size = sizeof(T);
   require(array.size() == 0 || array.shape(1) == 1 || array.strides(1) == size, name, "has gaps in its rows");
-  return {static_cast<T*>(const_cast<void*>(array.data())), array.shape(0), array.shape(1),
-          array.strides(0) / size};
+  return {data, array.shape(0), array.shape(1), array.strides(0) / size};
 }
 
 template <class T>

@@ -40,7 +40,7 @@ class DenseLayout {
   Side<T> side(Matrix<const T> factor, int threads) const {
     constexpr Index panel = kVectors * kLanes<T>;
     Side<T> packed(factor, threads);
-    packed.panels = Buffer<T>((cols_ + panel - 1) / panel * panel * packed.width);
+    packed.panels = Buffer<T>(rounded_up(cols_, panel) * packed.width);
     for (Index j = 0; j < cols_; ++j) {
       T* to = packed.panels.data() + j / panel * panel * packed.width + j % panel;
       for (Index c = 0; c < factor.cols; ++c) to[c * panel] = factor.row(j)[c];

@@ -33,7 +33,7 @@ inline constexpr Index kLine = 64 / sizeof(T);
 
 template <class T>
 constexpr Index whole_lines(Index count) {
-  return (count + kLine<T> - 1) / kLine<T> * kLine<T>;
+  return rounded_up(count, kLine<T>);
 }
 
 // How much scratch a pass needs: tiles of a batch's rows, arrays of its cells, and values for each column.

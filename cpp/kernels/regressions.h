@@ -11,20 +11,19 @@
 #include <numeric>
 #include <vector>
 
+#include "kernels/blocks.h"
 #include "kernels/parallel.h"
 #include "kernels/triangles.h"
 
 namespace bmfast::regressions {
 
 // The register block is kTerms entries of the normal equations by kVectors vectors of lines, a strip.
-inline constexpr int kTerms = 4, kVectors = 3;
+inline constexpr int kTerms = blocks::kRows, kVectors = blocks::kVectors;
 inline constexpr Index kDepth = 64;  // observations of a strip that stay in the L1 cache
 inline constexpr Index kStrips = 8;  // that share the products of the design's columns
 // Of a line's mean curvature over its least pivot. Up to this, a step in floats has about three digits.
 inline constexpr float kWorstCondition = 1e4f;
 inline constexpr Index kSolved = -1;
-
-constexpr Index rounded_up(Index count, Index unit) { return (count + unit - 1) / unit * unit; }
 
 // One number for each line of a strip. Its vectors hide each other's latency in the small factorisations.
 template <class T>
@@ -262,30 +261,17 @@ class alignas(64) Worker {
   // out += A cells, for an A of `count` rows that are `stride` apart. Blocks of nearly equal height leave
   // none so low that it waits for its own sums.
   template <int Vectors>
-  static void add_product(const T* A, Index count, Index depth, Index stride, const Strip* cells,
-                          Strip* out) {
+  static void add_product(const T* A, Index count, Index depth, Index stride, Strip* cells, Strip* out) {
     constexpr int kMost = kTerms * kVectors / Vectors;
-    for (Index blocks = (count + kMost - 1) / kMost; blocks > 0; --blocks) {
-      const Index height = count > (kMost - 1) * blocks ? kMost : std::min<Index>(count, kMost - 1);
-      with_constant<kMost>(height,
-                           [&](auto rows) { add_block<rows, Vectors>(A, depth, stride, cells, out); });
+    const blocks::Stream cached{reinterpret_cast<std::uintptr_t>(cells), 0};
+    for (Index left = (count + kMost - 1) / kMost; left > 0; --left) {
+      const Index height = count > (kMost - 1) * left ? kMost : std::min<Index>(count, kMost - 1);
+      with_constant<kMost>(height, [&](auto rows) {
+        blocks::block<true, rows, Vectors, T>(depth, {A, stride, 1}, cells->lanes(), kStrip, out->lanes(),
+                                              kStrip, cached);
+      });
       A += height * stride, out += height, count -= height;
     }
-  }
-
-  template <int Rows, int Vectors>
-  static void add_block(const T* A, Index depth, Index stride, const Strip* cells, Strip* out) {
-    P total[Rows * Vectors];
-#pragma GCC unroll 12
-    for (int t = 0; t < Rows * Vectors; ++t) total[t] = out[t / Vectors].vectors[t % Vectors];
-    for (Index k = 0; k < depth; ++k) {
-#pragma GCC unroll 12
-      for (int t = 0; t < Rows * Vectors; ++t) {
-        total[t] = madd(A[t / Vectors * stride + k], cells[k].vectors[t % Vectors], total[t]);
-      }
-    }
-#pragma GCC unroll 12
-    for (int t = 0; t < Rows * Vectors; ++t) out[t / Vectors].vectors[t % Vectors] = total[t];
   }
 
   // A damped Newton step for a strip's lines, which stay put along the directions that their cells leave

@@ -17,7 +17,7 @@ inline constexpr Index kSlice = 2 * kLine<T>;
 
 template <class T>
 constexpr Index whole_slices(Index rank) {
-  return (rank + kSlice<T> - 1) / kSlice<T> * kSlice<T>;
+  return rounded_up(rank, kSlice<T>);
 }
 
 // A cell's weighted residual, and its row within the tile.

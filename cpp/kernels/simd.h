@@ -26,10 +26,12 @@ struct Matrix {
 template <class T>
 inline constexpr Index kLanes = Eigen::internal::packet_traits<T>::size;
 
+constexpr Index rounded_up(Index count, Index unit) { return (count + unit - 1) / unit * unit; }
+
 // The least multiple of the vector width that holds `count` values; never 0, so rank 0 is no special case.
 template <class T>
 constexpr Index padded(Index count) {
-  return (std::max<Index>(count, 1) + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
+  return rounded_up(std::max<Index>(count, 1), kLanes<T>);
 }
 
 // The widest register of this build, over Eigen's portable packet operations.

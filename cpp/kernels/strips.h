@@ -22,7 +22,7 @@ struct Bands {
   Index height, length;
   bool triangle;
 
-  Index cols() const { return (length + kWidth<T> - 1) / kWidth<T> * kWidth<T>; }
+  Index cols() const { return rounded_up(length, kWidth<T>); }
   Index cells() const { return height * length / (triangle ? 2 : 1); }
   Index batch_rows(Index) const { return kRows; }
   Index batch_cells(Index) const { return 0; }
