@@ -14,7 +14,7 @@ from bmfast._native._pieces import (
     medians,
     picked,
     places_among,
-    sorted_order,
+    sorted_cells,
 )
 
 
@@ -38,7 +38,7 @@ def test_each_operation_is_numpys(threads, count):
         assert magnitude(values) == np.abs(values).max(initial=0)
         assert np.isnan(magnitude(np.append(values, np.nan)))
         assert np.array_equal(
-            sorted_order(positions % 7, positions % 3, (7, 3)), np.lexsort((positions % 3, positions % 7))
+            sorted_cells(positions % 7, positions % 3, (7, 3))[2], np.lexsort((positions % 3, positions % 7))
         )
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._checks import LARGEST
-from .._native import kernels, thread_count
-from .._native._pieces import copied, extremes, magnitude, picked, tally
+from .._native._pieces import copied, extremes, magnitude, picked, sorted_cells, tally
 from .._storage._schema import stored
 from .._team import ALONE, Team
 from ..operators import Entries
@@ -145,10 +144,7 @@ class Cells:
 
     def by_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Sorted by row and then by column: where each row starts, the columns, and the cells' positions."""
-        order = np.empty(len(self), np.int32 if len(self) < 2**31 else np.int64)
-        rows, cols = (np.ascontiguousarray(side, np.int32) for side in (self.rows, self.cols))
-        layout = kernels.cells.Sparse(self.shape[0], max(self.shape[1], 1), rows, cols, order, thread_count())
-        return layout.starts, layout.columns, order
+        return sorted_cells(self.rows, self.cols, (self.shape[0], max(self.shape[1], 1)))
 
     def extremes(self, team: Team = ALONE) -> tuple[float, float]:
         """The least and the greatest of every process's values."""

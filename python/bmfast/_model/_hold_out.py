@@ -11,7 +11,7 @@ import numpy as np
 from .._checks import Array
 from .._data._cells import Cells
 from .._data._chunks import chunks
-from .._native._pieces import filled, sorted_order
+from .._native._pieces import filled
 from .._storage._schema import stored
 from .._team import Team
 from ..losses import Loss
@@ -114,7 +114,7 @@ def hashed_split(cells: Cells, part: Part, seed: int, share: float) -> tuple[Cel
     )
     held = cells.subset(hidden)
     # In one order, whatever the input's, so that sums over them round alike.
-    order = sorted_order(held.rows, held.cols, held.shape)
+    _, _, order = held.by_rows()
     return cells.sorted_subset(~hidden), held.subset(order)
 
 

@@ -137,11 +137,11 @@ def medians(groups: Array, values: Array, size: int) -> tuple[Array, Array]:
     return out, counts
 
 
-def sorted_order(rows: Array, cols: Array, shape: tuple[int, int]) -> Array:
-    """The positions of cells in a stable order by row and then column."""
+def sorted_cells(rows: Array, cols: Array, shape: tuple[int, int]) -> tuple[Array, Array, Array]:
+    """In a stable order by row and then column: where each row starts, the columns, and the positions."""
     order = np.empty(len(rows), np.int32 if len(rows) < 2**31 else np.int64)
-    kernels.cells.Sparse(*shape, as_indices(rows), as_indices(cols), order, thread_count())
-    return order
+    layout = kernels.cells.Sparse(*shape, as_indices(rows), as_indices(cols), order, thread_count())
+    return layout.starts, layout.columns, order
 
 
 def as_indices(positions: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from .._checks import Array, place, real_matrix
 from .._memory import require_memory
 from .._native import kernels, thread_count
-from .._native._pieces import copied, extremes, filled, picked, places_among
+from .._native._pieces import as_indices, copied, extremes, filled, picked, places_among
 from .._native._tall import gram
 from ._adjoint import Adjoint
 from ._base import Operator
@@ -205,4 +205,4 @@ def _indices(values: Any, name: str, size: int) -> Array:
     if low < 0 or high >= size:
         outside = (array < 0) | (array >= size)
         raise ValueError(f"{name}{place(outside)} is {array[outside][0]}, outside the range 0 to {size - 1}.")
-    return np.require(array, np.int32, ["C", "A"])
+    return as_indices(array)
