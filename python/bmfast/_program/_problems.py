@@ -219,8 +219,7 @@ class ProblemPoint:
 
     @property
     def objective(self) -> float:
-        with threads_for(self._point.program, self.factor):
-            return self._point.objective
+        return self._point.objective
 
     @property
     def gradient(self) -> Array:
