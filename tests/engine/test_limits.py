@@ -7,17 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 import bmfast as bm
 from bmfast._engine import Settings, open_session, run
 from small_programs import ratings
+from thread_counts import blas_threads
 
 pytestmark = pytest.mark.filterwarnings("error::bmfast.ConvergenceWarning")
-
-
-def blas_threads():
-    return [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
 
 
 @pytest.fixture(scope="module")

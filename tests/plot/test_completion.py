@@ -17,7 +17,7 @@ def test_the_panels_show_the_path_the_spectrum_and_the_gap():
     assert gap[-1] == pytest.approx(fit.gap, abs=1e-12)
 
 
-@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")  # of an old Matplotlib
+@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning:(matplotlib|pyparsing)")  # old versions
 @pytest.mark.parametrize(("name", "start"), [("fit.PNG", b"\x89PNG"), ("fit.svg", b"<?xml")])
 def test_a_fit_of_rank_zero_is_saved_in_the_format_of_the_suffix(tmp_path, name, start):
     _figures.save(bm.complete(DATA, lam=1e6).plot(), tmp_path / name)

@@ -4,25 +4,22 @@ import numpy as np
 import pymanopt
 import pytest
 from scipy.optimize import Bounds, minimize
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 import bmfast as bm
 from bmfast.operators import Entries, RankOne
+from thread_counts import blas_threads
 
 pytestmark = pytest.mark.filterwarnings("error")
 ROWS = 2600
 TALL = np.random.default_rng(0).normal(size=(ROWS, 4))  # enough for BLAS to share an inner product
 
 
-def blas_threads():
-    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
-
-
 @pytest.fixture
 def usual():
     with threadpool_limits(2, "blas"):
         before = blas_threads()
-        yield before
+        yield set(before)
         assert blas_threads() == before
 
 
@@ -61,7 +58,7 @@ def test_pymanopt_takes_no_inner_product_on_blas_s_threads(problem, seen):
 @pytest.mark.parametrize("method", ["trust-ncg", "L-BFGS-B"])
 def test_scipy_s_whole_run_holds_blas_even_if_it_fails(problem, usual, method):
     def callback(x):
-        raise LookupError(blas_threads())
+        raise LookupError(set(blas_threads()))
 
     with pytest.raises(LookupError, match=r"^\{1\}$"):
         minimize(**problem.for_scipy(TALL, method), callback=callback)
