@@ -17,11 +17,12 @@ LAYERS = """
     _data _program
     _certificate solvers
     _engine geometry
-    _model
+    _fitting
     _jobs
     _load sklearn compat
     __init__ _cli __main__
 """
+BUILDS_ON = {"interactions": "complete", "rpca": "pca"}
 
 
 def imported_names(path):
@@ -59,12 +60,14 @@ def test_importing_the_package_loads_no_optional_library():
     assert not {"pandas", "click", "tqdm", "matplotlib", "sklearn", "mpi4py"} & set(loaded.split())
 
 
-def test_no_job_imports_another():
+def test_a_job_imports_only_the_job_that_it_builds_on():
     foreign = [
         f"{path.relative_to(ROOT)} imports {name}"
         for path in ROOT.glob("_jobs/*/*.py")
         for name in imported_names(path)
-        if name.startswith("bmfast._jobs.") and name.split(".")[2] != path.parent.name
+        if name.startswith("bmfast._jobs.")
+        and name.split(".")[2] != path.parent.name
+        and name.split(".")[2] != BUILDS_ON.get(path.parent.name)
     ]
     assert foreign == []
 

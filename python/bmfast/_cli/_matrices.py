@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import _io
-from .._model._components import Components
+from .._jobs.pca._components import Components
 from .._warnings import warn
 from ._observations import Observations
 from ._summary import Summary

@@ -13,8 +13,8 @@ from scipy import sparse
 from .._checks import LARGEST, Array, non_negative, real_matrix, whole_number
 from .._data._cells import Cells
 from .._data._labels import Labels
-from .._model._among_zeros import RowsAmongZeros
-from .._model._ranking import NOTHING, Ranker
+from .._fitting._among_zeros import RowsAmongZeros
+from .._jobs.complete._ranking import NOTHING, Ranker
 from .._native import using_threads
 from .._program import Pair, Program, Side
 from .._program._squared_zeros import SquaredZeros

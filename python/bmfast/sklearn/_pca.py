@@ -10,8 +10,8 @@ from .._checks import Array, whole_number
 from .._data._labels import Labels
 from .._data._weights import by_label
 from .._jobs.pca import weighted_pca
+from .._jobs.pca._components import Components
 from .._jobs.rpca import robust_pca
-from .._model._components import Components
 from ._base import Transformer
 
 

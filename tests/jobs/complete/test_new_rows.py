@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 import bmfast as bm
 from bmfast import losses
-from bmfast._model._rows import Design
+from bmfast._fitting._rows import Design
 
 NAMES = ("user", "film", "stars")
 

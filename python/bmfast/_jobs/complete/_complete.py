@@ -7,12 +7,12 @@ from typing import Any, Literal, Unpack
 from ..._checks import non_negative, number_or_auto, one_of
 from ..._data._inputs import read
 from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
-from ..._model._completion import Completion
-from ..._model._from_cells import fit_completion
-from ..._model._program import Recipe
 from ..._team import Team
 from ..._warnings import warn
 from ...losses._base import Loss, as_loss
+from ._completion import Completion
+from ._from_cells import fit_completion
+from ._programs import Recipe
 
 
 def complete(

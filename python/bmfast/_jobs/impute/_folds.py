@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._checks import Array
-from ..._model._hold_out import HoldOut, share_of
-from ..._model._part import Part
+from ..._fitting._hold_out import cell_keys, hashed_split, share_of
 from ._coding import Coding, cells_of, column_means
 
 # A small table is split again, with other seeds, until it has this many held-out cells for each column.
@@ -55,8 +54,9 @@ class Folds:
         left, held, means = [], [], []
         for fold in range(count):
             hidden = np.zeros(values.shape, dtype=bool)
-            if parts := HoldOut().split(cells, Part.whole(cells.shape), _MOST_FOLDS * seed + fold):
-                hidden[parts[1].rows, parts[1].cols] = True
+            keys = cell_keys(cells.shape, _MOST_FOLDS * seed + fold)
+            _, drawn = hashed_split(cells, keys, share_of(len(cells)))
+            hidden[drawn.rows, drawn.cols] = True
             hidden[:, (hidden | np.isnan(values)).all(axis=0)] = False  # no column is left empty
             left.append(np.where(hidden, np.nan, values))
             held.append(np.nonzero(hidden[:, coding.sources]))

@@ -6,9 +6,7 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Session, run
-from ..._model._part import Part
-from ..._model._program import Programs, Recipe
-from ...losses import Squared
+from ..._program import NuclearProblem, Objective
 from ._coding import cells_of
 
 # lam is not searched for, since EM soon forgets it. It is a share of the largest singular value that pure
@@ -23,6 +21,5 @@ def low_rank_fit(table: Array, narrow: bool, session: Session) -> tuple[Array, i
     if noise_edge == 0:
         return np.zeros(table.shape), 0
     lam = noise_edge * (_NARROW_SHARE if narrow else 1.0)
-    recipe = Recipe(Squared(), offsets=False, count_weighting=0.0)
-    fit = run(Programs(cells, recipe, Part.whole(table.shape)).at(lam), session)
+    fit = run(NuclearProblem(Objective(cells.entries(), cells.values), lam).program, session)
     return fit.U @ fit.V.T, fit.rank

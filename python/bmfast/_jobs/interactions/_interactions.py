@@ -10,14 +10,13 @@ from ..._data._cells import Cells
 from ..._data._confidence import Confidence
 from ..._data._events import read_events, read_validation
 from ..._engine import Settings, SolveOptions, Status, open_session, warn_unless_certified
-from ..._model._completion import Completion
-from ..._model._features import Features
-from ..._model._from_cells import fit_completion, given_features
-from ..._model._hold_out import FEWEST_HELD_OUT, hashed_split, share_of
-from ..._model._part import Part
-from ..._model._program import Recipe
+from ..._fitting._hold_out import FEWEST_HELD_OUT, cell_keys, hashed_split, share_of
 from ..._team import ALONE
 from ...losses import Squared
+from ..complete._completion import Completion
+from ..complete._features import Features
+from ..complete._from_cells import fit_completion, given_features
+from ..complete._programs import Recipe
 from ._search import FIRST_CONFIDENCE, Given, Search, Setting, first_lam, widened
 
 # Where the rank limit binds. On Last.fm, 600 further sweeps lower the objective by only 0.03%.
@@ -139,5 +138,5 @@ def _carried_over(
 
 def _split(amounts: Cells, seed: int) -> tuple[Cells, Cells] | None:
     """The events to fit and those to judge by, unless there are too few."""
-    kept, held = hashed_split(amounts, Part.whole(amounts.shape), seed, share_of(len(amounts)))
+    kept, held = hashed_split(amounts, cell_keys(amounts.shape, seed), share_of(len(amounts)))
     return (kept, held) if len(kept) and len(held) >= FEWEST_HELD_OUT else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._cells import Cells
-from ..._model._ranking import NOTHING, Ranker
+from ..complete._ranking import NOTHING, Ranker
 
 TOP = 10
 _MOST_USERS = 5000  # enough to compare two models to about 1%, and each costs a pass over all the items

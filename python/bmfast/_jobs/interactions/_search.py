@@ -15,11 +15,11 @@ from ..._checks import Array
 from ..._data._cells import Cells
 from ..._data._confidence import Confidence
 from ..._engine import Session, run
+from ..._fitting._lam_search import Path, Strengths
 from ..._memory import require_memory
-from ..._model._features import Features
-from ..._model._part import Part
-from ..._model._path import Path, Strengths
-from ..._model._program import Programs, Recipe, count_penalty
+from ..complete._features import Features
+from ..complete._part import Part
+from ..complete._programs import Programs, Recipe, count_penalty
 from ._judge import Judge, Quality
 
 # The starting values are near the best on Last.fm, on MovieLens read as clicks, and on a grocery log. On all

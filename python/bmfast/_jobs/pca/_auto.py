@@ -4,8 +4,8 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Session, Solution
-from ..._model._hold_out import FEWEST_HELD_OUT, drawn_among_all, share_of
-from ..._model._path import Choice, Path, Search, Step, Trials, rank_zero
+from ..._fitting._hold_out import FEWEST_HELD_OUT, drawn_among_all, share_of
+from ..._fitting._lam_search import Choice, Path, Search, Step, Trials, rank_zero
 from ..._program import Program
 from ..._warnings import warn
 from ._table import Table

@@ -8,11 +8,11 @@ import numpy as np
 from ..._checks import Array
 from ..._data._samples import Layout, Samples, read_samples
 from ..._engine import Solution, extended
-from ..._model._components import Components
-from ..._model._model import with_factors
-from ..._model._path import Path
-from ..._model._rows import Design
+from ..._fitting._lam_search import Path
+from ..._fitting._model import with_factors
+from ..._fitting._rows import Design
 from ..._plot._pca import draw
+from ._components import Components
 from ._table import Table
 
 

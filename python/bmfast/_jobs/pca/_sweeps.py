@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._checks import Array
-from ..._model._rows import DAMPING
+from ..._fitting._rows import DAMPING
 from ..._native import kernels, thread_count
 from ..._native._pieces import copied
 from ..._program._column_means import ColumnMeans

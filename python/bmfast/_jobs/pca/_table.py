@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Solution
-from ..._model._model import Model
+from ..._fitting._model import Model
 from ..._native._pieces import filled
 from ..._program import Objective, Pair, Program, Sides, Tied
 from ..._program._column_means import ColumnMeans

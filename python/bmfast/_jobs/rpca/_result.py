@@ -7,10 +7,10 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._samples import Samples, read_samples
-from ..._model._components import Components
-from ..._model._rows import Design
+from ..._fitting._rows import Design
 from ..._plot._rpca import draw
 from ...losses import LogCosh
+from ..pca._components import Components
 
 _SCALES_TO_AN_OUTLIER = 3
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
-from .._checks import Array
-from .._data._labels import UNKNOWN, Labels
+from ..._checks import Array
+from ..._data._labels import UNKNOWN, Labels
 
 
 def aligned(

@@ -6,7 +6,7 @@ be 0, and they leave out what the pattern explains.
 
 import numpy as np
 
-from .._checks import Array
+from ..._checks import Array
 
 _RIDGES = np.geomspace(1e-6, 1e2, 17)  # of the features' largest squared singular value
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array
-from .._data._labels import UNKNOWN
+from ..._checks import Array
+from ..._data._labels import UNKNOWN
 from ._predictor import Predictor
 from ._ranking import NOTHING, Ranker
 from ._recommend import allowed_columns, asked, check_counts

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array
-from .._data._cells import Cells
-from .._data._labels import UNKNOWN, Labels
+from ..._checks import Array
+from ..._data._cells import Cells
+from ..._data._labels import UNKNOWN, Labels
 from ._predictor import Predictor, find
 from ._ranking import NOTHING, Ranker
 

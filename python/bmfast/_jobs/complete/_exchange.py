@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .._checks import Array
-from .._data._cells import Cells
-from .._data._labels import Labels, number
-from .._native._pieces import tally
-from .._team import Team
+from ..._checks import Array
+from ..._data._cells import Cells
+from ..._data._labels import Labels, number
+from ..._native._pieces import tally
+from ..._team import Team
 from ._part import Part
 
 

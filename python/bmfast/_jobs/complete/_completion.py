@@ -7,26 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import non_negative
-from .._data._cells import Cells, cleaned
-from .._data._events import read_in_columns
-from .._data._features import FeatureTable
-from .._data._inputs import Form, read_new
-from .._data._labels import Labels
-from .._engine import Settings, Solution, open_session
-from .._engine._solution import without_problem
-from .._plot._completion import draw
-from .._storage._schema import stored
-from ..losses._base import Loss
-from . import _fit, _intervals, _path
+from ..._checks import non_negative
+from ..._data._cells import Cells, cleaned
+from ..._data._events import read_in_columns
+from ..._data._features import FeatureTable
+from ..._data._inputs import Form, read_new
+from ..._data._labels import Labels
+from ..._engine import Settings, Solution, open_session
+from ..._engine._solution import without_problem
+from ..._fitting import _lam_search
+from ..._fitting._among_zeros import RowsAmongZeros
+from ..._plot._completion import draw
+from ..._storage._schema import stored
+from ...losses._base import Loss
+from . import _fit, _intervals
 from ._alignment import aligned
-from ._among_zeros import RowsAmongZeros
 from ._features import Features
 from ._hold_out import HeldOut
 from ._new_rows import RowRule
 from ._part import Part
 from ._predictor import Predictor
-from ._program import Recipe
+from ._programs import Recipe
 from ._recommend import Recommender
 from ._similar import Neighbours
 
@@ -85,7 +86,7 @@ class Completion(Solution):
     row_offsets: np.ndarray
     col_offsets: np.ndarray
     col_scales: np.ndarray
-    path: _path.Path | None
+    path: _lam_search.Path | None
     predictor: Predictor
     row_rule: RowRule
     held_out: HeldOut | None

@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._checks import Array
-from .._data._cells import Cells
-from .._engine import Solution
-from .._native._pieces import filled, in_pieces
-from .._program import Function, Objective, Pair, Program, Side
-from .._program._pair import Parts
-from .._program._shared import Shared
-from .._program._squared_zeros import SquaredZeros
-from .._program._unlisted import UnlistedZeros
-from .._storage._schema import stored
-from .._team import Team
-from ..losses import Loss
-from ..operators import Entries
+from ..._checks import Array
+from ..._data._cells import Cells
+from ..._engine import Solution
+from ..._fitting._model import Model
+from ..._native._pieces import filled, in_pieces
+from ..._program import Function, Objective, Pair, Program, Side
+from ..._program._pair import Parts
+from ..._program._shared import Shared
+from ..._program._squared_zeros import SquaredZeros
+from ..._program._unlisted import UnlistedZeros
+from ..._storage._schema import stored
+from ..._team import Team
+from ...losses import Loss
+from ...operators import Entries
 from ._features import Features, Matrices
-from ._model import Model
 from ._part import Part
 
 # The offsets' ridge is this share of lam / spread, so that it fades where the data has little noise,

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .._data._labels import UNKNOWN
-from ..losses import Loss
+from ..._data._labels import UNKNOWN
+from ...losses import Loss
 from ._hold_out import HeldOut
 from ._predictor import Predictor
 

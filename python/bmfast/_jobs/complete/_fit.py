@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from .._data._cells import Cells
-from .._engine import Session, Solution, run
-from .._engine._solution import without_problem
-from .._program._factors import standard_signs
-from . import _path
+from ..._data._cells import Cells
+from ..._engine import Session, Solution, run
+from ..._engine._solution import without_problem
+from ..._fitting import _lam_search
+from ..._fitting._hold_out import FEWEST_HELD_OUT
+from ..._fitting._model import Model
+from ..._program._factors import standard_signs
 from ._checkpoint import Keeper, Progress
 from ._features import Features
-from ._hold_out import FEWEST_HELD_OUT, HeldOut, HoldOut
-from ._model import Model
+from ._hold_out import HeldOut, HoldOut
 from ._new_rows import RowRule
 from ._part import Part
-from ._program import Programs, Recipe
+from ._programs import Programs, Recipe
 from ._trials import CompletionTrials
 
 # With too few cells to hold any out, lam is this share of one that gives rank 0.
@@ -29,7 +30,7 @@ class Fit:
     solution: Solution
     model: Model
     row_rule: RowRule
-    path: _path.Path | None
+    path: _lam_search.Path | None
     held_out: HeldOut | None
     counts: tuple[np.ndarray, np.ndarray]  # of the observations in each row and column
     features: Features | None
@@ -91,7 +92,7 @@ class Fitter:
             return HeldOut(self.cells.rows[:0], self.cells.cols[:0], np.empty(0), np.empty(0))
         programs, held = parts
         programs = programs.with_features(self.features)
-        solution = run(programs.at(lam), self.session, rough=_path.ROUGH / 10)
+        solution = run(programs.at(lam), self.session, rough=_lam_search.ROUGH / 10)
         return HeldOut.of(held, programs.model(solution), self.part)
 
     def _search(self, earlier: Progress | None) -> Progress | None:
@@ -101,7 +102,7 @@ class Fitter:
         if parts is None or team.sum(len(parts[1])) < FEWEST_HELD_OUT:
             return None
         programs, held = parts
-        features = replace(self.features, strengths=_path.Strengths())
+        features = replace(self.features, strengths=_lam_search.Strengths())
         programs = programs.with_features(features)
         features = features if earlier is None or earlier.features is None else earlier.features
         trials = CompletionTrials(
@@ -119,12 +120,12 @@ class Fitter:
         else:
             lam, first = self._rank_zero(programs)
             steps, latest, best = (
-                [_path.Step(lam, 0, trials.error(first))],
+                [_lam_search.Step(lam, 0, trials.error(first))],
                 first.factor,
                 first.factor,
             )
             trials.accept()
-        search = _path.Search(trials, steps, (latest, best), session)
+        search = _lam_search.Search(trials, steps, (latest, best), session)
         if keeper:
             session.keep = lambda *_: keeper.save(
                 Progress(trials.latest, tuple(steps), features=trials.features, best=trials.best)
@@ -138,7 +139,7 @@ class Fitter:
         return parts and (Programs(parts[0], self.recipe, self.part), parts[1])
 
     def _rank_zero(self, programs: Programs) -> tuple[float, Solution]:
-        return _path.rank_zero(programs.at(programs.pull / 100, programs.ridge(math.inf)), self.session)
+        return _lam_search.rank_zero(programs.at(programs.pull / 100, programs.ridge(math.inf)), self.session)
 
     def _whole(self, fit: Fit) -> Fit:
         """Every process's rows together. The problem is left out, since no one process has it."""

@@ -6,27 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import refuse_tiny
-from .._data._cells import Cells, cleaned
-from .._data._features import read_features
-from .._data._inputs import Form, read_among
-from .._data._suspects import warn_of_blocks, warn_of_gap_code, warn_of_only_ones
-from .._data._units import Units, choose_units
-from .._engine import Session, extended
-from .._native._pieces import magnitude, tally
-from .._team import Team
+from ..._checks import refuse_tiny
+from ..._data._cells import Cells, cleaned
+from ..._data._features import read_features
+from ..._data._inputs import Form, read_among
+from ..._data._suspects import warn_of_blocks, warn_of_gap_code, warn_of_only_ones
+from ..._data._units import Units, choose_units
+from ..._engine import Session, extended
+from ..._fitting._hold_out import FEWEST_HELD_OUT
+from ..._fitting._lam_search import Strengths
+from ..._fitting._model import with_factors
+from ..._native._pieces import magnitude, tally
+from ..._team import Team
 from ._checkpoint import Keeper, began_unscaled, digest
 from ._completion import Choices, Completion
 from ._exchange import exchanged
 from ._features import Features
 from ._fit import Fit, Fitter
-from ._held_zeros import FewZeros
-from ._hold_out import FEWEST_HELD_OUT, HoldOut, Validation
-from ._model import with_factors
+from ._hold_out import FewZeros, HoldOut, Validation
 from ._part import Part
-from ._path import Strengths
 from ._predictor import Predictor
-from ._program import Recipe, skips_zeros
+from ._programs import Recipe, skips_zeros
 from ._warm_start import start_from
 
 

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from .._data._cells import Cells
-from .._data._chunks import chunks
-from .._storage import _archive
-from .._storage._atomic import check_writable
-from .._storage._schema import stored
-from .._team import Team
+from ..._data._cells import Cells
+from ..._data._chunks import chunks
+from ..._fitting._hold_out import cell_keys, mixed
+from ..._fitting._lam_search import Path, Step
+from ..._fitting._model import Model
+from ..._storage import _archive
+from ..._storage._atomic import check_writable
+from ..._storage._schema import stored
+from ..._team import Team
 from ._features import Features
-from ._hold_out import HeldOut, cell_keys, mixed
-from ._model import Model
+from ._hold_out import HeldOut
 from ._part import Part
-from ._path import Path, Step
 
 
 @stored("progress")

@@ -1,29 +1,20 @@
-"""Set cells aside to judge a fit by.
+"""Which cells judge the search for a completion, and by what figure."""
 
-A hash of a cell's position and the seed decides, so the choice depends neither on the data's form, nor on the
-order of its observations, nor on which process holds them.
-"""
-
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._checks import Array
-from .._data._cells import Cells
-from .._data._chunks import chunks
-from .._native._pieces import filled
-from .._storage._schema import stored
-from .._team import Team
-from ..losses import Loss
-from ._model import Model
+from ..._checks import Array
+from ..._data._cells import Cells
+from ..._fitting._hold_out import cell_keys, drawn_among_all, hashed_split, share_of
+from ..._fitting._model import Model
+from ..._storage._schema import stored
+from ..._team import Team
+from ...losses import Loss
 from ._part import Part
 
-# A tenth of the cells is held out; up to a fifth to reach _FEW of them, and less where _PLENTY are.
-_SHARE, _LARGEST_SHARE = 0.1, 0.2
-_FEW, _PLENTY = 1000, 1_000_000
-FEWEST_HELD_OUT = 5
-# The multipliers of SplitMix64's finaliser (Steele, Lea and Flood, 2014).
-_MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_ZEROS_PER_CELL = 10  # held out for each listed cell that is, which about doubles the cells to fit
 
 
 @stored("held-out cells")
@@ -51,7 +42,7 @@ class HoldOut:
     def split(self, cells: Cells, part: Part, seed: int) -> tuple[Cells, Cells] | None:
         """The cells to fit and the cells to judge by, or None if none would be left to fit."""
         share = share_of(part.team.sum(len(cells) + cells.unlisted))
-        kept, held = hashed_split(cells, part, seed, share)
+        kept, held = hashed_split(cells, part.own_sides(*cell_keys(part.shape, seed)), share)
         if not part.team.max(int(len(kept) > 0 if kept.weights is None else kept.weights.any())):
             return None
         if not cells.unlisted_zero:
@@ -101,51 +92,44 @@ class Validation(HoldOut):
         return kept.with_gaps(held.rows, held.cols) if cells.unlisted_zero else kept, held
 
 
-def share_of(count: int) -> float:
-    """The share of this many observations that is held out."""
-    return min(max(_SHARE, _FEW / count), _LARGEST_SHARE, _PLENTY / count)
+class FewZeros(HoldOut):
+    """Holds cells out from among unlisted zeros, in time proportional to the listed cells.
+
+    A tenth of all the cells would be far more than are listed. So a smaller share of the zeros is held out
+    than of the listed cells, and weights make up for the difference on both sides of the split.
+    """
+
+    is_uniform = False
+
+    def split(self, cells: Cells, part: Part, seed: int) -> tuple[Cells, Cells] | None:
+        listed = part.team.sum(len(cells))
+        share = share_of(listed)
+        zero_share = share * min(1.0, _ZEROS_PER_CELL * listed / math.prod(part.shape))
+        weights = np.ones(len(cells)) if cells.weights is None else cells.weights
+        kept, held = hashed_split(
+            replace(cells, weights=weights), part.own_sides(*cell_keys(part.shape, seed)), share
+        )
+        assert kept.weights is not None and held.weights is not None
+        if not part.team.max(int(kept.weights.any())):
+            return None
+        rows, cols = _drawn_zeros(cells, part, seed, zero_share)
+        kept = replace(kept, weights=kept.weights * (1 - zero_share) / (1 - share)).with_gaps(rows, cols)
+        weights = np.append(held.weights, np.full(len(rows), share / zero_share))
+        held = replace(held.with_gaps(rows, cols), weights=weights, unlisted_zero=False)
+        return kept, held.subset(weights > 0)
 
 
-def hashed_split(cells: Cells, part: Part, seed: int, share: float) -> tuple[Cells, Cells]:
-    row_keys, col_keys = part.own_sides(*cell_keys(part.shape, seed))
-    hidden = filled(
-        np.empty(len(cells), dtype=bool),
-        lambda k: _drawn(row_keys.take(cells.rows[k]), col_keys.take(cells.cols[k]), share),
+def _drawn_zeros(cells: Cells, part: Part, seed: int, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """The part's own among a share of the unlisted cells. Every process makes the same draws."""
+    size = math.prod(part.shape)
+    draws = np.random.default_rng(seed).integers(size, size=round(-size * math.log1p(-share)))
+    rows, cols = part.turn(*np.divmod(draws, part.shape[1]))
+    own = (part.first <= rows) & (rows < part.stop)
+    places = np.setdiff1d(
+        np.ravel_multi_index((rows[own] - part.first, cols[own]), cells.shape),
+        np.ravel_multi_index((cells.rows, cells.cols), cells.shape),
     )
-    held = cells.subset(hidden)
-    # In one order, whatever the input's, so that sums over them round alike.
-    _, _, order = held.by_rows()
-    return cells.sorted_subset(~hidden), held.subset(order)
-
-
-def cell_keys(shape: tuple[int, ...], seed: int) -> tuple[Array, Array]:
-    """A random word for each row and for each column."""
-    salts = np.random.SeedSequence(seed).generate_state(2, np.uint64)
-    rows, cols = (
-        mixed(np.arange(size, dtype=np.uint64) + salt) for size, salt in zip(shape, salts, strict=True)
-    )
-    return rows, cols
-
-
-def mixed(words: Array) -> Array:
-    for shift, multiplier in zip((30, 27), _MULTIPLIERS, strict=True):
-        words ^= words >> np.uint64(shift)
-        words *= multiplier
-    return words
-
-
-def _drawn(row_keys: Array, col_keys: Array, share: float) -> Array:
-    return mixed(row_keys + col_keys) < np.uint64(share * 2**64)
-
-
-def drawn_among_all(shape: tuple[int, ...], seed: int, share: float) -> tuple[Array, Array]:
-    """The drawn cells of the whole matrix, row by row."""
-    row_keys, col_keys = cell_keys(shape, seed)
-    places = [
-        np.flatnonzero(_drawn(row_keys[part, None], col_keys, share)) + part.start * len(col_keys)
-        for part in chunks(len(row_keys), len(col_keys))
-    ]
-    rows, cols = np.divmod(np.concatenate(places), len(col_keys))
+    rows, cols = np.divmod(places, cells.shape[1])
     return rows.astype(np.int32), cols.astype(np.int32)
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array
-from .._memory import require_memory
-from .._native import kernels, thread_count
+from ..._checks import Array
+from ..._memory import require_memory
+from ..._native import kernels, thread_count
 
 NOTHING = -1  # fills a list that has too few items
 _BYTES_AN_ANSWER = 64  # a line of the final table, with its copies on the way

@@ -3,15 +3,15 @@
 import math
 from dataclasses import replace
 
-from .._checks import Array
-from .._data._cells import Cells
-from .._engine import Solution
-from .._program import Program
+from ..._checks import Array
+from ..._data._cells import Cells
+from ..._engine import Solution
+from ..._fitting._lam_search import Choice, Trials
+from ..._fitting._model import Model
+from ..._program import Program
 from ._features import Features, Pattern, components_of
 from ._hold_out import HoldOut
-from ._model import Model
-from ._path import Choice, Trials
-from ._program import Programs
+from ._programs import Programs
 
 # The pattern is tried where at most this share of the cells is observed, on a side of at least this length.
 _SPARSE, _LEAST_SIDE = 0.5, 32

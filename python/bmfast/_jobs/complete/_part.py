@@ -5,11 +5,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._checks import Array
-from .._data._cells import Cells
-from .._data._labels import Labels
-from .._team import ALONE, Team
-from ._model import Model
+from ..._checks import Array
+from ..._data._cells import Cells
+from ..._data._labels import Labels
+from ..._fitting._model import Model
+from ..._team import ALONE, Team
 
 _Item = TypeVar("_Item")
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .._data._cells import Cells
-from .._data._units import Units
-from .._warnings import warn
+from ..._data._cells import Cells
+from ..._data._units import Units
+from ..._fitting._model import Model
+from ..._warnings import warn
 from ._features import by_label
-from ._model import Model
 from ._predictor import Predictor
 
 

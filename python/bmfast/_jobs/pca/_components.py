@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array
-from .._data._arrays import as_numbers
-from .._data._samples import Layout
-from .._engine import Solution
+from ..._checks import Array
+from ..._data._arrays import as_numbers
+from ..._data._samples import Layout
+from ..._engine import Solution
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

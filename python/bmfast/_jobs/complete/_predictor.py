@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from .._data._cells import Cells
-from .._data._chunks import chunks
-from .._data._features import FeatureTable
-from .._data._inputs import Form
-from .._data._labels import UNKNOWN, Labels, describe
-from .._data._units import Units
-from .._memory import require_memory
-from .._storage._schema import stored
-from .._warnings import warn
+from ..._data._cells import Cells
+from ..._data._chunks import chunks
+from ..._data._features import FeatureTable
+from ..._data._inputs import Form
+from ..._data._labels import UNKNOWN, Labels, describe
+from ..._data._units import Units
+from ..._fitting._model import Model
+from ..._memory import require_memory
+from ..._storage._schema import stored
+from ..._warnings import warn
 from ._cold import cold_loadings
 from ._features import Features
-from ._model import Model
 
 
 @stored("predictor")

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array
-from .._data._cells import Cells
-from .._data._features import FeatureTable
-from .._data._labels import UNKNOWN, Labels
-from .._program._factors import balancing, triangular_root
-from .._storage._schema import stored
-from ..operators import Entries
-from ._model import Model
+from ..._checks import Array
+from ..._data._cells import Cells
+from ..._data._features import FeatureTable
+from ..._data._labels import UNKNOWN, Labels
+from ..._fitting._lam_search import Strengths
+from ..._fitting._model import Model
+from ..._program._factors import balancing, triangular_root
+from ..._storage._schema import stored
+from ...operators import Entries
 from ._part import Part
-from ._path import Strengths
 
 # The pattern's constants are the best of a coordinate search on MovieLens, where each is flat within a factor
 # of about 1.5. They were checked on MovieTweetings, Last.fm and InstEval.

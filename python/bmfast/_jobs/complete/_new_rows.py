@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array
-from .._data._cells import Cells
-from .._engine import Solution
-from .._storage._schema import stored
-from ._among_zeros import RowsAmongZeros
-from ._model import Model
-from ._program import Programs, Recipe, count_penalty
-from ._rows import Design
+from ..._checks import Array
+from ..._data._cells import Cells
+from ..._engine import Solution
+from ..._fitting._among_zeros import RowsAmongZeros
+from ..._fitting._model import Model
+from ..._fitting._rows import Design
+from ..._storage._schema import stored
+from ._programs import Programs, Recipe, count_penalty
 
 
 @stored("row penalty")
