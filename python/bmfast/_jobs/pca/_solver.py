@@ -11,8 +11,7 @@ from ..._program._column_means import ColumnMeans
 from ..._program._factors import balancing, inner, triangular_root
 from ...solvers import Alternating
 from ...solvers._base import Goal, Outcome, Solver, Stall, momentum
-from ._mixing import Mixing
-from ._sweeps import Sweeps
+from ._sweeps import Mixing, Sweeps
 
 _HIGHEST_RANK = 40  # a sweep costs rank^2 a cell; above this, single steps are sooner done
 _ROUNDING = 1e-8  # here the value has all its digits, and without a penalty no bound needs more

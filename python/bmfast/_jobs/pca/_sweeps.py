@@ -1,8 +1,9 @@
-"""One sweep of exact solves, for the rows and then the columns, in float32 while that suffices."""
+"""Sweeps of exact solves, for the rows and then the columns, and Anderson's acceleration of them."""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from ..._checks import Array
 from ..._fitting._rows import DAMPING
@@ -12,11 +13,14 @@ from ..._program._column_means import ColumnMeans
 from ..._program._factors import inner
 
 _EPS = float(np.finfo(np.float32).eps)
-# Of the lines. Float32 takes 0.6 of the time, so it gains nothing if more need float64 too.
+# Float32 takes 0.6 of the time, so it gains nothing if over this share of the solves need float64 too.
 _MOST_REDONE = 0.4
-# Of the data's squares. Rounding the residuals gives under _EPS^2 of them.
+# Float32 resolves a decrement above this share of the data's squares. Rounding alone gives under _EPS^2.
 _LEAST_DECREMENT = (30 * _EPS) ** 2
 _LARGEST_MASS = 1e18  # from its inverse up to this, every weight that matters is far inside float32's range
+_DEPTH, _FEWEST = 8, 3  # the most and the fewest sweeps that are mixed
+_RIDGE = 1e-10  # of each step's squared length, since the steps become nearly dependent
+_FIRST_REST = 8  # sweeps without mixing, after the first bad guess
 
 
 class Sweep(NamedTuple):
@@ -29,7 +33,7 @@ class Sweep(NamedTuple):
 
 
 class Sweeps:
-    """The first sweep that float32 cannot resolve is made again in float64, as are all later ones."""
+    """Sweeps in float32. The first that it cannot resolve is made again in float64, as are all later ones."""
 
     def __init__(self, sides: ColumnMeans, lam: float) -> None:
         self.sides, self.lam, self.threads = sides, lam, thread_count()
@@ -67,3 +71,43 @@ class Sweeps:
         )
         value = max(squares - fall, 0) / 2 + (lam and lam * inner(rows[:, :-1], rows[:, :-1]) / 2)
         return Sweep(rows, columns, value, fall), (of_rows / len(rows) + of_columns / len(columns)) / 2
+
+
+class Mixing:
+    """Anderson's acceleration: near a minimum a sweep is almost linear, so a few of them point to its limit.
+
+    After each bad guess, it rests for twice as long as before.
+    """
+
+    def __init__(self, sides: ColumnMeans) -> None:
+        self.sides, self.count, self.rest = sides, 0, _FIRST_REST
+
+    def record(self, rows: Array, start: Array, end: Array) -> None:
+        """A sweep took the columns from `start` to `end`."""
+        self.count += 1
+        if self.count < 1:
+            return
+        if self.count == 1:
+            # Steps are measured by the change in the fit, under separable weights, so units do not matter.
+            self.metric = rows.T * (self.sides.row_mass / self.sides.row_mass.sum()) @ rows
+            self.steps, self.ends = np.empty((2, _DEPTH, end.size))
+            self.gram = np.empty((_DEPTH, _DEPTH))
+        slot, used, step = (self.count - 1) % _DEPTH, min(self.count, _DEPTH), end - start
+        self.steps[slot], self.ends[slot] = step.ravel(), end.ravel()
+        measured = step @ self.metric * self.sides.col_mass[:, None]
+        self.gram[slot, :used] = self.gram[:used, slot] = self.steps[:used] @ measured.ravel()
+        self.gram[slot, slot] *= 1 + _RIDGE
+
+    def guess(self) -> Array | None:
+        """The affine combination of the ends whose steps combine to the shortest."""
+        used = min(self.count, _DEPTH)
+        if used < _FEWEST:
+            return None
+        _, shares, failed = dposv(self.gram[:used, :used], np.ones(used))
+        if failed:
+            return None
+        return (shares / shares.sum() @ self.ends[:used]).reshape(len(self.sides.col_mass), -1)
+
+    def reject(self) -> None:
+        """The last guess raised the value, as it does near a saddle."""
+        self.count, self.rest = -self.rest, 2 * self.rest
