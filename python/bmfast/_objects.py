@@ -1,4 +1,4 @@
-"""Other libraries' tables and tensors as those of pandas, NumPy and SciPy. None of them is imported here."""
+"""Other libraries' tables and tensors as those of pandas, NumPy and SciPy. None is imported until needed."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ def native(data: Any) -> Any:
     """A Polars or Arrow table or column as pandas', a tensor as an array, and anything else as it is."""
     kind = type(data)
     if hasattr(kind, "to_pandas"):
-        return data.to_pandas()
+        return _from_arrow(data) if kind.__module__.startswith(("pyarrow", "polars")) else data.to_pandas()
     if hasattr(kind, "collect_schema"):
         raise TypeError("A LazyFrame holds no data yet. Pass the result of its collect().")
     if not hasattr(kind, "detach"):
@@ -23,6 +23,31 @@ def native(data: Any) -> Any:
     return sparse.coo_array(
         (entries.values().numpy(), tuple(entries.indices().numpy())), shape=tuple(tensor.shape)
     )
+
+
+def _from_arrow(data: Any) -> Any:
+    """Left to itself, `to_pandas` makes floats of integers that have a null, which rounds long ones."""
+    import pandas as pd
+    import pyarrow as pa
+
+    def exact_type(held: Any) -> Any:
+        if pa.types.is_integer(held):
+            return pd.api.types.pandas_dtype(str(held).replace("u", "U").replace("int", "Int"))
+        if pa.types.is_boolean(held):
+            return pd.BooleanDtype()
+        return pd.ArrowDtype(held) if pa.types.is_nested(held) else None
+
+    def simplest(column: Any) -> Any:
+        is_nullable = isinstance(column.array, pd.arrays.IntegerArray | pd.arrays.BooleanArray)
+        return column.astype(column.dtype.numpy_dtype) if is_nullable and not column.hasnans else column
+
+    converted = data.to_pandas(types_mapper=exact_type)
+    if converted.ndim == 1:
+        return simplest(converted)
+    for place, dtype in enumerate(converted.dtypes):
+        if dtype.kind in "biu":
+            converted.isetitem(place, simplest(converted.iloc[:, place]))
+    return converted
 
 
 def native_beside(data: Any, index: Any = None) -> Any:

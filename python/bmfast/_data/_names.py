@@ -1,0 +1,89 @@
+"""The column names by which people say what a column is. Only text is a name."""
+
+import re
+from typing import Any
+
+
+def _listed(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+# Those of a long table's three columns.
+ROW_NAMES = _listed(
+    "user customer visitor member client listener reader viewer row document doc source from i"
+)
+COLUMN_NAMES = _listed("item movie film product sku book song track artist column col term word target to j")
+VALUE_NAMES = _listed("rating value score count weight distance")
+
+# Whole numbers under these names say who or what a row is about.
+_IDENTIFIERS = _listed(
+    "id uuid guid rownames rowname index name subject subj patient participant respondent person user "
+    "customer visitor item movie film sku firm clinic hospital store station site sample isbn ssn"
+)
+# Under these, or a name that ends in one, they stand for levels.
+_CODES = _listed(
+    "code zip zipcode postcode fips category type label region district county country state race "
+    "ethnicity occupation industry"
+)
+_WORDS_IN_ID = re.compile(
+    r"(acid|lipid|aid|oid|valid|grid|fluid|solid|liquid|rapid|humid|hybrid|covid|madrid|orchid|aphid|morbid"
+    r"|resid|kid|bid|^mid|^did|^rid|^lid|^arid)$"
+)
+# The length of each in days, where it is fixed.
+TIME_UNITS = {
+    **dict.fromkeys(["year", "yr"], 365.25),
+    **dict.fromkeys(["quarter", "qtr"], 365.25 / 4),
+    **dict.fromkeys(["month", "mnth"], 365.25 / 12),
+    "week": 7.0,
+    "day": 1.0,
+    **dict.fromkeys(["hour", "hr"], 1 / 24),
+    "minute": 1 / 1440,
+    "second": 1 / 86400,
+}
+_TIMES = _listed("t time date datetime timestamp ts period wave step round").union(TIME_UNITS)
+
+
+def words_of(name: Any) -> list[str]:
+    """The words of a name in lower case: userId and User_ID are both ["user", "id"]."""
+    if not isinstance(name, str):
+        return []
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def stem(name: Any) -> str:
+    """A name less case, punctuation and a closing "id": userId, userid and User_ID are all "user"."""
+    joined = "".join(words_of(name))
+    return joined.removesuffix("id") or joined
+
+
+def is_blank(name: Any) -> bool:
+    """Whether this is the name of the row numbers that R and pandas write."""
+    return isinstance(name, str) and name.strip() in ("", "Unnamed: 0")
+
+
+def names_identifier(name: Any) -> bool:
+    words = words_of(name)
+    if not words:
+        return is_blank(name)
+    ends_in_id = words[-1].endswith("id") and not _WORDS_IN_ID.search(words[-1])
+    return ends_in_id or words[0] == "id" or "".join(words) in _IDENTIFIERS or is_blank(name)
+
+
+def names_code(name: Any) -> bool:
+    words = words_of(name)
+    # A state or a county at the end of a longer name is mostly where something was counted.
+    return bool(words) and ("".join(words) in _CODES or words[-1] in ("code", "zip", "fips", "type"))
+
+
+def names_time(name: Any) -> bool:
+    return any(word.removesuffix("s") in _TIMES or word in _TIMES for word in words_of(name))
+
+
+def names_year(name: Any) -> bool:
+    return any(word.startswith(("year", "yr")) or word.endswith("year") for word in words_of(name))
+
+
+def is_usual_name(name: str) -> bool:
+    """Whether a cell is far more likely a column's name than a label in it."""
+    usual = ROW_NAMES | COLUMN_NAMES | VALUE_NAMES | _IDENTIFIERS | _CODES | {"year", "date", "timestamp"}
+    return len(name) > 1 and stem(name) in usual

@@ -1,0 +1,213 @@
+"""The role of each column of a DataFrame. Every job and command asks here, and says which roles it takes."""
+
+import enum
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._checks import Array
+from ._chunks import chunks
+from ._columns import plain, read_number
+from ._names import is_blank, names_code, names_identifier, names_time, names_year
+from ._times import are_times, column_times, holds_dates, times_of
+
+FEW_LEVELS = 10  # up to here one repeat shows that values are levels; beyond, each must average two
+_MOST_LEVELS = 100  # of a category that is not declared to be one
+_FEWEST_SERIAL = 8  # rising whole numbers, before they count as numbering the rows
+_LARGEST_EXACT = 2**53  # of the whole numbers that a float holds
+_JUDGED = 2000  # cells of a column of text
+_FIRST_ROWS = 64  # these show a fraction in nearly every column that has one
+_PADDED = re.compile(r"0\d+")
+
+
+class Role(enum.StrEnum):
+    LABEL = "label"  # names each row: distinct text or identifiers, or row numbers
+    IDENTIFIER = "identifier"  # names something that recurs, and so puts the rows into groups
+    TIME = "time"
+    AMOUNT = "amount"
+    COUNT = "count"  # whole numbers of any type, and booleans
+    CATEGORY = "category"
+    UNUSED = "unused"  # empty, free text, or other objects
+
+
+NUMBERS = (Role.AMOUNT, Role.COUNT)
+
+
+def roles_of(frame: Any) -> list[Role]:
+    """Each column's role, by position.
+
+    A column of numbers with a few stray words has the role of its numbers, and `numbers_of` names the first.
+    """
+    if len(frame) == 0:
+        return [Role.UNUSED] * frame.shape[1]
+    names = _telling_names(frame.columns)
+    is_numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], dtype=bool)
+    roles = np.full(len(names), Role.UNUSED, dtype=object)
+    needs_a_look = ~is_numeric
+    for part in chunks(int(is_numeric.sum()), len(frame)):
+        places = np.flatnonzero(is_numeric)[part]
+        roles[places], needs_a_look[places] = _plain_roles(frame.iloc[:, places])
+    for place, name in enumerate(names):
+        if needs_a_look[place] or (name is not None and (place == 0 or _says_something(name))):
+            roles[place] = role_of(frame.iloc[:, place].rename(name), first=place == 0 and len(names) > 1)
+    if len(names) > 2 and roles[0] in NUMBERS and _is_corner(names) and frame.iloc[:, 0].is_unique:
+        roles[0] = Role.LABEL
+    return roles.tolist()
+
+
+def role_of(column: Any, *, first: bool = False) -> Role:
+    """The role of one column. `first` says that it leads a table, where labels usually stand."""
+    import pandas as pd
+
+    column = plain(column)
+    present = column.dropna()
+    if len(present) == 0 or column.dtype.kind == "c":
+        return Role.UNUSED if len(present) == 0 else Role.AMOUNT
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        distinct = present.nunique()
+        if column.dtype.ordered or distinct <= FEW_LEVELS or _recur(distinct, len(present)):
+            return Role.CATEGORY
+        return Role.LABEL if distinct == len(present) else Role.IDENTIFIER
+    if column.dtype.kind in "biuf":
+        return _role_of_numbers(column, column.to_numpy(dtype=np.float64, na_value=np.nan), first)
+    if holds_dates(present):
+        return Role.TIME
+    judged = present.iloc[:: len(present) // _JUDGED + 1].tolist()
+    if not all(map(pd.api.types.is_scalar, judged)):
+        return Role.UNUSED
+    if _are_numbers(judged, column.name):
+        codes, distinct = column.factorize()
+        numbers = np.array([*map(read_number, distinct.tolist()), None], dtype=np.float64)[codes]
+        return _role_of_numbers(column, numbers, first)
+    return _role_of_levels(present)
+
+
+def places_of(roles: Sequence[Role], *wanted: Role) -> Array:
+    """Where the columns with these roles stand."""
+    return np.flatnonzero([role in wanted for role in roles])
+
+
+def label_place(frame: Any, roles: Sequence[Role]) -> int | None:
+    """The first column that can label the rows: one of labels or times, with no repeat and no gap."""
+    for place in places_of(roles, Role.LABEL, Role.TIME, Role.CATEGORY).tolist():
+        column = plain(frame.iloc[:, place])
+        if column.is_unique and not column.hasnans:
+            return place
+    return None
+
+
+def row_times(frame: Any, roles: Sequence[Role]) -> tuple[Array, str] | None:
+    """Where each row lies in time, as `times_of` counts it, and what says so: the index or some columns."""
+    levels = [times_of(frame.index.get_level_values(level)) for level in range(frame.index.nlevels)]
+    in_index = next((times for times in levels if times is not None), None)
+    if in_index is not None:
+        return in_index, "the index"
+    places = places_of(roles, Role.TIME)
+    return column_times(frame, places) if len(places) else None
+
+
+def _telling_names(columns: Any) -> list[str | None]:
+    """Each column's name, or None where it says nothing: among codes of states, ID is Idaho."""
+    names = [name if isinstance(name, str) else None for name in columns.tolist()]
+    codes = sum(len(name) == 2 and name.isalpha() and name.isupper() for name in names if name)
+    if codes > max(FEW_LEVELS, 0.9 * len(names)):
+        return [None if place and name == "ID" else name for place, name in enumerate(names)]
+    return names
+
+
+def _says_something(name: str) -> bool:
+    return names_identifier(name) or names_code(name) or names_time(name) or names_year(name)
+
+
+def _is_corner(names: list[str | None]) -> bool:
+    """Whether the first name is a word and the others are numbers, as in depth, 1990, 1991."""
+    corner, *others = names
+    if corner is None or read_number(corner) is not None:
+        return False
+    return all(name is not None and read_number(name) is not None for name in others)
+
+
+def _plain_roles(block: Any) -> tuple[Array, Array]:
+    """The roles that numeric columns have by their values alone, and which of them could be identifiers."""
+    values = block.to_numpy(dtype=np.float64, na_value=np.nan)
+    is_whole = ~_has_fraction(values[:_FIRST_ROWS])
+    candidates = values if is_whole.all() else values[:, is_whole]
+    largest = np.ones(len(is_whole))
+    largest[is_whole] = np.fmax.reduce(candidates)
+    is_whole[is_whole] = ~_has_fraction(candidates)
+    roles = np.array([Role.AMOUNT, Role.COUNT, Role.UNUSED], dtype=object)[is_whole + np.isnan(largest) * 1]
+    counts_up = (values[0] <= 1) & (values[-1] == largest) & (largest >= _FEWEST_SERIAL - 1)
+    return roles, is_whole & (counts_up | (largest > _LARGEST_EXACT))
+
+
+def _has_fraction(values: Array) -> Array:
+    return ((np.rint(values) != values) & ~np.isnan(values)).any(axis=0)
+
+
+def _role_of_numbers(column: Any, numbers: Array, first: bool) -> Role:
+    name, known = column.name, numbers[~np.isnan(numbers)]
+    if len(known) == 0:
+        return Role.UNUSED
+    if are_times(name, numbers):
+        return Role.TIME
+    if _has_fraction(known):
+        return Role.LABEL if first and is_blank(name) and column.is_unique else Role.AMOUNT
+    if not isinstance(name, str):
+        return Role.COUNT
+    # In a matrix of counts or ratings, a column may be called anything, and is mostly zeros or gaps.
+    is_named = 2 * np.count_nonzero(known) >= len(numbers) and known.min() >= -1 and column.dtype.kind != "b"
+    is_inexact = column.dtype.kind != "f" and known.max() > _LARGEST_EXACT
+    if is_inexact or (is_named and names_identifier(name)) or _numbers_the_rows(numbers, first):
+        return Role.LABEL if column.dropna().is_unique else Role.IDENTIFIER
+    if is_named and names_code(name) and len(np.unique(known)) > 2:
+        return _role_of_levels(column.dropna())
+    return Role.COUNT
+
+
+def _numbers_the_rows(numbers: Array, first: bool) -> bool:
+    """Whether whole numbers count the rows or equal runs of them, or rise like identifiers at the left."""
+    steps = np.diff(numbers)
+    rises = np.flatnonzero(steps)
+    if len(rises) + 1 < (3 if first else _FEWEST_SERIAL) or not (steps >= 0).all():
+        return False
+    runs = np.diff(rises, prepend=-1, append=len(steps))
+    if numbers[0] in (0, 1) and steps.max() == 1 and runs.min() == runs.max():
+        return bool(runs[0] == 1 or len(runs) > FEW_LEVELS)
+    # A sorted measurement rises too, but from a small number or by long steps.
+    is_dense = np.median(steps) <= FEW_LEVELS and (numbers[0] >= 100 or len(numbers) >= 100)
+    return bool(first and len(numbers) >= _FEWEST_SERIAL and steps.min() > 0 and is_dense)
+
+
+def _are_numbers(cells: list[Any], name: Any) -> bool:
+    """Whether text or objects are meant as numbers, allowing for stray words."""
+    numbers = [read_number(cell) for cell in cells]
+    words = [cell for cell, number in zip(cells, numbers, strict=True) if number is None]
+    values = list(itertools.compress(cells, ~np.isnan(np.array(numbers, dtype=np.float64))))
+    if len(values) <= len(words):
+        return not words
+    texts = [cell.strip() for cell in values if isinstance(cell, str)]
+    if any(map(_PADDED.fullmatch, texts)):
+        return False
+    if not words:
+        return True
+    # Words are levels if they recur beside a few numbers, as in 1, 2, 3+, or are many, as among tickets.
+    distinct = len(set(words))
+    is_scale = len(set(values)) + distinct <= FEW_LEVELS and len(words) >= 2 * distinct and len(texts) > 0
+    are_many = distinct > max(FEW_LEVELS, 0.05 * len(cells))
+    return not (is_scale or are_many or names_identifier(name) or names_code(name))
+
+
+def _role_of_levels(present: Any) -> Role:
+    distinct = present.nunique()
+    if _recur(distinct, len(present)):
+        return Role.CATEGORY if distinct <= _MOST_LEVELS else Role.IDENTIFIER
+    if distinct == len(present):
+        return Role.LABEL
+    return Role.IDENTIFIER if names_identifier(present.name) or names_code(present.name) else Role.UNUSED
+
+
+def _recur(distinct: int, count: int) -> bool:
+    return distinct <= max(count / 2, min(FEW_LEVELS, count - 1), 2)
