@@ -81,6 +81,8 @@ CALLS = [
     lambda model, C: model.recommend(0, C[20], recalculate_user=True),
     lambda model, C: model.recommend([1, 2], C[1:3], N=3, items=np.arange(80, 20, -2)),
     lambda model, C: model.recommend(1, None, filter_already_liked_items=False, items=[5, 2, 40]),
+    lambda model, C: model.recommend(3, C[3], filter_items=np.arange(90) % 2 == 0),
+    lambda model, C: model.rank_items(3, C[3], [50, 3, 8]),
     lambda model, C: model.similar_items(4),
     lambda model, C: model.similar_items([4, 5], N=3, filter_items=[4]),
     lambda model, C: model.similar_items(0, N=5, recalculate_item=True, item_users=C.T.tocsr()[6]),
@@ -90,6 +92,7 @@ CALLS = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:rank_items is deprecated")
 @pytest.mark.parametrize("call", CALLS)
 def test_the_same_factors_give_the_same_answers(twins, plays, call):
     (ids, scores), (their_ids, their_scores) = (call(model, plays) for model in twins)
@@ -171,3 +174,26 @@ def test_mistakes_are_named(twins, plays):
         ours.fit(sparse.csr_matrix([[1, np.nan]]))
     with pytest.raises(ValueError, match=r"user_factors must have shape \(3, 6\)"):
         ours.fit(plays[:3], show_progress=False)
+
+
+@pytest.mark.parametrize("name", ["user_norms", "item_norms", "XtX", "YtY"])
+def test_norms_and_gram_matrices(twins, name):
+    np.testing.assert_allclose(*(getattr(model, name) for model in twins), rtol=1e-4, atol=1e-4)
+
+
+def test_progress_shows_the_loss_and_calls_the_models_own_callback(plays, capsys):
+    model, calls = AlternatingLeastSquares(**SETTINGS, calculate_training_loss=True), []
+    model.fit(plays)
+    assert "loss=" in capsys.readouterr().err
+    model.fit_callback = lambda *arguments: calls.append(arguments)
+    model.fit(plays, show_progress=False)
+    assert len(calls) == model.iterations
+
+
+def test_the_dtype_and_the_seed_are_kept(plays, tmp_path):
+    model = fitted(AlternatingLeastSquares(**SETTINGS | {"random_state": 7}, dtype=np.float64), plays)
+    assert model.recommend(0, plays[0])[1].dtype == np.float64
+    model.save(tmp_path / "ours")
+    assert model.load(tmp_path / "ours").random_state == 7
+    fitted(original(random_state=np.random.default_rng(0)), plays).save(str(tmp_path / "theirs"))
+    assert model.load(tmp_path / "theirs").random_state is None

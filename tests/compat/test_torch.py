@@ -1,5 +1,7 @@
 """The PyTorch function, against autograd."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -92,3 +94,22 @@ def test_refusals():
             as_function(problem)(factor)
     with pytest.raises(ValueError, match="constraints"):
         as_function(bm.ConstrainedProblem(problem, bm.operators.Entries([0], [0], (4, 4)), [1.0]))
+
+
+@pytest.mark.parametrize("kind", ["identity", "dense"])
+def test_derivatives_are_taken_at_the_saved_tensor(kind):
+    problem, plain, W = small(kind, True)
+    with torch.autograd.graph.allow_mutation_on_saved_tensors():
+        copy = W * 1
+        value = as_function(problem)(copy)
+        copy.mul_(3)
+        value.backward()
+    torch.testing.assert_close(W.grad, torch.autograd.grad(plain(W), W)[0])
+
+
+@pytest.mark.parametrize("kind", ["identity", "entries", "dense"])
+def test_the_function_can_be_pickled(kind):
+    problem, plain, W = small(kind, False)
+    function = as_function(problem)
+    function(W).backward()
+    torch.testing.assert_close(pickle.loads(pickle.dumps(function))(W), plain(W))

@@ -1,6 +1,8 @@
 """`implicit`'s AlternatingLeastSquares, with its arguments and its conventions."""
 
+import contextlib
 import math
+import numbers
 import os
 import time
 from collections.abc import Callable
@@ -26,8 +28,9 @@ from ..solvers._base import Goal
 __all__ = ["AlternatingLeastSquares"]
 
 _NO_SCORE = -np.finfo(np.float32).max  # implicit's, for an item that was filtered out
-_SWEEPS_A_CALLBACK = 3  # momentum is lost at each stop, so one sweep alone would gain too little
+_SWEEPS_PER_REPORT = 3  # momentum is lost at each stop, so one sweep alone would gain too little
 _ACCURACY = 1e-6  # a fit ends early here, which float32 still reaches
+_LEAST_NORM = 1e-10  # implicit's, so that a norm can be divided by
 _SETTINGS = "factors regularization alpha use_native use_cg iterations calculate_training_loss num_threads"
 
 
@@ -51,6 +54,8 @@ class AlternatingLeastSquares:
     ----------
     user_factors, item_factors : ndarray or None
         A fit starts from them if they are set.
+    fit_callback : callable or None
+        The `callback` of a fit that is given none.
 
     Examples
     --------
@@ -80,6 +85,7 @@ class AlternatingLeastSquares:
         self.dtype, self.use_native, self.use_cg = np.dtype(dtype), use_native, use_cg
         self.iterations, self.calculate_training_loss = iterations, calculate_training_loss
         self.num_threads, self.random_state = num_threads, random_state
+        self.fit_callback: Callable[..., Any] | None = None
         self._users, self._items = _Factors("user"), _Factors("item")
 
     @property
@@ -98,6 +104,26 @@ class AlternatingLeastSquares:
     def item_factors(self, array: Any) -> None:
         self._items = _Factors("item", array)
 
+    @property
+    def user_norms(self) -> Array:
+        """The length of each user's factors."""
+        return self._users.norms()
+
+    @property
+    def item_norms(self) -> Array:
+        """The length of each item's factors."""
+        return self._items.norms()
+
+    @property
+    def XtX(self) -> Array:
+        """The Gram matrix of the users' factors."""
+        return self._users.gram()
+
+    @property
+    def YtY(self) -> Array:
+        """The Gram matrix of the items' factors."""
+        return self._items.gram()
+
     def fit(
         self, user_items: Any, show_progress: bool = True, callback: Callable[..., Any] | None = None
     ) -> None:
@@ -111,10 +137,12 @@ class AlternatingLeastSquares:
         seed = self.random_state
         rng = np.random.default_rng(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
         bar = tqdm(total=iterations, disable=not show_progress)
+        callback = callback or self.fit_callback
+        reports = bool(callback or (self.calculate_training_loss and show_progress))
 
         def swept(factor: Array, sweeps: int) -> Array:
             def count() -> bool:
-                bar.update(int(callback is None))
+                bar.update(int(not reports))
                 return False
 
             if sweeps and factor.size:
@@ -124,15 +152,16 @@ class AlternatingLeastSquares:
             return factor
 
         with using_threads(self.num_threads or None), np.errstate(all="ignore"), bar:
-            factor = swept(self._start(program, rng), 0 if callback else iterations)
-            for iteration in range(iterations if callback else 0):
-                assert callback
+            factor = swept(self._start(program, rng), 0 if reports else iterations)
+            for iteration in range(iterations if reports else 0):
                 begun = time.perf_counter()
-                factor, loss = swept(factor, _SWEEPS_A_CALLBACK), None
+                factor, loss = swept(factor, _SWEEPS_PER_REPORT), None
                 if self.calculate_training_loss:
                     loss = 2 * program.at(factor).value / (f.weights.sum() + math.prod(f.shape) - len(cells))
+                    bar.set_postfix(loss=loss, refresh=False)
                 bar.update()
-                callback(iteration, time.perf_counter() - begun, loss)
+                if callback:
+                    callback(iteration, time.perf_counter() - begun, loss)
             bar.update(iterations - bar.n)
 
     def recommend(
@@ -153,6 +182,12 @@ class AlternatingLeastSquares:
             liked = starts[:-1], starts[1:], np.ascontiguousarray(matrix.indices, np.int32)
         users = self.recalculate_user(userid, user_items) if recalculate_user else self._users.rows(userid)
         return self._best(self._items, self._items.prepared().ranker, users, N, filter_items, items, liked)
+
+    def rank_items(
+        self, userid: Any, user_items: Any, selected_items: Any, recalculate_user: bool = False
+    ) -> tuple[Array, Array]:
+        """The ten best of the selected items, and their scores."""
+        return self.recommend(userid, user_items, 10, False, None, recalculate_user, selected_items)
 
     def similar_items(
         self,
@@ -193,9 +228,10 @@ class AlternatingLeastSquares:
     def save(self, fileobj_or_path: Any) -> None:
         """Write a .npz file that either package can load."""
         saved = {name: getattr(self, name) for name in (*_SETTINGS.split(), "user_factors", "item_factors")}
-        saved = {name: value for name, value in saved.items() if value is not None} | {
-            "dtype": self.dtype.name
-        }
+        saved = {name: value for name, value in saved.items() if value is not None}
+        saved["dtype"] = self.dtype.name
+        if isinstance(self.random_state, numbers.Integral):  # a generator would need a pickle
+            saved["random_state"] = self.random_state
         if not isinstance(fileobj_or_path, str | os.PathLike):
             return np.savez(fileobj_or_path, **saved)
         with atomic_write(_npz(fileobj_or_path)) as file:
@@ -209,6 +245,9 @@ class AlternatingLeastSquares:
             model = cls(
                 **{name: saved[name].item() for name in (*_SETTINGS.split(), "dtype") if name in saved}
             )
+            # implicit pickles a generator, which is never read.
+            with contextlib.suppress(KeyError, ValueError):
+                model.random_state = saved["random_state"].item()
             model.user_factors, model.item_factors = saved.get("user_factors"), saved.get("item_factors")
         return model
 
@@ -263,11 +302,12 @@ class AlternatingLeastSquares:
         if only is not None or barred is not None:
             allowed = np.full(len(ranker.items), only is None)
             if only is not None:
-                allowed[side.checked(only)], N = True, min(N, len(only))
+                allowed[side.checked(only)] = True
+                N = min(N, int(allowed.sum()))
             if barred is not None:
                 allowed[side.checked(barred)] = False
         ids, scores = ranker.best(np.atleast_2d(queries), N, liked, allowed, threads=self.num_threads)
-        scores = np.maximum(scores, _NO_SCORE).astype(np.float32)
+        scores = np.maximum(scores, _NO_SCORE).astype(np.result_type(side.array, np.float32))
         if short := N - ids.shape[1]:
             ids = np.pad(ids, ((0, 0), (0, short)), constant_values=NOTHING)
             scores = np.pad(scores, ((0, 0), (0, short)), constant_values=_NO_SCORE)
@@ -305,8 +345,16 @@ class _Factors:
             raise ValueError(f"The model has no {self.name}_factors yet. Call fit first.")
         return self.array[ids]
 
+    def norms(self) -> Array:
+        return np.maximum(np.linalg.norm(self.rows(slice(None)), axis=1), _LEAST_NORM)
+
+    def gram(self) -> Array:
+        return self.rows(slice(None)).T @ self.array
+
     def checked(self, ids: Any) -> Array:
-        ids = np.asarray(ids, np.intp)
+        """Ids, from ids or from a mask over them all."""
+        ids = np.asarray(ids)
+        ids = np.arange(len(self.array))[ids] if ids.dtype == bool else ids.astype(np.intp)
         if ids.size and not 0 <= ids.min() <= ids.max() < len(self.array):
             raise IndexError(f"Some {self.name} ids are not in the model, which has {len(self.array):,}.")
         return ids

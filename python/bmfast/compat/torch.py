@@ -1,6 +1,7 @@
 """A problem's factored objective as a PyTorch function, with its derivatives from bmfast's kernels."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,12 +41,12 @@ def as_function(problem: Problem) -> Callable[[torch.Tensor], torch.Tensor]:
     """
     program = program_of(problem)
     refuse_constraints(program)
+    return partial(_objective, program)
 
-    def objective(factor: torch.Tensor) -> torch.Tensor:
-        _check(program, factor)
-        return _Value.apply(factor, _Shared(program))
 
-    return objective
+def _objective(program: Program, factor: torch.Tensor) -> torch.Tensor:
+    _check(program, factor)
+    return _Value.apply(factor, _Shared(program))
 
 
 def _check(program: Program, factor: Any) -> None:
@@ -68,10 +69,19 @@ def _check(program: Program, factor: Any) -> None:
 class _Shared:
     """The one evaluation that a value and all its derivatives come from."""
 
-    point: Point
-
     def __init__(self, program: Program) -> None:
         self.program = program
+        self._point: Point | None = None
+        self._factor = np.empty(0)
+
+    def at(self, factor: torch.Tensor) -> Point:
+        """Hooks can make the saved tensor a copy, and let the original change. It is then evaluated again."""
+        array = _array(factor)
+        if self._point is None or not (
+            np.may_share_memory(array, self._factor) or np.array_equal(array, self._factor)
+        ):
+            self._point, self._factor = self.program.at(array), array
+        return self._point
 
 
 def _array(tensor: torch.Tensor) -> Array:
@@ -98,8 +108,7 @@ class _Value(_AtFactor):
     @staticmethod
     def forward(factor: torch.Tensor, shared: _Shared) -> torch.Tensor:
         with _on_torchs_threads():
-            shared.point = shared.program.at(_array(factor))
-        return torch.tensor(shared.point.value, dtype=factor.dtype)
+            return torch.tensor(shared.at(factor).value, dtype=factor.dtype)
 
     @staticmethod
     def backward(ctx: Any, weight: torch.Tensor) -> tuple[torch.Tensor, None]:
@@ -110,7 +119,7 @@ class _Gradient(_AtFactor):
     @staticmethod
     def forward(factor: torch.Tensor, shared: _Shared) -> torch.Tensor:
         with _on_torchs_threads():
-            return torch.from_numpy(shared.point.gradient).to(factor.dtype)
+            return torch.from_numpy(shared.at(factor).gradient).to(factor.dtype)
 
     @staticmethod
     def backward(ctx: Any, direction: torch.Tensor) -> tuple[torch.Tensor, None]:
@@ -125,7 +134,7 @@ class _HessianProduct(_AtFactor):
     @staticmethod
     def forward(factor: torch.Tensor, direction: torch.Tensor, shared: _Shared) -> torch.Tensor:
         with _on_torchs_threads():
-            return torch.from_numpy(shared.point.hessian_vector(_array(direction))).to(factor.dtype)
+            return torch.from_numpy(shared.at(factor).hessian_vector(_array(direction))).to(factor.dtype)
 
     @staticmethod
     def backward(ctx: Any, direction: torch.Tensor) -> tuple[None, torch.Tensor, None]:
