@@ -79,6 +79,11 @@ def names_time(name: Any) -> bool:
     return any(word.removesuffix("s") in _TIMES or word in _TIMES for word in words_of(name))
 
 
+def names_axis(name: Any) -> bool:
+    """Whether numbers that count up under this name measure something, and do not number the rows."""
+    return names_time(name) or not {"x", "age", "dose"}.isdisjoint(words_of(name))
+
+
 def names_year(name: Any) -> bool:
     return any(word.startswith(("year", "yr")) or word.endswith("year") for word in words_of(name))
 

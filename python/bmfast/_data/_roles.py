@@ -11,7 +11,7 @@ import numpy as np
 from .._checks import Array
 from ._chunks import chunks
 from ._columns import plain, read_number
-from ._names import is_blank, names_code, names_identifier, names_time, names_year
+from ._names import is_blank, names_axis, names_code, names_identifier, names_time, names_year
 from ._times import are_times, column_times, holds_dates, times_of
 
 FEW_LEVELS = 10  # up to here one repeat shows that values are levels; beyond, each must average two
@@ -160,7 +160,8 @@ def _role_of_numbers(column: Any, numbers: Array, first: bool) -> Role:
     # In a matrix of counts or ratings, a column may be called anything, and is mostly zeros or gaps.
     is_named = 2 * np.count_nonzero(known) >= len(numbers) and known.min() >= -1 and column.dtype.kind != "b"
     is_inexact = column.dtype.kind != "f" and known.max() > _LARGEST_EXACT
-    if is_inexact or (is_named and names_identifier(name)) or _numbers_the_rows(numbers, first):
+    is_serial = column.dtype.kind != "f" and not names_axis(name) and _numbers_the_rows(numbers, first)
+    if is_inexact or is_serial or (is_named and names_identifier(name)):
         return Role.LABEL if column.dropna().is_unique else Role.IDENTIFIER
     if is_named and names_code(name) and len(np.unique(known)) > 2:
         return _role_of_levels(column.dropna())

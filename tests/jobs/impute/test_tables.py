@@ -239,7 +239,7 @@ def test_tiny_and_degenerate_tables(rows, cols, seed):
     [
         (pd.DataFrame({"a": [1, np.inf]}, ["x", "y"]), {}, "Row 'y', column 'a' has the value inf"),
         (pd.DataFrame({"a": [1e-70, np.nan]}), {}, "Column 'a' is all below"),
-        (pd.DataFrame({"a": [1, 2.5, "n/a"]}), {}, "Column 'a' mixes numbers with 'n/a', in row 2"),
+        (pd.DataFrame({"a": [1, 2.5, "oops"]}), {}, "Column 'a' mixes numbers with 'oops', in row 2"),
         (pd.DataFrame({"a": [np.nan] * 3}), {}, r"no column to learn from.*a \(empty\)"),
         (pd.DataFrame({"a": []}), {}, "empty"),
         ([1.0, 2.0], {}, r"shape \(2,\)"),

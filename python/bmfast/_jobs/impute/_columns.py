@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ..._checks import LARGEST, SMALLEST, Array
-from ..._data._arrays import as_numbers
+from ..._data._columns import numbers_of, plain, with_fills
 from ..._data._labels import describe, show
+from ..._data._roles import roles_of
 from ..._memory import require_memory
 from ..._storage._schema import stored
 from ..._warnings import warn
@@ -106,45 +107,32 @@ class TableColumns:
         return table
 
     def _written(self, k: int, column: Any, values: Array) -> Any:
-        gaps = np.asarray(column.isna()) & ~np.isnan(values)
+        is_gap = plain(column).isna().to_numpy() if k in self.levels else np.isnan(numbers_of(column))
+        gaps = is_gap & ~np.isnan(values)
         if not gaps.any():
             return column.copy()
-        fills, dtype = values[gaps], column.dtype
-        if k in self.levels:
-            fills = self.levels[k].to_numpy()[fills.astype(np.intp)]
-        elif dtype.kind in "iu":
-            limits = np.iinfo(dtype.numpy_dtype)
-            fills = np.rint(fills).clip(limits.min, np.nextafter(limits.max + 1.0, 0)).astype(limits.dtype)
-        elif dtype.kind == "f":
-            fills = fills.astype(getattr(dtype, "numpy_dtype", dtype))
-        elif self.whole[k]:
-            fills = np.array([int(fill) for fill in fills], dtype=object)
-        if gaps.all() and (dtype.kind == "f" or dtype == np.dtype(object)):  # pandas had to guess this dtype
-            return pd.Series(fills)
-        array = column.array.copy()
-        if isinstance(array, pd.Categorical):
-            array = array.add_categories(pd.Index(pd.unique(fills)).difference(array.categories, sort=False))
-        array[gaps] = fills
-        return pd.Series(array, dtype=array.dtype if isinstance(array, pd.Categorical) else dtype)
+        fills = self.levels[k].to_numpy()[values[gaps].astype(np.intp)] if k in self.levels else values[gaps]
+        if gaps.all() and (column.dtype.kind == "f" or column.dtype == object):  # pandas guessed this dtype
+            is_whole = column.dtype == object and k not in self.levels and self.whole[k]
+            return pd.Series(fills.astype(np.int64) if is_whole else fills)
+        if column.dtype.kind == "f" and fills.dtype.kind not in "biuf":  # new rows may hold levels otherwise
+            column = column.astype(object)
+        return with_fills(column, gaps, fills)
 
 
-def survey(
-    frame: Any, categorical: Collection[int], exclude: Collection[int], integers: bool
-) -> tuple[TableColumns, Array]:
+def survey(frame: Any, categorical: Collection[int], exclude: Collection[int]) -> tuple[TableColumns, Array]:
     """A table's columns and its matrix. `categorical` and `exclude` hold places that the user has named."""
     require_memory(8 * _COPIES * frame.size, f"Imputing {len(frame):,} x {frame.shape[1]:,} cells")
     found, levels, counts = [], {}, {}
-    for place, dtype in enumerate(frame.dtypes):
+    for place, role in enumerate(roles_of(frame)):
         if place in exclude:
             kind = kinds.EXCLUDED
         elif place in categorical:
             kind = kinds.CATEGORY if frame.iloc[:, place].notna().any() else kinds.EMPTY
-        elif dtype.kind in "iuf":
-            kind = kinds.NUMBER if dtype.kind == "f" and not integers else kinds.INTEGER
         else:
-            kind = kinds.kind_of(frame.iloc[:, place])
+            kind = kinds.kind_of(frame.iloc[:, place], role)
         if kind in (kinds.ORDERED, kinds.CATEGORY):
-            levels[place], counts[place] = _levels(frame.iloc[:, place], kind)
+            levels[place], counts[place] = _levels(plain(frame.iloc[:, place]), kind)
         found.append(kind)
 
     categories = [place for place in levels if found[place] == kinds.CATEGORY and len(levels[place]) > 2]
@@ -155,41 +143,21 @@ def survey(
 
     numbers = values[:, : is_number.sum()]
     low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    is_integral = _is_integral(numbers, low, high)
-    for k, place in enumerate(places[: len(low)]):
-        if np.isnan(low[k]):
-            found[place] = kinds.EMPTY
-        elif 0 < max(-low[k], high[k]) < SMALLEST:
-            raise ValueError(f"Column {show(frame.columns[place])} is all below {SMALLEST:g}. Rescale it.")
-        elif (
-            place not in levels
-            and is_integral[k]
-            and kinds.is_identifier(frame.columns[place], found[place], numbers[:, k])
-        ):
-            found[place] = kinds.IDENTIFIER
-    of_used = np.array(found, dtype=object)[places]
-    kept = (of_used != kinds.EMPTY) & (of_used != kinds.IDENTIFIER)
-    own = kept[: len(low)]
-    # Floats that are all 0 or 1 are how pandas reads a yes/no column with gaps.
-    whole = (of_used[: len(low)] != kinds.NUMBER) | (is_integral & (low == 0) & (high == 1))
+    magnitudes = np.maximum(-low, high)
+    if (tiny := (magnitudes > 0) & (magnitudes < SMALLEST)).any():
+        name = frame.columns[places[tiny.argmax()]]
+        raise ValueError(f"Column {show(name)} is all below {SMALLEST:g}. Rescale it.")
     columns = TableColumns(
         names=frame.columns,
         kinds=tuple(found),
-        places=places[kept],
-        levels=_by_position(levels, places[kept]),
+        places=places,
+        levels=_by_position(levels, places),
         level_counts=tuple(counts[place] for place in categories),
-        low=low[own],
-        high=high[own],
-        whole=whole[own],
+        low=low,
+        high=high,
+        whole=np.array(found)[places[: len(low)]] != kinds.NUMBER,
     )
-    return columns, values if kept.all() else values[:, kept]
-
-
-def _is_integral(numbers: Array, low: Array, high: Array) -> Array:
-    integral = (np.rint(low) == low) & (np.rint(high) == high)
-    for k in np.flatnonzero(integral):
-        integral[k] = not (np.abs(numbers[:, k] - np.rint(numbers[:, k])) > 0).any()
-    return integral
+    return columns, values
 
 
 def _by_position(levels: dict[int, Any], places: Array) -> dict[int, Any]:
@@ -211,12 +179,12 @@ def _read(frame: Any, places: Array, levels: dict[int, Any]) -> Array:
     is_plain[list(levels)] = False
     values = frame.iloc[:, places[is_plain]].to_numpy(dtype=np.float64, na_value=np.nan)
     if not is_plain.all():
-        plain, values = values, np.empty((len(frame), len(places)), order="F")
-        values[:, is_plain] = plain
+        numeric, values = values, np.empty((len(frame), len(places)), order="F")
+        values[:, is_plain] = numeric
     for k in np.flatnonzero(~is_plain).tolist():
         column = frame.iloc[:, places[k]]
         if k in levels:
-            codes, distinct = pd.factorize(column)
+            codes, distinct = pd.factorize(plain(column))
             known = {level: position for position, level in enumerate(levels[k])}
             if unseen := [level for level in distinct if level not in known]:
                 warn(
@@ -225,7 +193,7 @@ def _read(frame: Any, places: Array, levels: dict[int, Any]) -> Array:
                 )
             values[:, k] = np.array([*(known.get(level, np.nan) for level in distinct), np.nan])[codes]
         else:
-            values[:, k] = as_numbers(column, f"column {show(column.name)}")
+            values[:, k] = numbers_of(column)
     if values.size and max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > LARGEST:
         row, k = np.argwhere(np.abs(values) > LARGEST)[0]
         raise ValueError(

@@ -84,7 +84,7 @@ def impute(
     with open_session(settings) as session:
         frame = frame.copy()
         named = _places(frame, categorical, "categorical"), _places(frame, exclude, "exclude")
-        columns, values = survey(frame, *named, integers=dtype is not None and np.dtype(dtype).kind in "biu")
+        columns, values = survey(frame, *named)
         _report_gaps_left(frame, columns)
         ensemble = _fit(columns, values, clip, session)
         status = str(session.limit() or "finished")
