@@ -1,15 +1,19 @@
-"""Data that cannot mean what it says gets one warning with the way out, and honest data gets none."""
+"""Data that cannot mean what it says is named with the way out, and honest data is not."""
 
+import re
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer, load_digits
 
 import bmfast as bm
 from bmfast._data._arrays import from_array
-from bmfast._data._suspects import warn_of_blocks, warn_of_gap_code
+from bmfast._data._gap_codes import checked_missing, refuse_gap_codes, with_gaps
+from bmfast._data._suspects import find_wild, warn_of_blocks
 from bmfast.compat.fancyimpute import SoftImpute
 
 rng = np.random.default_rng(0)
@@ -27,7 +31,10 @@ JOBS = {
 
 def said(call, *args):
     with warnings.catch_warnings(record=True, action="always") as seen:
-        call(*args)
+        try:
+            call(*args)
+        except ValueError as error:
+            return f"Refused: {error}"
     return " ".join(str(each.message) for each in seen)
 
 
@@ -47,20 +54,22 @@ def said(call, *args):
 )
 def test_a_code_is_named_with_its_flag(values, code):
     data = np.where(np.resize(GAPS, values.shape), code, values)
-    assert f"--missing {code:g}." in said(warn_of_gap_code, from_array(data))
+    for form in (data.astype(np.float32), from_array(data)):
+        with pytest.raises(ValueError, match=re.escape(f"pass missing={code:g} ")):
+            refuse_gap_codes(form)
 
 
 def test_zero_among_ratings():
-    assert "--missing 0." in said(warn_of_gap_code, from_array(STARS * (rng.random(SHAPE) < 0.3)))
+    assert "missing=0" in said(refuse_gap_codes, from_array(STARS * (rng.random(SHAPE) < 0.3)))
 
 
-@pytest.mark.parametrize(("code", "advice"), [(999, "--missing 999 if"), (0, "in each column where")])
-def test_a_code_in_one_column_of_mixed_units(code, advice):
+@pytest.mark.parametrize("code", [999, 0])
+def test_a_code_in_one_column_of_mixed_units(code):
     frame = pd.DataFrame(
         {"age": np.where(GAPS[:, 0], code, 40 + 5 * SIGNAL[:, 0]), "gain": 2000 * SIGNAL[:, 1]}
     )
     message = said(lambda: bm.complete(frame, lam=1, standardize=True, layout="wide"))
-    assert "column 'age'" in message and advice in message
+    assert "column 'age'" in message and f"value {code} " in message
 
 
 @pytest.mark.parametrize(
@@ -80,7 +89,54 @@ def test_a_code_in_one_column_of_mixed_units(code, advice):
     ],
 )
 def test_honest_data_has_no_code(values):
-    assert said(warn_of_gap_code, from_array(values)) == ""
+    assert said(refuse_gap_codes, from_array(values)) == ""
+    assert len(find_wild(values.astype(float))) == 0
+
+
+def test_named_codes_become_gaps_but_not_in_identifiers():
+    frame = pd.DataFrame(
+        {"id": [99, 1, 2], "n": [99, 1, 2], "x": np.float32([-99.9, 1, 2]), "said": ["refused", "a", "a"]}
+    )
+    before, found = frame.copy(), with_gaps(frame, checked_missing([99, -99.9, "refused"]))
+    assert found.isna().to_numpy().tolist() == [[False, True, True, True], [False] * 4, [False] * 4]
+    assert frame.equals(before) and with_gaps(frame, checked_missing(())) is frame
+    with pytest.raises(TypeError, match="missing="):
+        checked_missing({"n": 99})
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.integers(0, 1000), st.integers(1, 60), st.booleans(), st.booleans())
+def test_wild_cells_are_found_however_many(seed, count, mixed_units, as_cells):
+    g = np.random.default_rng(seed)
+    truth = 20 + g.normal(size=(300, 1)) * g.choice([-1, 1], 8) + 0.2 * g.normal(size=(300, 8))
+    data = np.where(g.random(truth.shape) < 0.1, np.nan, truth)
+    wild = np.sort(g.choice(data.size, count, replace=False))
+    data.flat[wild] = g.choice([-1, 1], count) * 10 ** g.uniform(2.5, 6, count)
+    units = 10.0 ** np.arange(8) if mixed_units else np.ones(8)
+    cells = from_array(data * units)
+    found = find_wild(cells if as_cells else data * units)
+    # Several wild cells in one row explain each other.
+    places, is_alone = found.rows * 8 + found.cols, np.bincount(wild // 8)[wild // 8] == 1
+    assert set(wild[is_alone]) <= set(places) <= set(wild)
+    np.testing.assert_allclose(found.expected / units[found.cols], truth.flat[places], atol=1.5)
+    np.testing.assert_array_equal(cells.values[found.among(cells)], found.values)
+
+
+@pytest.mark.parametrize(("shape", "share"), [((6, 400), 1), ((12, 5), 1), ((2000, 1000), 0.005)])
+def test_a_wild_cell_in_a_short_column(shape, share):
+    g = np.random.default_rng(0)
+    data = np.where(g.random(shape) < share, g.integers(1, 6, shape), np.nan)
+    data[3, 4] = 455
+    cells = from_array(data)
+    table = find_wild(cells).table(cells.row_labels, cells.col_labels)
+    assert table[["row", "column", "value"]].to_numpy().tolist() == [[3, 4, 455]]
+
+
+def test_heavy_tails_and_rows_that_are_far_out_as_a_whole_are_data():
+    g = np.random.default_rng(0)
+    tails = [g.lognormal(0, 2, (500, 10)), g.pareto(1, (500, 10)), g.standard_t(2, (500, 10))]
+    giant = np.vstack([SIGNAL, 1000 * SIGNAL[:1]])
+    assert [len(find_wild(data)) for data in (*tails, giant)] == [0, 0, 0, 0]
 
 
 def test_zeros_are_counts_under_the_poisson_loss():
@@ -92,7 +148,7 @@ def test_every_job_names_a_code_and_not_the_units(job):
     data = 20 + SIGNAL
     data[:, :2][GAPS[:, :2]], data[0, 5] = -999, np.nan
     message = said(JOBS[job], data)
-    assert "--missing -999" in message and "different units" not in message
+    assert "value -999" in message and "different units" not in message
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -48,6 +48,7 @@ PARTS = {
     "units": "loss negative centres scales low high",
     "feature coding": "names levels centres scales basis",
     "feature table": "labels matrix coding",
+    "suspects": "rows cols values expected",
     # A completion.
     "features": "labels tables strengths pattern components row_loadings cold_loadings",
     "strengths": "rows cols pattern",

@@ -1,0 +1,191 @@
+"""Values that stand for a gap, such as -999: those that a user names, and those that look the part."""
+
+import numbers
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._checks import Array
+from .._warnings import warn
+from ._cells import Cells
+from ._columns import plain, read_number
+from ._labels import Labels
+from ._roles import NUMBERS, Role, places_of, roles_of
+
+_SAMPLE = 20_000  # cells; a value that fills one cell in 2,000 is then seen some ten times
+_FEWEST_REPEATS = 4
+_COLUMNS_JUDGED = 20  # of those that hold a code most often
+# Runs of nines, eights or sevens; round negative numbers; and the limits of the usual integer types.
+_CODE = re.compile(r"-?(9+|9+[678]|9+\.9+|88+|77+|3276[78]|214748364[78])|-[1-9]0*|65535")
+_HUGE = 1e20  # from here on, any value is a code, such as NetCDF's 9.97e36
+_MOST_STARS = 10  # distinct ratings, as with half stars
+_NEIGHBOURS = 10  # a continuous amount lies further from 0 than from its tenth neighbour one time in 2^10
+
+
+class _Finding(NamedTuple):
+    """A code, what shows it to be one, and whether that holds of one column only."""
+
+    code: float
+    evidence: str
+    in_one_column: bool
+
+
+def checked_missing(missing: Any) -> tuple[Any, ...] | None:
+    """The option `missing` as a tuple of numbers and words, or None if it was not given."""
+    if missing is None:
+        return None
+    is_several = isinstance(missing, Iterable) and not isinstance(missing, str | dict)
+    codes = tuple(missing) if is_several else (missing,)
+    if not all(isinstance(code, numbers.Real | str) and not isinstance(code, bool) for code in codes):
+        raise TypeError(
+            f"missing= takes the values that stand for a gap, such as -999 or [98, 99], not {missing!r}. "
+            "Pass missing=() to say that none does."
+        )
+    return codes
+
+
+def with_gaps(data: Any, missing: tuple[Any, ...] | None) -> Any:
+    """Cells, an array of floats or a DataFrame, with gaps for these values. The original is not changed.
+
+    A DataFrame's labels, identifiers and times stay as they are.
+    """
+    if not missing:
+        return data
+    codes = [number for code in missing if (number := read_number(code)) is not None]
+    if isinstance(data, Cells):
+        return replace(data, values=with_gaps(data.values, missing))
+    if isinstance(data, np.ndarray):
+        return np.where(_is_code(data, codes), np.nan, data)
+    frame = data.copy(deep=False)
+    for place in places_of(roles_of(data), *NUMBERS, Role.CATEGORY).tolist():
+        column = plain(data.iloc[:, place])
+        if column.dtype.kind in "iuf":
+            is_code = _is_code(column.to_numpy(dtype=np.float64, na_value=np.nan), codes)
+        else:
+            levels = column.dropna().unique().tolist() if column.dtype.kind != "b" else []
+            coded = [level for level in levels if level in missing or read_number(level) in codes]
+            is_code = column.isin(coded).to_numpy()
+        if is_code.any():
+            column = (column.convert_dtypes() if column.dtype.kind in "iu" else column).mask(is_code)
+            if column.dtype.name == "category":
+                column = column.cat.remove_categories(coded)
+            frame.isetitem(place, column)
+    return frame
+
+
+def refuse_gap_codes(
+    data: Cells | Array, labels: tuple[Labels, Labels] | None = None, *, zero_is_a_count: bool = False
+) -> None:
+    """Refuse cells, or a matrix with NaN for its gaps, in which a repeated value stands apart like a code."""
+    if (found := _find_code(data, labels, zero_is_a_count)) is None:
+        return
+    if found.code == 0 and found.in_one_column:  # this is as often real, like the wage of those with no job
+        warn(f"{found.evidence} It is fitted as data. If it stands for a gap, make those cells NaN.")
+        return
+    elsewhere = " If it is real in other columns, make only these cells NaN." * found.in_one_column
+    raise ValueError(
+        f"{found.evidence} If it stands for a gap, pass missing={found.code:.10g} (in a command, --missing "
+        f"{found.code:.10g}).{elsewhere} If it is data, pass missing=() (--missing none)."
+    )
+
+
+def warn_of_gap_code(
+    data: Cells | Array, labels: tuple[Labels, Labels] | None = None, *, zero_is_a_count: bool = False
+) -> None:
+    """The same as a warning, for the drop-ins, whose originals have no way to name a code."""
+    if found := _find_code(data, labels, zero_is_a_count):
+        warn(f"{found.evidence} It is fitted as data. If it stands for a gap, make those cells NaN.")
+
+
+def sample_of(cells: Cells, size: int) -> Cells:
+    if len(cells) <= size:
+        return cells
+    return cells.subset(np.random.default_rng(0).integers(len(cells), size=size))
+
+
+def _is_code(values: Array, codes: list[float]) -> Array:
+    """A code such as -999.9 may have been rounded to float32 on its way."""
+    with np.errstate(over="ignore"):
+        return np.isin(values, np.append(codes, np.float32(codes)))
+
+
+def _sampled_cells(data: Cells | Array, labels: tuple[Labels, Labels] | None) -> Cells:
+    if isinstance(data, Cells):
+        return sample_of(data, _SAMPLE)
+    few = data.size <= _SAMPLE
+    picked = np.arange(data.size) if few else np.random.default_rng(0).integers(data.size, size=_SAMPLE)
+    rows, cols = np.divmod(picked, max(data.shape[1], 1))
+    labels = labels or (Labels("row", len(data)), Labels("column", data.shape[1]))
+    return Cells(rows, cols, data[rows, cols], *labels)
+
+
+def _find_code(
+    data: Cells | Array, labels: tuple[Labels, Labels] | None, zero_is_a_count: bool
+) -> _Finding | None:
+    cells = _sampled_cells(data, labels)
+    cells = cells.subset(np.isfinite(cells.values))
+    distinct, counts = np.unique(cells.values, return_counts=True)
+    repeated = distinct[counts >= _FEWEST_REPEATS]
+    is_round = (np.abs(repeated) >= _HUGE) | (repeated % 1 == 0) | (np.abs(repeated) % 10 > 9.8)
+    codes = [
+        code
+        for code in repeated[is_round].tolist()
+        if abs(code) >= _HUGE or _CODE.fullmatch(f"{code:.7g}") or _CODE.fullmatch(f"{code:.10g}")
+    ]
+    is_diagonal = (cells.rows == cells.cols)[cells.values == 0].all()
+    if 0 in repeated and not (zero_is_a_count or cells.unlisted_zero or is_diagonal):
+        codes.append(0.0)
+    findings = (_judged(cells, code) for code in sorted(codes, key=abs, reverse=True))
+    return next(filter(None, findings), None)
+
+
+def _judged(cells: Cells, code: float) -> _Finding | None:
+    """Judge all the cells together, and then single columns, whose units may differ."""
+    is_code = cells.values == code
+    # Surveys use neighbouring codes, such as 98 and 99, for different reasons.
+    is_other = np.abs(cells.values - code) > min(3, abs(code) / 4)
+    others, place = cells.values[is_other], "the cells"
+    if in_one_column := not _stands_apart(code, others, int(is_code.sum())):
+        if 0 < abs(code) < 99:  # in one column of many, such a value stands apart by chance
+            return None
+        counts = np.bincount(cells.cols[is_code])
+        often = np.argsort(-counts, kind="stable")[:_COLUMNS_JUDGED]
+        for col in often[counts[often] >= _FEWEST_REPEATS]:
+            others = cells.values[is_other & (cells.cols == col)]
+            if _stands_apart(code, others, counts[col], alone=True):
+                break
+        else:
+            return None
+        is_code, place = is_code[cells.cols == col], f"column {cells.col_labels.show(col)}"
+    if code % 1 or abs(code) >= _HUGE:
+        code = float(f"{code:.7g}")  # as it was typed, before any rounding to float32
+    evidence = (
+        f"The value {code:.10g} fills {100 * is_code.mean():.2g}% of {place} and stands apart from the "
+        f"others, which run from {others.min():.4g} to {others.max():.4g}."
+    )
+    return _Finding(code, evidence, in_one_column)
+
+
+def _stands_apart(code: float, others: Array, repeats: int, *, alone: bool = False) -> bool:
+    """Whether the code lies well outside the other values. `alone` is for one column, which has fewer."""
+    if not len(others):
+        return False
+    low, high = float(others.min()), float(others.max())
+    gap = max(low - code, code - high)
+    if gap <= 0 or low == high:
+        return False
+    if code:
+        # -1 beside 0 and 1 is the next step of a scale. -99 among amounts is a code, however large they are.
+        return gap > max((high - low) / 2, 1) or (code <= -9 and low >= 0)
+    distinct = np.unique(others)
+    if low < 0 or len(distinct) < 4:
+        return False
+    if len(distinct) <= _MOST_STARS:
+        # Ratings lean to the top of their scale and counts to the bottom, and a real 0 is as rare as a 1.
+        are_ratings = np.median(others) > high / 2 and high <= _MOST_STARS
+        return bool(are_ratings and not alone and repeats > 2 * np.count_nonzero(others == low))
+    # Intensities lie well above 0 either as logarithms or, though they span decades, as large raw numbers.
+    return low > distinct[_NEIGHBOURS] - low and (low > (high - low) / 5 or (low > 1 and not alone))
