@@ -3,6 +3,7 @@ project(bmfast LANGUAGES CXX)
 
 option(BMFAST_WERROR "Treat compiler warnings as errors" OFF)
 option(BMFAST_AVX2 "On x86-64, build the AVX2 module beside the baseline" ON)
+option(BMFAST_THIS_CPU "Build only the module that this CPU runs fastest. The result is not portable" OFF)
 option(BMFAST_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(BMFAST_BENCHMARKS "Build the Google Benchmark micro-benchmarks" OFF)
 
@@ -24,6 +25,16 @@ set(builds baseline)
 if(BMFAST_AVX2 AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$"
    AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
   list(APPEND builds avx2)
+endif()
+if(BMFAST_THIS_CPU AND "avx2" IN_LIST builds)
+  include(CheckCXXSourceRuns)
+  check_cxx_source_runs([[int main() { return !(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")); }]]
+                        BMFAST_CPU_HAS_AVX2)
+  if(BMFAST_CPU_HAS_AVX2)
+    set(builds avx2)
+  else()
+    set(builds baseline)
+  endif()
 endif()
 
 function(bmfast_configure target build)
@@ -52,11 +63,20 @@ function(bmfast_configure target build)
   endif()
 endfunction()
 
+# A translation unit pays many seconds for pybind11 and Eigen, so each module is one. A lone module is two, for two
+# cores: the kernels on cells, which share most of their templates, and the rest.
 file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+set_source_files_properties(${bindings} PROPERTIES UNITY_GROUP kernels)
+list(LENGTH builds modules)
+if(modules EQUAL 1)
+  set(on_cells ${bindings})
+  list(FILTER on_cells INCLUDE REGEX "/(cells|derivatives|products|sweep)[.]cpp$")
+  set_source_files_properties(${on_cells} PROPERTIES UNITY_GROUP cells)
+endif()
 foreach(build IN LISTS builds)
   pybind11_add_module(_kernels_${build} NO_EXTRAS ${bindings})
   bmfast_configure(_kernels_${build} ${build})
-  target_precompile_headers(_kernels_${build} PRIVATE <pybind11/numpy.h> <Eigen/Core>)
+  set_target_properties(_kernels_${build} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   install(TARGETS _kernels_${build} LIBRARY DESTINATION bmfast/_native)
 endforeach()
 

@@ -129,3 +129,10 @@ build/arm64/python: .venv/tools
 	@echo "Installing bmfast[$*] into .venv. The first time, this takes a few minutes."
 	$(PIP) --no-build-isolation ".[$*]" -C build-dir=build/package
 	touch $@
+
+# The demo compiles only this CPU's module. That replaces a full installation, which other targets must then redo.
+.venv/with-demo: .venv/tools $(SOURCES)
+	@echo "Installing bmfast[demo] into .venv. The first time, this takes a minute or two."
+	rm -f .venv/with-*
+	$(PIP) --no-build-isolation ".[demo]" -C build-dir=build/demo -C cmake.define.BMFAST_THIS_CPU=ON
+	touch $@

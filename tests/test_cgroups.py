@@ -64,6 +64,7 @@ def test_the_least_limit_of_the_group_and_its_ancestors_is_found(tmp_path, machi
 def test_the_default_thread_count_keeps_to_the_quota(monkeypatch, quota, threads):
     monkeypatch.setattr(_threads, "cpu_allowance", lambda: quota)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(_threads.kernels, "thread_limit", lambda: 64)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert _threads.thread_count() == threads
     monkeypatch.setenv("OMP_NUM_THREADS", "12")

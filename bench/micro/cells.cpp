@@ -180,8 +180,8 @@ void LogCoshTerms(benchmark::State& state) {
   constexpr Index kCells = 4096, kMultiplyAdds = std::is_same_v<T, float> ? 18 : 48;  // in the two quotients
   const Block<T> x(1, kCells), y(1, kCells, -1, 1), first(1, kCells);
   for (auto _ : state) {
-    benchmark::DoNotOptimize(evaluate_with<kTotal | kFirst, LogCosh, T>({0.1}, kCells, x.in.data, y.in.data,
-                                                                        nullptr, {first.out.data}));
+    benchmark::DoNotOptimize(evaluate<kTotal | kFirst, T>({LossKind::kLogCosh, 0.1}, kCells, x.in.data,
+                                                          y.in.data, nullptr, {first.out.data}));
   }
   report_share<T>(state, kCells * kMultiplyAdds, 0);
 }

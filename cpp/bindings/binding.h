@@ -1,5 +1,5 @@
 // What every binding needs: views of NumPy arrays that are checked but never copied, and a way to add a
-// submodule.
+// submodule. CMakeLists.txt compiles many of these files as one, so their names must not clash.
 #pragma once
 
 #include <pybind11/numpy.h>
@@ -13,11 +13,16 @@
 namespace bmfast::binding {
 
 namespace py = pybind11;
+using Arg = py::handle;
 
 inline constexpr Index kAnySize = -1;
 
+[[noreturn, gnu::noinline]] inline void refuse(const char* name, const char* complaint) {
+  throw py::value_error(std::string(name) + " " + complaint);
+}
+
 inline void require(bool condition, const char* name, const char* complaint) {
-  if (!condition) throw py::value_error(std::string(name) + " " + complaint);
+  if (!condition) refuse(name, complaint);
 }
 
 // The memory of an array of T, whatever its strides. A non-const T asks for a writeable array.
@@ -30,7 +35,7 @@ T* strided_memory(const py::array& array, const char* name, int dimensions) {
 
 // The same, for any object, which must be a contiguous array.
 template <class T>
-T* memory(const py::handle& object, const char* name, int dimensions) {
+T* memory(Arg object, const char* name, int dimensions) {
   using Exact = py::array_t<std::remove_const_t<T>, py::array::c_style>;
   if (!Exact::check_(object)) {
     throw py::type_error(std::string(name) + " must be a C-contiguous array of " +
@@ -41,37 +46,42 @@ T* memory(const py::handle& object, const char* name, int dimensions) {
   return strided_memory<T>(array, name, dimensions);
 }
 
-inline Index extent(const py::handle& object, int axis) {
-  return py::reinterpret_borrow<py::array>(object).shape(axis);
-}
+inline Index extent(Arg object, int axis) { return py::reinterpret_borrow<py::array>(object).shape(axis); }
 
-inline void require_shape(const py::handle& object, const char* name, Index rows, Index cols) {
+inline void require_shape(Arg object, const char* name, Index rows, Index cols) {
   require(rows == kAnySize || extent(object, 0) == rows, name, "has the wrong number of rows");
   require(cols == kAnySize || extent(object, 1) == cols, name, "has the wrong number of columns");
 }
 
 template <class T>
-Matrix<T> matrix(const py::handle& object, const char* name, Index rows = kAnySize, Index cols = kAnySize) {
+[[gnu::noinline]] Matrix<T> matrix(Arg object, const char* name, Index rows = kAnySize,
+                                   Index cols = kAnySize) {
   T* data = memory<T>(object, name, 2);
   require_shape(object, name, rows, cols);
   return {data, extent(object, 0), extent(object, 1)};
 }
 
 template <class T>
-T* vector(const py::handle& object, const char* name, Index size = kAnySize) {
+[[gnu::noinline]] T* vector(Arg object, const char* name, Index size = kAnySize) {
   T* data = memory<T>(object, name, 1);
   require(size == kAnySize || extent(object, 0) == size, name, "has the wrong length");
   return data;
 }
 
 template <class T>
-Matrix<T> optional_matrix(const py::handle& object, const char* name, Index rows, Index cols = kAnySize) {
+Matrix<T> optional_matrix(Arg object, const char* name, Index rows, Index cols = kAnySize) {
   return object.is_none() ? Matrix<T>{} : matrix<T>(object, name, rows, cols);
 }
 
 template <class T>
-T* optional_vector(const py::handle& object, const char* name, Index size) {
+T* optional_vector(Arg object, const char* name, Index size) {
   return object.is_none() ? nullptr : vector<T>(object, name, size);
+}
+
+// Calls body(T{}), where T is float for a float32 array, and otherwise double.
+template <class Body>
+auto in_precision_of(Arg array, Body&& body) {
+  return py::array_t<float>::check_(array) ? body(float{}) : body(double{});
 }
 
 // A static Submodule in a source file adds that file's functions to the extension.

@@ -3,8 +3,6 @@
 
 #include "kernels/medians.h"
 
-BMFAST_ALL_OPERATIONS(template);
-
 namespace bmfast::binding {
 namespace {
 
@@ -20,13 +18,13 @@ py::class_<Layout> define_layout(py::module_& module, const char* name) {
   return type;
 }
 
-void require_shape(Index rows, Index cols) {
+void require_sides(Index rows, Index cols) {
   require(rows >= 0 && cols > 0 && rows <= kLongestSide && cols <= kLongestSide, "the shape",
           "is out of range");
 }
 
 SparseLayout sort_cells(Index rows, Index cols, Arg row_of, Arg col_of, Arg order, int threads) {
-  require_shape(rows, cols);
+  require_sides(rows, cols);
   const auto* i = vector<const SparseLayout::Column>(row_of, "row_of");
   const Index count = extent(row_of, 0);
   const auto* j = vector<const SparseLayout::Column>(col_of, "col_of", count);
@@ -46,10 +44,10 @@ py::array frozen(const T* data, Index count, Arg owner) {
   return view;
 }
 
-const Submodule submodule("cells", [](py::module_& module) {
+const Submodule cells_module("cells", [](py::module_& module) {
   auto dense = define_layout<DenseLayout>(module, "Dense");
   dense.def(py::init([](Index rows, Index cols) {
-    require_shape(rows, cols);
+    require_sides(rows, cols);
     return DenseLayout(rows, cols);
   }));
   auto sparse = define_layout<SparseLayout>(module, "Sparse");

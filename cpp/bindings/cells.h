@@ -2,26 +2,11 @@
 #pragma once
 
 #include "bindings/loss_spec.h"
-#include "bindings/precision.h"
 #include "kernels/dense_layout.h"
 #include "kernels/pass.h"
 
-// Every kernel calls these operations, and they are slow to compile. So cells.cpp alone instantiates them.
-#define BMFAST_OPERATIONS(how, Layout, T)                                                        \
-  how void bmfast::Layout::products(const Batch&, const T*, const Side<T>&, T*, const T*) const; \
-  how void bmfast::Layout::gather(const Batch&, const T*, const Side<T>&, T*, const T*) const;   \
-  how void bmfast::Layout::scatter(const Batch&, const T*, const T*, Index, T*, const T*) const
-#define BMFAST_ALL_OPERATIONS(how)             \
-  BMFAST_OPERATIONS(how, DenseLayout, float);  \
-  BMFAST_OPERATIONS(how, DenseLayout, double); \
-  BMFAST_OPERATIONS(how, SparseLayout, float); \
-  BMFAST_OPERATIONS(how, SparseLayout, double)
-
-BMFAST_ALL_OPERATIONS(extern template);
-
 namespace bmfast::binding {
 
-using Arg = py::handle;
 using DenseType = py::class_<DenseLayout>;
 using SparseType = py::class_<SparseLayout>;
 

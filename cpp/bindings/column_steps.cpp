@@ -1,12 +1,10 @@
 // The steps of a sweep on the columns' factor, in V's precision.
 #include "kernels/column_steps.h"
 
-#include "bindings/precision.h"
+#include "bindings/binding.h"
 
 namespace bmfast::binding {
 namespace {
-
-using Arg = py::handle;
 
 template <class T>
 Matrix<const T> padded_factor(Arg V) {
@@ -33,7 +31,7 @@ void extrapolate(Arg V, Arg before, double momentum, Arg mass, Arg ahead, Arg pr
 }
 
 double directions(Arg per_row, Arg per_column, Arg centre, Arg V, Arg GtU, Arg gradient, Arg step,
-                  Arg slope_and_bend, int threads) {
+                  Arg slope_and_curvature, int threads) {
   return in_precision_of(V, [&](auto zero) {
     using T = decltype(zero);
     const auto v = padded_factor<T>(V);
@@ -42,11 +40,11 @@ double directions(Arg per_row, Arg per_column, Arg centre, Arg V, Arg GtU, Arg g
     const T* centres = optional_matrix<const T>(centre, "centre", v.rows, v.cols).data;
     const column_steps::Model<T> model{rows.row(0), rows.row(1), rows.row(2), cols.row(0),
                                        cols.row(1), cols.row(2), cols.row(3), centres};
-    const T* pulls = like<const T>(v, GtU, "GtU");
+    const T* loss_gradient = like<const T>(v, GtU, "GtU");
     T *g = like<T>(v, gradient, "gradient"), *d = like<T>(v, step, "step");
-    const auto sums = matrix<T>(slope_and_bend, "slope_and_bend", 2, v.rows);
+    const auto sums = matrix<T>(slope_and_curvature, "slope_and_curvature", 2, v.rows);
     py::gil_scoped_release release;
-    return column_steps::directions(model, v, pulls, g, d, sums.row(0), sums.row(1), threads);
+    return column_steps::directions(model, v, loss_gradient, g, d, sums.row(0), sums.row(1), threads);
   });
 }
 
@@ -62,7 +60,7 @@ double move(Arg V, Arg ahead, Arg gradient, Arg length, Arg step, int threads) {
   });
 }
 
-const Submodule submodule("column_steps", [](py::module_& module) {
+const Submodule column_steps_module("column_steps", [](py::module_& module) {
   module.def("extrapolate", extrapolate);
   module.def("directions", directions);
   module.def("move", move);

@@ -6,7 +6,7 @@ namespace bmfast::binding {
 namespace {
 
 template <class Layout>
-void define_on(py::class_<Layout>& type) {
+void define_derivatives_on(py::class_<Layout>& type) {
   type.def("value_gradient",
            [](const Layout& layout, py::tuple data, Arg U, Arg V, Arg GV, Arg GtU, Arg z, int threads) {
              return in_precision_of(U, [&](auto zero) {
@@ -97,8 +97,8 @@ void define_symmetric(DenseType& type) {
 }  // namespace
 
 void define_derivatives(DenseType& dense, SparseType& sparse) {
-  define_on(dense);
-  define_on(sparse);
+  define_derivatives_on(dense);
+  define_derivatives_on(sparse);
   define_symmetric(dense);
 }
 

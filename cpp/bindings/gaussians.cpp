@@ -5,15 +5,15 @@
 namespace bmfast::binding {
 namespace {
 
-Mixture mixture_of(py::handle log_heights, py::handle means, py::handle precisions, Index width) {
+Mixture mixture_of(Arg log_heights, Arg means, Arg precisions, Index width) {
   const auto centres = matrix<const double>(means, "means", kAnySize, width);
   require(centres.rows > 0 && width > 0, "means", "is empty");
   return {vector<const double>(log_heights, "log_heights", centres.rows), centres,
           matrix<const double>(precisions, "precisions", centres.rows, width * width)};
 }
 
-double expectations(py::handle table, py::handle log_heights, py::handle means, py::handle precisions,
-                    py::handle weights, py::handle counts, py::handle sums, py::handle squares, int threads) {
+double expectations(Arg table, Arg log_heights, Arg means, Arg precisions, Arg weights, Arg counts, Arg sums,
+                    Arg squares, int threads) {
   const auto cells = matrix<const double>(table, "table");
   const Mixture mixture = mixture_of(log_heights, means, precisions, cells.cols);
   const Index components = mixture.means.rows;
@@ -25,8 +25,8 @@ double expectations(py::handle table, py::handle log_heights, py::handle means, 
   return add_expectations(cells, row_weights, mixture, zeroth, first, second, threads);
 }
 
-void moments(py::handle table, py::handle log_heights, py::handle means, py::handle precisions,
-             py::handle expected, py::handle variances, int threads) {
+void moments(Arg table, Arg log_heights, Arg means, Arg precisions, Arg expected, Arg variances,
+             int threads) {
   const auto cells = matrix<const double>(table, "table");
   const Mixture mixture = mixture_of(log_heights, means, precisions, cells.cols);
   const auto first = matrix<double>(expected, "expected", cells.rows, cells.cols);
@@ -35,8 +35,7 @@ void moments(py::handle table, py::handle log_heights, py::handle means, py::han
   conditional_moments(cells, mixture, first, second, threads);
 }
 
-void draw(py::handle table, py::handle log_heights, py::handle means, py::handle precisions, py::handle picks,
-          py::handle drawn, int threads) {
+void draw(Arg table, Arg log_heights, Arg means, Arg precisions, Arg picks, Arg drawn, int threads) {
   const auto cells = matrix<const double>(table, "table");
   const Mixture mixture = mixture_of(log_heights, means, precisions, cells.cols);
   const double* uniform = vector<const double>(picks, "picks", cells.rows);
@@ -45,7 +44,7 @@ void draw(py::handle table, py::handle log_heights, py::handle means, py::handle
   draw_gaps(cells, mixture, uniform, filled, threads);
 }
 
-void invert(py::handle packed, int size, py::handle log_determinants, int threads) {
+void invert(Arg packed, int size, Arg log_determinants, int threads) {
   require(size > 0, "size", "is not positive");
   const auto triangles = matrix<double>(packed, "packed", Triangles::room(size));
   double* logs = vector<double>(log_determinants, "log_determinants", triangles.cols);
@@ -53,7 +52,7 @@ void invert(py::handle packed, int size, py::handle log_determinants, int thread
   invert_shifted(triangles, size, logs, threads);
 }
 
-const Submodule submodule("gaussians", [](py::module_& module) {
+const Submodule gaussians_module("gaussians", [](py::module_& module) {
   module.def("add_expectations", expectations);
   module.def("conditional_moments", moments);
   module.def("draw_gaps", draw);

@@ -6,7 +6,7 @@
 
 namespace bmfast::binding {
 
-inline LossSpec loss_spec(const py::handle& object) {
+inline LossSpec loss_spec(Arg object) {
   const auto [name, scale, factor] = object.cast<std::tuple<std::string, double, double>>();
   constexpr std::pair<const char*, LossKind> kKinds[] = {
       {"squared", LossKind::kSquared}, {"parabola", LossKind::kParabola}, {"logcosh", LossKind::kLogCosh},

@@ -4,7 +4,7 @@
 namespace bmfast::binding {
 namespace {
 
-void terms(py::handle loss, py::handle x, py::handle y, py::handle out, int threads) {
+void terms(Arg loss, Arg x, Arg y, Arg out, int threads) {
   const LossSpec spec = loss_spec(loss);
   const double* xs = vector<const double>(x, "x");
   const Index count = extent(x, 0);
@@ -17,9 +17,9 @@ void terms(py::handle loss, py::handle x, py::handle y, py::handle out, int thre
   });
 }
 
-const Submodule submodule("losses", [](py::module_& module) {
+const Submodule losses_module("losses", [](py::module_& module) {
   module.def("terms", terms);
-  module.def("reach", [](py::handle loss) { return reach(loss_spec(loss)); });
+  module.def("reach", [](Arg loss) { return reach(loss_spec(loss)); });
 });
 
 }  // namespace

@@ -5,13 +5,13 @@ namespace bmfast::binding {
 namespace {
 
 template <class T>
-std::vector<T> copied(py::handle object, const char* name) {
+std::vector<T> copied(Arg object, const char* name) {
   const T* data = vector<const T>(object, name);
   return {data, data + extent(object, 0)};
 }
 
 // The graph owns its arrays, so what is checked here stays true.
-Graph make_graph(py::handle starts, py::handle neighbours, py::handle weights) {
+Graph make_graph(Arg starts, Arg neighbours, Arg weights) {
   Graph C{copied<Index>(starts, "starts"),
           copied<std::int32_t>(neighbours, "neighbours"),
           copied<double>(weights, "weights"),
@@ -27,18 +27,18 @@ Graph make_graph(py::handle starts, py::handle neighbours, py::handle weights) {
 }
 
 template <class T>
-double sweep(const Graph& C, py::handle factor, double overshoot, int threads) {
+double sweep_vertices(const Graph& C, Arg factor, double overshoot, int threads) {
   const Matrix<T> W = matrix<T>(factor, "W", C.size());
   require(W.cols % kLanes<T> == 0, "W", "must be padded to the vector width");
   py::gil_scoped_release release;
   return update_rows(C, W, T(overshoot), std::max(threads, 1));
 }
 
-const Submodule submodule("maxcut", [](py::module_& module) {
+const Submodule maxcut_module("maxcut", [](py::module_& module) {
   py::class_<Graph>(module, "Graph", py::module_local())
       .def(py::init(&make_graph))
       .def("multiply",
-           [](const Graph& C, py::handle shift, py::handle block, py::handle out, int threads) {
+           [](const Graph& C, Arg shift, Arg block, Arg out, int threads) {
              const double* diagonal = vector<const double>(shift, "shift", C.size());
              const auto X = matrix<const double>(block, "X", C.size());
              const auto to = matrix<double>(out, "out", C.size(), X.cols);
@@ -46,10 +46,11 @@ const Submodule submodule("maxcut", [](py::module_& module) {
              multiply(C, diagonal, X, to, threads);
            })
       .def("update_rows",
-           [](const Graph& C, py::handle W, double overshoot, int threads) {
-             return (py::array_t<float>::check_(W) ? sweep<float> : sweep<double>)(C, W, overshoot, threads);
+           [](const Graph& C, Arg W, double overshoot, int threads) {
+             return (py::array_t<float>::check_(W) ? sweep_vertices<float>
+                                                   : sweep_vertices<double>)(C, W, overshoot, threads);
            })
-      .def("flip_signs", [](const Graph& C, py::handle signs, py::handle allowances) {
+      .def("flip_signs", [](const Graph& C, Arg signs, Arg allowances) {
         double* x = vector<double>(signs, "x", C.size());
         const double* each = vector<const double>(allowances, "allowances");
         const Index passes = extent(allowances, 0);

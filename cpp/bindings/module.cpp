@@ -1,5 +1,9 @@
+// The extension module: what it was built for, its threads, and its submodules.
 #include "bindings/binding.h"
 
+#ifdef _OPENMP
+#include <omp.h>
+#endif
 #ifdef _MSC_VER
 #include <intrin.h>
 #endif
@@ -28,6 +32,28 @@ bool supports_avx2() {
 #endif
 }
 
+// The calling thread's limit, which threadpoolctl and omp_set_num_threads change.
+int thread_limit() {
+#ifdef _OPENMP
+  return omp_get_max_threads();
+#else
+  return std::numeric_limits<int>::max();
+#endif
+}
+
+// The cores of all OpenMP's places, or none if it does not bind its threads.
+pybind11::set bound_cores() {
+  pybind11::set cores;
+#if defined(_OPENMP) && _OPENMP >= 201511
+  for (int place = 0; omp_get_proc_bind() != omp_proc_bind_false && place < omp_get_num_places(); ++place) {
+    std::vector<int> members(omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, members.data());
+    for (const int core : members) cores.add(core);
+  }
+#endif
+  return cores;
+}
+
 }  // namespace
 
 BMFAST_MODULE(BMFAST_NAME(BMFAST_BUILD), module) {
@@ -40,6 +66,8 @@ BMFAST_MODULE(BMFAST_NAME(BMFAST_BUILD), module) {
 #else
   module.attr("openmp") = false;
 #endif
+  module.def("thread_limit", thread_limit);
+  module.def("bound_cores", bound_cores);
   for (const auto* entry : bmfast::binding::Submodule::all()) {
     auto submodule = module.def_submodule(entry->name);
     entry->define(submodule);

@@ -6,7 +6,7 @@ namespace bmfast::binding {
 namespace {
 
 template <class T>
-Matrix<T> square(py::handle table) {
+Matrix<T> square(Arg table) {
   const Matrix<T> view = matrix<T>(table, "table");
   require(view.rows == view.cols && view.rows > 0 && (view.rows & (view.rows - 1)) == 0, "table",
           "must be square, with a power of two as its side");
@@ -14,7 +14,7 @@ Matrix<T> square(py::handle table) {
 }
 
 // The kernels use only the low bits of masks and outcomes, so no value of theirs is out of range.
-pauli::Bases bases_of(py::handle masks, py::handle starts, py::handle outcomes) {
+pauli::Bases bases_of(Arg masks, Arg starts, Arg outcomes) {
   const auto pairs = matrix<const std::int32_t>(masks, "masks", kAnySize, 2);
   const pauli::Bases bases{pairs, vector<const std::int64_t>(starts, "starts", pairs.rows + 1),
                            vector<const std::int32_t>(outcomes, "outcomes")};
@@ -24,14 +24,13 @@ pauli::Bases bases_of(py::handle masks, py::handle starts, py::handle outcomes) 
   return bases;
 }
 
-void transform(py::handle table, bool adjoint, int threads) {
+void transform(Arg table, bool adjoint, int threads) {
   const auto view = square<double>(table);
   py::gil_scoped_release release;
   pauli::transform(view, adjoint, threads);
 }
 
-void probabilities(py::handle masks, py::handle starts, py::handle outcomes, py::handle table, py::handle out,
-                   int threads) {
+void probabilities(Arg masks, Arg starts, Arg outcomes, Arg table, Arg out, int threads) {
   const auto bases = bases_of(masks, starts, outcomes);
   const auto from = square<const double>(table);
   double* to = vector<double>(out, "out", extent(outcomes, 0));
@@ -39,8 +38,7 @@ void probabilities(py::handle masks, py::handle starts, py::handle outcomes, py:
   pauli::probabilities(bases, from, to, threads);
 }
 
-void spread(py::handle masks, py::handle starts, py::handle outcomes, py::handle values, py::handle table,
-            int threads) {
+void spread(Arg masks, Arg starts, Arg outcomes, Arg values, Arg table, int threads) {
   const auto bases = bases_of(masks, starts, outcomes);
   const double* from = vector<const double>(values, "values", extent(outcomes, 0));
   const auto to = square<double>(table);
@@ -48,7 +46,7 @@ void spread(py::handle masks, py::handle starts, py::handle outcomes, py::handle
   pauli::spread(bases, from, to, threads);
 }
 
-const Submodule submodule("pauli", [](py::module_& module) {
+const Submodule pauli_module("pauli", [](py::module_& module) {
   module.def("transform", transform);
   module.def("probabilities", probabilities);
   module.def("spread", spread);

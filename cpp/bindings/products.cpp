@@ -8,7 +8,7 @@ namespace bmfast::binding {
 namespace {
 
 template <class Layout>
-void define_on(py::class_<Layout>& type) {
+void define_products_on(py::class_<Layout>& type) {
   type.def("products", [](const Layout& layout, Arg U, Arg V, Arg out, int threads) {
     in_precision_of(U, [&](auto zero) {
       using T = decltype(zero);
@@ -43,8 +43,8 @@ void define_on(py::class_<Layout>& type) {
 }  // namespace
 
 void define_products(DenseType& dense, SparseType& sparse) {
-  define_on(dense);
-  define_on(sparse);
+  define_products_on(dense);
+  define_products_on(sparse);
   sparse.def("gram_matrix", [](const SparseLayout& layout, Arg z, Arg scale, Arg out, int threads) {
     const double* values = vector<const double>(z, "z", layout.cells());
     const double* scales = vector<const double>(scale, "scale", layout.rows());

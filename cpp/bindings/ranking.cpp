@@ -5,8 +5,6 @@
 namespace bmfast::binding {
 namespace {
 
-using Arg = py::handle;
-
 // The kernel sorts by lengths and scores, which a NaN would leave without an order.
 Matrix<const double> finite_matrix(Arg array, const char* name, Index cols = kAnySize) {
   const auto view = matrix<const double>(array, name, kAnySize, cols);
@@ -40,7 +38,7 @@ void best(const Catalogue& catalogue, Arg queries, Arg starts, Arg ends, Arg exc
   catalogue.best(asked, barred, marks, items, values, threads);
 }
 
-const Submodule submodule("ranking", [](py::module_& module) {
+const Submodule ranking_module("ranking", [](py::module_& module) {
   py::class_<Catalogue>(module, "Catalogue", py::module_local())
       .def(py::init(&catalogue_of), py::keep_alive<1, 2>())
       .def("best", best);

@@ -2,7 +2,6 @@
 #include <variant>
 
 #include "bindings/loss_spec.h"
-#include "bindings/precision.h"
 #include "kernels/hadamard.h"
 
 namespace bmfast::binding {
@@ -23,7 +22,7 @@ sensing::Middle<T> middle_of(const py::tuple& parts, Index count, bool measures)
   return middle;
 }
 
-void dense(py::handle rows, py::handle x, const py::tuple& parts, py::handle g, int threads) {
+void dense(Arg rows, Arg x, const py::tuple& parts, Arg g, int threads) {
   in_precision_of(rows, [&](auto zero) {
     using T = decltype(zero);
     const auto A = matrix<const T>(rows, "rows");
@@ -38,7 +37,7 @@ void dense(py::handle rows, py::handle x, const py::tuple& parts, py::handle g, 
 // Compressed rows, copied and checked once, so that no pass has to check an index.
 class Sparse {
  public:
-  Sparse(py::handle starts, py::handle columns, py::handle values, Index cols) : cols_(cols) {
+  Sparse(Arg starts, Arg columns, Arg values, Index cols) : cols_(cols) {
     const Index* offsets = vector<const Index>(starts, "starts");
     starts_.assign(offsets, offsets + extent(starts, 0));
     require(!starts_.empty() && starts_[0] == 0 && std::is_sorted(starts_.begin(), starts_.end()), "starts",
@@ -53,13 +52,13 @@ class Sparse {
     for (Index place : columns_) require(0 <= place && place < cols, "columns", "has an entry out of range");
   }
 
-  void sense(py::handle x, const py::tuple& parts, py::handle g, int threads) const {
+  void sense(Arg x, const py::tuple& parts, Arg g, int threads) const {
     std::visit([&](const auto& values) { sense_with(values.data(), x, parts, g, threads); }, values_);
   }
 
  private:
   template <class T>
-  void sense_with(const T* values, py::handle x, const py::tuple& parts, py::handle g, int threads) const {
+  void sense_with(const T* values, Arg x, const py::tuple& parts, Arg g, int threads) const {
     const sensing::CompressedRows<T> A{Index(starts_.size()) - 1, cols_, starts_.data(), columns_.data(),
                                        values};
     const T* from = optional_vector<const T>(x, "x", A.cols);
@@ -75,8 +74,7 @@ class Sparse {
   std::variant<std::vector<double>, std::vector<float>> values_;
 };
 
-void rank_one(py::handle left, py::handle right, py::handle L, py::handle R, const py::tuple& parts,
-              py::handle first, py::handle out, int threads) {
+void rank_one(Arg left, Arg right, Arg L, Arg R, const py::tuple& parts, Arg first, Arg out, int threads) {
   in_precision_of(left, [&](auto zero) {
     using T = decltype(zero);
     const auto a = matrix<const T>(left, "left"), b = optional_matrix<const T>(right, "right", a.rows);
@@ -90,8 +88,7 @@ void rank_one(py::handle left, py::handle right, py::handle L, py::handle R, con
   });
 }
 
-void subsampled(py::handle signs, py::handle chosen, py::handle x, const py::tuple& parts, bool adjoint,
-                py::handle work, int threads) {
+void subsampled(Arg signs, Arg chosen, Arg x, const py::tuple& parts, bool adjoint, Arg work, int threads) {
   in_precision_of(work, [&](auto zero) {
     using T = decltype(zero);
     sensing::Subsampled A{};
@@ -111,12 +108,12 @@ void subsampled(py::handle signs, py::handle chosen, py::handle x, const py::tup
   });
 }
 
-const Submodule submodule("sensing", [](py::module_& module) {
+const Submodule sensing_module("sensing", [](py::module_& module) {
   module.def("dense", dense);
   module.def("rank_one", rank_one);
   module.def("subsampled", subsampled);
   py::class_<Sparse>(module, "Sparse", py::module_local())
-      .def(py::init<py::handle, py::handle, py::handle, Index>())
+      .def(py::init<Arg, Arg, Arg, Index>())
       .def("sense", &Sparse::sense);
 });
 

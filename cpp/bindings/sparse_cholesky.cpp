@@ -8,7 +8,7 @@ namespace bmfast::binding {
 namespace {
 
 // The pattern owns its arrays, so what is checked here stays true.
-std::shared_ptr<Elimination> analyse(py::handle starts, py::handle neighbours, double most) {
+std::shared_ptr<Elimination> analyse(Arg starts, Arg neighbours, double most) {
   const Index* first = vector<const Index>(starts, "starts");
   const std::int32_t* each = vector<const std::int32_t>(neighbours, "neighbours");
   const Index size = extent(starts, 0) - 1, count = extent(neighbours, 0);
@@ -38,21 +38,21 @@ std::unique_ptr<Factor> factorise(std::shared_ptr<const Elimination> pattern, co
   return std::unique_ptr<Factor>(new Factor{pattern, pattern->size() * D, std::move(L)});
 }
 
-const Submodule submodule("sparse_cholesky", [](py::module_& module) {
+const Submodule sparse_cholesky_module("sparse_cholesky", [](py::module_& module) {
   py::class_<Factor>(module, "Factor", py::module_local())
       .def("solve",
-           [](const Factor& factor, py::handle block) {
+           [](const Factor& factor, Arg block) {
              const auto X = matrix<double>(block, "X", factor.rows);
              py::gil_scoped_release release;
              std::visit([&](const auto& L) { L.solve(X); }, factor.L);
            })
-      .def("rounding", [](const Factor& factor, py::handle out) {
+      .def("rounding", [](const Factor& factor, Arg out) {
         double* r = vector<double>(out, "out", factor.rows);
         py::gil_scoped_release release;
         std::visit([&](const auto& L) { L.rounding(r); }, factor.L);
       });
   py::class_<Elimination, std::shared_ptr<Elimination>>(module, "Elimination", py::module_local())
-      .def("factorise", [](std::shared_ptr<Elimination> pattern, py::handle blocks, double shift) {
+      .def("factorise", [](std::shared_ptr<Elimination> pattern, Arg blocks, double shift) {
         const double* values = memory<const double>(blocks, "blocks", 3);
         const Index side = extent(blocks, 1);
         require(extent(blocks, 0) == Index(pattern->neighbours.size()), "blocks", "has the wrong length");

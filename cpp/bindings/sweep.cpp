@@ -15,7 +15,7 @@ Pair<const T> padded_pair(const Layout& layout, Arg U, Arg V) {
 }
 
 template <class Layout>
-void define_on(py::class_<Layout>& type) {
+void define_sweep_on(py::class_<Layout>& type) {
   const auto update = [](const Layout& layout, py::tuple data, Arg per_row, Arg per_column, double momentum,
                          Arg U, Arg previous, Arg V, Arg GtU, Arg mass, Arg kept, int threads, Arg centre,
                          Arg gram) {
@@ -70,8 +70,8 @@ void define_on(py::class_<Layout>& type) {
 }  // namespace
 
 void define_sweep(DenseType& dense, SparseType& sparse) {
-  define_on(dense);
-  define_on(sparse);
+  define_sweep_on(dense);
+  define_sweep_on(sparse);
 }
 
 }  // namespace bmfast::binding

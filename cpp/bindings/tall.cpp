@@ -6,7 +6,6 @@
 namespace bmfast::binding {
 namespace {
 
-using Arg = py::handle;
 using tall::Columns;
 
 template <class T>
@@ -27,14 +26,9 @@ Columns<const T> optional_columns(Arg object, const char* name, Index rows, Inde
   return object.is_none() ? Columns<const T>{} : columns<const T>(object, name, rows, cols);
 }
 
-template <class Body>
-auto in_precision_of_columns(Arg array, Body&& body) {
-  return py::array_t<float>::check_(array) ? body(float{}) : body(double{});
-}
-
 void copy(Arg source, Arg out, int threads) {
-  in_precision_of_columns(source, [&](auto from_zero) {
-    in_precision_of_columns(out, [&](auto to_zero) {
+  in_precision_of(source, [&](auto from_zero) {
+    in_precision_of(out, [&](auto to_zero) {
       const auto from = columns<const decltype(from_zero)>(source, "source");
       const auto to = columns<decltype(to_zero)>(out, "out", from.rows, from.cols);
       py::gil_scoped_release release;
@@ -45,7 +39,7 @@ void copy(Arg source, Arg out, int threads) {
 
 void combine(Arg A, Arg column_scales, Arg B, double weight, Arg F, Arg M, Arg row_scales, Arg out,
              int threads) {
-  in_precision_of_columns(out, [&](auto zero) {
+  in_precision_of(out, [&](auto zero) {
     using T = decltype(zero);
     const auto to = columns<T>(out, "out");
     tall::Sum<T> sum;
@@ -63,7 +57,7 @@ void combine(Arg A, Arg column_scales, Arg B, double weight, Arg F, Arg M, Arg r
 }
 
 void gram(Arg F, Arg G, Arg weights, Arg out, int threads) {
-  in_precision_of_columns(F, [&](auto zero) {
+  in_precision_of(F, [&](auto zero) {
     using T = decltype(zero);
     const auto left = columns<const T>(F, "F"), right = columns<const T>(G, "G", left.rows);
     const T* each = optional_vector<const T>(weights, "weights", left.rows);
@@ -74,7 +68,7 @@ void gram(Arg F, Arg G, Arg weights, Arg out, int threads) {
 }
 
 void column_products(Arg F, Arg G, Arg weights, Arg out, int threads) {
-  in_precision_of_columns(F, [&](auto zero) {
+  in_precision_of(F, [&](auto zero) {
     using T = decltype(zero);
     const auto left = columns<const T>(F, "F"), right = columns<const T>(G, "G", left.rows, left.cols);
     const T* each = optional_vector<const T>(weights, "weights", left.rows);
@@ -96,7 +90,7 @@ void paired_rows(Arg U, Arg V, Arg a, Arg b, Arg rows, Arg cols, Arg out, int th
   tall::paired_rows(left, right, of_rows, of_cols, count, i, j, to, threads);
 }
 
-const Submodule submodule("tall", [](py::module_& module) {
+const Submodule tall_module("tall", [](py::module_& module) {
   module.def("copy", copy);
   module.def("combine", combine);
   module.def("gram", gram);

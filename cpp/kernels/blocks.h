@@ -1,7 +1,7 @@
 // The product of small matrices, in blocks whose sums stay in registers.
 #pragma once
 
-#include "kernels/simd.h"
+#include "simd.h"
 
 namespace bmfast::blocks {
 

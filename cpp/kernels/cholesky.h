@@ -3,15 +3,15 @@
 
 #include <vector>
 
-#include "kernels/parallel.h"
-#include "kernels/triangles.h"
+#include "parallel.h"
+#include "triangles.h"
 
 namespace bmfast {
 
 // System i has the matrix H whose lower triangle, row by row, is packed[:, i] + shared, and the right side
-// pulls[:, i]. Its solution x[:, i] takes the step (H + damping * mean(diag H) I)^-1 (pulls - H x), so that
-// it stays put along the directions that H leaves free. Returns the sum of step' (pulls - H x).
-inline double newton_steps(Matrix<const double> packed, const double* shared, Matrix<const double> pulls,
+// targets[:, i]. Its solution x[:, i] takes the step (H + damping * mean(diag H) I)^-1 (targets - H x), so
+// that it stays put along the directions that H leaves free. Returns the sum of step' (targets - H x).
+inline double newton_steps(Matrix<const double> packed, const double* shared, Matrix<const double> targets,
                            double damping, Matrix<double> x, int threads) {
   using P = Pack<double>;
   constexpr Index lanes = kLanes<double>;
@@ -36,7 +36,7 @@ inline double newton_steps(Matrix<const double> packed, const double* shared, Ma
       P trace = 0.0;
       for (Index j = 0; j < size; ++j) {
         at[j] = load(x.row(j));
-        step[j] = load(pulls.row(j)) - H.diagonal(j) * at[j];
+        step[j] = load(targets.row(j)) - H.diagonal(j) * at[j];
         trace = trace + H.diagonal(j);
         for (Index k = 0; k < j; ++k) {
           step[j] = step[j] - H.row(j)[k] * at[k], step[k] = step[k] - H.row(j)[k] * at[j];

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels/parallel.h"
+#include "parallel.h"
 
 namespace bmfast::column_steps {
 
@@ -51,9 +51,9 @@ void extrapolate(Matrix<const T> V, const T* before, T momentum, const T* mass, 
   }
 }
 
-// As in RowModel, entry c of row j is penalised by (lam[j] shrunk[c] + ridge[j] offset[c]) (v - centre)^2 /
-// 2, and is held fixed where shrunk[c] and offset[c] are both 0. Its curvature is mass[j] profile[c] +
-// level[c].
+// As in RowModel, entry c of row j is penalised by (lam[j] shrunk[c] + ridge[j] offset[c]) times
+// (v - centre)^2 / 2, and is held fixed where shrunk[c] and offset[c] are both 0. Its curvature is mass[j]
+// profile[c] + level[c].
 template <class T>
 struct Model {
   const T *lam, *ridge, *mass;
@@ -62,14 +62,14 @@ struct Model {
 };
 
 // Writes the gradient, of which GtU is the loss's part, and the preconditioned gradient `step`. Along that,
-// each row has a slope and a penalty's bend. Returns the penalty.
+// each row has a slope and a curvature of the penalty. Returns the penalty.
 template <class T>
-double directions(const Model<T> m, Matrix<const T> V, const T* GtU, T* gradient, T* step, T* slope, T* bend,
-                  int threads) {
+double directions(const Model<T> m, Matrix<const T> V, const T* GtU, T* gradient, T* step, T* slope,
+                  T* curvature, int threads) {
   using P = Pack<T>;
   return sum_over_rows(V, threads, [=](Index j) {
     const P lam = m.lam[j], ridge = m.ridge[j], mass = m.mass[j];
-    P slopes = T(0), bends = T(0), penalties = T(0);
+    P slopes = T(0), curvatures = T(0), penalties = T(0);
     for (Index c = 0, k = j * V.cols; c < V.cols; c += kLanes<T>, k += kLanes<T>) {
       const P shrunk = P::load(m.shrunk + c), offset = P::load(m.offset + c),
               p = madd(lam, shrunk, ridge * offset);
@@ -78,9 +78,10 @@ double directions(const Model<T> m, Matrix<const T> V, const T* GtU, T* gradient
       const P diagonal = madd(mass, P::load(m.profile + c), p + P::load(m.level + c));
       const P d = select(T(0) < diagonal, g / diagonal, T(0));
       g.store(gradient + k), d.store(step + k);
-      slopes = madd(g, d, slopes), bends = madd(p * d, d, bends), penalties = madd(p * away, away, penalties);
+      slopes = madd(g, d, slopes), curvatures = madd(p * d, d, curvatures),
+      penalties = madd(p * away, away, penalties);
     }
-    slope[j] = sum(slopes), bend[j] = sum(bends);
+    slope[j] = sum(slopes), curvature[j] = sum(curvatures);
     return sum(penalties) / 2;
   });
 }

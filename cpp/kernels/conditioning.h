@@ -9,7 +9,7 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/triangles.h"
+#include "triangles.h"
 
 namespace bmfast {
 

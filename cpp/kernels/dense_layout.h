@@ -1,8 +1,8 @@
 // Every cell of a matrix, in tiles of whole rows. See layout.h.
 #pragma once
 
-#include "kernels/blocks.h"
-#include "kernels/layout.h"
+#include "blocks.h"
+#include "layout.h"
 
 namespace bmfast {
 

@@ -4,7 +4,7 @@
 // for both gradients while it is in the L1 cache, and each part keeps v_j and its gradient side by side.
 #pragma once
 
-#include "kernels/squared_row.h"
+#include "squared_row.h"
 
 namespace bmfast::fused_rows {
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels/parallel.h"
+#include "parallel.h"
 
 namespace bmfast {
 

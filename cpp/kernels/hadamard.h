@@ -1,7 +1,7 @@
 // Random signs, a Walsh-Hadamard transform and subsampling: a sensing operator that stores no matrices.
 #pragma once
 
-#include "kernels/sensing.h"
+#include "sensing.h"
 
 namespace bmfast::sensing {
 

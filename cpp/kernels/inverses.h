@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "kernels/parallel.h"
-#include "kernels/triangles.h"
+#include "parallel.h"
+#include "triangles.h"
 
 namespace bmfast {
 

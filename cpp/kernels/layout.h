@@ -14,7 +14,7 @@
 // streams from memory once a pass, and only the shorter one is read and written at random.
 #pragma once
 
-#include "kernels/parallel.h"
+#include "parallel.h"
 
 namespace bmfast {
 

@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "kernels/simd.h"
+#include "simd.h"
 
 namespace bmfast {
 
@@ -208,7 +208,7 @@ struct Outputs {
   T* values = nullptr;
 };
 
-// evaluate_with, for a whole number of vectors.
+// `evaluate` for one loss and a whole number of vectors.
 template <unsigned Want, class Loss, class T>
 [[gnu::noinline, gnu::flatten]] double evaluate_vectors(const Loss loss, Index count, const T* x, const T* y,
                                                         const T* w, Outputs<T> out) {
@@ -238,31 +238,28 @@ template <unsigned Want, class Loss, class T>
 
 // Writes the wanted terms of w[k] * loss(x[k], y[k]) for k < count, and returns their total. A null w
 // means 1. An output may be the same array as x.
-template <unsigned Want, class Loss, class T>
-[[gnu::noinline]] double evaluate_with(const Loss loss, Index count, const T* x, const T* y, const T* w,
-                                       Outputs<T> out) {
+template <unsigned Want, class T>
+[[gnu::noinline]] double evaluate(const LossSpec& loss, Index count, const T* x, const T* y, const T* w,
+                                  Outputs<T> out) {
   constexpr Index lanes = kLanes<T>;
+  const auto on_vectors = [&](auto... arguments) {
+    return with_loss(
+        loss, [&](auto chosen) { return evaluate_vectors<Want, decltype(chosen), T>(chosen, arguments...); });
+  };
   const Index whole = count / lanes * lanes, rest = count - whole;
-  double total = evaluate_vectors<Want>(loss, whole, x, y, w, out);
+  double total = on_vectors(whole, x, y, w, out);
   if (rest == 0) return total;
   T tail[6][lanes] = {};
   for (Index k = 0; k < rest; ++k) {
     tail[0][k] = x[whole + k], tail[1][k] = y[whole + k], tail[2][k] = w ? w[whole + k] : T(1);
   }
-  total +=
-      evaluate_vectors<Want, Loss, T>(loss, lanes, tail[0], tail[1], tail[2], {tail[3], tail[4], tail[5]});
+  total += on_vectors(lanes, tail[0], tail[1], tail[2], Outputs<T>{tail[3], tail[4], tail[5]});
   for (Index k = 0; k < rest; ++k) {
     if constexpr (Want & kFirst) out.first[whole + k] = tail[3][k];
     if constexpr (Want & (kSecond | kStepping)) out.curvature[whole + k] = tail[4][k];
     if constexpr (Want & kValues) out.values[whole + k] = tail[5][k];
   }
   return total;
-}
-
-template <unsigned Want, class T>
-inline double evaluate(const LossSpec& loss, Index count, const T* x, const T* y, const T* w,
-                       Outputs<T> out) {
-  return with_loss(loss, [&](auto chosen) { return evaluate_with<Want>(chosen, count, x, y, w, out); });
 }
 
 }  // namespace bmfast

@@ -4,7 +4,7 @@
 // u_i to its mailbox, and then adds the terms for its own columns from all the mailboxes, in their order.
 #pragma once
 
-#include "kernels/sparse_layout.h"
+#include "sparse_layout.h"
 
 namespace bmfast {
 

@@ -1,7 +1,7 @@
 // The median of each group of values.
 #pragma once
 
-#include "kernels/sort.h"
+#include "sort.h"
 
 namespace bmfast {
 

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels/conditioning.h"
-#include "kernels/parallel.h"
+#include "conditioning.h"
+#include "parallel.h"
 
 namespace bmfast {
 

@@ -5,10 +5,10 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/losses.h"
-#include "kernels/mailbox.h"
-#include "kernels/parallel.h"
-#include "kernels/sparse_layout.h"
+#include "losses.h"
+#include "mailbox.h"
+#include "parallel.h"
+#include "sparse_layout.h"
 
 namespace bmfast {
 
@@ -149,8 +149,10 @@ inline void store_rows(const T* tile, const Batch& batch, Matrix<T> out) {
 template <class T>
 class Pass {
  public:
-  template <class Layout, class Body>
-  Pass(const Layout& layout, const Needs& needs, int threads, Body&& body) : threads_(threads) {
+  template <class Layout>
+  [[gnu::noinline]] Pass(const Layout& layout, const Needs& needs, int threads,
+                         Callback<const Batch&, Workspace<T>&> body)
+      : threads_(threads) {
     const int parts = open_workspaces(layout, needs);
     std::vector<Index> next(parts), ends(parts);
     for (int part = 0; part < parts; ++part) {

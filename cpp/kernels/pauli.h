@@ -7,7 +7,7 @@
 #include <bitset>
 #include <utility>
 
-#include "kernels/parallel.h"
+#include "parallel.h"
 
 namespace bmfast::pauli {
 

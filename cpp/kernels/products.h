@@ -1,7 +1,7 @@
 // Products of factors at a layout's cells, and of a matrix Z, given by its values there, with blocks.
 #pragma once
 
-#include "kernels/pass.h"
+#include "pass.h"
 
 namespace bmfast {
 

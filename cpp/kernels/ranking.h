@@ -9,7 +9,7 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels/parallel.h"
+#include "parallel.h"
 
 namespace bmfast {
 
@@ -34,14 +34,14 @@ class Catalogue {
         reach_((items.rows + kPanel - 1) / kPanel),
         panels_(reach_.size() * kPanel * items.cols),
         // Rounding both vectors and each partial sum moves a product of unit vectors by at most half of this.
-        doubt_(float(items.cols + 4) * std::numeric_limits<float>::epsilon()) {
+        margin_(float(items.cols + 4) * std::numeric_limits<float>::epsilon()) {
     std::vector<double> lengths(items.rows);
     for (Index j = 0; j < items.rows; ++j) lengths[j] = vector(items.row(j)).stableNorm();
     std::iota(order_.begin(), order_.end(), 0);
     std::stable_sort(order_.begin(), order_.end(), [&](Item a, Item b) { return lengths[a] > lengths[b]; });
     const double unit = items.rows && lengths[order_[0]] > 0 ? lengths[order_[0]] : 1;
     for (Index k = 0; k < items.rows; ++k) {
-      if (k % kPanel == 0) reach_[k / kPanel] = float(lengths[order_[k]] / unit) + doubt_;
+      if (k % kPanel == 0) reach_[k / kPanel] = float(lengths[order_[k]] / unit) + margin_;
       float* to = panels_.data() + k / kPanel * kPanel * items.cols + k % kPanel;
       for (Index c = 0; c < items.cols; ++c) to[c * kPanel] = float(items.row(order_[k])[c] / unit);
     }
@@ -161,7 +161,7 @@ class Catalogue {
     Candidate *begin = list.candidates, *last = begin + list.wanted - 1, *end = begin + list.count;
     std::nth_element(begin, last, end,
                      [](const Candidate& a, const Candidate& b) { return a.rough > b.rough; });
-    list.least = std::max(list.least, last->rough - doubt_);
+    list.least = std::max(list.least, last->rough - margin_);
     list.count = std::partition(last, end, [&](const Candidate& c) { return c.rough >= list.least; }) - begin;
     if (list.count > list.wanted) sort_exactly(list);
   }
@@ -191,7 +191,7 @@ class Catalogue {
   std::vector<Item> order_;   // longest first
   std::vector<float> reach_;  // for each panel, a bound on the rough scores from there on
   Buffer<float> panels_;      // the items over the longest one's length, kPanel at a time, transposed
-  float doubt_;               // an item this far below another in rough score is below it in truth
+  float margin_;              // an item this far below another in rough score is below it in truth
 };
 
 }  // namespace bmfast

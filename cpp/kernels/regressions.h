@@ -1,9 +1,10 @@
 // Weighted least squares of every row, or every column, of a table on one design: half a sweep of weighted
 // PCA.
 //
-// Each line of the table has a lane of a vector, from its normal equations to their solution. They are formed
-// in a basis in which a typical line's Hessian is the identity, however widely the weights range. Given a
-// copy of the table in floats, the lines are solved in floats, apart from those that are too ill-conditioned.
+// Each of these regressions has a lane of a vector, from its normal equations to their solution. They are
+// formed in a basis in which a typical regression's Hessian is the identity, however widely the weights
+// range. Given a copy of the table in floats, the regressions are solved in floats, apart from those that are
+// too ill-conditioned.
 #pragma once
 
 #include <cmath>
@@ -11,21 +12,22 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels/blocks.h"
-#include "kernels/parallel.h"
-#include "kernels/triangles.h"
+#include "blocks.h"
+#include "parallel.h"
+#include "triangles.h"
 
 namespace bmfast::regressions {
 
-// The register block is kTerms entries of the normal equations by kVectors vectors of lines, a strip.
+// The register block is kTerms entries of the normal equations by kVectors vectors of regressions, a strip.
 inline constexpr int kTerms = blocks::kRows, kVectors = blocks::kVectors;
 inline constexpr Index kDepth = 64;  // observations of a strip that stay in the L1 cache
 inline constexpr Index kStrips = 8;  // that share the products of the design's columns
-// Of a line's mean curvature over its least pivot. Up to this, a step in floats has about three digits.
+// Of a regression's mean curvature over its least pivot. Up to this, a step in floats has about three digits.
 inline constexpr float kWorstCondition = 1e4f;
 inline constexpr Index kSolved = -1;
 
-// One number for each line of a strip. Its vectors hide each other's latency in the small factorisations.
+// One number for each regression of a strip. Its vectors hide each other's latency in the small
+// factorisations.
 template <class T>
 struct StripOf {
   using P = Pack<T>;
@@ -61,7 +63,7 @@ struct StripOf {
   }
 };
 
-// Observation j of line i lies at i * down + j * across.
+// Observation j of regression i lies at i * down + j * across.
 template <class T>
 struct Table {
   const T *values, *weights;
@@ -114,7 +116,8 @@ class Whitened {
   Buffer<double> columns_;
 };
 
-// Each line x minimises sum(w (design x - y)^2) / 2 + sum(penalty x^2) / 2 over its first `size` entries.
+// Each row x of `x` minimises sum(w (design x - y)^2) / 2 + sum(penalty x^2) / 2 over its first `size`
+// entries.
 struct Problem {
   Table<double> table;
   Table<float> single;  // the same cells, or null
@@ -128,7 +131,7 @@ struct Problem {
 struct Totals {
   double squares = 0;    // sum(w (design x - y)^2) + sum(penalty x^2), before the step
   double decrement = 0;  // the step lowers that by this
-  Index doubles = 0;     // lines that were solved in doubles
+  Index doubles = 0;     // regressions that were solved in doubles
 };
 
 // One thread's work on up to kStrips strips at a time.
@@ -150,20 +153,20 @@ class alignas(64) Worker {
         features_(terms_ * kDepth),
         design_(problem.x.cols * kDepth),
         sums_(kStrips * terms_),
-        lines_(kStrips * problem.x.cols),
+        solutions_(kStrips * problem.x.cols),
         weights_(kDepth),
-        pulls_(kDepth) {}
+        residuals_(kDepth) {}
 
-  // The strips start at the lines `firsts`. Each that it solves has that number replaced by kSolved.
+  // The strips start at the regressions `firsts`. Each that it solves has that number replaced by kSolved.
   void solve(Index* firsts, Index strips) {
     const Index width = problem_.x.cols;
     const auto used = [&](Index s) { return std::min(kStrip, problem_.x.rows - firsts[s]); };
     std::fill_n(sums_.data(), strips * terms_, T(0));
-    std::fill_n(line(strips - 1), width, T(0));
+    std::fill_n(solution(strips - 1), width, T(0));
     for (Index s = 0; s < strips; ++s) {
       for (Index i = 0; i < used(s); ++i) {
         const double* from = problem_.x.row(firsts[s] + i);
-        for (Index c = 0; c < width; ++c) line(s)[c].lanes()[i] = T(-from[c]);
+        for (Index c = 0; c < width; ++c) solution(s)[c].lanes()[i] = T(-from[c]);
       }
     }
     for (Index j = 0; j < problem_.design.rows; j += kDepth) {
@@ -173,7 +176,7 @@ class alignas(64) Worker {
         const auto [values, weights, down, across] = table_;
         const Index corner = firsts[s] * down + j * across;
         gather(weights + corner, down, across, used(s), depth, weights_.data());
-        gather(values + corner, down, across, used(s), depth, pulls_.data());
+        gather(values + corner, down, across, used(s), depth, residuals_.data());
         with_constant<kVectors>((used(s) + kLane - 1) / kLane,
                                 [&](auto vectors) { this->template add_cells<vectors>(s, depth); });
       }
@@ -182,7 +185,7 @@ class alignas(64) Worker {
       if (!step(s)) continue;
       for (Index i = 0; i < used(s); ++i) {
         double* to = problem_.x.row(firsts[s] + i);
-        for (Index c = 0; c < problem_.size; ++c) to[c] += line(s)[c].lanes()[i];
+        for (Index c = 0; c < problem_.size; ++c) to[c] += solution(s)[c].lanes()[i];
       }
       firsts[s] = kSolved;
     }
@@ -191,8 +194,8 @@ class alignas(64) Worker {
   Totals totals;
 
  private:
-  // The lines are held negated, so that a product adds into the values to give the residuals.
-  Strip* line(Index s) const { return lines_.data() + s * problem_.x.cols; }
+  // The solutions are held negated, so that a product adds into the values to give the residuals.
+  Strip* solution(Index s) const { return solutions_.data() + s * problem_.x.cols; }
   Strip* sums(Index s) const { return sums_.data() + s * terms_; }
 
   // The products of the whitened columns in pairs, and then the columns themselves, from observation j on.
@@ -244,17 +247,17 @@ class alignas(64) Worker {
   template <int Vectors>
   [[gnu::noinline]] void add_cells(Index s, Index depth) {
     const Index width = problem_.x.cols;
-    Strip *weights = weights_.data(), *pulls = pulls_.data(), squares = T(0);
-    add_product<Vectors>(design_.data(), depth, width, width, line(s), pulls);
+    Strip *weights = weights_.data(), *residuals = residuals_.data(), squares = T(0);
+    add_product<Vectors>(design_.data(), depth, width, width, solution(s), residuals);
     for (Index k = 0; k < depth; ++k) {
       for (int v = 0; v < Vectors; ++v) {
-        const P residual = pulls[k].vectors[v], weighted = residual * weights[k].vectors[v];
-        pulls[k].vectors[v] = weighted, squares.vectors[v] = madd(weighted, residual, squares.vectors[v]);
+        const P residual = residuals[k].vectors[v], weighted = residual * weights[k].vectors[v];
+        residuals[k].vectors[v] = weighted, squares.vectors[v] = madd(weighted, residual, squares.vectors[v]);
       }
     }
     totals.squares += sum(squares);
     add_product<Vectors>(features_.data(), pairs_, depth, kDepth, weights, sums(s));
-    add_product<Vectors>(features_.data() + pairs_ * kDepth, problem_.size, depth, kDepth, pulls,
+    add_product<Vectors>(features_.data() + pairs_ * kDepth, problem_.size, depth, kDepth, residuals,
                          sums(s) + pairs_);
   }
 
@@ -274,19 +277,19 @@ class alignas(64) Worker {
     }
   }
 
-  // A damped Newton step for a strip's lines, which stay put along the directions that their cells leave
-  // free. It leaves the steps in place of the lines, unless floats are too coarse for them.
+  // A damped Newton step for a strip's regressions, which stay put along the directions that their cells
+  // leave free. It leaves the steps in place of the solutions, unless floats are too coarse for them.
   [[gnu::noinline, gnu::flatten]] bool step(Index s) {
     const Index size = problem_.size;
     const TrianglesOf<Strip> H{sums(s), size};
-    Strip *x = line(s), *gradient = sums(s) + pairs_, trace = T(0), squares = T(0);
+    Strip *x = solution(s), *gradient = sums(s) + pairs_, trace = T(0), squares = T(0);
     for (Index e = 0; e < pairs_; ++e) H.entries[e] = H.entries[e] + T(whitened_.ridge[e]);
     for (Index c = 0; c < size; ++c) trace = trace + H.diagonal(c);
     for (Index k = 0; k < size; ++k) {
       if (problem_.penalty[k] == 0) continue;
-      const Strip pull = T(problem_.penalty[k]) * x[k];
-      squares = madd(pull, x[k], squares);
-      for (Index c = k; c < size; ++c) gradient[c] = madd(T(whitened_.basis(c)[k]), pull, gradient[c]);
+      const Strip shrinkage = T(problem_.penalty[k]) * x[k];
+      squares = madd(shrinkage, x[k], squares);
+      for (Index c = k; c < size; ++c) gradient[c] = madd(T(whitened_.basis(c)[k]), shrinkage, gradient[c]);
     }
     const T share = T(problem_.damping / size);
     const Strip shift =
@@ -312,10 +315,10 @@ class alignas(64) Worker {
   const Whitened& whitened_;
   Index pairs_, terms_;
   Buffer<T> features_, design_;
-  Buffer<Strip> sums_, lines_, weights_, pulls_;
+  Buffer<Strip> sums_, solutions_, weights_, residuals_;
 };
 
-// Solves the strips that start at the lines `firsts`, and leaves there only those that it could not.
+// Solves the strips that start at the regressions `firsts`, and leaves there only those that it could not.
 template <class T>
 Totals solve_strips(const Problem& problem, Table<T> table, const Whitened& whitened,
                     std::vector<Index>& firsts, int threads) {

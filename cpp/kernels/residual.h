@@ -2,10 +2,10 @@
 // gradient of f, and H multiplies each cell by its weighted second derivative.
 #pragma once
 
-#include "kernels/fused_rows.h"
-#include "kernels/pass.h"
-#include "kernels/row_tiles.h"
-#include "kernels/strips.h"
+#include "fused_rows.h"
+#include "pass.h"
+#include "row_tiles.h"
+#include "strips.h"
 
 namespace bmfast {
 

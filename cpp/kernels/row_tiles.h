@@ -5,7 +5,7 @@
 // registers, for one slice of the rank at a time, so that the tile's part of U stays in the L2 cache.
 #pragma once
 
-#include "kernels/squared_row.h"
+#include "squared_row.h"
 
 namespace bmfast::row_tiles {
 

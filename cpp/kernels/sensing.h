@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "kernels/losses.h"
-#include "kernels/parallel.h"
+#include "losses.h"
+#include "parallel.h"
 
 namespace bmfast::sensing {
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/parallel.h"
+#include "parallel.h"
 
 namespace bmfast::sort {
 

@@ -7,7 +7,7 @@
 #include <limits>
 #include <vector>
 
-#include "kernels/simd.h"
+#include "simd.h"
 
 namespace bmfast {
 

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels/layout.h"
-#include "kernels/sort.h"
+#include "layout.h"
+#include "sort.h"
 
 namespace bmfast {
 

@@ -5,7 +5,7 @@
 // residuals are written out.
 #pragma once
 
-#include "kernels/pass.h"
+#include "pass.h"
 
 namespace bmfast::squared_row {
 

@@ -7,7 +7,7 @@
 
 #include <cmath>
 
-#include "kernels/pass.h"
+#include "pass.h"
 
 namespace bmfast::strips {
 

@@ -5,8 +5,8 @@
 
 #include <cmath>
 
-#include "kernels/dense_layout.h"
-#include "kernels/residual.h"
+#include "dense_layout.h"
+#include "residual.h"
 
 namespace bmfast {
 
@@ -74,16 +74,16 @@ struct RowSteps {
   }
 };
 
-// d = the preconditioned gradient, where g is the loss's. Along it, each row has a slope and a penalty's
-// bend.
+// d = the preconditioned gradient, where g is the loss's. Along it, each row has a slope, and a
+// curvature of the penalty.
 template <class T>
 [[gnu::noinline]] void row_directions(const RowSteps<T> steps, const T* mass, const T* gram_diagonal,
-                                      const T* u, const T* g, T* d, T* slope_and_bend) {
+                                      const T* u, const T* g, T* d, T* slope_and_curvature) {
   using P = Pack<T>;
   const RowModel<T>& m = steps.model;
   for (Index i = 0, k = 0; i < steps.rows; ++i) {
     const P lam = m.lam[i], ridge = m.ridge[i], total = std::max(mass[i], T(0));
-    P slope = T(0), bend = T(0);
+    P slope = T(0), curvature = T(0);
     for (Index c = 0; c < steps.width; c += kLanes<T>, k += kLanes<T>) {
       const P p = steps.penalty(lam, ridge, c);
       const P gradient = madd(p, steps.centred(P::load(u + k), k), P::load(g + k));
@@ -91,15 +91,15 @@ template <class T>
       const P diagonal = free * madd(total, P::load(m.profile + c), p + P::load(gram_diagonal + c));
       const P step = select(T(0) < diagonal, gradient / diagonal, T(0));
       step.store(d + k);
-      slope = madd(gradient, step, slope), bend = madd(p * step, step, bend);
+      slope = madd(gradient, step, slope), curvature = madd(p * step, step, curvature);
     }
-    store_sums(slope, bend, slope, bend, slope_and_bend + 2 * i);
+    store_sums(slope, curvature, slope, curvature, slope_and_curvature + 2 * i);
   }
 }
 
 // The line search along each row of d, whose products are t. Returns the decrement.
 template <class T>
-[[gnu::noinline]] T row_lengths(const RowSteps<T> steps, const T* slope_and_bend, const T* h, const T* t,
+[[gnu::noinline]] T row_lengths(const RowSteps<T> steps, const T* slope_and_curvature, const T* h, const T* t,
                                 T reach, T* length) {
   using P = Pack<T>;
   for (Index i = 0; i < steps.rows; ++i) {
@@ -109,8 +109,8 @@ template <class T>
   }
   T decrement = 0;
   for (Index i = 0; i < steps.rows; ++i) {
-    const T slope = slope_and_bend[2 * i], bend = slope_and_bend[2 * i + 1] + length[i];
-    length[i] = bend > 0 ? slope / bend : 0;
+    const T slope = slope_and_curvature[2 * i], curvature = slope_and_curvature[2 * i + 1] + length[i];
+    length[i] = curvature > 0 ? slope / curvature : 0;
     decrement += length[i] * slope;
     const Index count = steps.first[i + 1] - steps.first[i];
     if (std::isfinite(reach) && count > 0) {
@@ -165,7 +165,7 @@ RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<
   const Pass<T> pass(layout, needs, threads, [&](const Batch batch, Workspace<T>& work) {
     const Index width = v.width;
     Index first[kBatchRows + 1];
-    T slope_and_bend[2 * kBatchRows + 2], length[kBatchRows];
+    T slope_and_curvature[2 * kBatchRows + 2], length[kBatchRows];
     for (Index i = 0; i <= batch.rows; ++i) first[i] = layout.start(batch.row + i) - batch.cell;
     RowSteps<T> steps{model, batch.rows, width, first};
     steps.model.lam += batch.row, steps.model.ridge += batch.row;
@@ -189,15 +189,15 @@ RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<
       mass[batch.row + i] =
           h ? steps.sum_over_row(i, [h](Index k) { return P::load(h + k); }) : T(first[i + 1] - first[i]);
     }
-    row_directions(steps, mass + batch.row, gram.diagonal(), u, g, d, slope_and_bend);
+    row_directions(steps, mass + batch.row, gram.diagonal(), u, g, d, slope_and_curvature);
     if (model.gram) {
       gram.add_product(batch, d, work.zeroed(0, batch, width));
       for (Index i = 0; i < batch.rows; ++i) {
-        slope_and_bend[2 * i + 1] += dot(width, d + i * width, g + i * width);
+        slope_and_curvature[2 * i + 1] += dot(width, d + i * width, g + i * width);
       }
     }
     layout.products(batch, d, v, t, kept);
-    work.sums[2] += row_lengths(steps, slope_and_bend, h, t, farthest, length);
+    work.sums[2] += row_lengths(steps, slope_and_curvature, h, t, farthest, length);
     work.sums[1] += move_rows(steps, length, d, x, t, u, z, now);
 
     work.sums[0] += kept ? evaluate<kTotal | kFirst | kStepping>(observed, batch, z, {z, kept + batch.cell})
@@ -208,27 +208,27 @@ RowTotals update_rows(const Layout& layout, const Data<T>& data, const RowModel<
   return {pass.sum(0), pass.sum(1), pass.sum(2)};
 }
 
-// Over a batch, each column's bend += the sum of h t^2, mass += the sum of h, and longest >= every |t|.
+// Over a batch, each column's curvature += the sum of h t^2, mass += the sum of h, and longest >= every |t|.
 template <class T, class Layout>
-void add_column_sums(const Layout& layout, const Batch batch, const T* h, const T* t, T* bend, T* mass,
+void add_column_sums(const Layout& layout, const Batch batch, const T* h, const T* t, T* curvature, T* mass,
                      T* longest) {
   using P = Pack<T>;
   const Index cols = layout.cols();
   if (!std::is_same_v<Layout, DenseLayout> || cols < kLanes<T>) {
     return layout.for_each_cell(batch, [=](Index k, Index j) {
-      bend[j] += h[k] * t[k] * t[k], mass[j] += h[k], longest[j] = std::max(longest[j], std::abs(t[k]));
+      curvature[j] += h[k] * t[k] * t[k], mass[j] += h[k], longest[j] = std::max(longest[j], std::abs(t[k]));
     });
   }
   for (Index next = 0; next < cols; next += kLanes<T>) {
     // The last vector ends with the row, and leaves out the columns that it shares with the one before.
     const Index j = std::min(next, cols - kLanes<T>);
-    P bends = T(0), masses = T(0), most = P::load(longest + j);
+    P squares = T(0), masses = T(0), most = P::load(longest + j);
     for (Index k = j; k < batch.cells; k += cols) {
       const P weight = P::load(h + k), step = P::load(t + k);
-      bends = madd(weight * step, step, bends), masses = masses + weight, most = max(most, abs(step));
+      squares = madd(weight * step, step, squares), masses = masses + weight, most = max(most, abs(step));
     }
     const P shared = first_lanes<T>(next - j);
-    (P::load(bend + j) + select(shared, T(0), bends)).store(bend + j);
+    (P::load(curvature + j) + select(shared, T(0), squares)).store(curvature + j);
     (P::load(mass + j) + select(shared, T(0), masses)).store(mass + j);
     most.store(longest + j);
   }
@@ -249,12 +249,13 @@ void column_curvature(const Layout& layout, const Data<T>& data, Matrix<const T>
     const T* u = U.row(batch.row);
     const T* h = kept ? kept + batch.cell
                       : curvatures<kStepping>(layout, batch, work.observed(2, batch, data), u, v, work);
-    T *t = work.array(1), *bend = work.per_column.data(), *mass = bend + cols, *longest = mass + cols;
+    T *t = work.array(1), *curvature = work.per_column.data(), *mass = curvature + cols,
+      *longest = mass + cols;
     layout.products(batch, u, d, t, kept);
-    if (!h) return layout.for_each_cell(batch, [=](Index k, Index j) { bend[j] += t[k] * t[k]; });
+    if (!h) return layout.for_each_cell(batch, [=](Index k, Index j) { curvature[j] += t[k] * t[k]; });
     if (quadratic)
-      return layout.for_each_cell(batch, [=](Index k, Index j) { bend[j] += h[k] * t[k] * t[k]; });
-    add_column_sums(layout, batch, h, t, bend, mass, longest);
+      return layout.for_each_cell(batch, [=](Index k, Index j) { curvature[j] += h[k] * t[k] * t[k]; });
+    add_column_sums(layout, batch, h, t, curvature, mass, longest);
   });
   pass.reduce({out.data, 2, cols}, cols);
   pass.reduce({out.row(2), 1, cols}, cols, 2 * cols, [](T a, T b) { return std::max(a, b); });

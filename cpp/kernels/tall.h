@@ -4,8 +4,8 @@
 #include <stdexcept>
 #include <vector>
 
-#include "kernels/blocks.h"
-#include "kernels/parallel.h"
+#include "blocks.h"
+#include "parallel.h"
 
 namespace bmfast::tall {
 

@@ -1,7 +1,7 @@
 // A small positive definite matrix H in each lane of a vector: its factors L D L', solves, and its inverse.
 #pragma once
 
-#include "kernels/simd.h"
+#include "simd.h"
 
 namespace bmfast {
 

@@ -1,4 +1,6 @@
+import importlib.util
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -30,6 +32,11 @@ def test_each_build_has_its_own_namespace_so_that_the_loader_cannot_mix_their_co
     binary = Path(load_build(build).__file__).read_bytes()
     assert f"bmfast_{build}".encode() in binary
     assert b"N6bmfast" not in binary  # the mangled name of a plain `bmfast`
+
+
+def test_every_module_is_installed_so_that_the_kernel_tests_cover_it():
+    expected = ["baseline", "avx2"] if platform.machine() in ("x86_64", "AMD64") else ["baseline"]
+    assert all(importlib.util.find_spec(f"bmfast._native._kernels_{build}") for build in expected)
 
 
 def test_an_unknown_build_is_refused_by_name():

@@ -6,8 +6,7 @@ import os
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from ._threads import thread_count
-
+_BUILDS = "baseline", "avx2"
 _SPINS = "1000"  # about as long as waking a thread takes; more gained nothing on an idle machine
 
 
@@ -19,17 +18,23 @@ def load_build(name: str) -> ModuleType:
     if ours:
         os.environ["GOMP_SPINCOUNT"] = _SPINS
     try:
-        return importlib.import_module(f"{__package__}._kernels_{name}")
+        module = importlib.import_module(f"{__package__}._kernels_{name}")
     finally:
         if ours:
             del os.environ["GOMP_SPINCOUNT"]
+    # With OMP_PROC_BIND or OMP_PLACES, it also pins this thread to one core as it loads. BLAS, Python's
+    # threads and child processes would all inherit that one core.
+    if hasattr(os, "sched_setaffinity") and (cores := module.bound_cores()):
+        os.sched_setaffinity(0, cores)
+    return module
 
 
 def supported_builds() -> list[str]:
     """The builds that are installed and that this CPU can run, slowest first."""
-    if load_build("baseline").supports_avx2 and importlib.util.find_spec(f"{__package__}._kernels_avx2"):
-        return ["baseline", "avx2"]
-    return ["baseline"]
+    installed = [name for name in _BUILDS if importlib.util.find_spec(f"{__package__}._kernels_{name}")]
+    if not installed:
+        raise ImportError("bmfast's kernels are not compiled. Install the package: pip install .")
+    return installed if load_build(installed[0]).supports_avx2 else installed[:1]
 
 
 def _choose_build() -> str:
@@ -45,14 +50,3 @@ if TYPE_CHECKING:
     from . import _kernels as kernels
 else:
     kernels = load_build(build)
-
-
-def describe() -> dict[str, str | int]:
-    """The build in use and its settings."""
-    return {
-        "build": build,
-        "supported builds": ", ".join(supported_builds()),
-        "eigen": kernels.eigen,
-        "openmp": "yes" if kernels.openmp else "no",
-        "threads": thread_count() if kernels.openmp else 1,
-    }

@@ -13,6 +13,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from .._cgroups import cpu_allowance
+from ._builds import kernels
 
 _MOST_THREADS = 256
 _chosen: ContextVar[int | None] = ContextVar("bmfast_threads", default=None)
@@ -67,17 +68,20 @@ if hasattr(os, "register_at_fork"):
 
 
 def thread_count() -> int:
-    """The threads for a kernel call: the present choice, else OMP_NUM_THREADS, else the usable cores."""
+    """The threads for a kernel call: the present choice, else the default within threadpoolctl's limit."""
     if _forked:  # GNU OpenMP hangs in a forked child that uses more than one thread
         return 1
-    if chosen := _chosen.get():
-        return chosen
+    return _chosen.get() or min(_default_count(), kernels.thread_limit(), _MOST_THREADS)
+
+
+def _default_count() -> int:
+    """OMP_NUM_THREADS, else the usable cores."""
     setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if setting.isdecimal() and int(setting) > 0:
-        return min(int(setting), _MOST_THREADS)
+        return int(setting)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     # A quota is rounded down, because threads that outrun it are all stopped until its next period.
-    return max(1, math.floor(min(cores or 1, cpu_allowance(), _MOST_THREADS)))
+    return max(1, math.floor(min(cores or 1, cpu_allowance())))
 
 
 @contextmanager

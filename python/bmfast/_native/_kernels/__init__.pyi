@@ -15,3 +15,6 @@ supports_avx2: bool
 vector_bytes: int
 eigen: str
 openmp: bool
+
+def thread_limit() -> int: ...
+def bound_cores() -> set[int]: ...

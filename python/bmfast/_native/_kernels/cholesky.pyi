@@ -1,5 +1,5 @@
 from numpy import ndarray
 
 def newton_steps(
-    packed: ndarray, shared: ndarray, pulls: ndarray, damping: float, x: ndarray, threads: int, /
+    packed: ndarray, shared: ndarray, targets: ndarray, damping: float, x: ndarray, threads: int, /
 ) -> float: ...

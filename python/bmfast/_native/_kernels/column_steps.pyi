@@ -18,7 +18,7 @@ def directions(
     GtU: ndarray,
     gradient: ndarray,
     step: ndarray,
-    slope_and_bend: ndarray,
+    slope_and_curvature: ndarray,
     threads: int,
     /,
 ) -> float: ...
