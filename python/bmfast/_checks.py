@@ -97,3 +97,8 @@ def whole_number(value: Any, name: str, least: int = 0) -> int:
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
     return int(value)
+
+
+def require_instance(value: Any, kind: Any, name: str, described: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be {described}, not {type(value).__name__}.")

@@ -10,8 +10,8 @@ from .._checks import Array, positive, whole_number
 from .._native import using_threads
 from .._program import Point, Problem
 from .._program._bound import certifies, doubt_promise, gap_of
-from .._program._duals import points_to_judge
-from .._program._problems import on_constraints, program_of
+from .._program._constrain import points_to_judge
+from .._program._problems import program_of
 from .._program._starts import as_factor
 from ._review import Review
 
@@ -100,4 +100,4 @@ def _judged(point: Point, tol: float, rng: np.random.Generator) -> Certificate:
     review.prove(measure=True)
     bound, gap = float(review.lower_bound), float(gap_of(point, review.lower_bound))
     certified = certifies(point, gap, tol)
-    return Certificate(float(point.objective), bound, gap, certified, review.proof, *on_constraints(point))
+    return Certificate(float(point.objective), bound, gap, certified, review.proof, *point.on_constraints())

@@ -1,13 +1,13 @@
 """The solve loop, which every job shares, and its result."""
 
-from ._options import Settings, SolveOptions
-from ._result import Result
+from ._options import Plan, Settings, SolveOptions
 from ._session import Session, open_session
-from ._solution import ConvergenceWarning, Round, Solution, Status, extended
+from ._solution import ConvergenceWarning, Result, Round, Solution, Status, extended
 from ._solve import run, solve, warn_unless_certified
 
 __all__ = [
     "ConvergenceWarning",
+    "Plan",
     "Result",
     "Round",
     "Session",

@@ -1,6 +1,7 @@
 """Reviewing each round's point: when to search its slack, when to try a proof, and the best bound so far."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,16 @@ from .._checks import Array
 from .._program import Point, Program
 from .._program._bound import bound_closes, certifies, gap_of
 from ._session import Session
+from ._solution import Status
+
+
+class Ending(NamedTuple):
+    """Why a solve stops, and the review of its last point."""
+
+    status: Status
+    review: Review
+    cause: str | None = None  # why the program has no solution
+    farkas: Array | None = None  # the direction that shows its constraints to be infeasible
 
 
 class Judge:
@@ -26,7 +37,7 @@ class Judge:
         return gap_of(point, self.lower_bound)
 
     def certified(self, point: Point) -> bool:
-        return point.program.schedule.settled and certifies(point, self.gap(point), self.tol)
+        return point.program.stages.settled and certifies(point, self.gap(point), self.tol)
 
     def review(self, point: Point, block: int, *, closed: bool, at_rest: bool) -> Review:
         """Search the slack for `block` directions, and prove a bound if that promises to close the gap.
@@ -37,7 +48,7 @@ class Judge:
         self._keep_bound(review)
         if self.certified(point) or self.session.limit() or not block:
             return review
-        provable = self.proves and point.program.schedule.settled
+        provable = self.proves and point.program.stages.settled
         if closed and not self.has_trusted_solver and review.promising:
             self.has_trusted_solver = True  # if this proof fails, later ones wait for a search
             if provable:
@@ -45,7 +56,7 @@ class Judge:
             if not provable or self.certified(point):
                 return review
         review.search(block, self.probes)
-        if point.program.schedule.enforces:
+        if point.program.enforced:
             self._keep_promise(review)
         if provable and (review.promising or (at_rest and not review.descents())):
             self._prove(review)
@@ -90,5 +101,5 @@ class Judge:
             self.best_promise = promised, review.point.program, review.point.factor
 
     def _keep_bound(self, review: Review) -> None:
-        if review.lower_bound > self.lower_bound or not review.point.program.schedule.settled:
+        if review.lower_bound > self.lower_bound or not review.point.program.stages.settled:
             self.lower_bound, self.proof = review.lower_bound, review.proof

@@ -2,9 +2,8 @@
 
 import math
 
-from .._program import Point, Tied
+from .._program import Point
 from .._program._bound import bound_closes
-from .._program._multipliers import enforced
 from ._solution import Status
 
 # An interior-point solver takes seconds for this many rows and constraints, whatever their conditioning.
@@ -25,7 +24,7 @@ def explain(status: Status, point: Point, gap: float, tol: float, proof: str, it
         case Status.RANK_LIMIT:
             return f"Not certified: a rank above the limit of {rank} would lower the objective; {figures}."
         case Status.ITERATION_LIMIT:
-            remedy = "max_iterations" if point.program.schedule.enforces else "max_iterations, or lam"
+            remedy = "max_iterations" if point.program.enforced else "max_iterations, or lam"
             return f"Not certified: the iterations ran out, and {figures}. Raise {remedy}.{advice}"
         case Status.TIME_LIMIT:
             advice = f"Raise max_time, or pass this as init.{advice}"
@@ -36,8 +35,7 @@ def explain(status: Status, point: Point, gap: float, tol: float, proof: str, it
 def _figures(point: Point, gap: float, tol: float) -> str:
     """The gap, and whatever else keeps the point from a certificate."""
     figures = f"the gap is {_beside(gap, tol)} and tol is {tol:g}"
-    schedule, parts = point.program.schedule, enforced(point.program)
-    off = parts[1].infeasibility(point.standing) if parts else point.violation
+    off = point.violations.infeasibility if point.violations and point.program.enforced else point.violation
     if off > tol:
         return f"{figures}, and the constraints are off by {_beside(off, tol)}"
     if point.violation > tol:
@@ -46,7 +44,7 @@ def _figures(point: Point, gap: float, tol: float) -> str:
     if point.remoteness > math.sqrt(tol):
         share = f"{point.remoteness:.2g}"
         return f"{figures}, and meeting the constraints exactly would move X by {share} of its trace"
-    if not schedule.settled:
+    if not point.program.stages.settled:
         return f"{figures}, for a program whose settings were still being chosen"
     return f"{figures}, with the objective below the bound" if gap < -tol else figures
 
@@ -64,15 +62,15 @@ def _caveats(point: Point, gap: float, tol: float) -> str:
             f" The objective is so near 0 that the floor decides: the gap is a share of {floor:.2g} instead, "
             f"which leaves an error of up to {error:.2g}."
         )
-    fits_data = not (program.lam or program.schedule.enforces or program.manifold.trace)
-    if fits_data and point.objective - program.f.infimum <= floor:
+    fits_data = not (program.lam or program.enforced or program.variable.fixed_trace)
+    if fits_data and point.objective - program.facts.infimum <= floor:
         caveats += " A zero residual proves fit, not recovery: another matrix may fit the data as well."
     return caveats
 
 
 def _why_open(point: Point, tol: float) -> str:
     program = point.program
-    if not program.f.convex:
+    if not program.facts.convex:
         return "The objective is not convex, so no bound exists."
     if point.violation > tol:
         return f"The constraints could not be met, nor shown to be infeasible.{_other_solver(point)}"
@@ -83,18 +81,18 @@ def _why_open(point: Point, tol: float) -> str:
             "Rounding errors allow no more progress. Raise tol, or rescale data whose sizes differ hugely."
         )
         return remedy + _other_solver(point)
-    if program.schedule.enforces and isinstance(program.sides, Tied):
+    if program.enforced and program.variable.symmetric:
         wanted = "a trace_bound" if program.trace_bound is None else "a tighter trace_bound"
         return f"No multipliers were found that make the slack definite. Give {wanted}.{_other_solver(point)}"
     if program.lam > 0:
         return "No bound closes it. Declare the objective's infimum, or give a trace_bound."
-    if program.f.infimum == -math.inf and program.schedule.enforces:
+    if program.facts.infimum == -math.inf and program.enforced:
         return "No bound closes it. Give a trace_bound."
     return "No bound closes it. Give a lam above 0, or a trace_bound."
 
 
 def _other_solver(point: Point) -> str:
-    parts = enforced(point.program)
-    if not parts or point.program.sides.size + parts[0].operator.size > _SMALL_PROGRAM:
+    constraints = point.program.enforced
+    if not constraints or point.program.variable.size + constraints.operator.size > _SMALL_PROGRAM:
         return ""
     return " A program this small and this hard is better left to an interior-point solver, such as Clarabel."

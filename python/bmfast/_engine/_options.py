@@ -1,10 +1,11 @@
-"""The options that `solve` and every job share."""
+"""The options that `solve` and every job share, and the plan of one solve."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from .._checks import non_negative, positive, whole_number
+from .._checks import Array, non_negative, positive, require_instance, whole_number
+from .._program import Program
 from ..solvers._base import Solver
 from ._solution import Round
 
@@ -51,7 +52,28 @@ class Settings:
             whole_number(self.max_rank, "max_rank")
         if self.max_time is not None and self.max_time != float("inf"):
             non_negative(self.max_time, "max_time")
-        if self.solver is not None and not isinstance(self.solver, Solver):
-            raise TypeError(f"solver must be one such as bmfast.solvers.LBFGS(), not {self.solver!r}.")
+        if self.solver is not None:
+            require_instance(self.solver, Solver, "solver", "one such as bmfast.solvers.LBFGS()")
         if self.callback is not None and not callable(self.callback):
             raise TypeError(f"callback must be a function that takes a Round, not {self.callback!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """All that steers one solve. `Session.plan` fills in the user's options."""
+
+    tol: float = 1e-4
+    max_rank: int | None = None
+    solver: Solver | None = None
+    seed: int = 0
+    init: Any = None
+    # Never exceed this width and, without `init`, start from it.
+    rank: int | None = None
+    # Stop as stationary once the gap is estimated to be this small, and prove nothing.
+    rough: float | None = None
+    # A limit for the default solver.
+    iterations: int | None = None
+    # Where the rank limit binds, no proof can come. A job may then settle for this accuracy.
+    accuracy_at_limit: float = 0.0
+    # Saves a checkpoint of the program and the factor, whenever one is due.
+    keep: Callable[[Program, Array], None] | None = None

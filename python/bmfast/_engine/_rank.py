@@ -13,7 +13,7 @@ _FULL_SHARE = 1 / 4  # of a block: a search that finds this many directions has 
 
 def grows_singly(program: Program) -> bool:
     """Without a penalty, spare columns fit noise and slow every solver, so they are added one by one."""
-    held = program.manifold.trace or program.schedule.enforces or program.f.has_dual
+    held = program.variable.fixed_trace or program.enforced or program.facts.has_dual
     return program.lam == 0 and not held
 
 
@@ -33,16 +33,21 @@ class RankPolicy:
         return _FIRST_BLOCK if rank < _LEAST_BLOCK else max(_GROWING_BLOCK, _whole_blocks(rank))
 
     def columns_to_add(
-        self, rank: int, found: int, *, with_spares: Callable[[int, int, int], int] | None, cramped: bool
+        self,
+        rank: int,
+        found: int,
+        *,
+        with_spares: Callable[[int, int, int], int] | None,
+        needs_more_rank: bool,
     ) -> int:
         """After a search that found some directions of descent.
 
-        `with_spares(rank, found, block)` is the solver's own count, if it keeps spare columns. `cramped`
+        `with_spares(rank, found, block)` is the solver's own count, if it keeps spare columns. `needs_more_rank`
         says that it has run out of them while the gap is still open.
         """
         block, room = self.block(rank), self.limit - rank
         self.blocked, self.last_search_was_full = room <= 0 and found > 0, found >= _FULL_SHARE * block
-        if with_spares and (found or (cramped and rank > self.rank_at_last_padding)):
+        if with_spares and (found or (needs_more_rank and rank > self.rank_at_last_padding)):
             self.rank_at_last_padding = rank
             return min(with_spares(rank, found, block), room)
         return min(found, 1 if self.grows_singly else 2 * block, room)

@@ -1,11 +1,14 @@
 """What lasts for one public call, however many solves it makes: threads, the clock, Ctrl-C and progress."""
 
+from __future__ import annotations
+
 import math
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +17,10 @@ from .._checks import Array
 from .._native import thread_count, using_threads
 from .._program import Program
 from .._team import ALONE, Team
-from ._options import Settings
+from ._options import Plan, Settings
 from ._solution import Round, Status
 
-_KEEPING_SHARE = 0.05  # of the time may go on checkpoints
+_SAVING_SHARE = 0.05  # of the time may go on checkpoints
 _LONGEST_UNSAVED = 60.0  # seconds, after which a round is cut short for one
 _LAST_PROOF_SHARE = 0.1  # of max_time is left for the last proof
 _AFTER_INTERRUPT = 1.0  # seconds that the last proof may take after Ctrl-C
@@ -36,7 +39,7 @@ class Session:
         self.accuracy_at_limit = 0.0
         # Saves a checkpoint.
         self.keep: Callable[[Program, Array], None] | None = None
-        self._kept_at, self._keeping_took = self.started, 0.0
+        self._saved_at, self._saving_took = self.started, 0.0
 
     @property
     def seconds(self) -> float:
@@ -56,23 +59,31 @@ class Session:
         """Whether even the last proof must end."""
         return bool(self.team.max(int(time.perf_counter() >= self.end)))
 
+    def plan(self, **changes: Any) -> Plan:
+        """For one solve, with the user's tol, max_rank, solver and seed. A job passes `init` itself."""
+        given = self.settings
+        plan = Plan(tol=given.tol, max_rank=given.max_rank, solver=given.solver, seed=given.seed)
+        return replace(plan, **changes)
+
+    def aside(self) -> Session:
+        """For a solve that serves another. It stops when this one must, and reports nothing."""
+        return _Aside(self)
+
     def should_pause(self) -> bool:
         """Whether a solver should end its round, to stop or to save a checkpoint."""
-        return self.should_stop() or self._keeping_is_due(_LONGEST_UNSAVED)
+        return self.should_stop() or self._checkpoint_is_due(_LONGEST_UNSAVED)
 
-    def offer(self, program: Program, factor: Array, *, last: bool) -> None:
-        """Save a checkpoint, if one is wanted and due."""
-        if self.keep and (last or self._keeping_is_due(0.0)):
+    def checkpoint(self, save: Callable[[], None], *, last: bool) -> None:
+        """Save one if it is due."""
+        if last or self._checkpoint_is_due(0.0):
             begun = time.perf_counter()
-            self.keep(program, factor)
-            self._kept_at = time.perf_counter()
-            self._keeping_took = self._kept_at - begun
+            save()
+            self._saved_at = time.perf_counter()
+            self._saving_took = self._saved_at - begun
 
-    def _keeping_is_due(self, least: float) -> bool:
-        waited = time.perf_counter() - self._kept_at
-        return bool(
-            self.keep and self.team.max(int(waited >= max(least, self._keeping_took / _KEEPING_SHARE)))
-        )
+    def _checkpoint_is_due(self, least: float) -> bool:
+        waited = time.perf_counter() - self._saved_at
+        return bool(self.team.max(int(waited >= max(least, self._saving_took / _SAVING_SHARE))))
 
     def report(self, record: Round) -> None:
         if self.bar is not None:
@@ -89,11 +100,9 @@ class Session:
         self.interrupted, self.end = True, min(self.end, time.perf_counter() + _AFTER_INTERRUPT)
 
 
-class SideSession(Session):
-    """For a solve that serves another. It stops when that one must, and reports and saves nothing."""
-
-    def __init__(self, settings: Settings, main: Session) -> None:
-        super().__init__(settings, main.team)
+class _Aside(Session):
+    def __init__(self, main: Session) -> None:
+        super().__init__(replace(main.settings, callback=None), main.team)
         self.main = main
 
     def limit(self) -> Status | None:

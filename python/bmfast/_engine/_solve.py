@@ -9,16 +9,15 @@ import numpy as np
 from .._checks import Array, whole_number
 from .._program import Problem, Program
 from .._program._bound import doubt_promise
-from .._program._duals import resumed
+from .._program._constrain import resumed
 from .._program._problems import program_of
 from .._program._shared import shared
 from .._program._starts import as_factor, random_start, require_room
 from .._team import Team
 from .._warnings import warn
 from ..solvers import LBFGS
-from ..solvers._default import default_solver
 from ._loop import Loop
-from ._options import Settings, SolveOptions
+from ._options import Plan, Settings, SolveOptions
 from ._session import Session, open_session
 from ._solution import ConvergenceWarning, Solution, Status
 
@@ -72,9 +71,10 @@ def solve(
     (1, True)
     """
     program, team = program_of(problem), Team(comm)
+    rank = None if rank is None else whole_number(rank, "rank")
     with team.ending_together(), open_session(Settings.of(options), team) as session:
         whole = program if comm is None else shared(program, team)
-        solution = run(whole, session, rank=rank, init=session.settings.init)
+        solution = run(whole, session, session.plan(rank=rank, init=session.settings.init))
     warn_unless_certified(solution, session)
     warn_of_promise(solution, program.promise, session)
     return replace(solution, _problem=problem) if solution.problem.program is program else solution
@@ -95,48 +95,32 @@ def warn_of_promise(solution: Solution, trace_bound: float | None, session: Sess
         doubt_promise(trace_bound, float(solution.singular_values.sum()), session.settings.tol)
 
 
-def run(
-    program: Program,
-    session: Session,
-    *,
-    rank: int | None = None,
-    init: Any = None,
-    rough: float | None = None,
-    iterations: int | None = None,
-) -> Solution:
-    """`solve`, within a session and without the warning.
-
-    With `rough`, stop as stationary once the gap is estimated to be that small, and prove nothing.
-    `iterations` is a limit for the default solver.
-    """
-    program, settings = program.entering(program.schedule.start(program.f)), session.settings
-    limits = min(program.f.shape), settings.max_rank, None if rank is None else whole_number(rank, "rank")
-    max_rank = min(limit for limit in limits if limit is not None)
-    if isinstance(init, Solution) and init.status != Status.DIVERGED and program.schedule.enforces:
-        earlier = getattr(init, "problem", None)
-        program = resumed(
-            program, as_factor(program, (init.U, init.V)), earlier and earlier.program, init.multipliers
-        )
-    solver = settings.solver or default_solver(program)
-    if iterations and not settings.solver:
-        solver = replace(solver, max_iterations=iterations)
-    loop = Loop(program, session, solver, max_rank, rough)
+def run(program: Program, session: Session, plan: Plan | None = None, **old: Any) -> Solution:
+    """`solve`, within a session and without the warning."""
+    plan = plan or session.plan(accuracy_at_limit=session.accuracy_at_limit, keep=session.keep, **old)
+    program, init = program.entering(program.stages.start(program.f)), plan.init
+    if isinstance(init, Solution):
+        plan = replace(plan, init=(init.U, init.V))
+        if init.status != Status.DIVERGED and program.enforced:
+            earlier = getattr(init, "problem", None)
+            factor = as_factor(program, plan.init)
+            program = resumed(program, factor, earlier and earlier.program, init.multipliers)
+    loop = Loop(program, session, plan)
     # The start is not kept in a variable, so that the loop can free it.
-    return loop.solve(
-        _inside_domain(program, _start(loop, init, rank), session, max_rank), truncate=rank is None
-    )
+    return loop.solve(_inside_domain(loop, _start(loop)), truncate=plan.rank is None)
 
 
-def _start(loop: Loop, init: Any, rank: int | None) -> Array:
-    program, sides, limit = loop.program, loop.program.sides, loop.ranks.limit
+def _start(loop: Loop) -> Array:
+    program, variable, limit = loop.program, loop.program.variable, loop.ranks.limit
+    init, rank = loop.plan.init, loop.plan.rank
     if init is not None:
-        factor = as_factor(program, (init.U, init.V) if isinstance(init, Solution) else init)
+        factor = as_factor(program, init)
         if not np.isfinite(factor).all():
             raise ValueError("init must be finite.")
-        if sides.rank(factor) > limit:
-            factor = sides.canonical(factor)
-            factor = sides.with_terms(factor, sides.terms(factor)[:, :limit])
-        return program.manifold.retract(factor)
+        if variable.rank(factor) > limit:
+            factor = variable.canonical(factor)
+            factor = variable.with_terms(factor, variable.terms(factor)[:, :limit])
+        return program.variable.retract(factor)
     if rank is not None or loop.solver.starts_at_random:
         width = min(1, limit) if rank is None else limit
         require_room(program, width)
@@ -145,18 +129,16 @@ def _start(loop: Loop, init: Any, rank: int | None) -> Array:
     return program.origin()
 
 
-def _inside_domain(program: Program, factor: Array, session: Session, max_rank: int) -> Array:
+def _inside_domain(loop: Loop, factor: Array) -> Array:
     """The factor, or if f is infinite there, one that minimises the distance to the inside of f's domain."""
+    program, session = loop.program, loop.session
     distance = program.f.domain_distance()
     if distance is None or program.at(factor).value < math.inf:
         return factor
-    search, solver = (
-        Program(distance, program.sides, balance=program.balance),
-        LBFGS(max_iterations=_DOMAIN_ITERATIONS),
-    )
-    settings = Settings(max_rank=max_rank, seed=session.settings.seed, solver=solver)
+    search, max_rank = Program(distance, program.variable, balance=program.balance), loop.ranks.limit
+    plan = Plan(max_rank=max_rank, seed=loop.plan.seed, solver=LBFGS(max_iterations=_DOMAIN_ITERATIONS))
     for _ in range(_DOMAIN_RUNS):
-        found = run(search, Session(settings), init=factor)
+        found = run(search, Session(Settings()), replace(plan, init=factor))
         factor = found.factor
         if program.at(factor).value < math.inf:
             return factor

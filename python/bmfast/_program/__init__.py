@@ -1,18 +1,23 @@
-"""The four parts of a convex program, the program that they make, and its bound. See docs/architecture.md."""
+"""The parts of a convex program, the program that they make, and its bound. See docs/architecture.md."""
 
-from ._function import Evaluation, Function
+from ._constrain import constrained
+from ._function import Evaluation, Facts, Function, weighted_sum
 from ._manifolds import Manifold, UnitRows, UnitTrace
+from ._metrics import Metric, Root
 from ._objective import Objective
 from ._pair import Pair, Side
 from ._problems import NuclearProblem, Problem, PSDProblem, as_problem
-from ._program import Point, Program
-from ._schedule import Schedule, Stage, Standing
-from ._sides import Sides, Tied
+from ._program import Point, Program, Variable
+from ._psd import PSD
+from ._stages import Stage, Stages, Standing
 
 __all__ = [
+    "PSD",
     "Evaluation",
+    "Facts",
     "Function",
     "Manifold",
+    "Metric",
     "NuclearProblem",
     "Objective",
     "PSDProblem",
@@ -20,13 +25,15 @@ __all__ = [
     "Point",
     "Problem",
     "Program",
-    "Schedule",
+    "Root",
     "Side",
-    "Sides",
     "Stage",
+    "Stages",
     "Standing",
-    "Tied",
     "UnitRows",
     "UnitTrace",
+    "Variable",
     "as_problem",
+    "constrained",
+    "weighted_sum",
 ]

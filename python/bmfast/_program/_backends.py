@@ -8,7 +8,6 @@ import numpy as np
 
 from .._checks import Array
 from .._native import using_threads
-from ._multipliers import Multipliers
 from ._program import Point, Program
 from ._starts import as_factor
 
@@ -18,16 +17,16 @@ _SERIAL_BLAS = 10_000  # numbers; OpenBLAS keeps an inner product of up to this 
 
 def threads_for(program: Program, W: Array) -> AbstractContextManager[None]:
     """Beside the kernels, one inner product would set BLAS's threads spinning on their cores."""
-    return using_threads(None) if program.f.threaded and W.size > _SERIAL_BLAS else nullcontext()
+    return using_threads(None) if program.facts.threaded and W.size > _SERIAL_BLAS else nullcontext()
 
 
 def in_precision(program: Program, W: Array) -> Array:
     """A factor or a direction, in the precision that the user chose for f."""
-    return W.astype(np.float32) if program.f.dtype is np.float32 else W
+    return W.astype(np.float32) if program.facts.dtype is np.float32 else W
 
 
 def refuse_constraints(program: Program) -> None:
-    if program.manifold.trace or isinstance(program.schedule, Multipliers):
+    if program.is_constrained:
         raise ValueError("Another optimiser would ignore this problem's constraints. Use bmfast.solve.")
 
 
@@ -59,7 +58,7 @@ class _Remembered:
             return self.at(W).gradient.astype(np.float64)
 
     def hessian_vector(self, W: Array, D: Array) -> Array:
-        direction = np.ascontiguousarray(D, self.program.f.dtype)
+        direction = np.ascontiguousarray(D, self.program.facts.dtype)
         with threads_for(self.program, W):
             return self.at(W).hessian_vector(direction).astype(np.float64, copy=False)
 
@@ -94,12 +93,12 @@ def scipy_arguments(program: Program, start: Any, method: str) -> dict[str, Any]
     points = _Remembered(program, start)
 
     def factor(x: Array) -> Array:
-        return np.ascontiguousarray(x, np.float64).reshape(program.sides.size, -1)
+        return np.ascontiguousarray(x, np.float64).reshape(program.variable.size, -1)
 
     arguments = {
         "fun": lambda x: points.at(factor(x)).value,
         "x0": points.factor.flatten(),
-        "method": _MethodBesideKernels(method) if program.f.threaded else method,
+        "method": _MethodBesideKernels(method) if program.facts.threaded else method,
         "jac": lambda x: points.gradient(factor(x)).ravel(),
     }
     if method.lower() in _HESSIAN_METHODS:  # the others warn if they are given one

@@ -10,10 +10,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._checks import Array
-from ._constraints import SparseConstraints
 from ._factors import ROUNDING
+from ._function import Facts
 from ._graph_cost import EdgeCost, Weights
 from ._sparse_cholesky import Factor, Pattern
+from ._sparse_constraints import SparseConstraints
 
 
 class BlockCost(EdgeCost):
@@ -31,7 +32,9 @@ class BlockCost(EdgeCost):
         super().__init__(edges, edges.own, stated)
         self.cost, degrees = cost, edges.degrees
         rounding = ROUNDING * (self.matrix.row_sizes.sum() + np.abs(self.diagonal).sum())
-        self.infimum = float(self.diagonal.sum() - side * degrees.sum() - rounding)
+        self.facts = Facts(
+            quadratic=True, infimum=float(self.diagonal.sum() - side * degrees.sum() - rounding)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BlockCost, (self.cost, self.side, self.stated)
@@ -49,9 +52,9 @@ class BlockCost(EdgeCost):
 
     def chordal_start(self) -> Array | None:
         """The blocks that fit the edges best, orthogonal or not, given those that are held."""
-        pulls = np.zeros(self.own.shape)
-        pulls[self._anchors] = self.matrix.degrees[self._anchors, None, None] * np.eye(self.side)
-        return self.laplacian_factor.solve(pulls.reshape(-1, self.side)) if self.laplacian_factor else None
+        rhs = np.zeros(self.own.shape)
+        rhs[self._anchors] = self.matrix.degrees[self._anchors, None, None] * np.eye(self.side)
+        return self.laplacian_factor.solve(rhs.reshape(-1, self.side)) if self.laplacian_factor else None
 
     @cached_property
     def _anchors(self) -> Array:

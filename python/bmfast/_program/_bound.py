@@ -9,7 +9,6 @@ from functools import cached_property
 
 from .._warnings import warn
 from ._factors import ROUNDING, inner
-from ._pair import Pair
 from ._program import Point, Program
 
 # Above this share, `support` changes only in second order, so a chord from a smaller share serves as well.
@@ -20,11 +19,12 @@ _CHORD_REACH, _LONGEST_CHORD = 3, 100
 
 def bound_closes(program: Program) -> bool:
     """Whether some bound tends to the optimum as the slack's negative part vanishes."""
-    f = program.f
-    penalised = program.lam > 0 and f.infimum > -math.inf
-    strongly = f.strong_convexity > 0 and not program.sides.extra_columns
-    bounded = program.trace_bound is not None and program.trace_bound <= program.schedule.loosest_bound
-    return f.convex and (penalised or strongly or f.has_dual or bounded)
+    facts = program.facts
+    penalised = program.lam > 0 and facts.infimum > -math.inf
+    strongly = facts.strong_convexity > 0 and not program.variable.extra_columns
+    loosest = program.constraints.loosest_bound if program.constraints else math.inf
+    bounded = program.trace_bound is not None and program.trace_bound <= loosest
+    return facts.convex and (penalised or strongly or facts.has_dual or bounded)
 
 
 def gap_of(point: Point, lower_bound: float) -> float:
@@ -55,11 +55,11 @@ class Bound:
 
     def given(self, lowest: float) -> float:
         """The best of them, given that no eigenvalue of the slack is below `lowest`."""
-        program, f, lowest = self.program, self.program.f, min(lowest, 0.0)
-        if not f.convex:
+        program, facts, lowest = self.program, self.program.facts, min(lowest, 0.0)
+        if not facts.convex:
             return -math.inf
         if not math.isfinite(self.evaluation.value + self._pairing):
-            return f.infimum
+            return facts.infimum
         bounds = [-math.inf]
         if lowest > -math.inf:
             # Scaled by this share, the gradient is feasible for the dual program.
@@ -69,39 +69,29 @@ class Bound:
                 # A promise that is below the point's own trace is probably wrong, and a larger one is as
                 # true.
                 bounds.append(self._dual(1.0) + lowest * max(program.trace_bound, self.point.trace))
-            if f.strong_convexity > 0 and not program.sides.extra_columns:
+            if facts.strong_convexity > 0 and not program.variable.extra_columns:
                 # The slack's negative part N has |N|^2 <= rank * lowest^2, and costs at most
                 # <N, X> + |N|^2 / (2 alpha).
-                spread = min(f.shape) * lowest * (lowest / self._strong_convexity) / 2
+                alpha = facts.strong_convexity / program.variable.stretch
+                spread = min(program.f.shape) * lowest * (lowest / alpha) / 2
                 bounds.append(self._dual(1.0) + lowest * self.point.trace - spread)
             bounds.append(self.evaluation.dual_value(lowest))
         best = max(bound for bound in bounds if not math.isnan(bound))
         size = abs(self.evaluation.value) + self.evaluation.cancelled + abs(self._pairing)
-        return max(f.infimum, best - ROUNDING * size)
+        return max(facts.infimum, best - ROUNDING * size)
 
     @property
     def complementarity(self) -> float:
         """<S, X>, which is 0 at a stationary point."""
-        total, sides = self._pairing + self.program.lam * self.point.trace, self.program.sides
-        if isinstance(sides, Pair) and sides.extra_columns:
-            offsets = sides.halves(self.point.factor[:, -1])
-            for k, ridge, sums in sides.offset_sums(self.evaluation):
-                total -= ridge.team.sum(float(sums @ offsets[k]))
-        return total
+        offsets = self.program.variable.offsets_slope(self.evaluation, self.point.factor)
+        return self._pairing + self.program.lam * self.point.trace - offsets
 
     @cached_property
     def _pairing(self) -> float:
         """<G, X>."""
-        if self.program.manifold.trace:
+        if self.program.variable.fixed_trace:
             return -self.program.lam * self.point.trace
         return inner(self.evaluation.gradients()[1], self.evaluation.V) if self._inside_domain else math.nan
-
-    @cached_property
-    def _strong_convexity(self) -> float:
-        """That of f in the slack's coordinates Z, where X = B_r Z B_c' and each B B' >= 1 / max(w)."""
-        sides = self.program.sides
-        weights = [float(ridge.weights.max()) for ridge in sides.ridges] if isinstance(sides, Pair) else []
-        return self.program.f.strong_convexity / math.prod(weights)
 
     @property
     def _inside_domain(self) -> bool:
@@ -109,14 +99,13 @@ class Bound:
 
     def _dual(self, share: float) -> float:
         """The optimum is at least this, if share * G makes the slack positive semidefinite."""
-        value, sides = self._support(share) - share * self._pairing, self.program.sides
-        if isinstance(sides, Pair) and sides.extra_columns:
-            value += sides.offsets_minimum(self.evaluation, share, self.point.objective, self.program.lam)
-        return value
+        program, objective = self.program, self.point.objective
+        offsets = program.variable.offsets_minimum(self.evaluation, share, objective, program.lam)
+        return self._support(share) - share * self._pairing + offsets
 
     def _support(self, share: float) -> float:
         """The best support is concave in the share, so a chord is below it, and spares passes over data."""
-        if self.program.f.quadratic or not _CHORD_FROM < share < 1:
+        if self.program.facts.quadratic or not _CHORD_FROM < share < 1:
             return self.evaluation.support(share)
         reach, support = self._chord
         if not 1 - share <= reach <= _LONGEST_CHORD * (1 - share):

@@ -14,7 +14,7 @@ from .._native._pieces import copied, in_pieces, magnitude, tally
 from ..losses import Loss, Squared
 from ..operators._adjoint import Adjoint
 from ..operators._cells import CellMatrix, Cells, Entries, Identity
-from ._function import Evaluation, Function
+from ._function import Evaluation, Facts, Function
 
 if TYPE_CHECKING:
     from .._native._kernels.cells import Data, Dense
@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 class CellFunction(Function):
     """The sum of weights * loss(X, observed) over an operator's cells, with data in the layout's order."""
 
-    infimum = 0.0
-    threaded = True
+    # Whether f also includes half the square of every cell that the operator does not list.
+    squares_unlisted = False
 
     def __init__(self, operator: Cells, loss: Loss, observed: Array, weights: Array | None) -> None:
         self.operator, self.loss, self.observed, self.weights = operator, loss, observed, weights
-        self.shape, self.quadratic = operator.shape, loss.quadratic
+        self.shape, self.facts = operator.shape, Facts(quadratic=loss.quadratic, infimum=0.0, threaded=True)
 
     @property
     def on_cells(self) -> CellFunction:
@@ -73,10 +73,10 @@ class CellFunction(Function):
     @cached_property
     def symmetric(self) -> bool:
         """Whether this is the squared loss on a whole matrix, with symmetric observations and weights."""
-        size, (spec, *arrays, listed) = self.shape[0], self.data(self.observed.dtype.type)
+        size, (spec, observed, weights, listed) = self.shape[0], self.data(self.observed.dtype.type)
         if not isinstance(self.operator, Identity) or listed or spec[0] != "squared" or size != self.shape[1]:
             return False
-        squares = [array.reshape(size, size) for array in arrays if isinstance(array, np.ndarray)]
+        squares = [array.reshape(size, size) for array in (observed, weights) if array is not None]
 
         def mirrored(rows: slice) -> bool:
             return all(np.array_equal(M[: rows.stop, rows], M[rows, : rows.stop].T) for M in squares)
@@ -150,7 +150,7 @@ class CellEvaluation(Evaluation):
         return out
 
     def support(self, share: float) -> float:
-        if self.function.quadratic or share == 1:
+        if self.function.facts.quadratic or share == 1:
             return self.value * share * (2 - share)
         return self.value - self._excess(share)
 

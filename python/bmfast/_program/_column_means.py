@@ -1,4 +1,4 @@
-"""Sides for weighted least squares on a whole matrix, with an unpenalised mean for each column."""
+"""The variable for weighted least squares on a whole matrix, with an unpenalised mean for each column."""
 
 import math
 
@@ -14,6 +14,8 @@ class ColumnMeans(Pair):
 
     A row's or a column's mass is the sum of its weights, and `col_squares` sums weights * values^2.
     """
+
+    fits_offsets = True
 
     def __init__(
         self, values: Array, weights: Array, row_mass: Array, col_mass: Array, col_squares: Array

@@ -1,211 +1,288 @@
-"""Constraints on a symmetric X whose matrices are known entry by entry, and what those entries imply."""
+"""Linear constraints B(X) = b or B(X) <= b, by the method of multipliers or by a quadratic penalty."""
 
 from __future__ import annotations
 
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import lsqr
 
 from .._checks import Array
-from ..operators import Entries, Operator, Sensing
-from ..operators._adjoint import Adjoint
+from ..operators import Operator
+from ..operators._adjoint import Adjoint, Combination, Symmetric, SymmetricPart, as_adjoint
+from ..operators._cells import Cells
+from ._factors import FLOOR_SHARE
+from ._function import Evaluation, Facts
+from ._sparse_cholesky import Pattern
+from ._sparse_constraints import SparseConstraints
+from ._stages import Standing
 
-_COLUMNS_AT_ONCE = 8
-_MOST_COPIED = 2**21  # entries of a user's operator; the copies here take about 200 bytes for each
-_LARGEST_DECOMPOSED = 500  # rows, which take about 10 ms
-_ROUNDING = 1e-12  # of a sum of up to some thousands of terms
-_EXACTLY = {"atol": 1e-14, "btol": 1e-14, "iter_lim": 200}
-_ROUGHLY = {"atol": 1e-10, "btol": 1e-4, "conlim": 0, "iter_lim": 50}
-# Of a right-hand side. Constraints that are dependent to this many digits were meant to be redundant.
-_DATA_ROUNDING = 1e-7
-_ALL_IS_NEAR = 10  # times the violations' norm, which is the distance for orthogonal constraints
+FIRST_ACCURACY = 3e-2
+# Penalties grow after a round in which the violation fell too little and exceeds a share of the dual error.
+# These four were tuned on SDPLIB.
+_ENOUGH_PROGRESS = 0.5
+_BALANCE = 0.1
+_GROWTH = 2
+_INEXACTNESS = 0.1
+# A violation that is this many times what the norm of all shows belongs to a constraint far smaller than the
+# rest, whose penalty began far too low. Those within the second factor of the worst grow by the third.
+_STANDS_OUT, _NEARLY_WORST, _CATCHING_UP = 100, 10, 4
+HOPELESS_GROWTH = 1e12  # of a penalty or of X: beyond it, float64 has too few digits left
+_SPARSE_SHARE = 1 / 16  # of the cells: with more, LAPACK's dense factorisation is faster
+_PROBES = 8  # random matrices, which estimate a norm within a factor of about 2
+_WOBBLE = 0.05  # of a probe's entries about 1 in size, so that no constraint cancels exactly
 
 
-class SparseConstraints(Operator):
-    """Constraint k is row k of `A` times the cells (`rows`, `cols`) of X's upper triangle.
+@dataclass(frozen=True)
+class Scales:
+    """The natural sizes of a constrained program's parts, so that no tolerance depends on their units."""
 
-    The adjoint is upper triangular too, since a PSD program symmetrises every gradient.
+    norms: Array  # of each constraint's matrix
+    gain: float  # the norm of the constraints' values, each over its own norm, at a random X of trace 1
+    trace: float  # of a typical X
+    largest_trace: float  # at which a random X would reach the largest right-hand side
+    penalties: Array  # to start with
+    floor: float  # the least denominator of a gap
+
+
+@dataclass(frozen=True, eq=False)
+class Constraints:
+    """The constraints, with the multipliers and penalties of one round. `constrained` makes the first.
+
+    Unless they are `enforced`, y stays 0 and the quadratic penalty is part of the true objective.
     """
 
-    def __init__(self, side: int, A: sp.csr_array, rows: Array, cols: Array) -> None:
-        super().__init__((side, side), A.shape[0])
-        self.A, self.rows, self.cols = A, rows, cols
+    operator: Operator
+    matrices: SparseConstraints | None  # the operator's, if they are known and X is symmetric
+    rhs: Array
+    ceiling: Array  # of the multipliers: 0 for an inequality, else infinity
+    scales: Scales
+    y: Array
+    penalties: Array
+    enforced: bool = True
+    trace_limit: float | None = None  # no X that meets them has a larger trace
+    # A larger trace bound is still true, but the loop should not wait for it to close the gap.
+    loosest_bound: float = math.inf
+    accuracy: float | None = None  # for the next round, or None to leave it to the loop
+    last_violation: float = math.inf
 
-    @classmethod
-    def of_entries(
-        cls, side: int, count: int, index: Array, row: Array, col: Array, value: Array
-    ) -> SparseConstraints:
-        """Entry j adds value[j] X[row[j], col[j]] to constraint index[j]."""
-        keys = np.minimum(row, col).astype(np.int64) * side + np.maximum(row, col)
-        cells, place = np.unique(keys, return_inverse=True)
-        A = sp.csr_array((value, (index, place)), shape=(count, len(cells)), dtype=float)
-        A.eliminate_zeros()
-        return cls(side, A, *np.divmod(cells, side))
+    def joined(self, facts: Facts) -> Facts:
+        """The facts of the Lagrangian, from those of f."""
+        quadratic = facts.quadratic and bool(self.ceiling.all())
+        return replace(facts, quadratic=quadratic, has_dual=False, dtype=np.float64)
 
-    @classmethod
-    def of_operator(cls, operator: Operator) -> SparseConstraints | None:
-        """None if the operator's matrices are not stored, or are too large to copy."""
-        side, count = operator.shape[0], operator.size
-        if isinstance(operator, Entries) and count <= _MOST_COPIED:
-            row, col = map(operator.restore, operator.sorted_cells())
-            return cls.of_entries(side, count, np.arange(count), row, col, np.ones(count))
-        stored = operator.stored_rows() if isinstance(operator, Sensing) else None
-        if stored is not None and stored.size <= _MOST_COPIED:
-            flat = sp.coo_array(stored)
-            row, col = np.divmod(flat.col, side)
-            return cls.of_entries(side, count, flat.row, row, col, flat.data)
-        return operator if isinstance(operator, cls) else None
+    @property
+    def greatest_discount(self) -> float:
+        """The most by which the Lagrangian can be below f."""
+        return float(self.y @ (self.y / self.penalties)) / 2
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return SparseConstraints, (self.shape[0], self.A, self.rows, self.cols)
 
-    def apply(self, U: Array, V: Array) -> Array:
-        return self.A @ self._cells.apply(U, V)
+class Lagrangian(Evaluation):
+    """The augmented Lagrangian at a point, where f's own evaluation is `own`.
 
-    def apply_adjoint(self, z: Array) -> Adjoint:
-        return self._cells.apply_adjoint(self._transpose @ z)
+    With r = B(X) - b, it estimates the multipliers as y - penalties * r. Then f(X) - multipliers' r has the
+    same gradient and is at most f on the constraints, so the planes that support it give bounds on the
+    constrained optimum.
+    """
 
-    def scaled(self, scales: Array) -> SparseConstraints:
-        """The same constraints on Z, where X = diag(scales) Z diag(scales)."""
-        A = self.A.copy()
-        A.data *= (scales[self.rows] * scales[self.cols])[A.indices]
-        return SparseConstraints(self.shape[0], A, self.rows, self.cols)
+    def __init__(self, constraints: Constraints, own: Evaluation) -> None:
+        self.constraints, self.own = constraints, own
+        self.function, self.U, self.V = own.function, own.U, own.V
+        self.residual = constraints.operator.apply(own.U, own.V) - constraints.rhs
+        estimate = constraints.y - constraints.penalties * self.residual
+        self.multipliers = np.minimum(estimate, constraints.ceiling)
+        self.price = -float(self.multipliers @ self.residual)
+        step = self.multipliers - constraints.y
+        self.step_cost = float(step @ (step / constraints.penalties))
+        self.value = own.value + self.price - self.step_cost / 2
 
-    def combined(self, y: Array) -> sp.csr_array:
-        """The sum of y[k] times constraint k's symmetric matrix."""
-        half = sp.csr_array((self._transpose @ y / 2, (self.rows, self.cols)), shape=self.shape)
-        return half + half.T
-
-    def magnitude(self, y: Array) -> float:
-        """A bound on the norm of `combined` if nothing in it cancelled, which sets its rounding error."""
-        halves = self._absolute.T @ np.abs(y) / 2
-        return float(np.bincount(np.append(self.rows, self.cols), np.tile(halves, 2), 1).max())
+    @property
+    def exact(self) -> float:
+        return self.own.exact if self.constraints.enforced else self.own.exact + self.price / 2
 
     @cached_property
-    def norms(self) -> Array:
-        """The Frobenius norms of the symmetric matrices, or 1 for a matrix of zeros."""
-        norms = np.sqrt(self._squares @ np.where(self.rows == self.cols, 1, 0.5))
-        return np.where(norms > 0, norms, 1)
+    def cancelled(self) -> float:
+        return self.own.cancelled + float(np.abs(self.multipliers) @ np.abs(self.constraints.rhs))
 
     @cached_property
-    def least_coefficients(self) -> Array:
-        """Each constraint's smallest that is not 0."""
-        least, used = np.ones(self.size), np.diff(self.A.indptr) > 0
-        least[used] = np.minimum.reduceat(np.abs(self.A.data), self.A.indptr[:-1][used])
-        return least
+    def weights(self) -> Array:
+        """The penalties of the constraints that are in force."""
+        return self.constraints.penalties * (self.multipliers < self.constraints.ceiling)
 
-    def terms(self, lengths: Array) -> Array:
-        """The norm of the terms that each constraint adds up, for a factor whose rows have these lengths."""
-        return np.sqrt(self._squares @ (lengths[self.rows] * lengths[self.cols]) ** 2)
+    @cached_property
+    def overshoot(self) -> Array:
+        """Each constraint's violation."""
+        return np.maximum(self.residual, -self.constraints.ceiling)
 
-    def diagonal(self, y: Array) -> Array:
-        """That of `combined`."""
-        return self._diagonals @ y
+    @cached_property
+    def _adjoint(self) -> Adjoint:
+        return as_adjoint(self.constraints.operator.apply_adjoint(-self.multipliers))
 
-    def stiffness(self, U: Array, weights: Array) -> Array:
-        """Twice the sum of weights[k] (A[k] U)^2: half the diagonal of a quadratic penalty's Hessian."""
-        stacked, constraint_of, gather = self._stacked_rows
-        each, total = 2 * weights[constraint_of, None], np.empty_like(U)
-        for first in range(0, U.shape[1], _COLUMNS_AT_ONCE):
-            part = np.s_[:, first : first + _COLUMNS_AT_ONCE]
-            total[part] = gather @ (each * (stacked @ U[part]) ** 2)
-        return total
+    def gradient_matrix(self) -> Adjoint:
+        return Combination([(1.0, self.own.gradient_matrix()), (1.0, self._adjoint)])
 
-    def diagonal_limits(self, rhs: Array, usable: Array) -> Array:
-        """The most that each diagonal cell can be, by the usable constraints that add up diagonal cells."""
-        misfits = self._absolute @ (self.rows != self.cols) + (self._absolute - self.A).sum(axis=1)
-        chosen = np.flatnonzero(usable & (misfits == 0) & (rhs > 0))
-        entries, limits = self.A[chosen].tocoo(), np.full(self.shape[0], np.inf)
-        np.minimum.at(limits, self.rows[entries.col], rhs[chosen][entries.row] / entries.data)
-        return limits
+    def symmetric_gradient(self) -> Symmetric:
+        return _Slack(self) if self.constraints.matrices else super().symmetric_gradient()
 
-    def trace_limit(self, rhs: Array, inequalities: Array) -> float | None:
-        """A bound on the trace of every feasible X, if one is found.
+    def gradients(self) -> tuple[Array, Array]:
+        left, right = self.own.gradients()
+        return left + self._adjoint.times(self.V), right + self._adjoint.transpose_times(self.U)
 
-        Suppose that the sum of w[k] A[k] is at least d I, with d > 0 and w >= 0 on the inequalities. Then
-        d tr X <= sum of w[k] <A[k], X> <= w' rhs. Each w tried is a least-squares fit to I, and d is proven.
+    def hessian_vector(self, A: Array, B: Array) -> tuple[Array, Array]:
+        operator, G = self.constraints.operator, self._adjoint
+        change = operator.apply(A, self.V) + operator.apply(self.U, B)
+        HK = as_adjoint(operator.apply_adjoint(self.weights * change))
+        left, right = self.own.hessian_vector(A, B)
+        return left + G.times(B) + HK.times(self.V), right + G.transpose_times(A) + HK.transpose_times(self.U)
+
+    def curvature(self, L: Array, R: Array) -> float:
+        return self.own.curvature(L, R) + float(self.weights @ self.constraints.operator.apply(L, R) ** 2)
+
+    def diagonal(self) -> tuple[Array, Array]:
+        operator, matrices = self.constraints.operator, self.constraints.matrices
+        if matrices is None and isinstance(operator, Cells):
+            weights, (left, right) = operator.apply_adjoint(self.weights), self.own.diagonal()
+            return left + weights.times(self.V**2), right + weights.transpose_times(self.U**2)
+        if matrices is None:
+            return super().diagonal()
+        stiffness = matrices.stiffness(self.U, self.weights)
+        return (stiffness if self.function.cost is not None else stiffness + self.own.diagonal()[0],) * 2
+
+    def slack_diagonal(self, lam: float) -> Array | float:
+        matrices, cost = self.constraints.matrices, self.function.cost
+        if matrices is None or cost is None:
+            return abs(lam)
+        return np.abs(cost.diagonal() + lam - matrices.diagonal(self.multipliers))[:, None]
+
+    def support(self, share: float) -> float:
+        discount = 0.0 if self.constraints.enforced else share / 2
+        return self.own.support(share) + self.price * share * (1 - discount)
+
+
+class Violations:
+    """How far a point is from meeting the constraints, and what the next round should do about it."""
+
+    def __init__(self, lagrangian: Lagrangian, at: Standing) -> None:
+        self.lagrangian, self.constraints, self.at = lagrangian, lagrangian.constraints, at
+
+    @cached_property
+    def overall(self) -> float:
+        """The norm of the violations, over that of the right-hand sides of the constraints in force."""
+        lagrangian, scales = self.lagrangian, self.constraints.scales
+        in_force = (lagrangian.weights > 0) | (lagrangian.overshoot > 0)
+        reference = float(np.linalg.norm((self.constraints.rhs / scales.norms)[in_force]))
+        # The optimum may be 0.
+        reference = reference or scales.gain * max(self.at.trace, FLOOR_SHARE * scales.trace)
+        return float(np.linalg.norm(lagrangian.overshoot / scales.norms) / reference)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """What each violation is a share of: its right-hand side, or its terms if they are larger.
+
+        Both may be 0 at the optimum. So a right-hand side of 0 counts as the smallest of the constraint's
+        coefficients, times the size of the smallest cells that the other constraints speak of.
         """
-        identity = (self.rows == self.cols).astype(float)
-        if identity.sum() < self.shape[0]:
+        matrices, rhs, scales = self.constraints.matrices, self.constraints.rhs, self.constraints.scales
+        left, right = (np.linalg.norm(side, axis=1) for side in (self.lagrangian.U, self.lagrangian.V))
+        terms = matrices.terms(left) if matrices else probed_norms(self.constraints.operator, left, right)
+        sizes, stated = np.maximum(np.abs(rhs), terms), rhs != 0
+        cell = (sizes / scales.norms)[stated].min(initial=max(self.at.trace, scales.trace))
+        coefficients = matrices.least_coefficients if matrices else scales.norms
+        return np.where(stated, sizes, np.maximum(sizes, cell * coefficients))
+
+    @cached_property
+    def shares(self) -> Array:
+        return np.abs(self.lagrangian.overshoot) / self.sizes
+
+    @property
+    def infeasibility(self) -> float:
+        """The larger of two shares: all the violations together, and the worst beside its own constraint."""
+        return max(self.overall, float(self.shares.max(initial=0)))
+
+    @property
+    def violation(self) -> float:
+        """What must be within tol besides the gap."""
+        if not self.constraints.enforced:
+            return 0.0
+        # An infeasible point can beat the optimum by about the price of its violations, unless f is constant.
+        price = self.at.relative(2 * abs(self.lagrangian.price)) if self.at.floor else 0.0
+        return max(self.infeasibility, price)
+
+    @cached_property
+    def remoteness(self) -> float:
+        """A share of the trace, such that no X that meets the constraints exactly is nearer than that."""
+        constraints, trace = self.constraints, self.at.trace
+        if not (constraints.enforced and constraints.matrices and trace):
+            return 0.0
+        residual, inequalities = self.lagrangian.residual, constraints.ceiling == 0
+        return constraints.matrices.distance_floor(residual, constraints.rhs, inequalities) / trace
+
+    def step(self, gap: float, tol: float) -> Constraints | None:
+        """The next round's multipliers, penalties and accuracy, unless they stay as they are."""
+        now, at, violation = self.constraints, self.at, self.violation
+        if not now.enforced or (violation <= tol and now.accuracy is None):
             return None
-        # The cells' own limits give a first bound. An inequality that is looser still could only spoil a fit.
-        first = self.diagonal_limits(rhs, np.ones(self.size, bool)).sum() * (1 + _ROUNDING)
-        limits, unit = [first], sp.diags_array(1 / self.norms) @ self.A
-        diagonal = (self._absolute @ (1 - identity) == 0) & (rhs / self.norms <= first)
-        for usable in filter(
-            np.any, (diagonal & ~inequalities, diagonal & inequalities.any(), ~inequalities)
-        ):
-            w = np.zeros(self.size)
-            w[usable] = lsqr(unit[usable].T, identity, **_EXACTLY)[0] / self.norms[usable]
-            w[inequalities & (w < 0)] = 0
-            if (least := eigenvalue_floor(self.combined(w)) - _ROUNDING * self.magnitude(w)) > 0:
-                limits.append(max(float(w @ rhs + _ROUNDING * np.abs(w) @ np.abs(rhs)), 0.0) / least)
-        return float(min(limits)) if min(limits) < np.inf else None
+        if violation <= tol / 2:
+            return replace(now, accuracy=None)
+        # A round need not be solved more exactly than the next step of the multipliers will disturb it.
+        disturbance = self.lagrangian.step_cost / max(abs(at.value), at.floor, np.finfo(float).tiny)
+        accuracy, penalties = (
+            min(FIRST_ACCURACY, _INEXACTNESS * math.sqrt(disturbance)) or None,
+            now.penalties,
+        )
+        if violation > _ENOUGH_PROGRESS * now.last_violation:
+            if accuracy and now.accuracy and violation <= _BALANCE * gap:  # the dual error holds it up
+                accuracy = min(accuracy, now.accuracy / _GROWTH)
+            penalties = np.minimum(penalties * self._growth(gap), HOPELESS_GROWTH * now.scales.penalties)
+        y = self.lagrangian.multipliers
+        return replace(now, y=y, penalties=penalties, accuracy=accuracy, last_violation=violation)
 
-    def distance_floor(self, residual: Array, rhs: Array, inequalities: Array) -> float:
-        """A lower bound on the Frobenius distance from an X with this residual to every feasible Y.
-
-        For any w that is at least 0 on the inequalities, w' residual <= <sum of w[k] A[k], X - Y>. The w
-        tried belongs to the shortest step that meets the constraints which are violated, or as good as.
-        """
-        misfits = residual / self.norms
-        worst = np.where(inequalities, misfits, np.abs(misfits)).max(initial=0)
-        if not worst > 0:
-            return 0.0
-        near = np.flatnonzero(misfits >= -worst)
-        unit, misfits = self.A[near], misfits[near]
-        unit.data *= np.sqrt(np.where(self.rows == self.cols, 1, 0.5))[unit.indices]
-        unit.data /= np.repeat(self.norms[near], np.diff(unit.indptr))
-        step = lsqr(unit, misfits, **_ROUGHLY)[0]
-        if np.linalg.norm(step) <= _ALL_IS_NEAR * np.linalg.norm(misfits):
-            return 0.0
-        w = lsqr(unit.T, step, **_ROUGHLY)[0]
-        w[inequalities[near] & (w < 0)] = 0
-        excess = w @ misfits - _DATA_ROUNDING * np.abs(w) @ np.abs(rhs / self.norms)[near]
-        return float(excess / np.linalg.norm(w @ unit)) if excess > 0 else 0.0
-
-    @cached_property
-    def _cells(self) -> Entries:
-        return Entries(self.rows, self.cols, self.shape)
-
-    @cached_property
-    def _transpose(self) -> sp.csr_array:
-        return self.A.T.tocsr()
-
-    @cached_property
-    def _absolute(self) -> sp.csr_array:
-        return abs(self.A)
-
-    @cached_property
-    def _squares(self) -> sp.csr_array:
-        return self.A**2
-
-    @cached_property
-    def _diagonals(self) -> sp.csr_array:
-        cells = np.flatnonzero(self.rows == self.cols)
-        pick = sp.csr_array((np.ones(len(cells)), (self.rows[cells], cells)), (self.shape[0], len(self.rows)))
-        return pick @ self._transpose
-
-    @cached_property
-    def _stacked_rows(self) -> tuple[sp.csr_array, Array, sp.csr_array]:
-        """The symmetric matrices' rows that are not 0, the constraint of each, and a sum by row of X."""
-        A, n = self.A.tocoo(), self.shape[0]
-        row, col = self.rows[A.col], self.cols[A.col]
-        keys = np.tile(A.row.astype(np.int64), 2) * n + np.append(row, col)
-        keys, place = np.unique(keys, return_inverse=True)
-        stacked = sp.csr_array((np.tile(A.data / 2, 2), (place, np.append(col, row))), shape=(len(keys), n))
-        constraint_of, row_of = np.divmod(keys, n)
-        gather = sp.csr_array((np.ones(len(keys)), (row_of, np.arange(len(keys)))), shape=(n, len(keys)))
-        return stacked, constraint_of, gather
+    def _growth(self, gap: float) -> Array | float:
+        """The factor for each penalty. It goes to the constraints that count most in the violation."""
+        shares, worst, violation = self.shares, self.shares.max(), self.violation
+        if worst > _STANDS_OUT * self.overall and worst >= violation:
+            return np.where(shares >= worst / _NEARLY_WORST, _CATCHING_UP, 1)
+        if violation <= _BALANCE * gap:
+            return 1
+        prices = np.abs(self.lagrangian.residual * self.lagrangian.multipliers)
+        blame = shares**2 if worst >= violation else prices
+        if violation > self.overall and blame.max() > blame.sum() / 2:
+            return np.where(blame >= blame.max() / 2, _GROWTH, 1)
+        return _GROWTH
 
 
-def eigenvalue_floor(matrix: sp.csr_array) -> float:
-    """A lower bound on a symmetric matrix's eigenvalues: Gershgorin's, unless the matrix is small."""
-    sums, diagonal = abs(matrix).sum(axis=1), matrix.diagonal()
-    floor = (diagonal + np.abs(diagonal) - sums).min()
-    if len(sums) <= _LARGEST_DECOMPOSED and diagonal.min() > max(2 * floor, 0):
-        floor = np.linalg.eigvalsh(matrix.toarray())[0]
-    return float(floor - 10 * _ROUNDING * sums.max())
+class _Slack(SymmetricPart):
+    """Of constraints whose matrices are known."""
+
+    def __init__(self, evaluation: Lagrangian) -> None:
+        super().__init__(evaluation.gradient_matrix())
+        matrices, self.y = evaluation.constraints.matrices, evaluation.multipliers
+        assert matrices
+        self.cost, self.matrices, self.magnitude = (
+            evaluation.function.cost,
+            matrices,
+            matrices.magnitude(self.y),
+        )
+
+    def factorisable(self, shift: Array | float) -> tuple[Pattern, sp.bsr_array] | None:
+        size = self.shape[0]
+        if not sp.issparse(self.cost) or len(self.matrices.rows) > _SPARSE_SHARE * size**2:
+            return None
+        total = (self.cost + self.cost.T) / 2 - self.matrices.combined(self.y) + shift * sp.eye_array(size)
+        blocks = total.tocsr().tobsr((1, 1))
+        pattern = Pattern.of(blocks)
+        return (pattern, blocks) if pattern else None
+
+
+def probed_norms(operator: Operator, left: Array, right: Array) -> Array:
+    """Roughly the Frobenius norm of diag(left) A[k] diag(right), for each of the operator's matrices."""
+    rng = np.random.default_rng(0)
+
+    def scrambled(lengths: Array) -> Array:
+        return (lengths * rng.choice([-1, 1], len(lengths)) * rng.normal(1, _WOBBLE, len(lengths)))[:, None]
+
+    return np.sqrt(
+        sum(operator.apply(scrambled(left), scrambled(right)) ** 2 for _ in range(_PROBES)) / _PROBES
+    )

@@ -14,7 +14,7 @@ import numpy as np
 from .._checks import Array, matrix_shape, real_array
 from .._memory import require_memory
 from ..operators._adjoint import Adjoint, Stored
-from ._function import Evaluation, Function
+from ._function import Evaluation, Facts, Function
 
 _DIFFERENCE_STEP = 6e-6  # the cube root of the rounding unit, which is best for a central difference
 
@@ -66,7 +66,7 @@ class CustomObjective(Function):
         rows, cols = self.shape
         require_memory(40 * rows * cols, f"A custom objective on a dense {rows:,} x {cols:,} matrix")
         self._callables: _Callables = _Callables(self.shape, value, gradient, hessian_vector)
-        self.infimum, self.convex = float(infimum), bool(convex)
+        self.facts = Facts(convex=bool(convex), infimum=float(infimum))
 
     def at(self, U: Array, V: Array) -> Evaluation:
         return CustomEvaluation(self, self._callables, U, V)
@@ -119,16 +119,14 @@ class CustomEvaluation(Evaluation):
     def __init__(self, function: CustomObjective, callables: _Callables, U: Array, V: Array) -> None:
         self.function, self.callables, self.U, self.V, self.X = function, callables, U, V, U @ V.T
         self.value = callables.value_at(self.X)
-        if self.value < function.infimum - 1e-9 * abs(function.infimum) and self._clearly_below_infimum():
-            raise ValueError(
-                f"f took the value {self.value:g}, below its declared infimum of {function.infimum:g}."
-            )
+        infimum = function.facts.infimum
+        if self.value < infimum - 1e-9 * abs(infimum) and self._is_clearly_below(infimum):
+            raise ValueError(f"f took the value {self.value:g}, below its declared infimum of {infimum:g}.")
 
-    def _clearly_below_infimum(self) -> bool:
+    def _is_clearly_below(self, infimum: float) -> bool:
         """An infimum of 0 has no size of its own, so rounding is judged against f at 0 and at 2 X."""
-        f = self.function
         sizes = [abs(self.callables.value_at(share * self.X)) for share in (0, 2)]
-        return f.infimum - self.value > 1e-9 * max(filter(math.isfinite, sizes), default=0.0)
+        return infimum - self.value > 1e-9 * max(filter(math.isfinite, sizes), default=0.0)
 
     @cached_property
     def _gradient(self) -> Adjoint:

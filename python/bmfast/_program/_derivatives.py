@@ -80,14 +80,14 @@ def check_derivatives(
 
 
 def _check_program(program: Program, at: Any, rng: np.random.Generator) -> Slopes:
-    like = program.sides.origin()
+    like = program.variable.origin()
     W = gaussian(rng, (len(like), 2 + like.shape[1]), like) / 2 if at is None else as_factor(program, at)
-    point = program.at(program.manifold.retract(W))
+    point = program.at(program.variable.retract(W))
     D, E = (_tangent(point, gaussian(rng, W.shape, W)) for _ in range(2))
     _require_finite(point.value)
     HD, HE = point.hessian_vector(D), point.hessian_vector(E)
     slopes = _taylor(
-        lambda t: program.at(program.manifold.retract(point.factor + t * D)).value,
+        lambda t: program.at(program.variable.retract(point.factor + t * D)).value,
         inner(point.gradient, D),
         inner(D, HD),
     )
@@ -99,7 +99,7 @@ def _check_program(program: Program, at: Any, rng: np.random.Generator) -> Slope
 
 def _tangent(point: Point, D: Array) -> Array:
     """A direction as large as the factor, along the constraints that the problem keeps exactly."""
-    W, retract = point.factor, point.program.manifold.retract
+    W, retract = point.factor, point.program.variable.retract
     D *= (np.linalg.norm(W) or 1.0) / np.linalg.norm(D)
     return (retract(W + 1e-5 * D) - retract(W - 1e-5 * D)) / 2e-5
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from ._constraints import HOPELESS_GROWTH
 from ._factors import inner
 from ._function import Evaluation
-from ._multipliers import HOPELESS_GROWTH, Multipliers
 from ._program import Point
 
 _DOUBLINGS = 200  # of X, to 1e60 times its size, along which the objective must keep falling
@@ -23,30 +23,34 @@ _WAY_OUT = "Give a lam above 0, or add constraints."
 
 def divergence(point: Point) -> str | None:
     """A sentence, if the point shows that the program has no solution."""
-    program, f = point.program, point.program.f
+    program, facts = point.program, point.program.facts
     if point.value == -math.inf:
         return _UNBOUNDED
-    if isinstance(program.schedule, Multipliers):
-        grown = point.trace / max(program.schedule.scales.largest_trace, program.trace_bound or 0)
-        runs_away = grown > HOPELESS_GROWTH and f.infimum == -math.inf
+    if program.constraints:
+        grown = point.trace / max(program.constraints.scales.largest_trace, program.trace_bound or 0)
+        runs_away = grown > HOPELESS_GROWTH and facts.infimum == -math.inf
         return "X grows without limit, so the problem appears to be unbounded." if runs_away else None
     promised = program.trace_bound is not None and point.trace <= 2 * program.trace_bound
     # Where f has a lower bound, a penalty stops every fall, and a quadratic has a minimum along every ray.
-    if promised or f.strong_convexity > 0 or (f.infimum > -math.inf and (program.lam > 0 or f.quadratic)):
+    if (
+        promised
+        or facts.strong_convexity > 0
+        or (facts.infimum > -math.inf and (program.lam > 0 or facts.quadratic))
+    ):
         return None
-    reach = f.tail_reach(point.evaluation.U, point.evaluation.V)
+    reach = program.f.tail_reach(point.evaluation.U, point.evaluation.V)
     if reach > _RUNAWAY or (reach > 0 and point.objective <= program.floor):
         return (
             f"the loss keeps falling as predictions grow, and they have reached {reach:.3g} in size, so"
             f" the problem appears to have no minimiser. {_WAY_OUT}"
         )
-    if f.infimum == -math.inf and point.objective < -_PLUNGE * program.floor < 0:
+    if facts.infimum == -math.inf and point.objective < -_PLUNGE * program.floor < 0:
         return _UNBOUNDED
     rank = point.rank
     for terms in sorted({min(rank, 1), rank} - {0}):
         if (unbounded := _follow(point, terms)) is None:
             continue
-        if unbounded and f.infimum == -math.inf:
+        if unbounded and facts.infimum == -math.inf:
             return _UNBOUNDED
         return f"the objective falls for ever as X grows, so the problem has no minimiser. {_WAY_OUT}"
     return None
@@ -58,14 +62,14 @@ def _follow(point: Point, terms: int) -> bool | None:
     The slope is that of f and the penalty alone. A point's gradient includes the regulariser that balances
     U and V, whose rounding errors grow with X and would pass for a slope where f is flat.
     """
-    program, sides, W = point.program, point.program.sides, point.factor
+    program, variable, W = point.program, point.program.variable, point.factor
     falls: list[float] = []  # for each doubling
     for _ in range(_DOUBLINGS):
         W = np.hstack([math.sqrt(2) * W[:, :terms], W[:, terms:]])
-        evaluation = program.f.at(*sides.factors(W))
+        evaluation = program.f.at(*variable.factors(W))
         if not math.isfinite(evaluation.value):
             return True if evaluation.value == -math.inf else None
-        gradient = sides.add_pull(sides.gather(*evaluation.gradients()), W, program.lam)
+        gradient = variable.add_penalty_gradient(variable.gather(*evaluation.gradients()), W, program.lam)
         fall = -inner(gradient[:, :terms], W[:, :terms])
         if fall == 0 and falls and falls[-1] < _UNDERFLOW * falls[0]:
             return False

@@ -8,6 +8,8 @@ from .._team import ALONE, Team
 
 # A term this much smaller than the largest is rounding error.
 _NEGLIGIBLE = 1e-15
+# Of the objective at a reference point: below this, a gap is measured against the floor.
+FLOOR_SHARE = 1e-8
 ROUNDING = 16 * np.finfo(float).eps  # of a sum, relative to the size of its terms
 
 

@@ -1,47 +1,90 @@
-"""A program's first part: its smooth term f. G is the gradient of f, and H its Hessian."""
+"""A program's smooth term f, and sums of such terms. G is the gradient of f, and H its Hessian."""
 
 from __future__ import annotations
 
+import copy
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from .._checks import Array
-from ..operators._adjoint import Adjoint, Symmetric
+from ..operators._adjoint import Adjoint, Combination, Symmetric
 from ._factors import inner
-from ._slack import SymmetricPart
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is known about an f. The bounds rest on it, so none of it may be sampled or guessed."""
+
+    convex: bool = True
+    quadratic: bool = False
+    infimum: float = -math.inf
+    # An alpha with <K, H[K]> >= alpha |K|^2 for every X and K.
+    strong_convexity: float = 0.0
+    # Near an exact fit, f falls as this power of the residuals, or more slowly. It sets a gap's floor.
+    power: float = 2.0
+    # Whether `Evaluation.dual_value` tends to the optimum without a penalty or a trace bound.
+    has_dual: bool = False
+    # Whether kernels with their own threads evaluate it, so that BLAS's threads would only be in their way.
+    threaded: bool = False
+    # The precision in which users evaluate f. The loop and the proofs pass float64 factors whatever it is.
+    dtype: type[np.floating] = np.float64
+
+    def __add__(self, other: Facts) -> Facts:
+        convex = self.convex and other.convex
+        return Facts(
+            convex=convex,
+            quadratic=self.quadratic and other.quadratic,
+            infimum=self.infimum + other.infimum,
+            strong_convexity=self.strong_convexity + other.strong_convexity if convex else 0.0,
+            power=max(self.power, other.power),
+            threaded=self.threaded or other.threaded,
+            dtype=self.dtype if self.dtype is other.dtype else np.float64,
+        )
+
+    def scaled(self, weight: float) -> Facts:
+        """Those of a positive multiple of f."""
+        return replace(
+            self,
+            infimum=weight * self.infimum,
+            strong_convexity=weight * self.strong_convexity,
+            has_dual=False,
+        )
 
 
 class Function(ABC):
     """A smooth function of an n x m matrix, evaluated on factors."""
 
     shape: tuple[int, int]
-    convex: bool = True
-    quadratic: bool = False
-    infimum: float = -math.inf
-    # An alpha with <K, H[K]> >= alpha |K|^2 for every X and K. It must be known, never sampled.
-    strong_convexity: float = 0.0
-    # Near an exact fit, f falls as this power of the residuals, or more slowly. It sets a gap's floor.
-    power: float = 2.0
-    # Whether `Evaluation.dual_value` tends to the optimum without a penalty or a trace bound.
-    has_dual: bool = False
+    facts = Facts()
     # The same function as a `CellFunction`, if it is one. The alternating solver works on that.
     on_cells: Any = None
-    # Whether kernels with their own threads evaluate it, so that BLAS's threads would only be in their way.
-    threaded: bool = False
-    # The precision in which users evaluate f. The loop and the proofs pass float64 factors whatever it is.
-    dtype: type[np.floating] = np.float64
+    # C, as an array or a sparse matrix, if f is <C, X> and may be constrained.
+    cost: Any = None
 
     @abstractmethod
     def at(self, U: Array, V: Array) -> Evaluation:
         """f at U V', for C-contiguous factors of equal width."""
 
     @property
-    def least_value(self) -> float:
-        """The infimum of `Evaluation.value`, which for a stand-in may be below that of the true f."""
-        return self.infimum
+    def parts(self) -> Sequence[tuple[float, Function]]:
+        """The weights and the functions whose sum this is. None of them is itself a sum."""
+        return ((1.0, self),)
+
+    def with_facts(self, **known: Any) -> Self:
+        """The same f, of which the caller knows more: say, its infimum over PSD matrices."""
+        other = copy.copy(self)
+        other.facts = replace(self.facts, **known)
+        return other
+
+    def stated_multipliers(self, of_manifold: Array | float) -> Array | None:
+        """One multiplier for each constraint that the user stated, if a manifold keeps those."""
+        return None
 
     def domain_distance(self) -> Function | None:
         """A function, finite everywhere, whose minimisers are likely to be inside f's domain."""
@@ -59,6 +102,11 @@ class Evaluation(ABC):
     U: Array
     V: Array
     value: float
+
+    @property
+    def parts(self) -> Sequence[tuple[float, Evaluation]]:
+        """One for each of the function's."""
+        return ((1.0, self),)
 
     @property
     def exact(self) -> float:
@@ -80,8 +128,7 @@ class Evaluation(ABC):
 
     def symmetric_gradient(self) -> Symmetric:
         """(G + G') / 2, from which a PSD program makes its slack."""
-        G = self.gradient_matrix()
-        return G if isinstance(G, Symmetric) else SymmetricPart(G)
+        return self.gradient_matrix().symmetric_part()
 
     def hessian_matrix(self, L: Array, R: Array) -> Adjoint:
         """H[L R']. Write either this, or both `hessian_vector` and `curvature`."""
@@ -91,20 +138,20 @@ class Evaluation(ABC):
         """G V and G' U."""
         G = self.gradient_matrix()
         left = G.times(self.V)
-        return left, left if isinstance(G, Symmetric) and self.U is self.V else G.transpose_times(self.U)
+        return left, left if G.is_symmetric and self.U is self.V else G.transpose_times(self.U)
 
     def hessian_vector(self, A: Array, B: Array) -> tuple[Array, Array]:
         """G B + H[K] V and G' A + H[K]' U, with K = A V' + U B'."""
         G, HK = self.gradient_matrix(), self.hessian_matrix(np.hstack([A, self.U]), np.hstack([self.V, B]))
         left = G.times(B) + HK.times(self.V)
-        if isinstance(G, Symmetric) and self.U is self.V and A is B:
+        if G.is_symmetric and self.U is self.V and A is B:
             return left, left
         return left, G.transpose_times(A) + HK.transpose_times(self.U)
 
     def hessian_form(self, A: Array, B: Array) -> float:
         """2 <G, A B'> + <K, H[K]>, with K = A V' + U B'."""
-        bend = self.curvature(np.hstack([A, self.U]), np.hstack([self.V, B]))
-        return 2 * inner(A, self.gradient_matrix().times(B)) + bend
+        curvature = self.curvature(np.hstack([A, self.U]), np.hstack([self.V, B]))
+        return 2 * inner(A, self.gradient_matrix().times(B)) + curvature
 
     def curvature(self, L: Array, R: Array) -> float:
         """<K, H[K]> for K = L R'."""
@@ -123,8 +170,85 @@ class Evaluation(ABC):
 
     def support(self, share: float) -> float:
         """A c such that the true f(Y) >= c + share <G, Y - X> for every Y, given a share in [0, 1]."""
-        return self.value if share == 1 else share * self.value + (1 - share) * self.function.infimum
+        return self.value if share == 1 else share * self.value + (1 - share) * self.function.facts.infimum
 
     def dual_value(self, lowest: float) -> float:
         """A lower bound from f's own structure, given that the slack has no eigenvalue below lowest <= 0."""
         return -math.inf
+
+
+def weighted_sum(terms: Iterable[tuple[float, Function]]) -> Function:
+    """The sum of weight * f, for positive weights and functions of one shape."""
+    parts = [(weight * own, part) for weight, f in terms for own, part in f.parts]
+    return parts[0][1] if len(parts) == 1 and parts[0][0] == 1 else _Sum(parts)
+
+
+class _Sum(Function):
+    def __init__(self, parts: Sequence[tuple[float, Function]]) -> None:
+        self._parts, self.shape = parts, parts[0][1].shape
+        first, *others = (f.facts.scaled(weight) for weight, f in parts)
+        self.facts = sum(others, first)
+
+    @property
+    def parts(self) -> Sequence[tuple[float, Function]]:
+        return self._parts
+
+    def at(self, U: Array, V: Array) -> Evaluation:
+        return _SumEvaluation(self, U, V)
+
+    def domain_distance(self) -> Function | None:
+        distances = [(1.0, distance) for _, f in self.parts if (distance := f.domain_distance())]
+        return weighted_sum(distances) if distances else None
+
+
+class _SumEvaluation(Evaluation):
+    def __init__(self, function: _Sum, U: Array, V: Array) -> None:
+        self.function, self.U, self.V = function, U, V
+        self._parts = [(weight, f.at(U, V)) for weight, f in function.parts]
+        self.value = sum(weight * part.value for weight, part in self._parts)
+
+    @property
+    def parts(self) -> Sequence[tuple[float, Evaluation]]:
+        return self._parts
+
+    @property
+    def exact(self) -> float:
+        return sum(weight * part.exact for weight, part in self.parts)
+
+    @property
+    def cancelled(self) -> float:
+        sizes = sum(weight * (abs(part.value) + part.cancelled) for weight, part in self.parts)
+        return sizes - abs(self.value)
+
+    def gradient_matrix(self) -> Adjoint:
+        return Combination([(weight, part.gradient_matrix()) for weight, part in self.parts])
+
+    @cached_property
+    def _gradients(self) -> tuple[Array, Array]:
+        return self._summed(part.gradients() for _, part in self.parts)
+
+    def gradients(self) -> tuple[Array, Array]:
+        return self._gradients
+
+    def hessian_vector(self, A: Array, B: Array) -> tuple[Array, Array]:
+        return self._summed(part.hessian_vector(A, B) for _, part in self.parts)
+
+    def hessian_form(self, A: Array, B: Array) -> float:
+        return sum(weight * part.hessian_form(A, B) for weight, part in self.parts)
+
+    def curvature(self, L: Array, R: Array) -> float:
+        return sum(weight * part.curvature(L, R) for weight, part in self.parts)
+
+    def diagonal(self) -> tuple[Array, Array]:
+        return self._summed(part.diagonal() for _, part in self.parts)
+
+    def support(self, share: float) -> float:
+        return sum(weight * part.support(share) for weight, part in self.parts)
+
+    def _summed(self, pairs: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+        """The weighted sum of one pair of arrays from each part."""
+        left: Any = 0.0
+        right: Any = 0.0
+        for (weight, _), pair in zip(self.parts, pairs, strict=True):
+            left, right = left + weight * pair[0], right + weight * pair[1]
+        return left, right

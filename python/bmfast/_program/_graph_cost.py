@@ -13,10 +13,10 @@ import scipy.sparse as sp
 from .._checks import Array
 from .._native import kernels, thread_count
 from ..operators._adjoint import Symmetric
-from ._constraints import SparseConstraints
 from ._factors import ROUNDING
-from ._function import Evaluation, Function
+from ._function import Evaluation, Facts, Function
 from ._program import linear_floor
+from ._sparse_constraints import SparseConstraints
 
 # Past this bandwidth, Lanczos steps are faster than a banded factorisation, and need less memory.
 _WIDEST_BAND = 256
@@ -25,7 +25,7 @@ _MOST_BAND_ENTRIES = 2**25
 _MOST_BAND_DEGREE, _MOST_BAND_VERTICES = 16, 2**19
 # A dense factorisation may take this many operations an edge, plus a fixed number: some hundreds of Lanczos
 # steps on the Gset graphs.
-_DENSE_WORK_AN_EDGE, _DENSE_WORK = 2e4, 1e9
+_DENSE_WORK_PER_EDGE, _DENSE_WORK = 2e4, 1e9
 
 
 class Weights(Symmetric):
@@ -42,8 +42,6 @@ class EdgeCost(Function):
     diagonal.
     """
 
-    quadratic = True
-
     def __init__(self, matrix: Weights, own: Array, stated: SparseConstraints | None) -> None:
         self.matrix, self.own, self.stated, self.shape = matrix, own, stated, matrix.shape
         self.side, self.diagonal = own.shape[1], np.einsum("kii->ki", own).ravel()
@@ -54,7 +52,6 @@ class EdgeCost(Function):
         """C."""
 
     def stated_multipliers(self, of_manifold: Array | float) -> Array:
-        """One for each of the user's constraints."""
         blocks, side = self.own + np.reshape(of_manifold, self.own.shape), self.side
         if self.stated is None:
             return blocks.ravel()
@@ -76,7 +73,8 @@ class GraphCost(EdgeCost):
     def __init__(self, edges: sp.csr_array, diagonal: Array, stated: SparseConstraints | None = None) -> None:
         super().__init__(Edges(edges), diagonal[:, None, None], stated)
         self.edges, sums = edges, self.matrix.row_sizes  # no entry of a feasible X is larger than 1
-        self.infimum = float((diagonal - sums - ROUNDING * (sums + np.abs(diagonal))).sum())
+        infimum = float((diagonal - sums - ROUNDING * (sums + np.abs(diagonal))).sum())
+        self.facts = Facts(quadratic=True, infimum=infimum)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GraphCost, (self.edges, self.diagonal, self.stated)
@@ -90,12 +88,12 @@ class _Evaluation(Evaluation):
 
     def __init__(self, function: EdgeCost, U: Array, V: Array) -> None:
         self.function, self.U, self.V, self._image = function, U, V, function.matrix.times(V)
-        self._pulls = np.einsum("ij,ij->i", self._image, U)
-        self.value = float((function.diagonal + self._pulls).sum())
+        self._row_costs = np.einsum("ij,ij->i", self._image, U)
+        self.value = float((function.diagonal + self._row_costs).sum())
 
     @cached_property
     def cancelled(self) -> float:
-        return float(np.abs(self._pulls).sum() + np.abs(self.function.diagonal).sum())
+        return float(np.abs(self._row_costs).sum() + np.abs(self.function.diagonal).sum())
 
     def gradient_matrix(self) -> Weights:
         return self.function.matrix
@@ -111,7 +109,7 @@ class _Evaluation(Evaluation):
         return 0.0
 
     def slack_diagonal(self, lam: float) -> Array:
-        return np.abs(self._pulls)[:, None]
+        return np.abs(self._row_costs)[:, None]
 
 
 class Edges(Weights):
@@ -140,7 +138,7 @@ class Edges(Weights):
         return self.edges.toarray()
 
     def dense_cost(self) -> float:
-        return 0.0 if self.shape[0] ** 3 < _DENSE_WORK_AN_EDGE * self.edges.nnz + _DENSE_WORK else math.inf
+        return 0.0 if self.shape[0] ** 3 < _DENSE_WORK_PER_EDGE * self.edges.nnz + _DENSE_WORK else math.inf
 
     @cached_property
     def band(self) -> tuple[Array, Array, Array] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.sparse as sp
 
 from .._checks import Array, matrix_shape, real_array
 from ..operators._adjoint import Adjoint, Stored
-from ._function import Evaluation, Function
+from ._function import Evaluation, Facts, Function
 
 
 def sparse_matrix(matrix: Any, name: str) -> sp.coo_array:
@@ -42,16 +43,14 @@ class LinearObjective(Function):
     -2.0
     """
 
-    quadratic = True
-
     def __init__(self, cost: Any) -> None:
         entries = sparse_matrix(cost, "cost")
         self.shape = matrix_shape(entries.shape)
         dense = 8 * entries.nnz > self.shape[0] * self.shape[1]
-        self.matrix = Stored(entries.toarray() if dense else entries.tocsr())
+        self.cost = entries.toarray() if dense else entries.tocsr()
+        self.matrix = Stored(self.cost)
         self.is_symmetric = self.shape[0] == self.shape[1] and not (entries - entries.T).count_nonzero()
-        if not entries.data.any():
-            self.infimum = 0.0
+        self.facts = Facts(quadratic=True, infimum=-math.inf if entries.data.any() else 0.0)
 
     def at(self, U: Array, V: Array) -> Evaluation:
         return _Paired(self, U, V)
@@ -73,10 +72,9 @@ class _Paired(Evaluation):
         return self._left, self._left if same else self.function.matrix.transpose_times(self.U)
 
     def hessian_vector(self, A: Array, B: Array) -> tuple[Array, Array]:
-        left = self.function.matrix.times(B)
-        return left, left if self.function.is_symmetric and A is B else self.function.matrix.transpose_times(
-            A
-        )
+        matrix, same = self.function.matrix, self.function.is_symmetric and A is B
+        left = matrix.times(B)
+        return left, left if same else matrix.transpose_times(A)
 
     def curvature(self, L: Array, R: Array) -> float:
         return 0.0

@@ -1,4 +1,4 @@
-"""A program's third part: constraints on X = W W' that every factor keeps exactly.
+"""Constraints on X = W W' that every factor keeps exactly.
 
 Their multipliers L make the slack G + lam I - L, and are chosen so that it is orthogonal to X.
 """
@@ -19,6 +19,10 @@ class Manifold:
     """No constraints. The subclasses have some."""
 
     trace: float | None = None  # that of every X on the manifold, or None without constraints
+
+    def checked(self, W: Array) -> Array:
+        """A user's factor, unless it stands for no point of the manifold."""
+        return W
 
     def retract(self, W: Array) -> Array:
         """A nearby factor that meets the constraints."""
@@ -43,9 +47,9 @@ class Manifold:
         """L D."""
         return multipliers * D
 
-    def hessian_vector(self, W: Array, D: Array, bent: Callable[[Array], Array], gradient: Array) -> Array:
-        """`bent` applies the Lagrangian's Hessian at `placed(W)`. `gradient` is that along the manifold."""
-        return self.project(W, bent(self.project(W, D)))
+    def hessian_vector(self, W: Array, D: Array, product: Callable[[Array], Array], gradient: Array) -> Array:
+        """`product` applies the Lagrangian's Hessian at `placed(W)`. `gradient` is that along the manifold."""
+        return self.project(W, product(self.project(W, D)))
 
     def curvature(self, evaluation: Evaluation, L: Array, R: Array) -> float:
         """The value's second derivative in t, as the terms t L R' join X and the factor is retracted."""
@@ -135,6 +139,11 @@ class UnitTrace(Manifold):
 
     trace = 1.0
 
+    def checked(self, W: Array) -> Array:
+        if not W.any():
+            raise ValueError("The factor is zero, but a state has trace 1.")
+        return W
+
     def retract(self, W: Array) -> Array:
         return W / np.linalg.norm(W)
 
@@ -148,9 +157,9 @@ class UnitTrace(Manifold):
     def multipliers(self, W: Array, gradient: Array) -> float:
         return inner(self.placed(W), gradient) / 2
 
-    def hessian_vector(self, W: Array, D: Array, bent: Callable[[Array], Array], gradient: Array) -> Array:
+    def hessian_vector(self, W: Array, D: Array, product: Callable[[Array], Array], gradient: Array) -> Array:
         radial = (inner(W, D) * gradient + inner(gradient, D) * W) / inner(W, W)
-        return super().hessian_vector(W, D, bent, gradient) - radial
+        return super().hessian_vector(W, D, product, gradient) - radial
 
     def curvature(self, evaluation: Evaluation, L: Array, R: Array) -> float:
         W = evaluation.U

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array, place
+from .._checks import Array, place, require_instance
 from ..losses import Loss
 from ..losses._base import Outside, as_loss
 from ..operators import Identity, Operator
@@ -16,7 +16,7 @@ from ..operators._cells import Cells
 from ..operators._fused import Fused, Pair
 from ..operators._precisions import Precisions, checked_precision, lossless_type
 from ._cell_function import CellFunction
-from ._function import Evaluation, Function
+from ._function import Evaluation, Facts, Function
 
 
 class Objective(Function):
@@ -42,8 +42,6 @@ class Objective(Function):
     4.0
     """
 
-    infimum = 0.0
-
     def __init__(
         self,
         operator: Operator,
@@ -53,12 +51,10 @@ class Objective(Function):
         weights: Any = None,
         dtype: Any = "float64",
     ) -> None:
-        if not isinstance(operator, Operator):
-            raise TypeError(f"operator must be a bmfast.operators.Operator, not {type(operator).__name__}.")
+        require_instance(operator, Operator, "operator", "a bmfast.operators.Operator")
         self.operator, self.shape, self.loss = operator, operator.shape, as_loss(loss)
-        self.convex, self.quadratic = self.loss.convex, self.loss.quadratic
-        self.threaded = isinstance(operator, Cells) or (isinstance(operator, Fused) and operator.fuses_losses)
-        self.power, self.dtype = self.loss.floor_power, checked_precision(dtype)
+        self._dtype, cells = checked_precision(dtype), operator if isinstance(operator, Cells) else None
+        self.fused = operator if isinstance(operator, Fused) else None
         if weights is not None:
             weights = np.full(operator.size, weights) if np.ndim(weights) == 0 else weights
             checked = self._checked(weights, "weights", finite=True)
@@ -70,19 +66,27 @@ class Objective(Function):
                 observed = np.where(weights > 0, unchecked, 0).reshape(np.shape(observed))
         observed = self._checked(observed, "observed", finite=True)
         self.loss.check(observed)
-        if self.quadratic and isinstance(operator, Identity):
-            self.strong_convexity = 1.0 if weights is None else float(weights.min())
+        whole = self.loss.quadratic and isinstance(operator, Identity)
+        self.facts = Facts(
+            convex=self.loss.convex,
+            quadratic=self.loss.quadratic,
+            infimum=0.0,
+            strong_convexity=(1.0 if weights is None else float(weights.min())) if whole else 0.0,
+            power=self.loss.floor_power,
+            threaded=bool(cells or (self.fused and self.fused.fuses_losses)),
+            dtype=self._dtype,
+        )
         # The fused kernels on cells take the data in their layout's order.
-        self._cells = operator if isinstance(operator, Cells) and self.loss.kernel_spec() else None
+        self._cells = cells if self.loss.kernel_spec() else None
         own = self._cells.arrange if self._cells else np.copy
         self._observed = Precisions(own(observed), "observed")
         self._weights = None if weights is None else Precisions(own(weights), "weights")
         self._cell_functions: dict[type, CellFunction] = {}
-        self.held(self.dtype)  # refuses data outside its range
+        self.held(self._dtype)  # refuses data outside its range
 
     def _checked(self, values: Any, name: str, *, finite: bool) -> Array:
         """Nothing is rounded here, because proofs need the user's own numbers."""
-        dtype = lossless_type(values) if self.dtype is np.float32 else np.float64
+        dtype = lossless_type(values) if self._dtype is np.float32 else np.float64
         return self.operator.checked_measurements(values, name, finite=finite, dtype=dtype)
 
     def held(self, dtype: Any) -> tuple[Array, Array | None]:
@@ -140,10 +144,10 @@ class Measured(Evaluation):
         operator, spec = function.operator, function.loss.kernel_spec()
         self._observed, self._weights = function.held(U.dtype)
         self._products: Pair | None = None
-        if isinstance(operator, Fused) and operator.fuses_losses and spec:
+        if function.fused and function.fused.fuses_losses and spec:
             terms = np.empty((4, operator.size), U.dtype)
             middle = spec, self._observed, self._weights, terms
-            self._gradient, self._products = operator.fused_gradients((U, V), middle)
+            self._gradient, self._products = function.fused.fused_gradients((U, V), middle)
             self.x, values, self.first, self.second = terms
         else:
             self.x = operator.apply(U, V)
@@ -170,9 +174,8 @@ class Measured(Evaluation):
         return self._products
 
     def hessian_vector(self, A: Array, B: Array) -> Pair:
-        operator = self.function.operator
-        if isinstance(operator, Fused):
-            return operator.fused_hessian_vector((self.U, self.V), (A, B), self._gradient, self.second)
+        if fused := self.function.fused:
+            return fused.fused_hessian_vector((self.U, self.V), (A, B), self._gradient, self.second)
         return super().hessian_vector(A, B)
 
     def hessian_matrix(self, L: Array, R: Array) -> Adjoint:

@@ -1,6 +1,6 @@
 """Two sides that differ: X = U V' plus offsets, where the factor is U stacked on V.
 
-With each side's ridge (see _ridge.py), the trace is (U' K_r^-1 U + V' K_c^-1 V) / 2. Its least value for a
+With each side's metric (see _metrics.py), the trace is (U' K_r^-1 U + V' K_c^-1 V) / 2. Its least value for a
 given U V' is the nuclear norm of K_r^-1/2 U V' K_c^-1/2, so the program is convex, whatever the sides.
 
 A factor's last column holds the offsets. The shorter side's also carry the intercept, as the coefficient of
@@ -9,6 +9,7 @@ a constant feature.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,14 @@ import numpy as np
 from .._checks import Array, real_matrix
 from .._native._tall import column_products, joined, place, scaled_columns, stacked, times
 from .._team import ALONE, Team
-from ._factors import balancing, standard_signs, triangular_root
-from ._function import Evaluation
-from ._ridge import Ridge
-from ._sides import Sides, is_pair
+from ._factors import balancing, inner, standard_signs, triangular_root
+from ._function import Evaluation, Function
+from ._metrics import Metric, Ridge
+from ._program import Point, Program, Variable, is_pair
 from ._slack import GramSlack, Slack
+
+# Of f's mean curvature. The curvature of the regulariser that balances U and V is then about f's own.
+_BALANCE_SHARE = 1 / 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,8 @@ class Side:
         If given, each row has an offset a at the cost ridge * a^2 / 2. With features it must be one number.
     team : Team
         The processes that share the side. Only the rows' side can be shared, and only if it is the longer.
+    metric : Metric, optional
+        The penalty on the side's terms, in place of the ridge that `weights` and `features` make.
     """
 
     size: int
@@ -44,6 +50,7 @@ class Side:
     features: Array | None = None
     ridge: Array | float | None = None
     team: Team = ALONE
+    metric: Metric | None = None
 
 
 class Parts(NamedTuple):
@@ -56,7 +63,7 @@ class Parts(NamedTuple):
     col_offsets: Array
 
 
-class Pair(Sides):
+class Pair(Variable):
     """With offsets on both sides, an intercept costs intercept_ridge * (intercept - center)^2 / 2.
 
     Every offset needs a ridge above 0, or no bound holds until the gradient's sums are exactly 0. Attributes
@@ -67,10 +74,12 @@ class Pair(Sides):
         self, rows: Side, cols: Side, *, intercept_ridge: float = math.inf, center: float = 0.0
     ) -> None:
         self.shape, self.size, self.team = (rows.size, cols.size), rows.size + cols.size, rows.team
-        self.ridges = [
+        self.ridges = ridges = [
             Ridge(np.ones(side.size) if side.weights is None else side.weights, side.features, 1.0, side.team)
             for side in (rows, cols)
         ]
+        self.metrics = [side.metric or ridge for side, ridge in zip((rows, cols), ridges, strict=True)]
+        self.separates = not (rows.metric or cols.metric)  # whether the metrics are the ridges
         self.carrier = int(cols.ridge is not None and (rows.ridge is None or rows.size >= cols.size))
         self.has_intercept = intercept_ridge < math.inf
         self.centers = [center * (k == self.carrier) for k in (0, 1)]
@@ -79,7 +88,21 @@ class Pair(Sides):
             for k, side in enumerate((rows, cols))
         ]
         self.extra_columns = int(any(self.offsets))
-        self.is_plain = all(ridge.is_plain for ridge in self.ridges)
+        self.is_plain = all(metric.is_plain for metric in self.metrics)
+
+    @cached_property
+    def stretch(self) -> float:  # type: ignore[override]
+        """The slack's coordinates are Z, where X = R_r Z R_c' and each R R' = Q^-1."""
+        return math.prod(metric.largest for metric in self.metrics)
+
+    def point(self, program: Program, W: Array) -> Point:
+        return _BalancedPoint(program, W, self) if program.balance else _Point(program, W, self)
+
+    def balance_for(self, f: Function) -> float:
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.size, 1))
+        L, R = self.halves(signs.astype(f.facts.dtype))
+        curvature = f.at(0 * L, 0 * R).curvature(L, R) / (len(L) * len(R))
+        return _BALANCE_SHARE * curvature if 0 < curvature < math.inf else 0.0
 
     def halves(self, W: Array) -> tuple[Array, Array]:
         return W[: self.shape[0]], W[self.shape[0] :]
@@ -151,42 +174,33 @@ class Pair(Sides):
     def penalties(self, W: Array) -> tuple[float, float]:
         trace = offsets = 0.0
         for k, half in enumerate(self.halves(W)):
-            trace += self.ridges[k].cost(self.terms(half)) / 2
+            trace += self.metrics[k].cost(self.terms(half)) / 2
             if ridge := self.offsets[k]:
                 offsets += ridge.cost(half[:, -1:] - self.centers[k]) / 2
         return trace, offsets
 
-    def add_pull(self, total: Array, W: Array, lam: float, *, direction: bool = False) -> Array:
+    def add_penalty_gradient(self, total: Array, W: Array, lam: float, *, direction: bool = False) -> Array:
         for k, (out, half) in enumerate(zip(self.halves(total), self.halves(W), strict=True)):
-            self.terms(out)[:] += lam * self.ridges[k].pull(self.terms(half))
+            self.terms(out)[:] += lam * self.metrics[k].apply(self.terms(half))
             if ridge := self.offsets[k]:
-                out[:, -1:] += ridge.pull(half[:, -1:] - (0.0 if direction else self.centers[k]))
+                out[:, -1:] += ridge.apply(half[:, -1:] - (0.0 if direction else self.centers[k]))
         return total
-
-    def stiffness(self, evaluation: Evaluation, lam: float) -> Array:
-        out = np.zeros((self.size, evaluation.U.shape[1] - self.extra_columns))
-        for k, half in enumerate(self.halves(out)):
-            self.terms(half)[:] = lam * self.ridges[k].weights[:, None]
-            if ridge := self.offsets[k]:
-                half[:, -1] = ridge.weights
-        return out
-
-    def signed_pull(self, terms: Array) -> Array:
-        """A block whose product with the terms is U'U - V'V, each under its side's ridge."""
-        U, V = self.halves(terms)
-        return np.vstack([self.ridges[0].pull(U), -self.ridges[1].pull(V)])
-
-    def slack(self, evaluation: Evaluation, W: Array, lam: Array | float) -> Slack:
-        return GramSlack(evaluation.gradient_matrix(), float(lam), self.halves(self.terms(W)), self.ridges)
 
     def offset_sums(self, evaluation: Evaluation) -> list[tuple[int, Ridge, Array]]:
         """Each side that has offsets, with its ridge and G's sums along it."""
+        if not self.extra_columns:
+            return []
         left, right = evaluation.gradients()
         sums = left[:, -2], right[:, -1]
         return [(k, ridge, sums[k]) for k, ridge in enumerate(self.offsets) if ridge]
 
+    def offsets_slope(self, evaluation: Evaluation, W: Array) -> float:
+        halves = self.halves(W)
+        return sum(
+            ridge.team.sum(float(sums @ halves[k][:, -1])) for k, ridge, sums in self.offset_sums(evaluation)
+        )
+
     def offsets_minimum(self, evaluation: Evaluation, share: float, objective: float, lam: float) -> float:
-        """The least value of share <G, offsets> plus their penalty, where an optimum's offsets can lie."""
         return sum(
             self.centers[k] * share * float(sums.sum()) - ridge.dual_cost(share * sums) / 2
             for k, ridge, sums in self.offset_sums(evaluation)
@@ -201,11 +215,11 @@ class Pair(Sides):
         return scaled_columns(U, signs), scaled_columns(V, signs), column_products(V, V)
 
     def _balanced(self, W: Array, *, plainly: bool) -> Array:
-        """The factor with its terms balanced under the sides' ridges, or else under none."""
+        """The factor with its terms balanced under the sides' metrics, or else under none."""
         halves = self.halves(self.terms(W))
         roots = (
-            triangular_root(half if plainly else ridge.whitened(half), ridge.team)
-            for half, ridge in zip(halves, self.ridges, strict=True)
+            triangular_root(half if plainly else metric.whitened(half), metric.team)
+            for half, metric in zip(halves, self.metrics, strict=True)
         )
         *turns, values = balancing(*roots)
         out = np.empty((self.size, len(values) + self.extra_columns))
@@ -213,6 +227,55 @@ class Pair(Sides):
             times(half, turn, self.terms(to))
         out[:, len(values) :] = W[:, self.rank(W) :]
         return out
+
+
+class _Point(Point):
+    def __init__(self, program: Program, W: Array, pair: Pair) -> None:
+        super().__init__(program, W, W)
+        self.pair = pair
+
+    def _stiffness(self) -> Array:
+        pair, out = self.pair, np.zeros(self.factor.shape)
+        for half, metric, ridge in zip(pair.halves(out), pair.metrics, pair.offsets, strict=True):
+            pair.terms(half)[:] = self.program.lam * metric.weights[:, None]
+            if ridge:
+                half[:, -1] = ridge.weights
+        return out
+
+    def curvature(self, columns: Array) -> float:
+        return self.evaluation.curvature(*self.pair.halves(columns))
+
+    def slack(self) -> Slack:
+        pair, G = self.pair, self.evaluation.gradient_matrix()
+        return GramSlack(G, float(self.program.lam), pair.halves(pair.terms(self.factor)), pair.metrics)
+
+
+class _BalancedPoint(_Point):
+    """Its value includes balance * |U'U - V'V|^2, with each Gram matrix under its side's metric."""
+
+    def __init__(self, program: Program, W: Array, pair: Pair) -> None:
+        super().__init__(program, W, pair)
+        self._signed = self._signed_image(pair.terms(W))
+        self._imbalance = self._signed.T @ pair.terms(W)
+        self.value += program.balance * inner(self._imbalance, self._imbalance)
+
+    def _signed_image(self, terms: Array) -> Array:
+        """Q_r U stacked on -Q_c V."""
+        (U, V), (rows, cols) = self.pair.halves(terms), self.pair.metrics
+        return np.vstack([rows.apply(U), -cols.apply(V)])
+
+    @cached_property
+    def gradient(self) -> Array:
+        total = self._free_gradient()
+        self.pair.terms(total)[:] += 4 * self.program.balance * self._signed @ self._imbalance
+        return total
+
+    def _add_regularisers(self, total: Array, D: Array) -> Array:
+        along = self.pair.terms(D)
+        change = self._signed.T @ along
+        product = self._signed_image(along) @ self._imbalance + self._signed @ (change + change.T)
+        self.pair.terms(total)[:] += 4 * self.program.balance * product
+        return super()._add_regularisers(total, D)
 
 
 def _offset_ridge(side: Side, intercept_ridge: float) -> Ridge | None:

@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from .._checks import Array, non_negative, positive, real_matrix
+from .._checks import Array, non_negative, positive, real_matrix, require_instance
 from ..operators import Operator
 from ._backends import in_precision, pymanopt_arguments, scipy_arguments, threads_for
+from ._constrain import constrained
 from ._function import Function
-from ._graph_cost import EdgeCost
-from ._lagrangian import Multiplied
-from ._multipliers import Multipliers, constrained
 from ._pair import Pair, Side
-from ._program import Point, Program
-from ._sides import Sides, Tied
+from ._program import Point, Program, Variable, is_pair
+from ._psd import PSD
 from ._starts import as_factor
 
 
@@ -39,17 +37,17 @@ class Problem:
 
     @property
     def size(self) -> int:
-        return self.program.sides.size
+        return self.program.variable.size
 
     @property
     def extra_columns(self) -> int:
         """How many of a factor's columns hold offsets, and belong to no term."""
-        return self.program.sides.extra_columns
+        return self.program.variable.extra_columns
 
     @property
     def dtype(self) -> type:
         """That of the factors which `solve` returns."""
-        return self.program.sides.dtype
+        return self.program.variable.dtype
 
     def at(self, factor: Any) -> ProblemPoint:
         """The factored objective at a factor or a pair (U, V), with its derivatives."""
@@ -102,7 +100,7 @@ class PSDProblem(Problem):
         rows, cols = _shape_of(f)
         if rows != cols:
             raise ValueError(f"A PSD matrix is square, but f takes {f.shape}. Use NuclearProblem.")
-        self.program = _checked_program(f, Tied(rows), lam, trace_bound=trace_bound)
+        self.program = _checked_program(f, PSD(rows), lam, trace_bound=trace_bound)
 
 
 class NuclearProblem(Problem):
@@ -131,8 +129,8 @@ class NuclearProblem(Problem):
     def __init__(
         self, f: Function, lam: float, *, trace_bound: float | None = None, balance: float | None = None
     ) -> None:
-        sides = Pair(*map(Side, _shape_of(f)))
-        self.program = _checked_program(f, sides, lam, trace_bound=trace_bound, balance=balance)
+        variable = Pair(*map(Side, _shape_of(f)))
+        self.program = _checked_program(f, variable, lam, trace_bound=trace_bound, balance=balance)
 
     @property
     def balance(self) -> float:
@@ -180,12 +178,9 @@ class ConstrainedProblem(Problem):
         inequalities: Any = False,
         penalty: float | None = None,
     ) -> None:
-        if not isinstance(problem, PSDProblem | NuclearProblem):
-            raise not_a_problem(problem)
-        if problem.program.manifold.trace:
+        if program_of(problem).is_constrained:
             raise ValueError("This problem has constraints of its own. Give all of them together instead.")
-        if not isinstance(operator, Operator):
-            raise TypeError(f"operator must be a bmfast.operators.Operator, not {type(operator).__name__}.")
+        require_instance(operator, Operator, "operator", "a bmfast.operators.Operator")
         if operator.shape != problem.shape:
             raise ValueError(f"The operator takes {operator.shape}, but the problem is {problem.shape}.")
         rhs = operator.checked_measurements(rhs, "rhs", finite=True).copy()
@@ -215,7 +210,7 @@ class ProblemPoint:
 
     def __init__(self, problem: Problem, point: Point) -> None:
         self.problem, self._point, self.factor, self.value = problem, point, point.factor, point.value
-        self.multipliers, self.infeasibility = on_constraints(point)
+        self.multipliers, self.infeasibility = point.on_constraints()
 
     @property
     def objective(self) -> float:
@@ -246,22 +241,10 @@ class ProblemPoint:
             return self._point.hessian_form(as_direction(D, self.factor))
 
 
-def on_constraints(point: Point) -> tuple[Array | None, float | None]:
-    """The multipliers and the infeasibility that users see."""
-    program = point.program
-    if isinstance(point.evaluation, Multiplied) and isinstance(program.schedule, Multipliers):
-        return point.evaluation.multipliers, program.schedule.infeasibility(point.standing)
-    if isinstance(program.f, EdgeCost):
-        return program.f.stated_multipliers(point.multipliers), point.violation
-    return None, None
-
-
 def as_problem(program: Program) -> Problem:
     """The public face of a program that a job put together."""
-    free = PSDProblem if isinstance(program.sides, Tied) else NuclearProblem
-    problem: Problem = object.__new__(
-        ConstrainedProblem if isinstance(program.schedule, Multipliers) else free
-    )
+    free = PSDProblem if program.variable.symmetric else NuclearProblem
+    problem: Problem = object.__new__(ConstrainedProblem if program.constraints else free)
     problem.program = program
     return problem
 
@@ -269,30 +252,26 @@ def as_problem(program: Program) -> Problem:
 def program_of(problem: Any) -> Program:
     """The program behind a user's argument."""
     if not isinstance(problem, Problem):
-        raise not_a_problem(problem)
+        hint = " Pass fit.problem." if hasattr(problem, "singular_values") else ""
+        kind = type(problem).__name__
+        raise TypeError(f"problem must be a PSDProblem or a NuclearProblem, not {kind}.{hint}")
     return problem.program
-
-
-def not_a_problem(thing: Any) -> TypeError:
-    hint = " Pass fit.problem." if hasattr(thing, "singular_values") else ""
-    return TypeError(f"problem must be a PSDProblem or a NuclearProblem, not {type(thing).__name__}.{hint}")
 
 
 def as_direction(D: Any, factor: Array) -> Array:
     """A user's direction, or pair of them, in the factor's shape and type."""
     if np.iscomplexobj(factor):
         return np.array(D, factor.dtype, order="C").reshape(factor.shape)
-    if isinstance(D, tuple):
+    if is_pair(D):
         D = np.vstack([np.reshape(part, (len(part), -1)) for part in D])
     return real_matrix(D, "The direction", *factor.shape, dtype=factor.dtype)
 
 
-def _shape_of(f: Any) -> tuple[int, int]:
-    if not isinstance(f, Function):
-        raise TypeError(f"f must be a bmfast.Objective or CustomObjective, not {type(f).__name__}.")
+def _shape_of(f: Function) -> tuple[int, int]:
+    require_instance(f, Function, "f", "a bmfast.Objective or CustomObjective")
     return f.shape
 
 
-def _checked_program(f: Function, sides: Sides, lam: float, **limits: Any) -> Program:
+def _checked_program(f: Function, variable: Variable, lam: float, **limits: Any) -> Program:
     given: Any = {name: non_negative(value, name) for name, value in limits.items() if value is not None}
-    return Program(f, sides, non_negative(lam, "lam"), **given)
+    return Program(f, variable, non_negative(lam, "lam"), **given)

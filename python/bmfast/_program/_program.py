@@ -1,26 +1,28 @@
-"""A convex program, put together from its four parts, and its factored objective at a point."""
+"""A convex program, the variable that it is factored in, and its factored objective at a point."""
 
 from __future__ import annotations
 
 import copy
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from .._checks import Array
-from ._factors import inner
-from ._function import Function
-from ._manifolds import FLAT, Manifold
-from ._pair import Pair
-from ._schedule import Schedule, Stage, Standing
-from ._sides import Sides
+from .._native._tall import joined
+from .._team import ALONE, Team
+from ._constraints import Constraints, Lagrangian, Violations
+from ._factors import FLOOR_SHARE, inner
+from ._function import Evaluation, Facts, Function
 from ._slack import Slack
-from ._smoothing import Smoothing
+from ._stages import Smoothing, Stage, Stages, Standing
 
-# Of the objective at a reference point: below this, a gap is measured against the floor.
-FLOOR_SHARE = 1e-8
+# Applies the inverse of a positive definite stand-in for the Hessian, and returns a new array.
+Preconditioner = Callable[[Array], Array]
+
 # A linear cost's size counts as at most this many times what it would be if every row were like the smallest.
 # An optimum of exactly 0 can be certified while the floor is above about 1e-10 of the true size.
 _MOST_UNEVEN = 100
@@ -28,8 +30,7 @@ _MOST_UNEVEN = 100
 # stands for its share of the objective. A row below the second share is rounding error, and a floor below the
 # third would ask for more digits than an exact fit has.
 _PROBES, _ROUNDED_ROW, _FINEST_SHARE = 4, 1e-26, 1e-18
-# Of f's mean curvature. The regulariser's curvature is then about f's own.
-_BALANCE_SHARE = 1 / 16
+_LEAST_DIAGONAL = 1e-12  # of the largest entry in its column
 
 
 def linear_floor(size: float, row_sizes: Array) -> float:
@@ -46,7 +47,8 @@ class Program:
 
     Parameters
     ----------
-    schedule : Schedule, optional
+    constraints : Constraints, optional
+    stages : Stages, optional
         By default, a loss with a kink is smoothed and nothing else changes.
     trace_bound : float, optional
         A promise that some optimum has at most this trace.
@@ -61,53 +63,97 @@ class Program:
     def __init__(
         self,
         f: Function,
-        sides: Sides,
+        variable: Variable,
         lam: float = 0.0,
         *,
-        manifold: Manifold = FLAT,
-        schedule: Schedule | None = None,
+        constraints: Constraints | None = None,
+        stages: Stages | None = None,
         trace_bound: float | None = None,
         floor: float | None = None,
         balance: float | None = None,
         origin: Callable[[], Array] | None = None,
     ) -> None:
-        self.f, self.sides, self.lam, self.manifold = f, sides, lam, manifold
-        self.schedule, self.origin = schedule or Smoothing(), origin or sides.origin
+        self.f, self.variable, self.lam, self.constraints = f, variable, lam, constraints
+        self.stages, self.origin = stages or Smoothing(), origin or variable.origin
         self.promise = trace_bound
         self.given_floor, self.given_balance = floor, balance
 
     @property
+    def sides(self) -> Variable:
+        return self.variable
+
+    @property
+    def facts(self) -> Facts:
+        """Those of f with the constraints' terms."""
+        return self.constraints.joined(self.f.facts) if self.constraints else self.f.facts
+
+    @property
+    def least_value(self) -> float:
+        """No point's `value` is lower."""
+        return self.f.facts.infimum - (self.constraints.greatest_discount if self.constraints else 0.0)
+
+    @property
+    def on_cells(self) -> Any:
+        """The whole smooth term as a `CellFunction`, if it is one."""
+        return None if self.constraints else self.f.on_cells
+
+    @property
+    def is_constrained(self) -> bool:
+        return bool(self.constraints or self.variable.fixed_trace)
+
+    @property
+    def enforced(self) -> Constraints | None:
+        """The constraints, unless they are only penalised."""
+        return self.constraints if self.constraints and self.constraints.enforced else None
+
+    @property
     def trace_bound(self) -> float | None:
         """The least of what the user promises and what the constraints prove."""
-        bounds = self.promise, self.manifold.trace, self.schedule.trace_limit
+        limit = self.constraints.trace_limit if self.constraints else None
+        bounds = self.promise, self.variable.fixed_trace, limit
         return min((each for each in bounds if each is not None), default=None)
 
     @trace_bound.setter
     def trace_bound(self, promise: float | None) -> None:
         self.promise = promise
 
+    def evaluate(self, W: Array) -> tuple[Evaluation, Lagrangian | None]:
+        """f at a factor and, if there are constraints, f with their terms."""
+        own = self.f.at(*self.variable.factors(W))
+        return own, Lagrangian(self.constraints, own) if self.constraints else None
+
     def at(self, W: Array) -> Point:
         """The point at a checked factor that nobody will change."""
-        return Point(self, W)
+        return self.variable.point(self, W)
+
+    def at_retracted(self, W: Array) -> Point:
+        """The same for a factor that may be off the manifold, as after a step."""
+        return self.at(self.variable.retract(W))
 
     def at_canonical(self, W: Array) -> Point:
         """The point with the same X, or the nearest on the manifold, in the standard form."""
-        return Point(self, self.sides.canonical(self.manifold.retract(W)))
+        return self.at(self.variable.canonical(self.variable.retract(W)))
+
+    def accuracy(self, proposed: float) -> float:
+        """For the solver's next round, given the loop's proposal."""
+        return self.stages.accuracy((self.constraints and self.constraints.accuracy) or proposed)
+
+    def changed(self, **attributes: Any) -> Program:
+        """A copy with other parts. It keeps the floor that has been worked out."""
+        other = copy.copy(self)
+        for name, value in attributes.items():
+            setattr(other, name, value)
+        return other
 
     def entering(self, stage: Stage | None) -> Program:
-        """The program at another stage of its schedule. It keeps the floor that it has worked out."""
-        if stage is None:
-            return self
-        following = copy.copy(self)
-        following.f, following.schedule = stage
-        return following
+        return self if stage is None else self.changed(f=stage.f, stages=stage.stages)
 
     @cached_property
     def floor(self) -> float:
         if self.given_floor is not None:
             return self.given_floor
         reference = abs(self.at(self.origin()).objective)
-        return FLOOR_SHARE ** (self.f.power / 2) * reference if math.isfinite(reference) else 0.0
+        return FLOOR_SHARE ** (self.f.facts.power / 2) * reference if math.isfinite(reference) else 0.0
 
     @cached_property
     def fine_floor(self) -> float:
@@ -115,7 +161,7 @@ class Program:
 
         This takes passes over the data, so a point asks for it only once its objective is below `floor`.
         """
-        if self.given_floor is not None or not self.floor or self.sides.team.size > 1:
+        if self.given_floor is not None or not self.floor or self.variable.team.size > 1:
             return self.floor
         G, rng = self.at(self.origin()).evaluation.gradient_matrix(), np.random.default_rng(0)
         least = FLOOR_SHARE
@@ -127,38 +173,119 @@ class Program:
 
     @cached_property
     def balance(self) -> float:
-        if self.given_balance is not None or self.lam > 0 or not isinstance(self.sides, Pair):
+        if self.given_balance is not None or self.lam > 0:
             return self.given_balance or 0.0
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.sides.size, 1))
-        L, R = self.sides.halves(signs.astype(self.f.dtype))
-        bend = self.f.at(0 * L, 0 * R).curvature(L, R) / (len(L) * len(R))
-        return _BALANCE_SHARE * bend if 0 < bend < math.inf else 0.0
+        return self.variable.balance_for(self.f)
 
 
-class Point:
-    """The factored objective at one factor. Its derivatives are those along the manifold.
+class Variable(ABC):
+    """How a factor W stands for X, and how it is penalised: as one `PSD` side, or as a `Pair`.
 
-    `value` is what solvers lower. `objective` is the convex program's own, if the factor is balanced.
+    W has one column for each rank-one term of X, then `extra_columns` that belong to no term (the offsets).
     """
 
-    def __init__(self, program: Program, W: Array) -> None:
-        self.program, self.factor, self._placed = program, W, program.manifold.placed(W)
-        self.evaluation = program.f.at(*program.sides.factors(self._placed))
-        trace, offsets = program.sides.penalties(self._placed)
+    size: int  # the rows of a factor
+    dtype: type = np.float64
+    symmetric = False
+    separates = False  # whether the penalty is a ridge on each row of two sides, as row updates need
+    extra_columns = 0
+    fixed_trace: float | None = None  # that of every X on its manifold, if it has one
+    fits_offsets = False  # whether `canonical` also finds the best offsets
+    # A move of X by K moves the slack's own coordinates by at most sqrt(stretch) |K|.
+    stretch = 1.0
+    team: Team = ALONE  # the processes that each hold some rows of U
+
+    def rank(self, W: Array) -> int:
+        return W.shape[1] - self.extra_columns
+
+    def terms(self, W: Array) -> Array:
+        """The columns that make up the low-rank matrix."""
+        return W[:, : self.rank(W)]
+
+    def with_terms(self, W: Array, *terms: Array) -> Array:
+        """A new factor that has these columns in place of W's terms."""
+        return joined(*terms, W[:, self.rank(W) :])
+
+    def origin(self) -> Array:
+        """The factor of rank 0."""
+        return np.zeros((self.size, self.extra_columns), self.dtype)
+
+    def retract(self, W: Array) -> Array:
+        """A nearby factor on the manifold."""
+        return W
+
+    def balance_for(self, f: Function) -> float:
+        """The weight of the regulariser that keeps a factor balanced where no penalty does."""
+        return 0.0
+
+    def offsets_slope(self, evaluation: Evaluation, W: Array) -> float:
+        """<G, the offsets' part of X>."""
+        return 0.0
+
+    def offsets_minimum(self, evaluation: Evaluation, share: float, objective: float, lam: float) -> float:
+        """The least value of share <G, offsets> plus their penalty, where an optimum's offsets can lie."""
+        return 0.0
+
+    @abstractmethod
+    def point(self, program: Program, W: Array) -> Point: ...
+
+    @abstractmethod
+    def checked(self, factor: Any) -> Array:
+        """A copy of a user's factor, or of a pair (U, V)."""
+
+    @abstractmethod
+    def factors(self, W: Array, *, direction: bool = False) -> tuple[Array, Array]:
+        """The U and V at which f is evaluated or, for a direction, their changes."""
+
+    @abstractmethod
+    def gather(self, left: Array, right: Array) -> Array:
+        """The adjoint of `factors` on directions, as a new array."""
+
+    @abstractmethod
+    def penalties(self, W: Array) -> tuple[float, float]:
+        """The trace, which lam multiplies, and the offsets' penalty."""
+
+    @abstractmethod
+    def add_penalty_gradient(self, total: Array, W: Array, lam: float, *, direction: bool = False) -> Array:
+        """Add the penalties' gradient at W or, for a direction, their Hessian times it."""
+
+    @abstractmethod
+    def canonical(self, W: Array) -> Array:
+        """The same X with the least penalty, in orthogonal, non-zero columns of falling size."""
+
+    @abstractmethod
+    def low_rank(self, W: Array) -> tuple[Array, Array, Array]:
+        """U, V and the singular values that a result reports, for a canonical factor."""
+
+
+def is_pair(factor: Any) -> bool:
+    return isinstance(factor, tuple) and len(factor) == 2 and np.ndim(factor[0]) > 0
+
+
+class Point(ABC):
+    """The factored objective at one factor. Its derivatives are those along the manifold, if there is one.
+
+    `value` is what solvers lower. `objective` is the convex program's own, if the factor is balanced.
+    `evaluation` is that of f with any constraints' terms.
+    """
+
+    # Those of the manifold.
+    multipliers: Array | float = 0.0
+
+    def __init__(self, program: Program, W: Array, placed: Array) -> None:
+        """`placed` is the factor that stands for X, if W may be off the manifold."""
+        self.program, self.factor, self._placed = program, W, placed
+        self._own, self._lagrangian = program.evaluate(placed)
+        self.evaluation = self._lagrangian or self._own
+        trace, offsets = program.variable.penalties(placed)
         # At least the trace, or the nuclear norm, of X, and equal to it for a canonical factor.
-        self.trace = program.manifold.trace or trace
+        self.trace = program.variable.fixed_trace or trace
         self._penalty = program.lam * self.trace + offsets
         self.value = self.evaluation.value + self._penalty
-        if program.balance:
-            assert isinstance(program.sides, Pair)
-            self._signed_pull, terms = program.sides.signed_pull, program.sides.terms(W)
-            self._signed = self._signed_pull(terms)
-            self._imbalance = self._signed.T @ terms  # U'U - V'V
-            self.value += program.balance * inner(self._imbalance, self._imbalance)
 
     @property
     def rank(self) -> int:
-        return self.program.sides.rank(self.factor)
+        return self.program.variable.rank(self.factor)
 
     @property
     def objective(self) -> float:
@@ -173,76 +300,89 @@ class Point:
     def standing(self) -> Standing:
         floor = self.program.floor
         floor = self.program.fine_floor if abs(self.objective) < floor else floor
-        return Standing(self.evaluation, self.value, self.trace, max(abs(self.objective), floor), floor)
+        return Standing(self._own, self.value, self.trace, max(abs(self.objective), floor), floor)
 
     @cached_property
+    def violations(self) -> Violations | None:
+        return Violations(self._lagrangian, self.standing) if self._lagrangian else None
+
+    @property
     def violation(self) -> float:
         """What must be within tol besides the gap."""
-        program = self.program
-        return max(program.manifold.infeasibility(self.factor), program.schedule.violation(self.standing))
+        return self.violations.violation if self.violations else 0.0
 
-    @cached_property
+    @property
     def remoteness(self) -> float:
         """Nearly dependent constraints can all hold within tol, far from any X that meets them."""
-        return self.program.schedule.remoteness(self.standing)
+        return self.violations.remoteness if self.violations else 0.0
 
-    @cached_property
-    def _free_gradient(self) -> Array:
-        program, sides = self.program, self.program.sides
-        total = sides.add_pull(sides.gather(*self.evaluation.gradients()), self._placed, program.lam)
-        if program.balance:
-            sides.terms(total)[:] += 4 * program.balance * self._signed @ self._imbalance
-        return total
+    def next_program(self, gap: float, tol: float) -> Program | None:
+        """The next round's, if the multipliers or the stage move on from this point, which has that gap."""
+        program, violations = self.program, self.violations
+        stepped = violations.step(gap, tol) if violations else None
+        stage = program.stages.advance(
+            self.standing, max(gap, violations.violation) if violations else gap, tol
+        )
+        if not (stepped or stage):
+            return None
+        return program.entering(stage).changed(constraints=stepped or program.constraints)
+
+    def on_constraints(self) -> tuple[Array | None, float | None]:
+        """The multipliers and the infeasibility that users see."""
+        if self.violations:
+            return self.violations.lagrangian.multipliers, self.violations.infeasibility
+        multipliers = self.program.f.stated_multipliers(self.multipliers)
+        return multipliers, None if multipliers is None else self.violation
 
     @cached_property
     def gradient(self) -> Array:
-        return self.program.manifold.project(self.factor, self._free_gradient)
+        return self._free_gradient()
 
-    @cached_property
-    def multipliers(self) -> Array | float:
-        """Those of the manifold."""
-        manifold = self.program.manifold
-        return manifold.multipliers(self.factor, self._free_gradient) if manifold.trace else 0.0
+    def _free_gradient(self) -> Array:
+        """That of f and the penalties alone."""
+        variable = self.program.variable
+        total = variable.gather(*self.evaluation.gradients())
+        return variable.add_penalty_gradient(total, self._placed, self.program.lam)
 
     def hessian_vector(self, D: Array) -> Array:
-        manifold = self.program.manifold
-        if not manifold.trace:
-            return self._free_hessian(D)
-
-        def bent(E: Array) -> Array:
-            return self._free_hessian(E) - 2 * manifold.times(self.multipliers, E)
-
-        return manifold.hessian_vector(self.factor, D, bent, self.gradient)
+        variable = self.program.variable
+        products = self.evaluation.hessian_vector(*variable.factors(D, direction=True))
+        return self._add_regularisers(variable.gather(*products), D)
 
     def hessian_form(self, D: Array) -> float:
-        if self.program.manifold.trace:
-            return inner(D, self.hessian_vector(D))
         rest = inner(D, self._add_regularisers(np.zeros_like(D), D))
-        return self.evaluation.hessian_form(*self.program.sides.factors(D, direction=True)) + rest
-
-    def _free_hessian(self, D: Array) -> Array:
-        sides = self.program.sides
-        products = self.evaluation.hessian_vector(*sides.factors(D, direction=True))
-        return self._add_regularisers(sides.gather(*products), D)
+        return self.evaluation.hessian_form(*self.program.variable.factors(D, direction=True)) + rest
 
     def _add_regularisers(self, total: Array, D: Array) -> Array:
-        program, sides = self.program, self.program.sides
-        if program.balance:
-            change = self._signed.T @ sides.terms(D)
-            bend = self._signed_pull(sides.terms(D)) @ self._imbalance + self._signed @ (change + change.T)
-            sides.terms(total)[:] += 4 * program.balance * bend
-        return sides.add_pull(total, D, program.lam, direction=True)
+        """Add their Hessian times D."""
+        return self.program.variable.add_penalty_gradient(total, D, self.program.lam, direction=True)
 
-    def curvature(self, columns: Array) -> float:
-        """The second derivative of the value in t, as sqrt(t) * columns join the factor."""
-        rows, cols = self.program.f.shape
-        L, R = (columns, columns) if len(columns) == rows else (columns[:rows], columns[-cols:])
-        return self.program.manifold.curvature(self.evaluation, L, R)
+    def project(self, D: Array) -> Array:
+        """The part of a direction that is along the manifold."""
+        return D
 
     def diagonals(self) -> tuple[Array, Array | float]:
         """Roughly the Hessian's diagonal, in two parts: that of f's curvature, and the rest."""
-        sides = self.program.sides
-        return sides.gather(*self.evaluation.diagonal()), sides.stiffness(self.evaluation, self.program.lam)
+        return self.program.variable.gather(*self.evaluation.diagonal()), self._stiffness()
 
-    def slack(self) -> Slack:
-        return self.program.sides.slack(self.evaluation, self.factor, self.program.lam - self.multipliers)
+    def positive_diagonal(self) -> Array:
+        total = np.abs(np.add(*self.diagonals()))
+        largest = total.max(axis=0, initial=0)
+        return np.where(
+            largest > 0, np.maximum(total, _LEAST_DIAGONAL * largest), largest.max(initial=0) or 1.0
+        )
+
+    def preconditioner(self) -> Preconditioner:
+        inverse = 1 / self.positive_diagonal()
+        return lambda D: inverse * D
+
+    @abstractmethod
+    def _stiffness(self) -> Array | float:
+        """Roughly what the penalties and the slack add to the Hessian's diagonal."""
+
+    @abstractmethod
+    def curvature(self, columns: Array) -> float:
+        """The second derivative of the value in t, as sqrt(t) * columns join the factor."""
+
+    @abstractmethod
+    def slack(self) -> Slack: ...

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from .._checks import Array
 from .._team import ALONE, Team
 from ..operators._adjoint import Adjoint
-from ._function import Evaluation, Function
-from ._multipliers import Multipliers
+from ._function import Evaluation, Facts, Function
 from ._program import Program
-from ._smoothing import Smoothing
+from ._stages import Smoothing
 
 
 class Shared(Function):
@@ -31,9 +30,13 @@ class Shared(Function):
         for side in self.shape[by_rows:]:
             if team.max(side) != -team.max(-side):
                 raise ValueError(f"The processes disagree on the matrix's shape; this one has {self.shape}.")
-        self.convex, self.quadratic = (not team.max(int(not each)) for each in (part.convex, part.quadratic))
-        self.power = team.max(float(part.power))
-        self.infimum = team.sum(float(part.infimum))
+        own = part.facts
+        self.facts = Facts(
+            convex=not team.max(int(not own.convex)),
+            quadratic=not team.max(int(not own.quadratic)),
+            power=team.max(float(own.power)),
+            infimum=team.sum(float(own.infimum)),
+        )
 
     def at(self, U: Array, V: Array) -> Evaluation:
         return _SharedEvaluation(self, self.part.at(U, V))
@@ -41,12 +44,12 @@ class Shared(Function):
 
 def shared(own: Program, team: Team) -> Program:
     """The program whose f is the sum of the processes' own."""
-    if own.manifold.trace or isinstance(own.schedule, Multipliers) or own.given_floor is not None:
+    if own.is_constrained or own.given_floor is not None:
         raise ValueError("comm= takes a PSDProblem or a NuclearProblem, without constraints.")
     if team.max(own.lam) != -team.max(-own.lam):
         raise ValueError(f"The processes disagree on lam; this one has {own.lam:g}.")
     f = Shared(own.f, team, by_rows=False)
-    return Program(f, own.sides, own.lam, trace_bound=own.trace_bound, balance=own.given_balance)
+    return Program(f, own.variable, own.lam, trace_bound=own.trace_bound, balance=own.given_balance)
 
 
 class _SharedEvaluation(Evaluation):

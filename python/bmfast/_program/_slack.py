@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from .._checks import Array
 from .._native import _tall
 from ..operators._adjoint import Adjoint, Symmetric
-from ._ridge import Ridge
+from ._metrics import Metric
 from ._sparse_cholesky import Pattern
 
 _PLAIN_SIZE = 1e30  # from its inverse up to this, even fourth powers are far inside float64's range
@@ -84,57 +84,40 @@ class SymmetricSlack(Slack):
         return self.G.dense_cost()
 
 
-class SymmetricPart(Symmetric):
-    def __init__(self, G: Adjoint) -> None:
-        super().__init__(G.shape)
-        self.G = G
-
-    def times(self, X: Array) -> Array:
-        return (self.G.times(X) + self.G.transpose_times(X)) / 2
-
-
 class GramSlack(Slack):
     """A = (lam^2 I - R' G' K G R) / unit^2, for a tall G, or else the same for its transpose.
 
-    K belongs to the longer side's ridge, and R R' is the shorter side's K. Without weights or features both
+    K belongs to the longer side's metric, and R R' is the shorter side's K. Without weights or features both
     are I, and S = [lam I, G; G', lam I]. The unit keeps the squares in range: one that underflowed would pass
     for a slack of 0.
     """
 
-    def __init__(self, G: Adjoint, lam: float, halves: Sequence[Array], ridges: Sequence[Ridge]) -> None:
+    def __init__(self, G: Adjoint, lam: float, halves: Sequence[Array], metrics: Sequence[Metric]) -> None:
         self.G, self.lam, self.unit = G, lam, 1.0
-        self.long, self.root = ridges[G.wide], _Root(ridges[not G.wide])
+        long, self.root = metrics[G.wide], metrics[not G.wide].root()
         self.basis = self.root.solve(halves[not G.wide])
         if not 1 / _PLAIN_SIZE < lam < _PLAIN_SIZE:
             probe = np.random.default_rng(0).standard_normal((len(self.basis), 1))
-            size = max(lam, self.long.team.max(float(np.abs(G.to_long(probe)).max(initial=0))))
+            size = max(lam, long.team.max(float(np.abs(G.to_long(probe)).max(initial=0))))
             if not 1 / _PLAIN_SIZE < size < _PLAIN_SIZE:
                 self.unit = math.ldexp(0.5, math.frexp(size)[1])
         self.level = (lam / self.unit) ** 2
-        self.magnitude = self.level * self.root.magnification
-        self.long_scale = 1 / (self.long.weights * self.unit)
-        # G' K G is G' diag(1 / w) G, plus the square of this.
-        features = self.long.features
-        self.through = G.to_short(features) / self.unit if self.long.has_features else None
+        self.gram = long.gradient_gram(G, self.unit)
+        self.magnitude = self.level * self.root.magnification * self.gram.magnification
 
     def apply(self, block: Array) -> Array:
-        spread = self.root.times(block)
-        image = self.G.gram_product(self.long_scale, spread / self.unit)
-        if self.through is not None:
-            image = _tall.plus_times(image, self.through, _tall.gram(self.through, spread))
+        image = self.gram.times(self.root.times(block))
         return _tall.mixed(self.level, block, -1.0, self.root.transpose_times(image))
 
     def matrix(self) -> Array:
-        gram = self.G.gram_matrix(self.long_scale)
-        gram /= -self.unit
-        if self.through is not None:
-            gram -= self.through @ self.through.T
+        gram = self.gram.matrix()
+        gram *= -1
         A = gram if self.root.is_identity else self.root.transpose_times(self.root.transpose_times(gram).T)
         A.flat[:: len(A) + 1] += self.level
         return A
 
     def matrix_cost(self) -> float:
-        return self.G.gram_cost()
+        return self.gram.matrix_cost()
 
     def to_slack(self, value: float) -> float:
         return self.lam - self.unit * math.sqrt(max(self.level - value, 0))
@@ -143,41 +126,7 @@ class GramSlack(Slack):
         return value / self.unit * ((2 * self.lam - value) / self.unit)
 
     def lift(self, vectors: Array) -> Array:
-        short, inverse = self.root.times(vectors), 1 / self.long.weights
-        long = self.G.to_long(short / self.unit)
-        squares = self.long.team.sum(_tall.column_products(long, long, inverse))
-        long = _tall.scaled(long, inverse)  # not in place: a user's operator may have made the block
-        if self.through is not None:
-            coefficients = self.through.T @ short
-            _tall.plus_times(long, self.long.features, coefficients, out=long)
-            squares += (coefficients**2).sum(axis=0)
-        _tall.scaled_columns(long, -1 / np.sqrt(squares), long)
+        short = self.root.times(vectors)
+        long, costs = self.gram.partners(short)
+        _tall.scaled_columns(long, -1 / np.sqrt(costs), long)
         return _tall.stacked(short, long) if self.G.wide else _tall.stacked(long, short)
-
-
-class _Root:
-    """R = diag(w)^-1/2 T, with R R' = K. T stretches the span of the weighted features, and nothing else."""
-
-    def __init__(self, ridge: Ridge) -> None:
-        self.is_identity, self.roots = ridge.is_plain, np.sqrt(ridge.weights)
-        self.axes, values = ridge.weighted_axes
-        self.stretches = np.hypot(1, values)[:, None]
-        self.magnification = float(self.stretches.max(initial=1)) ** 2  # of rounding errors in G'G
-
-    def _stretched(self, block: Array, by: Array) -> Array:
-        if not by.size:
-            return block
-        along = (by - 1) * _tall.gram(self.axes, block)
-        return _tall.plus_times(block, self.axes, along)
-
-    def _unweighted(self, block: Array) -> Array:
-        return block if self.is_identity else _tall.scaled(block, 1 / self.roots)
-
-    def times(self, block: Array) -> Array:
-        return self._unweighted(self._stretched(block, self.stretches))
-
-    def transpose_times(self, block: Array) -> Array:
-        return self._stretched(self._unweighted(block), self.stretches)
-
-    def solve(self, block: Array) -> Array:
-        return self._stretched(_tall.scaled(block, self.roots), 1 / self.stretches)

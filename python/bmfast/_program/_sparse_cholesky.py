@@ -12,7 +12,7 @@ from .._native import kernels
 
 # A factorisation may take this many multiply-adds for each entry of the matrix, which is as long as a hard
 # run of Lanczos steps, plus a number that takes some milliseconds.
-_WORK_AN_ENTRY, _FREE_WORK = 2e3, 1e7
+_WORK_PER_ENTRY, _FREE_WORK = 2e3, 1e7
 _MOST_BLOCKS = 2**23  # ordering more can take minutes, and cannot be interrupted
 _WIDEST_BLOCK = 3  # that the kernel is compiled for
 
@@ -47,7 +47,7 @@ class Pattern:
         matrix = _narrow(matrix)
         if len(matrix.indices) > _MOST_BLOCKS:
             return None
-        products = (_WORK_AN_ENTRY * matrix.nnz + _FREE_WORK) / matrix.blocksize[0] ** 3
+        products = (_WORK_PER_ENTRY * matrix.nnz + _FREE_WORK) / matrix.blocksize[0] ** 3
         starts, neighbours = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
         compiled = kernels.sparse_cholesky.analyse(starts, neighbours, products)
         return cls(compiled) if compiled else None

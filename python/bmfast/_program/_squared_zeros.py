@@ -33,23 +33,24 @@ class SquaredZeros(CellFunction):
 
     operator: Entries
     weights: Array
+    squares_unlisted = True
 
     def __init__(self, listed: Entries, observed: Array, weights: Array | None, padding: int = 0) -> None:
         observed = listed.arrange(np.asarray(observed, dtype=np.float64))
         weights = np.ones(len(observed)) if weights is None else listed.arrange(weights)
         super().__init__(listed, Squared(), observed, weights)
         self.padding = padding
-        self._pulls, self._bends = weights * observed, weights - 1.0
-        self.at_zero = float(self._pulls @ observed) / 2
+        self._slopes, self._curvatures = weights * observed, weights - 1.0
+        self.at_zero = float(self._slopes @ observed) / 2
 
     @cached_property
     def column_weights(self) -> Array:
         """The total, in each column of the layout, of the weights beyond those of zeros."""
-        return np.bincount(self.operator.layout.columns, self._bends, self.operator.layout.cols)
+        return np.bincount(self.operator.layout.columns, self._curvatures, self.operator.layout.cols)
 
     def data(self, dtype: type[np.floating] = np.float64) -> Data:
-        pulls, bends = (each.astype(dtype, copy=False) for each in (self._pulls, self._bends))
-        return ("parabola", 1.0, 1.0), pulls, bends, None
+        slopes, curvatures = (each.astype(dtype, copy=False) for each in (self._slopes, self._curvatures))
+        return ("parabola", 1.0, 1.0), slopes, curvatures, None
 
     def at(self, U: Array, V: Array) -> CellEvaluation:
         return _Evaluation(self, U, V)

@@ -127,7 +127,7 @@ def _first_order(point: Point, local: Local, tol: float) -> tuple[Kind | None, s
             f"Not a critical point: the relative gradient is {local.slope:.2g}, above tol = {tol:g}. "
             "The optimiser stopped early."
         )
-    if not program.f.convex:
+    if not program.facts.convex:
         return None, ""
     review.search(8, None)
     scale = float(local.scales[:, : local.rank].max(initial=local.gradient_size))

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from .._checks import Array, positive, whole_number
 from .._native import using_threads
-from .._program import Function, Objective, Problem, Program, Tied
+from .._program import Function, Objective, Problem, Program
 from .._program._starts import random_start, require_room
 from ..losses import Huber, LogCosh, Logistic, Poisson, Squared
 from ..operators import Entries, Identity
@@ -129,7 +129,7 @@ def _closed_form(f: Function, box: float) -> Conditioning | None:
 
 
 def _searched(program: Program, rank: int, box: float | None, rng: np.random.Generator) -> Conditioning:
-    f, symmetric = program.f, isinstance(program.sides, Tied)
+    f, symmetric = program.f, program.variable.symmetric
     width = min(2 * rank if symmetric else 4 * rank, *f.shape)
     require_room(program, 10 * width)
     found = [
@@ -149,11 +149,11 @@ def _places(
     """Factors of the matrices X at which to look: 0, and ever larger ones, up to the corners of a box."""
     n, m = program.f.shape
     yield np.zeros((n, 1)), np.zeros((m, 1))
-    if program.f.quadratic:
+    if program.facts.quadratic:
         return
     for size in (1 / 3, 1.0, 3.0, 10.0):
         W = random_start(program, 1 if box else min(2 * rank, n, m), rng)
-        W = program.sides.terms(W)
+        W = program.variable.terms(W)
         W = np.sign(W) * math.sqrt(box * min(size, 1.0)) if box else 3 * size * W
         yield W[:n].copy(), W[-m:].copy()
 

@@ -67,7 +67,7 @@ def _newton(program: Program, x: Array, limit: float) -> Array:
 def window(problem: Problem, limit: float | None) -> float:
     """Half the side of the square in which to look."""
     program = free_program(problem)
-    if problem.size != 2 or program.sides.extra_columns:
+    if problem.size != 2 or program.variable.extra_columns:
         raise ValueError(
             f"This needs a factor of two entries, but this problem's has {problem.size:,} rows. "
             "Use plot_slice to see a larger problem."

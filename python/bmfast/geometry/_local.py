@@ -11,7 +11,6 @@ from .._certificate import Review
 from .._certificate._search import orthonormal, without
 from .._checks import Array, place
 from .._program import Pair, Point, Program
-from .._program._multipliers import Multipliers
 from .._program._problems import program_of
 from .._program._starts import as_factor
 from ._eigen import Eigenpairs, lowest_pairs
@@ -24,7 +23,7 @@ _POWER_STEPS = 12
 def free_program(problem: Any) -> Program:
     """The program of a user's problem, which must have no constraints."""
     program = program_of(problem)
-    if program.manifold.trace or isinstance(program.schedule, Multipliers):
+    if program.is_constrained:
         raise NotImplementedError(
             "bmfast.geometry covers real factors without constraints, and this problem has constraints. "
             "bmfast.certify(problem, factor) tells whether the point is optimal."
@@ -54,7 +53,7 @@ class Local:
     """A point, turned to have orthogonal columns: only then does the Hessian's diagonal tell its scales."""
 
     def __init__(self, point: Point, rng: np.random.Generator) -> None:
-        self.program, self.sides, self.rng = point.program, point.program.sides, rng
+        self.program, self.variable, self.rng = point.program, point.program.variable, rng
         self.rank = point.rank
         terms = point.factor[:, : self.rank]
         self._squares, self._turn = np.linalg.eigh(terms.T @ terms)
@@ -62,7 +61,7 @@ class Local:
         self._terms = np.ascontiguousarray(self.point.factor[:, : self.rank])
 
     def _turned(self, W: Array, turn: Array) -> Array:
-        return self.sides.with_terms(W, self.sides.terms(W) @ turn)
+        return self.variable.with_terms(W, self.variable.terms(W) @ turn)
 
     @cached_property
     def gradient_size(self) -> float:
@@ -92,7 +91,7 @@ class Local:
         """The Hessian's lowest pairs, and the size below which the first value counts as 0."""
         project = self._free if symmetries else self._across
         small = tol * self.scales
-        if self.sides.extra_columns:
+        if self.variable.extra_columns:
             # Only the ridge resists raising the rows' offsets and lowering the columns', and it is exact.
             small[:, -1] = np.where(self._ridge > 0, tol * self._ridge, small[:, -1])
         pairs = lowest_pairs(self.point.hessian_vector, project, self.scales, small, self.rng, count)
@@ -103,8 +102,8 @@ class Local:
     def _free(self, D: Array) -> Array:
         """A copy of D, with 0 for the offsets that the problem does not have."""
         return (
-            self.sides.gather(*self.sides.factors(D, direction=True))
-            if self.sides.extra_columns
+            self.variable.gather(*self.variable.factors(D, direction=True))
+            if self.variable.extra_columns
             else D.copy()
         )
 
@@ -117,14 +116,14 @@ class Local:
     @cached_property
     def unpenalised_sides(self) -> list[tuple[slice, slice]]:
         """If lam is 0, each side whose offsets have no ridge, paired with the other side."""
-        sides = self.sides
-        if not (isinstance(sides, Pair) and self.program.lam == 0):
+        variable = self.variable
+        if not (isinstance(variable, Pair) and self.program.lam == 0):
             return []
-        halves = slice(sides.shape[0]), slice(sides.shape[0], None)
+        halves = slice(variable.shape[0]), slice(variable.shape[0], None)
         return [
             (halves[k], halves[1 - k])
             for k in (0, 1)
-            if sides.offsets[k] and not self._ridge[halves[k]].any()
+            if variable.offsets[k] and not self._ridge[halves[k]].any()
         ]
 
     @cached_property
@@ -145,11 +144,11 @@ class Local:
 
     def _across_mixing(self, D: Array) -> Array:
         """The same, for the moves that mix the factor's columns."""
-        program, sides, D = self.program, self.sides, self._free(D)
+        program, variable, D = self.program, self.variable, self._free(D)
         along = D[:, : self.rank]
-        if isinstance(sides, Pair) and (program.lam == program.balance == 0 or self.unpenalised_sides):
+        if isinstance(variable, Pair) and (program.lam == program.balance == 0 or self.unpenalised_sides):
             # Any (U T, -V T') is such a move. The nearest has U'U T + T V'V = U'A - B'V.
-            (U, V), (A, B) = sides.halves(self._terms), sides.halves(along)
+            (U, V), (A, B) = variable.halves(self._terms), variable.halves(along)
             (left, P), (right, Q) = np.linalg.eigh(U.T @ U), np.linalg.eigh(V.T @ V)
             T = P @ _divided(P.T @ (U.T @ A - B.T @ V) @ Q, left, right) @ Q.T
             A -= U @ T

@@ -16,13 +16,13 @@ _MARGIN = 1e-5
 
 def solved(program: Program, start: Array, tol: float, max_rank: int | None = None) -> Solution:
     with open_session(Settings(tol=tol, max_rank=max_rank)) as session:
-        return run(program, session, init=start)
+        return run(program, session, session.plan(init=start))
 
 
 def reference(local: Local, tol: float) -> Solution | None:
     """An optimum that is much more accurate than `tol`, if f is convex and one can be found."""
     program = local.program
-    if not program.f.convex:
+    if not program.facts.convex:
         return None
     best = solved(program, local.point.factor, tol / 100)
     return (
@@ -34,7 +34,7 @@ def rank_verdict(local: Local, best: Solution | None, tol: float) -> tuple[bool 
     """Whether a point that is not optimal has too few columns to be so, if that can be known, and why."""
     program, rank = local.program, local.rank
     if best is None:
-        cause = "No optimum was found" if program.f.convex else "f is not convex"
+        cause = "No optimum was found" if program.facts.convex else "f is not convex"
         return None, f"{cause}, so whether the rank is enough is not known."
     narrow = best if best.rank <= rank else solved(program, best.factor, tol, rank)
     if local.point.standing.relative(narrow.objective - best.objective) <= tol:
@@ -43,9 +43,9 @@ def rank_verdict(local: Local, best: Solution | None, tol: float) -> tuple[bool 
             f"The rank is enough: the optimum is reached at rank {narrow.rank}.",
         )
     if sides := len(local.unpenalised_sides):  # free offsets can stand in for one term on each side
-        if program.f.strong_convexity > 0 and best.rank - sides > rank:
+        if program.facts.strong_convexity > 0 and best.rank - sides > rank:
             return True, f"The rank is too small: every optimum has rank {best.rank - sides} or more."
-    elif program.f.strong_convexity > 0 or _is_unique(Local(program.at(best.factor), local.rng), tol):
+    elif program.facts.strong_convexity > 0 or _is_unique(Local(program.at(best.factor), local.rng), tol):
         return True, f"The rank is too small: the only optimum has rank {best.rank}."
     return None, (
         f"An optimum was found at rank {best.rank} and none at rank {rank}, but it may not be the only one."
@@ -64,7 +64,7 @@ def _slack_is_positive_outside(optimum: Local, tol: float) -> bool:
     scale = np.full((len(Q), 1), slack.magnitude or optimum.gradient_size or 1.0)
     pairs = lowest_pairs(slack.apply, lambda v: v - Q @ (Q.T @ v), scale, _MARGIN * scale, optimum.rng)
     lowest = float(pairs.values.min(initial=np.inf)) - pairs.error
-    exact_fit = optimum.point.objective - optimum.program.f.infimum <= optimum.program.floor
+    exact_fit = optimum.point.objective - optimum.program.facts.infimum <= optimum.program.floor
     return lowest > 10 * slack_error(review) + _MARGIN * scale[0, 0] and not (exact_fit and pairs.vectors)
 
 

@@ -86,7 +86,7 @@ def plot_slice(
         raise ValueError("A slice needs two directions, each finite and not 0.")
     plane = [D / np.linalg.norm(D) for D in plane]
     if limit is None:
-        terms = point.program.sides.terms(point.factor)
+        terms = point.program.variable.terms(point.factor)
         limit = float(np.linalg.norm(terms, axis=0).max(initial=0)) or 1.0
     _contours(ax, point, np.array(plane), positive(limit, "limit"), 41 if point.factor.size < 10_000 else 15)
     ax.plot(0, 0, "o", mfc="white", mec="black")

@@ -168,8 +168,8 @@ def _setting(
 ) -> tuple[Point, Point, Conditioning]:
     """The point, the optimum with no spare column, and the constants."""
     point = checked_point(problem, factor)
-    program, sides = point.program, point.program.sides
-    if sides.extra_columns or (isinstance(sides, Pair) and not sides.is_plain):
+    program, variable = point.program, point.program.variable
+    if variable.extra_columns or (isinstance(variable, Pair) and not variable.is_plain):
         raise ValueError(
             "The theorems cover the two plain programs, without offsets or weighted penalties. "
             "For a completion, fit with offsets=False, count_weighting=0 and a number for lam."
@@ -180,7 +180,7 @@ def _setting(
         if optimum.status not in (Status.CERTIFIED, Status.STATIONARY):
             raise ValueError(f"The convex program's optimum was not found. {optimum.message}")
     W = checked_point(problem, (optimum.U, optimum.V) if isinstance(optimum, Solution) else optimum).factor
-    W = program.sides.canonical(W)
+    W = program.variable.canonical(W)
     squares = np.linalg.norm(W, axis=0) ** 2
     best = program.at(np.ascontiguousarray(W[:, squares > negligible * squares.max(initial=0)]))
     return point, best, condition or conditioning(problem, max(point.factor.shape[1], 1))

@@ -1,5 +1,8 @@
 """A matrix known by its products with blocks: an operator's adjoint at z, and so every gradient."""
 
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,8 @@ class Adjoint(LinearOperator):
 
     The certificate works with G' diag(scale) G on the shorter side: with G if it is tall, else with G'.
     """
+
+    is_symmetric = False
 
     def __init__(self, shape: tuple[int, int], dtype: Any = np.float64) -> None:
         super().__init__(dtype, shape)
@@ -41,6 +46,10 @@ class Adjoint(LinearOperator):
         identity = np.eye(min(self.shape), dtype=self.dtype)
         return self.transpose_times(identity).T if self.wide else self.times(identity)
 
+    def symmetric_part(self) -> Symmetric:
+        """(G + G') / 2."""
+        return SymmetricPart(self)
+
     def to_long(self, block: Array) -> Array:
         """Map vectors from the shorter side to the longer."""
         return self.transpose_times(block) if self.wide else self.times(block)
@@ -52,10 +61,14 @@ class Adjoint(LinearOperator):
         return self.to_short(scale[:, None] * self.to_long(block))
 
     def gram_matrix(self, scale: Array) -> Array:
+        return self.by_columns(lambda block: self.gram_product(scale, block))
+
+    def by_columns(self, product: Callable[[Array], Array]) -> Array:
+        """The matrix of a product on the shorter side that passes through the longer."""
         size = min(self.shape)
         step = max(1, 2**22 // max(self.shape))  # keeps the long side's block within 32 MB
         blocks = (np.eye(size, min(step, size - k), -k) for k in range(0, size, step))
-        return np.hstack([self.gram_product(scale, block) for block in blocks])
+        return np.hstack([product(block) for block in blocks])
 
     def gram_cost(self) -> float:
         """The time of `gram_matrix`, counted in calls of `gram_product` on one vector."""
@@ -65,10 +78,14 @@ class Adjoint(LinearOperator):
 class Symmetric(Adjoint):
     """A G that equals its (conjugate) transpose, so that a PSD program's slack is G plus a diagonal."""
 
+    is_symmetric = True
     magnitude = 0.0  # of the terms that cancel in its products, if that is known
 
     def transpose_times(self, X: Array) -> Array:
         return self.times(X)
+
+    def symmetric_part(self) -> Symmetric:
+        return self
 
     def shifted_times(self, X: Array, shift: Array | float) -> Array:
         """(G + diag(shift)) X, for a shift that is a column or one number."""
@@ -91,6 +108,29 @@ class Symmetric(Adjoint):
     def dense_cost(self) -> float:
         """The time of `toarray`, which must make a new array, counted in products with one vector."""
         return self.shape[0] / 4
+
+
+class SymmetricPart(Symmetric):
+    def __init__(self, G: Adjoint) -> None:
+        super().__init__(G.shape)
+        self.G = G
+
+    def times(self, X: Array) -> Array:
+        return (self.G.times(X) + self.G.transpose_times(X)) / 2
+
+
+class Combination(Adjoint):
+    """The sum of weight * G over some adjoints of one shape."""
+
+    def __init__(self, terms: Sequence[tuple[float, Adjoint]]) -> None:
+        super().__init__(terms[0][1].shape, np.result_type(*(G.dtype for _, G in terms)))
+        self.terms = terms
+
+    def times(self, X: Array) -> Array:
+        return np.asarray(sum(weight * G.times(X) for weight, G in self.terms))
+
+    def transpose_times(self, X: Array) -> Array:
+        return np.asarray(sum(weight * G.transpose_times(X) for weight, G in self.terms))
 
 
 class Stored(Adjoint):

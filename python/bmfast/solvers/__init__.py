@@ -1,9 +1,8 @@
 """Solvers: frozen settings for the algorithms that improve a factor at its present rank."""
 
 from ._alternating import Alternating
-from ._gradient_descent import GradientDescent
+from ._gradient_descent import GradientDescent, NoisyGradientDescent
 from ._lbfgs import LBFGS
-from ._noisy_gradient_descent import NoisyGradientDescent
 from ._trust_region import TrustRegion
 
 __all__ = ["LBFGS", "Alternating", "GradientDescent", "NoisyGradientDescent", "TrustRegion"]

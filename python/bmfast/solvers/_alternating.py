@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks import Array
-from .._program import Pair, Program
+from .._program import Program
 from .._program._starts import is_finite
 from ._base import Goal, Outcome, Solver, Stall, momentum
+from ._lbfgs import LBFGS
 from ._sweeps import Sweeps
 
 # The counts of sweeps and spares were tuned on MovieLens and on synthetic ratings.
@@ -17,7 +18,7 @@ _PROJECT_AFTER = 40  # sweeps; before that, idle motion is small beside the erro
 _FIRST_SPARES, _LEAST_SPARES = 4, 3
 _COLUMNS_AT_ONCE = 8  # in the widest kernels, so that filling up to a multiple costs nothing
 _SINGLE_ACCURACY = 5e-7  # a few rounding errors of float32
-_TERMS_A_SPARE = 16
+_TERMS_PER_SPARE = 16
 _GAP_MARGIN = 0.85  # of the aim, since a proof also pays for eigenvalues that the terms do not see
 _NEARLY = 6  # times the aim: margins close such a gap within a sweep or two
 _FAR_INSIDE = 1e-3  # of the aim: if the gap is still open at this accuracy, a direction is missing
@@ -29,7 +30,7 @@ _PATIENCE = 60  # sweeps without a lower value or a smaller step that count as a
 
 def alternates(program: Program) -> bool:
     """Whether the program separates into rows, each with a compiled loss."""
-    return isinstance(program.sides, Pair) and program.f.on_cells is not None
+    return program.variable.separates and program.on_cells is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,12 +68,24 @@ class Alternating(Solver):
     def with_spares(self, program: Program, rank: int, found: int, block: int) -> int:
         """A short search misses shallow directions, but sweeps turn spare columns towards them."""
         count = max(min(block - 2, 2 * found + _FIRST_SPARES), 1)
-        return count + -(rank + count + 2 * program.sides.extra_columns) % _COLUMNS_AT_ONCE
+        return count + -(rank + count + 2 * program.variable.extra_columns) % _COLUMNS_AT_ONCE
+
+
+class _AlternatingFirst(Alternating):
+    """Sweeps can stall on an ill-conditioned program that L-BFGS still finishes."""
+
+    def fallback(self, program: Program) -> Solver | None:
+        return LBFGS() if program.variable.team.size == 1 else None
+
+
+def default_solver(program: Program) -> Solver:
+    """The solver that measures fastest for this kind of program."""
+    return _AlternatingFirst() if alternates(program) else LBFGS()
 
 
 def _single_precision_suffices(program: Program, goal: Goal) -> bool:
     rough = program.lam > 0 and goal.accuracy > _SINGLE_ACCURACY
-    return rough and not program.sides.team.max(int(not program.f.on_cells.fits_float32))
+    return rough and not program.variable.team.max(int(not program.on_cells.fits_float32))
 
 
 def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
@@ -103,19 +116,21 @@ def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
         if (
             spent
             or iteration >= next_tidy
-            or (accurate and not keeper.roomy)
+            or (accurate and not keeper.rank_suffices)
             or keeper.nearly_closed(accuracy)
         ):
             keeper.examine(value, accuracy, iteration)
             if spent or (accurate and keeper.content):
                 if goal.knows_rank and keeper.closed:
                     sweeps.V = sweeps.V_seen  # where the gap was predicted
-                sweeps.resize(np.where(keeper.plan.faded, 0.0, 1.0), keeper.plan.margins)
+                sweeps.resize(np.where(keeper.resizing.faded, 0.0, 1.0), keeper.resizing.margins)
                 factor = sweeps.factor()
-                return Outcome(factor, accuracy, iteration, stalled, True, keeper.roomy, keeper.closed)
+                return Outcome(
+                    factor, accuracy, iteration, stalled, True, keeper.rank_suffices, keeper.closed
+                )
             keeper.tidy(may_drop=iteration - done > _TIDY_EVERY + 1)
             previous, next_tidy = math.inf, iteration + _TIDY_EVERY
-            if not keeper.plan.settled:
+            if not keeper.resizing.settled:
                 stall.best_accuracy = math.inf
 
 
@@ -124,42 +139,46 @@ class _Keeper:
 
     def __init__(self, sweeps: Sweeps, goal: Goal) -> None:
         self.sweeps, self.goal = sweeps, goal
-        self.daring, self.last_value = 1.0, math.inf
-        self.roomy, self.successes = goal.knows_rank and goal.gap > 0, 0
-        self.gap_an_accuracy = math.inf
+        self.step_scale, self.last_value = 1.0, math.inf
+        self.rank_suffices, self.successes = goal.knows_rank and goal.gap > 0, 0
+        self.gap_per_accuracy = math.inf
 
     def nearly_closed(self, accuracy: float) -> bool:
         """Whether a round that knows its rank should look at the gap before it is next due to."""
-        return self.goal.knows_rank and self.gap_an_accuracy * accuracy <= _NEARLY * self.goal.gap
+        return self.goal.knows_rank and self.gap_per_accuracy * accuracy <= _NEARLY * self.goal.gap
 
     def examine(self, value: float, accuracy: float, iteration: int) -> None:
         sweeps, goal = self.sweeps, self.goal
         # Resizing many terms at once can overshoot.
         if value > self.last_value * (1 + goal.gap + _VALUE_NOISE):
-            self.daring /= 2
+            self.step_scale /= 2
         self.last_value, scale = value, max(value, goal.floor)
         self.terms = terms = sweeps.balance(project=goal.spent + iteration >= _PROJECT_AFTER)
         margins = np.zeros(sweeps.rank)
         if goal.gap and sweeps.rank and (goal.knows_rank or goal.spent + iteration >= _MARGINS_AFTER):
             margins = terms.margins(goal.gap / 2, scale)
-        self.plan = terms.plan(margins, self.daring)
+        self.resizing = terms.resizing(margins, self.step_scale)
         # Spare terms show that the rank is enough, so the round may as well go on until a proof can succeed.
-        enough = goal.knows_rank or self.plan.spare.any() or sweeps.rank == min(sweeps.sides.shape)
-        roomy = goal.gap > 0 and enough
-        gap = terms.gap(scale, warily=goal.knows_rank) if roomy else math.inf
-        self.gap_an_accuracy = gap / accuracy if accuracy else math.inf
+        enough = goal.knows_rank or self.resizing.spare.any() or sweeps.rank == min(sweeps.variable.shape)
+        rank_suffices = goal.gap > 0 and enough
+        gap = terms.gap(scale, warily=goal.knows_rank) if rank_suffices else math.inf
+        self.gap_per_accuracy = gap / accuracy if accuracy else math.inf
         self.successes = self.successes + 1 if gap <= _GAP_MARGIN * goal.gap else 0
-        self.closed = self.successes >= (1 if self.plan.settled else 2)
-        self.content = self.closed or not roomy or accuracy < _FAR_INSIDE * goal.gap
-        self.roomy = bool(roomy)
+        self.closed = self.successes >= (1 if self.resizing.settled else 2)
+        self.content = self.closed or not rank_suffices or accuracy < _FAR_INSIDE * goal.gap
+        self.rank_suffices = bool(rank_suffices)
 
     def tidy(self, *, may_drop: bool) -> None:
-        sweeps, plan = self.sweeps, self.plan
+        sweeps, resizing = self.sweeps, self.resizing
         if may_drop:
             # The least promising spares, and only whole vectors of them, since the rest cost nothing.
             kept = (
-                sweeps.used - np.count_nonzero(plan.spare) + max(_LEAST_SPARES, sweeps.rank // _TERMS_A_SPARE)
+                sweeps.used
+                - np.count_nonzero(resizing.spare)
+                + max(_LEAST_SPARES, sweeps.rank // _TERMS_PER_SPARE)
             )
             count = max(0, sweeps.used - -(-kept // sweeps.lanes) * sweeps.lanes)
-            plan.scales[np.argsort(np.where(plan.spare, -self.terms.slack.diagonal(), np.inf))[:count]] = 0
-        sweeps.resize(plan.scales, plan.margins)
+            resizing.scales[
+                np.argsort(np.where(resizing.spare, -self.terms.slack.diagonal(), np.inf))[:count]
+            ] = 0
+        sweeps.resize(resizing.scales, resizing.margins)

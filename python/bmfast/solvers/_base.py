@@ -1,8 +1,10 @@
 """What the solve loop asks of a solver, and what it gets back.
 
 All solvers measure accuracy alike: sqrt(decrement / |objective|), where the decrement is g' M^-1 g for the
-gradient g and the Hessian's diagonal M. It has no units, and near an optimum it is proportional to the gap.
+gradient g and the preconditioner M. It has no units, and near an optimum it is proportional to the gap.
 """
+
+from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
@@ -13,7 +15,7 @@ from typing import ClassVar
 import numpy as np
 
 from .._checks import Array, whole_number
-from .._program import Point, Program
+from .._program import Program
 
 _BETTER = 0.9  # an accuracy must fall to this share of the best so far to count as progress
 
@@ -55,7 +57,7 @@ class Outcome:
     iterations: int
     stalled: bool = False
     pruned: bool = False  # the solver drops dead columns itself
-    roomy: bool = False  # it saw that the rank is enough
+    rank_suffices: bool = False  # it saw that the rank is enough
     closed: bool = False  # it predicts that a proof will close the gap
 
 
@@ -77,6 +79,10 @@ class Solver(ABC):
     def with_spares(self, program: Program, rank: int, found: int, block: int) -> int:
         """How many columns to add, spares included, after a search for `block` directions has found some."""
         return found
+
+    def fallback(self, program: Program) -> Solver | None:
+        """The solver to go on with if this one stalls."""
+        return None
 
 
 class Stall:
@@ -103,10 +109,3 @@ class Stall:
 def momentum(streak: int) -> float:
     """Nesterov's, after this many iterations without a restart."""
     return streak / (streak + 3)
-
-
-def diagonal(point: Point) -> Array:
-    """A positive stand-in for the Hessian's diagonal."""
-    total = np.abs(np.add(*point.diagonals()))
-    largest = total.max(axis=0, initial=0)
-    return np.where(largest > 0, np.maximum(total, 1e-12 * largest), largest.max(initial=0) or 1.0)

@@ -9,11 +9,11 @@ from .._program import Program
 from .._program._block_cost import BlockCost
 from .._program._factors import ROUNDING, inner
 from ._base import Goal, Outcome, Solver, Stall
-from ._line_search import line_search
+from ._descent import line_search
 
 _PATIENCE = 25
 # The gap is of second order here. On the pose graphs it is under this many times the squared accuracy.
-_GAP_A_SQUARE = 5
+_GAP_PER_SQUARE = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +24,8 @@ class LaplacianSteps(Solver):
 
     def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
         assert isinstance(program.f, BlockCost) and program.f.laplacian_factor
-        solve, project = program.f.laplacian_factor.solve, program.manifold.project
-        wanted = math.sqrt(self.gap / _GAP_A_SQUARE)
+        solve = program.f.laplacian_factor.solve
+        wanted = math.sqrt(self.gap / _GAP_PER_SQUARE)
         point, stall = program.at(factor), Stall(_PATIENCE)
         direction, last_step, last_decrement = 0 * factor, 0 * factor, math.inf
         for iteration in itertools.count():
@@ -36,9 +36,9 @@ class LaplacianSteps(Solver):
             if accuracy <= min(wanted, goal.accuracy) or stall or goal.ends(math.inf, point.value, iteration):
                 break
             carry = max(decrement + inner(point.gradient, last_step), 0) / last_decrement
-            direction = project(point.factor, step + carry * direction)
+            direction = point.project(step + carry * direction)
             if not (found := line_search(point, direction)):
-                direction = project(point.factor, step)
+                direction = point.project(step)
                 if not (found := line_search(point, direction)):
                     return Outcome(point.factor, accuracy, iteration, stalled=True, pruned=True)
             point, last_step, last_decrement = found[0], step, decrement

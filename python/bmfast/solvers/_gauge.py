@@ -1,7 +1,7 @@
 """Steps that alternating sweeps take slowly, but that cost only small dense algebra.
 
 The loss cannot tell U V' from (U T)(V T^-T)', nor an offset from a constant column of a factor, so along
-those directions only the penalty pulls.
+those directions only the penalty has a gradient.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from .._checks import Array
 from .._program._factors import balancing
-from .._program._ridge import Ridge
+from .._program._metrics import Ridge
 
 
 class Grams(NamedTuple):

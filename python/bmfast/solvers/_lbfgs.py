@@ -1,4 +1,4 @@
-"""Limited-memory BFGS, preconditioned by the Hessian's diagonal."""
+"""Limited-memory BFGS, from the point's preconditioner."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from .._checks import Array, whole_number
 from .._program import Program
 from .._program._factors import inner
+from .._program._program import Preconditioner
 from ._base import Goal, Outcome, Solver
-from ._line_search import line_search
-from ._progress import Progress
+from ._descent import Progress, line_search
 
 _PATIENCE = 150
 
@@ -44,29 +44,31 @@ class LBFGS(Solver):
         pairs: deque[tuple[Array, Array, float]] = deque(maxlen=self.memory)
         while not (progress.accurate or progress.spent):
             point = progress.point
-            found = line_search(point, _direction(point.gradient, pairs, progress.inverse))
+            found = line_search(point, _direction(point.gradient, pairs, progress.precondition))
             if found is None:
                 if not pairs:
                     return progress.outcome(stalled=True)
                 pairs.clear()
                 continue
             step, change = found[0].factor - point.factor, found[0].gradient - point.gradient
-            if (bend := inner(step, change)) > 0:
-                pairs.append((step, change, bend))
+            if (curvature := inner(step, change)) > 0:
+                pairs.append((step, change, curvature))
             progress.record(found[0])
         return progress.outcome()
 
 
-def _direction(gradient: Array, pairs: deque[tuple[Array, Array, float]], inverse: Array) -> Array:
+def _direction(
+    gradient: Array, pairs: deque[tuple[Array, Array, float]], precondition: Preconditioner
+) -> Array:
     """The two-loop recursion."""
     direction, shares = -gradient, []
-    for step, change, bend in reversed(pairs):
-        shares.append(inner(step, direction) / bend)
+    for step, change, curvature in reversed(pairs):
+        shares.append(inner(step, direction) / curvature)
         direction -= shares[-1] * change
-    direction *= inverse
+    direction = precondition(direction)
     if pairs:
-        _, change, bend = pairs[-1]
-        direction *= bend / inner(change, inverse * change)
-    for step, change, bend in pairs:
-        direction += (shares.pop() - inner(change, direction) / bend) * step
+        _, change, curvature = pairs[-1]
+        direction *= curvature / inner(change, precondition(change))
+    for step, change, curvature in pairs:
+        direction += (shares.pop() - inner(change, direction) / curvature) * step
     return direction

@@ -25,7 +25,7 @@ class RowUpdates(Solver):
 
     def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
         assert isinstance(program.f, GraphCost)
-        size, edges = program.sides.size, program.f.matrix
+        size, edges = program.variable.size, program.f.matrix
         wanted, threads, norm = min(goal.accuracy, self.gap), thread_count(), size * edges.magnitude
         rank, sweeps, scale = factor.shape[1], 0, max(abs(program.f.diagonal.sum()), goal.floor)
         batch = round(max(2 * math.log(1 / wanted), 4))
@@ -36,7 +36,7 @@ class RowUpdates(Solver):
                 sweeps += 1
                 if goal.should_stop():
                     break
-            factor = program.manifold.retract(W[:, :rank].astype(float))
+            factor = program.variable.retract(W[:, :rank].astype(float))
             point = program.at(factor)
             error = max(-size * _lowest_along_factor(point), 4 * edges.unit * moved)
             scale = max(abs(point.value), goal.floor)

@@ -15,7 +15,6 @@ from .._checks import Array
 from .._native import kernels, thread_count
 from .._native._tall import column_products, gram, mixed, place, plus_times, scaled_columns, times
 from .._program import Pair, Program
-from .._program._squared_zeros import SquaredZeros
 from ._gauge import Grams, best_gauge
 from ._terms import Terms
 
@@ -28,22 +27,24 @@ _SKIPS, _STEADY = 2, 0.05
 
 class Sweeps:
     def __init__(self, program: Program, factor: Array, dtype: type[np.floating]) -> None:
-        cells, sides = program.f.on_cells, program.sides
-        assert isinstance(sides, Pair)
-        self.sides, self.lam, self.dtype, self.team = sides, program.lam, dtype, sides.team
+        cells, variable = program.on_cells, program.variable
+        assert isinstance(variable, Pair)
+        self.variable, self.lam, self.dtype, self.team = variable, program.lam, dtype, variable.team
         self.layout, self.orient, self.data = cells.operator.layout, cells.operator.orient, cells.data(dtype)
         self.reach = kernels.losses.reach(self.data[0])
-        self.quadratic = cells.quadratic
+        self.quadratic = cells.facts.quadratic
         # Storing each cell's curvature saves evaluating the loss again, unless the cells are not stored
         # either.
-        self.kept = None if cells.quadratic or self.data[3] else np.empty(self.layout.cells, dtype)
-        self.among_zeros = isinstance(cells, SquaredZeros)
+        self.kept = None if cells.facts.quadratic or self.data[3] else np.empty(self.layout.cells, dtype)
+        self.among_zeros = cells.squares_unlisted
         self.constant = self.team.sum(cells.at_zero) if self.among_zeros else 0.0  # the kernels leave it out
 
         # Without a penalty the sweeps still balance U and V, under the same ridges.
-        self.long, self.short = (ridge.astype(dtype) for ridge in self.orient(*sides.ridges))
-        self.long_offsets, self.short_offsets = (r and r.astype(dtype) for r in self.orient(*sides.offsets))
-        self.center = self.orient(*sides.centers)[1]
+        self.long, self.short = (ridge.astype(dtype) for ridge in self.orient(*variable.ridges))
+        self.long_offsets, self.short_offsets = (
+            r and r.astype(dtype) for r in self.orient(*variable.offsets)
+        )
+        self.center = self.orient(*variable.centers)[1]
         self.per_row = np.zeros((2, self.layout.rows), dtype)
         self.per_row[0] = self.lam * self.long.weights
         self.per_row[1] = self.long_offsets.weights if self.long_offsets else 0
@@ -55,12 +56,12 @@ class Sweeps:
         self.long_mass = np.ones(self.layout.rows, dtype)
         self.curvatures = np.empty((3, self.layout.cols), dtype)
 
-        self._set_rank(sides.rank(factor))
-        self.U, self.V = (np.zeros((count, self.width), dtype) for count in self.orient(*sides.shape))
+        self._set_rank(variable.rank(factor))
+        self.U, self.V = (np.zeros((count, self.width), dtype) for count in self.orient(*variable.shape))
         rank = self.rank
         for k, (own, half) in enumerate(zip((self.U, self.V), self._split(factor), strict=True)):
             place(half[:, :rank], own[:, :rank])
-            if sides.extra_columns:
+            if variable.extra_columns:
                 own[:, rank : rank + 2] = 1
                 own[:, rank + k] = half[:, rank] if (self.long_offsets, self.short_offsets)[k] else 0
         if self.among_zeros and cells.padding:
@@ -70,11 +71,11 @@ class Sweeps:
         self.lengths, self.skips = np.zeros(self.layout.cols, dtype), 0
 
     def _split(self, stacked: Array) -> tuple[Array, Array]:
-        return self.orient(*self.sides.halves(stacked))
+        return self.orient(*self.variable.halves(stacked))
 
     def _set_rank(self, rank: int, margins: Array | float = 0.0) -> None:
         self.lanes = lanes = max(2, kernels.vector_bytes // np.dtype(self.dtype).itemsize)
-        self.rank, self.used = rank, rank + 2 * self.sides.extra_columns
+        self.rank, self.used = rank, rank + 2 * self.variable.extra_columns
         self.width = -(-max(self.used, 1) // lanes) * lanes
         self.per_column = np.zeros((3, self.width), self.dtype)
         self.per_column[0, :rank] = 1 - margins
@@ -163,14 +164,16 @@ class Sweeps:
         self.V, self.V_before = step, self.V
         return cost + penalty, decrement, rise
 
-    def _search_columns(self, V: Array, step: Array, slope: Array, bend: Array, UtU: Array | None) -> None:
-        """Find the best length for each row of the step, along which the penalty has this bend."""
+    def _search_columns(
+        self, V: Array, step: Array, slope: Array, curvature: Array, UtU: Array | None
+    ) -> None:
+        """Find the best length for each row of the step, along which the penalty has this curvature."""
         self.layout.column_curvature(self.data, self.U, V, step, self.kept, self.curvatures, thread_count())
-        bend = bend + self.team.sum(self.curvatures[0])
+        curvature = curvature + self.team.sum(self.curvatures[0])
         if UtU is not None:
-            bend += np.einsum("ij,ij->i", times(step, UtU), step)
-        lengths = np.divide(slope, bend, out=np.zeros_like(slope), where=bend > 0)
-        if self.quadratic and bend @ (lengths - self.lengths) ** 2 < _STEADY * (lengths @ slope):
+            curvature += np.einsum("ij,ij->i", times(step, UtU), step)
+        lengths = np.divide(slope, curvature, out=np.zeros_like(slope), where=curvature > 0)
+        if self.quadratic and curvature @ (lengths - self.lengths) ** 2 < _STEADY * (lengths @ slope):
             self.skips = _SKIPS
         self.lengths = lengths
 
@@ -196,8 +199,8 @@ class Sweeps:
         self.long_profile = None
         self.V_seen = times(self.V_seen, Tv)
         self._tame_momentum(sizes, self.V_seen, project)
-        bends = self._bends() / sizes**2 if lam > 0 else np.zeros(rank)
-        return Terms(lam, sizes, (core + core.T) / 2 + lam * np.eye(rank), bends)
+        curvatures = self._term_curvatures() / sizes**2 if lam > 0 else np.zeros(rank)
+        return Terms(lam, sizes, (core + core.T) / 2 + lam * np.eye(rank), curvatures)
 
     def _tame_momentum(self, sizes: Array, V_seen: Array, project: bool) -> None:
         """Stop faint terms whose motion a new gauge has magnified. `project` also stops idle motion."""
@@ -213,8 +216,8 @@ class Sweeps:
             return
         # Motion along (U E, -V E') leaves X as it is, so nothing damps it.
         dU[:, wild] = dV[:, wild] = 0
-        weighted = dU if long.is_plain else long.pull(dU)
-        along = self.team.sum(gram(self.U, weighted)) - gram(short.pull(dV), self.V)
+        weighted = dU if long.is_plain else long.apply(dU)
+        along = self.team.sum(gram(self.U, weighted)) - gram(short.apply(dV), self.V)
         E = np.zeros_like(along)
         E[:rank, :rank] = along[:rank, :rank] / (sizes + sizes[:, None])
         plus_times(self.U_before, self.U, E, out=self.U_before)
@@ -232,7 +235,7 @@ class Sweeps:
         out[: T.shape[0], : T.shape[1]] = T
         return out
 
-    def _bends(self) -> Array:
+    def _term_curvatures(self) -> Array:
         """The loss's second derivative along each term."""
         out = np.empty(self.width)
         self.layout.term_curvature(self.data, self.U, self.V, self.kept, out, thread_count())
@@ -261,9 +264,9 @@ class Sweeps:
 
     def factor(self) -> Array:
         rank = self.rank
-        W = np.empty((self.sides.size, rank + self.sides.extra_columns))
+        W = np.empty((self.variable.size, rank + self.variable.extra_columns))
         for own, half, column in zip((self.U, self.V), self._split(W), (rank, rank + 1), strict=True):
             place(own[:, :rank], half[:, :rank])
-            if self.sides.extra_columns:
+            if self.variable.extra_columns:
                 half[:, rank] = own[:, column]
         return W

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._checks import Array
 
-# A sweep moves a term's size by about the share bend * size / lam of its error. Below this share, it needs
+# A sweep moves a term's size by about the share curvature * size / lam of its error. Below this share, it needs
 # help.
 _SLOW = 0.03
 # A spare term is kept so small that it changes the gradient by this share of lam.
@@ -15,7 +15,7 @@ _FAINT = 1e-5
 _FAR_OFF = 0.3  # of a size; smaller corrections only disturb the momentum
 
 
-class Plan(NamedTuple):
+class Resizing(NamedTuple):
     """What to do with each term."""
 
     scales: Array
@@ -32,13 +32,13 @@ class Plan(NamedTuple):
 class Terms:
     """X = sum of sizes[k] u[k] v[k]', for orthonormal u and v.
 
-    `slack` is sym(u' G v) + lam I. `bends` is the loss's second derivative in each size.
+    `slack` is sym(u' G v) + lam I. `curvatures` is the loss's second derivative in each size.
     """
 
     lam: float
     sizes: Array
     slack: Array
-    bends: Array
+    curvatures: Array
 
     def margins(self, gap: float, value: float) -> Array:
         """A share of lam to take off each term's penalty, which makes a rough point easier to certify.
@@ -50,18 +50,18 @@ class Terms:
         roots = np.sqrt(self.sizes)
         return np.minimum(gap * value / (self.lam * roots.sum() * roots), min(gap / 3, 1e-4) ** 0.5)
 
-    def plan(self, margins: Array, daring: float) -> Plan:
-        """Take a Newton step, shortened by `daring`, on each size that is far off and slow to change."""
-        sizes, bends = self.sizes, np.maximum(self.bends, np.finfo(float).tiny)
-        slow = (self.bends > 0) & (bends * sizes < _SLOW * self.lam)
-        step = np.where(slow, daring * self.slack.diagonal() / bends, 0)
-        faint = np.minimum(sizes, _FAINT * self.lam / bends)
+    def resizing(self, margins: Array, step_scale: float) -> Resizing:
+        """Take a Newton step, shortened by `step_scale`, on each size that is far off and slow to change."""
+        sizes, curvatures = self.sizes, np.maximum(self.curvatures, np.finfo(float).tiny)
+        slow = (self.curvatures > 0) & (curvatures * sizes < _SLOW * self.lam)
+        step = np.where(slow, step_scale * self.slack.diagonal() / curvatures, 0)
+        faint = np.minimum(sizes, _FAINT * self.lam / curvatures)
         spare = (step > 0) & (sizes - step <= faint)
         margins = np.where(spare, 0, margins)  # or a term would revive, lose its margin, and die again
-        step -= np.where(slow, daring * self.lam * margins / bends, 0)
+        step -= np.where(slow, step_scale * self.lam * margins / curvatures, 0)
         wanted = np.where(np.abs(step) > _FAR_OFF * sizes, sizes - step, sizes)
         scales = np.where(spare, faint, np.maximum(wanted, faint)) / sizes
-        return Plan(scales, margins, spare, spare & (sizes <= 30 * faint))
+        return Resizing(scales, margins, spare, spare & (sizes <= 30 * faint))
 
     def gap(self, value: float, *, warily: bool = False) -> float:
         """The gap that a proof would give, if no direction of descent lies outside the terms.

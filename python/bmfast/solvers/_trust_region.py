@@ -1,6 +1,6 @@
 """A trust region, with Steihaug and Toint's truncated conjugate gradients.
 
-Lengths are measured by the Hessian's diagonal M, so a squared radius has the units of the value.
+Lengths are measured by the preconditioner M, so a squared radius has the units of the value.
 """
 
 import math
@@ -12,7 +12,7 @@ from .._checks import Array, whole_number
 from .._program import Point, Program
 from .._program._factors import gaussian, inner
 from ._base import Goal, Outcome, Solver
-from ._progress import Progress
+from ._descent import Progress
 
 _PATIENCE = 25
 _PROBE_STEPS = 20  # Hessian products spent looking for negative curvature where the gradient has vanished
@@ -89,24 +89,26 @@ class _Model:
 
 def _truncated_cg(progress: Progress, gradient: Array, radius: float, forcing: float, most: int) -> _Model:
     """Lower <gradient, s> + <s, H s> / 2 over |s| <= radius, until the residual has shrunk by `forcing`."""
-    step, residual, direction = np.zeros_like(gradient), gradient.copy(), -progress.inverse * gradient
+    step, residual, direction = np.zeros_like(gradient), gradient.copy(), -progress.precondition(gradient)
     size = first_size = -inner(residual, direction)
     gain, step_step, step_along, along_along = 0.0, 0.0, 0.0, size  # inner products under M
     for _ in range(most):
         image = progress.point.hessian_vector(direction)
-        bend = inner(direction, image)
-        share = size / bend if bend > 0 else math.inf
+        curvature = inner(direction, image)
+        share = size / curvature if curvature > 0 else math.inf
         reached = step_step + share * (2 * step_along + share * along_along)
         if not reached < radius * radius:
             if radius == math.inf:
-                return _Model(step, radius, gain, direction / math.sqrt(along_along) if bend < 0 else None)
+                return _Model(
+                    step, radius, gain, direction / math.sqrt(along_along) if curvature < 0 else None
+                )
             room = math.sqrt(step_along * step_along + along_along * (radius * radius - step_step))
             share = (room - step_along) / along_along
-            return _Model(step + share * direction, radius, gain + share * (size - share * bend / 2))
+            return _Model(step + share * direction, radius, gain + share * (size - share * curvature / 2))
         step += share * direction
         residual += share * image
         gain, step_step = gain + share * size / 2, reached
-        scaled = progress.inverse * residual
+        scaled = progress.precondition(residual)
         size, previous = inner(residual, scaled), size
         if size <= forcing * forcing * first_size or progress.goal.should_stop():
             break
@@ -122,7 +124,7 @@ def _truncated_cg(progress: Progress, gradient: Array, radius: float, forcing: f
 def _escape(progress: Progress) -> Point | None:
     """A clearly lower point along negative curvature, sought by conjugate gradients from a random vector."""
     point, goal = progress.point, progress.goal
-    start = gaussian(goal.rng, point.factor.shape, point.factor) / np.sqrt(progress.inverse)
+    start = gaussian(goal.rng, point.factor.shape, point.factor) * np.sqrt(point.positive_diagonal())
     direction = _truncated_cg(progress, start, math.inf, 1e-6, _PROBE_STEPS).downhill
     if direction is None:
         return None
@@ -133,4 +135,4 @@ def _escape(progress: Progress) -> Point | None:
 
 
 def _moved(point: Point, step: Array) -> Point:
-    return point.program.at(point.program.manifold.retract(point.factor + step))
+    return point.program.at_retracted(point.factor + step)

@@ -1,18 +1,17 @@
-"""Two further solves for a constrained program: one may prove it infeasible, and one may find it a bound."""
+"""When a constrained solve is stuck, a side solve may prove it infeasible, or find it a bound."""
 
-import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import scipy.sparse as sp
 
+from .._certificate import Review
 from .._checks import Array
-from .._program import Point, Program, Stage, Tied
-from .._program._lagrangian import Multiplied
+from .._program import Point, Program
 from .._program._linear import LinearObjective
-from .._program._multipliers import enforced
-from .._program._schedule import Schedule
+from ._judge import Ending, Judge
+from ._rank import RankPolicy
 from ._solution import Solution, Status
 
 # Solves a program from a factor, to a gap and within some iterations. Nobody sees its rounds or its bounds.
@@ -33,7 +32,36 @@ _MARGIN_COST, _MARGIN_GAP, _ASSUMED_TRACES = 0.3, 0.25, 4
 _MARGIN_ATTEMPTS, _MOST_SWELLING = 3, 1e3  # each attempt starts from the trace at which the last one ended
 
 
-class Feasibility:
+class Rescue:
+    """It follows the rounds of a program with enforced constraints, and may change how they end."""
+
+    def __init__(self, judge: Judge, ranks: RankPolicy) -> None:
+        self.judge, self.ranks, self.feasibility = judge, ranks, _Feasibility(judge.tol)
+
+    def reconsider(
+        self, review: Review, ending: Ending | None, solve: SideSolve, iterations: int
+    ) -> Ending | None:
+        """Unmet constraints may be infeasible, and a gap that stays open may close at other multipliers."""
+        point, judge, feasibility = review.point, self.judge, self.feasibility
+        if ending and ending.status != Status.STATIONARY:
+            return ending
+        feasibility.watch(point)
+        if refutation := feasibility.refuted(review, solve, iterations, last=ending is not None):
+            return refutation
+        if feasibility.hopeless:
+            return Ending(Status.RANK_LIMIT if self.ranks.blocked else Status.STATIONARY, review)
+        if ending is None:
+            return None
+        if point.violation <= judge.tol and (
+            found := _with_definite_slack(point, solve, judge.tol, iterations)
+        ):
+            judge.prove_tightly(other := Review(found, judge.tol, judge.rng))
+            if judge.certified(found):
+                return Ending(Status.CERTIFIED, other)
+        return Ending(judge.session.limit() or ending.status, review)
+
+
+class _Feasibility:
     """Watches the infeasibility, and looks for a Farkas direction when it stops falling.
 
     A Farkas direction is a y, at most 0 on the inequalities, with b'y > 0 and -B*(y) nearly positive
@@ -50,12 +78,10 @@ class Feasibility:
         self.tol = tol
         self.least, self.waited, self.patience = math.inf, 0, _PATIENCE
         self.can_be_met = False
-        self.direction: Array | None = None
 
     def watch(self, point: Point) -> None:
-        parts = enforced(point.program)
-        assert parts
-        off = parts[1].infeasibility(point.standing)
+        assert point.violations
+        off = point.violations.infeasibility
         self.can_be_met |= off <= self.tol
         progress = off < self.least / 2 or off <= self.tol
         self.least, self.waited = (off, 0) if progress else (self.least, self.waited + 1)
@@ -64,25 +90,29 @@ class Feasibility:
     def hopeless(self) -> bool:
         return self.waited > _MOST_PATIENCE
 
-    def refuted(self, point: Point, solve: SideSolve, iterations: int, *, last: bool) -> str | None:
-        """A sentence, if the constraints are shown to be infeasible. With `last`, no round will follow."""
+    def refuted(self, review: Review, solve: SideSolve, iterations: int, *, last: bool) -> Ending | None:
+        """An ending, if the constraints are shown to be infeasible. With `last`, no round will follow."""
         if self.can_be_met or not (last or self.waited >= self.patience):
             return None
         self.patience *= 2
-        return self._search(point, solve, max(iterations, _LEAST_ITERATIONS))
+        return self._search(review, solve, max(iterations, _LEAST_ITERATIONS))
 
-    def _search(self, point: Point, solve: SideSolve, iterations: int) -> str | None:
-        parts, evaluation = enforced(point.program), point.evaluation
-        assert parts and isinstance(evaluation, Multiplied)
-        f, schedule = parts
-        reach = _FARKAS_REACH * max(point.trace, schedule.scales.trace)
-        proves = schedule.trace_limit is not None and schedule.trace_limit <= reach
-        weights = schedule.scales.own_sizes(evaluation, point.trace) ** -2.0
-        nothing = LinearObjective(sp.csr_array(f.shape))
+    def _search(self, review: Review, solve: SideSolve, iterations: int) -> Ending | None:
+        point, constraints = review.point, review.point.program.constraints
+        assert constraints and point.violations
+        reach = _FARKAS_REACH * max(point.trace, constraints.scales.trace)
+        penalised = replace(
+            constraints,
+            y=0 * constraints.y,
+            penalties=point.violations.sizes**-2.0,
+            enforced=False,
+            accuracy=None,
+            loosest_bound=math.inf,
+        )
         squares = Program(
-            replace(f, f=nothing, y=0 * f.y, penalties=weights, penalised=True),
-            point.program.sides,
-            schedule=replace(schedule, inner=Schedule(), enforces=False, wanted=None, loosest_bound=math.inf),
+            LinearObjective(sp.csr_array(point.program.f.shape)),
+            point.program.variable,
+            constraints=penalised,
             trace_bound=reach,
             floor=self.tol**2 / 4,
             origin=point.program.origin,
@@ -91,16 +121,17 @@ class Feasibility:
         self.can_be_met = nearest.objective <= squares.floor
         if not nearest.lower_bound > 0:
             return None
-        self.direction = nearest.multipliers
-        if proves:
-            return "the constraints are infeasible. A Farkas direction, which is in multipliers, proves it."
-        return (
-            "the constraints appear to be infeasible. A Farkas direction, which is in multipliers, proves "
-            f"that any X that meets them is over {_FARKAS_REACH:g} times as large as this one."
-        )
+        if constraints.trace_limit is not None and constraints.trace_limit <= reach:
+            cause = "the constraints are infeasible. A Farkas direction, which is in multipliers, proves it."
+        else:
+            cause = (
+                "the constraints appear to be infeasible. A Farkas direction, which is in multipliers, proves "
+                f"that any X that meets them is over {_FARKAS_REACH:g} times as large as this one."
+            )
+        return Ending(Status.DIVERGED, review, cause, nearest.multipliers)
 
 
-def with_definite_slack(point: Point, solve: SideSolve, tol: float, iterations: int) -> Point | None:
+def _with_definite_slack(point: Point, solve: SideSolve, tol: float, iterations: int) -> Point | None:
     """A point near this nearly optimal one, at multipliers that are likely to make its slack definite.
 
     For any multipliers y, every feasible X has an objective of at least the dual value at y plus <S, X>. If
@@ -113,20 +144,18 @@ def with_definite_slack(point: Point, solve: SideSolve, tol: float, iterations: 
     must prove the slack of the point that is returned. If no y makes the slack definite, X grows without
     limit.
     """
-    program = point.program
-    if not (parts := enforced(program)) or not (isinstance(program.sides, Tied) and program.f.convex):
+    program, constraints = point.program, point.program.enforced
+    if not (constraints and program.variable.symmetric and program.facts.convex):
         return None
-    first_trace = trace = point.trace or parts[1].scales.trace
+    first_trace = trace = point.trace or constraints.scales.trace
     for _ in range(_MARGIN_ATTEMPTS):
-        lowered = copy.copy(point.program)
-        lowered.lam -= _MARGIN_COST * tol * point.standing.scale / trace
-        lowered.trace_bound, lowered.schedule = (
-            _ASSUMED_TRACES * trace,
-            replace(parts[1], loosest_bound=math.inf),
+        lowered = point.program.changed(
+            lam=program.lam - _MARGIN_COST * tol * point.standing.scale / trace,
+            trace_bound=_ASSUMED_TRACES * trace,
+            constraints=replace(point.program.constraints or constraints, loosest_bound=math.inf),
         )
         found = solve(lowered, point.factor, _MARGIN_GAP * tol, max(iterations, 4 * _LEAST_ITERATIONS))
-        stage = found.problem.program
-        point = program.entering(Stage(stage.f, stage.schedule)).at(found.factor)
+        point = found.problem.program.changed(lam=program.lam, promise=program.promise).at(found.factor)
         if found.status != Status.CERTIFIED or point.trace > _MOST_SWELLING * first_trace:
             return None
         if point.trace <= 2 * trace:

@@ -1,0 +1,57 @@
+"""Linear costs over matrices whose diagonal, or whose diagonal blocks, are the identity.
+
+Max-cut, rotation averaging and many other semidefinite programs have this form.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._program import PSD, Program, UnitRows
+from .._program._block_cost import BlockCost
+from .._program._graph_cost import GraphCost
+from .._program._manifolds import IdentityBlocks
+from .._program._starts import require_room
+from ..solvers._blocks import LaplacianSteps
+from ..solvers._rows import RowUpdates
+from ._session import Session
+from ._solution import Solution
+from ._solve import run
+
+# Without a good start, columns beyond the blocks' side remove most local minima.
+_SPARE_COLUMNS = 2
+# Lanczos steps, unlike a factorisation, are fewer the further the point is inside the tolerance.
+_INSIDE_TOL_TO_FACTORISE, _INSIDE_TOL_FOR_LANCZOS = 2, 8
+# Spare columns cost less than finding out that they are missing. Gset optima have ranks up to 20, and lower
+# for a small graph or a loose tol.
+_NARROW_START, _WIDE_START = 16, 24
+_SMALL_GRAPH, _LOOSE_TOL = 1000, 3e-3
+
+
+def solve_unit_diagonal(f: GraphCost, session: Session, init: Any) -> Solution:
+    """Run the loop with row updates, from a random factor that is usually wide enough."""
+    settings, size, edges = session.settings, f.shape[0], f.matrix
+    if settings.max_rank == 0:
+        raise ValueError("max_rank must be at least 1, since X has a unit diagonal.")
+    program = Program(f, PSD(size, manifold=UnitRows(size)), floor=f.floor)
+    inside = _INSIDE_TOL_TO_FACTORISE if edges.dense_cost() == 0 or edges.band else _INSIDE_TOL_FOR_LANCZOS
+    solver = settings.solver or RowUpdates(gap=settings.tol / inside)
+    if init is None:
+        rank = _NARROW_START if size <= _SMALL_GRAPH or settings.tol > _LOOSE_TOL else _WIDE_START
+        rank = min(rank, math.isqrt(2 * size) + 1, size, settings.max_rank or rank)
+        require_room(program, rank)
+        init = np.random.default_rng(settings.seed).random((size, rank)) - 0.5
+    return run(program, session, session.plan(init=init, solver=solver))
+
+
+def solve_identity_blocks(f: BlockCost, session: Session, init: Any) -> Solution:
+    settings, size = session.settings, f.shape[0]
+    if settings.max_rank is not None and settings.max_rank < f.side:
+        raise ValueError(f"max_rank must be at least {f.side}, since X has identity blocks of that size.")
+    program = Program(f, PSD(size, manifold=IdentityBlocks(size, f.side)), floor=f.floor)
+    solver = settings.solver or (LaplacianSteps(gap=settings.tol) if f.laplacian_factor else None)
+    require_room(program, f.side + _SPARE_COLUMNS)
+    if init is None and (init := f.chordal_start()) is None:
+        init = np.random.default_rng(settings.seed).standard_normal((size, f.side + _SPARE_COLUMNS))
+    return run(program, session, session.plan(init=init, solver=solver))
