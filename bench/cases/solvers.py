@@ -14,7 +14,6 @@ import numpy as np
 import bmfast as bm
 from bmfast.solvers._alternating import alternates
 from bmfast.solvers._base import Solver
-from bmfast.solvers._default import default_solver
 
 from ..harness import Timing, Trial
 
@@ -57,8 +56,8 @@ def run(trial: Trial) -> None:
     warnings.simplefilter("ignore", bm.ConvergenceWarning)
     limit = trial.size(3.0, tiny=0.03)
     for work, problem in problems(trial.size(300, tiny=20)):
-        smooth = problem.program.entering(problem.program.schedule.start(problem.f))
-        default = type(default_solver(smooth)).__name__
+        smooth = problem.program.entering(problem.program.stages.start(problem.f))
+        default = "Alternating" if alternates(smooth) else "LBFGS"
         ours = trial.repeat(partial(_solve, problem, None, limit), budget=1)
         for name in bm.solvers.__all__:
             if name != default and (name != "Alternating" or alternates(smooth)):

@@ -33,7 +33,7 @@ def proving_by(path):
 def points(problem, where, rng):
     """Results with an objective, a lower bound and a verdict."""
     if where == "random":
-        shape = problem.size, int(rng.integers(0, 5)) + problem.program.sides.extra_columns
+        shape = problem.size, int(rng.integers(0, 5)) + problem.program.variable.extra_columns
         yield bm.certify(problem, 10 ** rng.uniform(-3, 1) * rng.standard_normal(shape))
     elif where == "early":
         yield bm.solve(problem, solver=bm.solvers.LBFGS(max_iterations=int(rng.integers(1, 30))))

@@ -138,8 +138,7 @@ def test_a_job_may_settle_for_less_only_where_the_rank_limit_binds(rank, status)
     program, solutions = bm.NuclearProblem(f, 5.0).program, []
     for accuracy in (0.0, 1e-2):
         with open_session(Settings()) as session:
-            session.accuracy_at_limit = accuracy
-            solutions.append(run(program, session, rank=rank))
+            solutions.append(run(program, session, session.plan(rank=rank, accuracy_at_limit=accuracy)))
     full, early = solutions
     assert full.status == early.status == status
     assert early.lower_bound <= full.objective <= early.objective * (1 + 1e-4) <= 1.01 * full.objective

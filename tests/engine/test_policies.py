@@ -10,8 +10,8 @@ from bmfast._engine._rank import RankPolicy
 from bmfast.solvers._base import Outcome, Stall
 
 
-def add(policy, rank, found, spares=None, cramped=False):
-    return policy.columns_to_add(rank, found, with_spares=spares, cramped=cramped)
+def add(policy, rank, found, spares=None, needs_more_rank=False):
+    return policy.columns_to_add(rank, found, with_spares=spares, needs_more_rank=needs_more_rank)
 
 
 def reached(accuracy, **flags):
@@ -38,8 +38,8 @@ def test_searches_are_wide_while_they_find_much_and_then_narrow():
 def test_spares_are_added_once_at_each_rank_unless_a_direction_is_found():
     policy, spares = RankPolicy(100, grows_singly=False), lambda rank, found, block: found + 5
     assert add(policy, 10, 0, spares) == 0
-    assert add(policy, 10, 0, spares, cramped=True) == 5
-    assert add(policy, 10, 0, spares, cramped=True) == 0
+    assert add(policy, 10, 0, spares, needs_more_rank=True) == 5
+    assert add(policy, 10, 0, spares, needs_more_rank=True) == 0
     assert add(policy, 10, 2, spares) == 7
 
 

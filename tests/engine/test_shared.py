@@ -50,7 +50,7 @@ def by_rows(team, cols, loss):
     program = Program(Shared(part, team, by_rows=True), sides, 5.0 if loss == "logistic" else 15.0)
     with open_session(Settings(tol=TOL, threads=1 + team.index), team) as session:
         assert thread_count() == 1
-        return run(program, session)
+        return run(program, session, session.plan())
 
 
 def outcomes(team):

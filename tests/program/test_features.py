@@ -75,7 +75,7 @@ def test_derivatives(case):
 
 def test_a_row_with_no_observation_is_what_its_features_predict():
     problem, _, (features, _) = featured(*CASES[0])
-    W, sides = bm.solve(problem, tol=1e-9).factor, problem.program.sides
+    W, sides = bm.solve(problem, tol=1e-9).factor, problem.program.variable
     (A, a), parts = sides.coefficients(W, 0), sides.parts(W)
     np.testing.assert_allclose(parts.U[0], features[0] @ A, atol=1e-4)
     assert parts.row_offsets[0] == pytest.approx(features[0] @ a, abs=1e-4)

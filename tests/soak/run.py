@@ -20,7 +20,7 @@ import numpy as np
 
 import bmfast as bm
 from bmfast._certificate import _review
-from bmfast._program import _lagrangian, _sparse_cholesky
+from bmfast._program import _constraints, _sparse_cholesky
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from soak.planted import pick, plant
@@ -71,8 +71,8 @@ class Trial:
 def someones_factor(rng, planted, stop):
     W = planted.factor
     size = np.abs(W).max(axis=0, initial=0)
-    if stop == "truncated" and planted.problem.program.sides.rank(W):
-        return np.delete(W, rng.integers(planted.problem.program.sides.rank(W)), axis=1)
+    if stop == "truncated" and planted.problem.program.variable.rank(W):
+        return np.delete(W, rng.integers(planted.problem.program.variable.rank(W)), axis=1)
     noise = rng.standard_normal(W.shape) * size
     return noise if stop == "random" else W + noise * 10 ** rng.uniform(-8, -1)
 
@@ -89,7 +89,7 @@ def attempt(rng, planted, stop, tol):
         "end": {},
         "warm": {"init": someones_factor(rng, planted, pick(rng, ["nudged", "truncated"]))},
         "iterations": {"solver": pick(rng, SOLVERS)(max_iterations=int(rng.integers(1, 40)))},
-        "rank": {"max_rank": int(rng.integers(max(problem.program.sides.rank(planted.factor), 1)))},
+        "rank": {"max_rank": int(rng.integers(max(problem.program.variable.rank(planted.factor), 1)))},
         "round": {"callback": lambda _: next(rounds, None) is None},
         "time": {"max_time": 0},
     }[stop]
@@ -142,7 +142,7 @@ def job_trial(seed):
     with (
         mock.patch.multiple(_review, **sparse),
         mock.patch.object(_sparse_cholesky, "_MOST_BLOCKS", np.inf if proof == "sparse" else 0),
-        mock.patch.multiple(_lagrangian, _SPARSE_SHARE=1),
+        mock.patch.multiple(_constraints, _SPARSE_SHARE=1),
         warnings.catch_warnings(action="ignore"),
         np.errstate(all="ignore"),
     ):

@@ -42,8 +42,8 @@ class RankPolicy:
     ) -> int:
         """After a search that found some directions of descent.
 
-        `with_spares(rank, found, block)` is the solver's own count, if it keeps spare columns. `needs_more_rank`
-        says that it has run out of them while the gap is still open.
+        `with_spares(rank, found, block)` is the solver's own count, if it keeps spare columns.
+        `needs_more_rank` says that it has run out of them while the gap is still open.
         """
         block, room = self.block(rank), self.limit - rank
         self.blocked, self.last_search_was_full = room <= 0 and found > 0, found >= _FULL_SHARE * block

@@ -125,8 +125,8 @@ class _Feasibility:
             cause = "the constraints are infeasible. A Farkas direction, which is in multipliers, proves it."
         else:
             cause = (
-                "the constraints appear to be infeasible. A Farkas direction, which is in multipliers, proves "
-                f"that any X that meets them is over {_FARKAS_REACH:g} times as large as this one."
+                "the constraints appear to be infeasible. A Farkas direction, which is in multipliers, "
+                f"proves that any X that meets them is over {_FARKAS_REACH:g} times as large as this one."
             )
         return Ending(Status.DIVERGED, review, cause, nearest.multipliers)
 

@@ -30,17 +30,17 @@ class BlockCost(EdgeCost):
     def __init__(self, cost: sp.csr_array, side: int, stated: SparseConstraints) -> None:
         edges = BlockEdges(cost, side)
         super().__init__(edges, edges.own, stated)
-        self.cost, degrees = cost, edges.degrees
+        self._whole, degrees = cost, edges.degrees
         rounding = ROUNDING * (self.matrix.row_sizes.sum() + np.abs(self.diagonal).sum())
         self.facts = Facts(
             quadratic=True, infimum=float(self.diagonal.sum() - side * degrees.sum() - rounding)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return BlockCost, (self.cost, self.side, self.stated)
+        return BlockCost, (self._whole, self.side, self.stated)
 
     def whole(self) -> sp.csr_array:
-        return self.cost
+        return self._whole
 
     @cached_property
     def laplacian_factor(self) -> Factor | None:

@@ -13,7 +13,7 @@ from .._native import kernels, thread_count
 from .._native._pieces import copied, in_pieces, magnitude, tally
 from ..losses import Loss, Squared
 from ..operators._adjoint import Adjoint
-from ..operators._cells import CellMatrix, Cells, Entries, Identity
+from ..operators._cells import CellMatrix, Cells, Entries
 from ._function import Evaluation, Facts, Function
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class CellFunction(Function):
     def symmetric(self) -> bool:
         """Whether this is the squared loss on a whole matrix, with symmetric observations and weights."""
         size, (spec, observed, weights, listed) = self.shape[0], self.data(self.observed.dtype.type)
-        if not isinstance(self.operator, Identity) or listed or spec[0] != "squared" or size != self.shape[1]:
+        if observed.size != size * size or listed or spec[0] != "squared" or size != self.shape[1]:
             return False
         squares = [array.reshape(size, size) for array in (observed, weights) if array is not None]
 

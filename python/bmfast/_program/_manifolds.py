@@ -48,7 +48,7 @@ class Manifold:
         return multipliers * D
 
     def hessian_vector(self, W: Array, D: Array, product: Callable[[Array], Array], gradient: Array) -> Array:
-        """`product` applies the Lagrangian's Hessian at `placed(W)`. `gradient` is that along the manifold."""
+        """`product` is by the Lagrangian's Hessian at `placed(W)`. `gradient` is along the manifold."""
         return self.project(W, product(self.project(W, D)))
 
     def curvature(self, evaluation: Evaluation, L: Array, R: Array) -> float:

@@ -50,7 +50,7 @@ def _objective(program: Program, factor: torch.Tensor) -> torch.Tensor:
 
 
 def _check(program: Program, factor: Any) -> None:
-    name, sides = np.dtype(program.f.dtype).name, program.sides
+    name, sides = np.dtype(program.facts.dtype).name, program.variable
     if not isinstance(factor, torch.Tensor):
         raise TypeError(
             f"The factor must be one tensor, such as torch.cat([U, V]), not {type(factor).__name__}."

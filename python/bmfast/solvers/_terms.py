@@ -7,8 +7,8 @@ import numpy as np
 
 from .._checks import Array
 
-# A sweep moves a term's size by about the share curvature * size / lam of its error. Below this share, it needs
-# help.
+# A sweep moves a term's size by about the share curvature * size / lam of its error. Below this share, it
+# needs help.
 _SLOW = 0.03
 # A spare term is kept so small that it changes the gradient by this share of lam.
 _FAINT = 1e-5

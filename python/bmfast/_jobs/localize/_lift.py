@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from ..._checks import Array
-from ..._program import Evaluation, Function
+from ..._program import Evaluation, Facts, Function
 from ..._program._factors import ROUNDING
 from ...operators._adjoint import Symmetric
 from ._graph import Graph, Whitening
@@ -24,9 +24,7 @@ _WHITENING_ERROR = 1.01  # T' L T is I only up to rounding, which uneven weights
 
 
 class SquaredDistances(Function):
-    infimum = 0.0
-    quadratic = True
-    has_dual = True
+    facts = Facts(quadratic=True, infimum=0.0, has_dual=True)
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.whitening, self.squares = graph, Whitening(graph), graph.distances**2

@@ -19,7 +19,7 @@ from ..._engine import (
     warn_unless_certified,
 )
 from ..._memory import require_memory
-from ..._program import Program, Tied
+from ..._program import PSD, Program
 from ..._warnings import warn
 from ...solvers import LBFGS
 from ._anchors import Anchors, loose_points
@@ -132,9 +132,9 @@ def _place(graph: Graph, anchors: Anchors, session: Session) -> tuple[Solution, 
         if not np.isfinite(start).all():
             raise ValueError("init must be finite.")
         first = flatten(whitening, start, dim, should_stop)
-    sides = Tied(whitening.size)
-    lift = run(Program(f, sides), session, init=whitening.factor(start))
-    U, V, values = sides.low_rank(sides.canonical(graph.centred(whitening.positions(lift.factor))))
+    variable = PSD(whitening.size)
+    lift = run(Program(f, variable), session, session.plan(init=whitening.factor(start)))
+    U, V, values = variable.low_rank(variable.canonical(graph.centred(whitening.positions(lift.factor))))
     lift = dataclasses.replace(lift, U=U, V=V, singular_values=values)
     layouts = [first, flatten(whitening, lift.U, dim, should_stop)]
     if len(anchors.points):

@@ -11,7 +11,7 @@ from ..._checks import Array, matrix_shape, whole_number
 from ..._data._labels import show
 from ..._data._square import labelled_square
 from ..._engine import Settings, Solution, SolveOptions, extended, open_session, warn_unless_certified
-from ..._engine._unit_diagonal import solve_unit_diagonal
+from ..._engine._fixed_blocks import solve_unit_diagonal
 from ..._memory import require_memory
 from ..._objects import native
 from ..._plot._relaxation import draw

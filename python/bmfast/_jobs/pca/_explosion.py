@@ -34,7 +34,7 @@ class WatchedRowSolves(RowSolves):
 
 def explodes(program: Program, factor: Array) -> bool:
     """Whether, with no penalty, some gap's fit is vastly larger than any value's distance from its mean."""
-    sides = program.sides
+    sides = program.variable
     if not _may_explode(program) or not isinstance(sides, ColumnMeans):
         return False
     U, columns = sides.halves(factor)
@@ -44,5 +44,5 @@ def explodes(program: Program, factor: Array) -> bool:
 
 
 def _may_explode(program: Program) -> bool:
-    sides = program.sides
+    sides = program.variable
     return not program.lam and isinstance(sides, ColumnMeans) and sides.row_counts.sum() < sides.weights.size

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._checks import Array
-from ..._engine import Session, Solution, Status, run
+from ..._engine import Plan, Session, Solution, Status, run
 from ..._program import Program
 from ..._program._bound import gap_of
 from ..._program._starts import random_start
@@ -27,15 +27,15 @@ _START_ACCURACY, _SHARE_OF_TOL = 1e-4, 1e-3
 def fit(table: Table, lam: float, starts: int | None, init: object, session: Session) -> Solution:
     program, rank, tol = table.at(lam), session.settings.max_rank, session.settings.tol
     if rank is None:
-        return run(program, session, init=init)
+        return run(program, session, session.plan(init=init))
     separable = None if lam else truncate(table, rank, *nearest_separable(table), tol)
     if separable and gap_of(program.at_canonical(separable.factor), separable.lower_bound) <= tol:
         init = separable.factor if init is None else init
     if init is None:
-        session.accuracy_at_limit = 0.0 if table.psd else _START_ACCURACY
-        init = _best_start(program, _starts(table, program, separable, session), starts, session)
-    session.accuracy_at_limit = 0.0 if table.psd else _SHARE_OF_TOL * tol
-    solution = run(program, session, init=init)
+        rough = session.plan(rough=_ROUGH, accuracy_at_limit=0.0 if table.psd else _START_ACCURACY)
+        init = _best_start(program, _starts(table, program, separable, session), starts, session, rough)
+    accuracy = 0.0 if table.psd else _SHARE_OF_TOL * tol
+    solution = run(program, session, session.plan(init=init, accuracy_at_limit=accuracy))
     if separable and not solution.certified and separable.lower_bound > 0:
         solution = _with_bound(solution, separable.lower_bound, rank, tol)
     if solution.status == Status.RANK_LIMIT:
@@ -71,12 +71,14 @@ def _starts(
         yield random_start(program, rank, rng)
 
 
-def _best_start(program: Program, factors: Iterator[Array], starts: int | None, session: Session) -> Array:
+def _best_start(
+    program: Program, factors: Iterator[Array], starts: int | None, session: Session, plan: Plan
+) -> Array:
     if starts == 1:
         return next(factors)
     objectives: list[float] = []
     for factor in itertools.islice(factors, starts or _MOST_STARTS):
-        trial = run(program, session, init=factor, rough=_ROUGH)
+        trial = run(program, session, replace(plan, init=factor))
         if not objectives or trial.objective < min(objectives):
             best = trial
         objectives.append(trial.objective)

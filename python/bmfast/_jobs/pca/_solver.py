@@ -25,7 +25,7 @@ class RowSolves(Solver):
     """For the sides `ColumnMeans`. Below, `rows` is [U 1] and `columns` is [V mean]."""
 
     def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
-        sides, lam, rank = program.sides, program.lam, program.sides.rank(factor)
+        sides, lam, rank = program.variable, program.lam, program.variable.rank(factor)
         assert isinstance(sides, ColumnMeans)
         if rank > _HIGHEST_RANK:
             return Alternating().improve(program, factor, goal)

@@ -8,9 +8,9 @@ from ..._checks import Array
 from ..._engine import Solution
 from ..._fitting._model import Model
 from ..._native._pieces import filled
-from ..._program import Objective, Pair, Program, Sides, Tied
+from ..._program import PSD, Objective, Pair, Program, Variable
 from ..._program._column_means import ColumnMeans
-from ..._program._program import FLOOR_SHARE
+from ..._program._factors import FLOOR_SHARE
 from ...operators import Identity
 
 _LEAST_SHARE = 1e-12  # of the total: rounding in the largest column must stay below the floor
@@ -32,23 +32,23 @@ class Table:
         self.row_mass = weights.sum(axis=1)
         self.col_squares = np.einsum("ij,ij,ij->j", self.weights, self.values, self.values)
         self.f = Objective(Identity(values.shape), self.values, weights=weights)
-        self.sides: Sides = (
-            Tied(len(values))
+        self.variable: Variable = (
+            PSD(len(values))
             if psd
             else ColumnMeans(self.values, self.weights, self.row_mass, self.col_mass, self.col_squares)
         )
 
     def at(self, lam: float) -> Program:
-        return Program(self.f, self.sides, lam, floor=None if self.psd else self._floor)
+        return Program(self.f, self.variable, lam, floor=None if self.psd else self._floor)
 
     def model(self, solution: Solution) -> Model:
         """What a solution of one of these programs predicts."""
-        shift = self.sides.parts(solution.factor).col_offsets if isinstance(self.sides, Pair) else 0.0
+        shift = self.variable.parts(solution.factor).col_offsets if isinstance(self.variable, Pair) else 0.0
         return Model(solution.U, solution.V, 0.0, np.zeros(len(self.values)), self.center + shift)
 
     def factor(self, U: Array, V: Array) -> Array:
         """The factor of a low-rank term. Its mean is left for the solver."""
-        return U if self.psd else self.sides.checked((U, V))
+        return U if self.psd else self.variable.checked((U, V))
 
     @cached_property
     def _floor(self) -> float:

@@ -10,9 +10,9 @@ import scipy.sparse as sp
 
 from ..._checks import Array, matrix_shape, real_array
 from ..._memory import require_memory
-from ..._program._constraints import SparseConstraints
+from ..._program._constrain import inequality_mask
 from ..._program._linear import sparse_matrix
-from ..._program._multipliers import inequality_mask
+from ..._program._sparse_constraints import SparseConstraints
 
 _SAME = 1e-14  # the share by which two constraints on one cell may differ
 # Diagonal cells whose sizes differ by more than this are rescaled. The solver copes with less by itself.

@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
-from ..._program import Program, Tied
-from ..._program._constraints import eigenvalue_floor
+from ..._program import PSD, Program
+from ..._program._constrain import constrained
 from ..._program._linear import LinearObjective
-from ..._program._multipliers import constrained
+from ..._program._sparse_constraints import eigenvalue_floor
 from ._data import Data, dense_sizes
 
 
@@ -17,9 +17,9 @@ def program_of_data(data: Data, trace_bound: float | None) -> Program:
     f = LinearObjective(data.cost - lam * sp.eye_array(data.size))
     diagonal = data.cost.diagonal()
     if lam or (diagonal > 0).sum() == data.cost.count_nonzero():  # a positive diagonal has no rounding
-        f.infimum = 0.0
+        f = f.with_facts(infimum=0.0)
     sizes = dense_sizes(data.blocks)
     starts = np.cumsum(sizes) - sizes
     blocks = [starts[sizes == size, None] + np.arange(size) for size in np.unique(sizes)]
-    free = Program(f, Tied(data.size, blocks=blocks if len(sizes) > 1 else ()), lam, trace_bound=trace_bound)
+    free = Program(f, PSD(data.size, blocks=blocks if len(sizes) > 1 else ()), lam, trace_bound=trace_bound)
     return constrained(free, data.constraints, data.rhs, data.inequalities)

@@ -18,12 +18,11 @@ from ..._engine import (
     run,
     warn_unless_certified,
 )
-from ..._engine._identity_blocks import solve_identity_blocks
+from ..._engine._fixed_blocks import solve_identity_blocks, solve_unit_diagonal
 from ..._engine._solve import warn_of_promise
-from ..._engine._unit_diagonal import solve_unit_diagonal
 from ..._memory import require_memory
 from ..._plot._relaxation import draw
-from ..._program import Tied
+from ..._program import PSD
 from ..._program._block_cost import BlockCost
 from ..._program._graph_cost import GraphCost
 from ..._warnings import warn
@@ -148,10 +147,11 @@ def _solve(data: Data, promise: float | None, session: Session) -> tuple[Solutio
             warn(f"trace_bound= has no effect: the constraints fix the trace, at {limit:.6g}.")
         return _unscaled(solution, scales) if rescaled else solution, limit
     program = program_of_data(data, promise and promise / scales.min() ** 2)
-    solution = run(program, session, init=init)
+    solution = run(program, session, session.plan(init=init))
     solution = _unscaled(solution, scales) if rescaled else solution
     warn_of_promise(solution, promise, session)
-    bounds = promise, (implied := program.schedule.trace_limit) and implied * float(scales.max()) ** 2
+    implied = program.constraints.trace_limit if program.constraints else None
+    bounds = promise, implied and implied * float(scales.max()) ** 2
     return solution, min((each for each in bounds if each is not None), default=None)
 
 
@@ -167,12 +167,12 @@ def _solve_fixed_blocks(data: Data, side: int, session: Session, init: Any) -> S
 def _scaled_start(init: Any, scales: Array) -> Any:
     if init is None:
         return None
-    U = Tied(len(scales)).checked(init.U if isinstance(init, Solution) else init) / scales[:, None]
+    U = PSD(len(scales)).checked(init.U if isinstance(init, Solution) else init) / scales[:, None]
     return dataclasses.replace(init, U=U, V=U) if isinstance(init, Solution) else U
 
 
 def _unscaled(solution: Solution, scales: Array) -> Solution:
     """No column is dropped for being small, since it may be all that a small row has."""
     U = scales[:, None] * solution.factor
-    U, V, values = Tied(len(U)).low_rank(U @ np.linalg.svd(U, full_matrices=False)[2].T)
+    U, V, values = PSD(len(U)).low_rank(U @ np.linalg.svd(U, full_matrices=False)[2].T)
     return dataclasses.replace(solution, U=U, V=V, singular_values=values)

@@ -6,9 +6,8 @@ import numpy as np
 
 from ..._certificate._search import orthonormal
 from ..._checks import Array
-from ..._program import Program, Tied, UnitTrace
-from ..._program._factors import gaussian
-from ..._program._program import FLOOR_SHARE
+from ..._program import PSD, Program, UnitTrace
+from ..._program._factors import FLOOR_SHARE, gaussian
 from ._misfits import Misfit
 from ._paulis import PauliSum
 
@@ -19,8 +18,8 @@ _JITTER = 1e-3  # of each column
 
 
 def state_program(f: Misfit) -> Program:
-    sides, floor = Tied(f.shape[0], dtype=np.complex128), FLOOR_SHARE * f.reference
-    return Program(f, sides, manifold=UnitTrace(), floor=floor, origin=partial(_first_state, f))
+    state = PSD(f.shape[0], manifold=UnitTrace(), dtype=np.complex128)
+    return Program(f, state, floor=FLOOR_SHARE * f.reference, origin=partial(_first_state, f))
 
 
 def _first_state(f: Misfit) -> Array:

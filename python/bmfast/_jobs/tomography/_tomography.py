@@ -66,7 +66,9 @@ def fit_state(misfit: Misfit, settings: Settings, *, has_sigma: bool = False) ->
     with open_session(settings) as session:
         if isinstance(misfit, Likelihood) and misfit.mixing is None:
             warn_if_reversed(misfit.data)
-        solution = run(program, session, init=program.origin() if settings.init is None else settings.init)
+        solution = run(
+            program, session, session.plan(init=program.origin() if settings.init is None else settings.init)
+        )
         measured = independent = len(misfit.observed)
         shots = likelihood = None
         chi_squared = 2 * solution.objective if has_sigma else math.nan

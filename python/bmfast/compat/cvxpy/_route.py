@@ -9,14 +9,13 @@ from scipy.sparse.linalg import lsqr
 from ..._checks import Array
 from ..._engine import Solution, solve
 from ..._jobs.sdp import sdp
-from ..._program import Function, NuclearProblem, Problem, PSDProblem
-from ..._program._constraints import eigenvalue_floor
+from ..._program import Function, NuclearProblem, Problem, PSDProblem, weighted_sum
 from ..._program._linear import LinearObjective
 from ..._program._problems import ConstrainedProblem
+from ..._program._sparse_constraints import eigenvalue_floor
 from ...operators import Entries
 from ._squares import Cells
 from ._standard import StandardForm
-from ._sum import Sum
 
 _MOST_LSQR_STEPS = 200  # a rough fit to the identity serves, since its lowest eigenvalue is then checked
 
@@ -64,8 +63,8 @@ class Route:
         cost, identity = cells.matrix(form.cost), sp.eye_array(form.size, format="csr")
         lam = form.cost[0] if _is_trace(form) else eigenvalue_floor(cost)
         if (rest := cost - max(lam, 0) * identity).count_nonzero():
-            f = Sum(f, LinearObjective(rest))
-            f.infimum = 0.0 if lam >= 0 else f.infimum
+            linear = LinearObjective(rest).with_facts(infimum=0.0 if lam >= 0 else -np.inf)
+            f = weighted_sum([(1.0, f), (1.0, linear)])
         unconstrained = lam == 0 and not len(self._rhs)
         return PSDProblem(f, max(lam, 0), trace_bound=self._trace_from_squares() if unconstrained else None)
 
