@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.linalg import block_diag
 
 from bmfast._io._sdpa import read_sdpa
 
@@ -95,3 +96,77 @@ def test_a_damaged_file_is_read_or_named(start, length, insert):
         len(program.rhs),
         program.cost.shape[0] ** 2,
     )
+
+
+def random_program(rng):
+    """The header's lines, the block sizes, and the symmetric blocks of each matrix."""
+    blocks, count = rng.choice([-5, -2, 1, 2, 3, 5], rng.integers(1, 4)), rng.integers(1, 4)
+    halves = [[rng.integers(-4, 5, (abs(size),) * 2) / 4 for size in blocks] for _ in range(count + 1)]
+    matrices = [
+        [B + B.T if size > 0 else np.diag(np.diag(B)) for size, B in zip(blocks, parts, strict=True)]
+        for parts in halves
+    ]
+    return [str(count), str(len(blocks)), " ".join(map(str, blocks)), "1 " * count], blocks, matrices
+
+
+def as_sparse(header, matrices):
+    return header + [
+        f"{k} {block} {i + 1} {j + 1} {B[i, j]}"
+        for k, parts in enumerate(matrices)
+        for block, B in enumerate(parts, 1)
+        for i, j in np.argwhere(np.triu(B))
+    ]
+
+
+def as_dense(header, blocks, matrices):
+    def braced(B):
+        return str(B.tolist()).replace("], ", "],\n").replace("[", "{").replace("]", "}")
+
+    return header + [
+        "{\n" + "\n".join(braced(B if size > 0 else np.diag(B)) for size, B in zip(blocks, parts, strict=True)) + "\n}"
+        for parts in matrices
+    ]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_dense_form_gives_the_same_program(seed):
+    header, blocks, matrices = random_program(np.random.default_rng(seed))
+    whole = np.array([block_diag(*parts) for parts in matrices])
+    for lines in as_sparse(header, matrices), as_dense(header, blocks, matrices):
+        program = parse("\n".join(lines))
+        np.testing.assert_array_equal(program.cost.toarray(), -whole[0])
+        np.testing.assert_array_equal(program.constraints.toarray(), whole[1:].reshape(len(whole) - 1, -1))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("{{0,2},{2,0}}\n{{1,0},{0}}", "dense SDPA file.* 8 numbers, but it has 7"),
+        ("{{0,2},{3,0}}\n{{1,0},{0,1}}", "matrix 0 is not symmetric"),
+        ("{{0,2},{2,0}}\n{{1,0},{0,x}}", "line 6: .*dense SDPA"),
+    ],
+)
+def test_a_fault_in_a_dense_file_names_the_form(body, message):
+    with pytest.raises(ValueError, match=message):
+        parse("1\n1\n2\n{1}\n" + body)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_damaged_entry_is_refused_at_its_own_line(seed):
+    rng = np.random.default_rng(seed)
+    header, _, matrices = random_program(rng)
+    lines = as_sparse(header, matrices) + ["0 1 1 1 1"]
+    fields = lines[-1].split()
+    fields[rng.integers(5)] = rng.choice(["", "1 1", "x", "1e", "--1", "nan", "1e999", "1*2", "0x1", "é", "1\x1c1"])
+    lines[-1:] = []
+    lines.insert(place := rng.integers(4, len(lines) + 1), " ".join(fields))
+    lines[4:4] = ["", "* a note"]
+    with pytest.raises(ValueError, match=f"p.dat-s, line {place + 3}: expected five"):
+        parse("\n".join(lines))
+
+
+@pytest.mark.parametrize(("section", "kind"), [("*INTEGER", "integer"), ("* integer*", "integer"), ("*RANK1", "rank 1")])
+def test_a_section_that_changes_the_program_is_refused(section, kind):
+    with pytest.raises(ValueError, match=f"line 8: this section asks for .*{kind}"):
+        parse("\n".join([*LINES, section, "*1"]))
+    assert parse("\n".join(["* integer", *LINES, "* integer data"])).blocks == [2, -1]
