@@ -68,8 +68,9 @@ def test_offsets_and_count_weighting_are_the_documented_program(matrix, shape, l
 @pytest.mark.parametrize(("scale", "shift"), [(1e-8, 0), (1e8, 0), (1, 1e6)])
 @pytest.mark.parametrize("lam", [1.0, "auto"])
 def test_units_only_scale_and_shift_the_answer(matrix, scale, shift, lam):
-    expected = bm.complete(matrix, lam=lam)
-    fit = bm.complete(matrix * scale + shift, lam=lam if lam == "auto" else lam * scale)
+    # A certificate fixes the entries only to about the square root of tol. Beyond that, rounding decides.
+    expected = bm.complete(matrix, lam=lam, tol=1e-11)
+    fit = bm.complete(matrix * scale + shift, lam=lam if lam == "auto" else lam * scale, tol=1e-11)
     assert fit.certified
     assert fit.rank == expected.rank
     assert fit.lam == pytest.approx(expected.lam * scale, rel=1e-6, abs=0)
