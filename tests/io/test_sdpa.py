@@ -123,7 +123,9 @@ def as_dense(header, blocks, matrices):
         return str(B.tolist()).replace("], ", "],\n").replace("[", "{").replace("]", "}")
 
     return header + [
-        "{\n" + "\n".join(braced(B if size > 0 else np.diag(B)) for size, B in zip(blocks, parts, strict=True)) + "\n}"
+        "{\n"
+        + "\n".join(braced(B if size > 0 else np.diag(B)) for size, B in zip(blocks, parts, strict=True))
+        + "\n}"
         for parts in matrices
     ]
 
@@ -155,9 +157,11 @@ def test_a_fault_in_a_dense_file_names_the_form(body, message):
 def test_a_damaged_entry_is_refused_at_its_own_line(seed):
     rng = np.random.default_rng(seed)
     header, _, matrices = random_program(rng)
-    lines = as_sparse(header, matrices) + ["0 1 1 1 1"]
+    lines = [*as_sparse(header, matrices), "0 1 1 1 1"]
     fields = lines[-1].split()
-    fields[rng.integers(5)] = rng.choice(["", "1 1", "x", "1e", "--1", "nan", "1e999", "1*2", "0x1", "é", "1\x1c1"])
+    fields[rng.integers(5)] = rng.choice(
+        ["", "1 1", "x", "1e", "--1", "nan", "1e999", "1*2", "0x1", "é", "1\x1c1"]
+    )
     lines[-1:] = []
     lines.insert(place := rng.integers(4, len(lines) + 1), " ".join(fields))
     lines[4:4] = ["", "* a note"]
@@ -165,7 +169,9 @@ def test_a_damaged_entry_is_refused_at_its_own_line(seed):
         parse("\n".join(lines))
 
 
-@pytest.mark.parametrize(("section", "kind"), [("*INTEGER", "integer"), ("* integer*", "integer"), ("*RANK1", "rank 1")])
+@pytest.mark.parametrize(
+    ("section", "kind"), [("*INTEGER", "integer"), ("* integer*", "integer"), ("*RANK1", "rank 1")]
+)
 def test_a_section_that_changes_the_program_is_refused(section, kind):
     with pytest.raises(ValueError, match=f"line 8: this section asks for .*{kind}"):
         parse("\n".join([*LINES, section, "*1"]))

@@ -154,12 +154,18 @@ class _Body:
         self._refuse(~np.isfinite(table).all(axis=0), "expected five finite numbers.")
         places = np.clip(table[:4], -1, 2**62)
         indices = places.astype(np.int64)
-        self._refuse((indices != places).any(axis=0), "the matrix, block, row and column must be whole numbers.")
+        self._refuse(
+            (indices != places).any(axis=0), "the matrix, block, row and column must be whole numbers."
+        )
         matrix, block, row, col = indices
         self._refuse((matrix < 0) | (matrix > self.count), f"the matrix must be from 0 to {self.count:,}.")
-        self._refuse((block < 1) | (block > len(self.blocks)), f"the block must be from 1 to {len(self.blocks):,}.")
+        self._refuse(
+            (block < 1) | (block > len(self.blocks)), f"the block must be from 1 to {len(self.blocks):,}."
+        )
         row, col, size = np.minimum(row, col), np.maximum(row, col), self.blocks[block - 1]
-        self._refuse((row < 1) | (col > np.abs(size)), "the row or column is outside its block, counting from 1.")
+        self._refuse(
+            (row < 1) | (col > np.abs(size)), "the row or column is outside its block, counting from 1."
+        )
         self._refuse((size < 0) & (row != col), "this block is diagonal, but the entry is off its diagonal.")
         start = self.starts[block - 1] - 1
         entries = _Entries(matrix, row + start, col + start, table[4])
@@ -177,8 +183,10 @@ class _Body:
         for k in np.flatnonzero(~np.isfinite(values))[:1]:
             line = next(line for line, words in self._lines() if fields[k] in words)
             raise ValueError(f"{self.name}, line {line}: expected the finite numbers of a dense SDPA file.")
-        cells = [np.indices((size, size)).reshape(2, -1) if size > 0 else np.tile(np.arange(-size), (2, 1))
-                 for size in self.blocks]
+        cells = [
+            np.indices((size, size)).reshape(2, -1) if size > 0 else np.tile(np.arange(-size), (2, 1))
+            for size in self.blocks
+        ]
         row, col = np.hstack([each + start for each, start in zip(cells, self.starts, strict=True)])
         values = values.reshape(self.count + 1, -1)
         for k, cell in np.argwhere(values != values[:, np.lexsort((row, col))])[:1]:
@@ -199,8 +207,14 @@ class _Body:
             table = np.zeros((0, 0))
         if table.shape[1] == 5:
             return table.T.copy()
-        line = next(line for line, fields in self._lines() if len(fields) != 5 or not all(map(_NUMBER.fullmatch, fields)))
-        raise ValueError(f"{self.name}, line {line}: expected five numbers: matrix, block, row, column and value.")
+        line = next(
+            line
+            for line, fields in self._lines()
+            if len(fields) != 5 or not all(map(_NUMBER.fullmatch, fields))
+        )
+        raise ValueError(
+            f"{self.name}, line {line}: expected five numbers: matrix, block, row, column and value."
+        )
 
     def _refuse_repeats(self, entries: _Entries) -> None:
         cell = entries.row * _LARGEST_SIDE + entries.col
