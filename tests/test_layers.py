@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import bmfast._jobs
-from bmfast._program import Point, Problem, Program
+from bmfast._program import PSD, Pair, Point, Problem, Program
 
 ROOT = Path(bmfast.__file__).parent
 # Lowest first, as in docs/architecture.md. A part may import from itself and from those before it.
@@ -77,7 +77,8 @@ def test_programs_are_composed_and_not_subclassed():
         importlib.import_module(job.name)
     faces = {bmfast.PSDProblem, bmfast.NuclearProblem, bmfast.ConstrainedProblem}
     assert set(Problem.__subclasses__()) == faces
-    assert [cls for base in (Program, Point, *faces) for cls in base.__subclasses__()] == []
+    assert [cls for base in (Program, *faces) for cls in base.__subclasses__()] == []
+    assert {cls.__module__ for cls in Point.__subclasses__()} == {PSD.__module__, Pair.__module__}
 
 
 def test_the_program_has_no_import_cycle():
