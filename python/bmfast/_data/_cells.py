@@ -1,7 +1,7 @@
 """Observations as integer cells, whatever form they came in, and the checks that every form shares."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,12 +14,27 @@ from .._storage._schema import stored
 from .._team import ALONE, Team
 from ..operators import Entries
 from ._chunks import chunks
-from ._confidence import Confidence
 from ._errors import ObservationError
 from ._labels import Labels
 
 # Up to here a copy is cheap, and it shields the result from later changes to the user's arrays.
 _COPIED_UP_TO = 1 << 24
+
+
+@stored("confidence")
+@dataclass(frozen=True)
+class Confidence:
+    """A pair whose amounts add up to a has the weight 1 + strength * log2(1 + a / typical_amount).
+
+    `plain_amount` is what a later event counts for if it comes without an amount.
+    """
+
+    strength: float
+    typical_amount: float
+    plain_amount: float
+
+    def weights(self, amounts: np.ndarray) -> np.ndarray:
+        return 1 + self.strength * np.log2(1 + amounts / self.typical_amount)
 
 
 class Block(NamedTuple):
@@ -66,6 +81,21 @@ class Cells:
     def shape(self) -> tuple[int, int]:
         return self.row_labels.size, self.col_labels.size
 
+    def map(self, change: Callable[[np.ndarray], np.ndarray]) -> "Cells":
+        """The cells after one change to each per-cell array. They forget their origins and their sort."""
+        rows, cols, values = change(self.rows), change(self.cols), change(self.values)
+        weights = None if self.weights is None else change(self.weights)
+        return replace(
+            self, rows=rows, cols=cols, values=values, weights=weights, origins=None, _sorting=None
+        )
+
+    def weights_or_ones(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def flat_positions(self) -> np.ndarray:
+        """Each cell's position in the matrix, read row by row."""
+        return self.rows.astype(np.int64) * self.shape[1] + self.cols
+
     def entries(self) -> Entries:
         """The operator on these cells, which takes a sort unless they remember it."""
         return self._remembered() or Entries(self.rows, self.cols, self.shape)
@@ -95,8 +125,8 @@ class Cells:
         gaps = slice(0) if self.weights is None else self.weights == 0
         return n_cols - tally(self.rows[gaps], n_rows), n_rows - tally(self.cols[gaps], n_cols)
 
-    def had(self) -> "Cells":
-        """What the rows already have: their observations, or among unlisted zeros those that are not 0."""
+    def observed_nonzero(self) -> "Cells":
+        """The observations, less any that are 0 where unlisted cells are zeros too."""
         return self.subset(self.values != 0) if self.unlisted_zero and not self.confidence else self
 
     def as_events(self, confidence: Confidence) -> "Cells":
@@ -108,23 +138,24 @@ class Cells:
         """If there are weights, each column's mean over the cells that the rows have."""
         if self.weights is None:
             return None
-        had = self.had()
+        observed = self.observed_nonzero()
         totals, counts = (
-            team.sum(np.bincount(had.cols, each, self.shape[1]) * 1.0) for each in (had.weights, None)
+            team.sum(np.bincount(observed.cols, each, self.shape[1]) * 1.0)
+            for each in (observed.weights, None)
         )
         return np.where(
             counts > 0, totals / np.maximum(counts, 1), totals.sum() / max(counts.sum(), 1) or 1.0
         )
 
     def with_column_weights(self, weights: np.ndarray) -> "Cells":
-        """The same cells, each that its row has with its column's weight."""
+        """The same cells with their columns' weights. A zero among unlisted zeros keeps the weight 1."""
         return replace(
             self, weights=np.where(self.unlisted_zero & (self.values == 0), 1.0, weights[self.cols])
         )
 
     def with_gaps(self, rows: np.ndarray, cols: np.ndarray) -> "Cells":
         """Among unlisted zeros, the same cells with these unlisted ones listed as gaps."""
-        nothing, weights = np.zeros(len(rows)), np.ones(len(self)) if self.weights is None else self.weights
+        nothing, weights = np.zeros(len(rows)), self.weights_or_ones()
         rows, cols = np.append(self.rows, rows), np.append(self.cols, cols)
         values, weights = np.append(self.values, nothing), np.append(weights, nothing)
         return replace(self, rows=rows, cols=cols, values=values, weights=weights, origins=None)
@@ -156,10 +187,7 @@ class Cells:
     def blocks(self) -> Iterator[Block]:
         """Every row that has an observation, among rows of about its own length."""
         order, lengths = np.lexsort((self.cols, self.rows)), tally(self.rows, self.shape[0])
-        weights, starts = (
-            np.ones(len(self)) if self.weights is None else self.weights,
-            np.cumsum(lengths) - lengths,
-        )
+        weights, starts = self.weights_or_ones(), np.cumsum(lengths) - lengths
         if self.unlisted_zero:
             for part in chunks(*self.shape):
                 own = order[starts[part.start] : starts[part.start] + lengths[part].sum()]
@@ -177,14 +205,8 @@ class Cells:
 
     def owned(self) -> "Cells":
         """Cells for a result to keep: they share the user's arrays only if those are very large."""
-        if len(self) > _COPIED_UP_TO:
-            return self
-        arrays = {name: getattr(self, name) for name in ("rows", "cols", "values", "weights")}
-        lent = {
-            name: array for name, array in arrays.items() if array is not None and not array.flags.writeable
-        }
-        copies: dict[str, Any] = {name: copied(array) for name, array in lent.items()}
-        return replace(self, **copies)
+        is_small = len(self) <= _COPIED_UP_TO
+        return self.map(lambda array: copied(array) if is_small and not array.flags.writeable else array)
 
     def take(self, which: np.ndarray) -> "Cells":
         """The cells where `which` is true."""
@@ -196,11 +218,7 @@ class Cells:
 
     def subset(self, which: np.ndarray) -> "Cells":
         """The cells that a mask or positions pick, once no error can need to say where they came from."""
-        rows, cols, values = (picked(each, which) for each in (self.rows, self.cols, self.values))
-        weights = None if self.weights is None else picked(self.weights, which)
-        return replace(
-            self, rows=rows, cols=cols, values=values, weights=weights, origins=None, _sorting=None
-        )
+        return self.map(lambda array: picked(array, which))
 
     def sorted_subset(self, mask: np.ndarray) -> "Cells":
         """A subset to be fitted. It needs no sort of its own if these cells remember theirs."""
@@ -274,7 +292,7 @@ def _without_gaps(cells: Cells) -> Cells:
 
 
 def _merged(cells: Cells, rule: str) -> Cells:
-    keys = cells.rows.astype(np.int64) * cells.shape[1] + cells.cols
+    keys = cells.flat_positions()
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     counts = np.diff(starts, append=len(keys))
@@ -282,7 +300,7 @@ def _merged(cells: Cells, rule: str) -> Cells:
     merged = cells.at(chosen)
     if rule != "mean":
         return merged
-    each = np.ones(len(keys)) if cells.weights is None else cells.weights[order]
+    each = cells.weights_or_ones()[order]
     total = np.add.reduceat(each, starts)
     weighted = np.add.reduceat(each * cells.values[order], starts)
     means = np.divide(weighted, total, out=merged.values.astype(np.float64), where=(counts > 1) & (total > 0))

@@ -1,18 +1,21 @@
 """Between the user's values and the fit's: 1-bit codings, column scaling, the link and bounds."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .._objects import native_beside
 from .._storage._schema import stored
 from .._team import Team
 from .._warnings import warn
 from ..losses._base import Loss
-from ._bounds import bounds_of
+from ._arrays import as_numbers
 from ._cells import Cells
 from ._chunks import chunks
+from ._labels import Labels, describe
 from ._scales import Columns, mismatch
 
 _ALIKE = 10  # columns' mean weights within this ratio do not stand for their units
@@ -33,16 +36,16 @@ class Units:
     low: Any = -math.inf
     high: Any = math.inf
 
-    def targets(self, cells: Cells) -> np.ndarray:
-        """The observed values as the loss takes them, once they are known to suit it."""
+    def applied(self, cells: Cells) -> Cells:
+        """The cells in the fit's units. Values that do not suit the loss are refused."""
         values = self.loss.coded_values(cells.values, self.negative, cells.refuse)
         if self.centres is None or self.scales is None:
-            return values
+            return replace(cells, values=values)
         targets = np.zeros(len(values))
         for part in chunks(len(values)):
             centres, scales = self.centres[cells.cols[part]], self.scales[cells.cols[part]]
             np.divide(values[part] - centres, scales, out=targets[part], where=scales > 0)
-        return targets
+        return replace(cells, values=targets)
 
     def unscaled(self, x: np.ndarray, cols: Any) -> np.ndarray:
         if self.centres is None or self.scales is None:
@@ -76,7 +79,7 @@ def choose_units(
     may_choose: bool = False,
 ) -> Units:
     """With `may_choose`, columns in different units are standardised, unless `standardize` says otherwise."""
-    low, high = bounds_of(clip, cells, team)
+    low, high = _bounds(clip, cells, team)
     can_scale = loss.has_units and not cells.unlisted_zero
     if standardize and not can_scale:
         raise ValueError(
@@ -115,3 +118,42 @@ def _standardization(cells: Cells, offsets: bool, team: Team) -> tuple[np.ndarra
         np.append(np.where(seen, means, typical_centre), typical_centre),
         np.append(np.where(seen, spreads, typical_scale), typical_scale),
     )
+
+
+def _bounds(clip: Any, cells: Cells, team: Team) -> tuple[Any, Any]:
+    """Two numbers, or two arrays. Their last entries, for unknown columns, are the widest of the others."""
+    if clip is None or isinstance(clip, bool | np.bool_):
+        return cells.extremes(team) if clip else (-math.inf, math.inf)
+    try:
+        low, high = map(native_beside, [clip] if isinstance(clip, str | Mapping) else clip)
+        is_shared = not any(isinstance(end, Mapping) or np.ndim(end) for end in (low, high))
+        if is_shared:
+            low, high = -math.inf if low is None else float(low), math.inf if high is None else float(high)
+    except (TypeError, ValueError):
+        low, high, is_shared = math.nan, math.nan, True
+    if not is_shared:
+        lows, highs = _for_each(low, -math.inf, cells.col_labels), _for_each(high, math.inf, cells.col_labels)
+        if len(crossed := np.flatnonzero(lows > highs)):
+            raise ValueError(f"clip has its low above its high in {cells.col_labels.describe(crossed)}.")
+        return np.append(lows, lows.min()), np.append(highs, highs.max())
+    if not low <= high:
+        raise ValueError(
+            f"clip must be True (the observed range) or (low, high) with low <= high, not {clip!r}. "
+            "None leaves one end open, and an array, a Series or a dict gives each column its own."
+        )
+    return low, high
+
+
+def _for_each(end: Any, unbounded: float, cols: Labels) -> np.ndarray:
+    """One end for each column. None, NaN and a column that is not named leave it open."""
+    if isinstance(end, Mapping) or (hasattr(end, "iloc") and end.ndim == 1 and not cols.by_position):
+        named = dict(end.items())
+        strangers = [name for name in named if name not in cols.index]
+        # A Series such as table.min() may well have the text columns too.
+        if strangers and (isinstance(end, Mapping) or len(strangers) == len(named)):
+            raise ValueError(f"clip names {describe('column', strangers)} that the data does not have.")
+        end = [named.get(name) for name in cols.index]
+    ends = as_numbers(unbounded if end is None else end, "clip")
+    if ends.shape not in ((), (cols.size,), (1, cols.size)):
+        raise ValueError(f"clip has bounds of the shape {ends.shape}, but there are {cols.size:,} columns.")
+    return np.where(np.isnan(ends), unbounded, ends).ravel() + np.zeros(cols.size)

@@ -23,24 +23,24 @@ ROUGH = 3e-2  # the gap to which each fit is taken
 # The first lam is this far above the estimate of the least that gives rank 0, so that it does so on all the
 # data too, where the gradient is larger.
 _MARGIN = 1.25
-_NOTCHES = 8  # to a doubling
+_GRID_POINTS = 8  # of the first lam, for each doubling
 _FIRST_STEP = 0.6 / _MARGIN
-# Of the first lam: the lowest (ten times the gap's floor), and the lowest at which features are tried.
+# Stop at 1e-7 times the first lam, which is ten times the gap's floor. Try features only above 1e-4 times it.
 _LOWEST, _NEARLY_EXACT = 1e-7, 1e-4
-_LEAP = 0.1  # while the error is all shrinkage
+_LONG_STEP = 0.1  # while the error falls as fast as lam
 _MOST_ROUNDS = 8
 # lam falls by a factor that suits the last step's gain, the share by which it lowered the error.
 _SHORT_STEP, _LEVEL = 0.7, 0.04
 _STEPS = ((0.2, 0.35), (_LEVEL, 0.5), (-math.inf, _SHORT_STEP))
 _LEAST_GAIN = 2e-3
-_MOST_DOUBT = 1e-2  # the most that twice the rank must gain, however noisy the held-out error
+_LARGEST_MARGIN = 1e-2  # the most that twice the rank must gain, however noisy the held-out error
 _TRUSTED = 2000  # with fewer held-out cells, one rise in the error may be chance
 _FIRST_RANKS = 16
 # From this rank, and this many cells times the rank, reweighting is tried before lam falls further.
-_CROWDED_RANK, _CROWDED_WORK = 12, 5e6
+_HIGH_RANK, _HIGH_WORK = 12, 5e6
 # With learned features the rank leaps once lam is too low, and the error levels off within a step or two.
 _FINE_STEP, _FINE_GAIN = 0.8, 1e-2
-_STRIDES_FROM_ZERO = 3  # steps to take while nothing beats rank 0
+_STEPS_FROM_ZERO = 3  # steps to take while nothing beats rank 0
 _STRONGER, _MOST_CHANGES = 4.0, 4  # a strength changes by this factor, at most so often
 
 
@@ -58,7 +58,7 @@ class Strengths(NamedTuple):
         return ", ".join(named + ["reweighting"] * reweighted) or "none"
 
 
-class Choice(NamedTuple):
+class Candidate(NamedTuple):
     """What a step fits. `rounds` counts the times that the best fit's components have become features."""
 
     lam: float
@@ -68,7 +68,7 @@ class Choice(NamedTuple):
 
 @stored("search step")
 class Step(NamedTuple):
-    """`noise` is the standard error of its gain over the best so far. If `cramped`, a limit held its rank."""
+    """One fit of the search. `noise` is the standard error of its gain over the best so far."""
 
     lam: float
     rank: int
@@ -76,11 +76,11 @@ class Step(NamedTuple):
     strengths: Strengths = Strengths()
     rounds: int = 0
     noise: float = 0.0
-    cramped: bool = False
+    needs_more_rank: bool = False
 
     @property
-    def choice(self) -> Choice:
-        return Choice(self.lam, self.strengths, self.rounds)
+    def candidate(self) -> Candidate:
+        return Candidate(self.lam, self.strengths, self.rounds)
 
 
 @stored("search")
@@ -105,7 +105,7 @@ class Trials(ABC):
     most_sweeps: int | None = None  # in a round of reweighting
 
     @abstractmethod
-    def program(self, choice: Choice) -> Program: ...
+    def program(self, candidate: Candidate) -> Program: ...
 
     @abstractmethod
     def error(self, solution: Solution) -> float: ...
@@ -126,8 +126,8 @@ def rank_zero(program: Program, session: Session) -> tuple[float, Solution]:
     )
     review.search(8, None)
     # On a grid, so that rounding errors, which differ with the threads and processes, seldom move it.
-    notches = round(_NOTCHES * math.log2(1 - review.lowest / program.lam))
-    return _MARGIN * program.lam * 2 ** (notches / _NOTCHES), solution
+    points = round(_GRID_POINTS * math.log2(1 - review.lowest / program.lam))
+    return _MARGIN * program.lam * 2 ** (points / _GRID_POINTS), solution
 
 
 class _Stopped(Exception):
@@ -149,7 +149,7 @@ class Search:
     def run(self) -> Path:
         with suppress(_Stopped):
             if self.trials.kinds:
-                self._descend(pause_when_level=True, pause_when_crowded=True)
+                self._descend(pause_when_level=True, pause_at_high_rank=True)
             is_level = self._is_level()
             for kind in self.trials.kinds:
                 # While the error still falls steeply, the cells say far more than their pattern.
@@ -157,28 +157,28 @@ class Search:
                     self._tune(kind, is_level)
             # Wherever the pattern helped, reweighting added nothing to it.
             reweights = self.trials.reweights and not self.best.strengths.pattern
-            self._descend(pause_when_crowded=reweights)
+            self._descend(pause_at_high_rank=reweights)
             if not (reweights and self.best.rank and not self._is_nearly_exact() and self._reweight()):
                 self._descend()
                 if self._only_shrinks():
                     self._turn_back()
                 elif between := _between(self._descent):
-                    self._attempt(self.best.choice._replace(lam=between))
+                    self._attempt(self.best.candidate._replace(lam=between))
         return self._path()
 
-    def _descend(self, *, pause_when_level: bool = False, pause_when_crowded: bool = False) -> None:
-        """Lower lam for as long as that helps. A best step that had too little room is taken again first."""
+    def _descend(self, *, pause_when_level: bool = False, pause_at_high_rank: bool = False) -> None:
+        """Lower lam for as long as that helps. A best step that needs more rank is taken again first."""
         descent = self._descent
         while True:
             last = descent[-1]
-            if pause_when_crowded and last is self.best and self._is_crowded(last):
+            if pause_at_high_rank and last is self.best and self._has_high_rank(last):
                 return
             if pause_when_level and self._is_level():
                 return
-            if last.cramped and last is self.best:
-                descent[-1] = self._attempt(last.choice, last)
+            if last.needs_more_rank and last is self.best:
+                descent[-1] = self._attempt(last.candidate, last)
             elif fall := self._next_factor():
-                descent.append(self._attempt(last.choice._replace(lam=fall * last.lam), last))
+                descent.append(self._attempt(last.candidate._replace(lam=fall * last.lam), last))
             else:
                 return
 
@@ -200,8 +200,8 @@ class Search:
             and last.error / last.lam < 1.2 * before.error / before.lam
         )
 
-    def _is_crowded(self, step: Step) -> bool:
-        return step.cramped or step.rank >= max(_CROWDED_RANK, _CROWDED_WORK / max(self.trials.cells, 1))
+    def _has_high_rank(self, step: Step) -> bool:
+        return step.needs_more_rank or step.rank >= max(_HIGH_RANK, _HIGH_WORK / max(self.trials.cells, 1))
 
     def _next_factor(self) -> float | None:
         """By what to multiply lam, or None once a lower one is of no use."""
@@ -209,21 +209,17 @@ class Search:
         if steps[-1].error == 0 or steps[-1].lam < _LOWEST * first.lam:
             return None
         if len(steps) == 1:
-            return (
-                _FIRST_STEP
-                if steps[0] is first
-                else _FINE_STEP
-                if steps[0].strengths.pattern
-                else _SHORT_STEP
-            )
+            if steps[0] is first:
+                return _FIRST_STEP
+            return _FINE_STEP if steps[0].strengths.pattern else _SHORT_STEP
         if self._only_shrinks():
-            return _LEAP
+            return _LONG_STEP
         if steps[-1].strengths.pattern and self._is_level():
             return _FINE_STEP if steps[-1].error < (1 - _FINE_GAIN) * steps[-2].error else None
         errors = np.array([step.error for step in steps])
         gains = 1 - errors[1:] / np.minimum.accumulate(errors)[:-1]
         # The first terms may fit a few heavy rows or a lone outlier, and a fall in the error come only later.
-        if self.best is first and (len(steps) <= _STRIDES_FROM_ZERO or errors[-1] < errors[-2]):
+        if self.best is first and (len(steps) <= _STEPS_FROM_ZERO or errors[-1] < errors[-2]):
             return _FIRST_STEP
         if gains[-1] > -_LEAST_GAIN and gains[-1] < _LEAST_GAIN and steps[-1].rank <= 2:
             return _FIRST_STEP
@@ -238,7 +234,7 @@ class Search:
             last, self.best = self._descent.pop(), self._descent[-1]
         self._descent.append(last)
         self.best = last
-        self._attempt(last.choice, last)
+        self._attempt(last.candidate, last)
 
     def _tune(self, kind: str, is_level: bool) -> None:
         """Add a kind of feature, and look for its strength. Stronger features call for a higher lam."""
@@ -248,7 +244,7 @@ class Search:
 
         def helps(changes: int) -> bool:
             strengths = before.strengths._replace(**{kind: _STRONGER**changes})
-            return self._attempt(Choice(lam / _SHORT_STEP ** max(changes, 0), strengths)) is self.best
+            return self._attempt(Candidate(lam / _SHORT_STEP ** max(changes, 0), strengths)) is self.best
 
         if not helps(0):
             helps(-1)
@@ -265,11 +261,11 @@ class Search:
             last = self.best
             if last.rounds >= _MOST_ROUNDS or not last.error:
                 return None
-            step = self._attempt(Choice(lam, last.strengths, last.rounds + 1))
+            step = self._attempt(Candidate(lam, last.strengths, last.rounds + 1))
             return 1 - step.error / last.error if step is self.best else None
 
         # A descent that paused early has not let the noise in. Any other has, and a higher lam drives it out.
-        is_early = self._descent[-1] is before and self._is_crowded(before) and not before.cramped
+        is_early = self._descent[-1] is before and self._has_high_rank(before) and not before.needs_more_rank
         lam = before.lam / (1.0 if is_early else _SHORT_STEP)
         gain = gain_at(lam)
         while not is_early and (lam := lam / _SHORT_STEP) < self.steps[0].lam and gain_at(lam) is not None:
@@ -282,21 +278,21 @@ class Search:
             pass
         return True
 
-    def _attempt(self, choice: Choice, base: Step | None = None) -> Step:
-        """Judge a choice, which is fitted unless an earlier run has done so. `base` is the step before it."""
-        step = next((step for step in self._earlier if step.choice == choice), None)
+    def _attempt(self, candidate: Candidate, base: Step | None = None) -> Step:
+        """Judge a candidate, fitting it unless an earlier run has. `base` is the step before it."""
+        step = next((step for step in self._earlier if step.candidate == candidate), None)
         if step is None:
-            step = self._fitted(choice, base)
+            step = self._fitted(candidate, base)
         else:
             self._earlier.remove(step)
         self.latest, self.best = step, step if self._beats_best(step) else self.best
         return step
 
-    def _fitted(self, choice: Choice, base: Step | None) -> Step:
+    def _fitted(self, candidate: Candidate, base: Step | None) -> Step:
         if self.session.limit():
             raise _Stopped
-        trials, limit = self.trials, _rank_limit(self.best.rank, choice)
-        program = trials.program(choice)
+        trials, limit = self.trials, _rank_limit(self.best.rank, candidate)
+        program = trials.program(candidate)
         solution = run(
             program,
             self.session,
@@ -304,13 +300,19 @@ class Search:
             rank=self.best.rank if base and self._only_shrinks() else limit,
             init=program.sides.canonical(self.factor if base is self.latest else self.best_factor),
             rough=ROUGH,
-            iterations=trials.most_sweeps if choice.rounds else None,
+            iterations=trials.most_sweeps if candidate.rounds else None,
         )
         if self.session.limit():
             raise _Stopped
-        error, cramped = trials.error(solution), solution.rank >= limit
+        error, needs_more_rank = trials.error(solution), solution.rank >= limit
         step = Step(
-            choice.lam, solution.rank, error, choice.strengths, choice.rounds, trials.noise(), cramped
+            candidate.lam,
+            solution.rank,
+            error,
+            candidate.strengths,
+            candidate.rounds,
+            trials.noise(),
+            needs_more_rank,
         )
         self.steps.append(step)
         self.factor = solution.factor
@@ -322,14 +324,14 @@ class Search:
     def _beats_best(self, step: Step) -> bool:
         """A fit must earn a higher rank, or another kind of feature, by more than its error's noise."""
         best = self.best
-        if step.choice == best.choice:  # the same program, with more room
+        if step.candidate == best.candidate:  # the same program, with a higher rank limit
             return True
         kinds = np.count_nonzero([*step.strengths, step.rounds]) - np.count_nonzero(
             [*best.strengths, best.rounds]
         )
-        new, old = (each.rank * (1 + each.cramped) + _FIRST_RANKS / 2 for each in (step, best))
+        new, old = (each.rank * (1 + each.needs_more_rank) + _FIRST_RANKS / 2 for each in (step, best))
         doublings = math.log2(new / old)
-        margin = (kinds > 0) * step.noise + doublings * min(max(step.noise, _LEAST_GAIN), _MOST_DOUBT)
+        margin = (kinds > 0) * step.noise + doublings * min(max(step.noise, _LEAST_GAIN), _LARGEST_MARGIN)
         return bool(step.error < best.error * (1 - margin))
 
     def _path(self) -> Path:
@@ -342,9 +344,9 @@ class Search:
         return Path(lams.copy(), ranks.astype(int), errors.copy(), steps.index(self.best), names)
 
 
-def _rank_limit(rank: int, choice: Choice) -> int:
+def _rank_limit(rank: int, candidate: Candidate) -> int:
     """Too low a lam can call for a huge rank, so it may only double. Reweighting is meant to keep it low."""
-    return rank * 5 // 4 + _FIRST_RANKS // 2 if choice.rounds else 2 * rank + _FIRST_RANKS
+    return rank * 5 // 4 + _FIRST_RANKS // 2 if candidate.rounds else 2 * rank + _FIRST_RANKS
 
 
 def _between(steps: list[Step]) -> float | None:
@@ -354,7 +356,7 @@ def _between(steps: list[Step]) -> float | None:
     around = slice(best - 1, best + 2)
     if not (0 < best < len(steps) - 1 and errors[best] > 0 and np.isfinite(errors[around]).all()):
         return None
-    bend, slope, _ = np.polyfit(np.log(lams[around] / lams[best]), errors[around] / errors[best], 2)
-    if not slope**2 > 4 * bend * _LEAST_GAIN > 0:
+    curvature, slope, _ = np.polyfit(np.log(lams[around] / lams[best]), errors[around] / errors[best], 2)
+    if not slope**2 > 4 * curvature * _LEAST_GAIN > 0:
         return None
     return math.sqrt(lams[best] * lams[best + 1 if slope > 0 else best - 1])

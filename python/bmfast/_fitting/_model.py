@@ -26,12 +26,12 @@ class Model:
         """The value at each cell. An UNKNOWN row or column adds nothing."""
         return self.intercept + paired_rows(self.U, self.V, self.row_offsets, self.col_offsets, rows, cols)
 
-    def lines(self, side: int) -> np.ndarray:
+    def vectors(self, side: int) -> np.ndarray:
         """U (side 0) or V (1), with the offsets as a last column."""
         return np.column_stack([self.V, self.col_offsets] if side else [self.U, self.row_offsets])
 
-    def with_lines(self, side: int, lines: np.ndarray) -> "Model":
-        factor, offsets = lines[:, :-1].copy(), lines[:, -1].copy()
+    def with_vectors(self, side: int, vectors: np.ndarray) -> "Model":
+        factor, offsets = vectors[:, :-1].copy(), vectors[:, -1].copy()
         return (
             replace(self, V=factor, col_offsets=offsets)
             if side

@@ -2,10 +2,14 @@
 
 import functools
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from scipy.linalg import eigh
 
 from .._checks import Array
+from .._data._cells import Cells
 from .._data._chunks import chunks
 from .._native import kernels, thread_count
 from .._program._factors import triangular_root
@@ -38,16 +42,16 @@ class Design:
     def least_squares(
         self,
         weights: Array,
-        pulls: Array,
+        right_sides: Array,
         start: Array | None = None,
         cols: Array | None = None,
         penalties: Array | None = None,
     ) -> tuple[Array, float]:
-        """For each row i, the u that minimises sum(weights[i] * (D u)^2) / 2 - pulls[i] @ u and the penalty.
+        """Each row's u, minimising the penalty + sum(weights[i] * (D u)^2) / 2 - right_sides[i] @ u.
 
         Also returns the decrement: twice the total fall from `start`.
         """
-        found, decrement = np.empty_like(pulls), 0.0
+        found, decrement = np.empty_like(right_sides), 0.0
         basis, (left, right) = self._basis, _triangle(self.size)
         shared = ((basis * self.penalty) @ basis.T)[left, right] * (penalties is None)
         for rows in chunks(len(weights) if self.size else 0, len(left)):
@@ -56,7 +60,7 @@ class Design:
                 packed += ((basis * penalties[rows, None]) @ basis.T)[:, left, right].T
             x = np.zeros((self.size, packed.shape[1])) if start is None else self._root @ start[rows].T
             decrement += kernels.cholesky.newton_steps(
-                packed, shared, basis @ pulls[rows].T, DAMPING, x, thread_count()
+                packed, shared, basis @ right_sides[rows].T, DAMPING, x, thread_count()
             )
             found[rows] = x.T @ basis
         return found, decrement
@@ -129,14 +133,14 @@ class _Batch:
 
     def terms(self, loss: Loss, u: Array, rows: Array) -> tuple[Array, Array, Array]:
         """These rows' values and gradients at u, and their cells' curvatures."""
-        D, weights, pulled = self.design.D, self.weights[rows], self.penalties[rows] * u
+        D, weights, penalty_gradients = self.design.D, self.weights[rows], self.penalties[rows] * u
         own = None if self.cols is None else D[self.cols[rows]]
         x = self.levels[rows] + (u @ D.T if own is None else np.einsum("ikr,ir->ik", own, u))
         values, first, second = (
             np.where(weights > 0, weights * each, 0) for each in loss.terms(x, self.y[rows])
         )
-        gradients = pulled + (first @ D if own is None else np.einsum("ikr,ik->ir", own, first))
-        return values.sum(axis=1) + (pulled * u).sum(axis=1) / 2, gradients, np.maximum(second, 0)
+        gradients = penalty_gradients + (first @ D if own is None else np.einsum("ikr,ik->ir", own, first))
+        return values.sum(axis=1) + (penalty_gradients * u).sum(axis=1) / 2, gradients, np.maximum(second, 0)
 
     def descend(self, loss: Loss, u: Array, rows: Array) -> None:
         """Move these rows of u to their minima."""
@@ -164,3 +168,65 @@ class _Batch:
             rows, values, gradients, curvatures = (
                 each[moved] for each in (rows, values, gradients, curvatures)
             )
+
+
+class RowsAmongZeros:
+    """Least squares where the cells that are not listed are zeros of weight 1, without visiting those.
+
+    Row i predicts levels + D u, at the cost of sum((scales[i] * scaled + fixed) * u^2) / 2. The zeros enter
+    only through D'D. In a basis where that and the penalty are both diagonal, a row's Hessian is the identity
+    plus a term for each listed cell, so a short row needs only a system of its own length.
+    """
+
+    def __init__(
+        self, D: Array, scaled: Array, fixed: Array | float = 0.0, levels: Array | None = None
+    ) -> None:
+        typical = D.T @ D + np.diag(scaled + fixed)
+        typical += np.diag(np.where(typical.diagonal() > 0, DAMPING * typical.diagonal(), 1))
+        self._shares: Array
+        self._shares, self._basis = eigh(np.diag(scaled), typical) if D.size else (scaled, typical)
+        self._design = D @ self._basis
+        self._scaled, self._fixed = scaled, fixed
+        self._levels = levels if levels is not None and levels.any() else None
+        self._right_side = 0.0 if levels is None else -levels @ self._design
+
+    def fit(self, cells: Cells, scales: Array, centres: Array | None = None) -> Array:
+        """Each row's u. With `centres`, the penalty is on u - centres[i]."""
+        weights = cells.weights_or_ones()
+        curvatures, right_sides = weights - 1, weights * cells.values
+        if self._levels is not None:
+            right_sides -= curvatures * self._levels[cells.cols]
+        roots = 1 / np.sqrt(1 + DAMPING + (scales[:, None] - 1) * self._shares)
+        found = roots * self._right_side
+        if centres is not None:
+            found += roots * (((scales[:, None] * self._scaled + self._fixed) * centres) @ self._basis)
+        for rows, own in _of_equal_length(cells, len(self._basis)):
+            A = self._design.take(cells.cols[own], axis=0)
+            A *= roots[rows, None]
+            found[rows] = _solved(A, curvatures[own], found[rows] + (right_sides[own][:, None] @ A)[:, 0])
+        return (roots * found) @ self._basis.T
+
+
+def _of_equal_length(cells: Cells, width: int) -> Iterator[tuple[Any, Any]]:
+    """Groups of rows, each with a matrix of its cells' positions."""
+    if cells.shape[0] == 1:  # one row: skip the sort
+        yield np.s_[:], np.s_[None, :]
+        return
+    starts, _, order = cells.by_rows()
+    lengths = np.diff(starts)
+    for length in np.unique(lengths[lengths > 0]):
+        alike = np.flatnonzero(lengths == length)
+        for part in chunks(len(alike), length * width):
+            yield alike[part], order[starts[alike[part], None] + np.arange(length)]
+
+
+def _solved(A: Array, curvatures: Array, right_sides: Array) -> Array:
+    """For each row, the x with (I + A' diag(curvatures) A) x = right_sides."""
+    _, length, size = A.shape
+    At, curvatures, right_sides = A.swapaxes(1, 2), curvatures[:, :, None], right_sides[:, :, None]
+    if length >= size:
+        return np.linalg.solve(np.eye(size) + At @ (curvatures * A), right_sides)[:, :, 0]
+    return (
+        right_sides
+        - At @ np.linalg.solve(np.eye(length) + curvatures * (A @ At), curvatures * (A @ right_sides))
+    )[:, :, 0]

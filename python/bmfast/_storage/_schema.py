@@ -69,7 +69,7 @@ PARTS = {
     # The search for lam, and a fit in progress.
     "held-out cells": "rows cols observed predicted",
     "search": "lam rank error best features",
-    "search step": "lam rank error strengths rounds noise cramped",
+    "search step": "lam rank error strengths rounds noise cramped=needs_more_rank",
     "progress": "model steps lam path held_out features best",
     "checkpoint": "fingerprint=data options progress",
 }

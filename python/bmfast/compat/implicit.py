@@ -15,7 +15,7 @@ from scipy import sparse
 from .._checks import LARGEST, Array, non_negative, real_matrix, whole_number
 from .._data._cells import Cells
 from .._data._labels import Labels
-from .._fitting._among_zeros import RowsAmongZeros
+from .._fitting._rows import RowsAmongZeros
 from .._jobs.complete._ranking import NOTHING, Ranker
 from .._native import using_threads
 from .._program import Pair, Program, Side

@@ -10,7 +10,7 @@ from scipy import sparse
 import bmfast as bm
 from bmfast._data._features import read_features
 from bmfast._data._labels import Labels
-from bmfast._jobs.complete._cold import cold_loadings
+from bmfast._jobs.complete._features import cold_loadings
 
 NAMES = {"columns": ("user", "film", "stars")}
 

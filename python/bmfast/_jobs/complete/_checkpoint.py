@@ -1,6 +1,5 @@
 """A fit's progress in a file, from which any number of processes can go on."""
 
-import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,10 +15,10 @@ from ..._fitting._model import Model
 from ..._storage import _archive
 from ..._storage._atomic import check_writable
 from ..._storage._schema import stored
-from ..._team import Team
-from ._features import Features
+from ._features import Features, digest
 from ._hold_out import HeldOut
 from ._part import Part
+from ._prepare import Data
 
 
 @stored("progress")
@@ -55,10 +54,9 @@ class Checkpoint:
 class Keeper:
     """Reads and writes the checkpoint of one call. Only process 0 touches the file."""
 
-    def __init__(self, path: str | os.PathLike[str], cells: Cells, part: Part, **options: Any) -> None:
-        self.path, self.part = path, part
-        self.data = _fingerprint(cells, part)
-        self.options = {name: repr(value) for name, value in options.items() if value is not None}
+    def __init__(self, path: str | os.PathLike[str], data: Data) -> None:
+        self.path, self.part = path, data.part
+        self.data, self.options = _fingerprint(data.cells, data.part), _defining_options(data)
 
     def resume(self) -> Progress | None:
         """The progress in the file, with this process's part of the model, if there is a file."""
@@ -88,12 +86,24 @@ class Keeper:
         return found.progress
 
 
-def began_unscaled(path: str | os.PathLike[str] | None, team: Team) -> bool:
-    """Whether the file holds a fit in the data's own units, which must then go on in those."""
-    if path is None:
-        return False
-    found = _loaded(path) if team.index == 0 and os.path.isfile(path) else None
-    return bool(team.broadcast(found is not None and found.options.get("standardize") == "False"))
+def _defining_options(data: Data) -> dict[str, str]:
+    """Those that the answer depends on, as text."""
+    lam, settings, features = data.options.lam, data.options.settings, data.features
+    options: dict[str, Any] = vars(data.recipe) | {
+        "unlisted_zero": data.cells.unlisted_zero,
+        "standardize": data.units.scales is not None,
+        "lam": "auto" if lam is None else lam,
+        "seed": settings.seed,
+        "max_rank": settings.max_rank,
+    }
+    for name, table, labels in zip(
+        ("row_features", "col_features"), features.tables, features.labels, strict=True
+    ):
+        options[name] = table and digest(table.of(labels))
+    if data.validation is not None:
+        held = data.units.applied(data.validation)
+        options["validation"] = digest(held.rows, held.cols, held.values)
+    return {name: repr(value) for name, value in options.items() if value is not None}
 
 
 def _loaded(path: str | os.PathLike[str]) -> Checkpoint | None:
@@ -104,12 +114,6 @@ def _loaded(path: str | os.PathLike[str]) -> Checkpoint | None:
     except ValueError:
         return None
     return found if isinstance(found, Checkpoint) else None
-
-
-def digest(*arrays: np.ndarray) -> str:
-    """A short name for an option that is made of numbers. Their last bits may differ between machines."""
-    rounded = (np.round(array.astype(np.float32), 4) + np.float32(0) for array in arrays)
-    return "data " + hashlib.sha256(b"".join(array.tobytes() for array in rounded)).hexdigest()[:8]
 
 
 def _fingerprint(cells: Cells, part: Part) -> str:

@@ -1,18 +1,21 @@
-"""The public call: read the data, check it, fit it, and wrap the answer."""
+"""The public call. Each of its steps returns a value, and calls no earlier step."""
 
 import os
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
-from ..._checks import non_negative, number_or_auto, one_of
+from ..._checks import one_of
 from ..._data._inputs import read
 from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
 from ..._team import Team
-from ..._warnings import warn
-from ...losses._base import Loss, as_loss
+from ...losses._base import Loss
+from ._checkpoint import Keeper
 from ._completion import Completion
-from ._from_cells import fit_completion
-from ._programs import Recipe
+from ._options import Options
+from ._part import share_out
+from ._prepare import prepare
+from ._search import search
+from ._solve import as_completion, gather, solve_final
 
 
 def complete(
@@ -111,74 +114,32 @@ def complete(
     team = Team(comm)
     with team.ending_together():
         one_of(layout, "layout", "long", "wide", None)
-        one_of(duplicates, "duplicates", "error", "mean", "first", "last")
-        one_of(unlisted, "unlisted", "missing", "zero")
-        one_of(empty, "empty", "fill", "keep")
-        one_of(offsets, "offsets", True, False)
-        one_of(standardize, "standardize", True, False, None)
-        given_lam, settings = number_or_auto(lam, "lam"), Settings.of(options)
-        recipe = Recipe(as_loss(loss), bool(offsets), non_negative(count_weighting, "count_weighting"))
-        if recipe.loss.binary and duplicates == "mean":
-            raise ValueError(
-                "1-bit data cannot be averaged, since the mean of a yes and a no is neither. Pass "
-                'duplicates="first" or duplicates="last".'
-            )
-        if empty == "keep" and unlisted == "zero":
-            warn('empty="keep" has no effect with unlisted="zero": a row that lists nothing is all zeros.')
-        if validation is not None and given_lam is not None:
-            warn('validation= has no effect when lam is given: it judges the search of lam="auto".')
-        if team.size > 1:
-            others = duplicates, standardize, repr(clip), checkpoint is None, validation is None
-            _check_shareable(team, recipe, given_lam, unlisted, settings, *others)
-
+        asked = Options.checked(
+            team,
+            settings=Settings.of(options),
+            lam=lam,
+            loss=loss,
+            offsets=offsets,
+            count_weighting=count_weighting,
+            duplicates=duplicates,
+            unlisted=unlisted,
+            empty=empty,
+            clip=clip,
+            standardize=standardize,
+            row_features=row_features,
+            col_features=col_features,
+            validation=validation,
+            checkpoint=checkpoint,
+        )
         cells, form = read(data, weights=weights, columns=columns, layout=layout)
-        with open_session(settings, team) as session:
-            fit = fit_completion(
-                replace(cells, unlisted_zero=unlisted == "zero"),
-                form,
-                recipe,
-                session,
-                lam=given_lam,
-                duplicates=duplicates,
-                keep_empty=empty == "keep" and unlisted != "zero",
-                clip=clip,
-                standardize=standardize,
-                checkpoint=checkpoint,
-                row_features=row_features,
-                col_features=col_features,
-                validation=validation if given_lam is None else None,
-            )
-    warn_unless_certified(fit, session)
-    predictor = fit.predictor
-    tables = (None, None) if predictor.features is None else predictor.features.tables
-    predictor.warn_of_empty(predictor.cells.row_labels, predictor.row_counts, tables[0])
-    predictor.warn_of_empty(predictor.cells.col_labels, predictor.col_counts, tables[1])
-    return fit
-
-
-def _check_shareable(
-    team: Team, recipe: Recipe, lam: float | None, unlisted: str, settings: Settings, *others: Any
-) -> None:
-    """Refuse what cannot be shared, and settings that would send the processes different ways."""
-    refused = {
-        "lam=0": lam == 0,
-        f'unlisted="zero" under the {recipe.loss.name} loss': unlisted == "zero"
-        and not recipe.loss.quadratic,
-        f"the {recipe.loss.name} loss": not recipe.loss.kernel_spec(),
-        "solver=": settings.solver is not None,
-        "an init= that is not an earlier fit": not isinstance(settings.init, Completion | None),
-    }
-    if name := next((name for name, asked in refused.items() if asked), None):
-        raise ValueError(f"A fit that is shared between processes cannot take {name}.")
-    own = (
-        recipe,
-        lam,
-        unlisted,
-        settings.tol,
-        settings.seed,
-        settings.max_rank,
-        settings.init is None,
-        *others,
-    )
-    if any(other != own for other in team.gathered(own)):
-        raise ValueError("The processes were given different options. Only their data may differ.")
+        with open_session(asked.settings, team) as session:
+            cells, part = share_out(replace(cells, unlisted_zero=asked.unlisted_zero), team)
+            prepared = prepare(cells, part, form, asked)
+            del cells  # a large fit needs the room
+            keeper = None if checkpoint is None else Keeper(checkpoint, prepared)
+            choice = search(prepared, keeper, session)
+            fit = solve_final(choice, keeper, session)
+            result = as_completion(gather(fit, choice.data), choice, form)
+    warn_unless_certified(result, session)
+    result.predictor.warn_of_empty_sides()
+    return result

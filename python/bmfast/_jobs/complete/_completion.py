@@ -8,28 +8,19 @@ from typing import Any
 import numpy as np
 
 from ..._checks import non_negative
-from ..._data._cells import Cells, cleaned
-from ..._data._events import read_in_columns
-from ..._data._features import FeatureTable
-from ..._data._inputs import Form, read_new
-from ..._data._labels import Labels
-from ..._engine import Settings, Solution, open_session
+from ..._engine import Settings, Solution
 from ..._engine._solution import without_problem
-from ..._fitting import _lam_search
-from ..._fitting._among_zeros import RowsAmongZeros
+from ..._fitting._lam_search import Path
 from ..._plot._completion import draw
 from ..._storage._schema import stored
 from ...losses._base import Loss
-from . import _fit, _intervals
-from ._alignment import aligned
-from ._features import Features
+from ._earlier import aligned
 from ._hold_out import HeldOut
-from ._new_rows import RowRule
-from ._part import Part
+from ._intervals import check_level, errors_at, intervals
+from ._new_rows import NewRows, RowRule
 from ._predictor import Predictor
 from ._programs import Recipe
-from ._recommend import Recommender
-from ._similar import Neighbours
+from ._recommend import Neighbours, Recommender
 
 
 @stored("options")
@@ -86,7 +77,7 @@ class Completion(Solution):
     row_offsets: np.ndarray
     col_offsets: np.ndarray
     col_scales: np.ndarray
-    path: _lam_search.Path | None
+    path: Path | None
     predictor: Predictor
     row_rule: RowRule
     held_out: HeldOut | None
@@ -194,10 +185,10 @@ class Completion(Solution):
         """
         if self.predictor.cells.confidence:
             raise ValueError("A fit to events has no intervals: its scores rank items, and measure nothing.")
-        _intervals.check_level(level, self.loss)
+        check_level(level, self.loss)
         predictor = self._for(None, None, row_features, col_features)
         i, j, shape = predictor.locate(rows, cols)
-        low, high = _intervals.intervals(predictor, self._errors, i, j, level)
+        low, high = intervals(predictor, self._errors, i, j, level)
         return low.reshape(shape)[()], high.reshape(shape)[()]
 
     def filled(self, new: Any = None, *, weights: Any = None, row_features: Any = None) -> Any:
@@ -294,8 +285,8 @@ class Completion(Solution):
         is_plain = all(
             each is None for each in (rows, candidates, exclude, weights, row_features, col_features)
         )
-        if is_plain and not (min_count or include_seen) and self._is_visitor(new):
-            found = self._recommend_to_visitor(new, n)
+        if is_plain and not (min_count or include_seen) and self._is_one_user(new):
+            found = self._recommend_to_one_user(new, n)
         else:
             predictor = self._for(new, weights, row_features, col_features)
             recommender = self._recommender if col_features is None else Recommender(predictor)
@@ -336,7 +327,7 @@ class Completion(Solution):
         shrinkage, kept = non_negative(shrinkage, "shrinkage"), self._neighbours
         if (neighbours := kept.get(shrinkage)) is None:
             kept.clear()
-            neighbours = kept[shrinkage] = Neighbours(self._widest, shrinkage)
+            neighbours = kept[shrinkage] = Neighbours(self._with_cold, shrinkage)
         return _frame(("column", "other", "score"), neighbours.similar(cols, n, candidates))
 
     def without_observations(self) -> "Completion":
@@ -393,13 +384,14 @@ class Completion(Solution):
         return lines | super().summary()
 
     @cached_property
-    def _widest(self) -> Predictor:
+    def _with_cold(self) -> Predictor:
         """The fit's own predictor, with the labels that have only features."""
-        return self.predictor.with_cold(0, self._table(0)).with_cold(1, self._table(1))
+        own = self.predictor
+        return own.with_cold(0, own.feature_table(0)).with_cold(1, own.feature_table(1))
 
     @cached_property
     def _recommender(self) -> Recommender:
-        return Recommender(self._widest)
+        return Recommender(self._with_cold)
 
     @cached_property
     def _neighbours(self) -> dict[float, Neighbours]:
@@ -407,110 +399,47 @@ class Completion(Solution):
         return {}
 
     @cached_property
-    def _among_zeros(self) -> RowsAmongZeros:
-        return self.row_rule.among_zeros(
-            self.predictor.model, self.choices.recipe, self.predictor.col_counts > 0
-        )
-
-    def _table(self, side: int, more: Any = None, labels: Labels | None = None) -> FeatureTable | None:
-        """The fit's table of a side's features, or another one coded like it."""
-        features = self.predictor.features
-        table = None if features is None else features.tables[side]
-        if more is None:
-            return table
-        if features is None or table is None:
-            raise ValueError(
-                f"The fit had no {('row', 'col')[side]}_features, so it cannot use any. Fit it with some."
-            )
-        return table.like(more, labels or features.labels[side], longer=labels is None)
-
-    def _for(self, new: Any, weights: Any, row_features: Any, col_features: Any) -> Predictor:
-        """The predictor of the fit's own rows or of new ones, for every label that has features."""
-        if new is not None or weights is not None:
-            predictor = self._of_rows(new, weights, row_features).with_cold(1, self._table(1))
-        else:
-            predictor = self._widest
-            if row_features is not None:
-                predictor = predictor.with_cold(0, self._table(0, row_features))
-        return predictor if col_features is None else predictor.with_cold(1, self._table(1, col_features))
-
-    def _of_rows(self, new: Any, weights: Any, row_features: Any) -> Predictor:
-        own = self.predictor
-        if new is None:
-            if weights is not None or row_features is not None:
-                name = "row_features" if weights is None else "weights"
-                raise ValueError(f"{name}= applies only to new rows. Pass those rows too, as new=.")
-            return own
-        cells, form = self._read(new, weights)
-        used = replace(cells, values=own.units.targets(cells)).within_columns(own.col_counts > 0)
-        # Positions among new rows say nothing of the fit's own.
-        is_anonymous = row_features is None and (
-            cells.row_labels.by_position or self.predictor.cells.row_labels.by_position
-        )
-        table = None if is_anonymous else self._table(0, row_features, cells.row_labels)
-        prior = own.features.of_new_rows(used, table) if own.features else 0.0
-        rule, recipe = self.row_rule, self.choices.recipe
-        if used.unlisted_zero and recipe.loss.quadratic:
-            U, row_offsets = rule.fit_among_zeros(used, self._among_zeros, recipe, prior)
-        else:
-            U, row_offsets = rule.fit_rows(used, own.model, recipe, prior)
-        model, counts = replace(own.model, U=U, row_offsets=row_offsets), used.counts()[0]
-        predictor = replace(own, cells=cells, form=form, model=model, row_counts=counts, has_cells=True)
-        predictor.warn_of_empty(cells.row_labels, counts, table)
-        return predictor.with_cold(0, table, extend=False)
-
-    def _is_visitor(self, new: Any) -> bool:
-        own = self.predictor
-        return isinstance(new, dict | list) and own.cells.confidence is not None and own.features is None
-
-    def _recommend_to_visitor(self, events: Any, n: int) -> tuple[Any, Any, np.ndarray]:
-        """A shortcut for one user's events. Making them a predictor would take as long as the rest."""
-        own, cells = self.predictor, self._read(events, None)[0]
-        used = cells.within_columns(own.col_counts > 0)
-        if not len(used):
-            own.warn_of_empty(cells.row_labels, np.zeros(1))
-        U, _ = self.row_rule.fit_among_zeros(used, self._among_zeros, self.choices.recipe)
-        return self._recommender.for_visitor(U, cells, n)
-
-    def _read(self, new: Any, weights: Any) -> tuple[Cells, Form]:
-        """The checked cells of new rows."""
-        own = self.predictor
-        if own.cells.confidence:
-            if weights is not None:
-                raise ValueError("Events take their weights from their amounts. Leave out weights=.")
-            return read_in_columns(new, own.cells, own.form).as_events(own.cells.confidence), Form()
-        cells, form = read_new(new, own.cells.col_labels, own.form, weights)
-        if not (cells.shape[0] or cells.row_labels.by_position or form.wide):
-            raise ValueError("The table of new rows has no lines. Leave out new=, or pass some observations.")
-        cells, typical = replace(cells, unlisted_zero=own.cells.unlisted_zero), self.row_rule.typical_weights
-        if cells.weights is None and typical is not None:
-            cells = cells.with_column_weights(typical)
-        return cleaned(cells, self.choices.duplicates) if len(cells) else cells, form
+    def _new_rows(self) -> NewRows:
+        return NewRows(self.predictor, self.row_rule, self.choices.recipe, self.choices.duplicates)
 
     @cached_property
     def _errors(self) -> HeldOut:
         if self.held_out is not None:
             return self.held_out
-        own, choices = self.predictor, self.choices
-        if not own.has_cells:
-            raise ValueError(
-                "This fit holds no observations to take intervals from. One made on several processes keeps "
-                'its errors if it has lam="auto" and no unlisted zeros.'
-            )
-        cells = replace(own.cells, values=own.units.targets(own.cells))
-        # An earlier fit's components have seen the cells that are about to be held out.
-        features = (
-            Features((cells.row_labels, cells.col_labels))
-            if own.features is None
-            else replace(own.features, components=None)
+        settings = Settings(seed=self.choices.seed, max_rank=self.choices.max_rank)
+        return errors_at(self.lam, self.predictor, self.choices.recipe, settings)
+
+    def _for(self, new: Any, weights: Any, row_features: Any, col_features: Any) -> Predictor:
+        """The predictor of the fit's own rows or of new ones, for every label that has features."""
+        table = self.predictor.feature_table
+        if new is not None or weights is not None:
+            predictor = self._of_rows(new, weights, row_features).with_cold(1, table(1))
+        elif row_features is not None:
+            predictor = self._with_cold.with_cold(0, table(0, row_features))
+        else:
+            predictor = self._with_cold
+        return predictor if col_features is None else predictor.with_cold(1, table(1, col_features))
+
+    def _of_rows(self, new: Any, weights: Any, row_features: Any) -> Predictor:
+        if new is not None:
+            return self._new_rows.predictor(new, weights, row_features)
+        if weights is not None or row_features is not None:
+            name = "row_features" if weights is None else "weights"
+            raise ValueError(f"{name}= applies only to new rows. Pass those rows too, as new=.")
+        return self.predictor
+
+    def _is_one_user(self, new: Any) -> bool:
+        return (
+            isinstance(new, dict | list) and self.confidence is not None and self.predictor.features is None
         )
-        with open_session(Settings(seed=choices.seed, max_rank=choices.max_rank)) as session:
-            held_out = _fit.Fitter(
-                cells, Part.whole(cells.shape), choices.recipe, session, features
-            ).errors_at(self.lam)
-        if session.interrupted:
-            raise KeyboardInterrupt
-        return held_out
+
+    def _recommend_to_one_user(self, events: Any, n: int) -> tuple[Any, Any, np.ndarray]:
+        """A shortcut for one user's events. Making them a predictor would take as long as the rest."""
+        own, cells = self.predictor, self._new_rows.read(events)[0]
+        used = cells.within_columns(own.col_counts > 0)
+        if not len(used):
+            own.warn_of_empty(cells.row_labels, np.zeros(1))
+        return self._recommender.for_one_user(self._new_rows.fit(used)[0], cells, n)
 
 
 def _frame(names: tuple[str, ...], columns: tuple[Any, ...]) -> Any:

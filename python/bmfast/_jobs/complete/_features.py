@@ -3,6 +3,7 @@
 A side is 0 for the matrix's rows and 1 for its columns, whichever way a process's part lies.
 """
 
+import hashlib
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,14 +30,15 @@ _COUNT_SIZE = 0.6  # of the log count, beside all the directions together
 _SIZE = 9.0  # of features at a strength of 1; see `_scale`
 _MOST_COMPONENTS = 32
 # The squared norm of a typical component: the best of 3, 7, 14 and 28 on skewed ratings. Behind a link, where
-# a rare line is easily overfitted, it is half of that.
+# a rare column is easily overfitted, it is half of that.
 _COMPONENT_SIZE = 28.0
+_RIDGES = np.geomspace(1e-6, 1e2, 17)  # of the features' largest squared singular value
 
 
 @stored("pattern")
 @dataclass(frozen=True, eq=False)
 class Pattern:
-    """Describes each line of one side by which cells it has: their number, and their sum over `basis`."""
+    """Who rated what: for each row (or column), its number of cells, and the sum of `basis` over them."""
 
     side: int
     basis: Array
@@ -45,7 +47,7 @@ class Pattern:
 
     @classmethod
     def of(cls, entries: Entries, counts: tuple[Array, Array], part: Part, seed: int) -> "Pattern":
-        """From the leading singular vectors, for the longer side: its lines have the fewer cells to go on."""
+        """From the leading singular vectors, for the longer side: it has fewer cells for each label."""
         side = int(part.shape[0] < part.shape[1])
         own, other = (np.maximum(counts[k], 1.0)[:, None] for k in (side, 1 - side))
         ones, left, right = _Ones(entries, part), own**_OWN_POWER, other**_OTHER_POWER
@@ -62,19 +64,19 @@ class Pattern:
         # Half whitened, and with a mean squared norm of 1.
         turn = vectors * values**-0.25 * math.sqrt(len(own) / np.sqrt(values).sum())
         pattern = cls(side, right * basis @ turn, _COUNT_SIZE / (float(np.log1p(own).std()) + 0.25))
-        lines = part.own_side(side, counts[side])
-        weights = lines > 0
-        matrix = pattern.described(scores @ turn / part.own_side(side, left).clip(1e-300), lines)
+        own_counts = part.own_side(side, counts[side])
+        weights = own_counts > 0
+        matrix = pattern.described(scores @ turn / part.own_side(side, left).clip(1e-300), own_counts)
         return replace(pattern, centre=part.team.sum(weights @ matrix) / part.team.sum(float(weights.sum())))
 
     def described(self, sums: Array, counts: Array) -> Array:
-        """The features of lines with these sums over the basis and these counts. An empty line has zeros."""
+        """The features of rows with these sums over the basis and these counts. An empty row has zeros."""
         sizes = np.maximum(counts, 1.0)[:, None] ** _OWN_POWER
         matrix = np.column_stack([sizes * sums, self.count_scale * np.log1p(counts)]) - self.centre
         return matrix * (counts > 0)[:, None]
 
     def matrix(self, entries: Entries, counts: tuple[Array, Array], part: Part) -> Array:
-        """The features of this process's lines."""
+        """The features of this process's part of the side."""
         sums = _Ones(entries, part).times(self.side, part.own_side(1 - self.side, self.basis))
         return self.described(sums, part.own_side(self.side, counts[self.side]))
 
@@ -86,7 +88,7 @@ class _Ones:
         self.matrix, self.part = entries.apply_adjoint(np.ones(entries.size)), part
 
     def times(self, side: int, block: Array) -> Array:
-        """For each line of this side, the sum of the other side's block over its cells."""
+        """For each label of this side, the sum of the other side's block over its cells."""
         block = np.ascontiguousarray(block)
         if side == self.part.transposed:
             return self.matrix.times(block)
@@ -133,18 +135,18 @@ class Features:
             new.labels, tables, Strengths(rows, cols, self.strengths.pattern), pattern, components
         )
 
-    def of_new_rows(self, cells: Cells, table: FeatureTable | None) -> Array | float:
+    def of_new_rows(self, cells: Cells, table: FeatureTable | None) -> Array | None:
         """What the program draws each new row towards. Without a table, they have the average features."""
         blocks = []
         if (own := self.tables[0]) and self.strengths.rows:
             blocks.append(table.of(cells.row_labels) if table else np.tile(own.average, (cells.shape[0], 1)))
         if self.pattern and self.pattern.side == 0:
             blocks.append(self.pattern.described(cells.pattern() @ self.pattern.basis, cells.counts()[0]))
-        return np.hstack(blocks) @ self.row_loadings if blocks else 0.0
+        return np.hstack(blocks) @ self.row_loadings if blocks else None
 
 
 class Matrices:
-    """Makes the feature matrices of one set of cells, and keeps what is dear to make again."""
+    """Makes the feature matrices of one set of cells, and keeps what is costly to make again."""
 
     def __init__(self, entries: Entries, own_counts: tuple[Array, Array], part: Part, offsets: bool) -> None:
         self.entries, self.own_counts, self.part, self.offsets = entries, own_counts, part, offsets
@@ -156,7 +158,7 @@ class Matrices:
         return self.part.whole_sides(*self.own_counts)
 
     def of(self, features: Features, side: int) -> tuple[Array, Array] | None:
-        """This process's lines of a side's matrix, and the scale of each column that is given or pattern."""
+        """This process's rows of a side's matrix, and the scale of each column that is given or pattern."""
         sources: list[tuple[Any, float]] = [(features.tables[side], features.strengths[side])]
         if features.pattern and features.pattern.side == side:
             sources.append((features.pattern, features.strengths.pattern))
@@ -209,3 +211,37 @@ def by_label(values: Array, earlier: Labels, now: Labels) -> Array:
     carried = values[positions]
     carried[positions == UNKNOWN] = 0.0
     return carried
+
+
+def cold_loadings(features: Array, vectors: Array, counts: Array, importance: Array) -> Array:
+    """What the features, which end in a constant, multiply to predict a row's or a column's vector.
+
+    It is a ridge regression in which each vector counts by its cells. The ridge has the least error when each
+    is left out in turn, where `importance` is how much each of a vector's numbers moves its predictions.
+    The program's own coefficients will not do: their strength was chosen for rows that have cells, where it
+    may be 0, and they leave out what the pattern explains.
+    """
+    features, vectors, shares = (
+        features[counts > 0, :-1],
+        vectors[counts > 0],
+        counts[counts > 0] / counts.sum(),
+    )
+    centre, level, roots = shares @ features, shares @ vectors, np.sqrt(shares)[:, None]
+    left, values, right = np.linalg.svd(roots * (features - centre), full_matrices=False)
+    targets = roots * (vectors - level)
+    reached, squares = left.T @ targets, left**2
+
+    def error(ridge: float) -> float:
+        kept = values**2 / (values**2 + ridge)
+        misses = (targets - left @ (kept[:, None] * reached)) ** 2 @ importance
+        return float(np.sum(misses / np.maximum(1 - shares - squares @ kept, 1e-12) ** 2))
+
+    ridge = min(_RIDGES * (values[0] ** 2 or 1.0), key=error)
+    slopes = right.T @ ((values / (values**2 + ridge))[:, None] * reached)
+    return np.vstack([slopes, level - centre @ slopes])
+
+
+def digest(*arrays: np.ndarray) -> str:
+    """A short name for an option that is made of numbers. Their last bits may differ between machines."""
+    rounded = (np.round(array.astype(np.float32), 4) + np.float32(0) for array in arrays)
+    return "data " + hashlib.sha256(b"".join(array.tobytes() for array in rounded)).hexdigest()[:8]

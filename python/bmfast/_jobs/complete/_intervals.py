@@ -1,13 +1,19 @@
 """Prediction intervals from the errors made on cells that a fit did not see (split conformal prediction)."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from ..._data._labels import UNKNOWN
+from ..._engine import Settings, open_session, run
+from ..._fitting._lam_search import ROUGH
 from ...losses import Loss
-from ._hold_out import HeldOut
+from ._features import Features
+from ._hold_out import HeldOut, split
+from ._part import Part
 from ._predictor import Predictor
+from ._programs import Programs, Recipe
 
 
 def check_level(level: float, loss: Loss) -> None:
@@ -17,6 +23,27 @@ def check_level(level: float, loss: Loss) -> None:
         raise ValueError(
             "1-bit data has no intervals: the probability that predict gives is its uncertainty."
         )
+
+
+def errors_at(lam: float, fitted: Predictor, recipe: Recipe, settings: Settings) -> HeldOut:
+    """Hold cells out of a fit with this lam. It starts cold, because the full fit has seen them."""
+    if not fitted.has_cells:
+        raise ValueError(
+            "This fit holds no observations to take intervals from. One made on several processes keeps "
+            'its errors if it has lam="auto" and no unlisted zeros.'
+        )
+    cells, part = fitted.units.applied(fitted.cells), Part.whole(fitted.cells.shape)
+    features = Features((cells.row_labels, cells.col_labels))
+    if fitted.features is not None:
+        features = replace(fitted.features, components=None)  # which have seen the held-out cells
+    with open_session(settings) as session:
+        if (parts := split(cells, part, settings.seed)) is None:
+            return HeldOut(cells.rows[:0], cells.cols[:0], np.empty(0), np.empty(0))
+        programs = Programs(parts.kept, recipe, part).with_features(features)
+        solution = run(programs.at(lam), session, rough=ROUGH / 10)
+    if session.interrupted:
+        raise KeyboardInterrupt
+    return HeldOut.of(parts.held, programs.model(solution), part)
 
 
 def intervals(

@@ -1,17 +1,19 @@
 """Rows that the fit never saw: each minimises its own part of the program, with the columns held fixed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..._checks import Array
-from ..._data._cells import Cells
+from ..._data._cells import Cells, cleaned
+from ..._data._events import read_in_columns
+from ..._data._inputs import Form, read_new
 from ..._engine import Solution
-from ..._fitting._among_zeros import RowsAmongZeros
-from ..._fitting._model import Model
-from ..._fitting._rows import Design
+from ..._fitting._rows import Design, RowsAmongZeros
 from ..._storage._schema import stored
+from ._predictor import Predictor
 from ._programs import Programs, Recipe, count_penalty
 
 
@@ -37,49 +39,78 @@ class RowRule:
             basis = np.linalg.pinv(basis).T
         return cls(basis, solution.lam, programs.ridge(solution.lam), programs.mean_row_count)
 
-    def among_zeros(self, model: Model, recipe: Recipe, used: Array) -> RowsAmongZeros:
-        """What `fit_among_zeros` needs. `used` marks the columns that were part of the program."""
-        D, is_term = self._design(model, recipe)
-        levels = model.intercept + model.col_offsets
-        return RowsAmongZeros(used[:, None] * D, self.lam * is_term, self.ridge * ~is_term, levels)
 
-    def fit_among_zeros(
-        self, cells: Cells, solver: RowsAmongZeros, recipe: Recipe, prior: Any = 0.0
-    ) -> tuple[Array, Array]:
-        """`fit_rows` for unlisted zeros under the squared loss, without visiting them."""
-        rank, centres = self.basis.shape[1], None
-        if isinstance(prior, np.ndarray):
-            prior = np.broadcast_to(prior, (cells.shape[0], len(self.basis) + 1))
-            terms = prior[:, :-1] @ np.linalg.pinv(self.basis).T
-            centres = np.column_stack([terms, prior[:, -1]]) if recipe.offsets else terms
-        scales = count_penalty(cells.counts()[0], self.mean_count, recipe.count_weighting)
-        found = solver.fit(cells, scales, centres)
-        return found[:, :rank] @ self.basis.T, found[:, rank:].sum(axis=1)
+class NewRows:
+    """Reads and fits new rows. A row's unknowns are its row of the program's U, and its offset."""
 
-    def _design(self, model: Model, recipe: Recipe) -> tuple[Array, Array]:
-        """What a row multiplies, and which of its columns are not for the offset."""
-        D = np.column_stack([model.V @ self.basis, np.ones((len(model.V), int(recipe.offsets)))])
-        return D, np.arange(D.shape[1]) < self.basis.shape[1]
+    def __init__(self, fitted: Predictor, rule: RowRule, recipe: Recipe, duplicates: str) -> None:
+        self.fitted, self.rule, self.recipe, self.duplicates = fitted, rule, recipe, duplicates
+        model = fitted.model
+        self._design = np.column_stack([model.V @ rule.basis, np.ones((len(model.V), int(recipe.offsets)))])
+        is_term = np.arange(self._design.shape[1]) < rule.basis.shape[1]
+        self._term_penalty, self._offset_penalty = rule.lam * is_term, rule.ridge * ~is_term
+        self._levels = model.intercept + model.col_offsets
 
-    def fit_rows(self, cells: Cells, model: Model, recipe: Recipe, prior: Any = 0.0) -> tuple[Array, Array]:
-        """The rows of U and the offsets of the rows of `cells`, whose values are in the fit's units.
+    def predictor(self, new: Any, weights: Any, row_features: Any) -> Predictor:
+        own = self.fitted
+        cells, form = self.read(new, weights)
+        used = own.units.applied(cells).within_columns(own.col_counts > 0)
+        # Positions among new rows say nothing of the fit's own.
+        by_position = cells.row_labels.by_position or own.cells.row_labels.by_position
+        is_anonymous = row_features is None and by_position
+        table = None if is_anonymous else own.feature_table(0, row_features, cells.row_labels)
+        U, row_offsets = self.fit(used, own.features.of_new_rows(used, table) if own.features else None)
+        model, counts = replace(own.model, U=U, row_offsets=row_offsets), used.counts()[0]
+        predictor = replace(own, cells=cells, form=form, model=model, row_counts=counts, has_cells=True)
+        predictor.warn_of_empty(cells.row_labels, counts, table)
+        return predictor.with_cold(0, table, extend=False)
 
-        `prior` is what their features predict: a row of U and then an offset, towards which each is drawn.
+    def read(self, new: Any, weights: Any = None) -> tuple[Cells, Form]:
+        """Their checked cells, in the fit's columns."""
+        own = self.fitted
+        if own.cells.confidence:
+            if weights is not None:
+                raise ValueError("Events take their weights from their amounts. Leave out weights=.")
+            return read_in_columns(new, own.cells, own.form).as_events(own.cells.confidence), Form()
+        cells, form = read_new(new, own.cells.col_labels, own.form, weights)
+        if not (cells.shape[0] or cells.row_labels.by_position or form.wide):
+            raise ValueError("The table of new rows has no lines. Leave out new=, or pass some observations.")
+        cells = replace(cells, unlisted_zero=own.cells.unlisted_zero)
+        if cells.weights is None and self.rule.typical_weights is not None:
+            cells = cells.with_column_weights(self.rule.typical_weights)
+        return cleaned(cells, self.duplicates) if len(cells) else cells, form
+
+    def fit(self, cells: Cells, expected: Array | None = None) -> tuple[Array, Array]:
+        """Their rows of U and their offsets, from cells in the fit's units.
+
+        Each is drawn towards what its features predict: a row of `expected`, which ends in an offset.
         """
-        n_rows, rank, (D, is_term) = cells.shape[0], self.basis.shape[1], self._design(model, recipe)
-        design, found = Design(D, np.where(is_term, self.lam, self.ridge)), np.zeros((n_rows, D.shape[1]))
-        scales = count_penalty(cells.counts()[0], self.mean_count, recipe.count_weighting)
-        levels = model.intercept + model.col_offsets
-        prior = np.broadcast_to(prior, (n_rows, len(self.basis) + 1))
+        basis, centres = self.rule.basis, None
+        if expected is not None:
+            centres = np.column_stack([expected[:, :-1] @ np.linalg.pinv(basis).T, expected[:, -1]])
+            centres = centres[:, : self._design.shape[1]]
+        scales = count_penalty(cells.counts()[0], self.rule.mean_count, self.recipe.count_weighting)
+        if cells.unlisted_zero and self.recipe.loss.quadratic:
+            found = self._among_zeros.fit(cells, scales, centres)
+        else:
+            found = self._by_newton(cells, scales, centres)
+        return found[:, : basis.shape[1]] @ basis.T, found[:, basis.shape[1] :].sum(axis=1)
+
+    @cached_property
+    def _among_zeros(self) -> RowsAmongZeros:
+        design = (self.fitted.col_counts > 0)[:, None] * self._design
+        return RowsAmongZeros(design, self._term_penalty, self._offset_penalty, self._levels)
+
+    def _by_newton(self, cells: Cells, scales: Array, centres: Array | None) -> Array:
+        D = self._design
+        design = Design(D, self._term_penalty + self._offset_penalty)
+        found = np.zeros((cells.shape[0], D.shape[1])) if centres is None else centres.copy()
         for rows, cols, values, weights in cells.blocks():
-            penalties = np.where(is_term, self.lam * scales[rows, None], self.ridge)
-            own = levels if cols is None else levels[cols]
-            if prior.any():
-                expected = Model(prior[:, :-1], model.V, model.intercept, prior[:, -1], model.col_offsets)
-                own = (
-                    expected.block(rows)
-                    if cols is None
-                    else expected.at(rows.repeat(cols.shape[1]), cols.ravel()).reshape(cols.shape)
-                )
-            found[rows] = design.fit(recipe.loss, values, weights, cols, penalties, own)
-        return found[:, :rank] @ self.basis.T + prior[:, :-1], found[:, rank:].sum(axis=1) + prior[:, -1]
+            levels = self._levels if cols is None else self._levels[cols]
+            if centres is not None and cols is None:
+                levels = levels + centres[rows] @ D.T
+            elif centres is not None:
+                levels += sum(centres[rows, k, None] * D[cols, k] for k in range(D.shape[1]))
+            penalties = scales[rows, None] * self._term_penalty + self._offset_penalty
+            found[rows] += design.fit(self.recipe.loss, values, weights, cols, penalties, levels)
+        return found

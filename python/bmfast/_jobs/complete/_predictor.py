@@ -16,8 +16,7 @@ from ..._fitting._model import Model
 from ..._memory import require_memory
 from ..._storage._schema import stored
 from ..._warnings import warn
-from ._cold import cold_loadings
-from ._features import Features
+from ._features import Features, cold_loadings
 
 
 @stored("predictor")
@@ -45,9 +44,20 @@ class Predictor:
             raise ValueError("the model's shape is not its data's")
 
     @cached_property
-    def held(self) -> tuple[np.ndarray, np.ndarray]:
+    def seen_columns(self) -> tuple[np.ndarray, np.ndarray]:
         """The columns that the rows already have: where each row's part of them starts, and the columns."""
-        return self.cells.had().by_rows()[:2]
+        return self.cells.observed_nonzero().by_rows()[:2]
+
+    def feature_table(self, side: int, more: Any = None, labels: Labels | None = None) -> FeatureTable | None:
+        """The fit's table of a side's features, or another one coded like it."""
+        table = None if self.features is None else self.features.tables[side]
+        if more is None:
+            return table
+        if self.features is None or table is None:
+            raise ValueError(
+                f"The fit had no {('row', 'col')[side]}_features, so it cannot use any. Fit it with some."
+            )
+        return table.like(more, labels or self.features.labels[side], longer=labels is None)
 
     def with_cold(self, side: int, table: FeatureTable | None, *, extend: bool = True) -> "Predictor":
         """The table's labels that have no observation follow their features. With `extend`, new ones join."""
@@ -58,9 +68,9 @@ class Predictor:
         labels = labels.extended(table.labels.index) if extend else labels
         extra = (0, labels.size - len(counts))
         counts, places = np.pad(counts, extra), table.find(labels)
-        cold, lines = (counts == 0) & (places != UNKNOWN), np.pad(self.model.lines(side), (extra, (0, 0)))
-        lines[cold] = table.matrix[places[cold]] @ self.features.cold_loadings[side]
-        model = self.model.with_lines(side, lines)
+        cold, vectors = (counts == 0) & (places != UNKNOWN), np.pad(self.model.vectors(side), (extra, (0, 0)))
+        vectors[cold] = table.matrix[places[cold]] @ self.features.cold_loadings[side]
+        model = self.model.with_vectors(side, vectors)
         if side == 0:
             return replace(self, cells=replace(cells, row_labels=labels), model=model, row_counts=counts)
         cells, units = replace(cells, col_labels=labels), self.units.with_more_columns(extra[1])
@@ -73,23 +83,27 @@ class Predictor:
             popularity=np.pad(self.popularity, extra),
         )
 
-    def learning_cold(self) -> "Predictor":
-        """The fit's own predictor, once it has learned what the user's features say of a line."""
+    def with_cold_loadings(self) -> "Predictor":
+        """The fit's own predictor, once it has learned what the user's features say of a label."""
         if self.features is None:
             return self
         counts, (rows, cols), loadings = (self.row_counts, self.col_counts), self.features.tables, []
         for side, table in enumerate((rows, cols)):
             importance = np.append(
-                np.average(self.model.lines(1 - side)[:, :-1] ** 2, 0, counts[1 - side]), 1.0
+                np.average(self.model.vectors(1 - side)[:, :-1] ** 2, 0, counts[1 - side]), 1.0
             )
             given = table.of(self.features.labels[side]) if table else None
             loadings.append(
                 None
                 if given is None
-                else cold_loadings(given, self.model.lines(side), counts[side], importance)
+                else cold_loadings(given, self.model.vectors(side), counts[side], importance)
             )
         learned = replace(self, features=replace(self.features, cold_loadings=tuple(loadings)))
         return learned.with_cold(0, rows, extend=False).with_cold(1, cols, extend=False)
+
+    def warn_of_empty_sides(self) -> None:
+        self.warn_of_empty(self.cells.row_labels, self.row_counts, self.feature_table(0))
+        self.warn_of_empty(self.cells.col_labels, self.col_counts, self.feature_table(1))
 
     def warn_of_empty(self, labels: Labels, counts: np.ndarray, table: FeatureTable | None = None) -> None:
         counts = counts if table is None else counts + (table.find(labels) != UNKNOWN)

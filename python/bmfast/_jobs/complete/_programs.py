@@ -8,7 +8,8 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._cells import Cells
-from ..._engine import Solution
+from ..._engine import Session, Solution
+from ..._fitting._lam_search import rank_zero
 from ..._fitting._model import Model
 from ..._native._pieces import filled, in_pieces
 from ..._program import Function, Objective, Pair, Program, Side
@@ -25,7 +26,7 @@ from ._part import Part
 
 # The offsets' ridge is this share of lam / spread, so that it fades where the data has little noise,
 _RIDGE_SHARE = 0.25
-# up to the pull of this many typical observations, so that a huge lam leaves the offsets standing.
+# up to the weight of this many typical observations, so that a huge lam leaves the offsets standing.
 _RIDGE_OBSERVATIONS = 5.0
 # With more than this share of the cells listed, visiting every cell is as quick, and loses no digits.
 _SPARSE_SHARE = 0.25
@@ -50,12 +51,12 @@ class Programs:
         What was taken out of the observations, so that a large mean costs no digits.
     center : float
         The best constant prediction of what is left.
-    spread, pull : float
+    spread, typical_gradient : float
         The typical size of a prediction about that constant, and of one cell's gradient there.
     """
 
     features: Features | None = None
-    # For each of the part's sides: the features in the program, those of its empty lines, and their scales.
+    # For each of the part's sides: the features in the program, those of its empty rows, and their scales.
     _sides: tuple[tuple[Array, Array, Array] | None, ...] = (None, None)
 
     def __init__(self, cells: Cells, recipe: Recipe, part: Part) -> None:
@@ -69,11 +70,10 @@ class Programs:
         self.counts = counts = row_counts, team.sum(col_counts)
         self.matrices = Matrices(entries, counts, part, recipe.offsets)
         observed = int(counts[1].sum())
-        sizes = part.shape[::-1] if part.transposed else part.shape
         self.mean_row_count = observed / part.shape[0]
         self.penalties = [
             count_penalty(side, observed / size, recipe.count_weighting)
-            for side, size in zip(counts, sizes, strict=True)
+            for side, size in zip(counts, part.turn(*part.shape), strict=True)
         ]
 
         # f's own copy is sorted, so that the order of the input changes no bit of the answer.
@@ -81,13 +81,12 @@ class Programs:
             values, weights = own.observed, own.weights
         total, mean, deviation = _moments(values, weights, cells.unlisted - padded * cells.shape[1], team)
         center, self.spread, slope = loss.typical_sizes(mean, deviation)
-        self.pull = (slope or 1 / _RIDGE_OBSERVATIONS) * total / observed
+        self.typical_gradient = (slope or 1 / _RIDGE_OBSERVATIONS) * total / observed
         shifts = recipe.offsets and loss.has_units and not cells.unlisted_zero
         self.shift, self.center = (center, 0.0) if own and shifts else (0.0, center)
         if self.shift:
-            filled(
-                values, lambda part: values[part] - self.shift
-            )  # in place: a second copy would set the peak of memory
+            # In place, since a second copy would set the peak of memory.
+            filled(values, lambda piece: values[piece] - self.shift)
         if part.is_shared:
             self.f = Shared(self.f, team, by_rows=True)
 
@@ -95,7 +94,7 @@ class Programs:
         other, sides = copy.copy(self), []
         for side, counts in zip(self.part.turn(0, 1), self.counts, strict=True):
             if found := self.matrices.of(features, side):
-                # An empty line would only slow the sweeps. `model` predicts it from its features.
+                # An empty row would only slow the sweeps. `model` predicts it from its features.
                 matrix, of_empty = found[0], found[0][counts == 0]
                 matrix[counts == 0] = 0.0
             sides.append(found and (matrix, of_empty, found[1]))
@@ -103,7 +102,7 @@ class Programs:
         return other
 
     def ridge(self, lam: float) -> float:
-        return min(_RIDGE_SHARE * lam, _RIDGE_OBSERVATIONS * self.pull) / self.spread
+        return min(_RIDGE_SHARE * lam, _RIDGE_OBSERVATIONS * self.typical_gradient) / self.spread
 
     def at(self, lam: float, ridge: float | None = None) -> Program:
         ridge = (self.ridge(lam) if ridge is None else ridge) if self.recipe.offsets else None
@@ -112,6 +111,10 @@ class Programs:
         cols = Side(self.f.shape[1], self.penalties[1], features[1], ridge)
         center = self.center if self.recipe.offsets else 0.0
         return Program(self.f, Pair(rows, cols, intercept_ridge=ridge or math.inf, center=center), lam)
+
+    def rank_zero(self, session: Session) -> tuple[float, Solution]:
+        """A lam just large enough for rank 0, and the fit there."""
+        return rank_zero(self.at(self.typical_gradient / 100, self.ridge(math.inf)), session)
 
     def model_at(self, program: Program, factor: Array) -> Model:
         """What a point of one of these programs predicts."""
@@ -122,11 +125,11 @@ class Programs:
     def model(self, solution: Solution) -> Model:
         """The same, with the solution's own U and V."""
         model = replace(self.model_at(solution.problem.program, solution.factor), U=solution.U, V=solution.V)
-        # Only the penalty acts on an empty line, so what its features predict, or else 0, is exact.
+        # Only the penalty acts on an empty row, so what its features predict, or else 0, is exact.
         for k, (factor, offsets) in enumerate([(model.U, model.row_offsets), (model.V, model.col_offsets)]):
             empty, side = self.counts[k] == 0, self._sides[k]
-            lines = side[1] @ _coefficients(solution, k) if side else np.zeros((1, solution.rank + 1))
-            factor[empty], offsets[empty] = lines[:, :-1], lines[:, -1]
+            vectors = side[1] @ _coefficients(solution, k) if side else np.zeros((1, solution.rank + 1))
+            factor[empty], offsets[empty] = vectors[:, :-1], vectors[:, -1]
         return model
 
     def fitted_features(self, solution: Solution) -> Features | None:
@@ -162,7 +165,7 @@ def _function(cells: Cells, entries: Entries, loss: Loss, part: Part) -> Functio
 
 
 def _coefficients(solution: Solution, side: int) -> Array:
-    """What a side's features multiply to predict a line of the solution's U or V, and then its offset."""
+    """What a side's features multiply to predict a row of the solution's U or V, and then its offset."""
     sides = solution.problem.program.sides
     assert isinstance(sides, Pair)
     return np.column_stack(

@@ -1,4 +1,4 @@
-"""The best columns for each row."""
+"""The best columns for each row, and the columns that are most like a given one."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -41,13 +41,13 @@ class Recommender:
         exclude: Any,
     ) -> tuple[Any, Any, Array]:
         """The row, the column and the score of each recommendation, for the rows of this predictor."""
-        check_counts(n=n, min_count=min_count)
+        _check_counts(n=n, min_count=min_count)
         row_labels, col_labels = predictor.cells.row_labels, predictor.cells.col_labels
         fallback = "popularity" if self.by_popularity else "the offsets alone"
-        names, positions = asked(row_labels, rows, f"recommendations there come from {fallback}")
+        names, positions = _asked(row_labels, rows, f"recommendations there come from {fallback}")
         if not include_seen and exclude is None:
             predictor.warn_without_cells("a row may be offered what it already has")
-        allowed = allowed_columns(col_labels, candidates)
+        allowed = _allowed_columns(col_labels, candidates)
         if least := max(min_count, int(predictor.keep_empty)):
             allowed = (predictor.popularity >= least) & (True if allowed is None else allowed)
         excluded = None if include_seen else _seen(predictor, positions)
@@ -62,9 +62,9 @@ class Recommender:
         places, cols = listed.nonzero()[0], best[listed]
         return names[places], col_labels.array[cols], predictor.units.predictions(scores[listed], cols)
 
-    def for_visitor(self, U: Array, events: Cells, n: int) -> tuple[Any, Any, Array]:
+    def for_one_user(self, U: Array, events: Cells, n: int) -> tuple[Any, Any, Array]:
         """`recommend` without its options, for the one row of these events, whose vector is U."""
-        check_counts(n=n)
+        _check_counts(n=n)
         query = np.concatenate([U, [[not U.any()]]], axis=1)
         seen = np.array([0], np.int64), np.array([len(events)], np.int64), np.sort(events.cols)
         best, scores = self.ranker.best(query, int(n), seen)
@@ -80,13 +80,40 @@ class Recommender:
         return np.concatenate([U, model.row_offsets[rows, None] * known, np.ones_like(known)], axis=1)
 
 
-def check_counts(**counts: Any) -> None:
+class Neighbours:
+    """Scores are cosines between rows of V, times count / (count + shrinkage) for the other column.
+
+    A column that few rows have points wherever those rows do, so its cosines are often high by chance.
+    """
+
+    def __init__(self, predictor: Predictor, shrinkage: float) -> None:
+        V, counts = predictor.model.V, predictor.popularity
+        self.labels, self.shrinkage = predictor.cells.col_labels, shrinkage
+        lengths = np.linalg.norm(V, axis=1)
+        self.has_direction = lengths > 0
+        self.directions = V / np.where(self.has_direction, lengths, 1)[:, None]
+        trust = counts / (counts + shrinkage) if shrinkage else np.ones(len(V))
+        self.ranker = Ranker(trust[:, None] * self.directions)
+
+    def similar(self, cols: Any, n: int, candidates: Any) -> tuple[Any, Any, Array]:
+        """The column, the other column and the score of each pair."""
+        _check_counts(n=n)
+        names, positions = _asked(self.labels, cols, "nothing is listed for them")
+        allowed, places = _allowed_columns(self.labels, candidates), np.arange(len(positions))
+        allowed = self.has_direction if allowed is None else allowed & self.has_direction
+        itself = places, places + 1, positions.astype(np.int32)
+        best, scores = self.ranker.best(self.directions[positions], int(n), itself, allowed)
+        listed = (best != NOTHING) & ((positions != UNKNOWN) & self.has_direction[positions])[:, None]
+        return names[np.nonzero(listed)[0]], self.labels.array[best[listed]], scores[listed]
+
+
+def _check_counts(**counts: Any) -> None:
     for name, count in counts.items():
         if not isinstance(count, int | np.integer) or count < 0:
             raise ValueError(f"{name} must be a whole number that is not negative, not {count!r}.")
 
 
-def asked(side: Labels, labels: Any, outcome: str) -> tuple[Any, Array]:
+def _asked(side: Labels, labels: Any, outcome: str) -> tuple[Any, Array]:
     """The labels as an array, and their positions. None asks for all."""
     if labels is None:
         return side.array, np.arange(side.size)
@@ -100,14 +127,14 @@ def asked(side: Labels, labels: Any, outcome: str) -> tuple[Any, Array]:
     return pd.Index(flat, tupleize_cols=False).to_flat_index(), positions
 
 
-def allowed_columns(columns: Labels, candidates: Any) -> Array | None:
+def _allowed_columns(columns: Labels, candidates: Any) -> Array | None:
     if candidates is None:
         return None
     return np.isin(np.arange(columns.size), find(columns, candidates, "left out of the candidates"))
 
 
 def _seen(predictor: Predictor, rows: Array) -> tuple[Array, Array, Array]:
-    starts, cols = predictor.held
+    starts, cols = predictor.seen_columns
     first = starts[rows]  # for an UNKNOWN row, the end of all
     return first, np.maximum(starts[rows + 1], first), cols
 

@@ -6,18 +6,17 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from ..._checks import non_negative, number_or_auto, whole_number
-from ..._data._cells import Cells
-from ..._data._confidence import Confidence
+from ..._data._cells import Cells, Confidence
 from ..._data._events import read_events, read_validation
 from ..._engine import Settings, SolveOptions, Status, open_session, warn_unless_certified
-from ..._fitting._hold_out import FEWEST_HELD_OUT, cell_keys, hashed_split, share_of
-from ..._team import ALONE
 from ...losses import Squared
 from ..complete._completion import Completion
-from ..complete._features import Features
-from ..complete._from_cells import fit_completion, given_features
+from ..complete._options import Options
+from ..complete._part import Part
+from ..complete._prepare import prepare
 from ..complete._programs import Recipe
-from ._search import FIRST_CONFIDENCE, Given, Search, Setting, first_lam, widened
+from ..complete._solve import as_completion, solve_final
+from ._search import FIRST_CONFIDENCE, Given, search
 
 # Where the rank limit binds. On Last.fm, 600 further sweeps lower the objective by only 0.03%.
 _ACCURACY_AT_LIMIT = 1e-2
@@ -82,61 +81,38 @@ def interactions(
         number_or_auto(lam, "lam", zero=False),
         rank if rank is None or rank == "auto" else whole_number(rank, "rank", 1),
     )
-    recipe = Recipe(Squared(), False, non_negative(count_weighting, "count_weighting"))
+    asked = Options(
+        recipe=Recipe(Squared(), False, non_negative(count_weighting, "count_weighting")),
+        settings=settings,
+        lam=given.lam,
+        row_features=row_features,
+        col_features=col_features,
+    )
     amounts, form, has_amounts = read_events(events, columns)
+    given, rule = _first_rule(amounts, has_amounts, given, asked.earlier)
+    held = None if validation is None else read_validation(validation, amounts, form)
+    with open_session(settings) as session:
+        data = prepare(amounts.as_events(rule), Part.whole(amounts.shape), form, asked)
+        choice, init, ranking = search(data, amounts, held, given, session)
+        session.settings, session.accuracy_at_limit = choice.data.options.settings, _ACCURACY_AT_LIMIT
+        fit = as_completion(solve_final(choice, None, session, init), choice, form)
+    warn_unless_certified(fit, session)
+    message = fit.message
+    if given.rank == "auto" and fit.status == Status.RANK_LIMIT and fit.rank != settings.max_rank:
+        message += " It would hardly rank better. To certify, pass rank=None."
+    return replace(fit, held_out_ranking=ranking, message=message)
+
+
+def _first_rule(
+    amounts: Cells, has_amounts: bool, given: Given, earlier: Completion | None
+) -> tuple[Given, Confidence]:
+    """The confidence to start from. With lam given, an earlier fit's choices fill in for the caller's."""
     if not len(amounts):
         raise ValueError("The log has no events with an amount above 0.")
+    if given.lam is not None and earlier and (rule := earlier.predictor.cells.confidence):
+        confidence = rule.strength if given.confidence is None else given.confidence
+        rank = earlier.choices.max_rank if given.rank == "auto" else given.rank
+        return Given(confidence, given.lam, rank), replace(rule, strength=confidence)
     typical = float(np.median(amounts.values))
-    rule = Confidence(FIRST_CONFIDENCE, typical, typical if has_amounts else 1.0)
-    features = given_features(amounts, row_features, col_features, ALONE)
-    if given.lam is not None and isinstance(settings.init, Completion):
-        given, rule, features = _carried_over(settings.init, given, rule, features)
-    limit = min(each for each in (*amounts.shape, settings.max_rank, given.rank) if isinstance(each, int))
-    rule = rule if given.confidence is None else replace(rule, strength=given.confidence)
-    first = given.lam or first_lam(amounts, rule, recipe.count_weighting)
-    setting = Setting(rule.strength, first, limit, features.strengths)
-
-    with open_session(settings) as session:
-        start = [np.empty((size, 0)) for size in amounts.shape]
-        found: dict[str, Any] = {}
-        if validation is not None:
-            parts: tuple[Cells, Cells] | None = amounts, read_validation(validation, amounts, form)
-        else:
-            parts = _split(amounts, settings.seed) if given.leaves_a_choice else None
-        if parts:
-            search = Search(*parts, rule, recipe, features, session)
-            best = search.run(setting, given)
-            setting, start = best.setting, [best.U, best.V]
-            found = {"held_out_ranking": search.ranking(), "path": None if given.lam else search.path()}
-
-        cells, init = amounts.as_events(replace(rule, strength=setting.confidence)), settings.init
-        if init is None and (parts or isinstance(given.rank, int)):
-            init = widened(start, setting.rank, cells, settings.seed)
-        max_rank = settings.max_rank if given.rank is None else setting.rank
-        session.settings = replace(settings, max_rank=max_rank, init=init)
-        session.accuracy_at_limit = _ACCURACY_AT_LIMIT
-        features = replace(features, strengths=setting.strengths)
-        fit = fit_completion(cells, form, recipe, session, lam=setting.lam, chosen_features=features)
-    warn_unless_certified(fit, session)
-    if given.rank == "auto" and fit.status == Status.RANK_LIMIT and fit.rank != settings.max_rank:
-        found["message"] = f"{fit.message} It would hardly rank better. To certify, pass rank=None."
-    return replace(fit, **found)
-
-
-def _carried_over(
-    earlier: Completion, given: Given, rule: Confidence, features: Features
-) -> tuple[Given, Confidence, Features]:
-    """The choices of an earlier fit to events, wherever the caller has made none."""
-    if (own := earlier.predictor.cells.confidence) is None:
-        return given, rule, features
-    if earlier.predictor.features is not None:
-        features = earlier.predictor.features.carried_to(features)
-    confidence = own.strength if given.confidence is None else given.confidence
-    rank = earlier.choices.max_rank if given.rank == "auto" else given.rank
-    return Given(confidence, given.lam, rank), own, features
-
-
-def _split(amounts: Cells, seed: int) -> tuple[Cells, Cells] | None:
-    """The events to fit and those to judge by, unless there are too few."""
-    kept, held = hashed_split(amounts, cell_keys(amounts.shape, seed), share_of(len(amounts)))
-    return (kept, held) if len(kept) and len(held) >= FEWEST_HELD_OUT else None
+    strength = FIRST_CONFIDENCE if given.confidence is None else given.confidence
+    return given, Confidence(strength, typical, typical if has_amounts else 1.0)

@@ -12,14 +12,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..._checks import Array
-from ..._data._cells import Cells
-from ..._data._confidence import Confidence
+from ..._data._cells import Cells, Confidence
 from ..._engine import Session, run
+from ..._fitting._hold_out import FEWEST_HELD_OUT, cell_keys, hashed_split, share_of
 from ..._fitting._lam_search import Path, Strengths
 from ..._memory import require_memory
-from ..complete._features import Features
 from ..complete._part import Part
-from ..complete._programs import Programs, Recipe, count_penalty
+from ..complete._prepare import Data
+from ..complete._programs import Programs, count_penalty
+from ..complete._search import Choice
 from ._judge import Judge, Quality
 
 # The starting values are near the best on Last.fm, on MovieLens read as clicks, and on a grocery log. On all
@@ -67,7 +68,49 @@ class Trial:
     V: Array
 
 
-def first_lam(amounts: Cells, rule: Confidence, count_weighting: float) -> float:
+class Outcome(NamedTuple):
+    """The choice, the factors to start its solve from, and how well it ranked the held-out events."""
+
+    choice: Choice
+    init: tuple[Array, Array] | None
+    ranking: dict[str, float] | None
+
+
+def search(data: Data, amounts: Cells, held: Cells | None, given: Given, session: Session) -> Outcome:
+    """`data` has the events under the first confidence. Without `held`, some of them are held out."""
+    rule, settings = data.cells.confidence, data.options.settings
+    assert rule
+    limit = min(each for each in (*amounts.shape, settings.max_rank, given.rank) if isinstance(each, int))
+    lam = given.lam or _first_lam(amounts, rule, data.recipe.count_weighting)
+    setting = Setting(rule.strength, lam, limit, data.features.strengths)
+    start, path, ranking = [np.empty((size, 0)) for size in amounts.shape], None, None
+    if parts := _split(amounts, held, given, settings.seed):
+        trials = _Search(*parts, rule, data, session)
+        best = trials.run(setting, given)
+        setting, start, ranking = best.setting, [best.U, best.V], trials.ranking()
+        path = None if given.lam else trials.path()
+
+    cells, init = amounts.as_events(replace(rule, strength=setting.confidence)), None
+    if settings.init is None and (parts or isinstance(given.rank, int)):
+        init = _widened(start, setting.rank, cells, settings.seed)
+    if given.rank is not None:
+        settings = replace(settings, max_rank=setting.rank)
+    data = replace(data, cells=cells, options=replace(data.options, settings=settings))
+    features = replace(data.features, strengths=setting.strengths)
+    return Outcome(Choice(data, setting.lam, features, path=path), init, ranking)
+
+
+def _split(amounts: Cells, held: Cells | None, given: Given, seed: int) -> tuple[Cells, Cells] | None:
+    """The events to fit and those to judge by, unless there are too few, or nothing is left to choose."""
+    if held is not None:
+        return amounts, held
+    if not given.leaves_a_choice:
+        return None
+    kept, held = hashed_split(amounts, cell_keys(amounts.shape, seed), share_of(len(amounts)))
+    return (kept, held) if len(kept) and len(held) >= FEWEST_HELD_OUT else None
+
+
+def _first_lam(amounts: Cells, rule: Confidence, count_weighting: float) -> float:
     """Noise in the events has a spectral norm of about the sum of the roots, which a good lam just covers."""
     lam, roots = _LAM_SHARE * float(rule.weights(amounts.values).mean()) ** _LAM_POWER, 0.0
     for counts in amounts.counts():
@@ -77,7 +120,7 @@ def first_lam(amounts: Cells, rule: Confidence, count_weighting: float) -> float
     return lam * roots
 
 
-def widened(factors: list[Array], rank: int, cells: Cells, seed: int) -> tuple[Array, Array]:
+def _widened(factors: list[Array], rank: int, cells: Cells, seed: int) -> tuple[Array, Array]:
     """The factors with short random columns up to this rank. Sweeps turn them more cheaply than a search."""
     rng, more = np.random.default_rng(seed), max(min(rank, *cells.shape) - factors[0].shape[1], 0)
     require_memory(_BYTES_AN_ENTRY * sum(cells.shape) * rank, f"Rank {rank:,}", "Lower the rank.")
@@ -89,23 +132,15 @@ def widened(factors: list[Array], rank: int, cells: Cells, seed: int) -> tuple[A
     return wider[0], wider[1]
 
 
-class Search:
+class _Search:
     """It fits the events `amounts`, and judges by those that are `held`."""
 
     best: Trial
 
-    def __init__(
-        self,
-        amounts: Cells,
-        held: Cells,
-        rule: Confidence,
-        recipe: Recipe,
-        features: Features,
-        session: Session,
-    ) -> None:
+    def __init__(self, amounts: Cells, held: Cells, rule: Confidence, data: Data, session: Session) -> None:
         self.amounts, self.rule = amounts.remembering(amounts.entries()), rule
         self.judge = Judge(amounts, held, session.settings.seed)
-        self.recipe, self.features, self.session = recipe, features, session
+        self.recipe, self.features, self.session = data.recipe, data.features, session
         self.tried: dict[Setting, tuple[int, float]] = {}  # the rank found, and the NDCG
 
     def run(self, first: Setting, given: Given) -> Trial:
@@ -197,7 +232,7 @@ class Search:
         programs = programs.with_features(replace(self.features, strengths=setting.strengths))
         program, session.accuracy_at_limit = programs.at(setting.lam), _ACCURACY
         start = program.sides.canonical(
-            np.vstack(widened(factors, setting.rank, cells, session.settings.seed))
+            np.vstack(_widened(factors, setting.rank, cells, session.settings.seed))
         )
         solution = run(program, session, rank=setting.rank, init=start, rough=_ROUGH)
         model = programs.model(solution)

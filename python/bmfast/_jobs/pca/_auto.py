@@ -5,7 +5,7 @@ import numpy as np
 from ..._checks import Array
 from ..._engine import Session, Solution
 from ..._fitting._hold_out import FEWEST_HELD_OUT, drawn_among_all, share_of
-from ..._fitting._lam_search import Choice, Path, Search, Step, Trials, rank_zero
+from ..._fitting._lam_search import Candidate, Path, Search, Step, Trials, rank_zero
 from ..._program import Program
 from ..._warnings import warn
 from ._table import Table
@@ -16,8 +16,8 @@ class _Trials(Trials):
         self.table, self.held, self.values, self.error_bars = table, (rows, cols), values, error_bars
         self.count = len(values)
 
-    def program(self, choice: Choice) -> Program:
-        return self.table.at(choice.lam)
+    def program(self, candidate: Candidate) -> Program:
+        return self.table.at(candidate.lam)
 
     def error(self, solution: Solution) -> float:
         """The mean distance in error bars. Squares would let a few spikes choose lam."""

@@ -1,0 +1,105 @@
+"""The options of one call, and every refusal that needs no data."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from ..._checks import non_negative, number_or_auto, one_of
+from ..._engine import Settings
+from ..._team import Team
+from ..._warnings import warn
+from ...losses._base import as_loss
+from ._completion import Completion
+from ._programs import Recipe
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Options:
+    """`complete` documents them. A `lam` or a `standardize` of None is left to held-out cells."""
+
+    recipe: Recipe
+    settings: Settings
+    lam: float | None
+    duplicates: str = "error"
+    unlisted_zero: bool = False
+    keep_empty: bool = False
+    clip: Any = False
+    standardize: bool | None = None
+    row_features: Any = None
+    col_features: Any = None
+    validation: Any = None
+    checkpoint: str | os.PathLike[str] | None = None
+
+    @classmethod
+    def checked(
+        cls,
+        team: Team,
+        *,
+        lam: Any,
+        loss: Any,
+        offsets: bool,
+        count_weighting: Any,
+        unlisted: str,
+        empty: str,
+        validation: Any,
+        **others: Any,
+    ) -> "Options":
+        one_of(unlisted, "unlisted", "missing", "zero")
+        one_of(empty, "empty", "fill", "keep")
+        one_of(offsets, "offsets", True, False)
+        lam = number_or_auto(lam, "lam")
+        options = cls(
+            recipe=Recipe(as_loss(loss), bool(offsets), non_negative(count_weighting, "count_weighting")),
+            lam=lam,
+            unlisted_zero=unlisted == "zero",
+            keep_empty=empty == "keep" and unlisted != "zero",
+            validation=validation if lam is None else None,
+            **others,
+        )
+        if empty == "keep" and unlisted == "zero":
+            warn('empty="keep" has no effect with unlisted="zero": a row that lists nothing is all zeros.')
+        if validation is not None and lam is not None:
+            warn('validation= has no effect when lam is given: it judges the search of lam="auto".')
+        if team.size > 1:
+            _check_shareable(options, team)
+        return options
+
+    def __post_init__(self) -> None:
+        one_of(self.duplicates, "duplicates", "error", "mean", "first", "last")
+        one_of(self.standardize, "standardize", True, False, None)
+        if self.recipe.loss.binary and self.duplicates == "mean":
+            raise ValueError(
+                "1-bit data cannot be averaged, since the mean of a yes and a no is neither. Pass "
+                'duplicates="first" or duplicates="last".'
+            )
+
+    @property
+    def earlier(self) -> Completion | None:
+        """`init`, if it is an earlier fit."""
+        return self.settings.init if isinstance(self.settings.init, Completion) else None
+
+    @property
+    def first_factors(self) -> Any:
+        """`init`, if it is anything else."""
+        return None if self.earlier else self.settings.init
+
+
+def _check_shareable(options: Options, team: Team) -> None:
+    """Refuse what cannot be shared, and options that would send the processes different ways."""
+    loss, settings = options.recipe.loss, options.settings
+    refused = {
+        "lam=0": options.lam == 0,
+        f'unlisted="zero" under the {loss.name} loss': options.unlisted_zero and not loss.quadratic,
+        f"the {loss.name} loss": not loss.kernel_spec(),
+        "solver=": settings.solver is not None,
+        "an init= that is not an earlier fit": options.first_factors is not None,
+    }
+    if name := next((name for name, asked in refused.items() if asked), None):
+        raise ValueError(f"A fit that is shared between processes cannot take {name}.")
+    own = (
+        (options.recipe, options.lam, options.unlisted_zero, options.duplicates, options.standardize),
+        (settings.tol, settings.seed, settings.max_rank, repr(options.clip)),
+        [each is None for each in (settings.init, options.checkpoint, options.validation)],
+    )
+    if any(other != own for other in team.gathered(own)):
+        raise ValueError("The processes were given different options. Only their data may differ.")

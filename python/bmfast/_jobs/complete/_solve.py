@@ -1,0 +1,121 @@
+"""The last steps: solve and certify the chosen program on all the cells, and make the result."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..._checks import Array
+from ..._data._inputs import Form
+from ..._engine import Session, Solution, extended, run
+from ..._engine._solution import without_problem
+from ..._fitting._model import Model, with_factors
+from ..._native._pieces import tally
+from ..._program import Program
+from ..._program._factors import standard_signs
+from ._checkpoint import Keeper, Progress
+from ._completion import Choices, Completion
+from ._features import Features
+from ._new_rows import RowRule
+from ._predictor import Predictor
+from ._prepare import Data
+from ._programs import Programs
+from ._search import Choice
+
+# With too few cells to hold any out, lam is this share of one that gives rank 0.
+_UNTESTED_SHARE = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    solution: Solution
+    model: Model
+    row_rule: RowRule
+    features: Features | None
+    counts: tuple[Array, Array]  # of the observations in each row and column
+
+
+def solve_final(choice: Choice, keeper: Keeper | None, session: Session, init: Any = None) -> Fit:
+    """`init` is a start as `solve` takes it, in place of the best of those that the choice knows."""
+    data = choice.data
+    programs = Programs(data.own, data.recipe, data.part).with_features(choice.features)
+    lam = _UNTESTED_SHARE * programs.rank_zero(session)[0] if choice.lam is None else choice.lam
+    program = programs.at(lam)
+    # A search that was cut short has not chosen lam, so its own checkpoint stays.
+    if keeper and not (choice.path and session.limit()):
+        session.keep = lambda *point: keeper.save(
+            Progress(programs.model_at(*point), (), lam, choice.path, choice.held_out, choice.features)
+        )
+    if init is None and not (keeper and choice.start):
+        init = data.options.first_factors
+    solution = run(program, session, init=_best_start(choice, programs, program) if init is None else init)
+    rule, features = RowRule.of(programs, solution), programs.fitted_features(solution)
+    return Fit(solution, programs.model(solution), rule, features, programs.matrices.counts)
+
+
+def _best_start(choice: Choice, programs: Programs, program: Program) -> Array | None:
+    earlier = choice.data.start and programs.part.own_model(choice.data.start)
+    starts = [programs.factor(model, program) for model in (earlier, choice.start) if model]
+    if len(starts) > 1:
+        return min(starts, key=lambda factor: program.at(factor).objective)
+    return starts[0] if starts else None
+
+
+def gather(fit: Fit, data: Data) -> Fit:
+    """Every process's rows together. The problem is left out, since no one process has it."""
+    if not data.part.is_shared:
+        return fit
+    model = data.part.whole_model(fit.model)
+    factors = [model.U, model.V, fit.row_rule.basis.T]
+    if fit.features is not None and fit.features.row_loadings is not None:
+        factors.append(fit.features.row_loadings[:, :-1])
+    signs = standard_signs(model.V)
+    for factor in factors:
+        factor *= signs
+    return replace(fit, solution=without_problem(fit.solution, U=model.U, V=model.V), model=model)
+
+
+def as_completion(fit: Fit, choice: Choice, form: Form) -> Completion:
+    """The result, with its factors and offsets in the user's units."""
+    data, predictor = choice.data, _predictor(fit, choice.data, form)
+    solution, model, units, options = fit.solution, predictor.model, data.units, data.options
+    intercept, col_offsets, col_scales = model.intercept, model.col_offsets, np.ones(len(model.V))
+    if units.scales is not None:
+        col_offsets, col_scales = units.unscaled(intercept + col_offsets, slice(-1)), units.scales[:-1]
+        intercept = 0.0
+    if units.scales is not None or predictor.features is not None:
+        solution = with_factors(solution, model.U, col_scales[:, None] * model.V)
+    chose_units = options.standardize is None and units.scales is not None
+    settings = options.settings
+    return extended(
+        Completion,
+        solution,
+        intercept=intercept,
+        row_offsets=model.row_offsets,
+        col_offsets=col_offsets,
+        col_scales=col_scales,
+        path=choice.path,
+        predictor=predictor,
+        row_rule=replace(fit.row_rule, typical_weights=data.cells.column_weights(data.part.team)),
+        held_out=choice.held_out,
+        choices=Choices(data.recipe, options.duplicates, settings.seed, settings.max_rank, chose_units),
+    )
+
+
+def _predictor(fit: Fit, data: Data, form: Form) -> Predictor:
+    cells, part, popularity = data.cells, data.part, fit.counts[1]
+    if cells.unlisted_zero:
+        popularity = part.team.sum(tally(cells.observed_nonzero().cols, cells.shape[1]))
+    if part.is_shared:
+        cells, form = cells.subset(np.arange(0)), replace(form, wide=None)
+    return Predictor(
+        cells.owned(),
+        form,
+        fit.model,
+        data.units,
+        *fit.counts,
+        popularity,
+        keep_empty=data.options.keep_empty,
+        has_cells=not part.is_shared,
+        features=fit.features,
+    ).with_cold_loadings()
