@@ -47,6 +47,10 @@ class Units:
             np.divide(values[part] - centres, scales, out=targets[part], where=scales > 0)
         return replace(cells, values=targets)
 
+    def standardized(self, cells: Cells, offsets: bool, team: Team) -> "Units":
+        centres, scales = _standardization(cells, offsets, team)
+        return replace(self, centres=centres, scales=scales)
+
     def unscaled(self, x: np.ndarray, cols: Any) -> np.ndarray:
         if self.centres is None or self.scales is None:
             return x
@@ -97,8 +101,7 @@ def choose_units(
                 "share a unit."
             )
     if standardize:
-        centres, scales = _standardization(cells, offsets, team)
-        return Units(loss, centres=centres, scales=scales, low=low, high=high)
+        return Units(loss, low=low, high=high).standardized(cells, offsets, team)
     # Where -1 and 0 both occur, the rarer is taken for the stray one.
     signs = (
         int(np.count_nonzero(cells.values == -1) - np.count_nonzero(cells.values == 0)) if loss.binary else 0

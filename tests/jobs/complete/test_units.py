@@ -56,8 +56,7 @@ def test_without_offsets_the_scale_is_the_root_mean_square(matrix):
 def test_a_checkpoint_in_the_data_s_own_units_goes_on_in_those(matrix, tmp_path):
     table, file = matrix * np.r_[1e3, np.ones(matrix.shape[1] - 1)], tmp_path / "progress"
     first = bm.complete(table, standardize=False, checkpoint=file)
-    with pytest.warns(UserWarning, match="different units"):
-        resumed = bm.complete(table, checkpoint=file)
+    resumed = bm.complete(table, checkpoint=file)
     assert (resumed.lam, resumed.objective) == pytest.approx((first.lam, first.objective), rel=2e-4)
 
 

@@ -55,35 +55,42 @@ class Keeper:
     """Reads and writes the checkpoint of one call. Only process 0 touches the file."""
 
     def __init__(self, path: str | os.PathLike[str], data: Data) -> None:
-        self.path, self.part = path, data.part
-        self.data, self.options = _fingerprint(data.cells, data.part), _defining_options(data)
+        self.path, self.part, self.fingerprint = path, data.part, _fingerprint(data.cells, data.part)
 
-    def resume(self) -> Progress | None:
-        """The progress in the file, with this process's part of the model, if there is a file."""
-        progress = self.part.team.broadcast(self._read() if self.part.team.index == 0 else None)
-        return progress and progress.mapped(self.part.own_model)
+    def resume(self, data: Data) -> tuple[Data, Progress | None]:
+        """The data as the saved fit took it, and its progress with this process's part of the model."""
+        team = self.part.team
+        found = team.broadcast(self._read() if team.index == 0 else None)
+        if found is None:
+            return data, None
+        if data.options.standardize is None:
+            data = data.standardized(found.options.get("standardize") == "True")
+        options = _defining_options(data)
+        for name in options | found.options:
+            earlier, value = found.options.get(name, "None"), options.get(name, "None")
+            if earlier != value:
+                raise self._refusal(f"is a checkpoint with {name} set to {earlier}, not {value}")
+        return data, found.progress.mapped(self.part.own_model)
 
-    def save(self, progress: Progress) -> None:
+    def save(self, data: Data, progress: Progress) -> None:
         whole = progress.mapped(self.part.whole_model)
         if self.part.team.index == 0:
-            _archive.save(Checkpoint(self.data, self.options, whole), self.path)
+            _archive.save(Checkpoint(self.fingerprint, _defining_options(data), whole), self.path)
 
-    def _read(self) -> Progress | None:
+    def _read(self) -> Checkpoint | None:
         check_writable(self.path)
         if not os.path.isfile(self.path):
             return None
-        name, advice = os.fspath(self.path), "Delete it to start again, or name another checkpoint."
         if (found := _loaded(self.path)) is None:
-            raise ValueError(f"{name} is not a checkpoint of this job, or is damaged. {advice}")
-        if found.data != self.data:
-            raise ValueError(f"{name} is a checkpoint from other data. {advice}")
-        for option in self.options | found.options:
-            earlier, value = found.options.get(option, "None"), self.options.get(option, "None")
-            if earlier != value:
-                raise ValueError(
-                    f"{name} is a checkpoint with {option} set to {earlier}, not {value}. {advice}"
-                )
-        return found.progress
+            raise self._refusal("is not a checkpoint of this job, or is damaged")
+        if found.data != self.fingerprint:
+            raise self._refusal("is a checkpoint from other data")
+        return found
+
+    def _refusal(self, fault: str) -> ValueError:
+        return ValueError(
+            f"{os.fspath(self.path)} {fault}. Delete it to start again, or name another checkpoint."
+        )
 
 
 def _defining_options(data: Data) -> dict[str, str]:

@@ -44,6 +44,15 @@ class Data:
         """The cells in the fit's units, by position in this process's part."""
         return self.part.own_cells(self.units.applied(self.cells))
 
+    def standardized(self, wanted: bool) -> "Data":
+        """The same data with its columns standardised, or in its own units."""
+        if wanted == (self.units.scales is not None):
+            return self
+        units = replace(self.units, centres=None, scales=None)
+        if wanted:
+            units = units.standardized(self.cells, self.recipe.offsets, self.part.team)
+        return replace(self, units=units, start=None)
+
 
 def prepare(cells: Cells, part: Part, form: Form, options: Options) -> Data:
     team, earlier = part.team, options.earlier

@@ -43,7 +43,7 @@ class Choice:
 
 def search(data: Data, keeper: Keeper | None, session: Session) -> Choice:
     """It uses nothing of the caller's `init`, which may have seen the held-out cells."""
-    saved = keeper.resume() if keeper else None
+    data, saved = keeper.resume(data) if keeper else (data, None)
     if saved and saved.lam is not None:
         features = data.features if saved.features is None else saved.features
         return Choice(data, saved.lam, features, saved.model, saved.path, saved.held_out)
@@ -79,7 +79,7 @@ def _search_lam(
         trials.accept()
     if keeper:
         session.keep = lambda *_: keeper.save(
-            Progress(trials.latest, tuple(steps), features=trials.features, best=trials.best)
+            data, Progress(trials.latest, tuple(steps), features=trials.features, best=trials.best)
         )
     path = Search(trials, steps, factors, session).run()
     session.keep = None

@@ -44,7 +44,7 @@ def solve_final(choice: Choice, keeper: Keeper | None, session: Session, init: A
     # A search that was cut short has not chosen lam, so its own checkpoint stays.
     if keeper and not (choice.path and session.limit()):
         session.keep = lambda *point: keeper.save(
-            Progress(programs.model_at(*point), (), lam, choice.path, choice.held_out, choice.features)
+            data, Progress(programs.model_at(*point), (), lam, choice.path, choice.held_out, choice.features)
         )
     if init is None and not (keeper and choice.start):
         init = data.options.first_factors
