@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 
 def native(data: Any) -> Any:
     """A Polars or Arrow table or column as pandas', a tensor as an array, and anything else as it is."""
@@ -48,6 +50,23 @@ def _from_arrow(data: Any) -> Any:
         if dtype.kind in "biu":
             converted.isetitem(place, simplest(converted.iloc[:, place]))
     return converted
+
+
+def plain(column: Any) -> Any:
+    """A Series on which pandas' usual methods work, and in which `isna` finds every gap.
+
+    A sparse column becomes dense, an Arrow dictionary a Categorical, and nullable floats NumPy's.
+    """
+    import pandas as pd
+
+    dtype = column.dtype
+    if isinstance(dtype, pd.SparseDtype):
+        return column.sparse.to_dense()
+    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
+        return pd.Series(column.array.__arrow_array__().to_pandas().array, column.index, name=column.name)
+    if dtype.kind == "f" and not isinstance(dtype, np.dtype):  # these tell NaN from null
+        return pd.Series(column.to_numpy(dtype.numpy_dtype, na_value=np.nan), column.index, name=column.name)
+    return column
 
 
 def native_beside(data: Any, index: Any = None) -> Any:

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bmfast._data._columns import numbers_of, plain, with_fills
+from bmfast._data._columns import numbers_of, with_fills
 from bmfast._data._long import guess_layout, log_columns, long_columns
 from bmfast._data._roles import role_of, roles_of, row_times
 from bmfast._data._times import time_values, times_of
-from bmfast._objects import native
+from bmfast._objects import native, plain
 
 N = 300
 rng = np.random.default_rng(0)
@@ -37,8 +37,8 @@ DAYS = pd.date_range("2021-01-01", periods=N)
         ("x", np.sort(WHOLE), "count"),
         ("x", np.full(N, np.nan), "unused"),
         ("x", [[1]] * N, "unused"),
-        ("x", np.arange(N), "label"),
-        ("x", np.arange(N) // 5 + 1, "identifier"),
+        ("k", np.arange(N), "label"),
+        ("k", np.arange(N) // 5 + 1, "identifier"),
         ("x", 2**60 + rng.permutation(N), "label"),
         ("x", [f"r{k}" for k in range(N)], "label"),
         ("x", [f"c{k // 2}" for k in range(N)], "identifier"),

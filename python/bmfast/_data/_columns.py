@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array
+from .._objects import plain
 from ._errors import ObservationError
 from ._labels import show
 
@@ -16,23 +17,6 @@ GAP_WORDS = frozenset(
     | {"?", ".", "..", "...", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 )
 _TRUTHS = {"true": 1.0, "false": 0.0}
-
-
-def plain(column: Any) -> Any:
-    """A Series on which pandas' usual methods work, and in which `isna` finds every gap.
-
-    A sparse column becomes dense, an Arrow dictionary a Categorical, and nullable floats NumPy's.
-    """
-    import pandas as pd
-
-    dtype = column.dtype
-    if isinstance(dtype, pd.SparseDtype):
-        return column.sparse.to_dense()
-    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
-        return pd.Series(column.array.__arrow_array__().to_pandas().array, column.index, name=column.name)
-    if dtype.kind == "f" and not isinstance(dtype, np.dtype):  # these tell NaN from null
-        return pd.Series(column.to_numpy(dtype.numpy_dtype, na_value=np.nan), column.index, name=column.name)
-    return column
 
 
 def read_number(item: Any) -> float | None:

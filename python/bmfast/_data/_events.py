@@ -14,9 +14,7 @@ from . import _arrays, _frames
 from ._cells import Cells
 from ._inputs import Form
 from ._labels import UNKNOWN, Labels, describe
-
-# Unix times are at least this (in 1979, counted in seconds), and those of one log lie within this factor.
-_EARLIEST_TIME, _SPAN_OF_TIMES = 3e8, 10
+from ._long import log_columns
 
 
 def read_events(events: Any, columns: Any = None) -> tuple[Cells, Form, bool]:
@@ -36,8 +34,6 @@ def read_events(events: Any, columns: Any = None) -> tuple[Cells, Form, bool]:
             f"amounts), or a SciPy sparse matrix, not this {type(events).__name__}."
         )
     users, items, *amounts = events
-    if names and columns is None and amounts and len(users):
-        _refuse_times(amounts[0], names)
     cells = _arrays.from_triples(users, items, *amounts or [np.ones(len(users))])
     return totals(cells), Form(names), bool(amounts)
 
@@ -137,7 +133,7 @@ def _one_user(events: Any, items: Labels, plain_amount: float) -> Cells:
     cells = Cells(np.zeros(len(cols), np.int32), cols, amounts, Labels("row", 1), items)
     if len({UNKNOWN, *cols.tolist()}) <= len(cols) or not amounts.all():
         return totals(cells.subset(cols != UNKNOWN))
-    _check_amounts(cells)  # nothing needs adding up or dropping, and a visitor is waiting
+    _check_amounts(cells)  # nothing needs adding up or dropping, so skip the sort
     return cells
 
 
@@ -152,21 +148,11 @@ def _known(items: Labels, labels: Any) -> np.ndarray:
 
 
 def _names(frame: Any, columns: Any) -> tuple[Any, ...]:
-    names = (columns,) if isinstance(columns, str) else tuple(frame.columns if columns is None else columns)
+    columns = frame.columns[log_columns(frame)] if columns is None else columns
+    names = (columns,) if isinstance(columns, str) else tuple(columns)
     if len(names) not in (2, 3) or len(set(names)) < len(names):
         raise ValueError(
             f"A log needs a user, an item and perhaps an amount, but this has {describe('column', names)}. "
             'Name them like this: columns=("user", "item") or columns=("user", "item", "plays").'
         )
     return names
-
-
-def _refuse_times(column: Any, names: tuple[Any, ...]) -> None:
-    advice = f"To leave it out, name only {names[0]!r} and {names[1]!r} with columns=."
-    if column.dtype.kind == "M":
-        raise ValueError(f"The column {names[2]!r} holds dates, not amounts. {advice}")
-    amounts = _arrays.as_numbers(column, "the values")
-    if _EARLIEST_TIME < amounts.min() <= amounts.max() < _SPAN_OF_TIMES * amounts.min():
-        raise ValueError(
-            f"The column {names[2]!r} seems to hold times, not amounts. {advice} To use it, name all three."
-        )

@@ -4,19 +4,24 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._checks import LARGEST, Array
 from .._memory import require_memory
-from .._objects import has_default_labels, native
+from .._objects import plain
 from .._storage._schema import stored
 from .._warnings import warn
-from ._arrays import as_numbers
+from ._columns import numbers_of
+from ._errors import ObservationError
+from ._feature_labels import labelled
 from ._labels import UNKNOWN, Labels, describe, show
+from ._roles import NUMBERS, Role, roles_of
+from ._times import date_format, holds_dates, time_values
 
 _FARTHEST = 5.0  # standard deviations, so that one wild value cannot become a feature of its own
 _MOST_LEVELS = 256  # of one column; rarer ones are dropped
 _MOST_DIRECTIONS = 128  # more features than this would set the cost of a sweep
+_TAG_SEPARATORS = ",;"  # beside "|", which always parts levels
+_SECONDS_PER_DAY = 86400
 
 
 @stored("feature coding")
@@ -33,12 +38,13 @@ class Coding:
     centres: Array
     scales: Array
     basis: Array
+    date_formats: list[str | None] | None = None  # of each column that held dates as text
 
     def coded(self, frame: Any, name: str) -> Array:
         """One row for each of the table's, ending in a constant. A level that is new counts as none."""
         if len(lacking := self.names[~self.names.isin(frame.columns)]):
             raise ValueError(f"{name} lacks the {describe('column', lacking)} that the fit's features had.")
-        raw = _raw(frame[self.names], self.levels, name)
+        raw = _raw(frame[self.names], self.levels, self.date_formats, name)
         return np.column_stack([_standard(raw, self.centres, self.scales) @ self.basis, np.ones(len(raw))])
 
 
@@ -66,21 +72,34 @@ class FeatureTable:
 
     def like(self, table: Any, side: Labels, *, longer: bool = False) -> "FeatureTable":
         """Another table, coded as this one was. With `longer`, an array may go on past the side's end."""
-        name, frame = _name(side), _frame(table, side, longer)
+        name, frame = (
+            _name(side),
+            labelled(table, side, _name(side), key=self.labels.index.name, longer=longer),
+        )
         return replace(
             self, labels=Labels.of_index(side.side, frame.index), matrix=self.coding.coded(frame, name)
         )
 
 
-def read_features(table: Any, side: Labels) -> FeatureTable:
-    """A DataFrame, which is aligned by label, or an array with one row for each of the side's."""
-    name, frame = _name(side), _frame(table, side, False)
-    levels = [_levels(values) for _, values in frame.items()]
+def read_features(table: Any, side: Labels, beside: Any = None) -> FeatureTable:
+    """A DataFrame, which is aligned by label, or an array with one row for each of the side's.
+
+    `beside` has the columns of a wide table that pass through, one of which may label its rows.
+    """
+    name = _name(side)
+    frame = labelled(table, side, name, beside=beside)
+    columns = [plain(values) for _, values in frame.items()]
+    roles = roles_of(frame)
+    levels = [None if _are_numbers(*each) else _levels(each[0]) for each in zip(columns, roles, strict=True)]
+    formats = [
+        date_format(values) if role is Role.TIME else None
+        for values, role in zip(columns, roles, strict=True)
+    ]
     if unused := [
         label for label, own in zip(frame.columns, levels, strict=True) if own is not None and not len(own)
     ]:
         warn(f"In {name}, no value recurs in {describe('column', unused)}: left unused.")
-    raw = _raw(frame, levels, name)
+    raw = _raw(frame, levels, formats, name)
     known = np.ma.masked_invalid(raw)
     centres = known.mean(axis=0).filled(0)
     # An indicator keeps its size, so that a rare level is trusted less than a common one.
@@ -93,7 +112,7 @@ def read_features(table: Any, side: Labels) -> FeatureTable:
     if basis.shape[1] > _MOST_DIRECTIONS:
         standard = _standard(raw, centres, scales)
         basis = np.linalg.eigh(standard.T @ standard)[1][:, -_MOST_DIRECTIONS:]
-    coding = Coding(frame.columns, levels, centres, scales, basis)
+    coding = Coding(frame.columns, levels, centres, scales, basis, formats)
     features = FeatureTable(Labels.of_index(side.side, frame.index), coding.coded(frame, name), coding)
 
     lacking = np.flatnonzero(features.find(side) == UNKNOWN)
@@ -111,83 +130,66 @@ def _name(side: Labels) -> str:
     return f"{side.side[:3]}_features"
 
 
-def _frame(table: Any, side: Labels, longer: bool) -> Any:
-    """The table as a DataFrame whose index has labels like the side's."""
-    import pandas as pd
-
-    name = _name(side)
-    given, frame = table, native(table)
-    table = frame
-    if is_labelled := hasattr(frame, "iloc"):
-        frame = pd.DataFrame(frame)
-        if side.index.name in frame.columns and side.index.name is not None:
-            frame = frame.set_index(side.index.name)
-        if not frame.columns.is_unique:
-            raise ValueError(f"{name} has several columns of one name. Rename all but one.")
-        is_labelled = table is given or not has_default_labels(frame.index)  # Polars and Arrow have no index
-    else:
-        if sparse.issparse(table):
-            require_memory(8 * table.shape[0] * table.shape[1], f"{name} as a dense table")
-        array = table.toarray() if sparse.issparse(table) else table
-        if np.ndim(np.asarray(array, dtype=object) if isinstance(array, list) else array) not in (1, 2):
-            raise TypeError(f"{name} must be a DataFrame, or an array with one row for each {side.side}.")
-        frame = pd.DataFrame(array).infer_objects()
-    if is_labelled and not (side.by_position and frame.index.dtype.kind not in "iu"):
-        if not (frame.index.is_unique or frame.index.equals(side.index)):
-            repeated = show(frame.index[frame.index.duplicated()][0])
-            raise ValueError(
-                f"{name} has the label {repeated} more than once. Give each {side.side} one line."
-            )
-        return frame
-    if longer and side.by_position and len(frame) > side.size:
-        return frame.reset_index(drop=True)
-    if len(frame) != side.size:
-        raise ValueError(
-            f"{name} is matched by position and has {len(frame):,} rows, but the data has {side.size:,} "
-            f"{side.side}s. Pass one for each, or a DataFrame with the labels as its index."
-        )
-    return frame.set_axis(side.index)
+def _are_numbers(values: Any, role: Role) -> bool:
+    """Whether a column is taken as amounts. One that mixes numbers and words is text."""
+    if role not in NUMBERS:
+        return role is Role.TIME or values.isna().all()
+    try:
+        numbers_of(values)
+    except ObservationError:
+        return False
+    return True
 
 
 def _levels(values: Any) -> Any:
-    """The values of a categorical column that recur, the commonest first, or None if it holds numbers."""
-    from pandas.api.types import infer_dtype
+    """The levels that recur, the commonest first.
 
-    numeric = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
-    if values.dtype.kind in "biufcmM" or infer_dtype(values) in (*numeric, "date", "datetime"):
-        return None
-    counts = _items(values).value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    A comma or a semicolon parts the tags in a cell if that leaves fewer distinct items: "drama, slow" has
+    two levels, and "Paris, France" one.
+    """
+    choices = [_items(values, separators) for separators in ("", *_TAG_SEPARATORS)]
+    items = min(reversed(choices), key=lambda each: (each.nunique(), -len(each)))
+    counts = items.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     return counts.index[counts > 1][:_MOST_LEVELS]
 
 
-def _items(values: Any) -> Any:
-    """Each row's levels as text, by position. A list, or text with "|" in it, holds several."""
-    items = values.reset_index(drop=True).astype(object).explode().dropna()
-    return items.astype(str).str.split("|").explode().str.strip()
+def _items(values: Any, separators: str) -> Any:
+    """Each row's levels as text, by position. A list, or text with "|" or a separator, holds several."""
+    items = values.reset_index(drop=True).astype(object).explode().dropna().astype(str)
+    if "," in separators:  # a list that was written to a file
+        items = items.str.replace(r"""^\[['"]|['"]\]$|['"](?=,)|(?<=, )['"]""", "", regex=True)
+    return items.str.split(f"[|{separators}]", regex=True).explode().str.strip()
 
 
-def _raw(frame: Any, levels: list[Any], name: str) -> Array:
+def _raw(frame: Any, levels: list[Any], formats: list[str | None] | None, name: str) -> Array:
     width = sum(2 if own is None else len(own) for own in levels)
     require_memory(32 * len(frame) * width, f"Coding {name} as {width:,} numbers for each label")
     blocks = [np.empty((len(frame), 0))]
-    for (label, values), own in zip(frame.items(), levels, strict=True):
+    for (label, values), own, form in zip(
+        frame.items(), levels, formats or [None] * len(levels), strict=True
+    ):
         if own is None:
-            numbers = _numbers(values, f"column {show(label)} of {name}")
+            numbers = _numbers(plain(values), form, f"column {show(label)} of {name}")
             blocks.append(np.column_stack([numbers, np.isnan(numbers)]))
         else:
-            items = _items(values)
-            places, block = own.get_indexer(items), np.zeros((len(frame), len(own)))
+            unsplit = set("".join(own))  # a separator that is part of a level parts nothing
+            items = _items(plain(values), "".join(mark for mark in _TAG_SEPARATORS if mark not in unsplit))
+            places = (
+                Labels.of_index("level", own).find(items.to_numpy(dtype=object))
+                if len(own)
+                else np.full(len(items), UNKNOWN)
+            )
+            block = np.zeros((len(frame), len(own)))
             block[items.index[places >= 0], places[places >= 0]] = 1.0
             blocks.append(block)
     return np.hstack(blocks)
 
 
-def _numbers(values: Any, what: str) -> Array:
-    import pandas as pd
-
-    if values.dtype.kind == "M" or pd.api.types.infer_dtype(values) in ("date", "datetime"):
-        values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
-    numbers = as_numbers(values.dt.total_seconds() if values.dtype.kind == "m" else values, what)
+def _numbers(values: Any, form: str | None, what: str) -> Array:
+    """Dates count in seconds."""
+    if form or holds_dates(values):
+        return _SECONDS_PER_DAY * time_values(values, form)
+    numbers = numbers_of(values)
     if (huge := np.abs(numbers) > LARGEST).any():
         raise ValueError(
             f"In {what}, {show(values.index[huge.argmax()])} has the value {numbers[huge][0]:g}. A feature "

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from .._memory import require_memory
+from .._objects import plain
 from .._storage._schema import stored
 from .._warnings import warn
-from ._arrays import as_numbers, from_matrix, from_triples, is_number
+from ._arrays import from_matrix, from_triples
 from ._cells import Cells
-from ._errors import ObservationError
+from ._columns import numbers_of
 from ._labels import UNKNOWN, Labels, describe, show
+from ._roles import NUMBERS, Role, places_of, roles_of
 
 _HOW_TO_SAY = (
     "If it has one line an observation, pass columns=(row, column, value) with the names of those columns. "
@@ -64,10 +66,16 @@ def column(frame: Any, name: Any) -> Any:
 
 
 def from_wide(frame: Any) -> tuple[Cells, WideFrame]:
-    """The numeric columns are the matrix."""
-    places = _numeric_places(frame)
+    """The amounts and counts are the matrix. Labels, identifiers, times and categories pass through."""
+    places = _matrix_places(frame)
+    others = frame.iloc[:, np.setdiff1d(np.arange(frame.shape[1]), places)]
     if len(places) == 0 and frame.size:
-        raise ValueError("The table has no numeric column. Convert its numbers with pandas.to_numeric.")
+        raise ValueError(
+            f"The table has no numeric column to fit: its {describe('column', frame.columns)} hold labels, "
+            "times or categories. If they are amounts, pass the table's to_numpy(float)."
+        )
+    if left := [name for name, values in others.items() if values.dtype.kind in "iuf" and values.hasnans]:
+        warn(f"Gaps are left in {describe('column', left)}, taken for identifiers, codes or times.")
     cells = _cells(frame, places)
     return cells, WideFrame(frame.columns, places, _kept(frame, places, cells))
 
@@ -90,7 +98,7 @@ def from_new_wide(
     if len(np.unique(positions[present])) < len(present):
         raise ValueError("The new rows repeat a column's label. Give them the fit's columns, in its order.")
     strangers = frame.loc[:, (positions == UNKNOWN) & ~frame.columns.isin(passed_through)]
-    if len(numeric := _numeric_places(strangers)):
+    if len(numeric := _matrix_places(strangers)):
         warn(
             f"The fit never saw {describe('column', strangers.columns[numeric])}. Those values are ignored, "
             "and their gaps are not filled."
@@ -104,6 +112,15 @@ def from_new_wide(
     cells = _cells(frame, present)
     wide = WideFrame(columns, places, _kept(frame, present, cells))
     return replace(cells, cols=positions[present].astype(np.int32)[cells.cols], col_labels=fitted), wide
+
+
+def from_unnamed_wide(frame: Any, width: int) -> tuple[Cells, WideFrame]:
+    """New rows for the fit of an array, in which every column of numbers was data, whatever its name."""
+    places = np.flatnonzero([dtype.kind in "biuf" for dtype in frame.dtypes])
+    if len(places) != width:
+        return from_wide(frame)
+    cells = _cells(frame, places)
+    return cells, WideFrame(frame.columns, places, _kept(frame, places, cells))
 
 
 def refuse_if_long(frame: Any, cells: Cells, wide: WideFrame) -> None:
@@ -131,43 +148,22 @@ def _matrix(frame: Any) -> np.ndarray:
     require_memory(8 * frame.size, "The wide table as floats")
     if all(dtype.kind in "biuf" for dtype in frame.dtypes):
         return frame.to_numpy(dtype=np.float64, na_value=np.nan)
-    return np.column_stack([as_numbers(values, f"column {show(name)}") for name, values in frame.items()])
+    return np.column_stack([numbers_of(values) for _, values in frame.items()])
 
 
 def _kept(frame: Any, places: np.ndarray, cells: Cells) -> Any:
     is_full = np.bincount(cells.cols, minlength=len(places)) == len(frame)
     keep = np.ones(frame.shape[1], dtype=bool)
-    keep[places] = is_full & np.array(
-        [dtype.kind in "biu" for dtype in frame.dtypes.iloc[places]], dtype=bool
-    )
+    keep[places] = is_full & np.array([dtype.kind != "f" for dtype in frame.dtypes.iloc[places]], dtype=bool)
     return frame.iloc[:, keep].set_axis(np.flatnonzero(keep), axis=1).reset_index(drop=True).copy()
 
 
-def _numeric_places(frame: Any) -> np.ndarray:
-    return np.flatnonzero(
-        [
-            dtype.kind in "biufc"
-            or (dtype.kind in "OU" and dtype.name != "category" and _holds_numbers(frame.iloc[:, place]))
-            for place, dtype in enumerate(frame.dtypes)
-        ]
-    )
+def _matrix_places(frame: Any) -> np.ndarray:
+    roles = roles_of(frame)
+    empty = [place for place in places_of(roles, Role.UNUSED) if _lacks_numbers(frame.iloc[:, place])]
+    return np.union1d(places_of(roles, *NUMBERS), empty).astype(np.intp)
 
 
-def _holds_numbers(values: Any) -> bool:
-    """Whether a column of objects or text belongs to the matrix. One that nearly does is reported."""
-    items = values.dropna().to_numpy(dtype=object)
-    is_text = np.array([isinstance(item, str) for item in items], dtype=bool)
-    reads_as_number = np.array([is_number(item) for item in items], dtype=bool)
-    if reads_as_number.all() and not is_text.any():
-        return True
-    if 2 * reads_as_number.sum() <= len(items):
-        return False
-    name, stray = show(values.name), items[reads_as_number.argmin()]
-    advice = "Convert it with pandas.to_numeric, or make it categorical to say that it holds labels."
-    if not is_text.all():
-        position = np.flatnonzero(values.notna())[np.argmax(is_text | ~reads_as_number)]
-        cause = f"column {name} mixes numbers with {show(values.iloc[position])}"
-        raise ObservationError(cause, advice, (int(position),))
-    if not reads_as_number.all() or len(items) < len(values):
-        warn(f"Column {name} is passed through unfilled: its numbers are text, like {show(stray)}. {advice}")
-    return False
+def _lacks_numbers(values: Any) -> bool:
+    """Whether a column is empty, and of a type that could hold numbers."""
+    return values.dtype.kind in "biufOU" and values.dtype.name != "category" and plain(values).isna().all()

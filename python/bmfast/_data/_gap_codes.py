@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks import Array
+from .._objects import plain
 from .._warnings import warn
 from ._cells import Cells
-from ._columns import plain, read_number
+from ._columns import read_number
 from ._labels import Labels
 from ._roles import NUMBERS, Role, places_of, roles_of
 

@@ -14,6 +14,7 @@ from . import _arrays, _frames, _weights
 from ._cells import Cells
 from ._frames import WideFrame
 from ._labels import UNKNOWN, Labels
+from ._long import is_named_long, long_columns
 
 
 @stored("form")
@@ -51,8 +52,10 @@ def read(
         if columns is not None:
             raise ValueError("columns= names the columns of a DataFrame. (rows, cols, values) needs none.")
         return _weighted(_arrays.from_triples(*data), _weights.of_lines, weights, data[2]), Form()
+    if layout is None and _is_pandas(data, dimensions=2) and is_named_long(data):
+        layout = "long"
     if columns is not None or layout == "long":
-        frame, names = _long_table(data, columns)
+        frame, names = _long_table(data, columns, weights)
         form = Form(names, weights_column=weights if isinstance(weights, str) else None)
         return _weighted(_frames.from_long(frame, names), _weights.of_lines, weights, frame), form
     if not _is_pandas(data, dimensions=2):
@@ -124,7 +127,7 @@ def _as_row(items: Any, label: Any) -> Any:
 
 def _read_new_wide(frame: Any, fitted: Labels, form: Form, *, one_row: bool = False) -> tuple[Cells, Form]:
     if fitted.by_position and frame.columns.dtype.kind not in "iu":
-        cells, wide = _frames.from_wide(frame)
+        cells, wide = _frames.from_unnamed_wide(frame, fitted.size)
         _check_width(cells, fitted)
         return replace(cells, col_labels=fitted), Form(wide=wide)
     cells, wide = _frames.from_new_wide(
@@ -156,15 +159,16 @@ def _weighted(cells: Cells, reader: Any, weights: Any, source: Any) -> Cells:
     return cells if weights is None else replace(cells, weights=reader(weights, cells, source))
 
 
-def _long_table(data: Any, columns: Any) -> tuple[Any, tuple[Any, ...]]:
+def _long_table(data: Any, columns: Any, weights: Any) -> tuple[Any, tuple[Any, ...]]:
     import pandas as pd
 
     if sparse.issparse(data):
         raise ValueError('A sparse matrix is not a long table. Leave out columns= and layout="long".')
     frame = data if _is_pandas(data, dimensions=2) else pd.DataFrame(data)
-    names = (
-        (columns,) if isinstance(columns, str) else tuple(frame.columns[:3] if columns is None else columns)
-    )
+    if columns is None:
+        taken = np.flatnonzero(frame.columns == weights).tolist() if isinstance(weights, str) else []
+        columns = frame.columns[long_columns(frame, but=taken) or slice(3)]
+    names = (columns,) if isinstance(columns, str) else tuple(columns)
     if len(names) != 3 or len(set(names)) != 3:
         raise ValueError(
             f"A long table needs three different columns (row, column and value), not {names}. "

@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import numbers
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from .._native._pieces import extremes
-from .._objects import native
+from .._objects import native, plain
 from .._storage._schema import stored
 from ._chunks import chunks
 
 UNKNOWN = -1
 _NAMED_IN_A_MESSAGE = 5
 _FEW = 200  # labels, which are found sooner one by one than by making an index of them
+_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(\.0+)?")
 # A bool is a number too, so it comes first.
 _KINDS: dict[str, Any] = {
     "booleans": (bool, np.bool_),
@@ -106,7 +108,24 @@ class Labels:
     def match(self, wanted: Any) -> np.ndarray:
         """The first position of each label of a pandas index, or UNKNOWN."""
         index, firsts = self._distinct
-        return firsts[index.get_indexer(wanted.to_flat_index())]
+        wanted = wanted.to_flat_index()
+        places = index.get_indexer(wanted)
+        # pandas writes the identifier 20 as 20.0 once its column has had a gap.
+        if (unknown := places == UNKNOWN).any() and self._kinds == {"text"} and wanted.dtype.kind in "OU":
+            codes, distinct = wanted[unknown].factorize(use_na_sentinel=False)
+            places[unknown] = index.get_indexer(list(map(_respelled, distinct.tolist())))[codes]
+        return firsts[places]
+
+    def spelled_alike(self, labels: Any) -> Any:
+        """An index of these labels, in which whole numbers are text if this side's are, and the reverse."""
+        index = _as_index(labels) if getattr(labels, "nlevels", 1) == 1 else labels
+        if self._kinds == {"text"} and index.dtype.kind in "iuf":
+            return index.astype(object).map(lambda label: str(label).removesuffix(".0"), na_action="ignore")
+        if self._kinds == {"numbers"} and index.inferred_type == "string":
+            return index.astype(object).map(
+                lambda text: int(found[1]) if (found := _WHOLE.fullmatch(str(text))) else text
+            )
+        return index
 
     def extended(self, index: Any) -> "Labels":
         """These labels, and then those of a pandas index that are not among them."""
@@ -132,6 +151,21 @@ class Labels:
             )
         return positions
 
+    def refuse_if_all_unknown(self, labels: Any, other: "Labels") -> None:
+        """Refuse labels of which none was found, and name the likely cause. `other` is the other side."""
+        asked = _as_index(labels).unique()
+        alike = {str(label).strip().casefold().lstrip("0") for label in self.index.tolist()}
+        if not other.by_position and (other.match(asked) != UNKNOWN).all():
+            cause = f"They are labels of {other.side}s, so rows and columns seem to be swapped."
+        elif any(str(label).strip().casefold().lstrip("0") in alike for label in asked.tolist()):
+            cause = "They differ from the fit's only in case, spaces or leading zeros. Spell them alike."
+        else:
+            cause = "Check that they come from the same column, and are spelled alike."
+        raise ValueError(
+            f"The fit knows none of the {describe(self.side, asked)}. It has "
+            f"{describe(self.side, self.index)}. {cause}"
+        )
+
     @cached_property
     def _distinct(self) -> tuple[Any, np.ndarray]:
         """The labels without repeats, and their positions followed by UNKNOWN."""
@@ -141,10 +175,10 @@ class Labels:
     @cached_property
     def _plain_types(self) -> set[type]:
         """If the labels are distinct integers or distinct text, the types that can name one."""
-        plain: dict[str, set[type]] = {"integer": {int, np.int32, np.int64}, "string": {str, np.str_}}
+        types: dict[str, set[type]] = {"integer": {int, np.int32, np.int64}, "string": {str, np.str_}}
         if self.by_position:
-            return plain["integer"]
-        return plain.get(self.index.inferred_type, set()) if self.index.is_unique else set()
+            return types["integer"]
+        return types.get(self.index.inferred_type, set()) if self.index.is_unique else set()
 
     @cached_property
     def _kinds(self) -> set[str]:
@@ -185,6 +219,7 @@ def number(side: str, labels: Any) -> tuple[np.ndarray, Labels]:
     They are sorted where they can be, so that the order of the observations does not matter. A categorical
     declares its own labels and their order.
     """
+    labels = plain(labels) if hasattr(labels, "iloc") else labels
     name = getattr(labels, "name", None)
     dtype = getattr(labels, "dtype", None)
     if np.ma.is_masked(labels):
@@ -226,9 +261,18 @@ def _number_integers(labels: np.ndarray, low: int, high: int) -> tuple[np.ndarra
     return positions, distinct.astype(wide) + wide(low)
 
 
+def _respelled(label: Any) -> Any:
+    """The text 20.0 as 20, and 20 as 20.0."""
+    if not (isinstance(label, str) and (found := _WHOLE.fullmatch(label))):
+        return label
+    return found[1] if found[2] else f"{label}.0"
+
+
 def _as_index(labels: Any) -> Any:
     import pandas as pd
 
+    if isinstance(getattr(labels, "dtype", None), pd.ArrowDtype | pd.SparseDtype):
+        labels = plain(pd.Series(labels))
     if isinstance(labels, np.ndarray):
         labels = labels.astype(labels.dtype.newbyteorder("="), copy=False)
     # A list goes to pandas as it is: NumPy would turn [1, "a"] into text, and tuples into a matrix.

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-from ._columns import numbers_of, plain
+from .._objects import plain
+from ._columns import numbers_of
 from ._labels import describe, show
 from ._names import COLUMN_NAMES, ROW_NAMES, VALUE_NAMES, is_blank, names_identifier, stem
 from ._roles import NUMBERS, Role, roles_of
@@ -43,6 +44,13 @@ def guess_layout(frame: Any) -> str | None:
     if len(values) == 1 or (few and not gappy):
         return "long"
     return "wide" if gappy > 1 and (are_text[1] or not few) else None
+
+
+def is_named_long(frame: Any) -> bool:
+    """Whether a table has the usual names of a long one, and no gap in any other column of numbers."""
+    named = _named(frame, ROW_NAMES, COLUMN_NAMES, VALUE_NAMES)
+    others = (cells for place, (_, cells) in enumerate(frame.items()) if place not in named)
+    return bool(named) and not any(cells.dtype.kind in "iuf" and cells.hasnans for cells in others)
 
 
 def long_columns(frame: Any, but: Collection[int] = ()) -> list[int] | None:

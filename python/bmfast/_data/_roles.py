@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array
+from .._objects import plain
 from ._chunks import chunks
-from ._columns import plain, read_number
+from ._columns import read_number
 from ._names import is_blank, names_axis, names_code, names_identifier, names_time, names_year
 from ._times import are_times, column_times, holds_dates, times_of
 

@@ -13,11 +13,10 @@ from scipy.sparse.csgraph import connected_components
 from .._checks import Array
 from .._storage._schema import stored
 from .._warnings import warn
-from ._arrays import from_matrix
 from ._cells import Cells
 from ._gap_codes import sample_of, warn_of_gap_code
 from ._labels import Labels
-from ._wild import is_tame, wild_cells
+from ._wild import wild_cells
 
 _APART_SHARE = 0.05  # of the cells. Sparse ratings have many tiny islands, but under 1% of their cells
 
@@ -55,13 +54,7 @@ NO_SUSPECTS = Suspects(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), 
 
 def find_wild(data: Cells | Array) -> Suspects:
     """The wild cells among these, or in a matrix with NaN for its gaps."""
-    if not isinstance(data, Cells):
-        if data.size == 0 or is_tame(data):
-            return NO_SUSPECTS
-        data = from_matrix(data, Labels("row", len(data)), Labels("column", data.shape[1]))
-    positions, expected = wild_cells(data)
-    rows, cols = (side[positions].astype(np.intp) for side in (data.rows, data.cols))
-    return Suspects(rows, cols, data.values[positions].astype(np.float64), expected)
+    return Suspects(*wild_cells(data))
 
 
 def warn_of_only_ones(cells: Cells) -> None:
@@ -97,14 +90,19 @@ def warn_of_blocks(cells: Cells) -> None:
         )
 
 
+def warn_of_matrix_blocks(seen: Array | None, labels: tuple[Labels, Labels] | None = None) -> None:
+    """The same for the observed cells of a dense matrix, which are all of them if `seen` is None."""
+    if seen is not None and not _is_plainly_connected(seen):
+        rows, cols = np.nonzero(seen)
+        labels = labels or (Labels("row", len(seen)), Labels("column", seen.shape[1]))
+        warn_of_blocks(Cells(rows, cols, np.ones(len(rows)), *labels))
+
+
 def warn_of_suspect_matrix(
     values: Array, seen: Array | None, labels: tuple[Labels, Labels] | None = None
 ) -> None:
-    """Blocks and codes in a dense matrix, all of whose cells are observed if `seen` is None."""
-    labels = labels or (Labels("row", len(values)), Labels("column", values.shape[1]))
-    if seen is not None and not _is_plainly_connected(seen):
-        rows, cols = np.nonzero(seen)
-        warn_of_blocks(Cells(rows, cols, values[rows, cols], *labels))
+    """Blocks and codes in a dense matrix, for the drop-ins."""
+    warn_of_matrix_blocks(seen, labels)
     warn_of_gap_code(values if seen is None else np.where(seen, values, np.nan), labels)
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array
-from ._columns import numbers_of, plain, read_number
+from .._objects import plain
+from ._columns import numbers_of, read_number
 from ._labels import show
 from ._names import TIME_UNITS, names_identifier, names_time, names_year, words_of
 

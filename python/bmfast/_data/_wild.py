@@ -5,16 +5,18 @@ the two largest is exponential with mean g (Hill, 1975). So a heavy tail is allo
 one is not. The innermost jump that is too long cuts off every cell beyond it, so none can mask another.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from .._checks import Array
 from .._native._pieces import extremes, in_pieces, medians
+from ._arrays import from_matrix
 from ._cells import Cells
+from ._labels import Labels
 
 _SAMPLE = 100_000  # cells, or as many as give the average column _SAMPLE_PER_COLUMN
-_SAMPLE_PER_COLUMN = 60
+_SAMPLE_PER_COLUMN = 40
 _FEWEST = 10  # cells of a column that differ from its median, for its tail to be judged
 _FENCE = 5.0  # spreads; a wild cell is further out than this, which is 7.7 standard deviations of a Gaussian
 _LEAST_JUMP = 3.0  # times the largest distance among the rest
@@ -41,6 +43,7 @@ class Scales:
     spreads: Array
     groups: Array
     heaviness: float
+    common: tuple[float, float] | None  # the centre and spread of a table that has one unit
 
     @classmethod
     def of(cls, cols: Array, values: Array, size: int) -> "Scales":
@@ -56,7 +59,8 @@ class Scales:
         heaviness = float(np.log2(max(1, np.quantile(sizes, 15 / 16, method="lower")))) if len(sizes) else 0.0
         spreads = np.where(is_long, spreads, 0.0 if one_unit else np.inf)
         groups = np.where(is_long, np.arange(size), size)
-        return cls(centres, np.maximum(spreads, spread * one_unit), groups, heaviness)
+        common = (centre, spread) if one_unit else None
+        return cls(centres, np.maximum(spreads, spread * one_unit), groups, heaviness, common)
 
     def scores(self, cols: Array, values: Array) -> Array:
         """Signed distances from the centres, in spreads."""
@@ -67,37 +71,61 @@ class Scales:
         return not (np.fmax(high - self.centres, self.centres - low) > _FENCE * self.spreads).any()
 
 
-def is_tame(matrix: Array) -> bool:
-    """A quick test, which most dense tables with no wild cell pass. A gap is NaN."""
-    if len(matrix) < min(matrix.shape[1], 2 * _FEWEST):
-        matrix = matrix.T
-    sample = matrix[_some(len(matrix), max(_SAMPLE // matrix.shape[1], _SAMPLE_PER_COLUMN))]
-    rows, cols = np.nonzero(np.isfinite(sample))
-    scales = Scales.of(cols, sample[rows, cols].astype(np.float64), matrix.shape[1])
-    return scales.contain(np.fmin.reduce(matrix), np.fmax.reduce(matrix))
+def wild_cells(data: Cells | Array) -> tuple[Array, Array, Array, Array]:
+    """The rows, columns and values of the wild cells, and the values that their rows and columns suggest.
 
-
-def wild_cells(cells: Cells) -> tuple[Array, Array]:
-    """The positions of the wild cells, and the values that their rows and columns suggest."""
-    if cells.shape[0] < min(cells.shape[1], 2 * _FEWEST):  # the columns are too short, so judge the rows
-        turned = {"row_labels": cells.col_labels, "col_labels": cells.row_labels}
-        cells = replace(cells, rows=cells.cols, cols=cells.rows, **turned)
-    cols, values = cells.cols, cells.values
-    sample = _some(len(cells), max(_SAMPLE, _SAMPLE_PER_COLUMN * cells.shape[1]))
-    sample = sample[np.isfinite(values[sample])]
-    scales = Scales.of(cols[sample], values[sample].astype(np.float64), cells.shape[1])
-    if len(sample) == 0 or scales.contain(*np.nan_to_num(extremes(values), nan=np.inf)):
-        return np.empty(0, dtype=np.intp), np.empty(0)
+    `data` is cells, or a matrix with NaN for its gaps.
+    """
+    if data.shape[0] < min(data.shape[1], 2 * _FEWEST):  # the columns are too short, so judge the rows
+        cols, rows, values, expected = wild_cells(_transposed(data))
+        return rows, cols, values, expected
+    nothing = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), np.empty(0)
+    width = data.shape[1]
+    size = max(_SAMPLE, _SAMPLE_PER_COLUMN * width)
+    if isinstance(data, Cells):
+        picked = _some(len(data), size)
+        cols, values, ends = (
+            data.cols[picked],
+            data.values[picked],
+            np.nan_to_num(extremes(data.values), nan=np.inf),
+        )
+    elif data.size:
+        sample = data[_some(len(data), size // width)]
+        cols, values = np.tile(np.arange(width), len(sample)), sample.ravel()
+        ends = np.array([np.fmin.reduce(data), np.fmax.reduce(data)])
+    else:
+        return nothing
+    known = np.isfinite(values)
+    scales = Scales.of(cols[known], values[known].astype(np.float64), width)
+    if not known.any() or scales.contain(*ends):
+        return nothing
+    cells = (
+        data
+        if isinstance(data, Cells)
+        else from_matrix(data, Labels("row", len(data)), Labels("column", width))
+    )
     far = _beyond_the_rest(cells, scales)
     if len(far) == 0:
-        return far, np.empty(0)
+        return nothing
     explained, expected = _by_their_rows(cells, scales, far)
     if cells.shape[0] == cells.shape[1]:  # among distances or covariances, the whole diagonal stands apart
         diagonal = np.flatnonzero(cells.rows == cells.cols)
-        is_apart = np.abs(scales.scores(cols[diagonal], values[diagonal])) > _CLIP
+        is_apart = np.abs(scales.scores(cells.cols[diagonal], cells.values[diagonal])) > _CLIP
         if 2 * is_apart.sum() > max(len(diagonal), 2):
             explained |= np.isin(far, diagonal)
-    return far[~explained], expected[~explained]
+    wild = cells.subset(far[~explained])
+    return (
+        wild.rows.astype(np.intp),
+        wild.cols.astype(np.intp),
+        wild.values.astype(np.float64),
+        expected[~explained],
+    )
+
+
+def _transposed(data: Cells | Array) -> Cells | Array:
+    if isinstance(data, Cells):
+        return Cells(data.cols, data.rows, data.values, data.col_labels, data.row_labels)
+    return data.T
 
 
 def _some(count: int, most: int) -> Array:
@@ -128,20 +156,32 @@ def _beyond_the_rest(cells: Cells, scales: Scales) -> Array:
     """The positions of the cells that a jump parts from the rest of their column."""
     cols, values, groups = cells.cols, cells.values, scales.groups
 
-    def fenced_out(piece: slice) -> Array:
-        return groups[cols[piece][np.abs(scales.scores(cols[piece], values[piece])) > _FENCE]]
+    def outside(piece: slice) -> Array:
+        return piece.start + np.flatnonzero(
+            np.abs(scales.scores(cols[piece], values[piece])) > _FENCE / _LEAST_JUMP
+        )
 
-    needs_a_look = np.zeros(len(groups) + 1, dtype=bool)
-    needs_a_look[np.concatenate(in_pieces(fenced_out, len(cells)))] = True
-    own = np.flatnonzero(needs_a_look[groups][cols])
+    # Only the columns whose tails have a jump at all are judged one by one.
+    tail = np.concatenate(in_pieces(outside, len(cells)))
+    sizes, owners = np.abs(scales.scores(cols[tail], values[tail])), groups[cols[tail]]
+    order = np.lexsort((sizes, owners))
+    sizes, owners = sizes[order], owners[order]
+    inner = np.where(np.diff(owners, prepend=-1) == 0, np.roll(sizes, 1), 0.0)
+    has_jump = np.zeros(len(groups) + 1, dtype=bool)
+    has_jump[owners[sizes > np.maximum(_LEAST_JUMP * inner, _FENCE)]] = True
+    own = np.flatnonzero(has_jump[groups][cols] & np.isfinite(values))
     own = own[np.argsort(groups[cols[own]], kind="stable")]
     # Among many columns, one makes a long jump by chance.
     surprise = _SURPRISE + np.log(max(1, len(groups) / _TAIL)) / 2
-    found = [np.empty(0, dtype=np.intp)]
+    found = []
     for column in np.split(own, np.flatnonzero(np.diff(groups[cols[own]])) + 1):
-        distances = np.nan_to_num(np.abs(scales.scores(cols[column], values[column])), posinf=0.0)
+        distances = np.abs(scales.scores(cols[column], values[column]))
         found.append(column[distances >= _cut(distances, scales.heaviness, surprise)])
-    far = np.sort(np.concatenate(found))
+    if scales.common and len(own):  # the table as a whole shows the end of a scale best
+        centre, spread = scales.common
+        distances = np.where(np.isfinite(values), np.abs(values - centre) / spread, 0.0)
+        found.append(own[distances[own] >= _cut(distances, scales.heaviness, _SURPRISE)])
+    far = np.unique(np.concatenate(found))
     # A short column that is far out as a whole has a unit of its own.
     is_apart = np.bincount(cols[far], minlength=len(groups)) > np.maximum(
         1, np.bincount(cols[own], minlength=len(groups)) / 2

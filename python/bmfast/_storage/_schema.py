@@ -46,7 +46,7 @@ PARTS = {
     "wide table": "columns places kept",
     "layout": "row_labels=rows col_labels=cols form frame_shape=frame",
     "units": "loss negative centres scales low high",
-    "feature coding": "names levels centres scales basis",
+    "feature coding": "names levels centres scales basis date_formats",
     "feature table": "labels matrix coding",
     "suspects": "rows cols values expected",
     # A completion.

@@ -137,11 +137,11 @@ def test_multi_level_labels(frame):
 
 def test_a_stray_word_does_not_silently_drop_a_column(frame):
     frame["c03"] = frame["c03"].astype(object)
-    frame.loc["r07", "c03"] = "n/a"
-    with pytest.raises(ObservationError, match="'c03' mixes numbers with 'n/a'") as caught:
+    frame.loc["r07", "c03"] = "oops"
+    with pytest.raises(ObservationError, match="'c03' mixes numbers with 'oops'") as caught:
         bm.complete(frame)
     assert caught.value.positions == (7,)
-    with pytest.warns(UserWarning, match=r"'c03' is passed through unfilled.*'n/a'"):
+    with pytest.raises(ObservationError, match="'c03' mixes numbers with 'oops'"):
         bm.complete(frame.astype({"c03": "string"}), lam=1.0)
 
 
