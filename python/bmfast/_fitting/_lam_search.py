@@ -7,6 +7,7 @@ far, so a search that is given its earlier steps comes to the same place without
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -120,7 +121,7 @@ class Trials(ABC):
 
 def rank_zero(program: Program, session: Session) -> tuple[float, Solution]:
     """A lam just large enough for rank 0, and the fit there. The program's own lam must be far below."""
-    solution = run(program, session, rank=0, init=program.origin(), rough=ROUGH)
+    solution = run(program, session, session.plan(rank=0, init=program.origin(), rough=ROUGH))
     review = Review(
         solution.problem.program.at(solution.factor), ROUGH, np.random.default_rng(session.settings.seed)
     )
@@ -135,12 +136,20 @@ class _Stopped(Exception):
 
 
 class Search:
-    """`steps` are those done so far, from rank 0. `factors` belong to the last of them and to the best."""
+    """`steps` are those done so far, from rank 0. `factors` belong to the last of them and to the best.
+
+    `keep` saves a checkpoint.
+    """
 
     def __init__(
-        self, trials: Trials, steps: list[Step], factors: tuple[Array, Array], session: Session
+        self,
+        trials: Trials,
+        steps: list[Step],
+        factors: tuple[Array, Array],
+        session: Session,
+        keep: Callable[[Program, Array], None] | None = None,
     ) -> None:
-        self.trials, self.steps, self.session = trials, steps, session
+        self.trials, self.steps, self.session, self.keep = trials, steps, session, keep
         self.factor, self.best_factor = factors
         self.best = self.latest = steps[0]
         self._earlier = steps[1:]
@@ -293,15 +302,15 @@ class Search:
             raise _Stopped
         trials, limit = self.trials, _rank_limit(self.best.rank, candidate)
         program = trials.program(candidate)
-        solution = run(
-            program,
-            self.session,
+        plan = self.session.plan(
             # Where the error is all shrinkage, spare terms would never be shrunk away.
             rank=self.best.rank if base and self._only_shrinks() else limit,
-            init=program.sides.canonical(self.factor if base is self.latest else self.best_factor),
+            init=program.variable.canonical(self.factor if base is self.latest else self.best_factor),
             rough=ROUGH,
             iterations=trials.most_sweeps if candidate.rounds else None,
+            keep=self.keep,
         )
+        solution = run(program, self.session, plan)
         if self.session.limit():
             raise _Stopped
         error, needs_more_rank = trials.error(solution), solution.rank >= limit

@@ -40,7 +40,7 @@ def errors_at(lam: float, fitted: Predictor, recipe: Recipe, settings: Settings)
         if (parts := split(cells, part, settings.seed)) is None:
             return HeldOut(cells.rows[:0], cells.cols[:0], np.empty(0), np.empty(0))
         programs = Programs(parts.kept, recipe, part).with_features(features)
-        solution = run(programs.at(lam), session, rough=ROUGH / 10)
+        solution = run(programs.at(lam), session, session.plan(rough=ROUGH / 10))
     if session.interrupted:
         raise KeyboardInterrupt
     return HeldOut.of(parts.held, programs.model(solution), part)

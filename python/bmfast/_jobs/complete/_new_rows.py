@@ -33,7 +33,7 @@ class RowRule:
 
     @classmethod
     def of(cls, programs: Programs, solution: Solution) -> "RowRule":
-        own = solution.problem.program.sides.terms(solution.factor[len(solution.U) :])
+        own = solution.problem.program.variable.terms(solution.factor[len(solution.U) :])
         basis = solution.V.T @ own / solution.singular_values[:, None]
         if programs.part.transposed:  # U V' is the same in either basis
             basis = np.linalg.pinv(basis).T

@@ -118,8 +118,8 @@ class Programs:
 
     def model_at(self, program: Program, factor: Array) -> Model:
         """What a point of one of these programs predicts."""
-        assert isinstance(program.sides, Pair)
-        parts = program.sides.parts(factor)
+        assert isinstance(program.variable, Pair)
+        parts = program.variable.parts(factor)
         return Model(*parts._replace(intercept=self.shift + parts.intercept))
 
     def model(self, solution: Solution) -> Model:
@@ -145,9 +145,9 @@ class Programs:
 
     def factor(self, model: Model, program: Program) -> Array:
         """The inverse of `model_at`, for a model of any data of this shape."""
-        assert isinstance(program.sides, Pair)
+        assert isinstance(program.variable, Pair)
         parts = Parts(model.U, model.V, model.intercept - self.shift, model.row_offsets, model.col_offsets)
-        return program.sides.canonical(program.sides.factor_of(parts))
+        return program.variable.canonical(program.variable.factor_of(parts))
 
 
 def skips_zeros(cells: Cells, loss: Loss, part: Part) -> bool:
@@ -166,7 +166,7 @@ def _function(cells: Cells, entries: Entries, loss: Loss, part: Part) -> Functio
 
 def _coefficients(solution: Solution, side: int) -> Array:
     """What a side's features multiply to predict a row of the solution's U or V, and then its offset."""
-    sides = solution.problem.program.sides
+    sides = solution.problem.program.variable
     assert isinstance(sides, Pair)
     return np.column_stack(
         sides.coefficients(sides.with_terms(solution.factor, np.vstack([solution.U, solution.V])), side)

@@ -9,7 +9,7 @@ from ..._memory import require_memory
 from ..._native import kernels, thread_count
 
 NOTHING = -1  # fills a list that has too few items
-_BYTES_AN_ANSWER = 64  # a line of the final table, with its copies on the way
+_BYTES_PER_ANSWER = 64  # a line of the final table, with its copies on the way
 _NEEDS_NO_CHECK = 10_000  # answers; asking the system for its memory takes longer than listing them
 
 
@@ -38,7 +38,7 @@ class Ranker:
         """
         count, n = len(queries), min(n, len(self.items))
         if count * n > _NEEDS_NO_CHECK:
-            require_memory(_BYTES_AN_ANSWER * n * count, f"Listing {n:,} columns for {count:,} rows")
+            require_memory(_BYTES_PER_ANSWER * n * count, f"Listing {n:,} columns for {count:,} rows")
         starts, ends, items = excluded or (*np.zeros((2, count), np.int64), np.empty(0, np.int32))
         found, scores = np.empty((count, n), np.int32), np.empty((count, n))
         self._catalogue.best(

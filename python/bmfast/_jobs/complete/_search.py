@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..._checks import Array
 from ..._data._cells import Cells
-from ..._engine import Session, Solution
+from ..._engine import Plan, Session, Solution
 from ..._fitting._hold_out import FEWEST_HELD_OUT
 from ..._fitting._lam_search import Candidate, Path, Search, Step, Strengths, Trials
 from ..._fitting._model import Model
@@ -30,12 +30,14 @@ _LARGE, _MOST_SWEEPS = 500_000, 16
 class Choice:
     """The program to solve on all the cells. `lam` is None if there were too few to choose it by.
 
-    `start` is this process's part of a model near the optimum, and `path` and `held_out` record the search.
+    `start` is this process's part of a model near the optimum, for a plan that has no `init`. `path` and
+    `held_out` record the search.
     """
 
     data: Data
     lam: float | None
     features: Features
+    plan: Plan
     start: Model | None = None
     path: Path | None = None
     held_out: HeldOut | None = None
@@ -44,11 +46,12 @@ class Choice:
 def search(data: Data, keeper: Keeper | None, session: Session) -> Choice:
     """It uses nothing of the caller's `init`, which may have seen the held-out cells."""
     data, saved = keeper.resume(data) if keeper else (data, None)
+    plan = session.plan(init=None if saved else data.options.first_factors)
     if saved and saved.lam is not None:
         features = data.features if saved.features is None else saved.features
-        return Choice(data, saved.lam, features, saved.model, saved.path, saved.held_out)
+        return Choice(data, saved.lam, features, plan, saved.model, saved.path, saved.held_out)
     if data.options.lam is not None or (parts := _split(data)) is None:
-        return Choice(data, data.options.lam, data.features)
+        return Choice(data, data.options.lam, data.features, plan)
     return _search_lam(data, parts, saved, keeper, session)
 
 
@@ -77,14 +80,15 @@ def _search_lam(
         lam, first = programs.rank_zero(session)
         steps, factors = [Step(lam, 0, trials.error(first))], (first.factor, first.factor)
         trials.accept()
-    if keeper:
-        session.keep = lambda *_: keeper.save(
-            data, Progress(trials.latest, tuple(steps), features=trials.features, best=trials.best)
-        )
-    path = Search(trials, steps, factors, session).run()
-    session.keep = None
+
+    def keep(*_: object) -> None:
+        assert keeper
+        keeper.save(data, Progress(trials.latest, tuple(steps), features=trials.features, best=trials.best))
+
+    path = Search(trials, steps, factors, session, keep if keeper else None).run()
     held_out = HeldOut.of(parts.held, trials.best, data.part) if parts.gives_intervals else None
-    return Choice(data, float(path.lam[path.best]), trials.chosen(), trials.best, path, held_out)
+    plan = session.plan(init=None if keeper else data.options.first_factors)
+    return Choice(data, float(path.lam[path.best]), trials.chosen(), plan, trials.best, path, held_out)
 
 
 class _Trials(Trials):

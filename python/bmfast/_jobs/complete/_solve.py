@@ -1,7 +1,6 @@
 """The last steps: solve and certify the chosen program on all the cells, and make the result."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -35,20 +34,23 @@ class Fit:
     counts: tuple[Array, Array]  # of the observations in each row and column
 
 
-def solve_final(choice: Choice, keeper: Keeper | None, session: Session, init: Any = None) -> Fit:
-    """`init` is a start as `solve` takes it, in place of the best of those that the choice knows."""
-    data = choice.data
+def solve_final(choice: Choice, keeper: Keeper | None, session: Session) -> Fit:
+    data, plan = choice.data, choice.plan
     programs = Programs(data.own, data.recipe, data.part).with_features(choice.features)
     lam = _UNTESTED_SHARE * programs.rank_zero(session)[0] if choice.lam is None else choice.lam
     program = programs.at(lam)
+
+    def keep(program: Program, factor: Array) -> None:
+        assert keeper
+        model = programs.model_at(program, factor)
+        keeper.save(data, Progress(model, (), lam, choice.path, choice.held_out, choice.features))
+
     # A search that was cut short has not chosen lam, so its own checkpoint stays.
     if keeper and not (choice.path and session.limit()):
-        session.keep = lambda *point: keeper.save(
-            data, Progress(programs.model_at(*point), (), lam, choice.path, choice.held_out, choice.features)
-        )
-    if init is None and not (keeper and choice.start):
-        init = data.options.first_factors
-    solution = run(program, session, init=_best_start(choice, programs, program) if init is None else init)
+        plan = replace(plan, keep=keep)
+    if plan.init is None:
+        plan = replace(plan, init=_best_start(choice, programs, program))
+    solution = run(program, session, plan)
     rule, features = RowRule.of(programs, solution), programs.fitted_features(solution)
     return Fit(solution, programs.model(solution), rule, features, programs.matrices.counts)
 
@@ -86,7 +88,6 @@ def as_completion(fit: Fit, choice: Choice, form: Form) -> Completion:
     if units.scales is not None or predictor.features is not None:
         solution = with_factors(solution, model.U, col_scales[:, None] * model.V)
     chose_units = options.standardize is None and units.scales is not None
-    settings = options.settings
     return extended(
         Completion,
         solution,
@@ -98,7 +99,7 @@ def as_completion(fit: Fit, choice: Choice, form: Form) -> Completion:
         predictor=predictor,
         row_rule=replace(fit.row_rule, typical_weights=data.cells.column_weights(data.part.team)),
         held_out=choice.held_out,
-        choices=Choices(data.recipe, options.duplicates, settings.seed, settings.max_rank, chose_units),
+        choices=Choices(data.recipe, options.duplicates, choice.plan.seed, choice.plan.max_rank, chose_units),
     )
 
 

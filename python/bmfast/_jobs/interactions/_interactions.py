@@ -18,9 +18,6 @@ from ..complete._programs import Recipe
 from ..complete._solve import as_completion, solve_final
 from ._search import FIRST_CONFIDENCE, Given, search
 
-# Where the rank limit binds. On Last.fm, 600 further sweeps lower the objective by only 0.03%.
-_ACCURACY_AT_LIMIT = 1e-2
-
 
 def interactions(
     events: Any,
@@ -93,9 +90,8 @@ def interactions(
     held = None if validation is None else read_validation(validation, amounts, form)
     with open_session(settings) as session:
         data = prepare(amounts.as_events(rule), Part.whole(amounts.shape), form, asked)
-        choice, init, ranking = search(data, amounts, held, given, session)
-        session.settings, session.accuracy_at_limit = choice.data.options.settings, _ACCURACY_AT_LIMIT
-        fit = as_completion(solve_final(choice, None, session, init), choice, form)
+        choice, ranking = search(data, amounts, held, given, session)
+        fit = as_completion(solve_final(choice, None, session), choice, form)
     warn_unless_certified(fit, session)
     message = fit.message
     if given.rank == "auto" and fit.status == Status.RANK_LIMIT and fit.rank != settings.max_rank:

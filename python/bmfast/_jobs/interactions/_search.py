@@ -37,7 +37,9 @@ _LEAST_LAM_GAIN = 0.01
 # another grows with the rank. This is for the first.
 _DOUBLING_GAIN = 0.015
 _ACCURACY, _ROUGH = 2e-2, 5e-2  # of a trial at its rank limit, and its gap below that limit
-_BYTES_AN_ENTRY = 64  # of the factors, with the copies that a solve makes
+# Of the final fit, where the rank limit binds. On Last.fm, 600 more sweeps lower the objective by 0.03%.
+_FINAL_ACCURACY = 1e-2
+_BYTES_PER_ENTRY = 64  # of the factors, with the copies that a solve makes
 _NEW_COLUMN = 0.5  # the length of a random column; a term that explains one event has the length 1
 
 
@@ -68,16 +70,13 @@ class Trial:
     V: Array
 
 
-class Outcome(NamedTuple):
-    """The choice, the factors to start its solve from, and how well it ranked the held-out events."""
+def search(
+    data: Data, amounts: Cells, held: Cells | None, given: Given, session: Session
+) -> tuple[Choice, dict[str, float] | None]:
+    """The choice, and how well it ranks the `held` events, or some that are held out if there are none.
 
-    choice: Choice
-    init: tuple[Array, Array] | None
-    ranking: dict[str, float] | None
-
-
-def search(data: Data, amounts: Cells, held: Cells | None, given: Given, session: Session) -> Outcome:
-    """`data` has the events under the first confidence. Without `held`, some of them are held out."""
+    `data` has the events under the first confidence.
+    """
     rule, settings = data.cells.confidence, data.options.settings
     assert rule
     limit = min(each for each in (*amounts.shape, settings.max_rank, given.rank) if isinstance(each, int))
@@ -90,14 +89,14 @@ def search(data: Data, amounts: Cells, held: Cells | None, given: Given, session
         setting, start, ranking = best.setting, [best.U, best.V], trials.ranking()
         path = None if given.lam else trials.path()
 
-    cells, init = amounts.as_events(replace(rule, strength=setting.confidence)), None
+    cells = amounts.as_events(replace(rule, strength=setting.confidence))
+    plan = session.plan(init=data.options.first_factors, accuracy_at_limit=_FINAL_ACCURACY)
     if settings.init is None and (parts or isinstance(given.rank, int)):
-        init = _widened(start, setting.rank, cells, settings.seed)
+        plan = replace(plan, init=_widened(start, setting.rank, cells, settings.seed))
     if given.rank is not None:
-        settings = replace(settings, max_rank=setting.rank)
-    data = replace(data, cells=cells, options=replace(data.options, settings=settings))
+        plan = replace(plan, max_rank=setting.rank)
     features = replace(data.features, strengths=setting.strengths)
-    return Outcome(Choice(data, setting.lam, features, path=path), init, ranking)
+    return Choice(replace(data, cells=cells), setting.lam, features, plan, path=path), ranking
 
 
 def _split(amounts: Cells, held: Cells | None, given: Given, seed: int) -> tuple[Cells, Cells] | None:
@@ -123,7 +122,7 @@ def _first_lam(amounts: Cells, rule: Confidence, count_weighting: float) -> floa
 def _widened(factors: list[Array], rank: int, cells: Cells, seed: int) -> tuple[Array, Array]:
     """The factors with short random columns up to this rank. Sweeps turn them more cheaply than a search."""
     rng, more = np.random.default_rng(seed), max(min(rank, *cells.shape) - factors[0].shape[1], 0)
-    require_memory(_BYTES_AN_ENTRY * sum(cells.shape) * rank, f"Rank {rank:,}", "Lower the rank.")
+    require_memory(_BYTES_PER_ENTRY * sum(cells.shape) * rank, f"Rank {rank:,}", "Lower the rank.")
     wider = []
     for factor, counts in zip(factors, cells.counts(), strict=True):
         columns, used = np.zeros((len(factor), more)), np.flatnonzero(counts)
@@ -230,11 +229,12 @@ class _Search:
         cells, session = self.amounts.as_events(replace(self.rule, strength=setting.confidence)), self.session
         programs = Programs(cells, self.recipe, Part.whole(cells.shape))
         programs = programs.with_features(replace(self.features, strengths=setting.strengths))
-        program, session.accuracy_at_limit = programs.at(setting.lam), _ACCURACY
-        start = program.sides.canonical(
+        program = programs.at(setting.lam)
+        start = program.variable.canonical(
             np.vstack(_widened(factors, setting.rank, cells, session.settings.seed))
         )
-        solution = run(program, session, rank=setting.rank, init=start, rough=_ROUGH)
+        plan = session.plan(rank=setting.rank, init=start, rough=_ROUGH, accuracy_at_limit=_ACCURACY)
+        solution = run(program, session, plan)
         model = programs.model(solution)
         trial = Trial(setting, self.judge.of_factors(model.U, model.V), model.U, model.V)
         self.tried[setting] = solution.rank, trial.quality.ndcg
