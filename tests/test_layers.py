@@ -12,9 +12,9 @@ from bmfast._program import PSD, Pair, Point, Problem, Program
 ROOT = Path(bmfast.__file__).parent
 # Lowest first, as in docs/architecture.md. A part may import from itself and from those before it.
 LAYERS = """
-    _warnings _cgroups _memory _objects _checks _team _native _storage _figures _plot _io
+    _warnings _cgroups _memory _objects _checks _team _native _storage _figures _plot
     losses operators
-    _data _program
+    _data _io _program
     _certificate solvers
     _engine geometry
     _fitting

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from bmfast._io import as_long, as_wide, read, write_wide
+from bmfast._io import as_long, as_wide, read
 
 FRAME = pd.DataFrame({"code": ["007", "NA", "x"], "y1990": [1.5, None, 3], "y1991": [None, 5, 0.1 + 0.7]})
 DAYS = [datetime.datetime(2024, 3, day) for day in (1, 2, 3)]
@@ -74,7 +74,7 @@ def test_columns_of_any_type_pass_through(tmp_path, name):
     )
     pq.write_table(table, tmp_path / "in.parquet")
     wide = as_wide(read(tmp_path / "in.parquet"))
-    write_wide(tmp_path / name, wide, wide.frame.fillna(0.25).to_numpy())
+    wide.write(tmp_path / name, wide.frame.fillna(0.25).to_numpy())
     expected = [[1.5, 1, 1.1, 1], [0.25, 7, 1.1, 0.25], [2, 3, 1.1, 3]]
     np.testing.assert_array_equal(as_wide(read(tmp_path / name), columns=["single:"]).frame, expected)
     if name == "out.parquet":
@@ -89,7 +89,7 @@ def test_a_sheets_types_come_back(tmp_path):
     wide = as_wide(read(workbook(tmp_path / "in.xlsx", Data=rows)))
     assert wide.table.lines.tolist() == [4, 5, 6]
     for name in ("out.xlsx", "out.parquet"):
-        write_wide(tmp_path / name, wide, wide.frame.fillna(0.25).to_numpy())
+        wide.write(tmp_path / name, wide.frame.fillna(0.25).to_numpy())
     expected = [tuple(0.25 if cell is None else cell for cell in row) for row in rows[2:]]
     assert list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values) == expected
     out = pd.read_parquet(tmp_path / "out.parquet")
@@ -112,6 +112,9 @@ def test_the_choice_of_sheet(tmp_path):
     path = workbook(tmp_path / "b.xlsx", **sheets)
     with pytest.warns(UserWarning, match=r"sheet Notes, but also has Data\."), pytest.raises(ValueError):
         as_wide(read(path))
-    assert [read(f"{path}:{title}").sample for title in ("Hidden", "Data")] == [[["1", "2"]], [["3", "4"]]]
+    assert [read(f"{path}:{title}").sample.tolist() for title in ("Hidden", "Data")] == [
+        [["1", "2"]],
+        [["3", "4"]],
+    ]
     with pytest.raises(ValueError, match="Its sheets are Hidden, Blank, Notes, Data"):
         read(f"{path}:Third")

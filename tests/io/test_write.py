@@ -3,7 +3,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from bmfast._io import as_wide, check_table_path, read, write_matrix, write_table, write_wide
+from bmfast._io import as_wide, check_table_path, read, write_matrix, write_table
 
 TEXT = 'name,1990,note,1991\n"Korea, Rep.",1.50,,\n=1+1,NA,@x,-2e3\n007,3,-,4\n'
 
@@ -14,7 +14,7 @@ def filled(wide):
 
 def test_a_wide_table_keeps_its_text_order_and_observed_values(opened, tmp_path):
     wide = as_wide(opened(TEXT))
-    write_wide(tmp_path / "out.csv", wide, filled(wide))
+    wide.write(tmp_path / "out.csv", filled(wide))
     expected = "name,1990,note,1991\n\"Korea, Rep.\",1.50,,0.25\n'=1+1,0.25,'@x,-2e3\n007,3,-,4\n"
     assert (tmp_path / "out.csv").read_text() == expected
 
@@ -23,7 +23,7 @@ def test_a_wide_table_keeps_its_text_order_and_observed_values(opened, tmp_path)
     ("text", "name", "expected"),
     [
         ("\ufeffk;a;b\nx;1,5;\ny;;-2\n", "out.csv", "\ufeffk;a;b\nx;1,5;0,25\ny;0,25;-2\n"),
-        ("k\ta\tb\nx\t1,5\t\ny\t\t2\n", "out.csv", "k,a,b\nx,1.5,0.25\ny,0.25,2.0\n"),
+        ("k\ta\tb\nx\t1,5\t\ny\t\t2\n", "out.csv", "k,a,b\nx,1.5,0.25\ny,0.25,2\n"),
         ("k,a,b\nx,1.5,\ny,,2\n", "out.tsv", "k\ta\tb\nx\t1.5\t0.25\ny\t0.25\t2\n"),
         ("1.5 nan\nnan 2\n", "out.txt", "1.5 0.25\n0.25 2\n"),
         ("a b\nx 1.5 NA\ny NA 2\n", "out.txt", "a b\nx 1.5 0.25\ny 0.25 2\n"),
@@ -31,14 +31,14 @@ def test_a_wide_table_keeps_its_text_order_and_observed_values(opened, tmp_path)
 )
 def test_the_dialect_is_kept_where_the_suffix_allows(opened, tmp_path, text, name, expected):
     wide = as_wide(opened(text))
-    write_wide(tmp_path / name, wide, filled(wide))
+    wide.write(tmp_path / name, filled(wide))
     assert (tmp_path / name).read_text(encoding="utf-8") == expected
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.TSV.gz", "out.parquet", "out.xlsx"])
 def test_tables_come_back(opened, tmp_path, name):
     wide = as_wide(opened(TEXT))
-    write_wide(tmp_path / name, wide, filled(wide))
+    wide.write(tmp_path / name, filled(wide))
     pd.testing.assert_frame_equal(as_wide(read(tmp_path / name)).frame, wide.frame.fillna(0.25))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from .. import _io
+from .._data._long import used_columns
 from . import _saved
 
 
@@ -15,20 +16,10 @@ def features_from(path: str, known: pd.Index, reading: _io.ReadOptions) -> Any:
     if isinstance(source, _io.Array):
         return source.matrix(reading.missing)
     key = source.find(str(known.name or "")) or 0
-    others = [j for j in _io.used_columns(source, 2) if j != key]
-    texts, numbers = ([j for j in others if source.profiles[j].text == is_text] for is_text in (True, False))
-    records = source.select(texts, numbers, blank_labels=True)
-    for text in records.labels:
-        _io.warn_of_lookalikes(source, text)
-    columns = {
-        j: pd.Series(text, dtype=object).replace("", None)
-        for j, text in zip(texts, records.labels, strict=True)
-    }
-    frame = pd.DataFrame(
-        columns | dict(zip(numbers, records.numbers.T, strict=True)), range(len(source)), others
-    )
-    frame.columns = [source.called(j) for j in others]
-    return frame.set_axis(_saved.as_known(source.select([key]).labels[0], known))
+    frame = _io.as_cases(source, [key])
+    others = [j for j in used_columns(source.preview, 2) if j != key]
+    others += range(source.preview.shape[1], frame.shape[1])
+    return frame.iloc[:, others].set_axis(_saved.as_known(source.select([key]).labels[0], known))
 
 
 def labels_of(data: Any) -> tuple[pd.Index, pd.Index]:

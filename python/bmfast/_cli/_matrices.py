@@ -1,6 +1,7 @@
 """A file as a matrix whose rows are samples, a second file of its weights, and the tables of a PCA."""
 
-from collections.abc import Callable, Sequence
+import dataclasses
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import click
@@ -20,12 +21,16 @@ components_option = click.option(
 
 
 def read_matrix(
-    path: str, reading: _io.ReadOptions, labels: Sequence[str], columns: Sequence[str]
+    path: str,
+    reading: _io.ReadOptions,
+    labels: Sequence[str],
+    columns: Sequence[str],
+    expected: Collection[str] = (),
 ) -> Observations:
     """A wide table, a matrix, or a stack whose first axis counts the frames."""
     source = _io.read(path, reading)
     if isinstance(source, _io.Table):
-        wide = _io.as_wide(source, labels, columns)
+        wide = _io.as_wide(source, labels, columns, expected)
         if wide.frame.shape[1] == 1 and len(source.columns) > 2 and not columns:
             raise ValueError(
                 f"{source.name} has only one column of data ({wide.form}). PCA needs a line for each sample "
@@ -50,15 +55,18 @@ def read_data(
     return seen
 
 
-def matched(beside: Observations, seen: Observations) -> Any:
+def read_matched(
+    path: str, reading: _io.ReadOptions, labels: Sequence[str], columns: Sequence[str], seen: Observations
+) -> Any:
     """Weights or error bars for the data, with labels on those sides where both files have some."""
+    beside = read_matrix(path, reading, labels, columns, seen.names)
     check_same_shape(beside.source.name, beside.shape, seen)
     if beside.wide is None or seen.wide is None:
         return np.asarray(beside.data)
     frame = beside.data
-    if not (beside.wide.dialect.header and seen.wide.dialect.header):
+    if not (beside.wide.table.dialect.header and seen.wide.table.dialect.header):
         frame = frame.set_axis(seen.data.columns, axis=1)
-    return frame if beside.wide.text and seen.wide.text else frame.set_axis(seen.data.index)
+    return frame if beside.wide.is_labelled and seen.wide.is_labelled else frame.set_axis(seen.data.index)
 
 
 def check_same_shape(name: str, shape: tuple[int, ...], seen: Observations) -> None:
@@ -77,9 +85,7 @@ def factor_writers(
     names = [f"PC{k + 1}" for k in range(fit.rank)]
     dialect = _io.Dialect()
     if seen.wide is not None:
-        dialect = _io.Dialect(
-            seen.wide.dialect.separator, seen.wide.dialect.decimal, seen.wide.dialect.encoding
-        )
+        dialect = dataclasses.replace(seen.wide.table.spelling, header=True)
 
     def write(path: str, side: str, labels: Any, values: np.ndarray, **extra: np.ndarray) -> None:
         frame = pd.DataFrame(values, columns=names).assign(**extra)

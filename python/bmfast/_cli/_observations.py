@@ -1,8 +1,8 @@
-"""The observed cells of any file, in a form that `bm.complete` takes, and the way back to a file."""
+"""The observed cells of any file, in a form that the jobs take, and the way back to a file."""
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,10 @@ from .._memory import require_memory
 
 _BYTES_PER_FILLED_CELL = 24  # the matrix, and its copies on the way to a file
 _SIZE_WORTH_SAYING = 1_000_000  # bytes
+_OTHER_LAYOUTS = (
+    "If each line is one basket of items, pass --layout baskets. If the file is a crosstab, with a line for "
+    "each user and a column for each item, pass --layout wide."
+)
 
 
 @dataclass(frozen=True)
@@ -35,14 +39,20 @@ class Observations:
         """Whether the file lists its cells, as a long table or a sparse matrix does."""
         return isinstance(self.data, tuple) or scipy.sparse.issparse(self.data)
 
+    @property
+    def names(self) -> set[str]:
+        """Those of a wide table's columns of data, which are data in the files beside it too."""
+        return set(self.wide.frame.columns) if self.wide and self.wide.table.dialect.header else set()
+
     @contextlib.contextmanager
     def naming_lines(self, weights: str | None = None) -> Iterator[None]:
         """Put the file and its lines before a job's complaint, or the file of `weights` if it is theirs."""
         try:
             yield
         except ObservationError as error:
-            source = self.source
-            place = source.place(*error.positions) if isinstance(source, _io.Table) else source.name
+            place, is_crosstab = self.source.name, self.wide is not None and self.is_listed
+            if isinstance(self.source, _io.Table) and not is_crosstab:
+                place = self.source.place(*error.positions)
             raise error.at(weights if weights and error.in_weights else place) from None
 
     def announce(self, path: str) -> None:
@@ -63,7 +73,7 @@ class Observations:
         """Write the filled matrix: a wide table or an array as it came, a long table as a wide one."""
         values = np.asarray(filled, dtype=float)
         if self.wide is not None:
-            _io.write_wide(path, self.wide, values)
+            self.wide.write(path, values)
         elif isinstance(self.source, _io.Array):
             _io.write_matrix(path, values)
         else:
@@ -79,8 +89,12 @@ def observations(
     columns: Sequence[str] = (),
     labels: Sequence[str] = (),
     weights: str | None = None,
+    expected: Collection[str] = (),
 ) -> Observations:
-    """Understand a file as a long table, a wide one or an array. Only a long table has a column `weights`."""
+    """Understand a file as a long table, a wide one or an array.
+
+    Only a long table has a column of `weights`. In a wide one, columns with `expected` names are data.
+    """
     if isinstance(source, _io.Array):
         if columns or labels or layout == "long":
             raise ValueError(
@@ -98,11 +112,49 @@ def observations(
         )
     layout = layout or ("long" if columns else _io.guess_layout(source))
     if layout == "wide":
-        wide = _io.as_wide(source, labels, columns)
+        wide = _io.as_wide(source, labels, columns, expected)
         return Observations(source, wide.frame, wide.frame.shape, wide.form, wide)
     long = _io.as_long(source, columns, weights)
     shape = len(long.rows.cat.categories), len(long.cols.cat.categories)
     return Observations(source, (long.rows, long.cols, long.values), shape, long.form, weights=long.weights)
+
+
+def events(
+    path: str,
+    reading: _io.ReadOptions,
+    layout: str | None = None,
+    columns: Sequence[str] = (),
+    names: Sequence[str] = (),
+) -> Observations:
+    """The events of any file: a DataFrame of two or three columns, a tuple of three, or a sparse matrix."""
+    with _naming_layouts(layout is None and not columns):
+        source = _io.read_baskets(path, reading) if layout == "baskets" else _io.read(path, reading)
+    if isinstance(source, _io.Array):
+        if not scipy.sparse.issparse(source.values):
+            raise ValueError(f"{source.name} is a dense array. Give a table of events, or a sparse matrix.")
+        return observations(source, reading, columns=columns)
+    if layout == "wide":
+        # Items may be called anything, so in a crosstab all but the first column are data.
+        wide = _io.as_wide(source, columns=columns, expected=source.columns[1:])
+        rows, cols = np.nonzero(amounts := wide.frame.fillna(0).to_numpy())
+        users, items = (
+            pd.Series(pd.Categorical.from_codes(codes, labels), name=labels.name)
+            for codes, labels in ((rows, wide.frame.index), (cols, wide.frame.columns))
+        )
+        return Observations(source, (users, items, amounts[rows, cols]), wide.frame.shape, wide.form, wide)
+    with _naming_layouts(layout is None and not columns):
+        positions = _io.event_columns(source, columns, names)
+    frame, form = _io.as_events(source, positions)
+    return Observations(source, frame, frame.shape, form)
+
+
+@contextlib.contextmanager
+def _naming_layouts(is_open: bool) -> Iterator[None]:
+    """A file whose lines or columns do not fit a log may be in another form, if that choice is open."""
+    try:
+        yield
+    except _io.WrongShape as error:
+        raise ValueError(f"{error} {_OTHER_LAYOUTS}" if is_open else error) from None
 
 
 def _from_array(source: _io.Array, reading: _io.ReadOptions) -> Any:

@@ -56,13 +56,15 @@ def new_rows(
     fit: Completion, source: _io.Table | _io.Array, reading: _io.ReadOptions, **layout: Any
 ) -> tuple[Observations, Any]:
     """Rows that the fit never saw, and the same with the model's column labels."""
-    new = observations(source, reading, **layout)
+    is_named = isinstance(source, _io.Table) and source.dialect.header
+    expected = set(map(str, fit.col_labels)) if is_named else ()
+    new = observations(source, reading, expected=expected, **layout)
     if isinstance(new.data, tuple):
         rows, cols, values = new.data
         return new, (rows, as_known(cols, fit.col_labels) if isinstance(source, _io.Table) else cols, values)
     if new.wide is None:
         return new, new.data
-    if new.wide.dialect.header:
+    if is_named:
         return new, new.data.set_axis(as_known(new.data.columns, fit.col_labels), axis=1)
     if new.shape[1] != fit.shape[1]:
         raise ValueError(

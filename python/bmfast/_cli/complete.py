@@ -167,7 +167,7 @@ def command(
             else None
         )
         model["validation"] = observations(
-            source, reading, layout=layout, columns=columns, labels=labels, weights=named
+            source, reading, layout=layout, columns=columns, labels=labels, weights=named, expected=seen.names
         ).data
     with seen.naming_lines(None if is_long else weights):
         fit = bm.complete(
@@ -193,7 +193,7 @@ def _weights_from_file(
             f"{seen.source.name} is a wide table, so --weights takes a file of its shape, not a column."
         )
     if not isinstance(seen.source, _io.Array) or not scipy.sparse.issparse(seen.source.values):
-        return _matrices.matched(_matrices.read_matrix(path, reading, labels, columns), seen)
+        return _matrices.read_matched(path, reading, labels, columns, seen)
     beside = _io.read(path, reading)
     if not isinstance(beside, _io.Array):
         raise ValueError(f"{beside.name} is a table, but a sparse matrix's weights go in .mtx, .npz or .npy.")

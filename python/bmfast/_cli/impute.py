@@ -1,15 +1,19 @@
 """bmfast impute"""
 
 import functools
+import os
 from pathlib import Path
 from typing import Any
 
 import click
+from pandas.api.types import infer_dtype
 
 from .. import _io
+from .._data._roles import FEW_LEVELS
+from .._io._table import listed as listed_names
 from .._jobs.impute import Imputation, impute, listed
 from . import _options
-from ._mixed import mixed, names_of
+from ._cases import cases, names_of
 from ._outputs import Outputs
 from ._summary import Summary
 
@@ -31,6 +35,7 @@ _MOST_ERRORS_SHOWN = 20
     metavar="LEVEL",
     help="Also write the ends of each gap's interval: with -o out.csv, to out-low.csv and out-high.csv.",
 )
+@click.option("--replace", is_flag=True, help="Let --draws and --interval replace files that exist.")
 @click.option(
     "--categorical",
     callback=_options.names,
@@ -53,6 +58,7 @@ def command(
     outputs: Outputs,
     draws: int | None,
     interval: float | None,
+    replace: bool,
     categorical: tuple[str, ...],
     exclude: tuple[str, ...],
     clip: bool,
@@ -70,13 +76,23 @@ def command(
     draw_paths = [_beside(outputs.table, str(k + 1)) for k in range(draws or 0)]
     end_paths = [_beside(outputs.table, end) for end in ("low", "high") if interval]
     outputs.check(file, more=[*draw_paths, *end_paths])
+
+    def spare(*paths: str) -> None:
+        if not replace and (taken := [path for path in paths if os.path.lexists(path)]):
+            raise ValueError(
+                f"--draws and --interval would replace {listed_names(taken)}. "
+                "Choose another name for -o, or pass --replace."
+            )
+
+    spare(*draw_paths, *end_paths)
     source = _io.read(file, reading)
     categories, excluded = _chosen(source, categorical), _chosen(source, exclude)
     if isinstance(source, _io.Table) and source.columns[0] == "" and len(source.columns) > 1:
         excluded += names_of(source)[:1]  # the row names that R and pandas write
-    if isinstance(source, _io.Table) and source.columns[-1] == "" and source.profiles[-1].empty:
+    if isinstance(source, _io.Table) and source.columns[-1] == "" and not any(source.sample[:, -1]):
         excluded += names_of(source)[-1:]  # left by a separator at the end of each line
-    table = mixed(source, reading, {*categories, *excluded})
+    categories += [name for name in _text_codes(source) if name not in (*categories, *excluded)]
+    table = cases(source, reading, {*categories, *excluded})
     if outputs.table is not None:
         _io.check_table_path(outputs.table, table.frame.shape)
     fit = impute(table.frame, categorical=categories, exclude=excluded, clip=clip, **running)
@@ -92,6 +108,11 @@ def command(
             )
         )
 
+    def write_further(path: str) -> None:
+        drawn = further_tables()[path]
+        spare(path)  # it may have appeared during the fit
+        table.write(path, drawn)
+
     summary = Summary()
     summary.add("file", f"{source.name}: {source.form}", file=source.form)
     _describe(fit, summary)
@@ -100,9 +121,7 @@ def command(
         summary,
         write=lambda path: table.write(path, fit.filled()),
         draw=fit.plot,
-        more=[
-            (path, lambda path: table.write(path, further_tables()[path])) for path in draw_paths + end_paths
-        ],
+        more=[(path, write_further) for path in draw_paths + end_paths],
     )
 
 
@@ -118,6 +137,16 @@ def _chosen(source: _io.Table | _io.Array, choices: tuple[str, ...]) -> list[str
         return [f"column {choice}" for choice in choices]
     names = names_of(source)
     return [names[j] for j in source.positions(choices)]
+
+
+def _text_codes(source: _io.Table | _io.Array) -> list[str]:
+    """The columns of a few numbers that the file itself declares to be text."""
+    if isinstance(source, _io.Array):
+        return []
+    texts = [j for j, cells in enumerate(source.typed or ()) if infer_dtype(cells) == "string"]
+    levels = {j: set(source.sample[:, j]) - {""} for j in texts}
+    few = [j for j in texts if 0 < len(levels[j]) <= min(FEW_LEVELS, len(source) // 2)]
+    return [source.called(j) for j in few if all(map(str.isdecimal, levels[j]))]
 
 
 def _describe(fit: Imputation, summary: Summary) -> None:

@@ -10,7 +10,7 @@ import bmfast as bm
 from .. import _io
 from . import _options
 from ._beside import labels_of, with_features
-from ._events import events
+from ._observations import events
 from ._outputs import Outputs
 from ._summary import Summary
 
@@ -25,6 +25,11 @@ def _rank(ctx: click.Context, param: click.Parameter, text: str) -> int | str | 
 @click.argument("file")
 @_options.outputs("each user's ten best new items")
 @click.option("--without-observations", is_flag=True, help="Leave the events out of the saved model.")
+@click.option(
+    "--layout",
+    type=click.Choice(["long", "wide", "baskets"]),
+    help="Whether each line is an event (long), a row of a crosstab (wide) or a basket.  [default: long]",
+)
 @click.option(
     "--columns", callback=_options.names, metavar="USER,ITEM[,AMOUNT]", help="The columns of the log to use."
 )
@@ -62,6 +67,7 @@ def command(
     file: str,
     outputs: Outputs,
     without_observations: bool,
+    layout: str | None,
     columns: tuple[str, ...],
     reading: _io.ReadOptions,
     solving: dict[str, Any],
@@ -75,18 +81,18 @@ def command(
     if without_observations and outputs.model is None:
         raise click.UsageError("--without-observations applies to the file that --model names.")
     outputs.check(file, model["row_features"], model["col_features"], model["validation"])
-    seen = events(file, reading, columns)
+    seen = events(file, reading, layout, columns)
     is_table = isinstance(seen.data, pd.DataFrame)
     sides = tuple(side for _, side in seen.data.items()) if is_table else seen.data
     model = with_features(model, labels_of(sides), reading)
     if model["validation"]:
-        model["validation"] = events(model["validation"], reading, columns).data
+        model["validation"] = events(model["validation"], reading, layout, columns).data
     with seen.naming_lines():
-        fit = bm.interactions(seen.data, columns=seen.data.columns if columns else None, **model, **solving)
+        fit = bm.interactions(seen.data, columns=seen.data.columns if is_table else None, **model, **solving)
 
     summary = Summary()
     summary.add("file", f"{seen.source.name}: {seen.source.form}", file=seen.source.form)
-    if is_table:
+    if isinstance(seen.source, _io.Table):
         summary.add("read as", seen.form, read_as=seen.form)
     _describe(fit, summary)
     outputs.finish(

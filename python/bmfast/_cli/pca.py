@@ -68,8 +68,7 @@ def command(
     if outputs.table is not None:
         _io.check_table_path(outputs.table, seen.shape)
     if path := sigma or weights:
-        beside = _matrices.read_matrix(path, reading, labels, columns)
-        model["sigma" if sigma else "weights"] = _matrices.matched(beside, seen)
+        model["sigma" if sigma else "weights"] = _matrices.read_matched(path, reading, labels, columns, seen)
     with seen.naming_lines(path):
         fit = weighted_pca(seen.data, **model, **solving)
     outputs.finish(

@@ -12,7 +12,7 @@ from .._jobs.complete import Completion
 from .._jobs.impute import Imputation
 from . import _options, _saved
 from ._beside import with_features
-from ._mixed import fill_new_rows
+from ._cases import fill_new_rows
 
 
 @click.command("predict")

@@ -11,7 +11,7 @@ from .. import _io
 from .._warnings import warn
 from . import _options, _saved
 from ._beside import with_features
-from ._events import events
+from ._observations import events
 
 
 @click.command("recommend")
@@ -44,7 +44,9 @@ from ._events import events
 @click.option(
     "--new", metavar="FILE", help="Recommend for the rows of this table, which the model never saw."
 )
-@click.option("--layout", type=click.Choice(["long", "wide"]), help="The layout of the --new table.")
+@click.option(
+    "--layout", type=click.Choice(["long", "wide", "baskets"]), help="The layout of the --new table."
+)
 @_options.features
 @_options.reading
 def command(
@@ -77,11 +79,13 @@ def command(
     allowed = None if candidates is None else _candidates(candidates, reading, fit.col_labels)
     data = None
     if new is not None and fit.confidence is not None:
-        seen = events(new, reading, names=tuple(map(str, fit.predictor.form.long_columns or ())))
+        seen = events(new, reading, layout, names=tuple(map(str, fit.predictor.form.long_columns or ())))
         data = seen.data
-        if isinstance(data, pd.DataFrame):
-            users, items, *amounts = (side for _, side in data.items())
+        if isinstance(seen.source, _io.Table):
+            users, items, *amounts = data if seen.wide else (side for _, side in data.items())
             data = users, _saved.as_known(items, fit.col_labels), *amounts
+    elif layout == "baskets" and new is not None:
+        raise ValueError("--layout baskets needs a model of bmfast interactions.")
     elif new is not None:
         source = _io.read(new, reading)
         layout = layout or ("wide" if _saved.holds_rows(fit, source) else "long")

@@ -35,6 +35,13 @@ class Role(enum.StrEnum):
 
 
 NUMBERS = (Role.AMOUNT, Role.COUNT)
+_DECLARED = "bmfast: numbers"  # a key of DataFrame.attrs
+
+
+def declared(frame: Any) -> Any:
+    """Mark a frame whose columns have been chosen as data: none of its numbers is then a label or a time."""
+    frame.attrs[_DECLARED] = True
+    return frame
 
 
 def roles_of(frame: Any) -> list[Role]:
@@ -45,6 +52,7 @@ def roles_of(frame: Any) -> list[Role]:
     if len(frame) == 0:
         return [Role.UNUSED] * frame.shape[1]
     names = _telling_names(frame.columns)
+    is_declared = frame.attrs.get(_DECLARED, False)
     is_numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], dtype=bool)
     roles = np.full(len(names), Role.UNUSED, dtype=object)
     needs_a_look = ~is_numeric
@@ -52,9 +60,12 @@ def roles_of(frame: Any) -> list[Role]:
         places = np.flatnonzero(is_numeric)[part]
         roles[places], needs_a_look[places] = _plain_roles(frame.iloc[:, places])
     for place, name in enumerate(names):
+        if is_declared and is_numeric[place]:
+            continue
         if needs_a_look[place] or (name is not None and (place == 0 or _says_something(name))):
             roles[place] = role_of(frame.iloc[:, place].rename(name), first=place == 0 and len(names) > 1)
-    if len(names) > 2 and roles[0] in NUMBERS and _is_corner(names) and frame.iloc[:, 0].is_unique:
+    could_be_corner = len(names) > 2 and roles[0] in NUMBERS and not is_declared
+    if could_be_corner and _is_corner(names) and frame.iloc[:, 0].is_unique:
         roles[0] = Role.LABEL
     return roles.tolist()
 

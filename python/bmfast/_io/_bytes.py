@@ -16,7 +16,7 @@ from typing import Any
 from .._memory import require_memory
 from ._table import listed
 
-BYTES_PER_BYTE = 8  # memory at the peak of parsing, for each byte of text
+BYTES_PER_BYTE = 12  # memory at the peak of parsing, for each byte of text
 ZIP = b"PK\x03\x04"
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[..., Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),

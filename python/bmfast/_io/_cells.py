@@ -1,26 +1,22 @@
 """What the text of a cell means: a label, a number, a gap or a word.
 
-A raw column is an array of fixed-width UTF-8 bytes, of str, or of a Parquet file's own type. Plain numbers
-are converted in bulk, and each other distinct cell is interpreted once.
+A raw column is an array or a Categorical of text, or an array of a Parquet file's own type. Each distinct
+cell is interpreted once.
 """
 
-import contextlib
 import enum
 import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-_GAPS = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "missing", "\\n"}
-    | {"?", ".", "..", "...", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
-)
-_CELLS_JUDGED = 1000
-_FEW_DISTINCT = 32  # as in ratings, where it is quickest to read each distinct cell once
-_TRUTHS = {"true": 1.0, "false": 0.0}
+from .._data._columns import GAP_WORDS
+
+TRUTHS = {"true": 1.0, "false": 0.0}
 # Full-width forms, the typographic minus and no-break spaces. NFKC would also turn 10 squared into 102.
 _ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 45, 0xA0: 32, 0x202F: 32}
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -56,7 +52,7 @@ def kind_of(text: str, missing: Iterable[str] = ()) -> Kind:
     if text.lstrip("-").replace(".", "", 1).isdecimal():  # most cells, and five times as quick
         return Kind.NUMBER
     text = _plain(text)
-    if text.lower() in _GAPS or (text in missing and math.isnan(value_of(text))):
+    if text.lower() in GAP_WORDS or (text in missing and math.isnan(value_of(text))):
         return Kind.GAP
     if not math.isnan(value_of(text)) or _DRESSED_NUMBER.fullmatch(text):
         return Kind.NUMBER
@@ -70,7 +66,7 @@ def value_of(text: str) -> float:
     try:
         return float(text.replace(",", "."))
     except ValueError:
-        return _TRUTHS.get(text.lower(), math.nan)
+        return TRUTHS.get(text.lower(), math.nan)
 
 
 def clean_label(text: str) -> str:
@@ -79,10 +75,33 @@ def clean_label(text: str) -> str:
     return text[1:] if text[:1] == "'" and text[1:].startswith(FORMULA_STARTS) else text
 
 
-def as_labels(raw: np.ndarray, *, blanks: bool = True) -> pd.Categorical:
+def is_numeric(cells: Iterable[str], missing: Iterable[str] = ()) -> bool:
+    """Whether a column's words, if it has any, are strays among its numbers."""
+    kinds = [kind_of(cell, missing) for cell in cells]
+    return kinds.count(Kind.NUMBER) >= kinds.count(Kind.WORD)
+
+
+def texts_of(raw: Any) -> np.ndarray:
+    """A raw column's cells as text, which is empty for a typed column's gaps."""
+    if isinstance(raw, np.ndarray) and pd.api.types.infer_dtype(raw, skipna=False) == "string":
+        return raw
+    if isinstance(raw, pd.Categorical):
+        return np.append(texts_of(raw.categories.array), "")[raw.codes]
+    column = pd.Series(raw, dtype=raw.dtype, copy=False)
+    # pandas spells dates without a midnight, and float32 without the digits that float64 would add.
+    cells = column.astype(str) if column.dtype.kind in "fmM" else column.astype(object)
+    gaps = column.isna().tolist()
+    return np.array(
+        ["" if gap else str(cell) for cell, gap in zip(cells.tolist(), gaps, strict=True)], object
+    )
+
+
+def as_labels(raw: Any, *, blanks: bool = True) -> pd.Categorical:
     """The cells as text, with the categories in order of first appearance."""
-    codes, distinct = _factorize(raw)
-    merged, labels = pd.factorize(np.array([clean_label(text) for text in texts_of(distinct)], dtype=object))
+    codes, distinct = factorize(raw)
+    if raw.dtype.kind == "f":  # pandas makes floats of whole numbers with a gap
+        distinct = [text.removesuffix(".0") for text in distinct]
+    merged, labels = pd.factorize(np.array([clean_label(text) for text in distinct], dtype=object))
     if not blanks and "" in labels:
         raise CellError(int(np.argmax((labels == "")[merged[codes]])), "the label is empty. Fill it in.")
     return pd.Categorical.from_codes(
@@ -99,31 +118,23 @@ class NumberReader:
         self._given = decimal
         self._separator = separator
         self._marks_seen: set[str] = set()
-        self._comma_is_decimal = bool(decimal) or separator == ";"
 
     @property
     def decimal(self) -> str:
         """The decimal mark of what has been read."""
         return self._given or ("," if "," in self._marks_seen else ".")
 
-    def read(self, raw: np.ndarray, *, gaps: bool = True) -> np.ndarray:
+    def read(self, raw: Any, *, gaps: bool = True) -> np.ndarray:
         """The cells as floats, with NaN for gaps."""
         if raw.dtype.kind in "biuf":
-            values = raw.astype(float)
+            values = pd.Series(raw, copy=False).to_numpy(float, na_value=np.nan, copy=True)
         else:
-            if self._separator == ";" and not self._given and not self._marks_seen:
-                _refuse_grouping_points([*map(str.strip, texts_of(raw[:_CELLS_JUDGED]))])
-            values, rest = self._convert_in_bulk(raw)
-            codes, distinct = _factorize(raw[rest])
+            codes, distinct = factorize(raw)
             try:
-                converted = self._convert(distinct)[codes]
+                values = self._convert(distinct)[codes]
             except CellError as error:
-                row = np.arange(len(raw))[rest][np.argmax(codes == error.row)]
-                raise CellError(int(row), str(error), is_word=error.is_word) from None
-            if len(converted) == len(raw):
-                values = converted
-            else:
-                values[rest] = converted
+                error.row = int(np.argmax(codes == error.row))
+                raise
         for code in self._missing_values:
             values[values == code] = np.nan
         if np.isinf(values).any():
@@ -135,64 +146,45 @@ class NumberReader:
             raise CellError(int(np.argmax(np.isnan(values))), "the value is missing. Fill it in.")
         return values
 
-    def _convert_in_bulk(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray | slice]:
-        """The cells that hold a digit, and the rows that are left: the others, and some with each mark."""
-        values = np.empty(len(raw))
-        if raw.dtype.kind != "S" or len(set(raw[:: 1 + len(raw) // _CELLS_JUDGED].tolist())) <= _FEW_DISTINCT:
-            return values, slice(None)
-        text = raw.tobytes()
-        if len({mark for mark in ".," if mark.encode() in text} | set(self._given or "")) > 1:
-            return values, slice(None)  # one mark groups thousands, or is a slip
-        letters = np.frombuffer(text, np.uint8).reshape(len(raw), -1)
-        bulk = np.asarray((letters - ord("0") < 10).any(axis=1))
-        for mark in b".,":
-            if mark in text:
-                unsure = mark == ord(",") and not self._comma_is_decimal
-                bulk[
-                    np.flatnonzero((letters == mark).any(axis=1) & bulk)[: _CELLS_JUDGED if unsure else 1]
-                ] = False
-        if b"_" not in text:
-            with contextlib.suppress(ValueError):
-                values[bulk] = np.frombuffer(text.replace(b",", b"."), raw.dtype)[bulk].astype(float)
-                return values, ~bulk
-        return values, slice(None)
-
-    def _convert(self, distinct: np.ndarray) -> np.ndarray:
-        texts = [_plain(text) for text in texts_of(distinct)]
-        self._given = self._given or _proven_mark(texts)
-        texts = [_ungrouped(text, self._given) for text in texts]
-        values = np.array([value_of(text) for text in texts], dtype=float)
-        for row in np.flatnonzero(np.isnan(values)):
-            if texts[row].lower() not in _GAPS and texts[row] not in self._missing:
-                raise _not_a_number(int(row), texts[row])
-        self._check_marks({row: text for row, text in enumerate(texts) if not math.isnan(values[row])})
+    def _convert(self, texts: list[str]) -> np.ndarray:
+        if self._separator == ";" and not self._given and not self._marks_seen:
+            _refuse_grouping_points(texts)
+        values = np.fromiter(map(value_of, texts), float, len(texts))
+        unread = np.flatnonzero(np.isnan(values)).tolist()
+        self._given = self._given or _proven_mark([_plain(texts[row]) for row in unread])
+        if self._given:
+            grouping = ".,".replace(self._given, "")
+            unread = sorted({*unread, *(row for row, text in enumerate(texts) if grouping in text)})
+        for row in unread:
+            texts[row] = _ungrouped(_plain(texts[row]), self._given)
+            values[row] = value_of(texts[row])
+            if math.isnan(values[row]):
+                if texts[row].lower() not in GAP_WORDS and texts[row] not in self._missing:
+                    raise _not_a_number(row, texts[row])
+                texts[row] = ""
+        self._check_marks(texts)
         return values
 
-    def _check_marks(self, numbers: dict[int, str]) -> None:
+    def _check_marks(self, numbers: list[str]) -> None:
         """Refuse a comma or a point that might be grouping thousands."""
-        first: dict[str, int] = {}
-        for row, text in numbers.items():
-            for mark in {".", ","}.intersection(text):
-                first.setdefault(mark, row)
-        for mark, row in first.items():
-            self._marks_seen.add(mark)
-            if self._given not in (None, mark) or len(self._marks_seen) > 1:
-                raise CellError(
-                    row,
-                    f"{numbers[row]!r} has {mark!r} in a table whose decimal mark seems to be the other one. "
-                    "Use one decimal mark, and name it with --decimal if the other groups thousands.",
-                )
-        if "," not in first or self._given or self._comma_is_decimal:
-            return
-        self._comma_is_decimal = any(
-            "," in text and not _THOUSANDS.fullmatch(text) for text in numbers.values()
-        )
-        if not self._comma_is_decimal:
+        joined = "".join(numbers)
+        marks = sorted((mark for mark in ".," if mark in joined), key=joined.index)
+        first = {mark: next(row for row, text in enumerate(numbers) if mark in text) for mark in marks}
+        decimal = self._given or next(iter([*self._marks_seen, *marks]), None)
+        for mark in set(marks) - {decimal}:
+            raise CellError(
+                first[mark],
+                f"{numbers[first[mark]]!r} has {mark!r} in a table whose decimal mark seems to be the other "
+                "one. Use one decimal mark, and name it with --decimal if the other groups thousands.",
+            )
+        is_open = "," in marks and not (self._given or self._marks_seen or self._separator == ";")
+        if is_open and all(_THOUSANDS.fullmatch(text.strip()) for text in numbers if "," in text):
             raise CellError(
                 first[","],
                 f"the comma in {numbers[first[',']]!r} may mark decimals or thousands. "
                 "Pass --decimal comma or --decimal point.",
             )
+        self._marks_seen.update(marks)
 
 
 def _proven_mark(texts: list[str]) -> str | None:
@@ -212,8 +204,8 @@ def _ungrouped(text: str, decimal: str | None) -> str:
 def _refuse_grouping_points(texts: list[str]) -> None:
     """Where semicolons separate fields, 1.234 beside 987 is as likely to be over a thousand."""
     pointed = [row for row, text in enumerate(texts) if "." in text]
-    hundreds = any(re.fullmatch(r"-?\d{3}", text) for text in texts)
-    if pointed and hundreds and all(_THOUSANDS.fullmatch(texts[row]) for row in pointed):
+    could_group = pointed and all(_THOUSANDS.fullmatch(texts[row].strip()) for row in pointed)
+    if could_group and any(re.fullmatch(r"-?\d{3}", text.strip()) for text in texts):
         raise CellError(
             pointed[0],
             f"the point in {texts[pointed[0]]!r} may mark decimals or thousands. "
@@ -242,28 +234,9 @@ def _plain(text: str) -> str:
     return (text if text.isascii() else text.translate(_ASCII_FORMS)).strip()
 
 
-def _factorize(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Codes, and the distinct cells in order of first appearance."""
-    if raw.dtype.kind != "S":
-        return pd.factorize(raw, use_na_sentinel=False)
-    # Hashing the bytes as 64-bit words makes no Python object for a cell, and is several times as fast.
-    words = np.ascontiguousarray(raw).view(np.uint64).reshape(len(raw), raw.itemsize // 8)
-    hint = min(len(raw), 1 << 12)  # by default the hash table starts as large as the column
-    codes, distinct = pd.factorize(words[:, 0], size_hint=hint)
-    if words.shape[1] == 1:
-        return codes, distinct.view(raw.dtype)
-    for word in words.T[1:]:
-        if word.any():
-            part, seen = pd.factorize(word, size_hint=hint)
-            codes, distinct = pd.factorize(codes * len(seen) + part, size_hint=hint)
-    rows = np.empty(len(distinct), dtype=np.intp)
-    rows[codes] = np.arange(len(raw))
-    return codes, raw[rows]
-
-
-def texts_of(raw: np.ndarray) -> list[str]:
-    """A raw column's cells as text, which is empty for a typed column's gaps."""
-    if raw.dtype.kind == "S":
-        return [cell.decode() for cell in raw.tolist()]
-    cells = pd.Series(raw).astype(str) if raw.dtype.kind in "mM" else raw.tolist()
-    return ["" if gap else str(cell) for cell, gap in zip(cells, pd.isna(raw).tolist(), strict=True)]
+def factorize(raw: Any) -> tuple[np.ndarray, list[str]]:
+    """Codes, and the distinct cells as text, in order of first appearance."""
+    if raw.dtype.kind == "O" and not isinstance(raw, pd.Categorical):
+        raw = texts_of(raw)  # lists cannot be hashed
+    codes, distinct = pd.factorize(raw, use_na_sentinel=False)
+    return codes, texts_of(distinct).tolist()

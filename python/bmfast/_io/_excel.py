@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import datetime
 import io
 import shlex
 import warnings
@@ -13,9 +14,8 @@ import pandas as pd
 
 from .._memory import require_memory
 from .._warnings import warn
-from ._options import ReadOptions
-from ._table import NoRows, Table, listed
-from ._text import read_text
+from ._body import read_text
+from ._table import NoRows, ReadOptions, Table, listed
 
 _BYTES_PER_CELL = 100  # the value and its text, as Python objects
 
@@ -35,7 +35,7 @@ def read_excel(name: str, data: bytes, sheet: str | None, options: ReadOptions) 
     width = max(map(len, rows), default=0)
     require_memory(_BYTES_PER_CELL * len(rows) * width, f"The sheet in {name}")
     cells = pd.DataFrame([row + [None] * (width - len(row)) for row in rows], dtype=object)
-    texts = cells.map(lambda cell: "" if cell is None else str(cell).removesuffix(" 00:00:00"))
+    texts = cells.map(_spelt)
     text = texts.to_csv(header=False, index=False, lineterminator="\n").encode()
     table = read_text(name, text, dataclasses.replace(options, separator=",", encoding="utf-8"))
     # A cell may hold line breaks, so lines of the text are not always rows of the sheet.
@@ -44,8 +44,21 @@ def read_excel(name: str, data: bytes, sheet: str | None, options: ReadOptions) 
     form = table.form.replace("line", "row").replace("separated by commas", f"Excel sheet {sheet}")
     if errors:
         form += f", {errors:,} error cell{'s' * (errors > 1)} read as empty"
-    typed = [column.infer_objects().array for _, column in cells.iloc[positions].items()]
+    typed = [_typed(column) for _, column in cells.iloc[positions].items()]
     return dataclasses.replace(table, lines=positions + 1, form=form, unit="row", typed=typed)
+
+
+def _spelt(cell: Any) -> str:
+    """A sheet has no type for dates, and gives each the time of midnight."""
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    return "" if cell is None else str(cell)
+
+
+def _typed(column: pd.Series) -> Any:
+    """Whole numbers stay whole beside a gap."""
+    is_uniform = pd.api.types.infer_dtype(column) in ("integer", "boolean") and column.hasnans
+    return (column.convert_dtypes() if is_uniform else column.infer_objects()).array
 
 
 @contextlib.contextmanager

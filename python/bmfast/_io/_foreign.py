@@ -4,6 +4,10 @@ import re
 
 _EXPORT = "Save the table as CSV, Parquet or .npy."
 _UNPACK = "Unpack it, and name the table inside."
+_CONVERT = (
+    "Make an edge list of it in Python, with networkx: "
+    'networkx.to_pandas_edgelist(networkx.read_{}).to_csv("edges.csv", index=False)'
+)
 # How a file starts, what it then is, and the way out.
 _BINARY = (
     (rb"\$FL[23]", "an SPSS file", _EXPORT),
@@ -27,6 +31,9 @@ _BINARY = (
 )
 _MARKUP = (
     (rb'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*-?\d))', "JSON", _EXPORT),
+    (rb"((#|Creator|Version)[^\n]*\n|\s)*+graph\s*\[", "a GML graph", _CONVERT.format('gml(FILE, "id")')),
+    (rb"(?i)((%|\*network)[^\n]*\n|\s)*+\*vertices\s", "a Pajek graph", _CONVERT.format("pajek(FILE)")),
+    (rb"\s*<.*<graphml", "a GraphML graph", _CONVERT.format("graphml(FILE)")),
     (rb"(?i)\s*<(!doctype|html|\?xml)", "a web page or XML", _EXPORT),
     (rb"version https://git-lfs", "a Git LFS pointer", "Fetch the file itself with: git lfs pull"),
 )

@@ -1,30 +1,30 @@
 """Graphs: an edge list, a Gset or DIMACS file, or an adjacency matrix."""
 
 import dataclasses
-import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from .._data._long import used_columns
+from .._data._names import is_usual_name
 from .._warnings import warn
 from ._arrays import Array, check_shape
 from ._bytes import read_bytes
-from ._cells import Kind, kind_of
-from ._labels import in_order, warn_of_lookalikes
-from ._layout import used_columns
-from ._options import ReadOptions
+from ._cells import Kind, is_numeric, kind_of
+from ._long import chosen, in_order, warn_of_lookalikes
 from ._read import parse
-from ._table import Table, listed
+from ._table import ReadOptions, Table, listed
 
 _DIMACS = re.compile(rb"(?:c[^\n]*\n|\s)*+p[ \t]+[a-z]+[ \t]+(\d{1,30})[ \t]+(\d{1,30})[ \t\r]*\n")
 # networkx ends each line with a dict of the edge's attributes.
 _NETWORKX = re.compile(rb"(?:#[^\n]*\n|\s)*+[^\n{]+([ \t,;|])\{(?:'[^\n]*)?\}\r?(?:\n|\Z)")
 _NETWORKX_WEIGHT = re.compile(rb"'weight': (?:np\.\w+\()?([^,)}]*)")
+_ENDINGS = ("12", "01", "ab", "ij", "uv", "xy")  # of the names of an edge list's two columns
 
 
 class Graph(NamedTuple):
@@ -44,20 +44,32 @@ def read_graph(
             raise ValueError(f"{source.name} is an adjacency matrix, not an edge list. Leave out --columns.")
         matrix = source.matrix(options.missing)
         return Graph(matrix, np.arange(matrix.shape[0]) + source.first_index, source.form)
-    ends, weight = _chosen_columns(source, columns) if columns else _columns(source)
+    picked = chosen(source, columns, "FROM,TO[,WEIGHT]", 2, 3)
+    ends, weight = (picked[:2], picked[2:]) if picked else _columns(source)
     if source.options.header is None and source.dialect.header and not columns:
         _refuse_edge_as_header(source, ends, weight)
     if source.options.header is None and len(source.columns) == 2 and _opens_with_sizes(source):
-        source = _without_first_row(source)
+        size, count = map(int, source.sample[0])
+        if count == size + 1:  # it would be the next vertex
+            warn(
+                f"{source.place(0)} is read as the numbers of vertices and edges. "
+                "If it is an edge, pass --no-header."
+            )
+        source = _without_first_row(source, sizes=(size, count))
     if source.sizes:
         records = source.select(numbers=ends + weight, gaps=False)
         vertices, pairs = _numbered(source, records.numbers[:, :2], *source.sizes)
     else:
         records = source.select(ends, weight, gaps=False)
+        if not (weight or source.dialect.header or source.options.header is False) and _opens_with_names(
+            source, records.labels
+        ):
+            source = _without_first_row(source, form=source.form.replace("no header", "with a header"))
+            records = source.select(ends)
         warn_of_lookalikes(source, *records.labels)
         vertices, pairs = _named(records.labels)
         if not (weight or source.dialect.header) and source.options.header is None:
-            _warn_of_first_row(source, vertices, pairs)
+            _warn_of_sizes(source, vertices)
     weights = records.numbers[:, -1] if weight else np.ones(len(source))
     once = _once(source, pairs, weights, len(vertices))
     upper = sp.coo_array((weights[once], np.sort(pairs[once], axis=1).T), shape=(len(vertices),) * 2)
@@ -71,7 +83,7 @@ def _source(path: str | os.PathLike[str], options: ReadOptions) -> tuple[str, Ta
     """The file, and its format's name if that had to be rewritten, line for line, as a plain edge list."""
     name, data, part = read_bytes(path)
     if match := _DIMACS.match(data):
-        edges = re.sub(rb"(?m)^[ \t]*(?:[cp].*|[ea][ \t]+)", b"", data)
+        edges = re.sub(rb"(?m)^[ \t]*(?:[cpn].*|[ea][ \t]+)", b"", data)
         table = parse(name, edges, None, dataclasses.replace(options, header=False, separator=" "))
         assert isinstance(table, Table)
         return "DIMACS graph", dataclasses.replace(table, sizes=(int(match[1]), int(match[2])))
@@ -88,22 +100,13 @@ def _networkx_weight(attributes: re.Match[bytes]) -> bytes:
     return weight[1] if weight else b"1"
 
 
-def _chosen_columns(table: Table, columns: Sequence[str]) -> tuple[list[int], list[int]]:
-    chosen = [table.position(column) for column in columns]
-    if not 2 <= len(set(chosen)) == len(chosen) <= 3:
-        raise ValueError(
-            f"--columns takes different columns as from,to[,weight], from {listed(table.columns)}."
-        )
-    return chosen[:2], chosen[2:]
-
-
 def _columns(table: Table) -> tuple[list[int], list[int]]:
     """The two columns of vertices, and that of the weights if there is one."""
     ends = [table.find("source", "from"), table.find("target", "to")]
     weight = table.find("weight", "weights", "w")
-    rest = [j for j in used_columns(table, 2) if j != weight]
+    rest = [j for j in used_columns(table.preview, 2) if j != weight]
     named = [j for j in ends if j is not None]
-    square = len(table) == 3 and table.sample == [list(column) for column in zip(*table.sample, strict=False)]
+    square = len(table) == 3 and np.array_equal(table.sample, table.sample.T)
     matrix = square and not table.sizes and all(table.sample[k][k] in ("0", "0.0") for k in range(3))
     if matrix or (len(named) < 2 and not 2 <= len(rest) <= 2 + (weight is None)):
         raise ValueError(
@@ -111,13 +114,13 @@ def _columns(table: Table) -> tuple[list[int], list[int]]:
             f"columns are {listed(table.columns)}. Pick those with --columns FROM,TO[,WEIGHT], or save an "
             "adjacency matrix as .mtx or .npy."
         )
-    chosen = named if len(named) == 2 else rest[:2]
-    others = [j for j in rest if j not in chosen and (len(named) < 2 or not table.profiles[j].text)]
+    pair = named if len(named) == 2 else rest[:2]
+    others = [j for j in rest if j not in pair and (len(named) < 2 or is_numeric(table.sample[:, j]))]
     if weight is None and len(others) > 1:
         raise ValueError(
             f"{table.name} has several columns that may be the weights. Pick with --columns FROM,TO[,WEIGHT]."
         )
-    return chosen, others if weight is None else [weight]
+    return pair, others if weight is None else [weight]
 
 
 def _refuse_edge_as_header(table: Table, ends: list[int], weight: list[int]) -> None:
@@ -127,7 +130,9 @@ def _refuse_edge_as_header(table: Table, ends: list[int], weight: list[int]) -> 
     if weight and table.find("weight", "weights", "w") is not None:
         return
     cells = {cell for row in table.sample for cell in row}
-    if any(table.columns[j] in cells or kind_of(table.columns[j]) is Kind.NUMBER for j in ends + weight):
+    names = [table.columns[j] for j in ends + weight]
+    among_words = not (weight or is_numeric(cells) or _name_two_ends(names, cells))
+    if among_words or any(name in cells or kind_of(name) is Kind.NUMBER for name in names):
         raise ValueError(
             f"{table.name} opens with {listed([*filter(None, table.columns)])}, which may be an edge or the "
             "columns' names. Pass --no-header or --header, or name the columns source and target."
@@ -157,31 +162,46 @@ def _opens_with_sizes(table: Table) -> bool:
     return all(cell.isdecimal() and int(cell) <= int(size) for row in table.sample[1:] for cell in row)
 
 
-def _without_first_row(table: Table) -> Table:
-    size, count = map(int, table.sample[0])
-    if count == size + 1:  # it would be the next vertex
-        warn(
-            f"{table.place(0)} is read as the numbers of vertices and edges. "
-            "If it is an edge, pass --no-header."
+def _opens_with_names(table: Table, ends: list[pd.Categorical]) -> bool:
+    """Whether the first row is a header. It is no edge like the others if neither of its words recurs."""
+    names = [end[0] for end in ends]
+    others = {vertex for end in ends for vertex in end[1:].unique()}
+    if not others or any(name in others or kind_of(name) is Kind.NUMBER for name in names):
+        return False
+    if not _name_two_ends(names, others):
+        raise ValueError(
+            f"{table.place(0)} has {listed(names)}, which may be an edge or the columns' names. "
+            "Pass --no-header or --header."
         )
+    return True
+
+
+def _name_two_ends(names: list[str], vertices: Collection[str]) -> bool:
+    """Whether two words are usual names, or one word numbered as no vertex is, as in V1 and V2."""
+    first, second = (name.casefold() for name in names)
+    if all(map(is_usual_name, names)):
+        return True
+    is_pair = first[:-1] == second[:-1] and first[-1:] + second[-1:] in _ENDINGS
+    word = first[:-1]
+    like_them = (vertex.casefold().startswith(word) if word else len(vertex) == 1 for vertex in vertices)
+    return is_pair and not any(like_them)
+
+
+def _without_first_row(table: Table, **changes: Any) -> Table:
     return dataclasses.replace(
         table,
-        sizes=(size, count),
         sample=table.sample[1:],
         lines=table.lines[1:],
         fetch=lambda columns: [column[1:] for column in table.fetch(columns)],
-        rows=lambda: itertools.islice(table.rows(), 1, None),
+        **changes,
     )
 
 
-def _warn_of_first_row(table: Table, vertices: np.ndarray, pairs: np.ndarray) -> None:
+def _warn_of_sizes(table: Table, vertices: np.ndarray) -> None:
     first, second = table.sample[0][:2]
-    sizes = first in vertices[-2:] and second == str(len(table) - 1)
-    names = len(table) > 1 and not first.isdecimal() and not np.isin(pairs[1:], pairs[0]).any()
-    if sizes or names:
-        doubt = "the numbers of vertices and edges" if sizes else "the columns' names"
+    if first in vertices[-2:] and second == str(len(table) - 1):
         warn(
-            f"{table.place(0)} is read as an edge, but may be {doubt}. "
+            f"{table.place(0)} is read as an edge, but may be the numbers of vertices and edges. "
             "If so, pass --header. If not, pass --no-header."
         )
 

@@ -1,15 +1,18 @@
 """Tell a row of column names from a row of data."""
 
 import enum
+import math
+from collections import Counter
 
 import numpy as np
 
+from .._data._names import is_usual_name
 from ._cells import Kind, kind_of, value_of
-from ._names import is_usual_name
-from ._options import ReadOptions
+from ._table import ReadOptions
 
 _YEARS = (1500, 2200)
 _CELLS_JUDGED = 20_000
+_NEGLIGIBLE_CHANCE = 1e-3
 
 
 class Header(enum.IntEnum):
@@ -37,12 +40,24 @@ def judge_header(row: list[str], below: list[list[str]], options: ReadOptions) -
     words = [j for j in numeric if kinds[j] is Kind.WORD]
     if len(words) == len(numeric) > 1 or (usual and words):
         return Header.YES
+    if not numeric and Kind.NUMBER not in kinds and _chance_of_new(row, columns) < _NEGLIGIBLE_CHANCE:
+        return Header.YES
     verdict = Header.YES if usual else _by_numeric_columns(row, kinds, columns, numeric, missing)
     # A name is seldom also one of the labels below it.
     recur = [row[j] in columns[j] for j, kind in enumerate(kinds) if kind is Kind.WORD and not is_numeric[j]]
     if any(recur) and row not in below:
         return Header.NO if all(recur) and numeric else min(verdict, Header.LIKELY)
     return verdict
+
+
+def _chance_of_new(row: list[str], columns: list[tuple[str, ...]]) -> float:
+    """The chance that a row of data shares no cell with the other rows, or 1 if this row shares one.
+
+    A column's next cell is new about as often as its cells occur only once (Good and Turing).
+    """
+    if any(cell in column for cell, column in zip(row, columns, strict=True) if cell):
+        return 1.0
+    return math.prod(([*Counter(column).values()].count(1) + 1) / (len(column) + 1) for column in columns)
 
 
 def _by_numeric_columns(

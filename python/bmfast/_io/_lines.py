@@ -1,14 +1,21 @@
-"""Find the separator of delimited text, and where each record starts and how many fields it has."""
+"""Delimited text as records: its encoding, its separator, and each record's line and number of fields.
+
+pandas parses the cells. It would pad a short record in silence and knows no line numbers, so the fields are
+counted here.
+"""
 
 import csv
 import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
+
+from ._foreign import refuse_binary
 
 # In order of preference where several fit: a semicolon or a tab beside commas means decimal commas.
 SEPARATOR_NAMES = {"::": "'::'", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
@@ -20,6 +27,32 @@ _NEWLINE = ord("\n")
 _LINES_AT_ONCE, _BYTES_AT_ONCE = 1 << 14, 1 << 20
 _MOST_FIELDS = 1_000_000  # each column costs some kB and some time, however few its rows
 _LONGEST_CELL = 1 << 17  # the csv module's limit
+_ROWS_WORTH_CODING = 20_000  # a shorter column is parsed sooner as text than as a Categorical
+
+
+def decode(name: str, data: bytes, encoding: str) -> bytes:
+    """The text as UTF-8, with each line ended by a line feed."""
+    if (
+        encoding == "utf-8"
+        and data.isascii()
+        and data.endswith(b"\n")
+        and not (b"\r" in data or b"\0" in data)
+    ):
+        return data  # as it would come back, after two copies
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
+    except UnicodeError as error:
+        refuse_binary(name, data)
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise ValueError(
+            f"{name}, line {line}: this is not {encoding} text. Save it as UTF-8, or name its encoding, "
+            "as in --encoding cp1252 or --encoding utf-16."
+        ) from None
+    if (position := text.find("\0")) >= 0:
+        refuse_binary(name, data)
+        line = text.count("\n", 0, position) + 1
+        raise ValueError(f"{name}, line {line}: there is a NUL byte. Remove it, or check --encoding.")
+    return (text if text.endswith("\n") else text + "\n").encode()
 
 
 def guess_separator(text: bytes) -> str:
@@ -58,7 +91,7 @@ def is_comment(text: str) -> bool:
     return text.lstrip().startswith(_COMMENT_STARTS)
 
 
-def split_records(lines: Iterable[str], separator: str) -> Any:
+def _split_records(lines: Iterable[str], separator: str) -> Any:
     """A csv reader of the fields in these lines."""
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
@@ -93,7 +126,7 @@ class Lines:
 
     def cells(self, record: int) -> list[str]:
         """One record's fields, stripped."""
-        return [cell.strip() for cell in next(split_records([self.text(record)], self.separator))]
+        return [cell.strip() for cell in next(_split_records([self.text(record)], self.separator))]
 
     def text(self, record: int) -> str:
         return self._text[self._bounds[record] : self._bounds[record + 1]].decode()
@@ -110,24 +143,30 @@ class Lines:
         blank[suspects] = [not self._text[starts[i] : ends[i]].strip(filler) for i in suspects]
         return blank
 
-    def opener(self, records: np.ndarray) -> Callable[[], io.BytesIO]:
-        """A function that opens the text of some records, which are in order, as a file."""
-        text, start = self._text, int(self._bounds[records[0]])
-        if len(records) < len(self) - records[0]:  # otherwise they run to the end, and need no copy
-            breaks = np.flatnonzero(np.diff(records) > 1)
-            firsts, lasts = records[np.append(0, breaks + 1)], records[np.append(breaks, -1)]
-            view, runs = memoryview(text), zip(self._bounds[firsts], self._bounds[lasts + 1], strict=True)
-            text, start = b"".join(view[a:b] for a, b in runs), 0
-
-        def opened() -> io.BytesIO:
-            file = io.BytesIO(text)
-            file.seek(start)
-            return file
-
-        return opened
+    def columns(self, records: np.ndarray, columns: Sequence[int], sample: np.ndarray) -> list[Any]:
+        """Some fields of some records, which are in order. `sample` has the cells of some of those."""
+        if len(sample) == len(records) or not columns:
+            return [sample[:, j] for j in columns]
+        breaks = np.flatnonzero(np.diff(records) > 1)
+        firsts, lasts = records[np.append(0, breaks + 1)], records[np.append(breaks, -1)]
+        view, runs = memoryview(self._text), zip(self._bounds[firsts], self._bounds[lasts + 1], strict=True)
+        is_long = len(records) >= _ROWS_WORTH_CODING
+        coded = {j for j in columns if is_long and len(set(sample[:, j])) < 0.9 * len(sample)}
+        frame = pd.read_csv(
+            io.BytesIO(b"".join(view[start:end] for start, end in runs)),
+            sep=self.separator,
+            header=None,
+            usecols=sorted(set(columns)),
+            dtype={j: "category" if j in coded else object for j in columns},
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=is_long,
+        )
+        return [frame[j].array if j in coded else frame[j].to_numpy() for j in columns]
 
     def _line_bounds(self) -> np.ndarray:
-        """Where each line starts, and where the last ends. Fresh memory costs more here than the search."""
+        """Where each line starts, and where the last ends. The text is searched in parts, to save memory."""
         kind = np.int32 if len(self._text) < 2**31 - 1 else np.int64
         ends = (
             (np.flatnonzero(self._bytes[start : start + _BYTES_AT_ONCE] == _NEWLINE) + start + 1).astype(kind)
@@ -176,7 +215,7 @@ class Lines:
         """The same for the first `count` lines, minding quotes."""
         lines = itertools.islice(io.TextIOWrapper(io.BytesIO(self._text), "utf-8", newline="\n"), count)
         # The extra blank line is a record of its own unless a quote is still open.
-        reader = split_records(itertools.chain(lines, ["\n"]), self.separator)
+        reader = _split_records(itertools.chain(lines, ["\n"]), self.separator)
         numbers, widths = [1], []
         try:
             for fields in reader:

@@ -10,13 +10,12 @@ import zipfile
 from .._memory import require_memory
 from .._warnings import warn
 from ._arrays import Array, read_npy, read_npz
+from ._body import read_text
 from ._bytes import BYTES_PER_BYTE, ZIP, damage, read_bytes
 from ._cells import Kind, kind_of
 from ._excel import read_excel
 from ._matrix_market import is_matrix_market, read_matrix_market
-from ._options import ReadOptions
-from ._table import Table
-from ._text import read_text
+from ._table import ReadOptions, Table
 from ._typed import read_feather, read_parquet, read_stata
 
 _EXTRAS = {"parquet": "pyarrow", "excel": "openpyxl"}

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from .._checks import Array
 from .._memory import require_memory
 from ._bytes import read_bytes
-from ._text import decode
+from ._lines import decode
 
 # Brackets and commas only separate numbers, and a comment starts with either of two marks.
 _PLAIN = bytes.maketrans(b',(){}\x1c\x1d\x1e\x1f"', b"         *")  # NumPy splits at those four codes too

@@ -1,29 +1,53 @@
-"""A table whose cells stay as typed until a job says which are labels and which are numbers."""
+"""A file's table. Its cells stay as typed until they are asked for, as labels, numbers or a DataFrame."""
 
 import contextlib
 import fnmatch
 import functools
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ._cells import CellError, NumberReader, as_labels, clean_label
-from ._options import ReadOptions
-from ._profile import Profile
+from ._cells import TRUTHS, CellError, NumberReader, as_labels, clean_label, is_numeric, value_of
 
 # A table of many short columns is converted some at a time, since each call costs as much as 1,000 cells.
 _CELLS_AT_ONCE = 1 << 16
 _FEWEST_CALLS = 100
+_COLUMNS_JUDGED = 200
+_ROWS_SHOWING_TRUTHS = 50
 _MOST_NAMED = 100  # columns in one message
+_LARGEST_EXACT = 2.0**53  # of the whole numbers that a float holds
+_CODE = re.compile(r"^(0\d+|\+\d{7,})$", re.MULTILINE)  # digits with a zero in front, or a telephone number
 
 
 class NoRows(ValueError):
     """A file with no data, which is no fault in one part of several."""
+
+
+class WrongShape(ValueError):
+    """A file whose lines have too many or too few fields, and which may be of another form."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a user may say about a file. None leaves the choice to the reader."""
+
+    missing: tuple[str, ...] = ()
+    header: bool | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    names: tuple[str, ...] = ()  # column names that the caller expects: a row with one is a header
+
+    @property
+    def codes(self) -> tuple[float, ...] | None:
+        """The numbers that stand for a gap, as a job's `missing=` takes them."""
+        numbers = (value_of(text) for text in self.missing)
+        return tuple(number for number in numbers if np.isfinite(number)) if self.missing else None
 
 
 @dataclass(frozen=True)
@@ -36,13 +60,11 @@ class Dialect:
     header: bool = True
 
 
-@dataclass(frozen=True)
-class Records:
+class Records(NamedTuple):
     """Chosen columns of a table: one array of text for each label column, and a block of numbers."""
 
     labels: list[pd.Categorical]
     numbers: np.ndarray
-    decimal: str
 
 
 @dataclass(frozen=True)
@@ -52,9 +74,8 @@ class Table:
     name: str
     columns: list[str]  # "1", "2", ... where there is no header
     lines: np.ndarray  # each row's line in the file
-    sample: list[list[str]]  # rows from all through the table, the first ones first
-    fetch: Callable[[Sequence[int]], list[np.ndarray]]  # raw columns, parsed in one pass
-    rows: Callable[[], Iterator[Sequence[str]]]  # every row's cells as text
+    sample: np.ndarray  # the text of rows from all through the table, the first ones first
+    fetch: Callable[[Sequence[int]], list[Any]]  # raw columns, parsed in one pass
     options: ReadOptions
     dialect: Dialect
     form: str  # how the file was understood, for the summary
@@ -66,8 +87,28 @@ class Table:
         return len(self.lines)
 
     @functools.cached_property
-    def profiles(self) -> list[Profile]:
-        return [Profile.of(cells, self.options.missing) for cells in zip(*self.sample, strict=True)]
+    def preview(self) -> pd.DataFrame:
+        """The sample's first columns, by which a layout is judged. With no header, they have no names."""
+        sample = self.sample[:, :_COLUMNS_JUDGED]
+        names = self.columns[:_COLUMNS_JUDGED] if self.dialect.header else list(range(sample.shape[1]))
+        part = replace(
+            self,
+            columns=names,
+            lines=self.lines[: len(sample)],
+            sample=sample,
+            fetch=lambda columns: [sample[:, j] for j in columns],
+            typed=None,
+        )
+        return part.frame()[0]
+
+    @functools.cached_property
+    def _numbers(self) -> NumberReader:
+        return NumberReader(self.options.missing, self.options.decimal, self.dialect.separator)
+
+    @property
+    def spelling(self) -> Dialect:
+        """The dialect, with the decimal mark of the numbers that have been read."""
+        return replace(self.dialect, decimal=self._numbers.decimal)
 
     def place(self, *rows: int) -> str:
         """Where rows stand in the file, to open a message with."""
@@ -82,8 +123,8 @@ class Table:
 
     def find(self, *names: str) -> int | None:
         """The first column with one of these names, whatever the case, spacing and punctuation."""
-        keys = [name_key(column) for column in self.columns]
-        return next((keys.index(key) for key in map(name_key, names) if key and key in keys), None)
+        keys = [_name_key(column) for column in self.columns]
+        return next((keys.index(key) for key in map(_name_key, names) if key and key in keys), None)
 
     def position(self, column: str) -> int:
         """The column that a user means by a name, or by a number counted from 1."""
@@ -109,12 +150,8 @@ class Table:
         *,
         blank_labels: bool = False,
         gaps: bool = True,
-        optional: bool = False,
     ) -> Records:
-        """Read some columns as text and some as floats, with NaN for a gap unless `gaps` is false.
-
-        `optional` says that the user may take columns out of `numbers`, with --labels.
-        """
+        """Read some columns as text and some as floats, with NaN for a gap unless `gaps` is false."""
         raw = self.fetch([*labels, *numbers])
         texts = []
         for column in labels:
@@ -122,24 +159,92 @@ class Table:
                 texts.append(as_labels(raw.pop(0), blanks=blank_labels))
             except CellError as error:
                 raise ValueError(self._complaint(column, error)) from None
-        reader = NumberReader(self.options.missing, self.options.decimal, self.dialect.separator)
-        block, faults = np.empty((len(numbers), len(self))), {}
-        step = max(1, min(_CELLS_AT_ONCE // len(self), len(numbers) // _FEWEST_CALLS))
-        for first in range(0, len(numbers), step):
-            some, raw[:step] = raw[:step], []
-            if len(some) > 1 and len({cells.dtype.kind for cells in some}) == 1:
+        block, faults = self._block(raw, numbers, gaps)
+        self.refuse(faults)
+        return Records(texts, block)
+
+    def frame(self, as_text: Collection[int] = ()) -> tuple[pd.DataFrame, dict[int, CellError]]:
+        """The table as a DataFrame, and the first fault in each column that is only nearly numeric.
+
+        A column keeps its file's type. Text becomes floats or booleans, unless it is among `as_text`, holds
+        codes or has a fault.
+        """
+        columns = {j: self._masked(cells) for j, cells in enumerate(self.typed or ()) if not has_text(cells)}
+        rest = [j for j in range(len(self.columns)) if j not in columns]
+        raw = dict(zip(rest, self.fetch(rest), strict=True))
+        numeric = [j for j in rest if j not in as_text and self._holds_numbers(j)]
+        block, faults = self._block([raw[j] for j in numeric], numeric, gaps=True)
+        is_inexact = (np.abs(block) >= _LARGEST_EXACT).any(axis=0)
+        floats = []
+        for k, j in enumerate(numeric):
+            if j in faults or (is_inexact[k] and "".join(self.sample[:, j]).isdecimal()):
+                continue
+            if self._holds_truths(j, block[:, k]):
+                columns[j] = pd.array(block[:, k], "boolean")
+            else:
+                floats.append(k)
+        parsed = pd.DataFrame(block[:, floats], columns=[numeric[k] for k in floats], copy=False)
+        for j in set(rest) - set(parsed.columns) - set(columns):
+            columns[j] = pd.Series(text_or_none(as_labels(raw[j])), dtype=object)
+        frame = pd.concat([parsed, pd.DataFrame(columns, parsed.index)], axis=1).sort_index(axis=1)
+        return frame.set_axis(self.columns, axis=1), faults
+
+    def refuse(self, faults: dict[int, CellError], option: str | None = None) -> None:
+        """Raise the first column's fault in full, and name the other columns.
+
+        `option` is the one by which a user says that a column holds no numbers.
+        """
+        if not faults:
+            return
+        names = {j: self.columns[j] or str(j + 1) for j in faults}
+        first, *others = faults
+        message = self._complaint(first, faults[first])
+        if others:
+            also = listed([names[j] for j in others], most=_MOST_NAMED)
+            message += f" These columns also have cells that are not plain numbers: {also}."
+        worded = [names[j] for j in faults if faults[j].is_word]
+        if option and 0 < len(worded) <= _MOST_NAMED:
+            quoted = ",".join(f'"{name}"' if "," in name else name for name in worded)
+            message += f" Columns that are not numbers go in {option}, as in {option} {shlex.quote(quoted)}."
+        raise ValueError(message)
+
+    def _holds_numbers(self, column: int) -> bool:
+        cells = self.sample[:, column]
+        are_codes = _CODE.search("\n".join(cells)) and not any(value_of(cell) % 1 > 0 for cell in cells)
+        return not are_codes and is_numeric(cells, self.options.missing)
+
+    def _holds_truths(self, column: int, values: np.ndarray) -> bool:
+        has_words = any(cell.lower() in TRUTHS for cell in self.sample[:_ROWS_SHOWING_TRUTHS, column])
+        return has_words and bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
+
+    def _masked(self, cells: Any) -> Any:
+        """A typed column, with gaps for the user's codes."""
+        column = pd.Series(cells, dtype=cells.dtype, copy=False)
+        if not (self.options.missing and (column.dtype.kind in "iuf" or column.dtype == "category")):
+            return cells
+        coded = column.isin([*self.options.missing, *(self.options.codes or ())])
+        nullable = column.convert_dtypes() if column.dtype.kind in "iu" else column
+        return nullable.mask(coded).array if coded.any() else cells
+
+    def _block(
+        self, raw: list[Any], columns: Sequence[int], gaps: bool
+    ) -> tuple[np.ndarray, dict[int, CellError]]:
+        """Raw columns as floats, and the first fault of each that has one."""
+        block, faults = np.zeros((len(raw), len(self))), {}
+        step = max(1, min(_CELLS_AT_ONCE // len(self), len(raw) // _FEWEST_CALLS))
+        for first in range(0, len(raw), step):
+            some = raw[first : first + step]
+            if len(some) > 1 and all(isinstance(cells, np.ndarray) for cells in some):
                 with contextlib.suppress(CellError):  # each column then answers for itself
-                    together = reader.read(np.concatenate(some), gaps=gaps)
+                    together = self._numbers.read(np.concatenate(some), gaps=gaps)
                     block[first : first + step] = together.reshape(len(some), -1)
                     continue
             for k, cells in enumerate(some, first):
                 try:
-                    block[k] = reader.read(cells, gaps=gaps)
+                    block[k] = self._numbers.read(cells, gaps=gaps)
                 except CellError as error:
-                    faults[numbers[k]] = error
-        if faults:
-            raise ValueError(self._complaints(faults, optional))
-        return Records(texts, block.T, reader.decimal)
+                    faults[columns[k]] = error
+        return block.T, faults
 
     def _lookup(self, column: str) -> int | None:
         column = clean_label(column)
@@ -180,22 +285,19 @@ class Table:
             + f" If this {self.unit} names the columns, pass --header." * doubt
         )
 
-    def _complaints(self, faults: dict[int, CellError], optional: bool) -> str:
-        """The first column's fault in full, and the names of all the others."""
-        names = {j: self.columns[j] or str(j + 1) for j in faults}
-        first, *others = faults
-        message = self._complaint(first, faults[first])
-        if others:
-            also = listed([names[j] for j in others], most=_MOST_NAMED)
-            message += f" These columns also have cells that are not plain numbers: {also}."
-        worded = [names[j] for j in faults if faults[j].is_word]
-        if optional and 0 < len(worded) <= _MOST_NAMED:
-            quoted = ",".join(f'"{name}"' if "," in name else name for name in worded)
-            message += f" Columns that are not data go in --labels, as in --labels {shlex.quote(quoted)}."
-        return message
+
+def has_text(cells: Any) -> bool:
+    """Whether a typed column has text in it, and is not declared to be a category."""
+    is_plain = not isinstance(cells, pd.Categorical) and cells.dtype.kind in "OU"
+    return is_plain and str in map(type, cells)
 
 
-def name_key(name: str) -> str:
+def text_or_none(labels: pd.Categorical) -> np.ndarray:
+    """Labels as objects, with None for the empty ones."""
+    return np.array([label or None for label in labels.categories], dtype=object)[labels.codes]
+
+
+def _name_key(name: str) -> str:
     """A column name less case, spacing and punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())
 

@@ -1,16 +1,17 @@
 """Tables whose columns have types of their own: Parquet, Feather and Stata."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._data._columns import plain
 from .._memory import require_memory
+from .._objects import native
 from ._cells import clean_label, texts_of
-from ._options import ReadOptions
-from ._table import Dialect, NoRows, Table, sample_rows
+from ._table import Dialect, NoRows, ReadOptions, Table, sample_rows
 
 _BYTES_PER_CELL = 16  # the typed column, and the floats made from it
 
@@ -32,13 +33,38 @@ def read_feather(name: str, data: bytes, options: ReadOptions) -> Table:
 
 
 def read_stata(name: str, data: bytes, options: ReadOptions) -> Table:
-    """A column with value labels holds those labels, and every kind of missing value is a gap."""
-    return _table(name, pd.read_stata(io.BytesIO(data)), options, "Stata")
+    """Every kind of missing value is a gap."""
+    with pd.read_stata(io.BytesIO(data), iterator=True, convert_categoricals=False) as reader:
+        frame, label_sets = reader.read(), reader.value_labels()
+        # pandas has no public way from a column to the name of its set of labels.
+        for column, label_set in zip(frame.columns, reader._lbllist, strict=True):  # noqa: SLF001
+            if label_set in label_sets:
+                frame[column] = _labelled(frame[column], label_sets[label_set], options)
+    return _table(name, frame, options, "Stata")
+
+
+def _labelled(codes: pd.Series, labels: dict[int, str], options: ReadOptions) -> Any:
+    """Stata's labels as an unordered category, or the numbers if only some of them have labels."""
+    gaps = [code for code, label in labels.items() if label in options.missing] + [*(options.codes or ())]
+    codes = codes.mask(codes.isin(gaps))
+    used = np.unique(codes.dropna()).tolist()
+    if not set(used) <= labels.keys():
+        return codes
+    counts = Counter(labels[code] for code in used)
+    names = [labels[code] if counts[labels[code]] == 1 else f"{labels[code]} ({code:.0f})" for code in used]
+    return pd.Categorical(codes, used).rename_categories(names)
 
 
 def _from_arrow(table: Any) -> pd.DataFrame:
-    """Whole numbers with gaps stay whole, since they may be labels."""
-    return table.to_pandas(integer_object_nulls=True, maps_as_pydicts="lossy")
+    """A type that pandas would not write back as it was stays Arrow's."""
+    import pyarrow as pa
+
+    frame = native(table)
+    for field, column in zip(table.schema, table.columns, strict=True):
+        is_foreign = pa.types.is_decimal(field.type) or pa.types.is_time(field.type)
+        if is_foreign and list(frame.columns).count(field.name) == 1:
+            frame[field.name] = pd.arrays.ArrowExtensionArray(column)
+    return frame
 
 
 def _table(name: str, frame: pd.DataFrame, options: ReadOptions, form: str) -> Table:
@@ -46,25 +72,17 @@ def _table(name: str, frame: pd.DataFrame, options: ReadOptions, form: str) -> T
         frame = frame.reset_index(allow_duplicates=True)
     if frame.empty:
         raise NoRows(f"{name} has no rows of data.")
-    typed = [column.array for _, column in frame.items()]
-
-    def fetch(columns: Sequence[int]) -> list[np.ndarray]:
-        return [_raw(typed[j]) for j in columns]
-
-    def rows(which: np.ndarray | slice = slice(None)) -> Iterator[Sequence[str]]:
-        return zip(*(texts_of(_raw(column[which])) for column in typed), strict=True)
-
-    sample = [list(map(clean_label, row)) for row in rows(sample_rows(*frame.shape))]
-    columns = [clean_label(str(column)) for column in frame.columns]
-    lines = np.arange(1, len(frame) + 1)
-    return Table(name, columns, lines, sample, fetch, rows, options, Dialect(), form, unit="row", typed=typed)
-
-
-def _raw(column: Any) -> np.ndarray:
-    """A typed column for NumPy. Lists and other compound cells become text, which can be hashed."""
-    if column.dtype.kind == "f":
-        return column.to_numpy(dtype=float, na_value=np.nan)
-    gaps = np.asarray(column.isna())
-    if isinstance(column, pd.arrays.NumpyExtensionArray) and column.dtype.kind == "O":
-        return np.array([None if gap else str(cell) for cell, gap in zip(column, gaps, strict=True)], object)
-    return column.to_numpy(dtype=object, na_value=None) if gaps.any() else column.to_numpy()
+    typed = [plain(column).array for _, column in frame.items()]
+    rows = sample_rows(*frame.shape)
+    return Table(
+        name=name,
+        columns=[clean_label(str(column)) for column in frame.columns],
+        lines=np.arange(1, len(frame) + 1),
+        sample=np.array([list(map(clean_label, texts_of(column[rows]))) for column in typed], object).T,
+        fetch=lambda columns: [typed[j] for j in columns],
+        options=options,
+        dialect=Dialect(),
+        form=form,
+        unit="row",
+        typed=typed,
+    )

@@ -1,48 +1,100 @@
-"""A wide table: a block of numbers, and text columns that label its rows and pass through to the output."""
+"""Tables with a row of the matrix, or a case, on each line. `_data._roles` says what their columns are."""
 
-import dataclasses
-import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
+from .._data._names import names_code, names_identifier
+from .._data._roles import NUMBERS, Role, declared, role_of, roles_of
 from .._warnings import warn
-from ._cells import Kind, kind_of
-from ._names import names_labels
-from ._profile import Profile
-from ._table import Dialect, Table, listed
+from ._cells import Kind, is_numeric, kind_of
+from ._long import warn_of_lookalikes
+from ._table import Table, listed
+from ._write import write_filled
 
-_FEWEST_COUNTED = 8  # this many rising whole numbers are row numbers, not chance
 _FLAGGED = re.compile(r"[<>~]? ?-?\d+([.,]\d+)?( ?\*+| [A-Za-z]{1,3})?")  # as in 84 b, <0.5 or 12*
+# What is a gap among numbers, but among words is a level: no exercise, or a sign.
+_LEVEL_WORDS = ("none", "-")
 
 
 @dataclass(frozen=True)
 class Wide:
-    """A table read as a matrix."""
+    """A table read as a matrix. Its other columns pass through to the output."""
 
     table: Table
+    whole: pd.DataFrame  # every column
     frame: pd.DataFrame  # floats with NaN for gaps; rows and columns have distinct text labels
     positions: list[int]  # where the frame's columns stand in the table
-    text: dict[int, pd.Categorical]  # the other columns, by position
-    dialect: Dialect
+    is_labelled: bool  # whether a column labels the rows, which otherwise count from 1
     form: str  # how the columns were understood, for the summary
 
+    def write(self, path: str, values: np.ndarray) -> None:
+        """Write the table with these numbers in place of the matrix."""
+        filled = pd.DataFrame(values, columns=self.positions, copy=False)
+        write_filled(path, self.table, self.whole, filled, values != self.frame.to_numpy())
 
-def as_wide(table: Table, labels: Sequence[str] = (), columns: Sequence[str] = ()) -> Wide:
-    """Split a table into numbers and text. `labels` picks text columns that might pass for numbers.
 
-    `columns` picks the columns of numbers, and all the others are then text. Rows take their labels from
-    the first text column with no repeat and no gap, or else count from 1.
+def as_wide(
+    table: Table, labels: Sequence[str] = (), columns: Sequence[str] = (), expected: Collection[str] = ()
+) -> Wide:
+    """Split a table into a matrix and the rest.
+
+    The matrix has the `columns` that are picked, or else those that hold numbers or have an `expected` name,
+    but never those in `labels`. Rows are labelled by the first other column with no repeat and no gap.
     """
-    chosen, everything = table.positions(labels), range(len(table.columns))
-    labelling = _text_columns(table, chosen)
-    positions = sorted(
-        set(table.positions(columns)) - set(chosen) if columns else set(everything) - set(labelling)
-    )
-    text_columns = sorted(set(everything) - set(positions))
+    chosen, picked = table.positions(labels), set(table.positions(columns))
+    everything = range(len(table.columns))
+    whole, faults = table.frame(as_text={*chosen, *(j for j in everything if picked and j not in picked)})
+    roles, is_empty = roles_of(whole), whole.isna().all().tolist()
+    if not picked:
+        picked = {j for j in everything if roles[j] in NUMBERS or table.columns[j] in expected}
+        picked |= {j for j in everything if is_empty[j] and not _names_labels(table.columns[j])}
+        # Among numbers, a word is a slip unless the column names things.
+        picked |= {j for j in faults if not _names_labels(table.columns[j]) and roles[j] is not Role.TIME}
+    positions = sorted(picked - set(chosen))
+    table.refuse({j: faults[j] for j in positions if j in faults}, "--labels")
+    others = sorted(set(everything) - set(positions))
+    if positions and not columns:
+        _warn_of_flagged(table, [j for j in others if j > positions[0] and j not in chosen])
+    names = _distinct_names(table, positions)
+    candidates = list(dict.fromkeys([*chosen, *(j for j in others if roles[j] not in NUMBERS)]))
+    key, index = _row_labels(table, candidates)
+    form = "rows numbered from 1" if key is None else f"rows labelled by {table.called(key)}"
+    if passed := [table.called(j) for j in others if j != key and not is_empty[j]]:
+        form += f", text in {listed(passed)}"
+    data = whole.iloc[:, positions]
+    is_parsed = all(dtype.kind in "biuf" for dtype in data.dtypes)
+    numbers = data.to_numpy(float, na_value=np.nan) if is_parsed else table.select((), positions).numbers
+    frame = declared(pd.DataFrame(numbers, index=index, columns=names, copy=False))
+    return Wide(table, whole, frame, positions, key is not None, f"wide table, {form}")
+
+
+def as_cases(table: Table, as_text: Collection[int] = (), *, option: str | None = None) -> pd.DataFrame:
+    """A table of numbers, categories and text, as it would come from Python, with None for gaps in text.
+
+    With the `option` that makes a column text, a stray word among numbers is refused.
+    """
+    frame, faults = table.frame(as_text)
+    for j, fault in list(faults.items()):
+        is_text = fault.is_word and (option is None or role_of(frame.iloc[:, j]) not in NUMBERS)
+        if is_text or _names_labels(table.columns[j]):
+            del faults[j]
+    table.refuse(faults, option)
+    for j, dtype in enumerate(frame.dtypes):
+        if dtype == np.dtype(object) and pd.api.types.infer_dtype(frame.iloc[:, j]) == "string":
+            frame.isetitem(j, _with_gaps(table, j, frame.iloc[:, j]))
+    return frame.set_axis([table.called(j) for j in range(frame.shape[1])], axis=1)
+
+
+def _names_labels(name: str) -> bool:
+    return names_identifier(name) or names_code(name)
+
+
+def _distinct_names(table: Table, positions: list[int]) -> list[str]:
     if not positions:
         raise ValueError(f"{table.name} has no column of numbers. It was read as: {table.form}.")
     names = [table.columns[j] or f"column {j + 1}" for j in positions]
@@ -51,30 +103,23 @@ def as_wide(table: Table, labels: Sequence[str] = (), columns: Sequence[str] = (
             f"{table.name} has more than one column named {listed(repeated)}. "
             "Rename them, or pass --no-header if the first line is data."
         )
-    records = table.select(text_columns, positions, blank_labels=True, optional=True)
-    text = dict(zip(text_columns, records.labels, strict=True))
-    if not columns:
-        _warn_of_flagged(table, [j for j in text if j > positions[0] and j not in chosen])
-    candidates = (j for j in [*chosen, *labelling] if j in text)
-    keys = (j for j in candidates if len(text[j].categories) == len(table) and "" not in text[j].categories)
-    key = next(keys, None)
-    if key is None:
-        index, form = pd.Index([str(row + 1) for row in range(len(table))]), "rows numbered from 1"
-    else:
-        index = pd.Index(text[key].categories, name=table.columns[key] if table.dialect.header else None)
-        form = f"rows labelled by {table.called(key)}"
-    if others := [table.called(j) for j in text if j != key and list(text[j].categories) != [""]]:
-        form += f", text in {listed(others)}"
-    frame = pd.DataFrame(records.numbers, index=index, columns=names, copy=False)
-    dialect = dataclasses.replace(table.dialect, decimal=records.decimal)
-    return Wide(table, frame, positions, text, dialect, f"wide table, {form}")
+    return names
+
+
+def _row_labels(table: Table, candidates: list[int]) -> tuple[int | None, pd.Index]:
+    """The first of these columns that has no repeat and no gap, and its labels as typed."""
+    candidates = [j for j in candidates if len(set(table.sample[:, j]) - {""}) == len(table.sample)]
+    for j in candidates:
+        labels = table.select([j], blank_labels=True).labels[0].categories
+        if len(labels) == len(table) and "" not in labels:
+            return j, pd.Index(labels, name=table.columns[j] if table.dialect.header else None)
+    return None, pd.Index([str(row + 1) for row in range(len(table))])
 
 
 def _warn_of_flagged(table: Table, passed: list[int]) -> None:
     """A column in which most numbers carry a flag looks like text, and would go unfilled."""
     for j in passed:
-        column = table.profiles[j]
-        words = [cell for cell in column.cells if kind_of(cell, table.options.missing) is Kind.WORD]
+        words = [cell for cell in table.sample[:, j] if kind_of(cell, table.options.missing) is Kind.WORD]
         if 2 * sum(_FLAGGED.fullmatch(word) is not None for word in words) > len(words):
             warn(
                 f"{table.name}, column {table.columns[j] or j + 1} is passed through as text, since it has "
@@ -83,41 +128,29 @@ def _warn_of_flagged(table: Table, passed: list[int]) -> None:
             )
 
 
-def _text_columns(table: Table, chosen: list[int]) -> list[int]:
-    columns = table.profiles
-    numeric = [j for j, column in enumerate(columns) if column.numbers and not column.text]
-    text = []
-    for j, column in enumerate(columns):
-        name = table.columns[j] if table.dialect.header else None
-        # Amid the numbers, a column with one number in it has stray words, which must be reported.
-        amid = bool(numeric) and numeric[0] < j < numeric[-1] and column.numbers > 0
-        margin = column.empty and name is not None and (name == "" or names_labels(name))
-        numbered = j == 0 and not chosen and _numbers_the_rows(table, column)
-        if j in chosen or margin or numbered or (column.text and not amid) or _identifies(column, name):
-            text.append(j)
+def _with_gaps(table: Table, column: int, text: pd.Series) -> pd.Series:
+    """A column of text with None for the words that stand for a gap."""
+    levels = set(text.dropna().unique())
+    gaps = {level for level in levels if kind_of(level) is Kind.GAP and level.lower() not in _LEVEL_WORDS}
+    if (
+        "NA" in gaps
+        and "NA" not in table.options.missing
+        and _na_is_a_code(table, column, text, levels - gaps)
+    ):
+        gaps.remove("NA")
+    text = text.mask(text.isin([*gaps, *table.options.missing]), None)
+    if 2 * len(levels) <= len(text):  # levels, not names or free text
+        warn_of_lookalikes(table, pd.Categorical(text))
     return text
 
 
-def _identifies(column: Profile, name: str | None) -> bool:
-    """Whether a column of digits holds codes, to judge by its name or by zeros in front."""
-    if not column.whole:
+def _na_is_a_code(table: Table, column: int, text: pd.Series, levels: set[str]) -> bool:
+    """Among codes of two capitals it is Namibia or North America, unless the file marks its gaps so."""
+    if not levels or not all(re.fullmatch("[A-Z]{2}", level) for level in levels):
         return False
-    if name and names_labels(name):
+    if text.hasnans:
         return True
-    return not column.gaps and any(re.fullmatch(r"0\d+", cell) for cell in column.cells)
-
-
-def _numbers_the_rows(table: Table, first: Profile) -> bool:
-    """Whether a first column of numbers is one of labels."""
-    if first.gaps or not first.distinct or len(table.columns) == 1:
+    if any("NA" in cells and is_numeric(cells) for cells in table.sample.T):
         return False
-    if table.dialect.header:
-        corner, *names = (kind_of(name) for name in table.columns)
-        if corner is Kind.GAP or (corner is Kind.WORD and Kind.WORD not in names):
-            return True
-    if not all(cell.isdecimal() for cell in first.cells):
-        return first.words > 1 and first.whole
-    counts = [int(cell) for cell in first.cells]
-    if len(counts) >= _FEWEST_COUNTED:
-        return all(a < b for a, b in itertools.pairwise(counts))
-    return len(counts) > 2 and counts in (list(range(len(counts))), list(range(1, len(counts) + 1)))
+    warn(f"{table.name}, {table.called(column)}: NA is read as a code. If it is a gap, pass --missing NA.")
+    return True

@@ -6,7 +6,7 @@ import datetime
 import decimal
 import gzip
 import io
-import itertools
+import json
 import math
 import numbers
 import os
@@ -18,18 +18,22 @@ import numpy as np
 import pandas as pd
 import scipy.io
 
+from .._data._columns import with_fills
 from .._storage._atomic import atomic_write, check_writable, standard_output
-from ._cells import FORMULA_STARTS, value_of
+from ._cells import FORMULA_STARTS, factorize, texts_of, value_of
 from ._read import require_extra
-from ._table import Dialect
-from ._wide import Wide
+from ._table import Dialect, Table, text_or_none
 
 _ARRAY_SUFFIXES = (".npy", ".npz", ".mtx")
 _EXTRAS = {".parquet": "parquet", ".xlsx": "excel"}
 _UNWRITTEN = {".xls", ".xlsm", ".ods", ".json", ".zip", ".bz2", ".xz", ".zst", ".h5", ".hdf5", ".mat", ".pkl"}
 _UNWRITTEN |= {".feather", ".arrow", ".dta", ".rds", ".sas7bdat", ".sav"}
 _SHEET = (1_048_575, 16_384)
-_SHEET_TYPES = (numbers.Real, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta)
+_SHEET_TYPES = (numbers.Real, datetime.date, datetime.time, datetime.timedelta)
+_DIGITS_IN_A_SHEET = 15
+_LARGEST_IN_A_SHEET = 10**_DIGITS_IN_A_SHEET
+_LONGEST_IN_A_SHEET = 32_767
+_FIRST_MONTH_IN_A_SHEET = (1900, 3)  # before it, Excel's calendar is wrong or has no dates
 _CELLS_AT_ONCE = 200_000
 # What one number of 17 digits takes, as measured on filled ratings.
 _TEXT_BYTES, _ZIPPED_TEXT_BYTES, _SHEET_BYTES, _BINARY_BYTES = 19, 9, 13, 8
@@ -73,7 +77,7 @@ def write_table(path: Pathlike, frame: pd.DataFrame, dialect: Dialect | None = N
     dialect = _dialect_for(path, dialect or Dialect())
     suffix = _suffix(path)
     if suffix in _ARRAY_SUFFIXES:
-        return write_matrix(path, frame.select_dtypes("number").to_numpy())
+        return write_matrix(path, frame.select_dtypes(["number", "bool"]).to_numpy(float, na_value=np.nan))
     check_table_path(path, frame.shape)
     with _opened(path) as file:
         if suffix == ".parquet":
@@ -94,26 +98,27 @@ def write_matrix(path: Pathlike, values: np.ndarray) -> None:
         {".npy": np.save, ".npz": np.savez, ".mtx": scipy.io.mmwrite}[suffix](file, values)
 
 
-def write_wide(path: Pathlike, wide: Wide, values: np.ndarray) -> None:
-    """Write a wide table with new numbers. Its text, its order and each unchanged number stay as typed."""
-    suffix, dialect = _suffix(path), _dialect_for(path, wide.dialect)
+def write_filled(
+    path: Pathlike, table: Table, frame: pd.DataFrame, filled: pd.DataFrame, changed: np.ndarray
+) -> None:
+    """Write a table back with some cells changed. Every other cell stays as its file had it.
+
+    `frame` is the table as it was read. `filled` has some of its columns, named by their positions, and
+    `changed` marks the cells to take from it.
+    """
+    suffix, dialect = _suffix(path), _dialect_for(path, table.spelling)
     if suffix in _ARRAY_SUFFIXES:
-        return write_matrix(path, values)
+        return write_table(path, filled)
     if suffix in _EXTRAS:
-        return write_table(path, _typed_frame(wide, values), dialect)
+        return write_table(path, _typed_frame(table, frame, filled, changed), dialect)
     check_table_path(path)
     with _opened(path) as file:
-        _write_text(file, wide.table.columns, _mended_rows(wide, values, dialect), dialect)
+        _write_text(file, table.columns, _mended_rows(table, frame, filled, changed, dialect), dialect)
 
 
 def keeps_types(path: Pathlike) -> bool:
     """Whether the path's format is a table whose cells have types."""
     return _suffix(path) in _EXTRAS
-
-
-def holds_text(path: Pathlike) -> bool:
-    """Whether the path's format is delimited text."""
-    return _suffix(path) not in (*_EXTRAS, *_ARRAY_SUFFIXES)
 
 
 def _suffix(path: Pathlike) -> str:
@@ -150,20 +155,46 @@ def _distinct(names: Sequence[Any]) -> list[str]:
     return [f"{name}_{j + 1}" if taken[j] or name == "" else str(name) for j, name in enumerate(names)]
 
 
-def _typed_frame(wide: Wide, values: np.ndarray) -> pd.DataFrame:
-    """The table with new numbers. A column keeps its file's type, unless whole numbers had to be filled."""
-    typed, before = wide.table.typed, wide.frame.to_numpy()
-    columns: dict[int, Any] = {j: text if typed is None else typed[j] for j, text in wide.text.items()}
-    for k, j in enumerate(wide.positions):
-        columns[j] = values[:, k]
-        if typed is not None and typed[j].dtype.kind == "f":
-            columns[j] = pd.array(values[:, k], dtype=typed[j].dtype)
-        elif typed is not None and np.array_equal(values[:, k], before[:, k]):
-            columns[j] = typed[j]
-    return pd.DataFrame({j: columns[j] for j in sorted(columns)}).set_axis(wide.table.columns, axis=1)
+def _typed_frame(
+    table: Table, frame: pd.DataFrame, filled: pd.DataFrame, changed: np.ndarray
+) -> pd.DataFrame:
+    """The table with its changes. A column keeps its file's type wherever that can hold them."""
+    fills = {j: k for k, j in enumerate(filled.columns) if changed[:, k].any()}
+    columns = dict(enumerate(table.typed or _as_typed(table, frame, set(filled.columns))))
+    for j, k in fills.items():
+        own, new, where = pd.Series(columns[j], dtype=columns[j].dtype), filled.iloc[:, k], changed[:, k]
+        values = (
+            new[where].to_numpy(float, na_value=np.nan) if new.dtype.kind in "iuf" else new[where].to_numpy()
+        )
+        held = pd.api.types.infer_dtype(own)
+        needs_floats = values.dtype.kind == "f" and held != "floating" and not _can_hold(held, values)
+        columns[j] = new.array if needs_floats else with_fills(own, where, values).array
+    return pd.DataFrame(columns).set_axis(table.columns, axis=1)
+
+
+def _can_hold(held: str, values: np.ndarray) -> bool:
+    """Whether a column of what pandas calls `held` can take these numbers."""
+    if held in ("decimal", "string", "categorical"):
+        return bool(np.isfinite(values).all())
+    return held == "integer" and bool((values % 1 == 0).all())
+
+
+def _as_typed(table: Table, frame: pd.DataFrame, data: set[int]) -> list[Any]:
+    """A text file's columns with types. A code for a gap stays in any column that is not `data`."""
+    columns = []
+    for j, (_, column) in enumerate(frame.items()):
+        if j not in data and column.hasnans and (column.dtype == object or table.options.missing):
+            column = pd.Series(text_or_none(table.select([j], blank_labels=True).labels[0]), dtype=object)
+        elif column.dtype.kind == "f" and ((known := column.dropna()) % 1 == 0).all() and len(known):
+            column = column.astype("Int64") if known.abs().max() < _LARGEST_IN_A_SHEET else column
+        columns.append(column.array)
+    return columns
 
 
 def _write_parquet(file: BinaryIO, frame: pd.DataFrame) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet
+
     frame = frame.set_axis(_distinct(frame.columns), axis=1)
     # A sheet's column may mix numbers with text, which Parquet can hold only as text.
     mixed = [
@@ -173,7 +204,13 @@ def _write_parquet(file: BinaryIO, frame: pd.DataFrame) -> None:
         and pd.api.types.infer_dtype(frame[name]) != "string"
         and str in map(type, frame[name])
     ]
-    frame.astype(dict.fromkeys(mixed, "string")).to_parquet(file, index=False)
+    table = pa.Table.from_pandas(frame.astype(dict.fromkeys(mixed, "string")), preserve_index=False)
+    # pandas cannot read back the names that it gives to Arrow's compound types.
+    about = table.schema.pandas_metadata
+    for column in about["columns"]:
+        if column["numpy_type"].endswith("[pyarrow]"):
+            column["numpy_type"] = "object"
+    pyarrow.parquet.write_table(table.replace_schema_metadata({"pandas": json.dumps(about)}), file)
 
 
 def _parts(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
@@ -205,10 +242,8 @@ def _spelt_label(label: Any, dialect: Dialect) -> str:
 
 def _spelt_labels(labels: Any, dialect: Dialect) -> np.ndarray:
     """Any column but one of floats. Each distinct cell is spelt once."""
-    codes, distinct = pd.factorize(labels)
-    return np.array([*(_spelt_label(label, dialect) for label in distinct), _gap(dialect)], dtype=object)[
-        codes
-    ]
+    codes, distinct = factorize(labels)
+    return np.array([_spelt_label(text.strip(), dialect) for text in distinct], dtype=object)[codes]
 
 
 def _spelt_rows(frame: pd.DataFrame, dialect: Dialect) -> Iterator[list[str]]:
@@ -217,25 +252,40 @@ def _spelt_rows(frame: pd.DataFrame, dialect: Dialect) -> Iterator[list[str]]:
         cells = np.empty(part.shape, dtype=object)
         cells[:, is_float] = _spelt_numbers(part.iloc[:, is_float].to_numpy(float, na_value=np.nan), dialect)
         for j in np.flatnonzero(~is_float):
-            cells[:, j] = _spelt_labels(part.iloc[:, j], dialect)
+            cells[:, j] = _spelt_labels(part.iloc[:, j].array, dialect)
         yield from cells.tolist()
 
 
-def _mended_rows(wide: Wide, values: np.ndarray, dialect: Dialect) -> Iterator[list[str]]:
-    """The file's own rows, with new text for the numbers that have changed."""
-    rows, before, positions = wide.table.rows(), wide.frame.to_numpy(), np.array(wide.positions, int)
-    labels = {j: _spelt_labels(text, dialect) for j, text in wide.text.items()}
-    step = max(1, _CELLS_AT_ONCE // len(wide.table.columns))
-    for start in range(0, len(values), step):
-        part = slice(start, start + step)
-        cells = np.array(
-            [[cell.strip() for cell in row] for row in itertools.islice(rows, step)], dtype=object
-        )
-        row, col = np.nonzero((values[part] != before[part]) | (dialect.decimal != wide.dialect.decimal))
-        cells[row, positions[col]] = _spelt_numbers(values[part][row, col], dialect)
-        for j, texts in labels.items():
-            cells[:, j] = texts[part]
-        yield from cells.tolist()
+def _mended_rows(
+    table: Table, frame: pd.DataFrame, filled: pd.DataFrame, changed: np.ndarray, dialect: Dialect
+) -> Iterator[list[str]]:
+    """The file's own rows, with new text in the cells that have changed."""
+    is_float = np.array([dtype.kind == "f" for dtype in frame.dtypes], dtype=bool)
+    raw = table.fetch(range(frame.shape[1]))
+    cells = np.column_stack(
+        [texts_of(column) if is_float[j] else _spelt_labels(column, dialect) for j, column in enumerate(raw)]
+    )
+    if dialect.decimal != table.spelling.decimal:
+        for j in np.flatnonzero(is_float):
+            marked = np.array(["," in cell or "." in cell for cell in cells[:, j]])
+            cells[marked, j] = _spelt_numbers(frame.iloc[:, j].to_numpy()[marked], dialect)
+    places = filled.columns.to_numpy()
+    is_number = np.array([dtype.kind in "iuf" for dtype in filled.dtypes], dtype=bool)
+    for k in np.flatnonzero(~is_number & changed.any(axis=0)):
+        # A level is spelt as the file spells it, such as TRUE.
+        spelt = dict(zip(frame.iloc[:, places[k]].tolist(), cells[:, places[k]], strict=True))
+        levels = filled.iloc[changed[:, k], k].tolist()
+        cells[changed[:, k], places[k]] = [
+            spelt.get(level) or _spelt_label(level, dialect) for level in levels
+        ]
+    numbers, changed = filled.iloc[:, is_number].to_numpy(float, na_value=np.nan), changed[:, is_number]
+    step = max(1, _CELLS_AT_ONCE // cells.shape[1])
+    for start in range(0, len(cells), step):
+        part = cells[start : start + step].copy()
+        row, col = np.nonzero(changed[start : start + step])
+        fills = _spelt_numbers(numbers[start + row, col], dialect)
+        part[row, places[is_number][col]] = [text.removesuffix(f"{dialect.decimal}0") for text in fills]
+        yield from ([cell.strip() for cell in line] for line in part.tolist())
 
 
 def _write_text(file: BinaryIO, names: Iterable[Any], rows: Iterable[list[str]], dialect: Dialect) -> None:
@@ -251,6 +301,19 @@ def _write_text(file: BinaryIO, names: Iterable[Any], rows: Iterable[list[str]],
         stream.detach()
 
 
+def _fits_a_cell(value: Any) -> bool:
+    """Whether Excel has a type that holds a value exactly. If not, it is written as text."""
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, decimal.Decimal):
+        return len(value.as_tuple().digits) <= _DIGITS_IN_A_SHEET
+    if isinstance(value, numbers.Integral):
+        return abs(int(value)) < _LARGEST_IN_A_SHEET
+    if isinstance(value, datetime.date) and (value.year, value.month) < _FIRST_MONTH_IN_A_SHEET:
+        return False
+    return isinstance(value, _SHEET_TYPES) and getattr(value, "tzinfo", None) is None
+
+
 def _write_sheet(file: BinaryIO, frame: pd.DataFrame, header: bool) -> None:
     import openpyxl
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
@@ -261,16 +324,22 @@ def _write_sheet(file: BinaryIO, frame: pd.DataFrame, header: bool) -> None:
     def typed(value: Any) -> Any:
         if pd.isna(value) is True:
             return None
-        # Excel has no lists and no time zones, so those become text.
-        if isinstance(value, _SHEET_TYPES) and getattr(value, "tzinfo", None) is None:
+        is_native = _fits_a_cell(value)
+        if is_native and not isinstance(value, float):
             return value
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", str(value)))
-        cell.data_type = "s"  # or a label that starts with = becomes a formula
+        text = ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", str(value))
+        if len(text) > _LONGEST_IN_A_SHEET:
+            raise ValueError(
+                f"A cell of {len(text):,} characters is too long for Excel. Use .csv or .parquet."
+            )
+        cell = WriteOnlyCell(sheet, text)
+        # openpyxl would round a float to 16 digits, and take text that starts with = for a formula.
+        cell.data_type = "n" if is_native else "s"
         return cell
 
     if header:
         sheet.append([typed(str(name)) for name in frame.columns])
     for part in _parts(frame):
-        for row in part.to_numpy(dtype=object).tolist():
+        for row in part.astype(object).to_numpy().tolist():
             sheet.append([typed(value) for value in row])
     book.save(file)

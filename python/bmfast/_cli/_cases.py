@@ -1,0 +1,71 @@
+"""A file of numbers, categories and text as the table that `bm.impute` takes, and the way back to a file."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from .. import _io
+from .._jobs.impute import Imputation
+
+
+@dataclass(frozen=True)
+class Cases:
+    """A file with one row for each case."""
+
+    source: _io.Table | _io.Array
+    frame: pd.DataFrame
+
+    def write(self, path: str, filled: pd.DataFrame) -> None:
+        """Write the table with these fills. Every other cell stays as it was."""
+        if isinstance(self.source, _io.Array):
+            return _io.write_matrix(path, filled.to_numpy(dtype=float))
+        is_new = self.frame.isna().to_numpy() & filled.notna().to_numpy()
+        _io.write_filled(
+            path, self.source, self.frame, filled.set_axis(range(filled.shape[1]), axis=1), is_new
+        )
+
+
+def cases(source: _io.Table | _io.Array, reading: _io.ReadOptions, as_text: Collection[str] = ()) -> Cases:
+    """The columns called `as_text` are not read as numbers."""
+    names = names_of(source)
+    if isinstance(source, _io.Table):
+        texts = {j for j, name in enumerate(names) if name in as_text}
+        return Cases(source, _io.as_cases(source, texts, option="--categorical"))
+    if scipy.sparse.issparse(source.values):
+        raise ValueError(f"{source.name} is a sparse matrix, not a table with gaps. Use bmfast complete.")
+    return Cases(source, pd.DataFrame(source.matrix(reading.missing), columns=names))
+
+
+def fill_new_rows(
+    fit: Imputation, source: _io.Table | _io.Array, reading: _io.ReadOptions, path: str
+) -> None:
+    """Write a file's rows, filled by a saved model. A column is text if the model's own table has it so."""
+    known, names = {str(label): cells for label, cells in fit.table.items()}, names_of(source)
+    by_position = (isinstance(source, _io.Array) or not source.dialect.header) and len(known) == len(names)
+    fitted = dict(zip(names, known.values(), strict=True)) if by_position else known
+    texts = [name for name in names if name not in fitted or _holds_text(fitted[name])]
+    new = cases(source, reading, texts)
+    for j, name in enumerate(names):
+        if (
+            isinstance(source, _io.Table)
+            and name in fitted
+            and name in texts
+            and "NA" in set(fitted[name].dropna())
+        ):
+            is_level = source.select([j], blank_labels=True).labels[0] == "NA"
+            new.frame.isetitem(j, new.frame.iloc[:, j].mask(is_level, "NA"))
+    labels = [fitted[name].name if name in fitted else name for name in names]
+    new.write(path, fit.filled(new.frame.set_axis(labels, axis=1)))
+
+
+def names_of(source: _io.Table | _io.Array) -> list[str]:
+    if isinstance(source, _io.Array):
+        return [f"column {j + 1}" for j in range(source.values.shape[-1])]
+    return [source.called(j) for j in range(len(source.columns))]
+
+
+def _holds_text(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(np.array(column.dropna())) in ("string", "empty")
