@@ -36,3 +36,12 @@ def test_a_file_of_features_as_people_save_it(run, tables):
     assert "things.csv, lines 2 and 4: 'big' and 'Big'" in result.stderr
     expected = bm.complete(tables[1], lam=1, col_features=things.set_index("what")).objective
     assert json.loads(result.stdout)["objective"] == pytest.approx(expected, rel=2e-4)
+
+
+def test_a_column_of_numbers_and_words_is_text(run, tables):
+    kinds = ["10", "20", "K7A"] * 4
+    things = pd.DataFrame({"what": list("abcdefghijkl"), "area": kinds, "size": np.arange(12) / 4})
+    things.to_csv("things.csv", index=False)
+    facts = json.loads(run("complete long.csv --lam 1 --col-features things.csv --json").stdout)
+    expected = bm.complete(tables[1], lam=1, col_features=things.set_index("what")).objective
+    assert facts["objective"] == pytest.approx(expected, rel=2e-4)

@@ -141,4 +141,4 @@ def test_a_stray_word_is_traced_to_its_line_and_a_code_can_be_a_gap(run, survey)
 def test_only_a_slip_in_a_level_is_warned_of(run):
     lines = [f"{k},{k % 7 or ''},{'Yes' if k == 5 else ('no', 'yes')[k % 2]}," for k in range(20)]
     (warning,) = run("impute -", stdin="\n".join(["a,b,smoker,", *lines])).stderr.splitlines()
-    assert "lines 7 and 3: 'Yes' and 'yes'" in warning
+    assert "lines 3 and 7: 'yes' and 'Yes'" in warning

@@ -1,5 +1,6 @@
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -83,3 +84,27 @@ def test_mistakes_name_the_line_or_the_flag(run, log):
     )
     assert "pass --header" in run(f"interactions a.csv {FIXED}").stderr
     assert "--model" in run("interactions log.csv --without-observations", code=2).stderr
+
+
+def test_a_log_is_read_by_its_names(run, log):
+    timed = pd.DataFrame(
+        {"timestamp": 1_600_000_000 + 37 * log.index, "visitorid": log.user, "itemid": log["item"]}
+    )
+    timed.to_csv("timed.csv", index=False)
+    assert "seems to hold times" in run("interactions timed.csv", code=1).stderr
+    log[["plays", "item", "user"]].to_csv("turned.csv", index=False)
+    assert json.loads(run(f"interactions turned.csv {FIXED} --json").stdout)["shape"] == [80, 48]
+
+
+def test_crosstabs_and_baskets_are_named_and_the_advice_works(run, log):
+    pairs = log[["user", "item"]].drop_duplicates()
+    pd.crosstab(pairs.user, pairs["item"]).to_csv("wide")
+    baskets = pairs.groupby("user")["item"].agg(list)
+    Path("ragged").write_text("".join(",".join(items) + "\n" for items in baskets))
+    pd.DataFrame(baskets.tolist()).to_csv("padded", header=False, index=False)
+    expected = bm.interactions(pairs.assign(n=1), lam=6, confidence=2, rank=None, tol=1e-7).objective
+    for name, layout in (("wide", "wide"), ("ragged", "baskets"), ("padded", "baskets")):
+        assert f"--layout {layout}" in run(f"interactions {name}", code=1).stderr
+        facts = json.loads(run(f"interactions {name} --layout {layout} {FIXED} --json --model m").stdout)
+        assert facts["objective"] == pytest.approx(expected, rel=1e-6)
+        assert len(table(run(f"recommend m --new {name} --layout {layout} -n 1"))) > 70

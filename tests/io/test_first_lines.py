@@ -95,3 +95,48 @@ def test_no_first_edge_is_lost_unannounced(tmp_path, edges, separators, weighted
             return
     # A first line of two numbers that count the vertices and the other lines is a Gset file's.
     assert graph.adjacency.sum() == len(edges) - graph.form.startswith("Gset")
+
+
+SURVEY = "id,Q1,Q2,Q3\n" + "".join(f"R_{k},{k % 5},{k % 3 or ''},{k % 4}\n" for k in range(12))
+QUESTIONS = 'Response ID,How old are you?,"Rate us, please",Why?\n'
+IMPORT_IDS = ",".join(f'"{{""ImportId"":""QID{k}""}}"' for k in range(4)) + "\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SURVEY.replace("Q3\n", "Q3\n" + QUESTIONS),
+        SURVEY.replace("Q3\n", "Q3\n" + QUESTIONS + IMPORT_IDS),
+        "Wave 1,,,\n" + SURVEY.replace("Q3\n", "Q3\n,years,,kg\n"),
+        SURVEY.replace("id,Q1,Q2,Q3", "id,Rate these,,\n,Q1,Q2,Q3"),
+        SURVEY + ",,,\nNotes,,,\nSource:,our own survey,,\n",
+        SURVEY + "\nExported,2024\n(12 rows)\n",
+        SURVEY + "Source: our own survey,,,\n",
+        SURVEY + 'Total,21,12,18\n"Figures are rounded, and may not add up"\n',
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*(as a note|row of totals)")
+def test_lines_unlike_the_body_are_passed_over(opened, text):
+    table = opened(text)
+    assert "skipped" in table.form
+    np.testing.assert_array_equal(as_wide(table).frame, as_wide(opened(SURVEY)).frame)
+    assert table.columns[1:] == ["Q1", "Q2", "Q3"]
+
+
+@pytest.mark.parametrize("row", ["R_99,,,", "New Zealand,,,", "R_99,NA,NA,NA", ",1,,"])
+@pytest.mark.filterwarnings("error")
+def test_a_row_of_gaps_is_no_note(opened, row):
+    assert len(opened(f"{SURVEY}{row}\n")) == len(opened(SURVEY.replace("Q3\n", f"Q3\n{row}\n"))) == 13
+
+
+@pytest.mark.parametrize("line", ["ann,Up,unrated", "dan,Up", "dan Up 4", "dan,Big,unrated"])
+def test_a_misspelt_last_line_is_no_note(opened, line):
+    with pytest.raises(ValueError, match="line 5"):
+        as_long(opened(f"{RATINGS}{line}\n"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_table_of_words_has_a_header(opened):
+    rows = "".join(f"{'ny'[k % 2]},{'abc'[k % 3]},{'pq'[k % 5 > 1]}\n" for k in range(40))
+    table = opened("smokes,group,size\nDo you smoke?,Which group are you in?,How big is it?\n" + rows)
+    assert (table.columns, len(table), len(opened(rows))) == (["smokes", "group", "size"], 40, 40)

@@ -21,6 +21,7 @@ def read(tmp_path):
         "1 2 5\n2 3 -1\n",
         "3 2\n1\t2\t5\n3\t2\t-1\n",
         "c a path\nc\np edge 3 2\ne 1 2 5\nc aside\ne 3 2 -1\n",
+        "p edge 3 2\nn 1 7\ne 1 2 5\ne 3 2 -1\n",
         "p sp 3 4\r\na 1 2 5\r\na 2 1 5\r\na 2 3 -1\r\na 3 2 -1\r\n",
         "a b {'color': 'red, dark', 'weight': 5}\nb c {'weight': np.float64(-1.0)}\n",
         ",u,v,strength\n0,a,b,5\n1,b,c,-1\n",
@@ -55,10 +56,37 @@ def test_vertices(read, text, vertices, edges):
     assert graph.vertices.tolist() == vertices and graph.adjacency.sum() == edges
 
 
-@pytest.mark.parametrize("text", ["4 3\n1 2\n2 3\n1 4\n", "u,v\nann,bob\nbob,cy\n"])
-def test_a_first_line_that_may_be_no_edge_warns(read, text):
+def test_a_first_line_that_may_be_the_sizes_warns(read):
     with pytest.warns(UserWarning, match="line 1 is read as an edge"):
+        read("4 3\n1 2\n2 3\n1 4\n")
+
+
+@pytest.mark.parametrize("header", ['"V1","V2"', "u,v", "node_a,node_b", "from,to", "user,item"])
+@pytest.mark.filterwarnings("error")
+def test_a_header_is_no_edge(read, header):
+    assert read(f"{header}\nann,bob\nbob,cy\ncy,ann\n").vertices.tolist() == ["ann", "bob", "cy"]
+
+
+@pytest.mark.parametrize(
+    "text", ["winner,loser\nann,bob\nbob,cy\n", "v1,v2\nv3,v4\nv4,v5\n", "a,b\nc,d\nd,e\n"]
+)
+def test_a_first_line_that_may_be_either_is_refused(read, text):
+    with pytest.raises(ValueError, match="may be an edge or the columns' names"):
         read(text)
+
+
+@pytest.mark.parametrize("form", ["gml", "pajek", "graphml"])
+def test_other_formats_are_named_with_a_conversion_that_works(tmp_path, monkeypatch, form):
+    networkx = pytest.importorskip("networkx")
+    monkeypatch.chdir(tmp_path)
+    graph = networkx.Graph([("a b", "c", {"weight": 5}), ("c", "d", {"weight": -1})])
+    getattr(networkx, f"write_{form}")(graph, "graph")
+    with pytest.raises(ValueError, match=f"(?i)is a {form} graph") as caught:
+        read_graph("graph")
+    eval(str(caught.value).rpartition(": ")[2], {"networkx": networkx, "FILE": "graph"})
+    np.testing.assert_array_equal(
+        read_graph("edges.csv").adjacency.toarray(), [[0, 5, 0], [0, 0, -1], [0, 0, 0]]
+    )
 
 
 @pytest.mark.parametrize(

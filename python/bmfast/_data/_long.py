@@ -119,6 +119,8 @@ def _holds_numbers(frame: Any, place: int, roles: list[Role]) -> bool:
 def _pair(frame: Any, places: list[int], roles: list[Role]) -> list[int]:
     """The two columns of labels. A name decides, then being named as an identifier, and then the order."""
     row, column = _named(frame, ROW_NAMES), _named(frame, COLUMN_NAMES)
+    if not (row and column):  # alone, i is as likely an item as a row
+        row, column = ([at for at in named if len(stem(frame.columns[at])) > 1] for named in (row, column))
     others = [place for place in places if place not in row + column]
     identifiers = [place for place in others if names_identifier(frame.columns[place])]
     if len(row + column + identifiers) == 2:

@@ -99,7 +99,8 @@ class Table:
             fetch=lambda columns: [sample[:, j] for j in columns],
             typed=None,
         )
-        return part.frame()[0]
+        codes = set(self.options.missing) - {""}  # in a column of labels, a code is a label
+        return part.frame([j for j, cells in enumerate(sample.T) if set(cells) <= codes])[0]
 
     @functools.cached_property
     def _numbers(self) -> NumberReader:
@@ -166,7 +167,7 @@ class Table:
     def frame(self, as_text: Collection[int] = ()) -> tuple[pd.DataFrame, dict[int, CellError]]:
         """The table as a DataFrame, and the first fault in each column that is only nearly numeric.
 
-        A column keeps its file's type. Text becomes floats or booleans, unless it is among `as_text`, holds
+        A column keeps its file's type. Text becomes numbers or booleans, unless it is among `as_text`, holds
         codes or has a fault.
         """
         columns = {j: self._masked(cells) for j, cells in enumerate(self.typed or ()) if not has_text(cells)}
@@ -174,19 +175,26 @@ class Table:
         raw = dict(zip(rest, self.fetch(rest), strict=True))
         numeric = [j for j in rest if j not in as_text and self._holds_numbers(j)]
         block, faults = self._block([raw[j] for j in numeric], numeric, gaps=True)
+        is_whole = (block == np.rint(block)).all(axis=0)
         is_inexact = (np.abs(block) >= _LARGEST_EXACT).any(axis=0)
-        floats = []
+        kinds: dict[type, list[int]] = {float: [], np.int64: []}
         for k, j in enumerate(numeric):
-            if j in faults or (is_inexact[k] and "".join(self.sample[:, j]).isdecimal()):
+            is_digits = (is_whole[k] or is_inexact[k]) and not re.search("[.,eE]", "".join(self.sample[:, j]))
+            if j in faults or (is_digits and is_inexact[k]):
                 continue
             if self._holds_truths(j, block[:, k]):
                 columns[j] = pd.array(block[:, k], "boolean")
             else:
-                floats.append(k)
-        parsed = pd.DataFrame(block[:, floats], columns=[numeric[k] for k in floats], copy=False)
-        for j in set(rest) - set(parsed.columns) - set(columns):
+                kinds[np.int64 if is_digits else float].append(k)
+        blocks = [
+            pd.DataFrame(
+                block[:, some].astype(kind, copy=False), columns=[numeric[k] for k in some], copy=False
+            )
+            for kind, some in kinds.items()
+        ]
+        for j in set(rest).difference(columns, *(part.columns for part in blocks)):
             columns[j] = pd.Series(text_or_none(as_labels(raw[j])), dtype=object)
-        frame = pd.concat([parsed, pd.DataFrame(columns, parsed.index)], axis=1).sort_index(axis=1)
+        frame = pd.concat([*blocks, pd.DataFrame(columns, blocks[0].index)], axis=1).sort_index(axis=1)
         return frame.set_axis(self.columns, axis=1), faults
 
     def refuse(self, faults: dict[int, CellError], option: str | None = None) -> None:

@@ -53,8 +53,14 @@ def as_wide(
     if not picked:
         picked = {j for j in everything if roles[j] in NUMBERS or table.columns[j] in expected}
         picked |= {j for j in everything if is_empty[j] and not _names_labels(table.columns[j])}
-        # Among numbers, a word is a slip unless the column names things.
-        picked |= {j for j in faults if not _names_labels(table.columns[j]) and roles[j] is not Role.TIME}
+        # A word among numbers is a slip, unless the column names things. So are words amid the matrix.
+        amid = {j for j in range(min(picked, default=0), max(picked, default=0)) if j not in picked}
+        mixed = {
+            j for j in amid if whole.dtypes.iloc[j] == np.dtype(object) and _is_mixed(table.sample[:, j])
+        }
+        picked |= {
+            j for j in {*faults, *mixed} if not (_names_labels(table.columns[j]) or roles[j] is Role.TIME)
+        }
     positions = sorted(picked - set(chosen))
     table.refuse({j: faults[j] for j in positions if j in faults}, "--labels")
     others = sorted(set(everything) - set(positions))
@@ -88,6 +94,10 @@ def as_cases(table: Table, as_text: Collection[int] = (), *, option: str | None 
         if dtype == np.dtype(object) and pd.api.types.infer_dtype(frame.iloc[:, j]) == "string":
             frame.isetitem(j, _with_gaps(table, j, frame.iloc[:, j]))
     return frame.set_axis([table.called(j) for j in range(frame.shape[1])], axis=1)
+
+
+def _is_mixed(cells: np.ndarray) -> bool:
+    return {Kind.NUMBER, Kind.WORD} <= set(map(kind_of, cells))
 
 
 def _names_labels(name: str) -> bool:
@@ -140,7 +150,7 @@ def _with_gaps(table: Table, column: int, text: pd.Series) -> pd.Series:
         gaps.remove("NA")
     text = text.mask(text.isin([*gaps, *table.options.missing]), None)
     if 2 * len(levels) <= len(text):  # levels, not names or free text
-        warn_of_lookalikes(table, pd.Categorical(text))
+        warn_of_lookalikes(table, pd.Categorical(text, text.dropna().unique()))
     return text
 
 

@@ -160,7 +160,7 @@ def _typed_frame(
 ) -> pd.DataFrame:
     """The table with its changes. A column keeps its file's type wherever that can hold them."""
     fills = {j: k for k, j in enumerate(filled.columns) if changed[:, k].any()}
-    columns = dict(enumerate(table.typed or _as_typed(table, frame, set(filled.columns))))
+    columns = dict(enumerate(table.typed or _as_typed(table, frame, set(fills))))
     for j, k in fills.items():
         own, new, where = pd.Series(columns[j], dtype=columns[j].dtype), filled.iloc[:, k], changed[:, k]
         values = (
@@ -179,11 +179,11 @@ def _can_hold(held: str, values: np.ndarray) -> bool:
     return held == "integer" and bool((values % 1 == 0).all())
 
 
-def _as_typed(table: Table, frame: pd.DataFrame, data: set[int]) -> list[Any]:
-    """A text file's columns with types. A code for a gap stays in any column that is not `data`."""
+def _as_typed(table: Table, frame: pd.DataFrame, filled: set[int]) -> list[Any]:
+    """A text file's columns with types. A code for a gap stays in any column that is not `filled`."""
     columns = []
     for j, (_, column) in enumerate(frame.items()):
-        if j not in data and column.hasnans and (column.dtype == object or table.options.missing):
+        if j not in filled and column.hasnans and (column.dtype == object or table.options.missing):
             column = pd.Series(text_or_none(table.select([j], blank_labels=True).labels[0]), dtype=object)
         elif column.dtype.kind == "f" and ((known := column.dropna()) % 1 == 0).all() and len(known):
             column = column.astype("Int64") if known.abs().max() < _LARGEST_IN_A_SHEET else column
@@ -260,15 +260,20 @@ def _mended_rows(
     table: Table, frame: pd.DataFrame, filled: pd.DataFrame, changed: np.ndarray, dialect: Dialect
 ) -> Iterator[list[str]]:
     """The file's own rows, with new text in the cells that have changed."""
-    is_float = np.array([dtype.kind == "f" for dtype in frame.dtypes], dtype=bool)
+    is_numeric = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], dtype=bool)
     raw = table.fetch(range(frame.shape[1]))
     cells = np.column_stack(
-        [texts_of(column) if is_float[j] else _spelt_labels(column, dialect) for j, column in enumerate(raw)]
+        [
+            texts_of(column) if is_numeric[j] else _spelt_labels(column, dialect)
+            for j, column in enumerate(raw)
+        ]
     )
     if dialect.decimal != table.spelling.decimal:
-        for j in np.flatnonzero(is_float):
+        for j in np.flatnonzero(is_numeric):
             marked = np.array(["," in cell or "." in cell for cell in cells[:, j]])
-            cells[marked, j] = _spelt_numbers(frame.iloc[:, j].to_numpy()[marked], dialect)
+            cells[marked, j] = _spelt_numbers(
+                frame.iloc[:, j].to_numpy(float, na_value=np.nan)[marked], dialect
+            )
     places = filled.columns.to_numpy()
     is_number = np.array([dtype.kind in "iuf" for dtype in filled.dtypes], dtype=bool)
     for k in np.flatnonzero(~is_number & changed.any(axis=0)):

@@ -1,0 +1,106 @@
+"""Columns that a command does not fill come back exactly, from and to every format."""
+
+import datetime
+import decimal
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from bmfast._io import ReadOptions, as_cases, read
+
+N = 60
+TRAIT = np.random.default_rng(0).normal(size=N)
+GAP, THIRD = np.arange(N) % 10 == 3, np.digitize(TRAIT, [-0.43, 0.43])
+IDS = [None if k == 5 else 2**60 + k for k in range(N)]
+MEASURES = {"a": TRAIT, "b": np.where(np.arange(N) % 7 == 0, np.nan, 2 * TRAIT)}
+
+
+def cells(path):
+    """Each column of a file as text, by other libraries."""
+    if path.endswith(".parquet"):
+        columns = pq.read_table(path).to_pydict()
+    elif path.endswith(".xlsx"):
+        columns = {
+            name: rest for name, *rest in zip(*openpyxl.load_workbook(path).active.values, strict=True)
+        }
+    else:
+        columns = pd.read_csv(path, dtype=str, keep_default_na=False).to_dict("list")
+    return {name: ["" if cell is None else str(cell) for cell in column] for name, column in columns.items()}
+
+
+@pytest.mark.parametrize("command", ["impute", "complete --lam 1 --layout wide"])
+@pytest.mark.parametrize(("source", "target"), ["pc", "px", "pp", "cp", "cx", "xc", "xp"])
+def test_identifiers_and_text(run, command, source, target):
+    source, target = (
+        name + {"p": ".parquet", "c": ".csv", "x": ".xlsx"}[kind]
+        for name, kind in (("in", source), ("out", target))
+    )
+    kept = {
+        "order_id": IDS,
+        "zip": [f"{k:05}" for k in range(N)],
+        "phone": [f"+4712345{k:03}" for k in range(N)],
+        "note": ["n/a" if k == 4 else f"night {k} 00:00:00" for k in range(N)],
+    }
+    pq.write_table(pa.table(MEASURES | kept), "in.parquet")
+    text = pd.DataFrame(MEASURES | {name: cells("in.parquet")[name] for name in kept})
+    text.to_csv("in.csv", index=False)
+    text.to_excel("in.xlsx", index=False)
+    run(f"{command} {source} -o {target}")
+    out = cells(target)
+    assert [out[name] for name in kept] == [text[name].tolist() for name in kept]
+    assert list(map(float, out["a"])) == list(map(float, cells(source)["a"])) and "" not in out["b"]
+
+
+def test_arrows_types(run):
+    prices = [None if gap else decimal.Decimal(f"{x:.2f}") for gap, x in zip(GAP, TRAIT, strict=True)]
+    table = pa.table(
+        MEASURES
+        | {
+            "tags": pa.array([[(f"k{k}", k)] for k in range(N)], pa.map_(pa.string(), pa.int64())),
+            "born": [datetime.date(1850, 3, 1) + datetime.timedelta(k) for k in range(N)],
+            "price": pa.array(prices, pa.decimal128(9, 2)),
+            "code": pa.array(np.array(["10", "30", "20"])[THIRD], mask=GAP),
+        }
+    )
+    pq.write_table(table, "in.parquet")
+    run("impute in.parquet -o out.parquet")
+    out = pq.read_table("out.parquet")
+    assert out.select(["tags", "born"]).equals(table.select(["tags", "born"]))
+    assert out["price"].filter(~GAP).equals(table["price"].filter(~GAP)) and not out["price"].null_count
+    assert set(out["code"].to_pylist()) == {"10", "20", "30"}
+    assert len(pd.read_parquet("out.parquet")) == N
+    run("impute in.parquet -o out.xlsx")
+    assert cells("out.xlsx")["born"][0] == "1850-03-01"
+
+
+@pytest.mark.parametrize(
+    ("labels", "missing", "expected"),
+    [
+        ({1: "low", 2: "mid", 9: "refused"}, (), ["low", "mid", "refused"]),
+        ({1: "low", 2: "mid", 9: "refused"}, ("9",), ["low", "mid"]),
+        ({1: "low", 9: "refused"}, ("refused",), [1, 2]),
+        ({1: "low", 2: "low", 9: "high"}, (), ["low (1)", "low (2)", "high"]),
+    ],
+)
+def test_statas_labels(tmp_path, labels, missing, expected):
+    pd.DataFrame({"q": [1, 2, 9] * 2}).to_stata(
+        tmp_path / "a.dta", write_index=False, value_labels={"q": labels}
+    )
+    column = as_cases(read(tmp_path / "a.dta", ReadOptions(missing)))["q"]
+    assert column.dropna().tolist() == expected * 2
+    assert not getattr(column.dtype, "ordered", False)
+
+
+@pytest.mark.parametrize(("option", "name"), [("--draws 2", "out-2.csv"), ("--interval 0.9", "out-low.csv")])
+def test_a_file_that_was_not_named_is_spared(run, option, name):
+    pd.DataFrame(MEASURES).to_csv("in.csv", index=False)
+    Path(name).write_text("wave 2")
+    assert "--replace" in run(f"impute in.csv -o out.csv {option}", code=1).stderr
+    assert Path(name).read_text() == "wave 2" and not Path("out.csv").exists()
+    run(f"impute in.csv -o out.csv {option} --replace")
+    assert len(pd.read_csv(name)) == N
