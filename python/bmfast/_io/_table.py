@@ -90,17 +90,17 @@ class Table:
     def preview(self) -> pd.DataFrame:
         """The sample's first columns, by which a layout is judged. With no header, they have no names."""
         sample = self.sample[:, :_COLUMNS_JUDGED]
-        names = self.columns[:_COLUMNS_JUDGED] if self.dialect.header else list(range(sample.shape[1]))
         part = replace(
             self,
-            columns=names,
+            columns=self.columns[:_COLUMNS_JUDGED],
             lines=self.lines[: len(sample)],
             sample=sample,
             fetch=lambda columns: [sample[:, j] for j in columns],
             typed=None,
         )
         codes = set(self.options.missing) - {""}  # in a column of labels, a code is a label
-        return part.frame([j for j, cells in enumerate(sample.T) if set(cells) <= codes])[0]
+        frame, _ = part.frame([j for j, cells in enumerate(sample.T) if set(cells) <= codes])
+        return frame if self.dialect.header else frame.set_axis(range(frame.shape[1]), axis=1)
 
     @functools.cached_property
     def _numbers(self) -> NumberReader:
