@@ -1,6 +1,7 @@
 #include "bindings/binding.h"
 #include "kernels/inverses.h"
 #include "kernels/mixture.h"
+#include "kernels/series.h"
 
 namespace bmfast::binding {
 namespace {
@@ -52,9 +53,34 @@ void invert(Arg packed, int size, Arg log_determinants, int threads) {
   invert_shifted(triangles, size, logs, threads);
 }
 
+void condition_series(Arg table, Arg depths, Arg weights, Arg grams, Arg filled, Arg variances, Arg counts,
+                      Arg squares) {
+  const auto cells = matrix<const double>(table, "table");
+  const Autoregression model{vector<const int>(depths, "depths", cells.rows),
+                             vector<const double>(weights, "weights", cells.rows),
+                             matrix<const double>(grams, "grams")};
+  const Index window = model.grams.rows * cells.cols;
+  require(model.grams.cols == window * window, "grams", "has the wrong number of columns");
+  for (Index t = 0; t < cells.rows; ++t) {
+    const Index deepest = std::min<Index>(t > 0 ? model.depths[t - 1] + 1 : 0, model.grams.rows - 1);
+    require(model.depths[t] >= 0 && model.depths[t] <= deepest, "depths", "looks back too far");
+  }
+  const auto first = matrix<double>(filled, "filled", cells.rows, cells.cols);
+  const auto second = optional_matrix<double>(variances, "variances", cells.rows, cells.cols);
+  const auto sums = optional_matrix<double>(squares, "squares", window, window);
+  const double* row_counts = vector<const double>(counts, "counts", cells.rows);
+  require(!sums || second, "squares", "needs the variances");
+  py::gil_scoped_release release;
+  SeriesGaps gaps(cells, model);
+  gaps.fill(first);
+  if (second) gaps.invert(second);
+  if (sums) gaps.add_covariances(row_counts, sums);
+}
+
 const Submodule gaussians_module("gaussians", [](py::module_& module) {
   module.def("add_expectations", expectations);
   module.def("conditional_moments", moments);
+  module.def("condition_series", condition_series);
   module.def("draw_gaps", draw);
   module.def("invert_shifted", invert);
 });

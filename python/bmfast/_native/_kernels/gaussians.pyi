@@ -22,6 +22,17 @@ def conditional_moments(
     threads: int,
     /,
 ) -> None: ...
+def condition_series(
+    table: ndarray,
+    depths: ndarray,
+    weights: ndarray,
+    grams: ndarray,
+    filled: ndarray,
+    variances: ndarray | None,
+    counts: ndarray,
+    squares: ndarray | None,
+    /,
+) -> None: ...
 def draw_gaps(
     table: ndarray,
     log_heights: ndarray,
