@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import bmfast as bm
 from bmfast._data._events import read_events
 from bmfast._data._features import read_features
 from bmfast._data._inputs import read
@@ -108,3 +109,30 @@ def test_an_identifier_written_as_a_float_matches():
     text, floats = (Labels.of_index("row", pd.Index(labels)) for labels in (["3", "20"], ["3.0", "20.0"]))
     assert text.find(["20.0", "3", "020", "20.5"]).tolist() == [1, 0, UNKNOWN, UNKNOWN]
     assert floats.find(["20"]).tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cols", "cause"),
+    [(["Up"], ["ann"], "swapped"), (["Ann ", "BOB"], "up", "only in case"), ("x", "y", "other columns")],
+)
+def test_predict_refuses_pairs_with_no_known_label(rows, cols, cause):
+    fit = bm.complete((["ann", "ann", "bob"], ["Heat", "Up", "Heat"], [4, 5, 2]), lam=0.5)
+    with pytest.raises(ValueError, match=cause):
+        fit.predict(rows, cols)
+    with pytest.warns(UserWarning, match="never saw"):
+        assert np.isfinite(fit.predict(["x", "ann"], ["y", "y"])).all()
+
+
+def test_a_word_that_makes_levels_of_numbers_is_reported():
+    frame = pd.DataFrame({"x": X, "rooms": np.where(ORDER < 9, "4+", 1 + ORDER % 3)})
+    with pytest.warns(UserWarning, match=r"'rooms' passes through.*'4\+'"):
+        assert read(frame, layout="wide")[0].shape == (N, 1)
+
+
+def test_a_saved_result_holds_no_column_that_passes_through(tmp_path):
+    frame = pd.DataFrame({"x": np.where(ORDER < 5, np.nan, X), "email": [f"p{k}@a.org" for k in ORDER]})
+    frame = frame.assign(n=ORDER % 7, y=X)
+    fit = bm.complete(frame, lam=1, row_features=frame[["email", "y"]][::-1].reset_index(drop=True))
+    fit.save(tmp_path / "fit")
+    assert b"@a.org" not in (tmp_path / "fit").read_bytes()
+    pd.testing.assert_frame_equal(bm.load(tmp_path / "fit").filled(), fit.filled().drop(columns="email"))

@@ -13,7 +13,7 @@ from ._arrays import from_matrix, from_triples
 from ._cells import Cells
 from ._columns import numbers_of
 from ._labels import UNKNOWN, Labels, describe, show
-from ._roles import NUMBERS, Role, places_of, roles_of
+from ._roles import NUMBERS, Role, places_of, roles_of, word_among_numbers
 
 _HOW_TO_SAY = (
     "If it has one line an observation, pass columns=(row, column, value) with the names of those columns. "
@@ -31,10 +31,27 @@ class WideFrame:
     places: np.ndarray
     # By place: the other columns, and those of the matrix that have no gaps and a type worth keeping.
     kept: Any
+    # False once loaded: a file that has the other columns keeps them when it is saved again.
+    _is_private: bool = False
 
     @property
     def other_columns(self) -> Any:
         return self.columns.delete(self.places)
+
+    @property
+    def others(self) -> Any:
+        """The columns that pass through."""
+        others = self.kept.loc[:, ~self.kept.columns.isin(self.places)]
+        return others.set_axis(self.columns[others.columns.to_numpy(dtype=np.intp)], axis=1)
+
+    def as_saved(self) -> "WideFrame":
+        """Without the columns that pass through, which may be private and which the fit did not use."""
+        if not self._is_private:
+            return self
+        used = np.sort(self.places)
+        kept = self.kept.loc[:, self.kept.columns.isin(used)]
+        kept = kept.set_axis(np.searchsorted(used, kept.columns), axis=1)
+        return WideFrame(self.columns[used], np.searchsorted(used, self.places), kept)
 
     def around(self, matrix: np.ndarray, index: Any) -> Any:
         """The user's table with this matrix in it."""
@@ -76,8 +93,13 @@ def from_wide(frame: Any) -> tuple[Cells, WideFrame]:
         )
     if left := [name for name, values in others.items() if values.dtype.kind in "iuf" and values.hasnans]:
         warn(f"Gaps are left in {describe('column', left)}, taken for identifiers, codes or times.")
-    cells = _cells(frame, places)
-    return cells, WideFrame(frame.columns, places, _kept(frame, places, cells))
+    for name, values in others.items():
+        if (word := word_among_numbers(values)) is not None:
+            warn(
+                f"Column {show(name)} passes through unfitted, since it has {show(word)} among its numbers. "
+                "If that stands for a gap, make it NaN. If the column holds labels, make it categorical."
+            )
+    return _split(frame, places)
 
 
 def from_new_wide(
@@ -117,10 +139,7 @@ def from_new_wide(
 def from_unnamed_wide(frame: Any, width: int) -> tuple[Cells, WideFrame]:
     """New rows for the fit of an array, in which every column of numbers was data, whatever its name."""
     places = np.flatnonzero([dtype.kind in "biuf" for dtype in frame.dtypes])
-    if len(places) != width:
-        return from_wide(frame)
-    cells = _cells(frame, places)
-    return cells, WideFrame(frame.columns, places, _kept(frame, places, cells))
+    return _split(frame, places) if len(places) == width else from_wide(frame)
 
 
 def refuse_if_long(frame: Any, cells: Cells, wide: WideFrame) -> None:
@@ -136,6 +155,11 @@ def _look_like_keys(pair: Any) -> bool:
     """Whether two columns are labels that recur, though never together."""
     recur = all(labels.dtype.kind != "f" and not labels.is_unique for _, labels in pair.items())
     return recur and not pair.duplicated().any()
+
+
+def _split(frame: Any, places: np.ndarray) -> tuple[Cells, WideFrame]:
+    cells = _cells(frame, places)
+    return cells, WideFrame(frame.columns, places, _kept(frame, places, cells), _is_private=True)
 
 
 def _cells(frame: Any, places: np.ndarray) -> Cells:

@@ -27,7 +27,7 @@ class Form:
     one_row: bool = False
     weights_column: str | None = None
 
-    def dress(self, matrix: np.ndarray, cells: Cells) -> Any:
+    def to_input_format(self, matrix: np.ndarray, cells: Cells) -> Any:
         """An array if the data was addressed by position, and otherwise a wide DataFrame."""
         if cells.row_labels.by_position:
             return matrix[0] if self.one_row else matrix

@@ -151,21 +151,6 @@ class Labels:
             )
         return positions
 
-    def refuse_if_all_unknown(self, labels: Any, other: "Labels") -> None:
-        """Refuse labels of which none was found, and name the likely cause. `other` is the other side."""
-        asked = _as_index(labels).unique()
-        alike = {str(label).strip().casefold().lstrip("0") for label in self.index.tolist()}
-        if not other.by_position and (other.match(asked) != UNKNOWN).all():
-            cause = f"They are labels of {other.side}s, so rows and columns seem to be swapped."
-        elif any(str(label).strip().casefold().lstrip("0") in alike for label in asked.tolist()):
-            cause = "They differ from the fit's only in case, spaces or leading zeros. Spell them alike."
-        else:
-            cause = "Check that they come from the same column, and are spelled alike."
-        raise ValueError(
-            f"The fit knows none of the {describe(self.side, asked)}. It has "
-            f"{describe(self.side, self.index)}. {cause}"
-        )
-
     @cached_property
     def _distinct(self) -> tuple[Any, np.ndarray]:
         """The labels without repeats, and their positions followed by UNKNOWN."""
@@ -211,6 +196,33 @@ def describe(noun: str, labels: Sequence[Any] | np.ndarray) -> str:
     if len(labels) > _NAMED_IN_A_MESSAGE:
         named += f" and {len(labels) - _NAMED_IN_A_MESSAGE:,} more"
     return f"{len(labels):,} {noun}{'' if len(labels) == 1 else 's'} ({named})"
+
+
+def refuse_if_all_unknown(sides: tuple[Labels, Labels], asked: tuple[Any, Any]) -> None:
+    """Refuse pairs in which no row and no column is known, and name the likely cause."""
+    if any(side.by_position for side in sides):
+        return
+    flat = [side.asked(labels)[0] for side, labels in zip(sides, asked, strict=True)]
+    for count in (1, None):  # the first pair nearly always settles it
+        for side, labels in zip(sides, flat, strict=True):
+            first = getattr(labels, "iloc", labels)[:count]
+            if len(labels) == 0 or (side.find(first) != UNKNOWN).any():
+                return
+    rows, cols = (_as_index(labels).unique() for labels in flat)
+    if (sides[1].match(rows) != UNKNOWN).any() and (sides[0].match(cols) != UNKNOWN).any():
+        cause = "The rows and the columns seem to be swapped."
+    elif _loosely(rows) & _loosely(sides[0].index) or _loosely(cols) & _loosely(sides[1].index):
+        cause = "Some differ only in case, spaces or leading zeros. Spell them as the data did."
+    else:
+        cause = "They may come from other columns than the data's labels did."
+    raise ValueError(
+        f"The fit knows none of the {describe('row', rows)} and none of the {describe('column', cols)}. Its "
+        f"own are like {sides[0].show(0)} and {sides[1].show(0)}. {cause}"
+    )
+
+
+def _loosely(labels: Any) -> set[str]:
+    return {str(label).strip().casefold().lstrip("0") for label in labels.tolist()}
 
 
 def number(side: str, labels: Any) -> tuple[np.ndarray, Labels]:

@@ -18,12 +18,13 @@ VALUE_NAMES = _listed("rating value score count weight distance")
 # Whole numbers under these names say who or what a row is about.
 _IDENTIFIERS = _listed(
     "id uuid guid rownames rowname index name subject subj patient participant respondent person user "
-    "customer visitor item movie film sku firm clinic hospital store station site sample isbn ssn"
+    "customer visitor item movie film sku firm clinic hospital store station site sample isbn ssn cusip "
+    "idno individual cluster batch"
 )
 # Under these, or a name that ends in one, they stand for levels.
 _CODES = _listed(
     "code zip zipcode postcode fips category type label region district county country state race "
-    "ethnicity occupation industry"
+    "ethnicity occupation industry group"
 )
 _WORDS_IN_ID = re.compile(
     r"(acid|lipid|aid|oid|valid|grid|fluid|solid|liquid|rapid|humid|hybrid|covid|madrid|orchid|aphid|morbid"
@@ -72,7 +73,7 @@ def names_identifier(name: Any) -> bool:
 def names_code(name: Any) -> bool:
     words = words_of(name)
     # A state or a county at the end of a longer name is mostly where something was counted.
-    return bool(words) and ("".join(words) in _CODES or words[-1] in ("code", "zip", "fips", "type"))
+    return bool(words) and ("".join(words) in _CODES or words[-1].endswith(("code", "zip", "fips", "type")))
 
 
 def names_time(name: Any) -> bool:

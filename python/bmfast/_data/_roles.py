@@ -20,6 +20,7 @@ _MOST_LEVELS = 100  # of a category that is not declared to be one
 _FEWEST_SERIAL = 8  # rising whole numbers, before they count as numbering the rows
 _LARGEST_EXACT = 2**53  # of the whole numbers that a float holds
 _JUDGED = 2000  # cells of a column of text
+_STRAY_SHARE = 0.05  # of a column's cells; words that fill more of it may be levels
 _FIRST_ROWS = 64  # these show a fraction in nearly every column that has one
 _PADDED = re.compile(r"0\d+")
 
@@ -87,14 +88,23 @@ def role_of(column: Any, *, first: bool = False) -> Role:
         return _role_of_numbers(column, column.to_numpy(dtype=np.float64, na_value=np.nan), first)
     if holds_dates(present):
         return Role.TIME
-    judged = present.iloc[:: len(present) // _JUDGED + 1].tolist()
-    if not all(map(pd.api.types.is_scalar, judged)):
+    numbers, words = _read_cells(present)
+    if not all(map(pd.api.types.is_scalar, words)):
         return Role.UNUSED
-    if _are_numbers(judged, column.name):
+    if _are_numbers(column.name, numbers, words):
         codes, distinct = column.factorize()
-        numbers = np.array([*map(read_number, distinct.tolist()), None], dtype=np.float64)[codes]
-        return _role_of_numbers(column, numbers, first)
+        values = np.array([*map(read_number, distinct.tolist()), None], dtype=np.float64)[codes]
+        return _role_of_numbers(column, values, first)
     return _role_of_levels(present)
+
+
+def word_among_numbers(column: Any) -> Any:
+    """A word in a column of text that is mostly numbers and is not named as labels, or else None."""
+    if column.dtype.kind not in "OU" or plain(column).dtype.name == "category":
+        return None
+    numbers, words = _read_cells(column)
+    is_named = names_identifier(column.name) or names_code(column.name)
+    return words[0] if 0 < len(words) < len(numbers) and not is_named else None
 
 
 def places_of(roles: Sequence[Role], *wanted: Role) -> Array:
@@ -194,23 +204,27 @@ def _numbers_the_rows(numbers: Array, first: bool) -> bool:
     return bool(first and len(numbers) >= _FEWEST_SERIAL and steps.min() > 0 and is_dense)
 
 
-def _are_numbers(cells: list[Any], name: Any) -> bool:
-    """Whether text or objects are meant as numbers, allowing for stray words."""
+def _read_cells(column: Any) -> tuple[list[Any], list[Any]]:
+    """The numbers and the words among a sample of a column's text or objects. Gaps are neither."""
+    present = column.dropna()
+    cells = present.iloc[:: len(present) // _JUDGED + 1].tolist()
     numbers = [read_number(cell) for cell in cells]
     words = [cell for cell, number in zip(cells, numbers, strict=True) if number is None]
-    values = list(itertools.compress(cells, ~np.isnan(np.array(numbers, dtype=np.float64))))
-    if len(values) <= len(words):
-        return not words
-    texts = [cell.strip() for cell in values if isinstance(cell, str)]
+    return list(itertools.compress(cells, ~np.isnan(np.array(numbers, dtype=np.float64)))), words
+
+
+def _are_numbers(name: Any, numbers: list[Any], words: list[Any]) -> bool:
+    """Whether cells of text or objects are meant as numbers, allowing for stray words."""
+    texts = [cell.strip() for cell in numbers if isinstance(cell, str)]
     if any(map(_PADDED.fullmatch, texts)):
         return False
     if not words:
         return True
     # Words are levels if they recur beside a few numbers, as in 1, 2, 3+, or are many, as among tickets.
-    distinct = len(set(words))
-    is_scale = len(set(values)) + distinct <= FEW_LEVELS and len(words) >= 2 * distinct and len(texts) > 0
-    are_many = distinct > max(FEW_LEVELS, 0.05 * len(cells))
-    return not (is_scale or are_many or names_identifier(name) or names_code(name))
+    distinct, some = len(set(words)), _STRAY_SHARE * (len(numbers) + len(words))
+    is_scale = texts and len(set(numbers)) <= 2 * FEW_LEVELS and len(words) >= max(2 * distinct, some)
+    are_levels = is_scale or distinct > max(FEW_LEVELS, some) or len(words) >= len(numbers)
+    return not (are_levels or names_identifier(name) or names_code(name))
 
 
 def _role_of_levels(present: Any) -> Role:

@@ -38,7 +38,7 @@ class Layout:
         """A matrix of the data's shape, in the data's form."""
         if self.frame is not None:
             return matrix.reshape(self.frame if self.form.one_row else (len(matrix), *self.frame))
-        return self.form.dress(matrix, self.cells(matrix, np.zeros((0, 0), dtype=bool)))
+        return self.form.to_input_format(matrix, self.cells(matrix, np.zeros((0, 0), dtype=bool)))
 
     def cells(self, matrix: Array, chosen: Array) -> Cells:
         rows, cols = np.nonzero(chosen)

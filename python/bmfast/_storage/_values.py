@@ -50,6 +50,8 @@ class Encoder:
         if value is None or type(value) in (bool, int, str):
             return value
         if kind := _schema.kind_of(type(value)):
+            # A record may hold more than it should give away.
+            value = value.as_saved() if hasattr(value, "as_saved") else value
             fields = _schema.FIELDS[kind].items()
             return {kind: {name: self.encode(getattr(value, attribute)) for name, attribute in fields}}
         if isinstance(value, enum.Enum) and isinstance(value, int | str):

@@ -10,7 +10,7 @@ from ..._data._cells import Cells
 from ..._data._chunks import chunks
 from ..._data._features import FeatureTable
 from ..._data._inputs import Form
-from ..._data._labels import UNKNOWN, Labels, describe
+from ..._data._labels import UNKNOWN, Labels, describe, refuse_if_all_unknown
 from ..._data._units import Units
 from ..._fitting._model import Model
 from ..._memory import require_memory
@@ -120,6 +120,7 @@ class Predictor:
 
     def locate(self, rows: Any, cols: Any) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
         """The positions of pairs of labels, flat, and the shape that their answers should have."""
+        refuse_if_all_unknown((self.cells.row_labels, self.cells.col_labels), (rows, cols))
         i, j = find(self.cells.row_labels, rows), find(self.cells.col_labels, cols)
         try:
             i, j = np.broadcast_arrays(i, j)
@@ -162,7 +163,7 @@ class Predictor:
             matrix[cells.rows[part], cells.cols[part]] = cells.values[part]
         if cells.weights is not None and (gaps := cells.weights == 0).any():
             matrix[cells.rows[gaps], cells.cols[gaps]] = self.predict(cells.rows[gaps], cells.cols[gaps])
-        return self.form.dress(matrix, cells)
+        return self.form.to_input_format(matrix, cells)
 
 
 def find(side: Labels, labels: Any, outcome: str = "predictions there come from the offsets alone") -> Any:

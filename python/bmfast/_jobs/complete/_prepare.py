@@ -70,7 +70,7 @@ def prepare(cells: Cells, part: Part, form: Form, options: Options) -> Data:
         clip=options.clip,
         may_choose=options.lam is None and not earlier,
     )
-    features, start = _given_features(cells, options, team), None
+    features, start = _given_features(cells, form, options, team), None
     if earlier:
         start = start_from(earlier.predictor, cells, units)
         if earlier.predictor.features is not None and options.lam is not None:
@@ -97,11 +97,11 @@ def _checked(cells: Cells, part: Part, options: Options) -> Cells:
     return cells.remembering(None) if part.is_shared else cells
 
 
-def _given_features(cells: Cells, options: Options, team: Team) -> Features:
-    labels = cells.row_labels, cells.col_labels
+def _given_features(cells: Cells, form: Form, options: Options, team: Team) -> Features:
+    labels, tables = (cells.row_labels, cells.col_labels), (options.row_features, options.col_features)
     rows, cols = (
-        None if table is None else read_features(table, side)
-        for table, side in zip((options.row_features, options.col_features), labels, strict=True)
+        None if table is None else read_features(table, side, beside)
+        for table, side, beside in zip(tables, labels, (form.wide and form.wide.others, None), strict=True)
     )
     if team.size > 1:
         digests = tuple(table and digest(table.matrix) for table in (rows, cols))
