@@ -90,3 +90,13 @@ def test_matrix_market_counts_from_one(run):
 
 def test_a_file_that_is_no_model(run, tables):
     assert "long.csv" in run("recommend long.csv", code=1).stderr
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_an_identifier_may_be_written_as_a_float(run, tables, kind):
+    fit = bm.complete(tables[1].rename(index=lambda label: kind(int(label))), lam=1.0)
+    fit.save("m")
+    out = run("predict m -", stdin="who,what\n20.0,a\n").stdout
+    assert out.split()[1].startswith("20.0,a,")
+    assert float(out.split(",")[-1]) == pytest.approx(fit.predict(kind(20), "a"))
+    assert table(run("recommend m 20.0 -n 1")).score[0] == pytest.approx(fit.recommend(kind(20), 1).score[0])

@@ -110,8 +110,8 @@ def test_a_formula_with_no_value_is_no_gap(tmp_path):
 def test_the_choice_of_sheet(tmp_path):
     sheets = {"Hidden": [[1, 2]], "Blank": [], "Notes": [["See the next sheet"]], "Data": [[3, 4]]}
     path = workbook(tmp_path / "b.xlsx", **sheets)
-    with pytest.warns(UserWarning, match=r"sheet Notes, but also has Data\."), pytest.raises(ValueError):
-        as_wide(read(path))
+    with pytest.warns(UserWarning, match=r"sheet Data, but also has Notes\."):
+        assert read(path).sample.tolist() == [["3", "4"]]
     assert [read(f"{path}:{title}").sample.tolist() for title in ("Hidden", "Data")] == [
         [["1", "2"]],
         [["3", "4"]],

@@ -13,7 +13,7 @@ import click
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
 _USER_ERRORS = (ValueError, TypeError, IndexError, ImportError, OSError, MemoryError)
-_ARGUMENT = re.compile(r"""(?<![\w'"/.-])([a-z_]+)(=(?:"([^"]*)"|([\w.+-]*\w))?)?(?![\w'"/]|\.\w)""")
+_ARGUMENT = re.compile(r"""(?<![\w'"/.-])([a-z_]+)(=(?:"([^"]*)"|([\w.+-]*\w|\(\)))?)?(?![\w'"/]|\.\w)""")
 
 
 @contextlib.contextmanager
@@ -59,6 +59,7 @@ def with_flags(message: str, command: click.Command | None) -> str:
         flag = f"--{'no-' if value == 'False' else ''}{name.replace('_', '-')}"
         if flag not in flags or not (assigned or "_" in name):
             return match[0]
+        value = '""' if value == "()" else value
         return flag if value in (None, "True", "False") else f"{flag} {value}"
 
     return _ARGUMENT.sub(replace, message)

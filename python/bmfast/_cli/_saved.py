@@ -8,6 +8,7 @@ import pandas as pd
 import bmfast as bm
 
 from .. import _io
+from .._io._cells import clean_label
 from .._jobs.complete import Completion
 from ._observations import Observations, observations
 from ._outputs import refuse_overlap
@@ -40,16 +41,21 @@ def as_known(typed: Any, known: pd.Index) -> pd.Index:
     texts = typed.categories
     if known.dtype.kind in "iufM":
         try:
-            labels = texts.astype(known.dtype if known.dtype.kind in "fM" else "int64")
+            whole = texts.astype(str).str.replace(r"\.0+$", "", regex=True)  # pandas writes 20 as 20.0
+            labels = texts.astype(known.dtype) if known.dtype.kind in "fM" else whole.astype(_widest(known))
         except (ValueError, OverflowError) as error:
             raise ValueError(
                 f"The model's labels are like {known[0]}, but some of those given are of another type "
                 f"({error})."
             ) from None
     else:
-        spelt = {str(label): label for label in known}
+        spelt = {clean_label(str(label)): label for label in known} | {str(label): label for label in known}
         labels = pd.Index([spelt.get(text, text) for text in texts], dtype=object, tupleize_cols=False)
     return labels[typed.codes]
+
+
+def _widest(known: pd.Index) -> str:
+    return "uint64" if known.dtype == "uint64" else "int64"
 
 
 def new_rows(

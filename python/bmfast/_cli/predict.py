@@ -91,21 +91,15 @@ def _predictions(
 ) -> pd.DataFrame:
     """The table, as text or else as the `typed` columns, with the predictions after its last column."""
     pair = _io.pair_columns(table, columns, _saved.label_names(fit))
-    others = [j for j in range(len(table.columns)) if j not in pair]
-    texts = dict(zip(pair, table.select(pair).labels, strict=True))
-    if others and typed is None:
-        texts |= dict(zip(others, table.select(others, blank_labels=True).labels, strict=True))
-    rows, cols = (
-        _saved.as_known(texts[pair[0]], fit.row_labels),
-        _saved.as_known(texts[pair[1]], fit.col_labels),
-    )
+    labels = table.select(pair).labels
+    rows, cols = _saved.as_known(labels[0], fit.row_labels), _saved.as_known(labels[1], fit.col_labels)
     added = {"prediction": fit.predict(rows, cols, **features)}
     if level is not None:
         added["low"], added["high"] = fit.interval(rows, cols, level=level, **features)
     names = list(table.columns)
     if not table.dialect.header:
         names = [{pair[0]: "row", pair[1]: "column"}.get(j, table.called(j)) for j in range(len(names))]
-    cells = [*(typed or (texts[j] for j in sorted(texts))), *map(np.asarray, added.values())]
+    cells = [*(typed or table.texts(range(len(names)))), *map(np.asarray, added.values())]
     return pd.DataFrame(dict(enumerate(cells))).set_axis([*names, *added], axis=1)
 
 

@@ -33,7 +33,7 @@ def labelled(
         raise ValueError(f"{name} has several columns of one name. Rename all but one.")
     if beside is not None and (shared := _shared_key(frame, beside)) is not None:
         return _through(frame, shared, beside[shared], side, name)
-    if (key := _key(frame, side, name, key)) is not None:
+    if (key := key_column(frame, side, name, key)) is not None:
         frame = frame.drop(columns=[key]).set_axis(pd.Index(plain(frame[key])))
     elif not has_index or (side.by_position and frame.index.dtype.kind not in "iu"):
         return _by_position(frame, side, name, longer)
@@ -44,7 +44,7 @@ def labelled(
     return frame
 
 
-def _key(frame: Any, side: Labels, name: str, earlier: Any) -> Any:
+def key_column(frame: Any, side: Labels, name: str, earlier: Any = None) -> Any:
     """The column that holds the labels, or None if the index does."""
     for known in (side.index.name, earlier):
         if known is not None and known in frame.columns:

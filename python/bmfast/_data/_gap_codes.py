@@ -88,8 +88,8 @@ def refuse_gap_codes(
         return
     elsewhere = " If it is real in other columns, make only these cells NaN." * found.in_one_column
     raise ValueError(
-        f"{found.evidence} If it stands for a gap, pass missing={found.code:.10g} (in a command, --missing "
-        f"{found.code:.10g}).{elsewhere} If it is data, pass missing=() (--missing none)."
+        f"{found.evidence} If it stands for a gap, pass missing={found.code:.10g}.{elsewhere} "
+        "If it is data, pass missing=()."
     )
 
 

@@ -9,6 +9,7 @@ from typing import IO, Any
 import numpy as np
 import scipy.sparse
 
+from .._data._gap_codes import with_gaps
 from .._memory import require_memory
 from ._cells import value_of
 from ._table import listed
@@ -34,8 +35,8 @@ class Array:
             raise ValueError(f"{self.name} holds complex numbers, but real ones are needed.")
         values = self.values
         sparse = scipy.sparse.issparse(values)
-        numbers = (values.data if sparse else values).astype(float)
-        numbers[np.isin(numbers, [value_of(text) for text in missing])] = np.nan
+        codes = tuple(map(value_of, missing))
+        numbers = with_gaps((values.data if sparse else values).astype(float), codes)
         return scipy.sparse.coo_array((numbers, values.coords), shape=values.shape) if sparse else numbers
 
 

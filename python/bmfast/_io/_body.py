@@ -119,7 +119,7 @@ class _Likeness:
                 warn(f"{lines.place(record)} is left out, as a row of totals. If it is data, relabel it.")
             elif not self._is_unlike(record, is_apart=end > apart):
                 break
-            elif end <= apart:
+            elif end <= apart and not is_comment(lines.cells(record)[0]):
                 warn(f"{lines.place(record)} is passed over, as a note. Start it with # if it is one.")
             end -= 1
         return end

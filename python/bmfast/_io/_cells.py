@@ -7,6 +7,7 @@ cell is interpreted once.
 import enum
 import math
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable
 from typing import Any
@@ -16,6 +17,7 @@ import pandas as pd
 
 from .._data._columns import GAP_WORDS
 
+_LONGEST_SHOWN = 40  # characters of a cell in a message
 TRUTHS = {"true": 1.0, "false": 0.0}
 # Full-width forms, the typographic minus and no-break spaces. NFKC would also turn 10 squared into 102.
 _ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 45, 0xA0: 32, 0x202F: 32}
@@ -70,8 +72,8 @@ def value_of(text: str) -> float:
 
 
 def clean_label(text: str) -> str:
-    """A label less what cannot be seen: outer spaces, the encoding of accents, a spreadsheet's text mark."""
-    text = text.strip() if text.isascii() else unicodedata.normalize("NFC", text.strip())
+    """A label less what cannot be seen: outer spaces, the encoding of accents and spaces, a text mark."""
+    text = text.strip() if text.isascii() else unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
     return text[1:] if text[:1] == "'" and text[1:].startswith(FORMULA_STARTS) else text
 
 
@@ -131,22 +133,21 @@ class NumberReader:
         else:
             codes, distinct = factorize(raw)
             try:
-                values = self._convert(distinct)[codes]
+                values = self._convert(distinct, gaps)[codes]
             except CellError as error:
                 error.row = int(np.argmax(codes == error.row))
                 raise
         for code in self._missing_values:
             values[values == code] = np.nan
         if np.isinf(values).any():
-            raise CellError(
-                int(np.argmax(np.isinf(values))),
-                "the value is infinite. Correct it, or pass --missing inf (or -inf) to make it a gap.",
-            )
+            row = int(np.argmax(np.isinf(values)))
+            advice = f", or pass --missing={values[row]} to make it a gap" * gaps
+            raise CellError(row, f"the value is infinite. Correct it{advice}.")
         if not gaps and np.isnan(values).any():
             raise CellError(int(np.argmax(np.isnan(values))), "the value is missing. Fill it in.")
         return values
 
-    def _convert(self, texts: list[str]) -> np.ndarray:
+    def _convert(self, texts: list[str], gaps: bool) -> np.ndarray:
         if self._separator == ";" and not self._given and not self._marks_seen:
             _refuse_grouping_points(texts)
         values = np.fromiter(map(value_of, texts), float, len(texts))
@@ -160,7 +161,7 @@ class NumberReader:
             values[row] = value_of(texts[row])
             if math.isnan(values[row]):
                 if texts[row].lower() not in GAP_WORDS and texts[row] not in self._missing:
-                    raise _not_a_number(row, texts[row])
+                    raise _not_a_number(row, texts[row], gaps)
                 texts[row] = ""
         self._check_marks(texts)
         return values
@@ -213,9 +214,9 @@ def _refuse_grouping_points(texts: list[str]) -> None:
         )
 
 
-def _not_a_number(row: int, text: str) -> CellError:
+def _not_a_number(row: int, text: str, gaps: bool) -> CellError:
     """The complaint. It never advises making a gap of a cell that holds a value."""
-    shown = repr(text if len(text) <= 40 else text[:37] + "...")
+    shown = repr(text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "...")
     if _DRESSED_NUMBER.fullmatch(text):
         return CellError(
             row, f"{shown} is not a plain number. Save it without symbols, brackets or grouping."
@@ -225,7 +226,10 @@ def _not_a_number(row: int, text: str) -> CellError:
         return CellError(
             row, f"{shown} is not a plain number. Keep the number alone, and move any flag or unit elsewhere."
         )
-    advice = "Correct it." if numbers else f"Correct it, or pass --missing {shown} if it stands for a gap."
+    advice = "Correct it."
+    if gaps and not numbers and len(text) <= _LONGEST_SHOWN:
+        word = shlex.quote(text) if "'" in text else f"'{text}'"
+        advice = f"Correct it, or pass --missing {word} if it stands for a gap."
     return CellError(row, f"{shown} is not a number. {advice}", is_word=True)
 
 

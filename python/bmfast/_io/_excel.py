@@ -21,7 +21,10 @@ _BYTES_PER_CELL = 100  # the value and its text, as Python objects
 
 
 def read_excel(name: str, data: bytes, sheet: str | None, options: ReadOptions) -> Table:
-    """The sheet named, or else the first that is neither hidden nor empty. An error cell is a gap."""
+    """The sheet named, or else the first that is not hidden, empty or one column of notes.
+
+    An error cell is a gap.
+    """
     with _opened(data, formulas=False) as book:
         sheet, others = _chosen_sheet(name, book, sheet)
         rows, valueless, errors = _values(book[sheet])
@@ -90,7 +93,9 @@ def _chosen_sheet(name: str, book: Any, chosen: str | None) -> tuple[str, list[s
     ]
     if not shown:
         raise NoRows(f"{name} has only empty or hidden sheets: {listed(titles)}.")
-    return shown[0], shown[1:]
+    tables = (title for title in shown if any(any(row[1:]) for row in book[title].iter_rows(values_only=True)))
+    first = next(tables, shown[0])
+    return first, [title for title in shown if title != first]
 
 
 def _values(sheet: Any) -> tuple[list[list[Any]], set[str], int]:

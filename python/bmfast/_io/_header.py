@@ -12,6 +12,7 @@ from ._table import ReadOptions
 
 _YEARS = (1500, 2200)
 _CELLS_JUDGED = 20_000
+_NAMES_JUDGED = 50
 _NEGLIGIBLE_CHANCE = 1e-3
 
 
@@ -29,7 +30,7 @@ def judge_header(row: list[str], below: list[list[str]], options: ReadOptions) -
     if any(name in row and kind_of(name) is Kind.WORD for name in options.names):
         return Header.YES
     kinds = [kind_of(cell, missing) for cell in row]
-    usual = sum(map(is_usual_name, row)) >= min(2, len(row))
+    usual = sum(map(is_usual_name, row[:_NAMES_JUDGED])) >= min(2, len(row))
     if not below:
         return Header.YES if usual or Kind.NUMBER not in kinds else Header.NO
     below = below[: max(5, _CELLS_JUDGED // len(row))]

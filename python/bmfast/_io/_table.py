@@ -12,12 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ._cells import TRUTHS, CellError, NumberReader, as_labels, clean_label, is_numeric, value_of
+from .._data._gap_codes import with_gaps
+from .._data._roles import declared
+from ._cells import TRUTHS, CellError, Kind, NumberReader, as_labels, clean_label, factorize, is_numeric, kind_of, value_of
 
 # A table of many short columns is converted some at a time, since each call costs as much as 1,000 cells.
 _CELLS_AT_ONCE = 1 << 16
 _FEWEST_CALLS = 100
 _COLUMNS_JUDGED = 200
+_SHARE_OF_WORDS = 0.1
 _ROWS_SHOWING_TRUTHS = 50
 _MOST_NAMED = 100  # columns in one message
 _LARGEST_EXACT = 2.0**53  # of the whole numbers that a float holds
@@ -164,13 +167,21 @@ class Table:
         self.refuse(faults)
         return Records(texts, block)
 
+    def texts(self, columns: Sequence[int]) -> list[pd.Categorical]:
+        """Columns as they were typed, to be written again. An empty cell is a gap."""
+        texts = []
+        for codes, distinct in map(factorize, self.fetch(columns)):
+            merged, cells = pd.factorize(np.array([text.strip() or None for text in distinct], dtype=object))
+            texts.append(pd.Categorical.from_codes(merged[codes], pd.Index(cells, dtype=object)))
+        return texts
+
     def frame(self, as_text: Collection[int] = ()) -> tuple[pd.DataFrame, dict[int, CellError]]:
         """The table as a DataFrame, and the first fault in each column that is only nearly numeric.
 
         A column keeps its file's type. Text becomes numbers or booleans, unless it is among `as_text`, holds
         codes or has a fault.
         """
-        columns = {j: self._masked(cells) for j, cells in enumerate(self.typed or ()) if not has_text(cells)}
+        columns = self._own_columns()
         rest = [j for j in range(len(self.columns)) if j not in columns]
         raw = dict(zip(rest, self.fetch(rest), strict=True))
         numeric = [j for j in rest if j not in as_text and self._holds_numbers(j)]
@@ -193,7 +204,7 @@ class Table:
             for kind, some in kinds.items()
         ]
         for j in set(rest).difference(columns, *(part.columns for part in blocks)):
-            columns[j] = pd.Series(text_or_none(as_labels(raw[j])), dtype=object)
+            columns[j] = pd.Series(_text_or_none(as_labels(raw[j])), dtype=object)
         frame = pd.concat([*blocks, pd.DataFrame(columns, blocks[0].index)], axis=1).sort_index(axis=1)
         return frame.set_axis(self.columns, axis=1), faults
 
@@ -210,7 +221,9 @@ class Table:
         if others:
             also = listed([names[j] for j in others], most=_MOST_NAMED)
             message += f" These columns also have cells that are not plain numbers: {also}."
-        worded = [names[j] for j in faults if faults[j].is_word]
+        # One slip among many numbers is no reason to give up a column.
+        words = {j: [*map(kind_of, self.sample[:, j])].count(Kind.WORD) for j in faults if faults[j].is_word}
+        worded = [names[j] for j, count in words.items() if count >= _SHARE_OF_WORDS * len(self.sample)]
         if option and 0 < len(worded) <= _MOST_NAMED:
             quoted = ",".join(f'"{name}"' if "," in name else name for name in worded)
             message += f" Columns that are not numbers go in {option}, as in {option} {shlex.quote(quoted)}."
@@ -225,14 +238,14 @@ class Table:
         has_words = any(cell.lower() in TRUTHS for cell in self.sample[:_ROWS_SHOWING_TRUTHS, column])
         return has_words and bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
 
-    def _masked(self, cells: Any) -> Any:
-        """A typed column, with gaps for the user's codes."""
-        column = pd.Series(cells, dtype=cells.dtype, copy=False)
-        if not (self.options.missing and (column.dtype.kind in "iuf" or column.dtype == "category")):
-            return cells
-        coded = column.isin([*self.options.missing, *(self.options.codes or ())])
-        nullable = column.convert_dtypes() if column.dtype.kind in "iu" else column
-        return nullable.mask(coded).array if coded.any() else cells
+    def _own_columns(self) -> dict[int, Any]:
+        """The typed columns that need no parsing, with gaps for the user's codes."""
+        own = {j: cells for j, cells in enumerate(self.typed or ()) if not _has_text(cells)}
+        if not (own and self.options.missing):
+            return own
+        frame = pd.DataFrame(own).set_axis([self.columns[j] for j in own], axis=1)
+        masked = with_gaps(declared(frame), (*self.options.missing, *(self.options.codes or ())))
+        return {j: column.array for j, (_, column) in zip(own, masked.items(), strict=True)}
 
     def _block(
         self, raw: list[Any], columns: Sequence[int], gaps: bool
@@ -294,13 +307,13 @@ class Table:
         )
 
 
-def has_text(cells: Any) -> bool:
+def _has_text(cells: Any) -> bool:
     """Whether a typed column has text in it, and is not declared to be a category."""
     is_plain = not isinstance(cells, pd.Categorical) and cells.dtype.kind in "OU"
     return is_plain and str in map(type, cells)
 
 
-def text_or_none(labels: pd.Categorical) -> np.ndarray:
+def _text_or_none(labels: pd.Categorical) -> np.ndarray:
     """Labels as objects, with None for the empty ones."""
     return np.array([label or None for label in labels.categories], dtype=object)[labels.codes]
 

@@ -22,7 +22,7 @@ from .._data._columns import with_fills
 from .._storage._atomic import atomic_write, check_writable, standard_output
 from ._cells import FORMULA_STARTS, factorize, texts_of, value_of
 from ._read import require_extra
-from ._table import Dialect, Table, text_or_none
+from ._table import Dialect, Table
 
 _ARRAY_SUFFIXES = (".npy", ".npz", ".mtx")
 _EXTRAS = {".parquet": "parquet", ".xlsx": "excel"}
@@ -181,13 +181,15 @@ def _can_hold(held: str, values: np.ndarray) -> bool:
 
 def _as_typed(table: Table, frame: pd.DataFrame, filled: set[int]) -> list[Any]:
     """A text file's columns with types. A code for a gap stays in any column that is not `filled`."""
-    columns = []
+    columns, texts = [], []
     for j, (_, column) in enumerate(frame.items()):
-        if j not in filled and column.hasnans and (column.dtype == object or table.options.missing):
-            column = pd.Series(text_or_none(table.select([j], blank_labels=True).labels[0]), dtype=object)
-        elif column.dtype.kind == "f" and ((known := column.dropna()) % 1 == 0).all() and len(known):
+        if j not in filled and (column.dtype == object or (table.options.missing and column.hasnans)):
+            texts.append(j)
+        elif column.dtype.kind == "f" and len(known := column.dropna()) and (known % 1 == 0).all():
             column = column.astype("Int64") if known.abs().max() < _LARGEST_IN_A_SHEET else column
         columns.append(column.array)
+    for j, text in zip(texts, table.texts(texts), strict=True):
+        columns[j] = text.astype("string")
     return columns
 
 
