@@ -113,7 +113,7 @@ reading = _bundle(
         "--missing",
         multiple=True,
         metavar="TEXT",
-        help="A value that stands for a gap, such as 99. Repeatable. \"\" says that no number does.",
+        help='A value that stands for a gap, such as 99. Repeatable. "" says that no number does.',
     ),
     header=click.option(
         "--header/--no-header", default=None, help="Whether the first row names the columns."

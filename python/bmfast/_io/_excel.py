@@ -93,7 +93,9 @@ def _chosen_sheet(name: str, book: Any, chosen: str | None) -> tuple[str, list[s
     ]
     if not shown:
         raise NoRows(f"{name} has only empty or hidden sheets: {listed(titles)}.")
-    tables = (title for title in shown if any(any(row[1:]) for row in book[title].iter_rows(values_only=True)))
+    tables = (
+        title for title in shown if any(any(row[1:]) for row in book[title].iter_rows(values_only=True))
+    )
     first = next(tables, shown[0])
     return first, [title for title in shown if title != first]
 

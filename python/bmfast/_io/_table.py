@@ -14,7 +14,18 @@ import pandas as pd
 
 from .._data._gap_codes import with_gaps
 from .._data._roles import declared
-from ._cells import TRUTHS, CellError, Kind, NumberReader, as_labels, clean_label, factorize, is_numeric, kind_of, value_of
+from ._cells import (
+    TRUTHS,
+    CellError,
+    Kind,
+    NumberReader,
+    as_labels,
+    clean_label,
+    factorize,
+    is_numeric,
+    kind_of,
+    value_of,
+)
 
 # A table of many short columns is converted some at a time, since each call costs as much as 1,000 cells.
 _CELLS_AT_ONCE = 1 << 16
