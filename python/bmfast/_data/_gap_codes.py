@@ -110,7 +110,7 @@ def sample_of(cells: Cells, size: int) -> Cells:
 def _is_code(values: Array, codes: list[float]) -> Array:
     """A code such as -999.9 may have been rounded to float32 on its way."""
     with np.errstate(over="ignore"):
-        return np.isin(values, np.append(codes, np.float32(codes)))
+        return np.isin(values, [*codes, *np.array(codes, dtype=np.float32).tolist()])
 
 
 def _sampled_cells(data: Cells | Array, labels: tuple[Labels, Labels] | None) -> Cells:

@@ -41,7 +41,7 @@ TIME_UNITS = {
     "minute": 1 / 1440,
     "second": 1 / 86400,
 }
-_TIMES = _listed("t time date datetime timestamp ts period wave step round").union(TIME_UNITS)
+_TIMES = _listed("t time date datetime timestamp period wave step round").union(TIME_UNITS)
 
 
 def words_of(name: Any) -> list[str]:
@@ -77,7 +77,14 @@ def names_code(name: Any) -> bool:
 
 
 def names_time(name: Any) -> bool:
-    return any(word.removesuffix("s") in _TIMES or word in _TIMES for word in words_of(name))
+    """Not so day_3 or "week 12", under which a wide table has what was measured then."""
+    words = words_of(name)
+    return not any(map(str.isdecimal, words)) and any(word.removesuffix("s") in _TIMES for word in words)
+
+
+def names_clock(name: Any) -> bool:
+    """Whether a name says when, as time_s and "Day" do, and could hardly say how long, as "hours" may."""
+    return names_time(name) and words_of(name)[0] in _TIMES
 
 
 def names_axis(name: Any) -> bool:

@@ -23,6 +23,7 @@ _JUDGED = 2000  # cells of a column of text
 _STRAY_SHARE = 0.05  # of a column's cells; words that fill more of it may be levels
 _FIRST_ROWS = 64  # these show a fraction in nearly every column that has one
 _PADDED = re.compile(r"0\d+")
+_LETTERED = re.compile(r"[A-Z]*\d+[A-Z]*")  # as in 136A
 
 
 class Role(enum.StrEnum):
@@ -184,7 +185,10 @@ def _role_of_numbers(column: Any, numbers: Array, first: bool) -> Role:
     is_inexact = column.dtype.kind != "f" and known.max() > _LARGEST_EXACT
     is_serial = column.dtype.kind != "f" and not names_axis(name) and _numbers_the_rows(numbers, first)
     if is_inexact or is_serial or (is_named and names_identifier(name)):
-        return Role.LABEL if column.dropna().is_unique else Role.IDENTIFIER
+        distinct = column.nunique()
+        if distinct == len(known):
+            return Role.LABEL
+        return Role.CATEGORY if distinct <= FEW_LEVELS else Role.IDENTIFIER
     if is_named and names_code(name) and len(np.unique(known)) > 2:
         return _role_of_levels(column.dropna())
     return Role.COUNT
@@ -220,10 +224,11 @@ def _are_numbers(name: Any, numbers: list[Any], words: list[Any]) -> bool:
         return False
     if not words:
         return True
-    # Words are levels if they recur beside a few numbers, as in 1, 2, 3+, or are many, as among tickets.
+    # Words are levels if they recur beside a few numbers, as in 1, 2, 3+, or are codes, or are many.
     distinct, some = len(set(words)), _STRAY_SHARE * (len(numbers) + len(words))
     is_scale = texts and len(set(numbers)) <= 2 * FEW_LEVELS and len(words) >= max(2 * distinct, some)
-    are_levels = is_scale or distinct > max(FEW_LEVELS, some) or len(words) >= len(numbers)
+    are_codes = len(words) >= 2 * distinct and all(_LETTERED.fullmatch(str(word)) for word in words)
+    are_levels = is_scale or are_codes or distinct > max(FEW_LEVELS, some) or len(words) >= len(numbers)
     return not (are_levels or names_identifier(name) or names_code(name))
 
 

@@ -10,7 +10,7 @@ from .._checks import Array
 from .._objects import plain
 from ._columns import numbers_of, read_number
 from ._labels import show
-from ._names import TIME_UNITS, names_identifier, names_time, names_year, words_of
+from ._names import TIME_UNITS, names_clock, names_identifier, names_time, names_year, words_of
 
 _YEARS = 1500, 2200
 _UNIX_SECONDS = 3e8, 4.2e9  # from 1979 to 2103
@@ -95,7 +95,7 @@ def are_times(name: Any, numbers: Array) -> bool:
     moves = steps[steps != 0]
     if len(numbers) < _FEWEST_STEPS or len(moves) < 2 or np.isnan(steps).any():
         return False
-    if (steps > 0).all() or (steps < 0).all():
+    if names_clock(name) and ((steps > 0).all() or (steps < 0).all()):
         return True
     # A panel starts again for each unit, or stays at one time for all its units.
     usual = np.median(moves)
