@@ -113,15 +113,6 @@ def places_of(roles: Sequence[Role], *wanted: Role) -> Array:
     return np.flatnonzero([role in wanted for role in roles])
 
 
-def label_place(frame: Any, roles: Sequence[Role]) -> int | None:
-    """The first column that can label the rows: one of labels or times, with no repeat and no gap."""
-    for place in places_of(roles, Role.LABEL, Role.TIME, Role.CATEGORY).tolist():
-        column = plain(frame.iloc[:, place])
-        if column.is_unique and not column.hasnans:
-            return place
-    return None
-
-
 def row_times(frame: Any, roles: Sequence[Role]) -> tuple[Array, str] | None:
     """Where each row lies in time, as `times_of` counts it, and what says so: the index or some columns."""
     levels = [times_of(frame.index.get_level_values(level)) for level in range(frame.index.nlevels)]
