@@ -80,6 +80,11 @@ foreach(build IN LISTS builds)
   install(TARGETS _kernels_${build} LIBRARY DESTINATION bmfast/_native)
 endforeach()
 
+# What bmfast.get_include() points to.
+install(DIRECTORY cpp/kernels/ DESTINATION bmfast/include/bmfast)
+install(DIRECTORY "${BMFAST_EIGEN}/Eigen" DESTINATION bmfast/include)
+install(FILES cpp/bmfastConfig.cmake DESTINATION bmfast/include)
+
 if(BMFAST_BENCHMARKS)
   find_package(benchmark REQUIRED)
   file(GLOB micro CONFIGURE_DEPENDS bench/micro/*.cpp)

@@ -1,0 +1,15 @@
+# Defines bmfast::bmfast: the headers beside this file, C++17, and OpenMP if the compiler has it.
+if(TARGET bmfast::bmfast)
+  return()
+endif()
+add_library(bmfast::bmfast INTERFACE IMPORTED)
+target_compile_features(bmfast::bmfast INTERFACE cxx_std_17)
+# A project that has found its own Eigen must not get the copy beside this file.
+if(TARGET Eigen3::Eigen)
+  target_include_directories(bmfast::bmfast INTERFACE "$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>")
+endif()
+target_include_directories(bmfast::bmfast INTERFACE "${CMAKE_CURRENT_LIST_DIR}")
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(OpenMP_CXX_FOUND)
+  target_link_libraries(bmfast::bmfast INTERFACE OpenMP::OpenMP_CXX)
+endif()
