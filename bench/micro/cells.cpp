@@ -250,6 +250,20 @@ void SymmetricHessian(benchmark::State& state) {
   report_share<T>(state, cells * rank * (Product ? 7 : 4), 2 * cells * sizeof(T));
 }
 
+// The gradient takes three.
+template <class T>
+void SymmetricGradient(benchmark::State& state) {
+  constexpr Index kSize = 2000;
+  const Index rank = state.range(0);
+  const Block<T> y(kSize, kSize), w(kSize, kSize, 0, 1), U(kSize, rank), out(kSize, rank);
+  const Data<T> data{{}, y.in.data, w.in.data};
+  for (auto _ : state) {
+    benchmark::DoNotOptimize(strips::value_gradient(data, U.in, U.in, out.out, out.out, 1, true));
+  }
+  const double cells = kSize * kSize / 2.0;
+  report_share<T>(state, cells * rank * 3, 2 * cells * sizeof(T));
+}
+
 // The three steps of a sweep on the columns' factor, which stream eleven arrays of its size.
 void ColumnSteps(benchmark::State& state) {
   const Index count = 10000, width = state.range(0);
@@ -301,6 +315,7 @@ BENCHMARK(SubsetOfCells)->Unit(benchmark::kMillisecond);
 BENCHMARK(TallyColumns)->Unit(benchmark::kMillisecond);
 BENCHMARK(MailboxScatter)->Apply(ranks);
 BENCHMARK(ColumnSteps)->Apply(ranks);
+BENCHMARK(SymmetricGradient<double>)->Arg(10)->Arg(32)->Unit(benchmark::kMillisecond);
 BENCHMARK(SymmetricHessian<double, true>)->Arg(10)->Unit(benchmark::kMillisecond);
 BENCHMARK(SymmetricHessian<double, false>)->Arg(10)->Unit(benchmark::kMillisecond);
 BENCHMARK(SymmetricHessian<float, true>)->Arg(10)->Unit(benchmark::kMillisecond);

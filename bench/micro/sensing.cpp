@@ -1,5 +1,6 @@
 // The sensing operators: A alone, its adjoint alone, and both in one pass.
 #include "kernels/hadamard.h"
+#include "kernels/quantised.h"
 #include "limits.h"
 
 namespace bmfast::micro {
@@ -16,21 +17,59 @@ struct Measurements {
 };
 
 // 3,000 matrices of 100 x 100: 240 MB.
-void dense_stack(benchmark::State& state, Mode mode) {
+template <class Stored>
+void pass_over_stack(benchmark::State& state, Mode mode) {
   constexpr Index kCount = 3000, kCells = 10000;
-  const auto stack = random_values<double>(kCount * kCells), x = random_values<double>(kCells);
+  const auto stack = random_values<Stored>(kCount * kCells);
+  const auto x = random_values<double>(kCells);
   std::vector<double> g(kCells);
   Measurements measured(kCount);
   for (auto _ : state) {
-    sensing::dense<double>({stack.data(), kCount, kCells}, mode & kForward ? x.data() : nullptr,
-                           measured.middle(mode), mode & kAdjoint ? g.data() : nullptr, 1);
+    sensing::dense<double, Stored>({stack.data(), kCount, kCells}, mode & kForward ? x.data() : nullptr,
+                                   measured.middle(mode), mode & kAdjoint ? g.data() : nullptr, 1);
     benchmark::ClobberMemory();
   }
-  report_share<double>(state, (mode == kFused ? 2. : 1.) * stack.size(), 8. * stack.size());
+  report_share<double>(state, (mode == kFused ? 2. : 1.) * stack.size(), sizeof(Stored) * stack.size());
 }
+constexpr auto dense_stack = pass_over_stack<double>, float32_stack = pass_over_stack<float>;
 BENCHMARK_CAPTURE(dense_stack, forward, kForward)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(dense_stack, adjoint, kAdjoint)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(dense_stack, fused, kFused)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(float32_stack, fused, kFused)->Unit(benchmark::kMillisecond);
+
+// The same stack in 16 bits. The argument is the matrices' side if their symmetric parts are kept, else 0.
+struct QuantisedStack {
+  static constexpr Index kCount = 3000, kCells = 10000;
+  Index side, half = rounded_up((side ? (kCells + side) / 2 : kCells) / 2, quantised::kWordsPerLine);
+  std::vector<double> stack = random_values<double>(kCount * kCells), scales = std::vector<double>(kCount);
+  Buffer<quantised::Word> words{kCount * half};
+
+  void pack() {
+    quantised::pack<double>({stack.data(), kCount, kCells}, side, {words.data(), kCount, half}, scales.data(),
+                            1);
+  }
+};
+
+void quantise(benchmark::State& state) {
+  QuantisedStack q{state.range(0)};
+  for (auto _ : state) q.pack(), benchmark::ClobberMemory();
+  report_share<double>(state, 0, q.kCount * (8. * q.kCells + 4. * q.half));
+}
+BENCHMARK(quantise)->Arg(0)->Arg(100)->Unit(benchmark::kMillisecond);
+
+void quantised_normal(benchmark::State& state) {
+  QuantisedStack q{state.range(0)};
+  q.pack();
+  const auto x = random_values<float>(2 * q.half), weights = random_values<float>(q.kCount);
+  std::vector<float> products(q.kCount), g(2 * q.half);
+  for (auto _ : state) {
+    quantised::normal({q.words.data(), q.kCount, q.half}, x.data(), weights.data(), products.data(), g.data(),
+                      1);
+    benchmark::ClobberMemory();
+  }
+  report_share<float>(state, 4. * q.kCount * q.half, 4. * q.kCount * q.half);
+}
+BENCHMARK(quantised_normal)->Arg(0)->Arg(100)->Unit(benchmark::kMillisecond);
 
 // 10,000 measurements of a 500 x 500 matrix. The argument is the rank.
 void rank_one(benchmark::State& state, Mode mode) {

@@ -71,6 +71,17 @@ Data<T> symmetric_data(const DenseLayout& layout, const py::tuple& data) {
 }
 
 void define_symmetric(DenseType& type) {
+  type.def("symmetric_value_gradient",
+           [](const DenseLayout& layout, py::tuple data, Arg U, Arg GU, int threads) {
+             return in_precision_of(U, [&](auto zero) {
+               using T = decltype(zero);
+               const auto f = symmetric_data<T>(layout, data);
+               const auto u = matrix<const T>(U, "U", layout.rows());
+               const auto to = matrix<T>(GU, "GU", u.rows, u.cols);
+               py::gil_scoped_release release;
+               return strips::value_gradient(f, u, u, to, to, threads, true);
+             });
+           });
   type.def("symmetric_hessian_vector",
            [](const DenseLayout& layout, py::tuple data, Arg U, Arg D, Arg out, int threads) {
              in_precision_of(U, [&](auto zero) {

@@ -3,6 +3,7 @@
 
 #include "bindings/loss_spec.h"
 #include "kernels/hadamard.h"
+#include "kernels/quantised.h"
 
 namespace bmfast::binding {
 namespace {
@@ -22,16 +23,63 @@ sensing::Middle<T> middle_of(const py::tuple& parts, Index count, bool measures)
   return middle;
 }
 
+template <class T, class Stored>
+void dense_in(Arg rows, Arg x, const py::tuple& parts, Arg g, int threads) {
+  const auto A = matrix<const Stored>(rows, "rows");
+  const T* from = optional_vector<const T>(x, "x", A.cols);
+  T* to = optional_vector<T>(g, "g", A.cols);
+  const auto middle = middle_of<T>(parts, A.rows, from);
+  py::gil_scoped_release release;
+  sensing::dense(A, from, middle, to, threads);
+}
+
+// Rows in float32 also serve passes in float64.
 void dense(Arg rows, Arg x, const py::tuple& parts, Arg g, int threads) {
-  in_precision_of(rows, [&](auto zero) {
-    using T = decltype(zero);
-    const auto A = matrix<const T>(rows, "rows");
-    const T* from = optional_vector<const T>(x, "x", A.cols);
-    T* to = optional_vector<T>(g, "g", A.cols);
-    const auto middle = middle_of<T>(parts, A.rows, from);
+  if (!py::array_t<float>::check_(rows)) return dense_in<double, double>(rows, x, parts, g, threads);
+  in_precision_of(x.is_none() ? g : x,
+                  [&](auto zero) { dense_in<decltype(zero), float>(rows, x, parts, g, threads); });
+}
+
+// The step between a pass's measurements, which are in the middle's terms already, and its adjoint.
+void coefficients(const py::tuple& parts, Arg z) {
+  in_precision_of(z, [&](auto zero) {
+    auto* to = vector<decltype(zero)>(z, "z");
+    const Index count = extent(z, 0);
+    const auto middle = middle_of<decltype(zero)>(parts, count, true);
     py::gil_scoped_release release;
-    sensing::dense(A, from, middle, to, threads);
+    middle.coefficients(0, count, to);
   });
+}
+
+template <class Word>
+Matrix<Word> words_of(Arg words) {
+  const auto view = matrix<Word>(words, "words");
+  require(view.cols > 0 && view.cols % quantised::kWordsPerLine == 0, "words",
+          "must have rows of whole cache lines");
+  return view;
+}
+
+void quantise(Arg rows, Index side, Arg words, Arg scales, int threads) {
+  in_precision_of(rows, [&](auto zero) {
+    const auto to = words_of<quantised::Word>(words);
+    const auto A = matrix<const decltype(zero)>(rows, "rows", to.rows);
+    require(side == 0 || (0 < side && side <= A.cols && A.cols % side == 0 && A.cols / side == side), "side",
+            "does not match the rows");
+    require((side ? (A.cols + side) / 2 : A.cols) <= 2 * to.cols, "words", "has too few columns");
+    double* each = vector<double>(scales, "scales", A.rows);
+    py::gil_scoped_release release;
+    quantised::pack(A, side, to, each, threads);
+  });
+}
+
+void quantised_normal(Arg words, Arg x, Arg weights, Arg products, Arg g, int threads) {
+  const auto Q = words_of<const quantised::Word>(words);
+  const float *from = vector<const float>(x, "x", 2 * Q.cols),
+              *each = vector<const float>(weights, "weights", Q.rows);
+  float *measured = vector<float>(products, "products", Q.rows),
+        *to = optional_vector<float>(g, "g", 2 * Q.cols);
+  py::gil_scoped_release release;
+  quantised::normal(Q, from, each, measured, to, threads);
 }
 
 // Compressed rows, copied and checked once, so that no pass has to check an index.
@@ -110,6 +158,9 @@ void subsampled(Arg signs, Arg chosen, Arg x, const py::tuple& parts, bool adjoi
 
 const Submodule sensing_module("sensing", [](py::module_& module) {
   module.def("dense", dense);
+  module.def("coefficients", coefficients);
+  module.def("quantise", quantise);
+  module.def("quantised_normal", quantised_normal);
   module.def("rank_one", rank_one);
   module.def("subsampled", subsampled);
   py::class_<Sparse>(module, "Sparse", py::module_local())

@@ -35,8 +35,8 @@ struct Middle {
 };
 
 // out[i] = <row i, x> for Rows rows of `length` values.
-template <int Rows, class T>
-inline void dots(const T* rows, Index length, const T* x, T* out) {
+template <int Rows, class Stored, class T>
+inline void dots(const Stored* rows, Index length, const T* x, T* out) {
   using P = Pack<T>;
   constexpr Index lanes = kLanes<T>;
   P even[Rows], odd[Rows];
@@ -57,8 +57,8 @@ inline void dots(const T* rows, Index length, const T* x, T* out) {
 }
 
 // out += sum of z[i] * row i.
-template <int Rows, class T>
-inline void add_rows(const T* rows, Index length, const T* z, T* out) {
+template <int Rows, class Stored, class T>
+inline void add_rows(const Stored* rows, Index length, const T* z, T* out) {
   using P = Pack<T>;
   P scale[Rows];
   for (int i = 0; i < Rows; ++i) scale[i] = z[i];
@@ -73,15 +73,15 @@ inline void add_rows(const T* rows, Index length, const T* z, T* out) {
   }
 }
 
-template <class T>
-void dots(Matrix<const T> A, Index begin, Index count, const T* x, T* out) {
+template <class Stored, class T>
+void dots(Matrix<const Stored> A, Index begin, Index count, const T* x, T* out) {
   Index i = 0;
   for (; i + 4 <= count; i += 4) dots<4>(A.row(begin + i), A.cols, x, out + i);
   for (; i < count; ++i) dots<1>(A.row(begin + i), A.cols, x, out + i);
 }
 
-template <class T>
-void add_rows(Matrix<const T> A, Index begin, Index count, const T* z, T* out) {
+template <class Stored, class T>
+void add_rows(Matrix<const Stored> A, Index begin, Index count, const T* z, T* out) {
   Index i = 0;
   for (; i + 4 <= count; i += 4) add_rows<4>(A.row(begin + i), A.cols, z + i, out);
   for (; i < count; ++i) add_rows<1>(A.row(begin + i), A.cols, z + i, out);
@@ -100,7 +100,7 @@ void accumulate(Index measurements, Index block, int parts, T* out, Index length
   const Buffer<T> spare((parts - 1) * stride);
   if (out) std::fill_n(out, length, T(0));
   for_each_range(measurements, parts, [&](int part, Index begin, Index end) {
-    T* total = part == 0 ? out : spare.data() + (part - 1) * stride;
+    T* total = part == 0 || !out ? out : spare.data() + (part - 1) * stride;
     for (Index k = begin; k < end; k += block) body(part, k, std::min(block, end - k), total);
   });
   for (int part = 1; out && part < parts; ++part) {
@@ -108,9 +108,10 @@ void accumulate(Index measurements, Index block, int parts, T* out, Index length
   }
 }
 
-// terms = A x and g = A' z, for a dense A. Either of x and g may be absent.
-template <class T>
-void dense(Matrix<const T> A, const T* x, const Middle<T>& middle, T* g, int threads) {
+// terms = A x and g = A' z, for a dense A. Either of x and g may be absent. The arithmetic is in T, whatever
+// type A is stored in.
+template <class T, class Stored = T>
+void dense(Matrix<const Stored> A, const T* x, const Middle<T>& middle, T* g, int threads) {
   const int parts = count_parts(double(A.rows) * A.cols, threads);
   accumulate(A.rows, block_length(A.cols, 8192), parts, g, A.cols,
              [&](int, Index begin, Index count, T* total) {

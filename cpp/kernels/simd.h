@@ -48,6 +48,21 @@ struct Pack {
     return pack;
   }
   static Pack load(const T* from) { return of(Eigen::internal::ploadu<Raw>(from)); }
+  // The values at(0), at(1) and so on. Compilers vectorise a simple `at`.
+  template <class At>
+  static Pack generate(At at) {
+    T values[kLanes<T>];
+#pragma omp simd
+    for (int k = 0; k < kLanes<T>; ++k) values[k] = T(at(k));
+    return load(values);
+  }
+  template <class Other>
+  static Pack load(const Other* from) {
+#if defined(EIGEN_VECTORIZE_AVX) && !defined(EIGEN_VECTORIZE_AVX512)
+    if constexpr (std::is_same_v<Other, float>) return of(_mm256_cvtps_pd(_mm_loadu_ps(from)));
+#endif
+    return generate([from](int k) { return from[k]; });
+  }
   void store(T* to) const { Eigen::internal::pstoreu(to, raw); }
 
   friend Pack operator+(Pack a, Pack b) { return of(Eigen::internal::padd(a.raw, b.raw)); }

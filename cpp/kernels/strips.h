@@ -215,11 +215,12 @@ bool suits(const Data<T>& data, Matrix<const T> V) {
          V.rows * V.cols * Index(sizeof(T)) <= kMostBytes;
 }
 
-// Returns f(U V'), with GV = G V and GtU = G' U
+// Returns f(U V'), with GV = G V and GtU = G' U. With `symmetric`, it reads one triangle: V must be U, and
+// GtU be GV.
 template <class T>
 double value_gradient(const Data<T>& data, Matrix<const T> U, Matrix<const T> V, Matrix<T> GV, Matrix<T> GtU,
-                      int threads) {
-  const Bands<T> bands{U.rows, V.rows, false};
+                      int threads, bool symmetric = false) {
+  const Bands<T> bands{U.rows, V.rows, symmetric};
   const Buffer<T> panels_v = panels(bands, V);
   const auto body = [&](const Batch& band, Workspace<T>& work, T* gathered) {
     const T *u = transposed(band, U, work.tile(0)), *v = panels_v.data();
@@ -231,7 +232,7 @@ double value_gradient(const Data<T>& data, Matrix<const T> U, Matrix<const T> V,
       return squares;
     });
   };
-  return spread(bands, GV, GtU, threads, body) / 2;
+  return spread(bands, GV, GtU, threads, body) / (symmetric ? 1 : 2);
 }
 
 // out = G D + H[K] U with K = D U' + U D', for symmetric data
