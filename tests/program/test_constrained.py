@@ -113,3 +113,30 @@ def test_a_jobs_own_constraints_are_not_silently_mixed_with_more():
     cut = bm.maxcut([[0, 1], [1, 0]]).problem
     with pytest.raises(ValueError, match="constraints of its own"):
         bm.ConstrainedProblem(cut, bm.operators.Entries([0], [1], (2, 2)), [0.0])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array, sp.linalg.aslinearoperator])
+@pytest.mark.parametrize("apart", [1e-5, 1e-9])
+def test_nearly_dependent_constraints_do_not_certify_a_nuclear_program(form, apart):
+    """The optimum is 9, at diag(-4, 5). Both constraints nearly hold at a matrix of norm 1."""
+    rows = bm.operators.Sensing(form(np.array([[1, 0, 0, 1], [1, 0, 0, 1 + apart]])), (2, 2))
+    norm = bm.NuclearProblem(LinearObjective(np.zeros((2, 2))), 1.0)
+    with pytest.warns(bm.ConvergenceWarning, match="nearly dependent"):
+        fit = bm.solve(ConstrainedProblem(norm, rows, [1, 1 + 5 * apart]))
+    assert not fit.certified and fit.lower_bound <= 9
+
+
+def test_the_dependence_is_seen_through_a_wide_operator_that_is_not_stored():
+    left, right = np.eye(300)[[0, 0]], np.eye(300)[[0, 0]] + np.eye(300)[[1, 1]] * [[0], [1e-6]]
+    norm = bm.NuclearProblem(LinearObjective(sp.csr_array((300, 300))), 1.0)
+    problem = ConstrainedProblem(norm, bm.operators.RankOne(left, right), [1, 1 + 5e-6])
+    corner = np.eye(300, 1)
+    judged = bm.certify(problem, (corner, corner), multipliers=[1.0, 0.0])
+    assert abs(judged.gap) < 1e-4 and judged.infeasibility < 1e-4 and not judged.certified
+
+
+def test_a_constraint_too_tiny_to_square_is_refused():
+    with pytest.raises(ValueError, match=r"Constraint 1 .* Rescale it"):
+        ConstrainedProblem(
+            nearest(np.eye(2)), bm.operators.Sensing(np.eye(2, 4) * [[1], [1e-200]], (2, 2)), [1, 0]
+        )

@@ -129,3 +129,24 @@ class TestChecker:
     def test_a_point_outside_the_domain(self):
         with pytest.raises(ValueError, match="inside the domain"):
             bm.check_derivatives(bm.losses.Bernoulli(), at=(2.0, 1.0))
+
+
+@pytest.mark.parametrize("program", [bm.PSDProblem, bm.NuclearProblem])
+@pytest.mark.parametrize("lam", [2.4, 1e-4])
+@pytest.mark.parametrize(
+    "slip", [lambda G: G / 2, lambda G: 2 * G, lambda G: G * [1, 1, 0], lambda G: G + 0.1]
+)
+def test_a_gradient_that_contradicts_the_values_is_named(program, lam, slip):
+    Y = np.diag([5.0, 4.0, 3.0])
+    f = bm.CustomObjective(Y.shape, lambda X: np.sum((X - Y) ** 2) / 2, lambda X: slip(X - Y), infimum=0.0)
+    with pytest.raises(ValueError, match=r"gradient\(X\) does not match value\(X\)"):
+        bm.solve(program(f, lam), solver=bm.solvers.LBFGS(max_iterations=200))
+
+
+def test_values_in_single_precision_are_no_mismatch():
+    Y = np.diag([5.0, 4.0, 3.0])
+    f = bm.CustomObjective(
+        Y.shape, lambda X: np.float32(np.sum((X - Y) ** 2) / 2), lambda X: X - Y, infimum=0.0
+    )
+    factor = np.sqrt(Y - 2.4 * np.eye(3))
+    assert bm.certify(bm.NuclearProblem(f, 2.4), (factor, factor), tol=1e-6).certified

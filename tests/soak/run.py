@@ -24,6 +24,7 @@ from bmfast._program import _constraints, _sparse_cholesky
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from soak.planted import pick, plant
+from soak.planted_constraints import plant_constraints
 from soak.planted_jobs import plant_job
 
 # Size limits that send even a small problem to each method of proof.
@@ -52,11 +53,13 @@ SOLVERS = [
 ]
 SLOW = 2.0  # seconds of CPU, about a hundred times the usual, after which a solve is stopped
 MOST_ITERATIONS = 6000  # the same for a job, where a round counts as ten more
-JOBS_SHARE = 16  # one seed in this many is a semidefinite program, a cut or a state
+JOBS_SHARE = 16  # one seed in this many is a semidefinite program, a cut or a state, and one has
+# nearly dependent or tiny constraints.
 # Times tol. That a nearly feasible point is not far below the optimum is a first-order estimate, and no
 # proof.
 UNDERCUT = 3
 ROUNDING = 1e-11  # of the planted optimum, as a share of the objective
+MIXING_ROUNDING = 1e-6  # the same, where nearly dependent constraints magnify their data's rounding
 
 
 @dataclass
@@ -173,6 +176,24 @@ def job_trial(seed):
     return found
 
 
+def constraints_trial(seed):
+    (problem, optimum, objective), rng = (planted := plant_constraints(seed))[:3], np.random.default_rng(seed)
+    tol = pick(rng, [1e-2, 1e-4, 1e-4, 1e-6])
+    found = Trial({**planted[3], "stop": "end", "tol": tol})
+    with warnings.catch_warnings(action="ignore"):
+        fit = bm.solve(problem, tol=tol, solver=bm.solvers.LBFGS(max_iterations=MOST_ITERATIONS))
+    error, found.certified = objective(fit) / optimum - 1, fit.certified
+    if fit.lower_bound > optimum * (1 + MIXING_ROUNDING):
+        found.fault = f"bound above the optimum: {fit.lower_bound} > {optimum}"
+    elif fit.certified and not -UNDERCUT * tol <= error <= tol + MIXING_ROUNDING:
+        found.fault = f"false certificate: {objective(fit)} against {optimum}"
+    elif fit.status == "diverged":
+        found.fault = f"false verdict: {fit.message}"
+    elif not fit.certified and found.traits["constraints"] == "tiny":
+        found.miss = f"{fit.status}, gap {fit.gap:.2g}, true error {error:.2g}"
+    return found
+
+
 def trial(seed):
     planted, rng = plant(seed), np.random.default_rng([seed, 1])
     stop, proof, tol = pick(rng, STOPS), pick(rng, list(PROOFS)), pick(rng, [1e-2, 1e-4, 1e-4, 1e-4, 1e-6])
@@ -209,10 +230,14 @@ def main():
     parser.add_argument("--count", type=int, default=10_000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", action="store_true", help="only semidefinite programs, cuts and states")
+    parser.add_argument(
+        "--constraints", action="store_true", help="only nearly dependent or tiny constraints"
+    )
     arguments = parser.parse_args()
     totals, start = Counter(), time.process_time()
     for seed in range(arguments.first, arguments.first + arguments.count):
-        found = trial(seed) if seed % JOBS_SHARE and not arguments.jobs else job_trial(seed)
+        usual = {0: job_trial, 1: constraints_trial}.get(seed % JOBS_SHARE, trial)
+        found = (job_trial if arguments.jobs else constraints_trial if arguments.constraints else usual)(seed)
         unlimited = found.traits["stop"] in ("end", "warm", "resumed")
         totals.update(
             certified=int(found.certified),

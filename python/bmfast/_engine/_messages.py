@@ -41,7 +41,7 @@ def _figures(point: Point, gap: float, tol: float) -> str:
     if point.violation > tol:
         share = _beside(point.violation, tol)
         return f"{figures}, and the constraints' small violations may be worth {share} of the objective"
-    if point.remoteness > math.sqrt(tol):
+    if point.is_remote(tol):
         share = f"{point.remoteness:.2g}"
         return f"{figures}, and meeting the constraints exactly would move X by {share} of its trace"
     if not point.program.stages.settled:
@@ -74,8 +74,8 @@ def _why_open(point: Point, tol: float) -> str:
         return "The objective is not convex, so no bound exists."
     if point.violation > tol:
         return f"The constraints could not be met, nor shown to be infeasible.{_other_solver(point)}"
-    if point.remoteness > math.sqrt(tol):
-        return f"They are nearly dependent. Orthogonalise or drop some, or lower tol.{_other_solver(point)}"
+    if point.is_remote(tol):
+        return f"They are nearly dependent. Orthogonalise or drop some.{_other_solver(point)}"
     if bound_closes(program):
         remedy = (
             "Rounding errors allow no more progress. Raise tol, or rescale data whose sizes differ hugely."

@@ -48,7 +48,8 @@ class Rescue:
         feasibility.watch(point)
         if refutation := feasibility.refuted(review, solve, iterations, last=ending is not None):
             return refutation
-        if feasibility.hopeless:
+        assert point.violations
+        if feasibility.hopeless or (review.distance <= judge.tol and point.violations.stay_remote(judge.tol)):
             return Ending(Status.RANK_LIMIT if self.ranks.blocked else Status.STATIONARY, review)
         if ending is None:
             return None

@@ -34,7 +34,7 @@ def gap_of(point: Point, lower_bound: float) -> float:
 
 def certifies(point: Point, gap: float, tol: float) -> bool:
     """Whether this gap would certify the point."""
-    return bool(max(abs(gap), point.violation) <= tol and point.remoteness <= math.sqrt(tol))
+    return bool(max(abs(gap), point.violation) <= tol and not point.is_remote(tol))
 
 
 def doubt_promise(promise: float | None, trace: float, tol: float) -> None:

@@ -26,6 +26,7 @@ from ._sparse_constraints import SparseConstraints
 _LOOSEST_BOUND = 1e5
 _PROBES = 8  # random vectors, which estimate the size of each row of the gradient
 _NORM_STEP = 4  # estimated norms are rounded to powers of this, so that alike constraints are treated alike
+_EXTREME = 1e130  # the squares of smaller or larger numbers may leave float64's range
 _NO_PENALTY = 1e-300  # it leaves the multipliers as they are given, and can still be divided by
 _EXACTLY = {"atol": 1e-15, "btol": 1e-15, "conlim": 0, "iter_lim": 2000}
 
@@ -85,6 +86,9 @@ def _measured_scales(
     slope = free.lam + float(np.linalg.norm(G.times(R)))
     if not math.isfinite(slope + curvature):
         slope, curvature = 1.0, 0.0
+    sampled = np.abs(operator.apply(L, R))
+    for k in np.flatnonzero((sampled > 0) & (sampled < 1 / _EXTREME) | (sampled > _EXTREME))[:1]:
+        raise ValueError(f"Constraint {k} has numbers of the extreme size {sampled[k]:.0e}. Rescale it.")
     norms = matrices.norms if matrices else _estimated_norms(operator)
     gain, sizes = float(np.linalg.norm(operator.apply(L, R) / norms)) or 1.0, np.abs(rhs) / norms
     least = sizes[sizes > 0].min(initial=math.inf)

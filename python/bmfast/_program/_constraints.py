@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.linalg import aslinearoperator
 
 from .._checks import Array
 from ..operators import Operator
@@ -15,6 +16,7 @@ from ..operators._adjoint import Adjoint, Combination, Symmetric, SymmetricPart,
 from ..operators._cells import Cells
 from ._factors import FLOOR_SHARE
 from ._function import Evaluation, Facts
+from ._remoteness import as_rows, distance_floor
 from ._sparse_cholesky import Pattern
 from ._sparse_constraints import SparseConstraints
 from ._stages import Standing
@@ -30,6 +32,9 @@ _INEXACTNESS = 0.1
 # rest, whose penalty began far too low. Those within the second factor of the worst grow by the third.
 _STANDS_OUT, _NEARLY_WORST, _CATCHING_UP = 100, 10, 4
 HOPELESS_GROWTH = 1e12  # of a penalty or of X: beyond it, float64 has too few digits left
+# A point may be this many times tol, as a share of its trace, from every X that meets the constraints.
+REMOTENESS_PER_TOL = 3
+_MOST_HIDING = 3000  # times the violation: no penalty that the solver can bear closes a greater distance
 _SPARSE_SHARE = 1 / 16  # of the cells: with more, LAPACK's dense factorisation is faster
 _PROBES = 8  # random matrices, which estimate a norm within a factor of about 2
 _WOBBLE = 0.05  # of a probe's entries about 1 in size, so that no constraint cancels exactly
@@ -67,6 +72,10 @@ class Constraints:
     loosest_bound: float = math.inf
     accuracy: float | None = None  # for the next round, or None to leave it to the loop
     last_violation: float = math.inf
+
+    @property
+    def on_cells(self) -> bool:
+        return isinstance(self.operator, Cells)
 
     def joined(self, facts: Facts) -> Facts:
         """The facts of the Lagrangian, from those of f."""
@@ -142,7 +151,7 @@ class Lagrangian(Evaluation):
 
     def diagonal(self) -> tuple[Array, Array]:
         operator, matrices = self.constraints.operator, self.constraints.matrices
-        if matrices is None and isinstance(operator, Cells):
+        if matrices is None and self.constraints.on_cells:
             weights, (left, right) = operator.apply_adjoint(self.weights), self.own.diagonal()
             return left + weights.times(self.V**2), right + weights.transpose_times(self.U**2)
         if matrices is None:
@@ -214,15 +223,30 @@ class Violations:
     def remoteness(self) -> float:
         """A share of the trace, such that no X that meets the constraints exactly is nearer than that."""
         constraints, trace = self.constraints, self.at.trace
-        if not (constraints.enforced and constraints.matrices and trace):
+        # Distinct cells are orthogonal, so their violations are the distance.
+        if not (constraints.enforced and trace) or constraints.on_cells:
             return 0.0
+        if constraints.matrices:
+            rows = aslinearoperator(constraints.matrices.isometric_rows)
+        else:
+            rows = as_rows(constraints.operator, symmetric=self.lagrangian.U is self.lagrangian.V)
         residual, inequalities = self.lagrangian.residual, constraints.ceiling == 0
-        return constraints.matrices.distance_floor(residual, constraints.rhs, inequalities) / trace
+        return distance_floor(rows, constraints.scales.norms, residual, self.sizes, inequalities) / trace
+
+    def stay_remote(self, tol: float) -> bool:
+        """Whether the constraints hold within tol, and hide a distance that no further round will close."""
+        violation = self.violation
+        return violation <= tol and self.remoteness > max(REMOTENESS_PER_TOL * tol, _MOST_HIDING * violation)
 
     def step(self, gap: float, tol: float) -> Constraints | None:
         """The next round's multipliers, penalties and accuracy, unless they stay as they are."""
         now, at, violation = self.constraints, self.at, self.violation
-        if not now.enforced or (violation <= tol and now.accuracy is None):
+        if not now.enforced:
+            return None
+        # Where the constraints hide a violation only mildly, holding them more tightly brings X near.
+        if violation <= tol and self.remoteness > REMOTENESS_PER_TOL * tol and not self.stay_remote(tol):
+            tol *= REMOTENESS_PER_TOL * violation / self.remoteness
+        if violation <= tol and now.accuracy is None:
             return None
         if violation <= tol / 2:
             return replace(now, accuracy=None)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,13 @@ import numpy as np
 from .._checks import Array, matrix_shape, real_array
 from .._memory import require_memory
 from ..operators._adjoint import Adjoint, Stored
+from ._factors import gaussian, inner
 from ._function import Evaluation, Facts, Function
 
 _DIFFERENCE_STEP = 6e-6  # the cube root of the rounding unit, which is best for a central difference
+# Of X's size. Curvature hides a small error from a long step, and rounding hides it from a short one.
+_CHECK_STEPS = 1e-3, 1e-5, 1e-7
+_CHECK_DIRECTIONS = 2  # random ones, besides that of X itself
 
 
 class CustomObjective(Function):
@@ -28,7 +33,8 @@ class CustomObjective(Function):
     value : callable
         `value(X)` is f(X), or inf or NaN outside f's domain. X is read-only.
     gradient : callable
-        `gradient(X)` is a matrix of X's shape. For a PSD problem it need not be symmetric.
+        `gradient(X)` is a matrix of X's shape. For a PSD problem it need not be symmetric. Before any proof,
+        it is checked against the values along a few directions.
     hessian_vector : callable, optional
         `hessian_vector(X, K)` is the Hessian at X applied to K. By default, a difference of gradients.
     infimum : float
@@ -137,6 +143,58 @@ class CustomEvaluation(Evaluation):
 
     def gradient_matrix(self) -> Adjoint:
         return self._gradient
+
+    def check_gradient(self, harmless: float) -> None:
+        """A convex f is nowhere below its tangent plane. Every bound rests on that."""
+        if not self.function.facts.convex:
+            return
+        for move, step in itertools.product(self._moves(), _CHECK_STEPS):
+            claimed, found = self._slopes(move, step)
+            if not claimed - found > harmless:
+                continue
+            # A wrong gradient misses by the same slope at every step, and rounding errors do not.
+            misses = [
+                np.subtract(*self._slopes(move, share * step)) / (claimed - found) for share in (0.3, 3)
+            ]
+            if all(2 / 3 < miss < 3 / 2 for miss in misses):
+                raise ValueError(
+                    "gradient(X) does not match value(X): along one direction it gives the slope "
+                    f"{claimed:.6g}, but the values change at the rate {found:.6g}. Correct it, or pass "
+                    "convex=False if f is not convex. bmfast.check_derivatives(f) tests it."
+                )
+
+    def _moves(self) -> Iterator[Callable[[float], Array]]:
+        """Paths from X, whose speed is about its size. They keep a PSD matrix so, since f may need that."""
+        U, V, rng = self.U, self.V, np.random.default_rng(0)
+        size = float(np.linalg.norm(self.X)) or 1.0
+
+        def random_pair(width: int) -> tuple[Array, Array]:
+            A = gaussian(rng, (len(U), width), U)
+            return A, A if U is V else gaussian(rng, (len(V), width), V)
+
+        def moved(A: Array, B: Array, t: float) -> Array:
+            return (U + t * A) @ (V + t * B).conj().T
+
+        def widened(K: Array, t: float) -> Array:
+            return self.X + t * size / np.linalg.norm(K) * K
+
+        for sign in (1, -1):
+            yield partial(moved, sign * U, sign * V)
+        for _ in range(_CHECK_DIRECTIONS):
+            A, B = (
+                each * np.linalg.norm(U) / (np.linalg.norm(each) or 1) for each in random_pair(U.shape[1])
+            )
+            left, right = random_pair(1)
+            for sign in (1, -1):
+                yield partial(moved, sign * A, sign * B)
+                if sign > 0 or U is not V:
+                    yield partial(widened, sign * left @ right.conj().T)
+
+    def _slopes(self, move: Callable[[float], Array], step: float) -> tuple[float, float]:
+        """By the gradient and by the values. A value that does not change at all may only be rounded."""
+        Y = move(step)
+        change = self.callables.value_at(Y) - self.value
+        return inner(self._gradient.toarray(), Y - self.X) / step, change / step if change else math.inf
 
     def hessian_matrix(self, L: Array, R: Array) -> Adjoint:
         return self.callables.hessian_at(self.X, L @ R.T)

@@ -122,6 +122,9 @@ class Evaluation(ABC):
     def gradient_matrix(self) -> Adjoint:
         """G."""
 
+    def check_gradient(self, harmless: float) -> None:  # noqa: B027
+        """Raise an error if G is a user's, and a slope along a move of X's size is off by more than this."""
+
     def residuals(self) -> Array:
         """The measurements less the observations, in the order given."""
         raise AttributeError("Only a problem that is made of one Objective has residuals.")

@@ -14,7 +14,7 @@ import numpy as np
 from .._checks import Array
 from .._native._tall import joined
 from .._team import ALONE, Team
-from ._constraints import Constraints, Lagrangian, Violations
+from ._constraints import REMOTENESS_PER_TOL, Constraints, Lagrangian, Violations
 from ._factors import FLOOR_SHARE, inner
 from ._function import Evaluation, Facts, Function
 from ._slack import Slack
@@ -30,6 +30,7 @@ _MOST_UNEVEN = 100
 # stands for its share of the objective. A row below the second share is rounding error, and a floor below the
 # third would ask for more digits than an exact fit has.
 _PROBES, _ROUNDED_ROW, _FINEST_SHARE = 4, 1e-26, 1e-18
+_HARMLESS_SHARE = 0.1  # of tol: an error in a user's gradient that is worth less is let pass
 _LEAST_DIAGONAL = 1e-12  # of the largest entry in its column
 
 
@@ -316,6 +317,14 @@ class Point(ABC):
     def remoteness(self) -> float:
         """Nearly dependent constraints can all hold within tol, far from any X that meets them."""
         return self.violations.remoteness if self.violations else 0.0
+
+    def is_remote(self, tol: float) -> bool:
+        return self.remoteness > REMOTENESS_PER_TOL * tol
+
+    def check_gradient(self, tol: float) -> None:
+        """Refuse a user's gradient that contradicts its own values by enough to matter at this tol."""
+        for weight, part in self._own.parts:
+            part.check_gradient(_HARMLESS_SHARE * tol * self.standing.scale / weight)
 
     def next_program(self, gap: float, tol: float) -> Program | None:
         """The next round's, if the multipliers or the stage move on from this point, which has that gap."""

@@ -65,6 +65,10 @@ class _SharedEvaluation(Evaluation):
     def cancelled(self) -> float:
         return self._cancelled
 
+    def check_gradient(self, harmless: float) -> None:
+        for weight, part in self.part.parts:
+            part.check_gradient(harmless / weight)
+
     def _summed(self, pair: Sequence[Array]) -> tuple[Array, Array]:
         return self.function.left_team.sum(pair[0]), self.function.team.sum(pair[1])
 

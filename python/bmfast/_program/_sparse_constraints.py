@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr
 
 from .._checks import Array
-from ..operators import Entries, Operator, Sensing
+from ..operators import Entries, Operator
 from ..operators._adjoint import Adjoint
 
 _COLUMNS_AT_ONCE = 8
@@ -18,10 +18,6 @@ _MOST_COPIED = 2**21  # entries of a user's operator; the copies here take about
 _LARGEST_DECOMPOSED = 500  # rows, which take about 10 ms
 _ROUNDING = 1e-12  # of a sum of up to some thousands of terms
 _EXACTLY = {"atol": 1e-14, "btol": 1e-14, "iter_lim": 200}
-_ROUGHLY = {"atol": 1e-10, "btol": 1e-4, "conlim": 0, "iter_lim": 50}
-# Of a right-hand side. Constraints that are dependent to this many digits were meant to be redundant.
-_DATA_ROUNDING = 1e-7
-_ALL_IS_NEAR = 10  # times the violations' norm, which is the distance for orthogonal constraints
 
 
 class SparseConstraints(Operator):
@@ -52,7 +48,7 @@ class SparseConstraints(Operator):
         if isinstance(operator, Entries) and count <= _MOST_COPIED:
             row, col = map(operator.restore, operator.sorted_cells())
             return cls.of_entries(side, count, np.arange(count), row, col, np.ones(count))
-        stored = operator.stored_rows() if isinstance(operator, Sensing) else None
+        stored = operator.stored_rows()
         if stored is not None and stored.size <= _MOST_COPIED:
             flat = sp.coo_array(stored)
             row, col = np.divmod(flat.col, side)
@@ -145,27 +141,10 @@ class SparseConstraints(Operator):
                 limits.append(max(float(w @ rhs + _ROUNDING * np.abs(w) @ np.abs(rhs)), 0.0) / least)
         return float(min(limits)) if min(limits) < np.inf else None
 
-    def distance_floor(self, residual: Array, rhs: Array, inequalities: Array) -> float:
-        """A lower bound on the Frobenius distance from an X with this residual to every feasible Y.
-
-        For any w that is at least 0 on the inequalities, w' residual <= <sum of w[k] A[k], X - Y>. The w
-        tried belongs to the shortest step that meets the constraints which are violated, or as good as.
-        """
-        misfits = residual / self.norms
-        worst = np.where(inequalities, misfits, np.abs(misfits)).max(initial=0)
-        if not worst > 0:
-            return 0.0
-        near = np.flatnonzero(misfits >= -worst)
-        unit, misfits = self.A[near], misfits[near]
-        unit.data *= np.sqrt(np.where(self.rows == self.cols, 1, 0.5))[unit.indices]
-        unit.data /= np.repeat(self.norms[near], np.diff(unit.indptr))
-        step = lsqr(unit, misfits, **_ROUGHLY)[0]
-        if np.linalg.norm(step) <= _ALL_IS_NEAR * np.linalg.norm(misfits):
-            return 0.0
-        w = lsqr(unit.T, step, **_ROUGHLY)[0]
-        w[inequalities[near] & (w < 0)] = 0
-        excess = w @ misfits - _DATA_ROUNDING * np.abs(w) @ np.abs(rhs / self.norms)[near]
-        return float(excess / np.linalg.norm(w @ unit)) if excess > 0 else 0.0
+    @cached_property
+    def isometric_rows(self) -> sp.csr_array:
+        """`A`, for coordinates of X whose length is its Frobenius norm."""
+        return self.A @ sp.diags_array(np.sqrt(np.where(self.rows == self.cols, 1, 0.5)))
 
     @cached_property
     def _cells(self) -> Entries:

@@ -52,6 +52,10 @@ class Operator(ABC):
             raise ValueError(f"{name} must have shape {self._accepted_shapes()[0]}, not {array.shape}.")
         return array.ravel()
 
+    def stored_rows(self) -> Any:
+        """The `size` x nm matrix that measures X flattened row by row, if it is stored."""
+        return None
+
     def _accepted_shapes(self) -> list[tuple[int, ...]]:
         return [(self.size,)]
 
