@@ -72,10 +72,10 @@ def _why_open(point: Point, tol: float) -> str:
     program = point.program
     if not program.facts.convex:
         return "The objective is not convex, so no bound exists."
+    if point.violations and point.violations.infeasibility <= tol and point.is_remote(tol):
+        return f"The constraints are nearly dependent. Orthogonalise or drop some.{_other_solver(point)}"
     if point.violation > tol:
         return f"The constraints could not be met, nor shown to be infeasible.{_other_solver(point)}"
-    if point.is_remote(tol):
-        return f"They are nearly dependent. Orthogonalise or drop some.{_other_solver(point)}"
     if bound_closes(program):
         remedy = (
             "Rounding errors allow no more progress. Raise tol, or rescale data whose sizes differ hugely."

@@ -21,6 +21,7 @@ SideSolve = Callable[[Program, Array, float, int], Solution]
 # their number doubles. After the second number, by which a penalty could have grown 1e60 times, it is
 # hopeless.
 _PATIENCE, _MOST_PATIENCE = 8, 200
+_REMOTE_PATIENCE = 5  # rounds in a row at points whose distance nearly dependent constraints hide
 _LEAST_ITERATIONS = 500  # that a side solve may take; otherwise it may take as many as the main one has
 # Without a limit on the trace, a direction must rule out every X up to this many times the size of the
 # nearest found. At 1e8, rounding hides most contradictions of a few percent.
@@ -48,8 +49,7 @@ class Rescue:
         feasibility.watch(point)
         if refutation := feasibility.refuted(review, solve, iterations, last=ending is not None):
             return refutation
-        assert point.violations
-        if feasibility.hopeless or (review.distance <= judge.tol and point.violations.stay_remote(judge.tol)):
+        if feasibility.hopeless:
             return Ending(Status.RANK_LIMIT if self.ranks.blocked else Status.STATIONARY, review)
         if ending is None:
             return None
@@ -78,18 +78,19 @@ class _Feasibility:
     def __init__(self, tol: float) -> None:
         self.tol = tol
         self.least, self.waited, self.patience = math.inf, 0, _PATIENCE
-        self.can_be_met = False
+        self.can_be_met, self.remote_rounds = False, 0
 
     def watch(self, point: Point) -> None:
         assert point.violations
         off = point.violations.infeasibility
         self.can_be_met |= off <= self.tol
+        self.remote_rounds = self.remote_rounds + 1 if point.violations.stay_remote(self.tol) else 0
         progress = off < self.least / 2 or off <= self.tol
         self.least, self.waited = (off, 0) if progress else (self.least, self.waited + 1)
 
     @property
     def hopeless(self) -> bool:
-        return self.waited > _MOST_PATIENCE
+        return self.waited > _MOST_PATIENCE or self.remote_rounds > _REMOTE_PATIENCE
 
     def refuted(self, review: Review, solve: SideSolve, iterations: int, *, last: bool) -> Ending | None:
         """An ending, if the constraints are shown to be infeasible. With `last`, no round will follow."""

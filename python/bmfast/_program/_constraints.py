@@ -235,8 +235,8 @@ class Violations:
 
     def stay_remote(self, tol: float) -> bool:
         """Whether the constraints hold within tol, and hide a distance that no further round will close."""
-        violation = self.violation
-        return violation <= tol and self.remoteness > max(REMOTENESS_PER_TOL * tol, _MOST_HIDING * violation)
+        off = self.infeasibility
+        return off <= tol and self.remoteness > max(REMOTENESS_PER_TOL * tol, _MOST_HIDING * off)
 
     def step(self, gap: float, tol: float) -> Constraints | None:
         """The next round's multipliers, penalties and accuracy, unless they stay as they are."""
