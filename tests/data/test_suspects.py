@@ -55,8 +55,13 @@ def said(call, *args):
 def test_a_code_is_named_with_its_flag(values, code):
     data = np.where(np.resize(GAPS, values.shape), code, values)
     for form in (data.astype(np.float32), from_array(data)):
-        with pytest.raises(ValueError, match=re.escape(f"pass missing={code:g} ")):
+        with pytest.raises(ValueError, match=re.escape(f"pass missing={code:g}.")):
             refuse_gap_codes(form)
+
+
+def test_several_codes_are_named_at_once():
+    data = np.where(GAPS, 9999, np.where(GAPS[::-1], -999, 20 + SIGNAL))
+    assert re.search("value 9999 .* The same goes for -999", said(refuse_gap_codes, data))
 
 
 def test_zero_among_ratings():
@@ -78,6 +83,9 @@ def test_a_code_in_one_column_of_mixed_units(code):
         *(rng.poisson(mean * rng.lognormal(size=(300, 1)), (300, 30)) for mean in (0.05, 0.5, 5, 50)),
         rng.integers(-1, 2, SHAPE),
         rng.integers(0, 6, SHAPE),
+        *(np.random.default_rng(top).integers(1, top + 1, SHAPE) for top in (7, 8, 9, 10)),
+        np.column_stack([np.resize([87, 88], 60), SIGNAL]),
+        np.column_stack([np.resize([92, 95, 99], 60), 50 * SIGNAL]),
         rng.integers(0, 100, (500, 40)),
         rng.binomial(2, 0.2, SHAPE),
         np.maximum(SIGNAL, 0),

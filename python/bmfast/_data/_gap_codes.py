@@ -139,17 +139,30 @@ def _find_code(
     is_diagonal = (cells.rows == cells.cols)[cells.values == 0].all()
     if 0 in repeated and not (zero_is_a_count or cells.unlisted_zero or is_diagonal):
         codes.append(0.0)
-    findings = (_judged(cells, code) for code in sorted(codes, key=abs, reverse=True))
-    return next(filter(None, findings), None)
+    findings: list[_Finding] = []
+    for code in sorted(codes, key=abs, reverse=True):
+        if (found := _judged(cells, code)) and not (findings and code == 0):
+            findings.append(found)
+            cells = cells.subset(cells.values != code)
+    if len(findings) < 2:
+        return next(iter(findings), None)
+    more = " and ".join(f"{found.code:.10g}" for found in findings[1:])
+    return findings[0]._replace(evidence=f"{findings[0].evidence} The same goes for {more}, so name each.")
 
 
 def _judged(cells: Cells, code: float) -> _Finding | None:
     """Judge all the cells together, and then single columns, whose units may differ."""
     is_code = cells.values == code
     # Surveys use neighbouring codes, such as 98 and 99, for different reasons.
-    is_other = np.abs(cells.values - code) > min(3, abs(code) / 4)
+    neighbours = code - np.sign(code) * np.arange(1 + int(min(3, abs(code) / 4)))
+    is_other = ~np.isin(cells.values, neighbours)
+    inmost = float(neighbours[np.isin(neighbours, cells.values)][-1])
+    if 0 < code < 999:  # a column of nothing but 87 and 88 holds years
+        is_code &= np.isin(cells.cols, cells.cols[is_other])
+        if is_code.sum() < _FEWEST_REPEATS:
+            return None
     others, place = cells.values[is_other], "the cells"
-    if in_one_column := not _stands_apart(code, others, int(is_code.sum())):
+    if in_one_column := not _stands_apart(inmost, others, int(is_code.sum())):
         if 0 < abs(code) < 99:  # in one column of many, such a value stands apart by chance
             return None
         counts = np.bincount(cells.cols[is_code])
@@ -180,7 +193,7 @@ def _stands_apart(code: float, others: Array, repeats: int, *, alone: bool = Fal
         return False
     if code:
         # -1 beside 0 and 1 is the next step of a scale. -99 among amounts is a code, however large they are.
-        return gap > max((high - low) / 2, 1) or (code <= -9 and low >= 0)
+        return gap > max((high - low) / 2, abs(code) / 10, 1) or (code <= -7 and low >= 0)
     distinct = np.unique(others)
     if low < 0 or len(distinct) < 4:
         return False

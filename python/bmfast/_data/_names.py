@@ -1,5 +1,6 @@
 """The column names by which people say what a column is. Only text is a name."""
 
+import functools
 import re
 from typing import Any
 
@@ -26,6 +27,7 @@ _CODES = _listed(
     "code zip zipcode postcode fips category type label region district county country state race "
     "ethnicity occupation industry group"
 )
+_WORD, _HUMP = re.compile(r"[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
 _WORDS_IN_ID = re.compile(
     r"(acid|lipid|aid|oid|valid|grid|fluid|solid|liquid|rapid|humid|hybrid|covid|madrid|orchid|aphid|morbid"
     r"|resid|kid|bid|^mid|^did|^rid|^lid|^arid)$"
@@ -44,11 +46,12 @@ TIME_UNITS = {
 _TIMES = _listed("t time date datetime timestamp period wave step round").union(TIME_UNITS)
 
 
+@functools.lru_cache(maxsize=1)  # each name is asked several questions in a row
 def words_of(name: Any) -> list[str]:
     """The words of a name in lower case: userId and User_ID are both ["user", "id"]."""
     if not isinstance(name, str):
         return []
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return _WORD.findall(_HUMP.sub(" ", name).casefold())
 
 
 def stem(name: Any) -> str:
