@@ -62,9 +62,10 @@ class Samples:
     def observed(self) -> int:
         return self.values.size if self.weights is None else int(np.count_nonzero(self.weights))
 
-    def with_gaps(self) -> Array:
-        """A copy of the values, with NaN at the gaps."""
-        return self.values.copy() if self.weights is None else np.where(self.weights > 0, self.values, np.nan)
+    def with_gaps(self, part: Any = ...) -> Array:
+        """A copy of the values, or of this part of them, with NaN at the gaps."""
+        values = self.values[part]
+        return values.copy() if self.weights is None else np.where(self.weights[part] > 0, values, np.nan)
 
     def with_columns(self, order: Array) -> "Samples":
         """A DataFrame's samples, with its columns in this order until they are dressed."""

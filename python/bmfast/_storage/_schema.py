@@ -23,7 +23,7 @@ PUBLIC = {
     " held_out_ranking choices",
     "WeightedPCA": f"{_COMPONENTS} mean explained_variance explained_variance_ratio chi_squared path"
     " standardized design typical_weights",
-    "RobustPCA": f"{_COMPONENTS} scale data",
+    "RobustPCA": f"{_COMPONENTS} scale data design centers units polished",
     "Tomography": f"{_SOLUTION} measured shots negative_log_likelihood chi_squared degrees_of_freedom",
     "Localization": f"{_SOLUTION} positions labels anchored loose pairs distances residuals rms_residual",
     "MaxCut": f"{_SOLUTION} cut cut_value vertices edges",

@@ -1,6 +1,8 @@
-"""Solve the program. Very long or wild data gets its start and its scale from an easier version."""
+"""Solve the program, from a reweighted fit. Very long data gets its start and its scale from a sample."""
 
 import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,75 +10,135 @@ from ..._checks import Array
 from ..._engine import Session, Solution, run
 from ..._program import Pair, Program, Schedule, Side
 from ..._program._program import FLOOR_SHARE
-from ._program import LogCoshFunction, Polishing, Probe, Shrinking
+from ._probe import Probe
+from ._program import SCALES_TO_AN_OUTLIER, KnownRank, LogCoshFunction, Shrinking
+from ._reweighting import Reweighted, reweighted_fit
 
-# A sample of the longer side has this share of it, and at least this many lines for each of the shorter's.
-_SAMPLE_SHARE, _LEAST_ASPECT, _LEAST_LINES = 1 / 16, 8, 1000
+# A sample of the longer side has this share of it, is this many times the shorter side, and has this length.
+_SAMPLE_SHARE, _LEAST_ASPECT, _LEAST_SAMPLE = 1 / 16, 8, 1000
 # Values this many spreads out would make up all of the objective, and so hide the fit's progress.
 _WILD = 1000
-_ROUGH = 3e-2
+_ROUGH = 3e-2  # the gap to which a sample is solved
+_LEAST_SCALE = 0.02  # of the data's spread
+_START_SCALE = 4  # times the noise of a reweighted fit, which is twice what the scale shrinks to
+_OVER_OUTLIERS = 1.1  # lam stays this far above the spectral norm of the outliers' signs
+_AGREEING = 0.9  # an exact fit must be near the convex optimum in this share of the cells
 
 
-def fit(
-    values: Array, weights: Array | None, lam: float, scale: float | None, session: Session
-) -> tuple[Solution, float]:
-    """The solution, and the scale of the program that it solves."""
-    rng, init = np.random.default_rng(session.settings.seed), session.settings.init
-    probe = Probe.of(values, weights, rng)
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What to solve. With no `scale`, it is found, and an exact fit is looked for."""
+
+    lam: float
+    lam_may_rise: bool
+    scale: float | None
+    column_spread: float
+    init: Any
+
+    def least_scale(self, probe: Probe) -> float:
+        return _LEAST_SCALE * min(probe.spread, self.column_spread)
+
+
+class Split(NamedTuple):
+    """The solution, the scale of the program that it solves, and the exact fit beside it, if there is one."""
+
+    solution: Solution
+    scale: float
+    polished: Reweighted | None = None
+
+
+def fit(values: Array, seen: Array | None, request: Request, session: Session) -> Split:
+    rng = np.random.default_rng(session.settings.seed)
+    probe = Probe.of(values, seen, rng)
     low, high = np.median(probe.values) + _WILD * probe.spread * np.array([-1, 1])
-    wild = values.min() < low or values.max() > high
-    tame = values.clip(low, high) if wild else values
-    count = max(int(_SAMPLE_SHARE * max(values.shape)), _LEAST_ASPECT * min(values.shape), _LEAST_LINES)
-    if init is None and 3 * count <= max(values.shape):
-        init, scale = _from_sample(tame, weights, lam, scale, count, rng, session)
-        if not wild:
-            polishing = _scheduled(LogCoshFunction.of(values, weights, scale), lam, Polishing())
-            return run(polishing, session, init=init), scale
-    solution = run(_program(tame, weights, lam, scale, probe), session, init=init)
-    if wild:
-        solution = run(_program(values, weights, lam, _scale_of(solution), probe), session, init=solution)
-    return solution, _scale_of(solution)
+    if low <= values.min() and values.max() <= high:
+        return _fit_tame(values, seen, probe, request, rng, session)
+    tame = _fit_tame(values.clip(low, high), seen, probe, request, rng, session)
+    program = _program(values, seen, tame.solution.lam, tame.scale, Schedule())
+    return tame._replace(solution=run(program, session, init=tame.solution))
 
 
-def _program(values: Array, weights: Array | None, lam: float, scale: float | None, probe: Probe) -> Program:
-    if scale is not None:
-        return _scheduled(LogCoshFunction.of(values, weights, scale), lam, Schedule())
-    return _scheduled(LogCoshFunction.of(values, weights, probe.spread), lam, Shrinking(lam, probe))
+def _fit_tame(
+    values: Array,
+    seen: Array | None,
+    probe: Probe,
+    request: Request,
+    rng: np.random.Generator,
+    session: Session,
+) -> Split:
+    count = max(int(_SAMPLE_SHARE * max(values.shape)), _LEAST_ASPECT * min(values.shape), _LEAST_SAMPLE)
+    if request.init is None and 3 * count <= max(values.shape):
+        start, coarse = _from_sample(values, seen, request, count, rng, session)
+        if coarse.polished is None:
+            program = _program(values, seen, request.lam, coarse.scale, KnownRank())
+            return Split(run(program, session, init=start), coarse.scale)
+    return _solve(values, seen, probe, request, rng, session)
 
 
-def _scheduled(f: LogCoshFunction, lam: float, schedule: Schedule) -> Program:
+def _solve(
+    values: Array,
+    seen: Array | None,
+    probe: Probe,
+    request: Request,
+    rng: np.random.Generator,
+    session: Session,
+    rough: float | None = None,
+) -> Split:
+    lam, init = request.lam, request.init
+    if request.scale is not None:
+        program = _program(values, seen, lam, request.scale, Schedule())
+        return Split(run(program, session, init=init, rough=rough), request.scale)
+    least, scale = request.least_scale(probe), probe.spread
+    first = reweighted_fit(values, seen, probe, rng, session.settings.max_rank, session.should_stop)
+    if first.exact:
+        program = _program(values, seen, _lam_beside(first, probe, request), least, KnownRank())
+        solution = run(program, session, init=(first.U, first.V), rough=rough)
+        apart = np.abs(probe.fitted(solution.U, solution.V) - probe.fitted(first.U, first.V))
+        if np.mean(apart <= SCALES_TO_AN_OUTLIER * least) >= _AGREEING:
+            return Split(solution, least, first)
+    elif init is None and first.U.size:
+        init, scale = (first.U, first.V), min(scale, max(least, _START_SCALE * probe.noise(first.U, first.V)))
+    program = _program(values, seen, lam, scale, Shrinking(lam, probe, least))
+    solution = run(program, session, init=init, rough=rough)
+    assert isinstance(solution.problem.f, LogCoshFunction)
+    return Split(solution, solution.problem.f.loss.scale)
+
+
+def _lam_beside(exact: Reweighted, probe: Probe, request: Request) -> float:
+    """A lam under which the outliers add no terms to the convex optimum, unless the user chose it."""
+    outliers = probe.distances(exact.U, exact.V) > request.least_scale(probe)
+    norm = math.sqrt(outliers.mean() * probe.share) * (math.sqrt(len(exact.U)) + math.sqrt(len(exact.V)))
+    return max(request.lam, _OVER_OUTLIERS * norm) if request.lam_may_rise else request.lam
+
+
+def _program(values: Array, seen: Array | None, lam: float, scale: float, schedule: Schedule) -> Program:
     # No objective is below min(1, lam / sqrt(cells)) of that at X = 0, since the loss's slopes are at most 1.
     # So only a tiny lam needs a floor, which costs a pass.
-    floor = 0.0 if lam > FLOOR_SHARE * math.sqrt(f.operator.size) else None
+    floor = 0.0 if lam > FLOOR_SHARE * math.sqrt(values.size) else None
+    f = LogCoshFunction.of(values, seen, scale)
     return Program(f, Pair(*map(Side, f.shape)), lam, schedule=schedule, floor=floor)
-
-
-def _scale_of(solution: Solution) -> float:
-    assert isinstance(solution.problem.f, LogCoshFunction)
-    return solution.problem.f.loss.scale
 
 
 def _from_sample(
     values: Array,
-    weights: Array | None,
-    lam: float,
-    scale: float | None,
+    seen: Array | None,
+    request: Request,
     count: int,
     rng: np.random.Generator,
     session: Session,
-) -> tuple[tuple[Array, Array], float]:
-    """A start (U, V), and the scale."""
+) -> tuple[tuple[Array, Array], Split]:
+    """A start (U, V) for the whole, and the sample's own fit."""
     wide = len(values) < values.shape[1]
     if wide:
-        values, weights = values.T, None if weights is None else weights.T
-    used = np.arange(len(values)) if weights is None else np.flatnonzero(weights.any(axis=1))
-    lines = np.sort(rng.choice(used, min(count, len(used)), replace=False))
-    share, sample = len(lines) / len(used), (values[lines], None if weights is None else weights[lines])
-    program = _program(*sample, lam * math.sqrt(share), scale, Probe.of(*sample, rng))
-    coarse = run(program, session, rough=_ROUGH)
-    # The singular values grow as the root of the number of lines.
-    scale, V, known = _scale_of(coarse), coarse.V / share**0.25, coarse.U * share**0.25
+        values, seen = values.T, None if seen is None else seen.T
+    used = np.arange(len(values)) if seen is None else np.flatnonzero(seen.any(axis=1))
+    rows = np.sort(rng.choice(used, min(count, len(used)), replace=False))
+    share, sample = len(rows) / len(used), (values[rows], None if seen is None else seen[rows])
+    request = replace(request, lam=request.lam * math.sqrt(share))
+    coarse = _solve(*sample, Probe.of(*sample, rng), request, rng, session, _ROUGH)
+    # The singular values grow as the root of the number of rows.
+    V, known = coarse.solution.V / share**0.25, coarse.solution.U * share**0.25
     # Outliers leak into the projections on V, so each is shrunk by what best predicts the sample's own U.
     U = (V.T @ values.T).T
-    U *= (U[lines] * known).sum(axis=0) / np.maximum((U[lines] ** 2).sum(axis=0), np.finfo(float).tiny)
-    return (V, U) if wide else (U, V), scale
+    U *= (U[rows] * known).sum(axis=0) / np.maximum((U[rows] ** 2).sum(axis=0), np.finfo(float).tiny)
+    return (V, U) if wide else (U, V), coarse

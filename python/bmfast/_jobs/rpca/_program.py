@@ -4,55 +4,23 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from ..._checks import Array
 from ..._program import Schedule, Stage, Standing
 from ..._program._cell_function import CellEvaluation, CellFunction
 from ...losses import LogCosh
 from ...operators import Identity
+from ._probe import Probe
 
-_SHARE_OF_SPREAD = 0.02
+SCALES_TO_AN_OUTLIER = 3
 # Noise of size s has singular values up to 2 s sqrt(max(shape)), and the penalty removes those below
 # scale sqrt(max(shape)).
 _NOISE_MARGIN = 2
 _SHRINK = 0.25  # the most that one round takes off the scale
 _CLOSE_ENOUGH = 0.8  # a scale this near its target stays
 _NEAR = 0.05  # the residuals of a point within this gap show the noise
-_GROSS = 10  # standard deviations, judged by the median: a residual beyond is no part of the noise
-_SAMPLE = 20_000  # cells; their median is within about 1% of that of all
-_MAD_TO_SIGMA = 1 / ndtri(0.75)
-
-
-@dataclass(frozen=True)
-class Probe:
-    """Observed cells from which the spread and the noise are measured."""
-
-    rows: Array
-    cols: Array
-    values: Array
-    share: float  # of the matrix that is observed
-
-    @classmethod
-    def of(cls, values: Array, seen: Array | None, rng: np.random.Generator) -> Probe:
-        count = values.size if seen is None else np.count_nonzero(seen)
-        picks = np.arange(count) if count <= _SAMPLE else rng.integers(count, size=_SAMPLE)
-        rows, cols = np.unravel_index(picks if seen is None else np.flatnonzero(seen)[picks], values.shape)
-        return cls(rows, cols, values[rows, cols], count / values.size)
-
-    @cached_property
-    def spread(self) -> float:
-        """A standard deviation that outliers do not move. Where most values are equal, a mean deviation."""
-        deviations = np.abs(self.values - np.median(self.values))
-        return float(_MAD_TO_SIGMA * np.median(deviations) or deviations.mean() or abs(self.values[0]) or 1.0)
-
-    def noise(self, U: Array, V: Array) -> float:
-        """The root mean square of the residuals, less the outliers. A median would miss heavy tails."""
-        sizes = np.abs(self.values - np.einsum("ij,ij->i", U.take(self.rows, 0), V.take(self.cols, 0)))
-        return float(np.sqrt(np.mean(sizes[sizes <= _GROSS * _MAD_TO_SIGMA * np.median(sizes)] ** 2)))
 
 
 class LogCoshFunction(CellFunction):
@@ -80,7 +48,7 @@ class _Evaluation(CellEvaluation):
         return share * self.value
 
 
-class Polishing(Schedule):
+class KnownRank(Schedule):
     """For a start that has the right rank, where stopping early to look for more would waste passes."""
 
     knows_rank = True
@@ -95,12 +63,13 @@ class Shrinking(Schedule):
 
     lam: float
     probe: Probe
+    least: float  # the scale falls no further
     settled = False
 
     def advance(self, at: Standing, gap: float, tol: float) -> Stage | None:
         f, U, V = at.evaluation.function, at.evaluation.U, at.evaluation.V
         assert isinstance(f, LogCoshFunction)
-        scale, least = f.loss.scale, _SHARE_OF_SPREAD * self.probe.spread
+        scale, least = f.loss.scale, self.least
         # The penalty takes about this off each singular value, and that part of the residuals is not noise.
         bias = self.lam * scale / self.probe.share
         noise = self.probe.noise(U, V * (1 + np.minimum(bias / np.einsum("jk,jk->k", V, V), 1)))

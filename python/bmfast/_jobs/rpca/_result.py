@@ -7,17 +7,21 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._samples import Samples, read_samples
+from ..._engine import extended
+from ..._fitting._model import with_factors
 from ..._fitting._rows import Design
 from ..._plot._rpca import draw
 from ...losses import LogCosh
 from ..pca._components import Components
-
-_SCALES_TO_AN_OUTLIER = 3
+from ._columns import Columns
+from ._fit import Split
+from ._program import SCALES_TO_AN_OUTLIER
+from ._reweighting import reweighted_rows, terms_above
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class RobustPCA(Components):
-    """A `Solution` that splits the data into ``scores @ components`` and outliers. The data is not centred.
+    """A `Solution` that splits the data into ``scores @ components`` and outliers.
 
     Attributes
     ----------
@@ -26,8 +30,15 @@ class RobustPCA(Components):
     scores : ndarray of shape (samples, rank)
     scale : float
         The scale of the log cosh loss in the program that was solved.
-    threshold : float
-        Three times the scale. A residual beyond it counts as an outlier.
+    threshold : float, or ndarray of shape (features,) if `standardized`
+        Three times the scale, in the data's units. A residual beyond it counts as an outlier.
+    centers, units : ndarray of shape (features,), or None
+        The program's data is ``(data - centers) / units``, where None leaves a step out.
+    standardized : bool
+        Whether there are `units`.
+    polished : bool
+        Whether the low-rank part is a fit that matches all but the outliers, in place of the convex optimum
+        beside it. `objective`, `lower_bound`, `gap` and `certified` are then those of that optimum, `factor`.
     outlier_share : float
         The share of the observed cells that are outliers.
     observed : int
@@ -47,10 +58,18 @@ class RobustPCA(Components):
 
     scale: float
     data: Array  # with NaN for the gaps
+    design: Array | None = None  # the program's own V, if it is not the result's
+    centers: Array | None = None
+    units: Array | None = None
+    polished: bool = False
 
     @property
-    def threshold(self) -> float:
-        return _SCALES_TO_AN_OUTLIER * self.scale
+    def standardized(self) -> bool:
+        return self.units is not None
+
+    @property
+    def threshold(self) -> Any:
+        return SCALES_TO_AN_OUTLIER * self.scale * (1.0 if self.units is None else self.units)
 
     @property
     def outlier_share(self) -> float:
@@ -89,18 +108,48 @@ class RobustPCA(Components):
         return draw(self)
 
     def summary(self) -> dict[str, Any]:
-        return {**super().summary(), "scale": self.scale, "outlier_share": self.outlier_share}
+        steps = {name: True for name in ("standardized", "polished") if getattr(self, name)}
+        return {**super().summary(), "scale": self.scale, "outlier_share": self.outlier_share, **steps}
 
     def _residuals(self) -> Array:
         return self.data - self.U @ self.V.T
 
     def _scores_of(self, samples: Samples) -> Array:
-        # The fit knows nothing of a column that was empty.
-        known = ~np.isnan(self.data).all(axis=0)
-        weights = np.broadcast_to(
-            known if samples.weights is None else samples.weights * known, samples.values.shape
+        V = self.V if self.design is None else self.design
+        columns = Columns(self.centers, self.units)
+        values = columns.applied(samples.values)
+        known = V.any(axis=1)  # the fit knows nothing of a column that was empty
+        seen = np.ones_like(values) * known if samples.weights is None else samples.weights * known
+        U = Design(V, np.full(V.shape[1], self.lam)).fit(LogCosh(self.scale), values, seen)
+        if self.polished:
+            U = reweighted_rows(values, seen, U, V, self.scale)
+        U, V = columns.with_centers(U, V)
+        return U @ (self.components @ columns.in_units(V)).T
+
+
+def result_of(split: Split, columns: Columns, samples: Samples) -> RobustPCA:
+    solution, polished = split.solution, split.polished
+    U, V = (solution.U, solution.V) if polished is None else (polished.U, polished.V)
+    design = None if polished is None and columns.centers is None else V
+    if design is not None:
+        U, V = columns.with_centers(U, V)
+        if polished is not None:  # the centres add no term if they lie in the span of the others
+            U, V = terms_above(polished.negligible, U, V)
+        solution = with_factors(solution, U, columns.in_units(V))
+    if polished is not None:
+        solution.message += (
+            " That is about the convex optimum. The low-rank part was polished to fit all but the outliers,"
+            " and is not itself proven."
         )
-        U = Design(self.V, np.full(self.rank, self.lam)).fit(
-            LogCosh(self.scale), samples.values, 1.0 * weights
-        )
-        return U * np.sqrt(self.singular_values)
+    return extended(
+        RobustPCA,
+        solution,
+        scale=split.scale,
+        observed=samples.observed,
+        layout=samples.layout,
+        data=samples.with_gaps(),
+        design=design,
+        centers=columns.centers,
+        units=columns.units,
+        polished=polished is not None,
+    )

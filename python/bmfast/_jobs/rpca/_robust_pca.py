@@ -7,9 +7,10 @@ import numpy as np
 
 from ..._checks import number_or_auto
 from ..._data._samples import read_samples
-from ..._engine import Settings, SolveOptions, extended, open_session, warn_unless_certified
-from ._fit import fit
-from ._result import RobustPCA
+from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
+from ._columns import Columns
+from ._fit import Request, fit
+from ._result import RobustPCA, result_of
 
 # On planted tables of 3 to 64 columns, with and without outliers, the best lam was 0.45 to 0.55 of
 # sqrt(rows) + sqrt(columns). From twice that width, the usual sqrt(rows) does as well.
@@ -21,6 +22,7 @@ def robust_pca(
     *,
     lam: float | Literal["auto"] = "auto",
     scale: float | Literal["auto"] = "auto",
+    standardize: bool | None = None,
     **options: Unpack[SolveOptions],
 ) -> RobustPCA:
     """Split a matrix into a low-rank part and sparse outliers, and prove the split optimal.
@@ -38,7 +40,11 @@ def robust_pca(
         cells that are observed. For a narrow table it is down to half of that.
     scale : float or "auto"
         Residuals below it count as noise. "auto" shrinks it towards 2% of the data's spread, but not below
-        the noise.
+        the noise, and polishes the fit of data that has next to no noise. With a number, the program is
+        solved on the data as given.
+    standardize : bool, optional
+        Whether to centre each column and divide it by its spread. By default it does so if the spreads differ
+        tenfold, unless `scale` is given. Results keep the data's units.
     **options
         ``tol, max_rank, solver, init, seed, threads, max_time, progress, callback``, as in `bmfast.solve`.
 
@@ -53,7 +59,7 @@ def robust_pca(
     >>> rng = np.random.default_rng(0)
     >>> truth = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 200))
     >>> fit = bm.robust_pca(np.where(rng.random(truth.shape) < 0.05, 50, truth))
-    >>> fit.rank, fit.certified, bool(np.linalg.norm(fit.low_rank() - truth) < 0.01 * np.linalg.norm(truth))
+    >>> fit.rank, fit.certified, bool(np.linalg.norm(fit.low_rank() - truth) < 1e-6 * np.linalg.norm(truth))
     (2, True, True)
     """
     settings = Settings.of(options)
@@ -65,13 +71,22 @@ def robust_pca(
     samples.warn_of_suspects()
     observed, shape = samples.observed, samples.values.shape
     with open_session(settings) as session:
-        lam = given_lam or math.sqrt(observed / min(shape)) * _narrowness(*sorted(shape))
-        solution, scale = fit(samples.values, samples.weights, lam, given_scale, session)
-    warn_unless_certified(solution, session)
+        as_given = given_scale is not None and not standardize
+        columns = (
+            Columns() if as_given else Columns.of(samples, standardize, np.random.default_rng(settings.seed))
+        )
+        request = Request(
+            lam=given_lam or math.sqrt(observed / min(shape)) * _narrowness(*sorted(shape)),
+            lam_may_rise=given_lam is None,
+            scale=given_scale,
+            column_spread=columns.spread,
+            init=columns.start(settings.init),
+        )
+        split = fit(columns.applied(samples.values), samples.weights, request, session)
+        result = result_of(split, columns, samples)
+    warn_unless_certified(split.solution, session)
     samples.warn_of_empty()
-    return extended(
-        RobustPCA, solution, scale=scale, observed=observed, layout=samples.layout, data=samples.with_gaps()
-    )
+    return result
 
 
 def _narrowness(short: int, long: int) -> float:
