@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,17 @@ from ..._checks import Array
 from ..._data._samples import Samples
 from ..._engine import Solution
 from ._probe import MAD_TO_SIGMA, Probe
-from ._reweighting import reweighted_fit
+from ._reweighting import EXACT, reweighted_fit
 
 _ROWS, _COLUMNS = 200, 200  # that are enough to judge the columns by
 _FEWEST_VALUES = 10  # in a column, to judge its spread
-# Columns have different units if their spreads are this uneven, and their residuals are too. The pixels of a
-# video share a unit and yet differ a hundredfold, so images need more.
-_UNEVEN, _UNEVEN_IMAGES, _UNEVEN_RESIDUALS = 10, 1000, 5
+# Columns have different units if their spreads are this uneven, and their residuals are too. More columns are
+# more uneven by chance. The pixels of a video share a unit, and yet differ a hundredfold.
+_COLUMN_COUNTS, _UNEVEN, _UNEVEN_IMAGES = (10, 100), (3, 10), 1000
 _IMAGE_ASPECT = 10  # columns for each row, from which the rows are taken for images or spectra
 # Levels this many spreads from 0 would make up all of the objective, and so hide the rest of the fit.
 _FAR = 100
+_APART = 2  # spreads between a table's levels, from which the penalty would blur them
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +45,19 @@ class Columns:
         some_cols = rng.permutation(cols)[:_COLUMNS] if are_images else np.arange(cols)
         levels, spreads = _medians_and_spreads(samples.with_gaps(np.ix_(some_rows, some_cols)))
         typical = float(np.median(spreads[spreads > 0])) if spreads.any() else np.inf
-        is_uneven = _unevenness(spreads) > (_UNEVEN_IMAGES if are_images else _UNEVEN)
+        most_uneven = _UNEVEN_IMAGES if are_images else np.interp(cols, _COLUMN_COUNTS, _UNEVEN)
+        is_uneven = standardize is None and _unevenness(spreads) > most_uneven
         is_far = np.abs(levels).max() > _FAR * typical
-        if not (standardize or is_far or (standardize is None and is_uneven)):
+        is_apart = not are_images and np.ptp(levels) > _APART * typical
+        if not (standardize or is_uneven or is_far or is_apart):
             return cls(spread=typical)
         levels, spreads = _medians_and_spreads(samples.with_gaps())
         # A constant column's unit is its level, so that the others' units cannot hide its outliers.
-        columns = cls(levels, np.where(spreads > 0, spreads, np.where(levels, np.abs(levels), 1.0)), 1.0)
-        centers, noise = _centers_and_noise(samples, some_rows, columns, rng)
-        if standardize or (standardize is None and is_uneven and _unevenness(noise) > _UNEVEN_RESIDUALS):
-            return replace(columns, centers=centers)
-        return cls(centers if is_far else None, None, typical)
+        units = np.where(spreads > 0, spreads, np.where(levels, np.abs(levels), 1.0))
+        centers, noise, offset = _trial(samples, some_rows, levels, units, rng)
+        if standardize or (is_uneven and _unevenness(noise) > most_uneven):
+            return cls(centers, units, 1.0)
+        return cls(centers if is_far or (is_apart and offset > np.median(noise)) else None, None, typical)
 
     def applied(self, values: Array) -> Array:
         """Rows of the user's data, as the program sees them."""
@@ -80,24 +83,24 @@ class Columns:
         return U, V if self.units is None else V / self.units[:, None]
 
 
-def _centers_and_noise(
-    samples: Samples, rows: Array, columns: Columns, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """From a quick fit to these rows: a point amid its low-rank part, and each column's residual spread.
+def _trial(
+    samples: Samples, rows: Array, medians: Array, units: Array, rng: np.random.Generator
+) -> tuple[Array, Array, float]:
+    """Fit these rows quickly, standardised, and measure three things in the data's units.
 
-    The medians would lie a little off that part, which costs a component. Where the fit is exact, the spread
-    is that of the outliers.
+    Returns a centre on the fit, since the medians lie a little off it, which would cost a component; each
+    column's residual spread, which for an exact fit is that of the outliers; and how far the centre is from
+    the span of the components, in a typical column.
     """
-    assert columns.centers is not None and columns.units is not None
-    values, seen = (
-        columns.applied(samples.values[rows]),
-        None if samples.weights is None else samples.weights[rows],
-    )
+    table = (samples.with_gaps(rows) - medians) / units
+    values, seen = np.nan_to_num(table), None if samples.weights is None else samples.weights[rows]
     fit = reweighted_fit(values, seen, Probe.of(values, seen, rng), rng)
-    residuals = columns.applied(samples.with_gaps(rows)) - fit.U @ fit.V.T
-    residuals[np.abs(residuals) < fit.negligible * fit.exact] = 0
-    shift, noise = fit.V @ np.median(fit.U, axis=0), _medians_and_spreads(residuals)[1]
-    return columns.centers + columns.units * shift, columns.units * noise
+    residuals = table - fit.U @ fit.V.T
+    residuals[np.abs(residuals) < EXACT * fit.exact] = 0
+    centers = medians / units + fit.V @ np.median(fit.U, axis=0)
+    basis = np.linalg.qr(fit.V)[0]
+    offsets = units * (centers - basis @ (centers @ basis))
+    return units * centers, units * _medians_and_spreads(residuals)[1], float(np.sqrt(np.mean(offsets**2)))
 
 
 def _unevenness(spreads: Array) -> float:

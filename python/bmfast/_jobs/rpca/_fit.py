@@ -91,8 +91,8 @@ def _solve(
     least, scale = request.least_scale(probe), probe.spread
     first = reweighted_fit(values, seen, probe, rng, session.settings.max_rank, session.should_stop)
     if first.exact:
-        program = _program(values, seen, _lam_beside(first, probe, request), least, KnownRank())
-        solution = run(program, session, init=(first.U, first.V), rough=rough)
+        raised, start = _beside(first, probe, request)
+        solution = run(_program(values, seen, raised, least, KnownRank()), session, init=start, rough=rough)
         apart = np.abs(probe.fitted(solution.U, solution.V) - probe.fitted(first.U, first.V))
         if np.mean(apart <= SCALES_TO_AN_OUTLIER * least) >= _AGREEING:
             return Split(solution, least, first)
@@ -104,11 +104,20 @@ def _solve(
     return Split(solution, solution.problem.f.loss.scale)
 
 
-def _lam_beside(exact: Reweighted, probe: Probe, request: Request) -> float:
-    """A lam under which the outliers add no terms to the convex optimum, unless the user chose it."""
-    outliers = probe.distances(exact.U, exact.V) > request.least_scale(probe)
-    norm = math.sqrt(outliers.mean() * probe.share) * (math.sqrt(len(exact.U)) + math.sqrt(len(exact.V)))
-    return max(request.lam, _OVER_OUTLIERS * norm) if request.lam_may_rise else request.lam
+def _beside(exact: Reweighted, probe: Probe, request: Request) -> tuple[float, tuple[Array, Array]]:
+    """A lam under which scattered outliers add no terms to the convex optimum, and a start near that."""
+    (U, V), scale = exact[:2], request.least_scale(probe)
+    residuals = probe.values - probe.fitted(U, V)
+    signs = np.sign(residuals) * (np.abs(residuals) > scale)
+    # Outliers that are mostly of one sign shift the optimum by a constant, until the other cells balance them.
+    share, side = float(np.mean(signs**2)), math.sqrt(len(U) * len(V))
+    slope = max(abs(signs.mean()) - request.lam / (probe.share * side), 0) / (1 - share)
+    if slope:
+        shift = math.copysign(scale * slope, signs.mean())
+        U, V = np.column_stack([U, np.ones(len(U))]), np.column_stack([V, np.full(len(V), shift)])
+    norm = math.sqrt((share + (1 - share) * slope**2) * probe.share) * (len(U) ** 0.5 + len(V) ** 0.5)
+    lam = max(request.lam, _OVER_OUTLIERS * norm) if request.lam_may_rise else request.lam
+    return lam, (U, V)
 
 
 def _program(values: Array, seen: Array | None, lam: float, scale: float, schedule: Schedule) -> Program:

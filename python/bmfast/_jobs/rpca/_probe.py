@@ -37,6 +37,11 @@ class Probe:
         deviations = np.abs(self.values - np.median(self.values))
         return float(MAD_TO_SIGMA * np.median(deviations) or deviations.mean() or abs(self.values[0]) or 1.0)
 
+    def thinned(self, count: int, rng: np.random.Generator) -> Probe:
+        """A smaller sample, which is quicker to ask."""
+        part = rng.permutation(len(self.values))[:count]
+        return Probe(self.rows[part], self.cols[part], self.values[part], self.share)
+
     def fitted(self, U: Array, V: Array) -> Array:
         return np.einsum("ij,ij->i", U.take(self.rows, 0), V.take(self.cols, 0))
 

@@ -19,12 +19,15 @@ from ._probe import Probe
 # The width, in median residuals. The narrow one frees a fit that many outliers of one size hold back.
 _WIDE, _NARROW = 3.0, 1.0
 _CONVERGED = 1e-9  # stop at this median residual, as a share of the data's spread
-_EXACT = 1e-3  # below this share, the penalty's bias would be most of the convex fit's error
+_NEGLIGIBLE = 2e-7  # a term whose cells are below this share is left out
+EXACT = 1e-3  # below this share, the penalty's bias would be most of the convex fit's error
 _PATIENCE = 3  # sweeps that may pass before the median residual has halved
+_PROMISED_FALL = 0.3  # new terms have paid once the median residual has fallen by this factor
+_CELLS = 4000  # that are enough to follow the median residual
 _MOST_PARAMETERS = 1 / 3  # of the observed cells: with many more, any data has an exact fit
 _BLOCK, _POWER_STEPS = 10, 2  # a search for new terms follows at least this many directions, so many times
 # A new term stands this far above what noise would give, and is at least this share of the largest new one.
-_OVER_NOISE, _SHARE_OF_LARGEST = 1.3, 0.3
+_OVER_NOISE, _SHARE_OF_LARGEST = 1.3, 0.2
 _ROW_SWEEPS, _ROW_FALL = 20, 0.3  # for new rows: how often the width falls, and by what factor
 
 
@@ -50,27 +53,31 @@ def reweighted_fit(
     (rows, cols), weights, residuals = values.shape, np.empty(values.shape), np.empty(values.shape)
     limit = min(max_rank or cols, int(_MOST_PARAMETERS * probe.share * values.size / (rows + cols)))
     U, V = np.zeros((rows, 0)), np.zeros((cols, 0))
+    probe = probe.thinned(_CELLS, rng)
     residual = halved = float(np.median(probe.distances(U, V)))
-    idle, slow = 0, True
+    idle, slow, promised = 0, True, np.inf
     while limit and residual > _CONVERGED * probe.spread and idle < _PATIENCE and not should_stop():
-        width = (_NARROW if idle else _WIDE) * residual
-        _weigh(values, seen, U, V, width, residuals, weights)
-        block = min(limit - U.shape[1], _BLOCK + U.shape[1]) if slow else 0
-        new_U, new_V = _leading_terms(np.multiply(residuals, weights, out=residuals), V, block, rng)
-        U, V = (np.ascontiguousarray(np.hstack(pair)) for pair in ((U, new_U), (V, new_V)))
+        _weigh(values, seen, U, V, (_NARROW if idle > 1 else _WIDE) * residual, residuals, weights)
+        # More terms are sought only once the last ones have paid. Otherwise the spectrum has no end in sight.
+        if slow and _NEGLIGIBLE * probe.spread < residual < promised and U.shape[1] < limit:
+            block = min(limit - U.shape[1], _BLOCK + U.shape[1])
+            new_U, new_V = _leading_terms(np.multiply(residuals, weights, out=residuals), V, block, rng)
+            if new_U.size:
+                sizes = np.linalg.norm(new_U, axis=0)
+                # The first terms, and a block of like sizes, may be only part of what is in sight.
+                are_all = U.size and (len(sizes) < block or sizes[-1] < sizes[0] / 2)
+                promised, idle = _PROMISED_FALL * residual if are_all else np.inf, 0
+                U, V = (np.ascontiguousarray(np.hstack(pair)) for pair in ((U, new_U), (V, new_V)))
         if not U.size:
             break
         _regress(values, weights, V, U, by_columns=False)
         _regress(values, weights, U, V, by_columns=True)
         before, residual = residual, float(np.median(probe.distances(U, V)))
         slow = residual > before / 2
-        if residual < halved / 2 or new_U.shape[1] == block > 0:
-            halved, idle = residual, 0
-        else:
-            idle += 1
-    exact = bool(U.size) and residual < _EXACT * probe.spread
+        halved, idle = (residual, 0) if residual < halved / 2 else (halved, idle + 1)
+    exact = bool(U.size) and residual < EXACT * probe.spread
     # Terms that served only on the way have collapsed, though more slowly than the median residual.
-    negligible = max(residual, _CONVERGED * probe.spread) * math.sqrt(values.size)
+    negligible = max(residual, _NEGLIGIBLE * probe.spread) * math.sqrt(values.size)
     return Reweighted(*terms_above(negligible, U, V), negligible, exact)
 
 
@@ -113,8 +120,6 @@ def _regress(values: Array, weights: Array, design: Array, scores: Array, *, by_
 def _leading_terms(matrix: Array, V: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Factors of up to `count` singular terms outside the span of V that stand out from the noise."""
     basis = rng.normal(size=(matrix.shape[1], count))
-    if not count:
-        return np.zeros((len(matrix), 0)), basis
     for _ in range(_POWER_STEPS):
         basis = np.linalg.qr(np.hstack([V, matrix.T @ (matrix @ basis)]))[0][:, V.shape[1] :]
     left, sizes, turn = np.linalg.svd(matrix @ basis, full_matrices=False)
