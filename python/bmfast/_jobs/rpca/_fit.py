@@ -109,7 +109,7 @@ def _beside(exact: Reweighted, probe: Probe, request: Request) -> tuple[float, t
     (U, V), scale = exact[:2], request.least_scale(probe)
     residuals = probe.values - probe.fitted(U, V)
     signs = np.sign(residuals) * (np.abs(residuals) > scale)
-    # Outliers that are mostly of one sign shift the optimum by a constant, until the other cells balance them.
+    # Outliers that are mostly of one sign shift the optimum by a constant, until the rest balance them.
     share, side = float(np.mean(signs**2)), math.sqrt(len(U) * len(V))
     slope = max(abs(signs.mean()) - request.lam / (probe.share * side), 0) / (1 - share)
     if slope:
