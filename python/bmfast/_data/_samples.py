@@ -1,7 +1,7 @@
 """A matrix whose rows are samples, as both kinds of PCA read it and give it back."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,14 @@ from .._warnings import warn
 from ._arrays import as_numbers
 from ._cells import Cells
 from ._errors import ObservationError
+from ._gap_codes import checked_missing, refuse_gap_codes, with_gaps
 from ._inputs import Form, read, read_new, row_weights
 from ._labels import Labels
-from ._suspects import warn_of_suspect_matrix
+from ._suspects import NO_SUSPECTS, Suspects, find_wild, warn_of_matrix_blocks
 from ._weights import by_label, of_matrix
 
 _BYTES_PER_CELL = 64  # the data and the weights, their copies in the kernels' order, and the residuals
+_WIDE_BAR = 5  # an error bar this many times the usual excuses a value that is within this many of them
 
 
 @stored("layout")
@@ -33,6 +35,7 @@ class Layout:
     cols: Labels
     form: Form
     frame: tuple[int, ...] | None = None
+    missing: tuple[Any, ...] | None = None  # the values that stand for a gap, in new rows too
 
     def dress(self, matrix: Array) -> Any:
         """A matrix of the data's shape, in the data's form."""
@@ -57,6 +60,7 @@ class Samples:
     values: Array
     weights: Array | None
     layout: Layout
+    wild: Suspects = NO_SUSPECTS  # the cells that were made gaps
 
     @property
     def observed(self) -> int:
@@ -77,21 +81,35 @@ class Samples:
             self.values[:, order], None if self.weights is None else self.weights[:, order], layout
         )
 
-    def warn_of_suspects(self) -> None:
-        """Warn of unconnected blocks and of a code for a gap."""
-        seen = None if self.weights is None else self.weights > 0
-        warn_of_suspect_matrix(self.values, seen, (self.layout.rows, self.layout.cols))
+    def screened(self, *, set_aside: bool, zero_is_a_count: bool = False) -> "Samples":
+        """Refuse a code for a gap, warn of unconnected blocks, and make wild cells gaps if `set_aside`."""
+        table, labels = self.values, (self.layout.rows, self.layout.cols)
+        if self.weights is not None:
+            table = self.with_gaps()
+            warn_of_matrix_blocks(self.weights > 0, labels)
+        if self.layout.missing is None:
+            refuse_gap_codes(table, labels, zero_is_a_count=zero_is_a_count)
+        if not (set_aside and len(wild := find_wild(table))):
+            return self
+        weights = np.ones(table.shape) if self.weights is None else self.weights.copy()
+        # A cell whose error bar is as wild as its value does no harm.
+        typical = np.nanmedian(np.where(weights > 0, weights, np.nan)[:, wild.cols], axis=0)
+        own = weights[wild.rows, wild.cols]
+        is_wild = (own >= typical / _WIDE_BAR**2) | (own * (wild.values - wild.expected) ** 2 > _WIDE_BAR**2)
+        wild = Suspects(*(part[is_wild] for part in astuple(wild)))
+        weights[wild.rows, wild.cols] = 0
+        return Samples(np.where(weights > 0, self.values, 0.0), weights, self.layout, wild)
 
     def warn_of_empty(self) -> None:
         if self.weights is None:
             return
-        for axis, labels, what in ((1, self.layout.rows, "scores"), (0, self.layout.cols, "components")):
+        for axis, labels in ((1, self.layout.rows), (0, self.layout.cols)):
             if len(empty := np.flatnonzero(~self.weights.any(axis=axis))):
-                warn(f"Nothing is observed in {labels.describe(empty)}: the {what} there are 0.")
+                warn(f"Nothing is observed in {labels.describe(empty)}, so the fit there rests on no data.")
 
 
 def read_samples(
-    data: Any, weights: Any = None, sigma: Any = None, *, fitted: Layout | None = None
+    data: Any, weights: Any = None, sigma: Any = None, *, missing: Any = None, fitted: Layout | None = None
 ) -> Samples:
     """Data to fit or, given the layout of a fit, new rows in its columns."""
     if weights is not None and sigma is not None:
@@ -103,7 +121,11 @@ def read_samples(
             " with NaN for the gaps."
         )
     given = native_beside(weights if sigma is None else sigma, data.index if hasattr(data, "iloc") else None)
+    missing = checked_missing(missing) if fitted is None else fitted.missing
+    if hasattr(data, "columns"):
+        data = with_gaps(data, missing)  # words too, before they decide which columns are numbers
     values, given, layout = (_from_table if hasattr(data, "keys") else _from_array)(data, given, fitted)
+    values, layout = with_gaps(values, missing), replace(layout, missing=missing)
 
     seen = ~np.isnan(values)
     if given is not None:

@@ -22,7 +22,7 @@ PUBLIC = {
     "Completion": f"{_SOLUTION} intercept row_offsets col_offsets col_scales path predictor row_rule held_out"
     " held_out_ranking choices",
     "WeightedPCA": f"{_COMPONENTS} mean explained_variance explained_variance_ratio chi_squared path"
-    " standardized design typical_weights",
+    " standardized design typical_weights gap_rule suspects=wild",
     "RobustPCA": f"{_COMPONENTS} scale data design centers units polished",
     "Tomography": f"{_SOLUTION} measured shots negative_log_likelihood chi_squared degrees_of_freedom",
     "Localization": f"{_SOLUTION} positions labels anchored loose pairs distances residuals rms_residual",
@@ -44,7 +44,7 @@ PARTS = {
     "confidence": "strength typical_amount plain_amount",
     "form": "long_columns weights_column wide one_row",
     "wide table": "columns places kept",
-    "layout": "row_labels=rows col_labels=cols form frame_shape=frame",
+    "layout": "row_labels=rows col_labels=cols form frame_shape=frame missing",
     "units": "loss negative centres scales low high",
     "feature coding": "names levels centres scales basis date_formats",
     "feature table": "labels matrix coding",
@@ -58,6 +58,8 @@ PARTS = {
     "row penalty": "basis lam ridge mean_count typical_weights",
     "program": "loss offsets count_weighting",
     "options": "program=recipe duplicates seed max_rank chose_units",
+    # A weighted PCA.
+    "gap rule": "mean design lam precisions typical limits firmness",
     # An imputation.
     "ensemble": "columns candidates trust centres errors low high",
     "table columns": "names kinds places levels level_counts low high whole",

@@ -11,6 +11,10 @@ from ..._warnings import warn
 from ._table import Table
 
 
+class TooFewCells(ValueError):
+    """No cells can be held out."""
+
+
 class _Trials(Trials):
     def __init__(self, table: Table, rows: Array, cols: Array, values: Array, error_bars: Array) -> None:
         self.table, self.held, self.values, self.error_bars = table, (rows, cols), values, error_bars
@@ -35,7 +39,7 @@ def choose_lam(values: Array, weights: Array, psd: bool, session: Session) -> tu
     hidden &= (~hidden & (weights > 0)).any(axis=0)  # a column keeps a cell, to have a mean
     rows, cols = np.nonzero(hidden)
     if len(rows) < FEWEST_HELD_OUT:
-        raise ValueError('There are too few cells for lam="auto" to hold any out. Give a rank=, or a number.')
+        raise TooFewCells('There are too few cells for lam="auto" to hold any out. Give a rank=, or a number.')
     table = Table(values, np.where(hidden, 0.0, weights), psd=psd)
     trials = _Trials(table, rows, cols, values[hidden], weights[hidden] ** -0.5)
     lam, first = rank_zero(table.at(np.abs(table.weights * table.values).max() / 100 or 1.0), session)

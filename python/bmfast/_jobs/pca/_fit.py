@@ -11,8 +11,8 @@ from ..._engine import Plan, Session, Solution, Status, run
 from ..._program import Program
 from ..._program._bound import gap_of
 from ..._program._starts import random_start
-from ._explosion import explodes
 from ._separable import Truncation, is_good_start, nearest_separable, truncate
+from ._solver import explodes
 from ._table import Table
 
 _ROUGH = 1e-3  # how far each start is taken
@@ -24,18 +24,21 @@ _AGREEING, _MOST_STARTS = 3, 16
 _START_ACCURACY, _SHARE_OF_TOL = 1e-4, 1e-3
 
 
-def fit(table: Table, lam: float, starts: int | None, init: object, session: Session) -> Solution:
-    program, rank, tol = table.at(lam), session.settings.max_rank, session.settings.tol
+def fit(table: Table, lam: float, rank: int | None, starts: int | None, init: object, session: Session) -> Solution:
+    program, plan, tol = table.at(lam), session.plan(max_rank=rank), session.settings.tol
     if rank is None:
-        return run(program, session, session.plan(init=init))
+        return run(program, session, replace(plan, init=init))
     separable = None if lam else truncate(table, rank, *nearest_separable(table), tol)
     if separable and gap_of(program.at_canonical(separable.factor), separable.lower_bound) <= tol:
         init = separable.factor if init is None else init
+    # With nearly separable weights, other starts reach the same minimum as the SVD.
+    leads = bool(separable and not table.psd and is_good_start(table, separable))
     if init is None:
-        rough = session.plan(rough=_ROUGH, accuracy_at_limit=0.0 if table.psd else _START_ACCURACY)
-        init = _best_start(program, _starts(table, program, separable, session), starts, session, rough)
+        rough = replace(plan, rough=_ROUGH, accuracy_at_limit=0.0 if table.psd else _START_ACCURACY)
+        factors = _starts(table, program, rank, separable, leads, plan)
+        init = _best_start(program, factors, starts or (1 if leads else None), session, rough)
     accuracy = 0.0 if table.psd else _SHARE_OF_TOL * tol
-    solution = run(program, session, session.plan(init=init, accuracy_at_limit=accuracy))
+    solution = run(program, session, replace(plan, init=init, accuracy_at_limit=accuracy))
     if separable and not solution.certified and separable.lower_bound > 0:
         solution = _with_bound(solution, separable.lower_bound, rank, tol)
     if solution.status == Status.RANK_LIMIT:
@@ -47,26 +50,23 @@ def fit(table: Table, lam: float, starts: int | None, init: object, session: Ses
 
 
 def _starts(
-    table: Table, program: Program, separable: Truncation | None, session: Session
+    table: Table, program: Program, rank: int, separable: Truncation | None, leads: bool, plan: Plan
 ) -> Iterator[Array]:
     """Rank 0; the SVDs of the standardised, the plain and the whitened data; then random factors.
 
-    Growing from rank 0 takes four times the sweeps, so the whitened SVD goes first where it is as reliable.
+    Growing from rank 0 takes four times the sweeps, so the whitened SVD goes first if it `leads`.
     """
-    rank, tol = session.settings.max_rank, session.settings.tol
-    assert rank is not None
-    leader = separable if not table.psd and separable and is_good_start(table, separable) else None
-    if leader:
-        yield leader.factor
+    if separable and leads:
+        yield separable.factor
     yield program.origin()
     rows, cols = (table.row_mass > 0) * 1.0, (table.col_mass > 0) * 1.0
     if not table.psd:
         squares = np.einsum("ij,ij->j", table.values, table.values)
         yield truncate(table, rank, rows, cols / np.where(squares > 0, squares, 1), np.inf).factor
     yield truncate(table, rank, rows, cols, np.inf).factor
-    if not leader:
-        yield (separable or truncate(table, rank, *nearest_separable(table), tol)).factor
-    rng = np.random.default_rng(session.settings.seed)
+    if not leads:
+        yield (separable or truncate(table, rank, *nearest_separable(table), plan.tol)).factor
+    rng = np.random.default_rng(plan.seed)
     while True:
         yield random_start(program, rank, rng)
 
@@ -85,7 +85,7 @@ def _best_start(
         agree = len(objectives) == _AGREEING and max(objectives) <= (1 + _SAME) * min(objectives)
         # Once the best of the first few has exploded, more starts only find worse explosions.
         agree = agree or (len(objectives) >= _AGREEING and explodes(program, best.factor))
-        convex = best.certified or best.rank < (session.settings.max_rank or 0)
+        convex = best.certified or best.rank < (plan.max_rank or 0)
         if convex or (agree and starts is None) or session.limit():
             break
     return best.factor

@@ -1,18 +1,20 @@
 """The result of `weighted_pca`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..._checks import Array
 from ..._data._samples import Layout, Samples, read_samples
+from ..._data._suspects import NO_SUSPECTS, Suspects
 from ..._engine import Solution, extended
 from ..._fitting._lam_search import Path
 from ..._fitting._model import with_factors
 from ..._fitting._rows import Design
 from ..._plot._pca import draw
 from ._components import Components
+from ._gaps import GapRule
 from ._table import Table
 
 
@@ -38,6 +40,7 @@ class WeightedPCA(Components):
         The number of cells that are not gaps.
     standardized : bool
         Whether the penalty measured each column in its own standard deviation.
+    suspects : pandas.DataFrame
     row_labels, col_labels : pandas.Index
     path : Path or None
         With ``lam="auto"``, the arrays `lam`, `rank` and `error` of the search, and the position `best`.
@@ -58,6 +61,15 @@ class WeightedPCA(Components):
     standardized: bool
     design: Array  # the program's own V, in the data's units
     typical_weights: Array
+    gap_rule: GapRule | None = None
+    wild: Suspects = NO_SUSPECTS
+
+    @property
+    def suspects(self) -> Any:
+        """The wild cells that the fit set aside, as a table: row, column, value and expected."""
+        wild = self.wild
+        expected = self.mean[wild.cols] + np.einsum("ik,ik->i", self.U[wild.rows], self.V[wild.cols])
+        return replace(wild, expected=expected).table(self.layout.rows, self.layout.cols)
 
     def transform(self, new: Any, *, weights: Any = None, sigma: Any = None) -> Array:
         """The scores of new rows. Each row is fitted alone, as the fit's own rows were.
@@ -97,20 +109,24 @@ class WeightedPCA(Components):
 
     def summary(self) -> dict[str, Any]:
         explained = float(self.explained_variance_ratio.sum())
-        return {**super().summary(), "explained_variance": explained, "chi_squared": self.chi_squared}
+        figures = {"explained_variance": explained, "chi_squared": self.chi_squared}
+        return super().summary() | figures | ({"suspects": len(self.wild)} if len(self.wild) else {})
 
     def _scores_of(self, new: Any, weights: Any, sigma: Any) -> tuple[Array, Layout]:
         samples, typical = read_samples(new, weights, sigma, fitted=self.layout), self.typical_weights
         cells = np.ones_like(samples.values) if samples.weights is None else samples.weights
         # The fit knows nothing of a column that was empty.
         cells = cells * (typical if weights is None and sigma is None else typical > 0)
-        pulls = (cells * (samples.values - self.mean)) @ self.design
-        U, _ = Design(self.design, np.full(pulls.shape[1], self.lam), typical).least_squares(cells, pulls)
+        values = samples.values
+        if self.gap_rule is not None:
+            values, cells = self.gap_rule.completed(values, cells)
+        design = Design(self.design, np.full(self.design.shape[1], self.lam), typical)
+        U, _ = design.least_squares(cells, (cells * (values - self.mean)) @ self.design)
         return U @ (self.components @ self.design).T, samples.layout
 
 
 def result_of(
-    solution: Solution, table: Table, scales: Array | None, samples: Samples, path: Path | None
+    solution: Solution, table: Table, scales: Array | None, samples: Samples, path: Path | None, gap_rule: GapRule | None
 ) -> WeightedPCA:
     """`scales` is what the program's columns were divided by."""
     mean, units = (
@@ -135,7 +151,9 @@ def result_of(
         standardized=scales is not None,
         layout=samples.layout,
         design=design,
-        typical_weights=table.col_mass / np.maximum(np.count_nonzero(table.weights, axis=0), 1) / units**2,
+        typical_weights=table.typical_weights / units**2,
+        gap_rule=gap_rule,
+        wild=samples.wild,
     )
 
 

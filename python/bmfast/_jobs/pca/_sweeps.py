@@ -35,15 +35,15 @@ class Sweep(NamedTuple):
 class Sweeps:
     """Sweeps in float32. The first that it cannot resolve is made again in float64, as are all later ones."""
 
-    def __init__(self, sides: ColumnMeans, lam: float) -> None:
-        self.sides, self.lam, self.threads = sides, lam, thread_count()
-        self.typical = sides.col_mass / len(sides.row_mass), sides.row_mass / len(sides.col_mass)
-        masses = np.concatenate([sides.row_mass, sides.col_mass])
+    def __init__(self, variable: ColumnMeans, lam: float) -> None:
+        self.variable, self.lam, self.threads = variable, lam, thread_count()
+        self.typical = variable.col_mass / len(variable.row_mass), variable.row_mass / len(variable.col_mass)
+        masses = np.concatenate([variable.row_mass, variable.col_mass])
         in_range = masses.max() < _LARGEST_MASS and masses[masses > 0].min() > 1 / _LARGEST_MASS
         self.single = (
-            (copied(sides.values, np.float32), copied(sides.weights, np.float32)) if in_range else None
+            (copied(variable.values, np.float32), copied(variable.weights, np.float32)) if in_range else None
         )
-        self.least_decrement = _LEAST_DECREMENT * sides.col_squares.sum()
+        self.least_decrement = _LEAST_DECREMENT * variable.col_squares.sum()
         self.noise = 0.0  # the share of a value by which rounding may set it apart from the one before
 
     def sweep(self, rows: Array, columns: Array, ceiling: float) -> Sweep:
@@ -62,7 +62,7 @@ class Sweeps:
         """The sweep, and the share of it that was made in float64."""
         solve, lam, threads = kernels.regressions.solve, self.lam, self.threads
         values, weights = self.single or (None, None)
-        table = self.sides.values, self.sides.weights, values, weights
+        table = self.variable.values, self.variable.weights, values, weights
         rows, columns, penalty = rows.copy(), columns.copy(), np.zeros(rows.shape[1])
         penalty[:-1] = lam
         _, _, of_rows = solve(*table, False, columns, self.typical[0], penalty[:-1], DAMPING, rows, threads)
@@ -79,8 +79,8 @@ class Mixing:
     After each bad guess, it rests for twice as long as before.
     """
 
-    def __init__(self, sides: ColumnMeans) -> None:
-        self.sides, self.count, self.rest = sides, 0, _FIRST_REST
+    def __init__(self, variable: ColumnMeans) -> None:
+        self.variable, self.count, self.rest = variable, 0, _FIRST_REST
 
     def record(self, rows: Array, start: Array, end: Array) -> None:
         """A sweep took the columns from `start` to `end`."""
@@ -89,12 +89,12 @@ class Mixing:
             return
         if self.count == 1:
             # Steps are measured by the change in the fit, under separable weights, so units do not matter.
-            self.metric = rows.T * (self.sides.row_mass / self.sides.row_mass.sum()) @ rows
+            self.metric = rows.T * (self.variable.row_mass / self.variable.row_mass.sum()) @ rows
             self.steps, self.ends = np.empty((2, _DEPTH, end.size))
             self.gram = np.empty((_DEPTH, _DEPTH))
         slot, used, step = (self.count - 1) % _DEPTH, min(self.count, _DEPTH), end - start
         self.steps[slot], self.ends[slot] = step.ravel(), end.ravel()
-        measured = step @ self.metric * self.sides.col_mass[:, None]
+        measured = step @ self.metric * self.variable.col_mass[:, None]
         self.gram[slot, :used] = self.gram[:used, slot] = self.steps[:used] @ measured.ravel()
         self.gram[slot, slot] *= 1 + _RIDGE
 
@@ -106,7 +106,7 @@ class Mixing:
         _, shares, failed = dposv(self.gram[:used, :used], np.ones(used))
         if failed:
             return None
-        return (shares / shares.sum() @ self.ends[:used]).reshape(len(self.sides.col_mass), -1)
+        return (shares / shares.sum() @ self.ends[:used]).reshape(len(self.variable.col_mass), -1)
 
     def reject(self) -> None:
         """The last guess raised the value, as it does near a saddle."""

@@ -29,7 +29,8 @@ class Table:
         self.values = filled(
             np.empty(values.shape), lambda k: np.where(weights[k] > 0, values[k] - self.center, 0)
         )
-        self.row_mass = weights.sum(axis=1)
+        self.row_mass, self.col_counts = weights.sum(axis=1), np.count_nonzero(weights, axis=0)
+        self.typical_weights = self.col_mass / np.maximum(self.col_counts, 1)
         self.col_squares = np.einsum("ij,ij,ij->j", self.weights, self.values, self.values)
         self.f = Objective(Identity(values.shape), self.values, weights=weights)
         self.variable: Variable = (
@@ -37,6 +38,11 @@ class Table:
             if psd
             else ColumnMeans(self.values, self.weights, self.row_mass, self.col_mass, self.col_squares)
         )
+
+    @property
+    def has_gaps(self) -> bool:
+        """Apart from empty rows and columns."""
+        return bool(self.col_counts.sum() < np.count_nonzero(self.row_mass) * np.count_nonzero(self.col_mass))
 
     def at(self, lam: float) -> Program:
         return Program(self.f, self.variable, lam, floor=None if self.psd else self._floor)

@@ -11,12 +11,14 @@ from ..._data._scales import Columns, mismatch
 from ..._engine import Settings, Solution, SolveOptions, open_session, warn_unless_certified
 from ..._warnings import warn
 from ._auto import choose_lam
-from ._explosion import WatchedRowSolves, explodes
 from ._fit import fit
+from ._gaps import fit_with_gaps
 from ._result import WeightedPCA, result_of
+from ._solver import RowSolves, explodes
 from ._table import Table
 
 _ASYMMETRY = 1e-5  # of the largest value; a symmetric matrix that was printed to six digits passes
+_FILL_RANKS = 8  # the fit that fills the gaps may have twice the rank, and this many more
 
 
 def weighted_pca(
@@ -29,6 +31,7 @@ def weighted_pca(
     standardize: bool | None = None,
     psd: bool = False,
     starts: int | None = None,
+    missing: Any = None,
     **options: Unpack[SolveOptions],
 ) -> WeightedPCA:
     """PCA of data with a weight or an error bar on each cell, and with gaps.
@@ -39,26 +42,31 @@ def weighted_pca(
     Parameters
     ----------
     data : array or DataFrame
-        Rows are samples, and NaN is a gap. A DataFrame's columns that are not numeric pass through.
+        Rows are samples, and NaN is a gap. A DataFrame's identifiers, times and text pass through.
     weights : array, DataFrame or float, optional
         1 / sigma^2 for each cell, row (shape (n, 1)) or column (shape (1, m)). 0 or NaN makes a gap. A
         DataFrame is aligned by label.
     sigma : optional
         Error bars, in place of `weights`. NaN or infinity makes a gap.
     rank : int, optional
-        The largest number of components. Without `lam`, there is no penalty. If this limits the fit, the
-        answer is proven only when there is no penalty and each weight is a row weight times a column weight.
+        The largest number of components. Without `lam`, there is no penalty, and gaps are held near plausible
+        values. If this limits the fit, the answer is proven only when there is no penalty and each weight is
+        a row weight times a column weight.
     lam : float or "auto", optional
         The weight of the nuclear norm. Without `rank`, the solver finds the rank, and the answer is proven.
-        "auto" picks it by the error on held-out cells.
+        "auto" picks it by the error on held-out cells. 0 fits the data exactly as given: it leaves the gaps
+        free, and sets no wild cell aside.
     standardize : bool, optional
-        Whether the penalty measures each column in its own standard deviation. By default it does so only
-        for ``lam="auto"``, if the columns seem to have different units. Results keep the data's units.
+        Whether the penalty measures each column in its own standard deviation. By default it does so if
+        the columns seem to have different units. Results keep the data's units.
     psd : bool
         The data is a symmetric matrix, such as a covariance: X is then PSD, and there is no mean.
     starts : int, optional
-        How many starting points to try when `rank` limits the fit. By default 3 if those agree, and otherwise
-        16.
+        How many starting points to try when `rank` limits the fit. By default 1 for nearly separable weights,
+        3 if those agree, and otherwise 16.
+    missing : number or sequence, optional
+        Values that stand for a gap, such as -999. One that looks so is refused until this says what it is:
+        ``()`` says that none does.
     **options
         ``tol, max_rank, solver, init, seed, threads, max_time, progress, callback``, as in `bmfast.solve`.
 
@@ -81,50 +89,62 @@ def weighted_pca(
             'Give a rank= (as in ordinary PCA), a lam= above 0, or both. lam="auto" needs no tuning.'
         )
     starts = None if starts is None else whole_number(starts, "starts", 1)
-    samples = read_samples(data, weights, sigma)
+    _check_options(given_lam, rank or settings.max_rank, standardize, psd, starts)
+    samples = read_samples(data, weights, sigma, missing=missing)
+    rank = _rank_limit(rank, settings.max_rank, samples.values.shape)
     if psd:
         samples = _in_row_order(samples)
+    else:
+        samples = samples.screened(set_aside=lam != 0)
     values, layout = samples.values, samples.layout
     cells = np.ones_like(values) if samples.weights is None else samples.weights
     if psd:
         values, cells = _symmetric(values, cells, layout)
-    if psd and standardize:
-        raise ValueError(
-            "standardize=True cannot be combined with psd=True. Pass the correlation matrix instead."
-        )
-    if standardize and given_lam == 0:
-        warn(
-            "standardize=True has no effect here: it acts on the penalty, and there is none. For a PCA of "
-            "standardised columns, pass each column's standard deviation as sigma=."
-        )
-    if starts is not None and rank is None and settings.max_rank is None:
-        warn(
-            "starts= has no effect without a rank=: the program is convex, so every start reaches the same "
-            "optimum."
-        )
-    if not psd:
-        samples.warn_of_suspects()
-    scales = None if psd or given_lam == 0 else _scales(values, cells, layout, standardize, given_lam)
+    scales = None if psd or given_lam == 0 else _scales(values, cells, layout, standardize)
     scaled = (values, cells) if scales is None else (values / scales, cells * scales**2)
+    table = Table(*scaled, psd=psd)
+    holds_gaps = lam is None and not psd and table.has_gaps
     settings = replace(
         settings,
-        max_rank=_rank_limit(rank, settings.max_rank, values.shape),
-        solver=settings.solver or (None if psd else WatchedRowSolves()),
+        max_rank=rank and (_FILL_RANKS + 2 * rank if holds_gaps else rank),
+        solver=settings.solver or (None if psd else RowSolves()),
     )
     with open_session(settings) as session:
-        path, init = None, settings.init
+        path, rule, init = None, None, settings.init
         if scales is not None and isinstance(init, Solution):
             init = init.U, init.V / scales[:, None]
         if given_lam is None:
             path, warm = choose_lam(scaled[0], scaled[1], psd, session)
             given_lam, init = float(path.lam[path.best]), warm if init is None else init
-        table = Table(*scaled, psd=psd)
-        solution = fit(table, given_lam, starts, init, session)
-        result = result_of(solution, table, scales, samples, path)
+        if rank and holds_gaps:
+            solution, rule = fit_with_gaps(table, values, rank, starts, init, session)
+        else:
+            solution = fit(table, given_lam, rank, starts, init, session)
+        result = result_of(solution, table, scales, samples, path, rule)
     warn_unless_certified(solution, session)
     Samples(values, cells, layout).warn_of_empty()
-    _warn_of_explosion(result, values, table, layout)
+    if rule is None:
+        _warn_of_explosion(result, values, table, layout)
     return result
+
+
+def _check_options(
+    lam: float | None, rank: int | None, standardize: bool | None, psd: bool, starts: int | None
+) -> None:
+    if psd and standardize:
+        raise ValueError(
+            "standardize=True cannot be combined with psd=True. Pass the correlation matrix instead."
+        )
+    if standardize and lam == 0:
+        warn(
+            "standardize=True has no effect here: it acts on the penalty, and there is none. For a PCA of "
+            "standardised columns, pass each column's standard deviation as sigma=."
+        )
+    if starts is not None and rank is None:
+        warn(
+            "starts= has no effect without a rank=: the program is convex, so every start reaches the same "
+            "optimum."
+        )
 
 
 def _rank_limit(rank: int | None, max_rank: int | None, shape: tuple[int, ...]) -> int | None:
@@ -134,25 +154,15 @@ def _rank_limit(rank: int | None, max_rank: int | None, shape: tuple[int, ...]) 
     return min(whole_number(min(limits), "max_rank", 1), *shape) if limits else None
 
 
-def _scales(
-    values: Array, weights: Array, layout: Layout, standardize: bool | None, lam: float | None
-) -> Array | None:
+def _scales(values: Array, weights: Array, layout: Layout, standardize: bool | None) -> Array | None:
     """What to divide each column by, if the columns are to be standardised."""
     if standardize is not None and not standardize:
         return None
     cells = layout.cells(values, weights > 0)
     if not (standardize or mismatch(cells, free_means=True)):
         return None
-    columns = Columns.of(cells, weights[weights > 0])
-    if not (varying := columns.spreads > 0).any():
-        return None
-    if standardize or lam is None:
-        return np.where(varying, columns.spreads, np.median(columns.spreads[varying]))
-    warn(
-        "The columns seem to have different units, so the penalty weighs on them unevenly. Pass "
-        "standardize=True to put all on one scale, or standardize=False if they do share a unit."
-    )
-    return None
+    spreads = Columns.of(cells, weights[weights > 0]).spreads
+    return np.where(spreads > 0, spreads, np.median(spreads[spreads > 0])) if spreads.any() else None
 
 
 def _in_row_order(samples: Samples) -> Samples:
@@ -190,7 +200,7 @@ def _warn_of_explosion(result: WeightedPCA, values: Array, table: Table, layout:
     row, col = np.unravel_index(distances.argmax(), distances.shape)
     is_outside = distances[row, col] > 1.5 * (high - low)  # by a whole range
     if result.rank and (is_outside or explodes(result.problem.program, result.factor)):
-        advice = "a larger lam=" if result.lam else 'lam="auto"'
+        advice = "a larger lam=" if result.lam else 'lam="auto" or no lam'
         warn(
             f"The fit explodes in the gaps: it is {fitted[row, col]:.4g} at row {layout.rows.show(row)}, "
             f"column {layout.cols.show(col)}, where the data runs from {low:.4g} to {high:.4g}. That "

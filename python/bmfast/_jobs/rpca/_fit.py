@@ -8,8 +8,8 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Session, Solution, run
-from ..._program import Pair, Program, Schedule, Side
-from ..._program._program import FLOOR_SHARE
+from ..._program import Pair, Program, Stages, Side
+from ..._program._factors import FLOOR_SHARE
 from ._probe import Probe
 from ._program import SCALES_TO_AN_OUTLIER, KnownRank, LogCoshFunction, Shrinking
 from ._reweighting import Reweighted, reweighted_fit
@@ -54,8 +54,8 @@ def fit(values: Array, seen: Array | None, request: Request, session: Session) -
     if low <= values.min() and values.max() <= high:
         return _fit_tame(values, seen, probe, request, rng, session)
     tame = _fit_tame(values.clip(low, high), seen, probe, request, rng, session)
-    program = _program(values, seen, tame.solution.lam, tame.scale, Schedule())
-    return tame._replace(solution=run(program, session, init=tame.solution))
+    program = _program(values, seen, tame.solution.lam, tame.scale, Stages())
+    return tame._replace(solution=run(program, session, session.plan(init=tame.solution)))
 
 
 def _fit_tame(
@@ -71,7 +71,7 @@ def _fit_tame(
         start, coarse = _from_sample(values, seen, request, count, rng, session)
         if coarse.polished is None:
             program = _program(values, seen, request.lam, coarse.scale, KnownRank())
-            return Split(run(program, session, init=start), coarse.scale)
+            return Split(run(program, session, session.plan(init=start)), coarse.scale)
     return _solve(values, seen, probe, request, rng, session)
 
 
@@ -86,20 +86,21 @@ def _solve(
 ) -> Split:
     lam, init = request.lam, request.init
     if request.scale is not None:
-        program = _program(values, seen, lam, request.scale, Schedule())
-        return Split(run(program, session, init=init, rough=rough), request.scale)
+        program = _program(values, seen, lam, request.scale, Stages())
+        return Split(run(program, session, session.plan(init=init, rough=rough)), request.scale)
     least, scale = request.least_scale(probe), probe.spread
     first = reweighted_fit(values, seen, probe, rng, session.settings.max_rank, session.should_stop)
     if first.exact:
         raised, start = _beside(first, probe, request)
-        solution = run(_program(values, seen, raised, least, KnownRank()), session, init=start, rough=rough)
+        program = _program(values, seen, raised, least, KnownRank())
+        solution = run(program, session, session.plan(init=start, rough=rough))
         apart = np.abs(probe.fitted(solution.U, solution.V) - probe.fitted(first.U, first.V))
         if np.mean(apart <= SCALES_TO_AN_OUTLIER * least) >= _AGREEING:
             return Split(solution, least, first)
     elif init is None and first.U.size:
         init, scale = (first.U, first.V), min(scale, max(least, _START_SCALE * probe.noise(first.U, first.V)))
     program = _program(values, seen, lam, scale, Shrinking(lam, probe, least))
-    solution = run(program, session, init=init, rough=rough)
+    solution = run(program, session, session.plan(init=init, rough=rough))
     assert isinstance(solution.problem.f, LogCoshFunction)
     return Split(solution, solution.problem.f.loss.scale)
 
@@ -120,12 +121,12 @@ def _beside(exact: Reweighted, probe: Probe, request: Request) -> tuple[float, t
     return lam, (U, V)
 
 
-def _program(values: Array, seen: Array | None, lam: float, scale: float, schedule: Schedule) -> Program:
+def _program(values: Array, seen: Array | None, lam: float, scale: float, stages: Stages) -> Program:
     # No objective is below min(1, lam / sqrt(cells)) of that at X = 0, since the loss's slopes are at most 1.
     # So only a tiny lam needs a floor, which costs a pass.
     floor = 0.0 if lam > FLOOR_SHARE * math.sqrt(values.size) else None
     f = LogCoshFunction.of(values, seen, scale)
-    return Program(f, Pair(*map(Side, f.shape)), lam, schedule=schedule, floor=floor)
+    return Program(f, Pair(*map(Side, f.shape)), lam, stages=stages, floor=floor)
 
 
 def _from_sample(

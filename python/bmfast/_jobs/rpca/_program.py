@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._checks import Array
-from ..._program import Schedule, Stage, Standing
+from ..._program import Stages, Stage, Standing
 from ..._program._cell_function import CellEvaluation, CellFunction
 from ...losses import LogCosh
 from ...operators import Identity
@@ -48,17 +48,17 @@ class _Evaluation(CellEvaluation):
         return share * self.value
 
 
-class KnownRank(Schedule):
+class KnownRank(Stages):
     """For a start that has the right rank, where stopping early to look for more would waste passes."""
 
     knows_rank = True
 
     def advance(self, at: Standing, gap: float, tol: float) -> Stage | None:
-        return Stage(at.evaluation.function, Schedule())
+        return Stage(at.evaluation.function, Stages())
 
 
 @dataclass(frozen=True)
-class Shrinking(Schedule):
+class Shrinking(Stages):
     """A large scale makes the program easy but biased, so the scale falls for as long as the residuals do."""
 
     lam: float
@@ -75,7 +75,7 @@ class Shrinking(Schedule):
         noise = self.probe.noise(U, V * (1 + np.minimum(bias / np.einsum("jk,jk->k", V, V), 1)))
         target = max(least, _NOISE_MARGIN * noise)
         if target >= _CLOSE_ENOUGH * scale:
-            return Stage(f, Schedule()) if gap < _NEAR else None
+            return Stage(f, Stages()) if gap < _NEAR else None
         f = copy.copy(f)
         f.loss = LogCosh(max(target, _SHRINK * scale))
-        return Stage(f, Schedule() if f.loss.scale == least else self)
+        return Stage(f, Stages() if f.loss.scale == least else self)

@@ -23,6 +23,7 @@ def robust_pca(
     lam: float | Literal["auto"] = "auto",
     scale: float | Literal["auto"] = "auto",
     standardize: bool | None = None,
+    missing: Any = None,
     **options: Unpack[SolveOptions],
 ) -> RobustPCA:
     """Split a matrix into a low-rank part and sparse outliers, and prove the split optimal.
@@ -34,7 +35,7 @@ def robust_pca(
     ----------
     data : array or DataFrame
         Rows are samples, and NaN is a gap. Each frame of a stack (frames, height, width) is one row. A
-        DataFrame's columns that are not numeric pass through.
+        DataFrame's identifiers, times and text pass through.
     lam : float or "auto"
         The weight of the nuclear norm. "auto" is sqrt(max(shape)), times the square root of the share of
         cells that are observed. For a narrow table it is down to half of that.
@@ -43,8 +44,10 @@ def robust_pca(
         the noise, and polishes the fit of data that has next to no noise. With a number, the program is
         solved on the data as given.
     standardize : bool, optional
-        Whether to centre each column and divide it by its spread. By default it does so if the spreads differ
-        tenfold, unless `scale` is given. Results keep the data's units.
+        Whether to centre each column and divide it by its spread. By default it does so if the columns seem
+        to have different units, unless `scale` is given. Results keep the data's units.
+    missing : number or sequence, optional
+        Values that stand for a gap, as in `weighted_pca`.
     **options
         ``tol, max_rank, solver, init, seed, threads, max_time, progress, callback``, as in `bmfast.solve`.
 
@@ -67,8 +70,7 @@ def robust_pca(
         number_or_auto(lam, "lam", zero=False),
         number_or_auto(scale, "scale", zero=False),
     )
-    samples = read_samples(data)
-    samples.warn_of_suspects()
+    samples = read_samples(data, missing=missing).screened(set_aside=False, zero_is_a_count=True)
     observed, shape = samples.observed, samples.values.shape
     with open_session(settings) as session:
         as_given = given_scale is not None and not standardize
