@@ -39,7 +39,9 @@ def choose_lam(values: Array, weights: Array, psd: bool, session: Session) -> tu
     hidden &= (~hidden & (weights > 0)).any(axis=0)  # a column keeps a cell, to have a mean
     rows, cols = np.nonzero(hidden)
     if len(rows) < FEWEST_HELD_OUT:
-        raise TooFewCells('There are too few cells for lam="auto" to hold any out. Give a rank=, or a number.')
+        raise TooFewCells(
+            'There are too few cells for lam="auto" to hold any out. Give a rank=, or a number.'
+        )
     table = Table(values, np.where(hidden, 0.0, weights), psd=psd)
     trials = _Trials(table, rows, cols, values[hidden], weights[hidden] ** -0.5)
     lam, first = rank_zero(table.at(np.abs(table.weights * table.values).max() / 100 or 1.0), session)

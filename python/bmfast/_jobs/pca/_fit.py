@@ -24,7 +24,9 @@ _AGREEING, _MOST_STARTS = 3, 16
 _START_ACCURACY, _SHARE_OF_TOL = 1e-4, 1e-3
 
 
-def fit(table: Table, lam: float, rank: int | None, starts: int | None, init: object, session: Session) -> Solution:
+def fit(
+    table: Table, lam: float, rank: int | None, starts: int | None, init: object, session: Session
+) -> Solution:
     program, plan, tol = table.at(lam), session.plan(max_rank=rank), session.settings.tol
     if rank is None:
         return run(program, session, replace(plan, init=init))

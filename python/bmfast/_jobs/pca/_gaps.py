@@ -1,7 +1,7 @@
 """Keep a fit of fixed rank sane in the gaps, where least squares alone leaves it free to explode.
 
-Each gap becomes a pseudo-observation: its value comes from a penalised fit that held-out cells have tuned, and
-its weight is an observed cell's, or less where that value is much less certain than the data.
+Each gap becomes a pseudo-observation: its value comes from a penalised fit that held-out cells have tuned,
+and its weight is an observed cell's, or less where that value is much less certain than the data.
 """
 
 from __future__ import annotations
@@ -25,9 +25,9 @@ from ._table import Table
 # The columns' means serve as well, with no search, in a table of this size with at most this share of gaps
 # and this many columns for each component.
 _LARGE, _FEW_GAPS, _COLUMNS_PER_TERM = 50_000, 0.02, 20
-# A gap's weight is at most this times the noise over its value's variance. On real tables, values from the
-# search did best with high weights, and means with their true ones.
-_TRUST_IN_SEARCH, _TRUST_IN_MEANS = 10.0, 1.0
+# A gap's weight is at most the noise over its value's variance. On real tables, values from the search do
+# best with this many times that.
+_TRUST_IN_SEARCH = 10.0
 # Where the search finds no structure, the components are noise, and the gaps must be held more firmly.
 _NO_GAIN, _FIRM = 0.95, 10.0
 _MOST_PARAMETERS = 0.5  # of the observed cells: a fit with more says little about the noise
@@ -103,21 +103,25 @@ def fit_with_gaps(
 
 
 def _means(table: Table) -> tuple[GapRule, Array]:
-    """The rule that fills each gap with its column's mean, and each column's variance over the trust in it."""
+    """The rule that fills each gap with its column's mean, and the columns' variances."""
     typical, variances = table.typical_weights, table.col_squares * _inverse(table.col_mass)
     precisions, size = _inverse(variances * typical), len(typical)
     rule = GapRule(table.center, np.zeros((size, 0)), 0.0, precisions, typical, np.full(size, np.inf))
-    return rule, variances / _TRUST_IN_MEANS
+    return rule, variances
 
 
 def _first_rule(table: Table, values: Array, rank: int, session: Session) -> tuple[GapRule, Array]:
     """A rule with no limits yet, and the variance of its values over the trust in them."""
     rule, variances = _means(table)
     cells, cols = values.size, values.shape[1]
-    if cells >= _LARGE and table.col_counts.sum() >= (1 - _FEW_GAPS) * cells and cols >= _COLUMNS_PER_TERM * rank:
+    if (
+        cells >= _LARGE
+        and table.col_counts.sum() >= (1 - _FEW_GAPS) * cells
+        and cols >= _COLUMNS_PER_TERM * rank
+    ):
         return rule, variances
     # In standard units every column counts, whatever its own unit and weights.
-    scales = np.sqrt(np.where(variances > 0, variances * _TRUST_IN_MEANS, 1.0))
+    scales = np.sqrt(np.where(variances > 0, variances, 1.0))
     precisions = _inverse(scales**2 * rule.typical)
     scaled = table.values / scales, table.weights * _inverse(rule.typical)
     path, start = choose_lam(*scaled, False, session)
@@ -125,7 +129,9 @@ def _first_rule(table: Table, values: Array, rank: int, session: Session) -> tup
     model = standard.model(run(standard.at(lam), session, session.plan(init=start, rough=_FILL_GAP)))
     mean, design = table.center + scales * model.col_offsets, scales[:, None] * model.V
     share = path.error[path.best] / path.error[0] if path.error[0] else 0.0
-    rule = GapRule(mean, design, lam, precisions, rule.typical, rule.limits, _FIRM if share > _NO_GAIN else 1.0)
+    rule = GapRule(
+        mean, design, lam, precisions, rule.typical, rule.limits, _FIRM if share > _NO_GAIN else 1.0
+    )
     return rule, (share * scales) ** 2 / _TRUST_IN_SEARCH
 
 
@@ -139,8 +145,8 @@ def _restated(solution: Solution, filled: Table, table: Table) -> Solution:
     if status in (Status.CERTIFIED, Status.RANK_LIMIT):
         status = Status.RANK_LIMIT
         message = (
-            f"Not proven: this fit of rank {solution.rank} holds its gaps near plausible values, at some cost in"
-            " chi squared. For a proof, give a lam and leave out the rank. lam=0 leaves the gaps free."
+            f"Not proven: this fit of rank {solution.rank} holds its gaps near plausible values, at some"
+            " cost in chi squared. For a proof, give a lam and leave out the rank. lam=0 frees the gaps."
         )
     return replace(
         solution,

@@ -126,7 +126,12 @@ class WeightedPCA(Components):
 
 
 def result_of(
-    solution: Solution, table: Table, scales: Array | None, samples: Samples, path: Path | None, gap_rule: GapRule | None
+    solution: Solution,
+    table: Table,
+    scales: Array | None,
+    samples: Samples,
+    path: Path | None,
+    gap_rule: GapRule | None,
 ) -> WeightedPCA:
     """`scales` is what the program's columns were divided by."""
     mean, units = (

@@ -18,8 +18,8 @@ _ROUNDING = 1e-8  # here the value has all its digits, and without a penalty no 
 _NOISE = 1e-13  # of the value
 _PATIENCE = 20  # sweeps without a lower value or a smaller step that count as a stall
 _NEAR = 2e-3  # the accuracy from which sweeps are mixed; at 1e-2, saddles drew in fits of uneven weights
-# With no penalty, a fit may lower its objective for ever by sending its gaps to infinity. Sound fits of planted
-# matrices stay within 2 ranges of the data, and the others pass 1,000.
+# With no penalty, a fit may lower its objective for ever by sending its gaps to infinity. Sound fits of
+# planted matrices stay within 2 ranges of the data, and the others pass 1,000.
 _RANGES = 100
 _FIRST_LOOK = 50  # sweeps; each later look for an explosion comes after as many again as have been made
 _STILL_FALLING = 0.5  # a value that falls to this share between looks may be on its way to an exact fit
@@ -106,4 +106,8 @@ def explodes(program: Program, factor: Array) -> bool:
 
 def _may_explode(program: Program) -> bool:
     variable = program.variable
-    return not program.lam and isinstance(variable, ColumnMeans) and variable.row_counts.sum() < variable.weights.size
+    return (
+        not program.lam
+        and isinstance(variable, ColumnMeans)
+        and variable.row_counts.sum() < variable.weights.size
+    )

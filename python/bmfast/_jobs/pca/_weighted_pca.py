@@ -92,10 +92,7 @@ def weighted_pca(
     _check_options(given_lam, rank or settings.max_rank, standardize, psd, starts)
     samples = read_samples(data, weights, sigma, missing=missing)
     rank = _rank_limit(rank, settings.max_rank, samples.values.shape)
-    if psd:
-        samples = _in_row_order(samples)
-    else:
-        samples = samples.screened(set_aside=lam != 0)
+    samples = _in_row_order(samples) if psd else samples.screened(set_aside=lam != 0)
     values, layout = samples.values, samples.layout
     cells = np.ones_like(values) if samples.weights is None else samples.weights
     if psd:

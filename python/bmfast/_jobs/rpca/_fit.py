@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Session, Solution, run
-from ..._program import Pair, Program, Stages, Side
+from ..._program import Pair, Program, Side, Stages
 from ..._program._factors import FLOOR_SHARE
 from ._probe import Probe
 from ._program import SCALES_TO_AN_OUTLIER, KnownRank, LogCoshFunction, Shrinking

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._checks import Array
-from ..._program import Stages, Stage, Standing
+from ..._program import Stage, Stages, Standing
 from ..._program._cell_function import CellEvaluation, CellFunction
 from ...losses import LogCosh
 from ...operators import Identity
