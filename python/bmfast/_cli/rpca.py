@@ -26,6 +26,11 @@ from ._summary import Summary
     default="auto",
     help="Residuals below this count as noise.  [default: auto]",
 )
+@click.option(
+    "--standardize/--no-standardize",
+    default=None,
+    help="Measure each column in its own spread.  [default: if their units seem to differ]",
+)
 @_options.outputs("the low-rank part, in the layout of FILE")
 @click.option("--outliers", metavar="FILE", help="Write the data minus its low-rank part.")
 @_matrices.scores_option
@@ -72,13 +77,18 @@ def command(
 def _summary(seen: Observations, fit: RobustPCA) -> Summary:
     summary, share = _matrices.begin_summary(seen, fit), fit.outlier_share
     summary.add("lam", f"{fit.lam:.6g}", lam=fit.lam)
-    summary.add("scale", f"{fit.scale:.4g}", scale=fit.scale)
+    unit = " of each column's spread" * fit.standardized
+    summary.add("scale", f"{fit.scale:.4g}{unit}", scale=fit.scale, standardized=fit.standardized)
     summary.add("rank", str(fit.rank), rank=fit.rank)
+    limit = "three times the scale" if fit.standardized else f"{fit.threshold:.4g}"
     summary.add(
         "outliers",
-        f"{share:.2%} of the cells are off by more than {fit.threshold:.4g}",
+        f"{share:.2%} of the cells are off by more than {limit}",
         outlier_share=share,
         threshold=fit.threshold,
     )
     summary.add_certificate(fit)
+    if fit.polished:
+        text = "yes: the proof is about the convex optimum, and not the low-rank part that is written"
+        summary.add("polished", text, polished=True)
     return summary

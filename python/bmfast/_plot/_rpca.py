@@ -26,8 +26,12 @@ def draw(fit: Any) -> Any:
         parts = [fit.data[rows, cols], fit.U[rows] @ fit.V[cols].T]
         style = {"aspect": "auto", "interpolation": "nearest", "extent": (0, fit.shape[1], fit.shape[0], 0)}
     data, low_rank = parts
+    if fit.centers is not None and len(frame) < 2:  # or the columns' levels and units would hide all else
+        units = fit.units[cols] if fit.standardized else 1.0
+        data, low_rank = ((part - fit.centers[cols]) / units for part in parts)
+        name = "Data, standardised" if fit.standardized else "Data, centred"
     shades = {"cmap": "gray" if len(frame) > 1 else "viridis", "vmin": low_rank.min(), "vmax": low_rank.max()}
-    reach = float(np.nanmax(np.abs(data - low_rank), initial=fit.threshold))
+    reach = float(np.nanmax(np.abs(data - low_rank), initial=fit.scale))
     pictures = [
         (name, data, shades),
         ("Low-rank part", low_rank, shades),

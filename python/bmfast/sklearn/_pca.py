@@ -7,11 +7,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from .._checks import Array, whole_number
-from .._data._labels import Labels
+from .._data._labels import Labels, describe
+from .._data._roles import Role, places_of, roles_of
 from .._data._weights import by_label
 from .._jobs.pca import weighted_pca
 from .._jobs.pca._components import Components
 from .._jobs.rpca import robust_pca
+from .._objects import native
 from ._base import Transformer
 
 
@@ -19,6 +21,12 @@ class _Decomposition(ClassNamePrefixFeaturesOutMixin, Transformer):
     """The output has `n_components` columns, and never none: those beyond the fit's rank are 0."""
 
     n_components: int | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "result_" in state:
+            state["result_"] = state["result_"].without_rows()
+        return state
 
     def inverse_transform(self, X: Any) -> Array:
         """The rows that have these scores."""
@@ -33,6 +41,17 @@ class _Decomposition(ClassNamePrefixFeaturesOutMixin, Transformer):
     @property
     def _n_features_out(self) -> int:
         return self.n_components_
+
+    def _training_data(self, X: Any) -> Array:
+        """Every column has a place among the components, so an identifier cannot be passed over."""
+        if hasattr(frame := native(X), "iloc") and frame.ndim == 2:
+            names = frame.columns[places_of(roles_of(frame), Role.LABEL, Role.IDENTIFIER)]
+            if len(names):
+                raise ValueError(
+                    f"X has {describe('column', names)} of identifiers, which would become components. Leave "
+                    "them out, or pass an array if they are measurements."
+                )
+        return self._checked(X, reset=True)
 
     def _rank(self) -> int | None:
         return None if self.n_components is None else whole_number(self.n_components, "n_components", 1)
@@ -55,7 +74,7 @@ class WeightedPCA(_Decomposition):
     ----------
     n_components : int or None, default 2
         The `rank` of `bmfast.weighted_pca`. None leaves it to `lam`.
-    lam, standardize, starts
+    lam, standardize, starts, missing
         As in `bmfast.weighted_pca`.
     tol, max_time, threads
         As in `bmfast.solve`.
@@ -83,17 +102,19 @@ class WeightedPCA(_Decomposition):
         lam: float | Literal["auto"] | None = None,
         standardize: bool | None = None,
         starts: int | None = None,
+        missing: Any = None,
         tol: float = 1e-4,
         max_time: float | None = None,
         threads: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.n_components, self.lam, self.standardize, self.starts = n_components, lam, standardize, starts
+        self.missing = missing
         self.tol, self.max_time, self.threads, self.random_state = tol, max_time, threads, random_state
 
     def fit(self, X: Any, y: Any = None, *, weights: Any = None, sigma: Any = None) -> Self:
         """Fit, with weights (1 / sigma^2) or error bars as in `bmfast.weighted_pca`. `y` is ignored."""
-        data, rank = self._checked(X, reset=True), self._rank()
+        data, rank = self._training_data(X), self._rank()
         if rank is None and not self.lam:
             raise ValueError('n_components=None needs a lam above 0, or lam="auto".')
         if rank is not None and rank > min(data.shape):
@@ -102,7 +123,7 @@ class WeightedPCA(_Decomposition):
             )
         given: dict[str, Any] = {"weights": _aligned(weights, X), "sigma": _aligned(sigma, X)}
         given |= {"lam": self.lam, "standardize": self.standardize, "starts": self.starts}
-        result = weighted_pca(data, rank=rank, **given, **self._options())
+        result = weighted_pca(data, rank=rank, missing=self.missing, **given, **self._options())
         self._keep_components(result)
         self.mean_ = result.mean
         self.explained_variance_ = self._widened(result.explained_variance)
@@ -122,13 +143,13 @@ class WeightedPCA(_Decomposition):
 
 
 class RobustPCA(_Decomposition):
-    """PCA that gross outliers do not move, with NaN for gaps. The data is not centred.
+    """PCA that gross outliers do not move, with NaN for gaps.
 
     Parameters
     ----------
     n_components : int, optional
         A limit on the rank. By default the rank is found.
-    lam, scale
+    lam, scale, standardize, missing
         As in `bmfast.robust_pca`.
     tol, max_time, threads
         As in `bmfast.solve`.
@@ -157,18 +178,22 @@ class RobustPCA(_Decomposition):
         *,
         lam: float | Literal["auto"] = "auto",
         scale: float | Literal["auto"] = "auto",
+        standardize: bool | None = None,
+        missing: Any = None,
         tol: float = 1e-4,
         max_time: float | None = None,
         threads: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.n_components, self.lam, self.scale = n_components, lam, scale
+        self.standardize, self.missing = standardize, missing
         self.tol, self.max_time, self.threads, self.random_state = tol, max_time, threads, random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Split X into a low-rank part and outliers. `y` is ignored."""
-        data = self._checked(X, reset=True)
-        result = robust_pca(data, lam=self.lam, scale=self.scale, max_rank=self._rank(), **self._options())
+        data = self._training_data(X)
+        given: dict[str, Any] = {"standardize": self.standardize, "missing": self.missing}
+        result = robust_pca(data, lam=self.lam, scale=self.scale, **given, max_rank=self._rank(), **self._options())
         self._keep_components(result)
         self.scale_ = result.scale
         return self

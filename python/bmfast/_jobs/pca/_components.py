@@ -1,12 +1,14 @@
 """What the results of both kinds of PCA share."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from ..._checks import Array
 from ..._data._arrays import as_numbers
+from ..._data._inputs import Form
+from ..._data._labels import Labels
 from ..._data._samples import Layout
 from ..._engine import Solution
 
@@ -26,6 +28,7 @@ class Components(Solution):
     @property
     def scores(self) -> Array:
         """Each sample's coordinates on the components, of shape (samples, rank)."""
+        self._require_rows()
         return self.U * np.sqrt(self.singular_values)
 
     @property
@@ -49,3 +52,12 @@ class Components(Solution):
         if scores.ndim not in (1, 2) or scores.shape[-1] != self.rank:
             raise ValueError(f"The scores must have the shape (rows, {self.rank}), not {scores.shape}.")
         return scores @ self.components
+
+    def without_rows(self) -> Self:
+        """A copy that holds nothing about the rows that were fitted, and serves only for new ones."""
+        layout = replace(self.layout, rows=Labels("row", 0), form=Form())
+        return replace(self, U=self.U[:0].copy(), layout=layout, _problem=None, _factor=None)
+
+    def _require_rows(self) -> None:
+        if not len(self.U):
+            raise ValueError("An unpickled estimator holds no training rows. Pass the rows, as new=.")

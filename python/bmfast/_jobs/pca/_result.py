@@ -1,7 +1,7 @@
 """The result of `weighted_pca`."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -103,6 +103,9 @@ class WeightedPCA(Components):
             )
         scores, layout = (self.scores, self.layout) if new is None else self._scores_of(new, weights, sigma)
         return layout.dress(self.inverse_transform(scores))
+
+    def without_rows(self) -> Self:
+        return replace(super().without_rows(), wild=NO_SUSPECTS)
 
     def plot(self) -> Any:
         return draw(self)

@@ -1,7 +1,7 @@
 """The result of `robust_pca`."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -93,7 +93,7 @@ class RobustPCA(Components):
     def low_rank(self, new: Any = None) -> Any:
         """The low-rank part of the data or of new rows, gaps filled, in the form that they came in."""
         if new is None:
-            return self.layout.dress(self.U @ self.V.T)
+            return self.layout.dress(self.scores @ self.components)
         samples = read_samples(new, fitted=self.layout)
         return samples.layout.dress(self.inverse_transform(self._scores_of(samples)))
 
@@ -104,15 +104,19 @@ class RobustPCA(Components):
         samples = read_samples(new, fitted=self.layout)
         return samples.layout.dress(samples.with_gaps() - self.inverse_transform(self._scores_of(samples)))
 
+    def without_rows(self) -> Self:
+        return replace(super().without_rows(), data=self.data[:0].copy())
+
     def plot(self) -> Any:
         return draw(self)
 
     def summary(self) -> dict[str, Any]:
         steps = {name: True for name in ("standardized", "polished") if getattr(self, name)}
-        return {**super().summary(), "scale": self.scale, "outlier_share": self.outlier_share, **steps}
+        share = {"outlier_share": self.outlier_share} if len(self.data) else {}
+        return {**super().summary(), "scale": self.scale, **share, **steps}
 
     def _residuals(self) -> Array:
-        return self.data - self.U @ self.V.T
+        return self.data - self.scores @ self.components
 
     def _scores_of(self, samples: Samples) -> Array:
         V = self.V if self.design is None else self.design
