@@ -59,7 +59,7 @@ PARTS = {
     "program": "loss offsets count_weighting",
     "options": "program=recipe duplicates seed max_rank chose_units",
     # A weighted PCA.
-    "gap rule": "mean design lam precisions typical limits firmness",
+    "gap rule": "mean design lam precisions typical limits most_cells firmness",
     # An imputation.
     "ensemble": "columns candidates trust centres errors low high",
     "table columns": "names kinds places levels level_counts low high whole",

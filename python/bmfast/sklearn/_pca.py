@@ -193,7 +193,9 @@ class RobustPCA(_Decomposition):
         """Split X into a low-rank part and outliers. `y` is ignored."""
         data = self._training_data(X)
         given: dict[str, Any] = {"standardize": self.standardize, "missing": self.missing}
-        result = robust_pca(data, lam=self.lam, scale=self.scale, **given, max_rank=self._rank(), **self._options())
+        result = robust_pca(
+            data, lam=self.lam, scale=self.scale, **given, max_rank=self._rank(), **self._options()
+        )
         self._keep_components(result)
         self.scale_ = result.scale
         return self

@@ -25,7 +25,13 @@ _START_ACCURACY, _SHARE_OF_TOL = 1e-4, 1e-3
 
 
 def fit(
-    table: Table, lam: float, rank: int | None, starts: int | None, init: object, session: Session
+    table: Table,
+    lam: float,
+    rank: int | None,
+    starts: int | None,
+    init: object,
+    session: Session,
+    share_of_tol: float = _SHARE_OF_TOL,
 ) -> Solution:
     program, plan, tol = table.at(lam), session.plan(max_rank=rank), session.settings.tol
     if rank is None:
@@ -39,7 +45,7 @@ def fit(
         rough = replace(plan, rough=_ROUGH, accuracy_at_limit=0.0 if table.psd else _START_ACCURACY)
         factors = _starts(table, program, rank, separable, leads, plan)
         init = _best_start(program, factors, starts or (1 if leads else None), session, rough)
-    accuracy = 0.0 if table.psd else _SHARE_OF_TOL * tol
+    accuracy = 0.0 if table.psd else share_of_tol * tol
     solution = run(program, session, replace(plan, init=init, accuracy_at_limit=accuracy))
     if separable and not solution.certified and separable.lower_bound > 0:
         solution = _with_bound(solution, separable.lower_bound, rank, tol)

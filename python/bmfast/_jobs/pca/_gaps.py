@@ -1,7 +1,8 @@
 """Keep a fit of fixed rank sane in the gaps, where least squares alone leaves it free to explode.
 
-Each gap becomes a pseudo-observation: its value comes from a penalised fit that held-out cells have tuned,
-and its weight is an observed cell's, or less where that value is much less certain than the data.
+Unless the data fixes them well, the gaps become pseudo-observations. Their values come from a penalised fit
+that held-out cells have tuned. Their weights are an observed cell's, or less where the values are much less
+certain than the data.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ from ..._storage._schema import stored
 from ._auto import TooFewCells, choose_lam
 from ._fit import fit
 from ._separable import nearest_separable, truncate
+from ._solver import explodes
 from ._table import Table
 
 # The columns' means serve as well, with no search, in a table of this size with at most this share of gaps
@@ -31,6 +33,10 @@ _TRUST_IN_SEARCH = 10.0
 # Where the search finds no structure, the components are noise, and the gaps must be held more firmly.
 _NO_GAIN, _FIRM = 0.95, 10.0
 _MOST_PARAMETERS = 0.5  # of the observed cells: a fit with more says little about the noise
+# Gaps stay free if noise would give them at most this share of their columns' variance, in a fit that has at
+# least this many degrees of freedom for each observed cell.
+_SAFE, _LEAST_FREEDOM = 0.02, 0.1
+_CELLS_PER_TERM = 2  # a row's gaps together weigh no more than this many observed cells for each component
 _REFIT = 4  # fit again if a gap's weight would fall by this factor
 _FILL_GAP = 1e-2  # to which the penalised fit is solved
 
@@ -41,7 +47,8 @@ class GapRule:
     """Gives the gaps of any rows their values and weights. Each array has one row for each column.
 
     The values are ``mean + design @ u``, where u is the row's ridge regression under weights that are
-    multiplied by `precisions`. The weights are `typical` times the row's own level, and at most `limits`.
+    multiplied by `precisions`. A weight is `typical` times the row's own level and `firmness`, but a row's
+    gaps count for at most `most_cells` cells, and none weighs more than `limits`.
     """
 
     mean: Array
@@ -50,6 +57,7 @@ class GapRule:
     precisions: Array
     typical: Array
     limits: Array
+    most_cells: float
     firmness: float = 1.0
 
     def completed(self, values: Array, weights: Array) -> tuple[Array, Array]:
@@ -62,7 +70,9 @@ class GapRule:
             design = Design(self.design, ridge, self.typical * self.precisions)
             U, _ = design.least_squares(cells, (cells * (values - self.mean)) @ self.design)
             fills = (U @ self.design.T + self.mean)[gaps]
-        levels = weights @ _inverse(self.typical) * _inverse(np.count_nonzero(weights, axis=1))
+        counts = np.bincount(rows, minlength=len(values))
+        levels = weights @ _inverse(self.typical) * _inverse(values.shape[1] - counts)
+        levels *= np.minimum(self.most_cells * _inverse(counts), 1)
         values, weights = values.copy(), weights.copy()
         values[rows, cols] = fills
         weights[rows, cols] = np.minimum(self.firmness * levels[rows] * self.typical[cols], self.limits[cols])
@@ -70,67 +80,100 @@ class GapRule:
 
 
 def fit_with_gaps(
-    table: Table, values: Array, rank: int, starts: int | None, init: Any, session: Session
+    table: Table, rank: int, starts: int | None, init: Any, session: Session
 ) -> tuple[Solution, GapRule | None]:
-    """The fit, as a point of the table's own program, and its rule. An exact fit needs none."""
-    try:
-        rule, uncertainty = _first_rule(table, values, rank, session)
-    except TooFewCells:
-        if (plain := fit(table, 0.0, rank, starts, init, session)).certified:
-            return plain, None
-        rule, uncertainty = _means(table)
-    rows, cols = np.count_nonzero(table.row_mass), np.count_nonzero(table.col_mass)
-    observed = table.col_counts.sum()
-    freedom = observed - rank * (rows + cols - rank - 1) - cols
-    if freedom < (1 - _MOST_PARAMETERS) * observed:
-        filled = Table(*rule.completed(values, table.weights), psd=False)
-        return _restated(fit(filled, 0.0, rank, starts, init, session), filled, table), rule
-    # The noise is measured first by an SVD, and then by each fit, for as long as that lowers the weights.
-    program, tol = table.at(0.0), session.settings.tol
-    filled = Table(*rule.completed(values, table.weights), psd=False) if rule.design.size else table
-    start = truncate(filled, rank, *nearest_separable(filled), np.inf).factor
-    objective, solution, has_gaps = program.at_canonical(start).objective, None, table.col_counts < rows
-    while objective > tol * program.floor:
-        limits = 2 * objective / freedom / uncertainty  # infinite in a constant column
+    """The fit, as a point of the table's own program, and its rule if the gaps needed one."""
+    rule, uncertainty = _means(table, rank), table.variances
+    cells, cols = table.values.size, len(table.center)
+    few_gaps = table.col_counts.sum() >= (1 - _FEW_GAPS) * cells
+    if not (few_gaps and cells >= _LARGE and cols >= _COLUMNS_PER_TERM * rank):
+        free = fit(table, 0.0, rank, 1, init, session)
+        if starts != 1 and init is None and not free.certified and _is_safe(free, table, rank, session):
+            free = fit(table, 0.0, rank, starts, None, session)
+        if _is_safe(free, table, rank, session):
+            return free, None
+        try:
+            rule, uncertainty = _searched(table, rule, session)
+        except TooFewCells:
+            if free.certified:
+                return free, None
+    return _fit_held(table, rule, uncertainty, rank, starts, init, session)
+
+
+def _fit_held(
+    table: Table,
+    rule: GapRule,
+    uncertainty: Array,
+    rank: int,
+    starts: int | None,
+    init: Any,
+    session: Session,
+) -> tuple[Solution, GapRule | None]:
+    """The noise is measured first by an SVD, and then by each fit, for as long as that lowers the weights."""
+
+    def solved(rule: GapRule, init: Any) -> Solution:
+        filled = Table(*rule.completed(table.values + table.center, table.weights), psd=False)
+        return _restated(fit(filled, 0.0, rank, starts, init, session, share_of_tol=1.0), filled, table)
+
+    freedom = _freedom(table, rank)
+    if freedom < (1 - _MOST_PARAMETERS) * table.col_counts.sum():
+        return solved(rule, init), rule
+    solution, has_gaps = None, table.col_counts < np.count_nonzero(table.row_mass)
+    chi_squared = truncate(table, rank, *nearest_separable(table), np.inf).tail
+    while chi_squared > session.settings.tol * table.floor:
+        limits = chi_squared / freedom / uncertainty  # infinite in a constant column
         falls = (_REFIT * limits < np.minimum(rule.limits, rule.firmness * rule.typical))[has_gaps].any()
         if solution is not None and (not falls or session.limit()):
             return solution, rule
         rule = replace(rule, limits=limits)
-        filled = Table(*rule.completed(values, table.weights), psd=False)
-        solution = _restated(fit(filled, 0.0, rank, starts, solution or init, session), filled, table)
-        objective = solution.objective
+        solution = solved(rule, solution or init)
+        chi_squared = 2 * solution.objective
     return fit(table, 0.0, rank, starts, init, session), None
 
 
-def _means(table: Table) -> tuple[GapRule, Array]:
-    """The rule that fills each gap with its column's mean, and the columns' variances."""
-    typical, variances = table.typical_weights, table.col_squares * _inverse(table.col_mass)
-    precisions, size = _inverse(variances * typical), len(typical)
-    rule = GapRule(table.center, np.zeros((size, 0)), 0.0, precisions, typical, np.full(size, np.inf))
-    return rule, variances
+def _freedom(table: Table, rank: int) -> int:
+    """The observed cells less the fit's parameters."""
+    rows, cols = np.count_nonzero(table.row_mass), np.count_nonzero(table.col_mass)
+    return int(table.col_counts.sum() - rank * (rows + cols - rank - 1) - cols)
 
 
-def _first_rule(table: Table, values: Array, rank: int, session: Session) -> tuple[GapRule, Array]:
-    """A rule with no limits yet, and the variance of its values over the trust in them."""
-    rule, variances = _means(table)
-    cells, cols = values.size, values.shape[1]
-    if (
-        cells >= _LARGE
-        and table.col_counts.sum() >= (1 - _FEW_GAPS) * cells
-        and cols >= _COLUMNS_PER_TERM * rank
-    ):
-        return rule, variances
+def _is_safe(free: Solution, table: Table, rank: int, session: Session) -> bool:
+    """Whether noise as large as the residuals, regressed on the factors, barely moves the gaps."""
+    freedom, weights = _freedom(table, rank), table.weights
+    if freedom < _LEAST_FREEDOM * table.col_counts.sum():
+        return False
+    rng = np.random.default_rng(session.settings.seed)
+    pulls = np.sqrt(2 * free.objective / freedom * weights) * rng.standard_normal(weights.shape)
+    U, V = np.column_stack([free.U, np.ones(len(free.U))]), free.V
+    of_rows, _ = Design(V, np.zeros(free.rank), table.col_mass).least_squares(weights, pulls @ V)
+    of_cols, _ = Design(U, np.zeros(free.rank + 1), table.row_mass).least_squares(weights.T, pulls.T @ U)
+    shares = np.square(of_rows @ V.T + U @ of_cols.T) * _inverse(table.variances)
+    return bool(shares.mean(where=weights == 0) <= _SAFE) and not explodes(free.problem.program, free.factor)
+
+
+def _means(table: Table, rank: int) -> GapRule:
+    """The rule that fills each gap with its column's mean."""
+    typical, size = table.typical_weights, len(table.center)
+    no_terms, no_limits = np.zeros((size, 0)), np.full(size, np.inf)
+    return GapRule(table.center, no_terms, 0.0, np.ones(size), typical, no_limits, _CELLS_PER_TERM * rank)
+
+
+def _searched(table: Table, means: GapRule, session: Session) -> tuple[GapRule, Array]:
+    """The rule that fills gaps by a penalised fit, and its values' variances over the trust in them."""
     # In standard units every column counts, whatever its own unit and weights.
-    scales = np.sqrt(np.where(variances > 0, variances, 1.0))
-    precisions = _inverse(scales**2 * rule.typical)
-    scaled = table.values / scales, table.weights * _inverse(rule.typical)
+    scales = np.sqrt(np.where(table.variances > 0, table.variances, 1.0))
+    scaled = table.values / scales, table.weights * _inverse(means.typical)
     path, start = choose_lam(*scaled, False, session)
     standard, lam = Table(*scaled, psd=False), float(path.lam[path.best])
     model = standard.model(run(standard.at(lam), session, session.plan(init=start, rough=_FILL_GAP)))
-    mean, design = table.center + scales * model.col_offsets, scales[:, None] * model.V
     share = path.error[path.best] / path.error[0] if path.error[0] else 0.0
-    rule = GapRule(
-        mean, design, lam, precisions, rule.typical, rule.limits, _FIRM if share > _NO_GAIN else 1.0
+    rule = replace(
+        means,
+        mean=table.center + scales * model.col_offsets,
+        design=scales[:, None] * model.V,
+        lam=lam,
+        precisions=_inverse(scales**2 * means.typical),
+        firmness=_FIRM if share > _NO_GAIN else 1.0,
     )
     return rule, (share * scales) ** 2 / _TRUST_IN_SEARCH
 

@@ -44,8 +44,13 @@ class Table:
         """Apart from empty rows and columns."""
         return bool(self.col_counts.sum() < np.count_nonzero(self.row_mass) * np.count_nonzero(self.col_mass))
 
+    @cached_property
+    def variances(self) -> Array:
+        """Of each column, under its weights."""
+        return self.col_squares / np.where(self.col_mass > 0, self.col_mass, 1)
+
     def at(self, lam: float) -> Program:
-        return Program(self.f, self.variable, lam, floor=None if self.psd else self._floor)
+        return Program(self.f, self.variable, lam, floor=None if self.psd else self.floor)
 
     def model(self, solution: Solution) -> Model:
         """What a solution of one of these programs predicts."""
@@ -57,7 +62,7 @@ class Table:
         return U if self.psd else self.variable.checked((U, V))
 
     @cached_property
-    def _floor(self) -> float:
+    def floor(self) -> float:
         """From a typical column, or fitting one of far larger units would pass for an exact fit of all."""
         each = self.col_squares / 2
         if not each.any():

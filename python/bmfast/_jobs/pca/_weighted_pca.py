@@ -114,7 +114,7 @@ def weighted_pca(
             path, warm = choose_lam(scaled[0], scaled[1], psd, session)
             given_lam, init = float(path.lam[path.best]), warm if init is None else init
         if rank and holds_gaps:
-            solution, rule = fit_with_gaps(table, values, rank, starts, init, session)
+            solution, rule = fit_with_gaps(table, rank, starts, init, session)
         else:
             solution = fit(table, given_lam, rank, starts, init, session)
         result = result_of(solution, table, scales, samples, path, rule)
