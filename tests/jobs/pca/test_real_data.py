@@ -38,17 +38,18 @@ TABLES = {
 )
 def test_no_worse_than_alternating_least_squares(data_dir, name, rank):
     data, weights = TABLES[name](data_dir)
-    fit = bm.weighted_pca(data, weights=weights, rank=rank)
+    fit = bm.weighted_pca(data, weights=weights, rank=rank, lam=0)
     assert fit.chi_squared == pytest.approx(np.sum(weights * (fit.low_rank() - data) ** 2))
     assert fit.chi_squared <= alternating_least_squares(data, weights, rank) * (1 + 1e-8)
 
 
-def test_the_spectras_gaps_explode_without_a_penalty_only(data_dir):
+def test_the_spectras_gaps_explode_only_if_left_free(data_dir):
     flux, ivar = spectra(data_dir)
     with pytest.warns(UserWarning, match='explodes in the gaps.*lam="auto"'):
-        bm.weighted_pca(flux, weights=ivar, rank=2, starts=1)
-    fit = bm.weighted_pca(flux, weights=ivar, rank=2, lam="auto", starts=1)
-    assert np.abs(fit.low_rank()).max() < 2 * flux.max()
+        free = bm.weighted_pca(flux, weights=ivar, rank=2, lam=0)
+    fit = bm.weighted_pca(flux, weights=ivar, rank=2)
+    assert np.abs(fit.low_rank()).max() < flux.max()
+    assert free.chi_squared < fit.chi_squared < 1.002 * free.chi_squared
 
 
 def test_weights_over_fifteen_orders_of_magnitude_are_certified(data_dir):

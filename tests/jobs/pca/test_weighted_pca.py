@@ -138,7 +138,7 @@ def test_auto_predicts_the_gaps():
     assert np.std((fit.low_rank() - truth)[gaps]) < np.std((data - truth)[gaps])  # closer than a measurement
 
 
-def test_auto_standardizes_mixed_units_and_a_given_lam_warns_of_them():
+def test_mixed_units_are_standardized_with_any_lam():
     _, data, sigma = sample()
     units = np.logspace(-3, 3, 12)
     fit = bm.weighted_pca(data * units, sigma=sigma * units, lam="auto")
@@ -148,8 +148,8 @@ def test_auto_standardizes_mixed_units_and_a_given_lam_warns_of_them():
     assert_allclose(fit.low_rank(data * units, sigma=sigma * units) / units, plain.low_rank(), atol=0.01)
     assert_allclose(fit.components @ fit.components.T, np.eye(fit.rank), atol=1e-6)
     assert 0.9 < fit.explained_variance_ratio.sum() <= 1
-    with pytest.warns(UserWarning, match="different units"):
-        assert not bm.weighted_pca(data * units, sigma=sigma * units, lam=1.0).standardized
+    again = bm.weighted_pca(data * units, sigma=sigma * units, lam=fit.lam)
+    assert_allclose(again.low_rank() / units, plain.low_rank(), atol=0.01)
 
 
 def test_an_earlier_fit_is_a_start_and_a_cut_search_is_reported():
@@ -261,7 +261,7 @@ def test_a_fit_that_explodes_stops_early():
     data = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 40)) + rng.normal(size=(200, 40))
     data[rng.random(data.shape) > 0.25] = np.nan
     with pytest.warns(UserWarning, match='explodes in the gaps.*lam="auto"'):
-        fit = bm.weighted_pca(data, rank=6, callback=rounds.append)
+        fit = bm.weighted_pca(data, rank=6, lam=0, callback=rounds.append)
     # Left alone, the sweeps go on for tens of thousands.
     assert fit.status == "rank_limit" and max(each.iterations for each in rounds) < 2000
 
@@ -289,5 +289,5 @@ def test_only_nearly_separable_weights_start_at_the_full_rank(spread, missing, n
     data, rng, rounds = sample(noise=noise)[1], np.random.default_rng(1), []
     weights = rng.lognormal(0, 1, (40, 1)) * rng.lognormal(0, 1, 12) * rng.lognormal(0, spread, data.shape)
     weights[rng.random(data.shape) < missing] = 0
-    bm.weighted_pca(data, weights=weights, rank=3, starts=1, callback=rounds.append)
+    bm.weighted_pca(data, weights=weights, rank=3, lam=0, starts=1, callback=rounds.append)
     assert (rounds[0].rank, rounds[-1].rank) == (first_rank, 3)

@@ -21,17 +21,19 @@ def error(found, truth):
     return np.linalg.norm(found - truth) / np.linalg.norm(truth)
 
 
-@pytest.mark.parametrize(("low", "gaps"), [(-50, 0), (10, 0), (-1e6, 0), (-50, 0.3)])
-def test_a_tenth_of_gross_outliers_leaves_under_one_percent(low, gaps):
-    truth, data = sample((500, 500), 5, 0.1, low)
+@pytest.mark.parametrize(
+    ("share", "low", "gaps"), [(0.1, -50, 0), (0.3, -50, 0), (0.3, 10, 0), (0.1, -1e6, 0), (0.1, -50, 0.3)]
+)
+def test_exact_data_is_recovered_at_its_rank(share, low, gaps):
+    truth, data = sample((200, 200), 4, share, low)
     data[np.random.default_rng(1).random(data.shape) < gaps] = np.nan
     fit = bm.robust_pca(data)
-    assert fit.certified
-    # Outliers of one sign shift the fit by a small constant, which is a sixth term.
-    assert fit.rank == (5 if low == -50 else 6)
-    assert error(fit.low_rank(), truth) < 0.01
-    assert fit.outlier_share == pytest.approx(0.1, abs=0.005)
-    assert fit.lam == pytest.approx(np.sqrt(500 * (1 - gaps)), rel=0.01)
+    assert (fit.certified, fit.polished, fit.rank) == (True, True, 4)
+    assert error(fit.low_rank(), truth) < 1e-6
+    assert "not itself proven" in fit.message
+    assert fit.outlier_share == pytest.approx(share, abs=0.01)
+    if share < 0.2:
+        assert fit.lam == pytest.approx(np.sqrt(200 * (1 - gaps)), rel=0.01)
     assert_allclose(fit.low_rank() + fit.outliers(), data, atol=1e-6)
 
 
@@ -55,11 +57,13 @@ def test_a_given_scale_gives_cvxpys_optimum():
 
 
 @pytest.mark.parametrize("shape", [(120, 100), (4000, 30), (30, 4000)])
-def test_the_certificate_is_for_the_reported_scale(shape):
-    data = sample(shape)[1]
-    fit = bm.robust_pca(data)
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_the_certificate_is_for_the_reported_scale(shape, noise):
+    data = sample(shape)[1] + noise * np.random.default_rng(1).normal(size=shape)
+    fit = bm.robust_pca(data, standardize=False)
     f = bm.Objective(bm.operators.Identity(shape), data, loss=bm.losses.LogCosh(fit.scale))
-    check = bm.certify(bm.NuclearProblem(f, fit.lam), (fit.U, fit.V))
+    check = bm.certify(bm.NuclearProblem(f, fit.lam), fit.factor if fit.polished else (fit.U, fit.V))
+    assert fit.polished == (noise == 0)
     assert fit.certified and check.certified
     assert fit.objective == pytest.approx(check.objective)
 
@@ -84,8 +88,8 @@ def test_new_rows_shed_their_outliers_in_any_batch():
     truth, data = sample()
     data[::2, 5] = np.nan
     fit = bm.robust_pca(data[:100], tol=1e-6)
-    assert error(fit.low_rank(data[100:]), truth[100:]) < 0.01
-    assert_allclose(fit.transform(data[:100]), fit.scores, atol=1e-3)
+    assert error(fit.low_rank(data[100:]), truth[100:]) < 1e-6
+    assert_allclose(fit.transform(data[:100]), fit.scores, atol=1e-5)
     assert_array_equal(fit.transform(data[104]), fit.transform(data[100:])[4])
     assert_allclose(fit.outliers(data[100:]), (data - truth)[100:], atol=0.1)
 
@@ -154,3 +158,53 @@ def test_a_tiny_lam_is_certified_against_the_floor():
     fit = bm.robust_pca(data, lam=1e-12, scale=1)
     assert fit.certified
     assert_allclose(fit.low_rank(), data, atol=1e-4)
+
+
+def test_weak_terms_of_exact_data_are_found():
+    rng = np.random.default_rng(2)
+    truth = rng.normal(size=(150, 4)) * [1, 0.1, 0.01, 0.001] @ rng.normal(size=(4, 150))
+    fit = bm.robust_pca(truth + (rng.random(truth.shape) < 0.2) * rng.uniform(-20, 20, truth.shape))
+    assert fit.rank == 4 and error(fit.low_rank(), truth) < 1e-6
+
+
+def test_a_given_scale_is_not_polished_or_standardized():
+    fit = bm.robust_pca(sample((60, 20))[1] * np.logspace(0, 2, 20), scale=0.5)
+    assert (fit.polished, fit.centers, fit.units, fit.threshold) == (False, None, None, 1.5)
+
+
+def test_columns_that_are_mostly_constant_do_not_make_the_rest_outliers():
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 20)) + 0.1 * rng.normal(size=(200, 20))
+    fit = bm.robust_pca(np.hstack([np.ones((200, 30)), signal]))
+    assert not fit.polished and np.std(fit.low_rank()[:, 30:] - signal) < 0.3
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+@pytest.mark.parametrize(
+    ("units", "levels"),
+    [
+        (1, np.linspace(1e4, 2e4, 20)),
+        (1, np.arange(20) * 3),
+        (np.logspace(-3, 4, 20), np.logspace(5, -2, 20)),
+    ],
+    ids=["far levels", "near levels", "units"],
+)
+def test_columns_may_differ_in_level_and_unit(units, levels, noise, tmp_path):
+    rng, truth = np.random.default_rng(1), sample((450, 20))[0]
+    wild = rng.random(truth.shape) < 0.05
+    data = (truth + noise * rng.normal(size=truth.shape) + 10 * wild) * units + levels
+    bm.robust_pca(data[:400]).save(tmp_path / "fit")
+    fit = bm.load(tmp_path / "fit")
+    assert (fit.certified, fit.standardized, fit.polished) == (True, np.ndim(units) == 1, noise == 0)
+    found = np.vstack([fit.scores @ fit.components, fit.low_rank(data[400:])])
+    assert np.sqrt(np.mean(((found - levels) / units - truth) ** 2)) < (0.1 if noise else 1e-5)
+    assert np.mean((np.abs(fit.outliers()) > fit.threshold) != wild[:400]) < 0.01
+
+
+def test_an_earlier_fit_of_a_standardized_table_is_a_start():
+    rng = np.random.default_rng(1)
+    data = (sample((200, 12))[1] + 0.1 * rng.normal(size=(200, 12)) + 7) * np.logspace(0, 4, 12)
+    fit = bm.robust_pca(data)
+    again = bm.robust_pca(data, standardize=True, scale=fit.scale, init=fit)
+    assert again.objective == pytest.approx(fit.objective, rel=1e-4)
+    assert again.history[-1].iterations < fit.history[-1].iterations

@@ -16,11 +16,11 @@ from ._solver import explodes
 from ._table import Table
 
 _ROUGH = 1e-3  # how far each start is taken
-_SAME = 1e-5  # objectives this close are one minimum
+SAME = 1e-5  # objectives this close are one minimum
 # If the first few starts agree, no more are tried. On the EPA tables, about one in four finds the best fit.
 _AGREEING, _MOST_STARTS = 3, 16
 # Where the limit binds, one round takes each start to this accuracy, which settles its objective well within
-# _SAME. The best is then taken to this share of tol.
+# SAME. The best is then taken to this share of tol.
 _START_ACCURACY, _SHARE_OF_TOL = 1e-4, 1e-3
 
 
@@ -90,7 +90,7 @@ def _best_start(
         if not objectives or trial.objective < min(objectives):
             best = trial
         objectives.append(trial.objective)
-        agree = len(objectives) == _AGREEING and max(objectives) <= (1 + _SAME) * min(objectives)
+        agree = len(objectives) == _AGREEING and max(objectives) <= (1 + SAME) * min(objectives)
         # Once the best of the first few has exploded, more starts only find worse explosions.
         agree = agree or (len(objectives) >= _AGREEING and explodes(program, best.factor))
         convex = best.certified or best.rank < (plan.max_rank or 0)

@@ -19,7 +19,7 @@ from ..._program import as_problem
 from ..._program._bound import gap_of
 from ..._storage._schema import stored
 from ._auto import TooFewCells, choose_lam
-from ._fit import fit
+from ._fit import SAME, fit
 from ._separable import nearest_separable, truncate
 from ._solver import explodes
 from ._table import Table
@@ -88,9 +88,11 @@ def fit_with_gaps(
     few_gaps = table.col_counts.sum() >= (1 - _FEW_GAPS) * cells
     if not (few_gaps and cells >= _LARGE and cols >= _COLUMNS_PER_TERM * rank):
         free = fit(table, 0.0, rank, 1, init, session)
-        if starts != 1 and init is None and not free.certified and _is_safe(free, table, rank, session):
-            free = fit(table, 0.0, rank, starts, None, session)
-        if _is_safe(free, table, rank, session):
+        is_safe = _is_safe(free, table, rank, session)
+        if is_safe and starts != 1 and init is None and not free.certified:
+            free, first = fit(table, 0.0, rank, starts, None, session), free
+            is_safe = free.objective >= (1 - SAME) * first.objective or _is_safe(free, table, rank, session)
+        if is_safe:
             return free, None
         try:
             rule, uncertainty = _searched(table, rule, session)
