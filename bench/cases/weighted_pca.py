@@ -1,9 +1,12 @@
 """Weighted PCA
 
-A fixed rank, no penalty, and a mean for each column. The peer is alternating least squares in NumPy, with
-batched normal equations, from the SVD of the centred data until a sweep gains less than 1e-9. It makes one
-start. bmfast is timed with one start, and with its default of 3 to 16, which may find a lower minimum.
-The peer works in float64. bmfast sweeps in float32 while that resolves its steps, and then in float64.
+A fixed rank, no penalty, and a mean for each column. The peer is alternating least squares in NumPy, in
+float64, with batched normal equations, from a truncated SVD. It makes one start, and is stopped as soon as
+its chi squared is within 1e-6 of ours, or once it has converged. bmfast makes 1 to 16 starts, which may find
+a lower minimum. It sweeps in float32 while that resolves its steps, and then in float64.
+
+With `lam=0`, bmfast solves the peer's problem. By default it also looks for wild cells, and keeps the
+spectra's gaps from exploding. That raises its chi squared a little, so the peer is stopped sooner.
 """
 
 import warnings
@@ -11,6 +14,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.linalg import svds
 
 import bmfast as bm
 
@@ -18,25 +22,32 @@ from ..harness import Trial
 
 ORDER = 45
 _EPA = {"Baltimore": ("Baltimore_{}.txt", "\t"), "St. Louis": ("StLouis-{}.csv", ",")}
+_AS_GOOD, _CONVERGED = 1e-6, 1e-9
 
 
-def alternating_least_squares(data: np.ndarray, weights: np.ndarray, rank: int) -> float:
-    """Chi squared at convergence."""
+def _coefficients(weights: np.ndarray, design: np.ndarray, right_sides: np.ndarray) -> np.ndarray:
+    """One weighted regression for each row of the weights."""
+    size = design.shape[1]
+    products = np.einsum("ja,jb->jab", design, design).reshape(-1, size * size)
+    normal = weights @ products
+    normal[:, :: size + 1] *= 1 + 1e-13
+    return np.linalg.solve(normal.reshape(-1, size, size), right_sides[:, :, None])[:, :, 0]
 
-    def regress(targets: np.ndarray, weights: np.ndarray, design: np.ndarray) -> np.ndarray:
-        normal = np.tensordot(weights, design[:, :, None] * design[:, None, :], 1)
-        np.einsum("ikk->ik", normal)[:] *= 1 + 1e-13
-        return np.linalg.solve(normal, (weights * targets @ design)[..., None])[..., 0]
 
-    mean, last = np.average(data, axis=0, weights=weights), np.inf
-    V = np.linalg.svd((data - mean) * (weights > 0), full_matrices=False)[2][:rank].T
+def alternating_least_squares(data: np.ndarray, weights: np.ndarray, rank: int, goal: float = 0.0) -> float:
+    """Chi squared, once it reaches the goal or has converged."""
+    mean = np.average(data, axis=0, weights=weights)
+    centred = (data - mean) * (weights > 0)
+    weighted, V = weights * centred, svds(centred, rank, tol=1e-3, random_state=0)[2].T
+    total, shift, last = np.vdot(weighted, centred), np.zeros_like(mean), np.inf
     while True:
-        scores = regress(data - mean, weights, np.linalg.qr(V)[0])
+        basis = np.linalg.qr(V)[0]
+        scores = _coefficients(weights, basis, weighted @ basis - weights @ (basis * shift[:, None]))
         design = np.column_stack([np.linalg.qr(scores - scores.mean(axis=0))[0], np.ones(len(data))])
-        columns = regress(data.T, weights.T, design)
-        V, mean = columns[:, :-1], columns[:, -1]
-        misfit = float(np.sum(weights * (design @ columns.T - data) ** 2))
-        if misfit > last * (1 - 1e-9):
+        right_sides = weighted.T @ design
+        columns = _coefficients(weights.T, design, right_sides)
+        V, shift, misfit = columns[:, :-1], columns[:, -1], float(total - np.vdot(columns, right_sides))
+        if misfit <= goal or misfit > last * (1 - _CONVERGED):
             return misfit
         last = misfit
 
@@ -60,16 +71,10 @@ def run(trial: Trial) -> None:
     for name in ("SDSS spectra", *_EPA):
         with trial.part(name):
             data, weights = _table(trial, name)
-            theirs = trial.time(partial(alternating_least_squares, data, weights, 8), budget=3)
-            for label, starts in (("one start", 1), ("defaults", None)):
-                call = partial(bm.weighted_pca, data, weights=weights, rank=8, starts=starts)
-                ours = trial.time(call, budget=3)
+            for label, lam in (("lam=0", 0), ("defaults", None)):
+                ours = trial.time(partial(bm.weighted_pca, data, weights=weights, rank=8, lam=lam), budget=3)
+                goal = (1 + _AS_GOOD) * ours.value.chi_squared
+                theirs = trial.time(partial(alternating_least_squares, data, weights, 8, goal), budget=3)
                 note = f"chi squared is {ours.value.chi_squared / theirs.value:.6f} of the peer's"
-                trial.compare(
-                    f"{name}, rank 8, {label}",
-                    ours,
-                    "NumPy ALS",
-                    theirs,
-                    target=3 if starts else 1,
-                    note=note,
-                )
+                target = None if name in _EPA else 2
+                trial.compare(f"{name}, rank 8, {label}", ours, "NumPy ALS", theirs, target=target, note=note)

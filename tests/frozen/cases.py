@@ -137,14 +137,15 @@ def weighted_pca(data, new, **options):
     return Case(lambda: bm.weighted_pca(data, **options), questions, {"new": new})
 
 
-def robust_pca(data, new):
+def robust_pca(data, new, **options):
     questions = {
         **COMPONENTS,
         **attributes(STORED, "scale threshold outlier_share"),
         **asked(ALGEBRA, "fit.outliers()"),
         **asked(ROW_FIT, "fit.outliers(new)"),
     }
-    return Case(lambda: bm.robust_pca(data, lam=2.0, scale=0.25), questions, {"new": new})
+    options = options or {"lam": 2.0, "scale": 0.25}
+    return Case(lambda: bm.robust_pca(data, **options), questions, {"new": new})
 
 
 def imputation(data, new, part):
@@ -255,6 +256,8 @@ MAXCUT = attributes(STORED, "cut cut_value vertices edges upper_bound")
 SDP = attributes(STORED, "trace_bound blocks labels") | attributes(ALGEBRA, "block() block(-1)")
 GRAM = (FULL[:, :, None] * FULL[:, None]).sum(axis=0)
 SPIKED = np.where(uniform(FULL.shape, 5) < 0.06, 20, FULL)
+MISTYPED = np.where(np.arange(FULL.size).reshape(FULL.shape) == 8, 1e6, MATRIX)
+EXACT = np.outer(uniform((32, 1), 6), 1 + np.arange(12)) + 50 * (uniform((32, 12), 7) < 0.05)
 DAYS = {"rows": table(MATRIX).index[[0, 3, 13]], "cols": ["south", "east", "=down"]}
 USERS = {"rows": ["user 00", "user 03", "user 13"], "cols": DAYS["cols"]}
 EMPTIED = np.where((np.arange(14) == 3)[:, None] | (np.arange(6) == 2), np.nan, MATRIX)
@@ -332,6 +335,8 @@ CASES = {
     "pca_rank_limit": weighted_pca(MATRIX, NEW, sigma=SIGMA, rank=1),
     "pca_table": weighted_pca(table(MATRIX * UNITS), table(NEW * UNITS), lam="auto", standardize=True),
     "pca_psd": weighted_pca(GRAM, GRAM[:2], lam=1.0, psd=True),
+    "pca_held_gaps": weighted_pca(MISTYPED, NEW, rank=4, missing=-999),
+    "rpca_polished": robust_pca(EXACT[:-2], EXACT[-2:], standardize=True),
     "rpca_table": robust_pca(table(gapped(SPIKED)), table(NEW)),
     "rpca_frames": robust_pca(SPIKED.reshape(14, 2, 3), NEW_FULL.reshape(2, 2, 3)),
     "tomography_counts": Case(

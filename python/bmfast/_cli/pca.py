@@ -11,7 +11,7 @@ from ._observations import Observations
 from ._outputs import Outputs
 from ._summary import Summary
 
-_SHARES_SHOWN = 8
+_SHARES_SHOWN, _SUSPECTS_SHOWN = 8, 3
 
 
 @click.command("pca")
@@ -33,7 +33,7 @@ _SHARES_SHOWN = 8
 )
 @click.option("--psd", is_flag=True, help="FILE is a symmetric matrix, such as a covariance.")
 @click.option(
-    "--starts", type=click.IntRange(min=1), metavar="N", help="Starting points to try.  [default: 3 to 16]"
+    "--starts", type=click.IntRange(min=1), metavar="N", help="Starting points to try.  [default: 1 to 16]"
 )
 @_options.outputs("the fit to every cell, in the layout of FILE")
 @_matrices.scores_option
@@ -70,7 +70,7 @@ def command(
     if path := sigma or weights:
         model["sigma" if sigma else "weights"] = _matrices.read_matched(path, reading, labels, columns, seen)
     with seen.naming_lines(path):
-        fit = weighted_pca(seen.data, **model, **solving)
+        fit = weighted_pca(seen.data, missing=reading.missing or None, **model, **solving)
     outputs.finish(
         fit,
         _summary(seen, fit),
@@ -97,6 +97,12 @@ def _summary(seen: Observations, fit: WeightedPCA) -> Summary:
     )
     each = fit.chi_squared / fit.observed
     summary.add("chi squared", f"{fit.chi_squared:.8g} ({each:.4g} a cell)", chi_squared=fit.chi_squared)
+    if len(suspects := fit.suspects):
+        listed = [
+            f"{value:.6g} (row {row}, column {col})" for row, col, value, _ in suspects.to_numpy(object)
+        ]
+        text = ", ".join(listed[:_SUSPECTS_SHOWN] + ["..."] * (len(listed) > _SUSPECTS_SHOWN))
+        summary.add("suspects", f"{len(suspects):,} set aside: {text}", suspects=len(suspects))
     summary.add_certificate(fit)
     if fit.status == "rank_limit":
         summary.add("", fit.message)

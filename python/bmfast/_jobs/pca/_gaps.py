@@ -185,7 +185,11 @@ def _restated(solution: Solution, filled: Table, table: Table) -> Solution:
     program, factor = table.at(0.0), solution.factor.copy()
     factor[len(solution.U) :, -1] += filled.center - table.center
     point = program.at(factor)
-    figures = {"objective": float(point.objective), "lower_bound": 0.0, "gap": float(gap_of(point, 0.0))}
+    figures: dict[str, Any] = {
+        "objective": float(point.objective),
+        "lower_bound": 0.0,
+        "gap": float(gap_of(point, 0.0)),
+    }
     status, message = solution.status, solution.message
     if status in (Status.CERTIFIED, Status.RANK_LIMIT):
         status = Status.RANK_LIMIT
