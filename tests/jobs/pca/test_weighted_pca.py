@@ -192,7 +192,7 @@ def test_frames_align_by_label_and_results_save(tmp_path):
     fit.save(tmp_path / "fit")
     expected = bm.weighted_pca(data, sigma=sigma, lam=fit.lam, rank=3)
     for each in (fit, bm.load(tmp_path / "fit"), pickle.loads(pickle.dumps(fit))):
-        assert_array_equal(each.low_rank()["site"], frame["site"])
+        assert_array_equal(each.low_rank(frame)["site"], frame["site"])
         assert_allclose(each.low_rank().iloc[:, :12], expected.low_rank(), atol=1e-3)
         assert_allclose(each.transform(frame.iloc[:5, ::-1], sigma=bars), expected.scores[:5], atol=1e-3)
         assert_allclose(each.transform(frame.iloc[2], sigma=bars.loc["s2"]), expected.scores[2], atol=1e-3)

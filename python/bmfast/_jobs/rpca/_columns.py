@@ -11,7 +11,7 @@ from ..._checks import Array
 from ..._data._samples import Samples
 from ..._engine import Solution
 from ._probe import MAD_TO_SIGMA, Probe
-from ._reweighting import EXACT, reweighted_fit
+from ._reweighting import EXACT, reweighted_fit, terms_above
 
 _ROWS, _COLUMNS = 200, 200  # that are enough to judge the columns by
 _FEWEST_VALUES = 10  # in a column, to judge its spread
@@ -80,7 +80,7 @@ class Columns:
         if self.centers is None or not isinstance(init, tuple):
             return init
         U, V = np.column_stack([init[0], np.ones(len(init[0]))]), np.column_stack([init[1], -self.centers])
-        return U, V if self.units is None else V / self.units[:, None]
+        return terms_above(0.0, U, V if self.units is None else V / self.units[:, None])
 
 
 def _trial(
