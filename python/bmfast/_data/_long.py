@@ -88,9 +88,12 @@ def log_columns(
     pair = _pair(frame, [place for place in used if place not in value], roles)
     rest = [place for place in used if place not in pair]
     if rest and (held := _held_instead_of_amounts(frame.iloc[:, rest[0]], roles[rest[0]])):
+        name, both = show(frame.columns[rest[0]]), " and ".join(map(show, frame.columns[pair]))
+        if frame.iloc[:, rest[0]].dtype.kind not in "iuf":
+            raise ValueError(f"The column {name} holds {held}, not amounts. Name only {both}: {how}.")
         raise ValueError(
-            f"The column {show(frame.columns[rest[0]])} seems to hold {held}, not amounts. To leave it out, "
-            f"name only {' and '.join(map(show, frame.columns[pair]))}, and to use it, name all three: {how}."
+            f"The column {name} seems to hold {held}, not amounts. To leave it out, name only {both}, and to "
+            f"use it, name all three: {how}."
         )
     return pair + rest
 
@@ -141,7 +144,7 @@ def _named(frame: Any, *kinds: Collection[str], but: Collection[int] = ()) -> li
 
 def _held_instead_of_amounts(column: Any, role: Role) -> str | None:
     if role is Role.TIME or (role in NUMBERS and are_unix_times(numbers_of(column))):
-        return "times"
+        return "times" if column.dtype.kind in "iuf" else "dates"
     if role in (Role.LABEL, Role.IDENTIFIER, Role.CATEGORY):
         return "labels"
     return None

@@ -90,7 +90,7 @@ def test_a_model_for_serving_holds_no_observation(stars, tmp_path):
         with zipfile.ZipFile(tmp_path / name) as archive:
             saved = b"".join(map(archive.read, archive.namelist()))
         assert any(value.tobytes() in saved for value in stars.stack().dropna().to_numpy()) == holds
-        assert (b"ann@example.org" in saved) == holds
+        assert b"ann@example.org" not in saved
     served = bm.load(tmp_path / "served")
     np.testing.assert_array_equal(served.predict(3, FILMS), fit.predict(3, FILMS))
     pd.testing.assert_frame_equal(served.recommend(new=stars[:2]), fit.recommend(new=stars[:2]))
