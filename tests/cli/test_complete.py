@@ -187,3 +187,14 @@ def test_several_files_are_one_long_table_and_share_its_checkpoint(run, tables):
     assert "--model" in run("complete a.csv c.csv -o out.csv", code=2).stderr
     Path("b.csv").write_text("what,who,stars\na,100,1\n")
     assert "The parts differ" in run("complete a.csv b.csv", code=1).stderr
+
+
+def test_columns_mean_what_they_do_in_python(run, tables):
+    frame = tables[1].reset_index().assign(year=2000 + np.arange(30) % 5, plot_id=np.arange(30) % 7 + 100)
+    frame.to_csv("more.csv", index=False)
+    run("complete more.csv --lam 1 -o out.csv")
+    expected = bm.complete(frame, lam=1).filled()
+    pd.testing.assert_frame_equal(
+        pd.read_csv("out.csv", dtype={"who": str}), expected, atol=1e-6, check_names=False, check_dtype=False
+    )
+    assert json.loads(run("complete more.csv --lam 1 --columns a: --json").stdout)["shape"] == [30, 14]

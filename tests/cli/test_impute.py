@@ -142,3 +142,10 @@ def test_only_a_slip_in_a_level_is_warned_of(run):
     lines = [f"{k},{k % 7 or ''},{'Yes' if k == 5 else ('no', 'yes')[k % 2]}," for k in range(20)]
     (warning,) = run("impute -", stdin="\n".join(["a,b,smoker,", *lines])).stderr.splitlines()
     assert "lines 3 and 7: 'yes' and 'Yes'" in warning
+
+
+def test_words_above_words_are_names_and_a_scale_may_end_in_a_sign(run):
+    words = "".join(f"{'abcdef'[k]},{'xy'[k % 2] if k else ''}\n" for k in range(6))
+    assert json.loads(run("impute - --json", stdin="genus,kind\n" + words).stdout)["shape"] == [6, 2]
+    rows = "".join(f"{k % 3 + k / 100},{('0', '1', '2+')[k % 3]}\n" for k in range(60))
+    assert run("impute - -o -", stdin=f"x,children\n{rows}2.3,\n").stdout.endswith("2.3,2+\n")

@@ -82,7 +82,9 @@ def test_mistakes_name_the_line_or_the_flag(run, log):
     log[["user", "item"]].assign(user="u" + log.user).set_axis(["who", "what"], axis=1).to_csv(
         "a.csv", index=False
     )
-    assert "pass --header" in run(f"interactions a.csv {FIXED}").stderr
+    assert json.loads(run(f"interactions a.csv {FIXED} --json").stdout)["shape"] == [80, 48]
+    Path("b.csv").write_text("who,what\n" + "ann,x\nbob,y\nann,y\nbob,z\n" * 2)
+    assert "pass --header" in run(f"interactions b.csv {FIXED}").stderr
     assert "--model" in run("interactions log.csv --without-observations", code=2).stderr
 
 

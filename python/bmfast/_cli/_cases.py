@@ -48,15 +48,10 @@ def fill_new_rows(
     fitted = dict(zip(names, known.values(), strict=True)) if by_position else known
     texts = [name for name in names if name not in fitted or _holds_text(fitted[name])]
     new = cases(source, reading, texts)
+    knows_na = {name for name in texts if name in fitted and fitted[name].isin(["NA"]).any()}
     for j, name in enumerate(names):
-        if (
-            isinstance(source, _io.Table)
-            and name in fitted
-            and name in texts
-            and "NA" in set(fitted[name].dropna())
-        ):
-            is_level = source.select([j], blank_labels=True).labels[0] == "NA"
-            new.frame.isetitem(j, new.frame.iloc[:, j].mask(is_level, "NA"))
+        if name in knows_na and isinstance(source, _io.Table):
+            new.frame.isetitem(j, new.frame.iloc[:, j].mask(source.texts([j])[0] == "NA", "NA"))
     labels = [fitted[name].name if name in fitted else name for name in names]
     new.write(path, fit.filled(new.frame.set_axis(labels, axis=1)))
 

@@ -71,11 +71,11 @@ class Observations:
 
     def write(self, path: str, filled: Any) -> None:
         """Write the filled matrix: a wide table or an array as it came, a long table as a wide one."""
-        values = np.asarray(filled, dtype=float)
         if self.wide is not None:
-            self.wide.write(path, values)
+            # A job may return further columns after the table's own.
+            self.wide.write(path, pd.DataFrame(filled).iloc[:, : self.shape[1]].to_numpy(dtype=float))
         elif isinstance(self.source, _io.Array):
-            _io.write_matrix(path, values)
+            _io.write_matrix(path, np.asarray(filled, dtype=float))
         else:
             frame = filled.reset_index(names=filled.index.name or "row", allow_duplicates=True)
             _io.write_table(path, frame, _io.Dialect(self.source.dialect.separator))

@@ -171,7 +171,7 @@ def command(
         ).data
     with seen.naming_lines(None if is_long else weights):
         fit = bm.complete(
-            seen.data,
+            seen.data if seen.wide is None else seen.wide.timed,
             layout=None if isinstance(seen.data, tuple) else "wide",
             weights=seen.weights if is_long else apart,
             **model,

@@ -1,5 +1,6 @@
 """bmfast impute"""
 
+import dataclasses
 import functools
 import os
 from pathlib import Path
@@ -85,7 +86,7 @@ def command(
             )
 
     spare(*draw_paths, *end_paths)
-    source = _io.read(file, reading)
+    source = _io.read(file, dataclasses.replace(reading, expects_header=True))
     categories, excluded = _chosen(source, categorical), _chosen(source, exclude)
     if isinstance(source, _io.Table) and source.columns[0] == "" and len(source.columns) > 1:
         excluded += names_of(source)[:1]  # the row names that R and pandas write

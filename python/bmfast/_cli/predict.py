@@ -59,7 +59,8 @@ def command(
             raise ValueError(
                 f"{model} fills whole rows. Leave out --interval, --columns, --labels, --layout and features."
             )
-        fill_new_rows(fit, _io.read(file, reading), reading, output)
+        named = dataclasses.replace(reading, names=tuple(map(str, fit.errors.index)))
+        fill_new_rows(fit, _io.read(file, named), reading, output)
         return
     features = with_features(features, (fit.row_labels, fit.col_labels), reading)
     source = _io.read(file, dataclasses.replace(reading, names=_saved.label_names(fit)))
@@ -77,8 +78,7 @@ def command(
     new, data = _saved.new_rows(fit, source, reading, layout=layout, columns=columns, labels=labels)
     with new.naming_lines():
         filled = fit.filled(data, row_features=features["row_features"])
-    # The model's columns that a table lacks come last, and have no place in it.
-    new.write(output, filled if new.wide is None else filled.iloc[:, : new.shape[1]])
+    new.write(output, filled)
 
 
 def _predictions(

@@ -40,9 +40,9 @@ NUMBERS = (Role.AMOUNT, Role.COUNT)
 _DECLARED = "bmfast: numbers"  # a key of DataFrame.attrs
 
 
-def declared(frame: Any) -> Any:
-    """Mark a frame whose columns have been chosen as data: none of its numbers is then a label or a time."""
-    frame.attrs[_DECLARED] = True
+def declared(frame: Any, but: Sequence[Any] = ()) -> Any:
+    """Mark a frame's numeric columns as chosen for data, whatever their names, but for those named."""
+    frame.attrs[_DECLARED] = tuple(but)
     return frame
 
 
@@ -54,7 +54,7 @@ def roles_of(frame: Any) -> list[Role]:
     if len(frame) == 0:
         return [Role.UNUSED] * frame.shape[1]
     names = _telling_names(frame.columns)
-    is_declared = frame.attrs.get(_DECLARED, False)
+    is_declared = _DECLARED in frame.attrs
     is_numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], dtype=bool)
     roles = np.full(len(names), Role.UNUSED, dtype=object)
     needs_a_look = ~is_numeric
@@ -62,7 +62,7 @@ def roles_of(frame: Any) -> list[Role]:
         places = np.flatnonzero(is_numeric)[part]
         roles[places], needs_a_look[places] = _plain_roles(frame.iloc[:, places])
     for place, name in enumerate(names):
-        if is_declared and is_numeric[place]:
+        if is_declared and is_numeric[place] and name not in frame.attrs[_DECLARED]:
             continue
         if needs_a_look[place] or (name is not None and (place == 0 or _says_something(name))):
             roles[place] = role_of(frame.iloc[:, place].rename(name), first=place == 0 and len(names) > 1)

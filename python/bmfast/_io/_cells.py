@@ -49,6 +49,10 @@ class CellError(ValueError):
         self.is_word = is_word  # the cell holds no number, so its column may not be data
 
 
+class NotANumber(CellError):
+    """A cell that is no plain number under either decimal mark."""
+
+
 def kind_of(text: str, missing: Iterable[str] = ()) -> Kind:
     """What a cell is meant as."""
     if text.lstrip("-").replace(".", "", 1).isdecimal():  # most cells, and five times as quick
@@ -218,19 +222,19 @@ def _not_a_number(row: int, text: str, gaps: bool) -> CellError:
     """The complaint. It never advises making a gap of a cell that holds a value."""
     shown = repr(text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "...")
     if _DRESSED_NUMBER.fullmatch(text):
-        return CellError(
+        return NotANumber(
             row, f"{shown} is not a plain number. Save it without symbols, brackets or grouping."
         )
     numbers = re.findall(r"(?<![\w/.,])\d", text)  # none in #DIV/0! or in an identifier such as A7
     if len(numbers) == 1:
-        return CellError(
+        return NotANumber(
             row, f"{shown} is not a plain number. Keep the number alone, and move any flag or unit elsewhere."
         )
     advice = "Correct it."
     if gaps and not numbers and len(text) <= _LONGEST_SHOWN:
         word = shlex.quote(text) if "'" in text else f"'{text}'"
         advice = f"Correct it, or pass --missing {word} if it stands for a gap."
-    return CellError(row, f"{shown} is not a number. {advice}", is_word=True)
+    return NotANumber(row, f"{shown} is not a number. {advice}", is_word=True)
 
 
 def _plain(text: str) -> str:

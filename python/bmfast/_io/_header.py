@@ -1,7 +1,7 @@
 """Tell a row of column names from a row of data."""
 
 import enum
-import math
+import re
 from collections import Counter
 
 import numpy as np
@@ -14,6 +14,7 @@ _YEARS = (1500, 2200)
 _CELLS_JUDGED = 20_000
 _NAMES_JUDGED = 50
 _NEGLIGIBLE_CHANCE = 1e-3
+_DIGIT = re.compile(r"\d")
 
 
 class Header(enum.IntEnum):
@@ -41,7 +42,14 @@ def judge_header(row: list[str], below: list[list[str]], options: ReadOptions) -
     words = [j for j in numeric if kinds[j] is Kind.WORD]
     if len(words) == len(numeric) > 1 or (usual and words):
         return Header.YES
-    if not numeric and Kind.NUMBER not in kinds and _chance_of_new(row, columns) < _NEGLIGIBLE_CHANCE:
+    is_new = not numeric and not any(
+        cell in column for cell, column in zip(row, columns, strict=True) if cell
+    )
+    if (
+        is_new
+        and Kind.NUMBER not in kinds
+        and (options.expects_header or _chance(row, columns) < _NEGLIGIBLE_CHANCE)
+    ):
         return Header.YES
     verdict = Header.YES if usual else _by_numeric_columns(row, kinds, columns, numeric, missing)
     # A name is seldom also one of the labels below it.
@@ -51,14 +59,18 @@ def judge_header(row: list[str], below: list[list[str]], options: ReadOptions) -
     return verdict
 
 
-def _chance_of_new(row: list[str], columns: list[tuple[str, ...]]) -> float:
-    """The chance that a row of data shares no cell with the other rows, or 1 if this row shares one.
+def _chance(row: list[str], columns: list[tuple[str, ...]]) -> float:
+    """The chance that a row of data is as unlike the others as this one, which shares no cell with them.
 
-    A column's next cell is new about as often as its cells occur only once (Good and Turing).
+    A column's next cell is new about as often as its cells occur only once (Good and Turing). It is rarely
+    the first to have no digit, as a name above dates or codes is.
     """
-    if any(cell in column for cell, column in zip(row, columns, strict=True) if cell):
-        return 1.0
-    return math.prod(([*Counter(column).values()].count(1) + 1) / (len(column) + 1) for column in columns)
+    chance = 1.0
+    for name, column in zip(row, columns, strict=True):
+        lacks_digit = not _DIGIT.search(name) and all(map(_DIGIT.search, column))
+        singles = 0 if lacks_digit else [*Counter(column).values()].count(1)
+        chance *= (singles + 1) / (len(column) + 1)
+    return chance
 
 
 def _by_numeric_columns(

@@ -56,6 +56,7 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str = "utf-8"
     names: tuple[str, ...] = ()  # column names that the caller expects: a row with one is a header
+    expects_header: bool = False  # whether words above other words are a header, with no further evidence
 
     @property
     def codes(self) -> tuple[float, ...] | None:

@@ -11,7 +11,7 @@ import pandas as pd
 from .._data._names import names_code, names_identifier
 from .._data._roles import NUMBERS, Role, declared, role_of, roles_of
 from .._warnings import warn
-from ._cells import Kind, is_numeric, kind_of
+from ._cells import Kind, NotANumber, is_numeric, kind_of
 from ._long import warn_of_lookalikes
 from ._table import Table, listed
 from ._write import write_filled
@@ -29,8 +29,15 @@ class Wide:
     whole: pd.DataFrame  # every column
     frame: pd.DataFrame  # floats with NaN for gaps; rows and columns have distinct text labels
     positions: list[int]  # where the frame's columns stand in the table
+    times: list[int]  # the other columns that hold times, apart from the rows' labels
     is_labelled: bool  # whether a column labels the rows, which otherwise count from 1
     form: str  # how the columns were understood, for the summary
+
+    @property
+    def timed(self) -> pd.DataFrame:
+        """The matrix followed by the columns of times, from which a job learns the order of the rows."""
+        times = self.whole.iloc[:, self.times].set_axis(self.frame.index)
+        return declared(pd.concat([self.frame, times], axis=1), times.columns) if self.times else self.frame
 
     def write(self, path: str, values: np.ndarray) -> None:
         """Write the table with these numbers in place of the matrix."""
@@ -76,7 +83,8 @@ def as_wide(
     is_parsed = all(dtype.kind in "biuf" for dtype in data.dtypes)
     numbers = data.to_numpy(float, na_value=np.nan) if is_parsed else table.select((), positions).numbers
     frame = declared(pd.DataFrame(numbers, index=index, columns=names, copy=False))
-    return Wide(table, whole, frame, positions, key is not None, f"wide table, {form}")
+    times = [j for j in others if roles[j] is Role.TIME and j != key and table.columns[j] not in names]
+    return Wide(table, whole, frame, positions, times, key is not None, f"wide table, {form}")
 
 
 def as_cases(table: Table, as_text: Collection[int] = (), *, option: str | None = None) -> pd.DataFrame:
@@ -86,7 +94,9 @@ def as_cases(table: Table, as_text: Collection[int] = (), *, option: str | None 
     """
     frame, faults = table.frame(as_text)
     for j, fault in list(faults.items()):
-        is_text = fault.is_word and (option is None or role_of(frame.iloc[:, j]) not in NUMBERS)
+        role = role_of(frame.iloc[:, j])
+        is_scale = isinstance(fault, NotANumber) and role is Role.CATEGORY  # such as 0, 1 and 2+
+        is_text = is_scale or (fault.is_word and (option is None or role not in NUMBERS))
         if is_text or _names_labels(table.columns[j]):
             del faults[j]
     table.refuse(faults, option)
