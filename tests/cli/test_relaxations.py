@@ -27,7 +27,8 @@ def test_sdp_reports_in_the_files_signs(run):
     assert facts["certified"] and facts["infeasibility"] <= 1e-4 and 3 <= facts["upper_bound"] <= 3.001
     assert [facts["objective"], *facts["multipliers"]] == pytest.approx([3, 1], rel=1e-3)
     np.testing.assert_allclose(np.load("U.npy") @ np.load("U.npy").T, 1.5, rtol=1e-2)
-    assert bm.load("fit").objective == -facts["objective"]
+    assert bm.load("fit").objective == facts["objective"] and facts["method"] == "interior"
+    assert json.loads(run("sdp p.dat-s --method factored --json").stdout)["method"] == "factored"
 
 
 def test_an_infeasible_program_is_not_certified(run):

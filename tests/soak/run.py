@@ -140,6 +140,9 @@ def job_trial(seed):
         rng, ["end"] * 4 + ["resumed", "round", "iterations", "time"] + ["judge"] * 3 * bool(planted.judge)
     )
     proof, tol = pick(rng, list(JOB_PROOFS)), pick(rng, [1e-2, 1e-4, 1e-4, 1e-4, 1e-6])
+    if planted.solve.func is bm.sdp and stop != "judge":
+        methods = ["auto", "factored"] + ["interior"] * 2 * (stop not in ("iterations", "resumed"))
+        planted.solve.keywords["method"] = planted.traits["method"] = pick(rng, methods)
     found = Trial({**planted.traits, "stop": stop, "proof": proof, "tol": tol})
     sparse = {**PROOFS[JOB_PROOFS[proof]], "_LAST_RESORT_SIZE": 0}
     with (

@@ -1,14 +1,14 @@
 """The public `certify`, which judges anyone's answer."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from .._checks import Array, positive, whole_number
+from .._checks import Array, positive, real_array, whole_number
 from .._native import using_threads
-from .._program import Point, Problem
+from .._program import Point, Problem, Program
 from .._program._bound import certifies, doubt_promise, gap_of
 from .._program._constrain import points_to_judge
 from .._program._problems import program_of
@@ -34,6 +34,8 @@ class Certificate:
         What the bound rests on.
     multipliers, infeasibility
         With constraints, as for a `Solution`. The multipliers are those that gave the bound.
+    upper_bound : float
+        It takes the place of `lower_bound` for the problem of an SDPA file, which maximises.
     """
 
     objective: float
@@ -43,6 +45,7 @@ class Certificate:
     proof: str
     multipliers: Array | None = field(default=None, compare=False, repr=False)
     infeasibility: float | None = None
+    upper_bound: float = math.inf
 
 
 def certify(
@@ -79,7 +82,27 @@ def certify(
     (4.5, True, False)
     """
     tol, rng = positive(tol, "tol"), np.random.default_rng(whole_number(seed, "seed"))
-    program = program_of(problem)
+    if not (restatement := getattr(problem, "restatement", None)):
+        return _certified(program_of(problem), factor, multipliers, tol, rng, threads)
+    program, scales, maximised = restatement
+    if maximised and multipliers is not None:
+        multipliers = -real_array(multipliers, "multipliers")
+    found = _certified(program, as_factor(program, factor) / scales[:, None], multipliers, tol, rng, threads)
+    if not maximised:
+        return found
+    y = None if found.multipliers is None else -found.multipliers
+    return replace(
+        found,
+        objective=-found.objective,
+        lower_bound=-math.inf,
+        upper_bound=-found.lower_bound,
+        multipliers=y,
+    )
+
+
+def _certified(
+    program: Program, factor: Any, multipliers: Any, tol: float, rng: np.random.Generator, threads: int | None
+) -> Certificate:
     with using_threads(threads), np.errstate(all="ignore"):
         point = program.at(as_factor(program, factor))
         if math.isfinite(point.value):

@@ -146,6 +146,9 @@ class Review:
     def prove(self, give_up: Callable[[], bool] = lambda: False, *, measure: bool = False) -> None:
         """Turn the slack into a lower bound. With `measure`, make it tight even if the gap cannot close."""
         self.point.check_gradient(self.tol)
+        if (dual := self.bound.of_feasible_dual()) > self.lower_bound:
+            self.lower_bound, self.proof, self.proven_lowest = dual, "Cholesky factorisation", 0.0
+            return
         floor = self._exact_floor or self._factorise(measure)
         if floor is None:
             target, size = self.slack.from_slack(self._target), len(self.slack.basis)

@@ -5,9 +5,8 @@ from typing import Any
 import click
 
 from .. import _io
-from .._io._sdpa import read_sdpa
 from .._jobs.sdp import sdp
-from .._plot import _relaxation
+from .._jobs.sdp._method import METHODS
 from . import _options
 from ._outputs import Outputs
 from ._summary import Summary
@@ -21,19 +20,29 @@ from ._summary import Summary
     type=_options.Number(zero=True),
     help="Your promise that some optimal Y has at most this trace, if the constraints imply no bound.",
 )
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    default="auto",
+    help="The factored solver, for large programs of low rank; the interior-point method, for small or stiff "
+    "ones; or whichever suits (the default).",
+)
 @_options.solving
-def command(file: str, outputs: Outputs, solving: dict[str, Any], trace_bound: float | None) -> None:
-    """Maximise <F0, Y> over positive semidefinite Y with <Fi, Y> = ci, for the SDPA sparse FILE.
+def command(
+    file: str, outputs: Outputs, solving: dict[str, Any], trace_bound: float | None, method: str
+) -> None:
+    """Maximise <F0, Y> over positive semidefinite Y with <Fi, Y> = ci, for the SDPA FILE.
 
     The objective, its upper bound and the multipliers have the file's own signs.
     """
     outputs.check(file)
-    cost, constraints, rhs, blocks = read_sdpa(file)
-    fit = sdp(cost, constraints, rhs, blocks=blocks, trace_bound=trace_bound, **solving)
-    summary, size, objective, bound = Summary(), len(fit.U), 0.0 - fit.objective, 0.0 - fit.lower_bound
-    count = f"{len(rhs):,} constraint{'s' * (len(rhs) != 1)}"
+    fit = sdp(file, trace_bound=trace_bound, method=method, **solving)
+    summary, size, objective, bound = Summary(), len(fit.U), fit.objective, fit.upper_bound
+    blocks, constraints = list(fit.blocks), len(fit.multipliers)
+    count = f"{constraints:,} constraint{'s' * (constraints != 1)}"
     shape = f"{size:,} rows in {len(blocks):,} block{'s' * (len(blocks) > 1)}, {count}"
-    summary.add("program", shape, blocks=blocks, constraints=len(rhs))
+    summary.add("program", shape, blocks=blocks, constraints=constraints)
+    summary.add("method", fit.method, method=fit.method)
     summary.add("rank", str(fit.rank), rank=fit.rank)
     trace = "none known" if fit.trace_bound is None else f"{fit.trace_bound:.8g}"
     summary.add("trace bound", trace, trace_bound=fit.trace_bound)
@@ -44,12 +53,12 @@ def command(file: str, outputs: Outputs, solving: dict[str, Any], trace_bound: f
         "infeasibility",
         f"{fit.infeasibility:.2g}",
         infeasibility=fit.infeasibility,
-        multipliers=-fit.multipliers,
+        multipliers=fit.multipliers,
     )
     summary.add_verdict(fit)
     outputs.finish(
         fit,
         summary,
         write=lambda path: _io.write_matrix(path, fit.U),
-        draw=lambda: _relaxation.draw(fit, f"{size:,} rows, {count}", maximised=True),
+        draw=fit.plot,
     )

@@ -9,6 +9,7 @@ from ._solution import Status
 # An interior-point solver takes seconds for this many rows and constraints, whatever their conditioning.
 _SMALL_PROGRAM = 3000
 _MANY_ITERATIONS = 5000  # more than any well-conditioned program of SDPLIB takes
+TRY_INTERIOR = " A small, hard program with a linear cost suits the interior-point method of sdp."
 
 
 def explain(status: Status, point: Point, gap: float, tol: float, proof: str, iterations: int) -> str:
@@ -95,4 +96,4 @@ def _other_solver(point: Point) -> str:
     constraints = point.program.enforced
     if not constraints or point.program.variable.size + constraints.operator.size > _SMALL_PROGRAM:
         return ""
-    return " A program this small and this hard is better left to an interior-point solver, such as Clarabel."
+    return TRY_INTERIOR

@@ -7,23 +7,21 @@ import numpy as np
 from .._figures import new_figure
 from ._solution import verdict
 
+_WIDEST = 20  # times the bound: objectives that range further are drawn on a logarithmic scale
 
-def draw(fit: Any, title: str, *, maximised: bool) -> Any:
-    """The figure. `maximised` gives it the sign of the maximisation that a graph or an SDPA file states."""
+
+def draw(fit: Any, title: str, objectives: list[float], bound: float, *, maximised: bool) -> Any:
+    """The figure. The rounds' objectives and the bound have the signs in which the program was stated."""
     figure, (spectrum, rounds) = new_figure(2, f"{title}: {verdict(fit)}")
-    sign, bound = (-1, "upper bound") if maximised else (1, "lower bound")
     spectrum.plot(np.arange(1, fit.rank + 1), fit.singular_values, marker=".")
     spectrum.set(
         xlabel="component", ylabel="eigenvalue of X", title="Spectrum", yscale="log" if fit.rank else "linear"
     )
-    rounds.plot(
-        np.arange(1, len(fit.history) + 1),
-        [sign * each.objective for each in fit.history],
-        ".-",
-        label="objective",
-    )
+    rounds.plot(np.arange(1, len(objectives) + 1), objectives, ".-", label="objective")
+    if np.isfinite(bound) and np.ptp(objectives) > _WIDEST * abs(bound) > 0:
+        rounds.set_yscale("symlog", linthresh=2 * abs(bound))
     for label, level, colour in (
-        (bound, sign * fit.lower_bound, "red"),
+        ("upper bound" if maximised else "lower bound", bound, "red"),
         ("cut", getattr(fit, "cut_value", np.nan), "green"),
     ):
         if np.isfinite(level):

@@ -80,6 +80,22 @@ class Bound:
         size = abs(self.evaluation.value) + self.evaluation.cancelled + abs(self._pairing)
         return max(facts.infimum, best - ROUNDING * size)
 
+    def of_feasible_dual(self) -> float:
+        """For a linear cost, the dual objective if the multipliers are proven to be feasible, or else -inf.
+
+        A solver's own multipliers leave the slack slightly indefinite, so they are tried only as a last hope.
+        """
+        program, constraints = self.program, self.program.enforced
+        if not (
+            constraints and constraints.blocks and constraints.blocks.belongs_to(program.f.cost, program.lam)
+        ):
+            return -math.inf
+        if (bound_closes(program) and not constraints.y_is_given) or not constraints.blocks.is_at_hand:
+            return -math.inf
+        assert self.point.violations
+        y = self.point.violations.lagrangian.multipliers
+        return constraints.blocks.dual_value(y, constraints.rhs, constraints.ceiling == 0)
+
     @property
     def complementarity(self) -> float:
         """<S, X>, which is 0 at a stationary point."""

@@ -16,6 +16,7 @@ from .._checks import Array
 from ..operators import Operator
 from ..operators._adjoint import as_adjoint
 from ._constraints import FIRST_ACCURACY, Constraints, Scales, probed_norms
+from ._dense_blocks import DenseBlocks
 from ._graph_cost import EdgeCost
 from ._linear import LinearObjective
 from ._program import Point, Program, linear_floor
@@ -51,6 +52,7 @@ def constrained(
         trace_limit=matrices.trace_limit(rhs, mask) if matrices and enforced else None,
         loosest_bound=_LOOSEST_BOUND * scales.trace if symmetric and enforced else math.inf,
         accuracy=FIRST_ACCURACY if enforced else None,
+        blocks=DenseBlocks(free.f.cost, free.lam, matrices) if matrices and free.f.cost is not None else None,
     )
     return Program(
         free.f,
@@ -121,9 +123,9 @@ def with_multipliers(program: Program, y: Array, penalties: Array | None = None)
     """Without penalties, the program's points have exactly these multipliers, clipped to their sign."""
     constraints = program.enforced
     assert constraints
+    y, is_given = np.minimum(y, constraints.ceiling), penalties is None
     penalties = np.full(len(y), _NO_PENALTY) if penalties is None else penalties
-    y = np.minimum(y, constraints.ceiling)
-    return program.changed(constraints=replace(constraints, y=y, penalties=penalties))
+    return program.changed(constraints=replace(constraints, y=y, penalties=penalties, y_is_given=is_given))
 
 
 def points_to_judge(point: Point, multipliers: Any, tol: float) -> Iterator[Point]:
@@ -140,6 +142,8 @@ def points_to_judge(point: Point, multipliers: Any, tol: float) -> Iterator[Poin
         return
     if not constraints or constraints.y.any():  # the problem of a result holds that solve's multipliers
         yield point
+    if constraints and constraints.y.any():
+        yield with_multipliers(program, constraints.y).at(W)
     if constraints:
         yield with_multipliers(program, least_squares_multipliers(program, W, tol)).at(W)
 

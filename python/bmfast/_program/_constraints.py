@@ -14,6 +14,7 @@ from .._checks import Array
 from ..operators import Operator
 from ..operators._adjoint import Adjoint, Combination, Symmetric, SymmetricPart, as_adjoint
 from ..operators._cells import Cells
+from ._dense_blocks import DenseBlocks
 from ._factors import FLOOR_SHARE
 from ._function import Evaluation, Facts
 from ._remoteness import as_rows, distance_floor
@@ -72,6 +73,8 @@ class Constraints:
     loosest_bound: float = math.inf
     accuracy: float | None = None  # for the next round, or None to leave it to the loop
     last_violation: float = math.inf
+    blocks: DenseBlocks | None = None  # the whole program, if its cost is linear and the matrices are known
+    y_is_given: bool = False  # whether every point has exactly these multipliers
 
     @property
     def on_cells(self) -> bool:

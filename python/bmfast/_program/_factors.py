@@ -54,6 +54,12 @@ def orthogonal_columns(U: Array) -> Array:
     return _tall.times(U, Rt[values**2 > _NEGLIGIBLE * values.max(initial=0) ** 2].conj().T)
 
 
+def principal_axes(U: Array) -> Array:
+    """The same, but no column is dropped for being small, since it may be all that a small row has."""
+    U = U @ np.linalg.svd(U, full_matrices=False)[2].T
+    return U.compress(U.any(axis=0), axis=1)
+
+
 def standard_signs(V: Array) -> Array:
     """For each column, the sign (or phase) that makes its largest entry positive."""
     largest = V[np.abs(V).argmax(axis=0), np.arange(V.shape[1])]

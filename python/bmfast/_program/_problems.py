@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
@@ -25,10 +25,22 @@ def _of_program(name: str) -> Any:
     )
 
 
+class Restatement(NamedTuple):
+    """The program in which a problem's proofs are made. Its factor is the user's, over `scales` row by row.
+
+    If the user maximises, their objective and multipliers have the opposite sign.
+    """
+
+    program: Program
+    scales: Array
+    maximised: bool
+
+
 class Problem:
     """A convex program, whose factors have `size` rows."""
 
     program: Program
+    restatement: Restatement | None = None
     f, lam, trace_bound = map(_of_program, ("f", "lam", "trace_bound"))
 
     @property

@@ -45,7 +45,7 @@ def test_a_definite_slack_needs_no_trace_bound(monkeypatch, seed, proof):
     for name, size in proof.items():
         monkeypatch.setattr(_review, name, size)
     cost, A, rhs, at_most = program = random_program(seed, bounded=False)
-    optimum, fit = clarabel(*program)[0], bm.sdp(cost, A, rhs, inequalities=at_most)
+    optimum, fit = clarabel(*program)[0], bm.sdp(cost, A, rhs, inequalities=at_most, method="factored")
     assert fit.certified and fit.trace_bound is None and fit.objective == pytest.approx(optimum, rel=2e-4)
     assert max(each.lower_bound for each in fit.history) == fit.lower_bound <= optimum
     assert np.linalg.eigvalsh(cost - np.tensordot(fit.multipliers, A, 1))[0] > 0
@@ -116,6 +116,7 @@ def test_an_early_stop_proves_all_that_its_multipliers_do(monkeypatch, stop):
         cost,
         A,
         rhs,
+        method="factored",
         max_time=9,
         callback=lambda each: rounds.append(each) or (stop == "callback" and len(rounds) > 8),
     )
@@ -154,6 +155,6 @@ def test_a_result_resumes_with_its_multipliers(tmp_path):
 @pytest.mark.filterwarnings("ignore::bmfast.ConvergenceWarning")
 def test_a_small_hard_program_is_left_to_an_interior_point_solver(data_dir):
     rows = csv.DictReader((data_dir / "sdplib/optimal_values.csv").read_text().splitlines())
-    optimum = -float(next(row["optimal_value"] for row in rows if row["problem"] == "control1"))
+    optimum = float(next(row["optimal_value"] for row in rows if row["problem"] == "control1"))
     fit = bm.sdp(data_dir / "sdplib/control1.dat-s", solver=bm.solvers.LBFGS(max_iterations=5000))
-    assert fit.status == "iteration_limit" and fit.lower_bound <= optimum and "interior-point" in fit.message
+    assert fit.status == "iteration_limit" and fit.upper_bound >= optimum and "interior-point" in fit.message

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import bmfast as bm
 
 SWAP = np.array([[0.0, 1], [1, 0]])
+both = pytest.mark.parametrize("method", ["factored", "interior"])
 
 
 def planted(blocks, count, seed):
@@ -27,12 +28,13 @@ def planted(blocks, count, seed):
     return cost, A, np.tensordot(A, X) + slack, at_most, np.vdot(cost, X)
 
 
+@both
 @given(
     st.lists(st.sampled_from([-3, 1, 2, 6]), min_size=1, max_size=3), st.integers(1, 8), st.integers(0, 999)
 )
-def test_a_planted_optimum_is_found_and_proven(blocks, count, seed):
+def test_a_planted_optimum_is_found_and_proven(method, blocks, count, seed):
     cost, A, rhs, at_most, optimum = planted(blocks, count, seed)
-    fit = bm.sdp(cost, A, rhs, inequalities=at_most, blocks=blocks)
+    fit = bm.sdp(cost, A, rhs, inequalities=at_most, blocks=blocks, method=method)
     assert fit.certified and fit.lower_bound <= optimum
     assert fit.objective == pytest.approx(optimum, rel=1e-3)
     X = scipy.linalg.block_diag(
@@ -45,11 +47,12 @@ def test_a_planted_optimum_is_found_and_proven(blocks, count, seed):
 
 
 @pytest.mark.parametrize(("cost_unit", "rhs_unit"), [(1e-12, 1), (1e12, 1e-9), (1, 1e9)])
-def test_units_do_not_matter(cost_unit, rhs_unit):
+@both
+def test_units_do_not_matter(method, cost_unit, rhs_unit):
     cost, A, rhs, at_most, optimum = planted([8], 6, 0)
     rows = 10.0 ** np.arange(-9, 9, 3)
     flat = sp.csr_array(rows[:, None] * A.reshape(6, -1))
-    fit = bm.sdp(cost_unit * cost, flat, rhs_unit * rows * rhs, inequalities=at_most)
+    fit = bm.sdp(cost_unit * cost, flat, rhs_unit * rows * rhs, inequalities=at_most, method=method)
     assert fit.certified and fit.objective / (cost_unit * rhs_unit) == pytest.approx(optimum, rel=2e-4)
 
 
@@ -61,8 +64,8 @@ def test_a_fixed_diagonal_is_kept_exactly():
 
 
 def test_a_certificate_needs_a_trace_bound():
-    # The slack's first row is 0 whatever the multiplier, so it is never definite, which would need no bound.
-    program = np.array([[0, 0, 0], [0, 0, -1], [0, -1, 1]]), [np.diag([0, 1, 0])], [1]
+    # The slack is 0 along (1, 0, -1) whatever the multiplier, so it is never definite, which needs no bound.
+    program = np.array([[1, -1, 1], [-1, 0, -1], [1, -1, 1]]), [np.diag([0, 1, 0])], [1]
     with pytest.warns(bm.ConvergenceWarning, match="trace_bound"):
         open_ended = bm.sdp(*program)
     assert open_ended.trace_bound is None and open_ended.objective == pytest.approx(-1, rel=1e-3)
@@ -91,8 +94,9 @@ def test_only_an_upper_limit_bounds_the_trace(sign, bound):
         (SWAP, [np.eye(2), SWAP], [2, 1e9], True, -2),
     ],
 )
-def test_degenerate_programs(cost, constraints, rhs, inequalities, optimum):
-    fit = bm.sdp(cost, constraints, rhs, inequalities=inequalities)
+@both
+def test_degenerate_programs(method, cost, constraints, rhs, inequalities, optimum):
+    fit = bm.sdp(cost, constraints, rhs, inequalities=inequalities, method=method)
     assert fit.certified and fit.objective == pytest.approx(optimum, rel=2e-4, abs=1e-9)
 
 
@@ -106,9 +110,10 @@ def test_degenerate_programs(cost, constraints, rhs, inequalities, optimum):
         (-np.eye(2), [], [], "unbounded"),
     ],
 )
-def test_programs_with_no_solution(cost, constraints, rhs, message):
+@both
+def test_programs_with_no_solution(method, cost, constraints, rhs, message):
     with pytest.warns(bm.ConvergenceWarning, match=message):
-        assert bm.sdp(cost, constraints, rhs).status == "diverged"
+        assert bm.sdp(cost, constraints, rhs, method=method).status == "diverged"
 
 
 @pytest.mark.parametrize(
@@ -122,6 +127,8 @@ def test_programs_with_no_solution(cost, constraints, rhs, message):
         ({"blocks": [1, 2]}, "sum to 2"),
         ({"blocks": [-2]}, r"cost\[0, 1\].*outside the blocks"),
         ({"trace_bound": -1}, "trace_bound"),
+        ({"method": "simplex"}, "method must be"),
+        ({"method": "interior", "max_rank": 1}, "max_rank belongs to the factored"),
     ],
 )
 def test_bad_programs(changes, message):
@@ -139,7 +146,19 @@ def test_a_result_saves(tmp_path):
 @pytest.mark.filterwarnings("ignore::bmfast.ConvergenceWarning")
 @pytest.mark.parametrize(
     "name",
-    ["maxG11", "theta2", "thetaG11", "gpp100", "qap5", "truss1", "truss4", "infp1", "infd1"],
+    [
+        "maxG11",
+        "theta2",
+        "thetaG11",
+        "gpp100",
+        "qap5",
+        "truss1",
+        "truss7",
+        "control1",
+        "hinf1",
+        "infp1",
+        "infd1",
+    ],
 )
 def test_sdplib(data_dir, name):
     rows = csv.DictReader((data_dir / "sdplib/optimal_values.csv").read_text().splitlines())
@@ -147,14 +166,15 @@ def test_sdplib(data_dir, name):
     fit = bm.sdp(data_dir / f"sdplib/{name}.dat-s")
     assert fit.status == ("certified" if optimum else "diverged")
     assert ("infeasible" in fit.message) == (name == "infd1")
-    assert not optimum or -fit.objective == pytest.approx(float(optimum), rel=2e-4)
+    assert not optimum or fit.objective == pytest.approx(float(optimum), rel=2e-4)
 
 
 @pytest.mark.parametrize("large", [1e5, 1e6])
-def test_a_small_constraint_does_not_hide_beside_a_large_one(large):
+@both
+def test_a_small_constraint_does_not_hide_beside_a_large_one(method, large):
     cost, first = np.diag([1 / large, 1, 0]), np.diag([1.0, 0, 0])
-    equal = bm.sdp(cost, [first, np.diag([0, 1.0, 1]), np.diag([0, 0, 1.0])], [large, 1, 0])
+    equal = bm.sdp(cost, [first, np.diag([0, 1.0, 1]), np.diag([0, 0, 1.0])], [large, 1, 0], method=method)
     second, at_most = np.diag([0, -1.0]), np.array([False, True])
-    at_least = bm.sdp(cost[:2, :2], [first[:2, :2], second], [large, -1], inequalities=at_most)
+    at_least = bm.sdp(cost[:2, :2], [first[:2, :2], second], [large, -1], inequalities=at_most, method=method)
     for fit in equal, at_least:
         assert fit.certified and fit.objective == pytest.approx(2, rel=3e-4)

@@ -15,7 +15,11 @@ def cell(i, j, n=3):
 
 
 def through_sdp(cost, A, rhs, **options):
-    return bm.sdp(cost, A, rhs, **options)
+    return bm.sdp(cost, A, rhs, method="factored", **options)
+
+
+def through_interior(cost, A, rhs, **options):
+    return bm.sdp(cost, A, rhs, method="interior", **options)
 
 
 def through_solve(cost, A, rhs, inequalities=False, trace_bound=None, **options):
@@ -24,7 +28,8 @@ def through_solve(cost, A, rhs, inequalities=False, trace_bound=None, **options)
     return bm.solve(bm.ConstrainedProblem(free, operator, rhs, inequalities=inequalities), **options)
 
 
-either = pytest.mark.parametrize("solve", [through_sdp, through_solve])
+either = pytest.mark.parametrize("solve", [through_sdp, through_interior, through_solve])
+both = pytest.mark.parametrize("solve", [through_sdp, through_interior])
 
 
 @either
@@ -38,9 +43,10 @@ def test_an_inequality_with_room_to_spare_changes_nothing(solve, room):
 
 @pytest.mark.parametrize("large", [1e6, 1e20])
 @pytest.mark.parametrize("inequalities", [False, True])
-def test_a_large_block_that_costs_nothing_hides_no_error(large, inequalities):
+@both
+def test_a_large_block_that_costs_nothing_hides_no_error(solve, large, inequalities):
     A = [np.diag([1, 1, 0, 0]), np.diag([0, 0, 1, 1])]
-    fit = bm.sdp(block_diag(SWAP, 0 * SWAP), A, [1, large], inequalities=inequalities, blocks=[2, 2])
+    fit = solve(block_diag(SWAP, 0 * SWAP), A, [1, large], inequalities=inequalities, blocks=[2, 2])
     assert fit.certified and fit.objective == pytest.approx(-1, rel=2e-4)
     np.testing.assert_allclose(fit.block(0), (np.eye(2) - SWAP) / 2, atol=0.01)
     assert bm.certify(fit.problem, fit.factor, multipliers=fit.multipliers).certified
@@ -53,8 +59,9 @@ def test_a_huge_limit_beside_a_right_hand_side_of_zero_hides_no_violation():
     assert fit.certified and fit.objective == pytest.approx(1, rel=3e-4)
 
 
-def test_the_slack_variable_of_a_huge_limit_hides_no_error():
-    fit = bm.sdp(block_diag(SWAP, 0), [np.diag([1, 1, 0]), np.diag([1, 0, 1])], [1, 1e20], blocks=[2, -1])
+@both
+def test_the_slack_variable_of_a_huge_limit_hides_no_error(solve):
+    fit = solve(block_diag(SWAP, 0), [np.diag([1, 1, 0]), np.diag([1, 0, 1])], [1, 1e20], blocks=[2, -1])
     assert fit.certified and fit.objective == pytest.approx(-1, rel=2e-4)
 
 
@@ -73,9 +80,10 @@ def test_a_large_cost_that_comes_to_nothing_hides_no_error(large):
         assert not fit.certified or fit.objective == pytest.approx(optimum, rel=2e-4)
 
 
-def test_a_large_constraint_in_the_same_sum_hides_no_small_one():
+@both
+def test_a_large_constraint_in_the_same_sum_hides_no_small_one(solve):
     """x = z / 1e6 has a right-hand side of 0, and z alone would set its scale."""
-    fit = bm.sdp(np.diag([1, 0]), [np.diag([1, -1e-6]), np.diag([0, 1])], [0, 1e6], blocks=[-2])
+    fit = solve(np.diag([1, 0]), [np.diag([1, -1e-6]), np.diag([0, 1])], [0, 1e6], blocks=[-2])
     assert fit.certified and fit.objective == pytest.approx(1, rel=3e-4)
 
 
@@ -108,7 +116,7 @@ def test_a_slightly_infeasible_program_is_refuted_by_a_farkas_direction(solve, e
 
 def test_without_a_limit_on_the_trace_infeasibility_is_stated_with_its_reach():
     with pytest.warns(bm.ConvergenceWarning, match=r"appear to be infeasible.*1e\+06 times as large"):
-        bm.sdp(np.eye(3), [cell(0, 0), cell(1, 1), cell(0, 1)], [1, 1, 2])
+        through_sdp(np.eye(3), [cell(0, 0), cell(1, 1), cell(0, 1)], [1, 1, 2])
 
 
 @pytest.mark.filterwarnings("ignore::bmfast.ConvergenceWarning")
@@ -140,11 +148,14 @@ def test_nearly_dependent_constraints_do_not_certify_a_point_far_from_them(apart
     """The optimum is 3, at X = I. Both constraints nearly hold at diag(2, 0), whose objective is 2."""
     data = np.diag([1.0, 2.0]), [np.eye(2), -np.diag([1, 1 + apart])], [2, -2 - apart]
     with pytest.warns(bm.ConvergenceWarning, match="nearly dependent"):
-        fit = bm.sdp(*data, inequalities=inequalities)
+        fit = through_sdp(*data, inequalities=inequalities)
     assert not fit.certified and fit.lower_bound <= 3
     assert not bm.certify(fit.problem, [2**0.5, 0.0]).certified
+    fit = bm.sdp(*data, inequalities=inequalities)
+    assert fit.certified and fit.objective == pytest.approx(3, rel=2e-4)
 
 
-def test_constraints_that_are_redundant_up_to_rounding_are_certified():
-    fit = bm.sdp(np.diag([1.0, 2.0]), [np.eye(2), np.diag([0.333333333, 1 / 3])], [3, 1])
+@both
+def test_constraints_that_are_redundant_up_to_rounding_are_certified(solve):
+    fit = solve(np.diag([1.0, 2.0]), [np.eye(2), np.diag([0.333333333, 1 / 3])], [3, 1])
     assert fit.certified and fit.objective == pytest.approx(3, rel=1e-4)

@@ -48,7 +48,11 @@ class MaxCut(Solution):
         return 0.0 - self.lower_bound
 
     def plot(self) -> Any:
-        return draw(self, f"Max-cut of {len(self.cut):,} vertices, relaxed", maximised=True)
+        title, objectives = (
+            f"Max-cut of {len(self.cut):,} vertices, relaxed",
+            [-each.objective for each in self.history],
+        )
+        return draw(self, title, objectives, self.upper_bound, maximised=True)
 
     def summary(self) -> dict[str, Any]:
         rest = {

@@ -1,5 +1,6 @@
 """Linear semidefinite programs."""
 
-from ._sdp import SDPSolution, sdp
+from ._result import SDPSolution
+from ._sdp import sdp
 
 __all__ = ["SDPSolution", "sdp"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,17 @@ class Data:
     def size(self) -> int:
         return int(self.cost.shape[0])
 
+    @property
+    def entries(self) -> int:
+        return int(self.cost.nnz + self.constraints.A.nnz)
+
     def scaled(self, scales: Array) -> Data:
         """The program for Z, where X = diag(scales) Z diag(scales). It has the same multipliers."""
         cost = self.cost.copy()
         cost.data *= np.repeat(scales, np.diff(cost.indptr)) * scales[cost.indices]
         return replace(self, cost=cost, constraints=self.constraints.scaled(scales))
 
+    @cached_property
     def fixed_blocks(self) -> tuple[int, Array] | None:
         """If the constraints only fix X's diagonal blocks, at a positive diagonal: their side, and it.
 

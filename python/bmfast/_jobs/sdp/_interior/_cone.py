@@ -1,0 +1,89 @@
+"""Algebra on block-diagonal matrices that are held as flat vectors, with the blocks of one size batched."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import eigh_tridiagonal, lapack
+
+from ...._checks import Array
+from ...._program._dense_blocks import stacks
+
+_BATCHED_INVERSE = 12  # up to this side, NumPy's general inverse beats a LAPACK call for each block
+_LANCZOS_FROM, _LANCZOS_STEPS = 90, 16  # from this side, an estimate of the lowest eigenvalue is far cheaper
+
+
+class Cone:
+    """Positive semidefinite blocks. `shapes` has the number of blocks and their side, for each group."""
+
+    def __init__(self, shapes: list[tuple[int, ...]]) -> None:
+        self.shapes = shapes
+        self.identity = self.flat([np.tile(np.eye(side), (count, 1, 1)) for count, side in shapes])
+        self.size = sum(count * side for count, side in shapes)
+
+    def stacks(self, flat: Array) -> list[Array]:
+        return stacks(flat, self.shapes)
+
+    @staticmethod
+    def flat(parts: list[Array]) -> Array:
+        return parts[0].ravel() if len(parts) == 1 else np.concatenate([part.ravel() for part in parts])
+
+    def product(self, left: Array, middle: Array, right: Array) -> Array:
+        """The symmetric part of the product of three matrices."""
+        parts = []
+        for L, M, R in zip(self.stacks(left), self.stacks(middle), self.stacks(right), strict=True):
+            whole = L * M * R if L.shape[1] == 1 else L @ M @ R
+            parts.append(whole + whole.swapaxes(1, 2))
+        return self.flat(parts) / 2
+
+
+class Definite:
+    """A point inside the cone, with its Cholesky factors. One outside raises LinAlgError."""
+
+    def __init__(self, cone: Cone, flat: Array) -> None:
+        self.cone, self.flat = cone, flat
+        self.roots = [np.linalg.cholesky(blocks) for blocks in cone.stacks(flat)]
+        self.inverse_roots = [_inverse(roots) for roots in self.roots]
+
+    @cached_property
+    def inverse(self) -> Array:
+        return self.cone.flat([root.swapaxes(1, 2) @ root for root in self.inverse_roots])
+
+    def reach(self, direction: Array) -> float:
+        """About how far along a direction the boundary is. It may be infinite."""
+        lowest = min(map(_lowest, self.inverse_roots, self.cone.stacks(direction)))
+        return -1 / lowest if lowest < 0 else np.inf
+
+
+def _inverse(roots: Array) -> Array:
+    if roots.shape[1] == 1:
+        return 1 / roots
+    if roots.shape[1] <= _BATCHED_INVERSE and len(roots) > 2:
+        return np.linalg.inv(roots.swapaxes(1, 2)).swapaxes(1, 2)  # an upper triangle needs no pivoting
+    return np.array([lapack.dtrtri(root.T)[0].T for root in roots])
+
+
+def _lowest(roots: Array, blocks: Array) -> float:
+    """The lowest eigenvalue of any root block root'."""
+    if roots.shape[1] == 1:
+        return float((roots * blocks * roots).min())
+    if roots.shape[1] < _LANCZOS_FROM:
+        return float(np.linalg.eigvalsh(roots @ blocks @ roots.swapaxes(1, 2))[:, 0].min())
+    return min(map(_estimated_lowest, roots, blocks))
+
+
+def _estimated_lowest(root: Array, block: Array) -> float:
+    """A Ritz value less its residual. A step that it overrates is caught by the next factorisation."""
+    basis, alphas, betas = np.zeros((_LANCZOS_STEPS, len(root))), *np.zeros((2, _LANCZOS_STEPS))
+    vector = np.random.default_rng(0).standard_normal(len(root))
+    length = np.linalg.norm(vector)
+    for k in range(_LANCZOS_STEPS):
+        basis[k] = vector / (length or 1)
+        vector = root @ (block @ (basis[k] @ root))
+        along = basis @ vector
+        vector -= along @ basis
+        vector -= (basis @ vector) @ basis
+        alphas[k], betas[k] = along[k], (length := np.sqrt(vector @ vector))
+    values, vectors = eigh_tridiagonal(alphas, betas[:-1], check_finite=False)
+    return float(values[0] - abs(length * vectors[-1, 0]))

@@ -1,0 +1,198 @@
+"""The Schur complement M[k, l] = tr(A[k] X A[l] W), with W = Z^-1, as a sum over the blocks.
+
+Each block takes the cheapest of three ways: as a dense tensor, batched with others of its size; from the few
+rows that hold each constraint's entries; or from X A[l] W in full, for a constraint that has many rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from ...._checks import Array
+
+# Rough seconds on one core. Only their ratios matter here.
+FLOP, _SPARSE_PRODUCT, _CELL, _TERM_PAIR, _SCATTER, _CALLS = 3e-11, 5e-10, 3e-9, 8e-9, 5e-9, 2e-4
+_MOST_DENSE = 2**24  # cells of one group's dense tensors
+_CHUNK = 2**16  # cells of a temporary array, so that several stay in the cache
+_DENSE_SHARE = 1 / 8  # of its cells, above which a matrix is multiplied faster as a dense one
+
+
+class Factors(NamedTuple):
+    """For a stack of blocks: X = root_x root_x', and W = root_w' root_w."""
+
+    X: Array
+    W: Array
+    root_x: Array
+    root_w: Array
+
+
+class _Entries(NamedTuple):
+    """Of the constraints' matrices, in both triangles."""
+
+    block: Array
+    constraint: Array
+    row: Array
+    col: Array
+    value: Array
+
+    def chosen(self, which: Any) -> _Entries:
+        return _Entries(*(part[which] for part in self))
+
+
+def dense_if_full(matrix: sp.csr_array) -> Any:
+    cells = matrix.shape[0] * matrix.shape[1]
+    return matrix.toarray() if matrix.nnz > _DENSE_SHARE * cells or cells < _CHUNK / 8 else matrix
+
+
+class GroupPlan:
+    """How the blocks of one size add to M. `A` has their cells as its columns."""
+
+    def __init__(self, A: sp.csr_array, count: int, side: int) -> None:
+        flat, self.side = A.T.tocsr().tocoo(), side
+        block, cell = np.divmod(flat.row.astype(np.int64), side * side)
+        self._entries = entries = _Entries(
+            block, flat.col.astype(np.int64), *np.divmod(cell, side), flat.data
+        )
+        # A pair is a block and a constraint that reads it.
+        pairs, pair_of = np.unique(block * A.shape[0] + entries.constraint, return_inverse=True)
+        owner = pairs // max(A.shape[0], 1)
+        self._readers = readers = np.bincount(owner, minlength=count)
+        self._position = (np.arange(len(pairs)) - (np.cumsum(readers) - readers)[owner])[pair_of]
+
+        # An entry is filed under the fuller of its two rows, so a cross of a row and a column is one term.
+        _, row_of, fullness = np.unique(pair_of * side + entries.row, return_inverse=True, return_counts=True)
+        mirror = np.empty(len(cell), np.int64)
+        mirror[np.argsort(pair_of * side**2 + cell)] = np.argsort(
+            pair_of * side**2 + entries.col * side + entries.row
+        )
+        precedence = fullness[row_of] * side - entries.row
+        filed = precedence >= precedence[mirror]
+        terms = np.bincount(
+            pair_of[filed][np.unique(row_of[filed], return_index=True)[1]], minlength=len(pairs)
+        )
+        by_terms = _TERM_PAIR * terms * np.bincount(owner, terms, count)[owner]
+        in_full = (
+            2 * FLOP * side**3
+            + _CELL * side**2
+            + _SPARSE_PRODUCT * np.bincount(block, minlength=count)[owner]
+        )
+        self._filed, self._in_full = filed, (in_full < by_terms)[pair_of]
+
+        sparse = _CALLS + np.bincount(owner, np.minimum(by_terms, in_full), count)
+        cells = readers * float(side**2)
+        dense = cells * (FLOP * (4 * side + readers) + _CELL)
+        self._dense = (dense < sparse) & (np.cumsum(cells * (dense < sparse)) <= max(_MOST_DENSE, 4 * A.nnz))
+        scattered = min(_SCATTER * float(readers @ readers), FLOP * count * (side * A.shape[0]) ** 2)
+        self.seconds = float(np.where(self._dense, dense, sparse).sum()) + scattered
+
+    def parts(self) -> Iterator[_Batch | _Block]:
+        entries, readers = self._entries, self._readers
+        widths = np.where(self._dense & (readers > 0), np.frexp(readers)[1], 0)
+        for width in np.unique(widths[widths > 0]):
+            inside = widths[entries.block] == width
+            yield _Batch(entries.chosen(inside), self._position[inside], self.side)
+        for block in np.flatnonzero(~self._dense & (readers > 0)):
+            inside = slice(*np.searchsorted(entries.block, [block, block + 1]))
+            yield _Block(entries.chosen(inside), self._filed[inside], self._in_full[inside], self.side)
+
+
+def _square(constraints: Array) -> Any:
+    """The index of M's part for some constraints in rising order."""
+    if constraints[-1] - constraints[0] == len(constraints) - 1:
+        return (slice(constraints[0], constraints[-1] + 1),) * 2
+    return np.ix_(constraints, constraints)
+
+
+class _Batch:
+    """Blocks that similar numbers of constraints read. M gains the Gram matrix of root_x' A[k] root_w'."""
+
+    def __init__(self, entries: _Entries, position: Array, side: int) -> None:
+        self.blocks, block = np.unique(entries.block, return_inverse=True)
+        union, place = np.unique(entries.constraint, return_inverse=True)
+        count, width = len(self.blocks), int(position.max()) + 1
+        # Where they are mostly the same constraints, one product adds up all the blocks.
+        together = len(union) * side**2 * (FLOP * len(union) + _CELL)
+        apart = width * (side**2 * (FLOP * width + _CELL) + _SCATTER * width)
+        self.shared = _square(union) if together <= apart else None
+        if self.shared:
+            position, width = place, len(union)
+        self.tensor = np.zeros((count, width, side, side))
+        self.tensor[block, position, entries.row, entries.col] = entries.value
+        self.readers = np.zeros((count, width), np.int64)
+        self.readers[block, position] = entries.constraint
+
+    def add_to(self, M: Array, at: Factors) -> None:
+        count, width, side, _ = shape = self.tensor.shape
+        root_x, root_w = at.root_x[self.blocks], at.root_w[self.blocks]
+        if side == 1:
+            G = self.tensor * (root_x * root_w)[:, None]
+        else:
+            G = (self.tensor.reshape(count, -1, side) @ root_x).reshape(shape)
+            G = G.swapaxes(2, 3).reshape(count, -1, side) @ root_w.swapaxes(1, 2)
+        G = G.reshape(count, width, -1)
+        if self.shared:
+            G = G.swapaxes(0, 1).reshape(width, -1)
+            M[self.shared] += G @ G.T
+        else:
+            cells = self.readers[:, :, None] * len(M) + self.readers[:, None, :]
+            np.add.at(M.reshape(-1), cells.ravel(), (G @ G.swapaxes(1, 2)).ravel())
+
+
+class _Block:
+    """One block with sparse constraints. A term of a constraint is e q' + q e', for a unit vector e."""
+
+    def __init__(self, entries: _Entries, filed: Array, in_full: Array, side: int) -> None:
+        self.block, (readers, reader) = entries.block[0], np.unique(entries.constraint, return_inverse=True)
+        self.square, self.count = _square(readers), len(readers)
+        _, _, row, col, value = entries
+        halved, light = np.where(row == col, value / 2, value), filed & ~in_full
+
+        keys, term = np.unique((reader * side + row)[light], return_inverse=True)
+        owner, self.rows = np.divmod(keys, side)
+        self.Q = dense_if_full(sp.csr_array((halved[light], (term, col[light])), shape=(len(keys), side)))
+        self.owners = sp.csr_array(
+            (np.ones(len(keys)), (owner, np.arange(len(keys)))), (self.count, len(keys))
+        )
+
+        self.heavy: list[tuple[Array, Any]] = []  # some constraints, and their matrices on top of one another
+        if in_full.any():
+            heavy, place = np.unique(reader[in_full], return_inverse=True)
+            cells = place * side + row[in_full], col[in_full]
+            stacked = sp.csr_array((value[in_full], cells), shape=(len(heavy) * side, side))
+            step = max(4 * _CHUNK // side**2, 1)
+            for first in range(0, len(heavy), step):
+                part = stacked[first * side : (first + step) * side]
+                self.heavy.append((heavy[first : first + step], dense_if_full(part)))
+            upper = row <= col
+            self.cells, place = np.unique((row * side + col)[upper], return_inverse=True)
+            self.mirrors = self.cells % side * side + self.cells // side
+            self.on_cells = dense_if_full(sp.csr_array((halved[upper], (reader[upper], place))))
+
+    def add_to(self, M: Array, at: Factors) -> None:
+        X, W = at.X[self.block], at.W[self.block]
+        part = self._from_terms(X, W)
+        for constraints, stacked in self.heavy:
+            G = (X @ (stacked @ W).reshape(-1, *W.shape)).reshape(len(constraints), -1)
+            columns = self.on_cells @ (G.take(self.cells, 1) + G.take(self.mirrors, 1)).T
+            part[:, constraints], part[constraints] = columns, columns.T
+        M[self.square] += part
+
+    def _from_terms(self, X: Array, W: Array) -> Array:
+        Q, rows = self.Q, self.rows
+        QX, QW, sums = Q @ X, Q @ W, np.empty((len(rows), self.count))
+        step = max(_CHUNK // 2 // max(len(rows), 1), 32)
+        for first in range(0, len(rows), step):
+            some = slice(first, first + step)
+            Xe, Xq, We, Wq = (each.T.copy() for each in (X[rows[some]], QX[some], W[rows[some]], QW[some]))
+            pairs = Wq.take(rows, 0)
+            pairs *= Q @ Xe
+            for left, right in (Xq, We), (Wq, Xe), (We, Xq):
+                product = Q @ left
+                product *= right.take(rows, 0)
+                pairs += product
+            sums[some] = (self.owners @ pairs).T
+        return self.owners @ sums

@@ -1,0 +1,252 @@
+"""Take steps until an iterate is certified, or shows that the program has no solution."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._checks import Array
+from ...._engine import Round, Session, Solution, Status
+from ...._engine._messages import TRY_INTERIOR, explain
+from ...._memory import require_memory
+from ...._program import Point, Program, as_problem
+from ...._program._constrain import with_multipliers
+from ...._program._factors import principal_axes
+from ._answer import Answers
+from ._form import Form, Stopped
+from ._schur import FLOP
+from ._steps import Iterate, start, steps
+
+_INSIDE_TOL = 100  # two more steps take the point this far inside tol, where its rank is plain to see
+_MOST_STEPS, _PATIENCE, _PROGRESS = 200, 10, 0.9  # some measure must fall to this share in that many steps
+_EARLIER = 30  # times the complementarity, at which an X is far enough back to show which eigenvalues vanish
+# How many times larger than the data suggests a feasible X, or feasible multipliers, must be shown to be
+# before the steps end; and before it is worth saying, if they have ended anyway.
+_DECISIVE_REACH, _TELLING_REACH = 1e10, 1e6
+# For estimates of the effort: a usual number of steps; the copies of the blocks and of the Schur complement;
+# and rough seconds on one core for the calls of a group, for a block and for a cell.
+_USUAL_STEPS, _BLOCK_COPIES, _SCHUR_COPIES = 16, 40, 4
+_GROUP_SECONDS, _BLOCK_SECONDS, _CELL_SECONDS, _PAIR_SECONDS = 3e-4, 5e-6, 1e-7, 2e-8
+
+
+class Effort(NamedTuple):
+    seconds: float  # on one usual core, from the program's structure alone
+    memory: float  # bytes
+
+
+def least_seconds(count: int) -> float:
+    """For any program with this many constraints."""
+    return _USUAL_STEPS * FLOP * count**3 / 3
+
+
+def estimated_effort(program: Program) -> Effort:
+    constraints = program.constraints
+    assert constraints and constraints.blocks and constraints.matrices
+    blocks, count, entries = constraints.blocks, len(constraints.rhs), constraints.matrices.A.nnz
+    shapes = np.array(blocks.layout.shapes, float)
+    cubes, cells = float(shapes[:, 0] @ shapes[:, 1] ** 3), blocks.layout.length
+    schur = min(
+        _PAIR_SECONDS * entries**2, FLOP * count * (4 * cubes + 10 * entries) + _PAIR_SECONDS * count**2
+    )
+    calls = _GROUP_SECONDS * (len(shapes) + 1) + _BLOCK_SECONDS * shapes[shapes[:, 1] > 1, 0].sum()
+    step = FLOP * (count**3 / 3 + 25 * cubes) + schur + _CELL_SECONDS * cells + calls
+    return Effort(_USUAL_STEPS * step, 8.0 * (_BLOCK_COPIES * cells + _SCHUR_COPIES * count**2))
+
+
+def solve_interior(program: Program, session: Session, effort: Effort) -> Solution:
+    """For a linear cost under constraints whose matrices are known."""
+    advice = 'Use method="factored", whose memory is linear in the data.'
+    require_memory(effort.memory, "The interior-point method", advice)
+    solve = _Solve(program, session)
+    with contextlib.suppress(Stopped):
+        solve.run()
+    return solve.solution()
+
+
+class _Solve:
+    def __init__(self, program: Program, session: Session) -> None:
+        constraints = program.enforced
+        assert constraints and constraints.blocks
+        self.program, self.constraints, self.session, self.tol = (
+            program,
+            constraints,
+            session,
+            session.settings.tol,
+        )
+        self.form = Form(constraints.blocks, constraints.rhs, constraints.ceiling == 0, session.should_stop)
+        self.answers, self.history = Answers(program, self.form, session), list[Round]()
+        self.last = self.best = start(self.form)
+        self.least_error, self.can_be_met = math.inf, False
+        self.recent: deque[tuple[float, Array]] = deque(maxlen=_PATIENCE)  # complementarities and X
+        self.earlier: tuple[float, Array] | None = None  # one of them, from before the best
+        self.certified: Point | None = None
+        self.cause: str | None = None  # why there is no solution
+        self.farkas: Array | None = None
+
+    def run(self) -> None:
+        form = self.form
+        if (y := form.drop_dependent_constraints()) is not None:
+            self._refute(y, _TELLING_REACH)
+        if self.cause:
+            return
+        self.last = self.best = start(form)
+        if not form.has_free_ray:
+            self._follow_path()
+        if self.certified or self.cause:
+            return
+        if form.has_free_ray or self._ray_reach(self.last) > _TELLING_REACH:
+            self._judge_ray()
+        elif self._farkas_reach(self.last) > 1:
+            self._refute(form.multipliers(self.last.w, direction=True), _TELLING_REACH)
+
+    def _follow_path(self) -> None:
+        aim, lows, waited = self.tol / _INSIDE_TOL, np.full(5, math.inf), 0
+        failed_at = math.inf  # the error of the last point that was not certified
+        for at in itertools.islice(steps(self.form, self.last, aim / _INSIDE_TOL), _MOST_STEPS):
+            error, before = self._error(at), self.least_error
+            self._record(at, error)
+            slowing = error > before / 2 and before <= min(self.tol / 2, failed_at / 2)
+            if error <= min(aim, failed_at / 2) or slowing:
+                if self._try_certificate(at_any_rank=slowing or error <= aim / _INSIDE_TOL):
+                    failed_at = self.least_error
+            farkas, ray = self._farkas_reach(at), self._ray_reach(at)
+            self._try_farkas(at, farkas)
+            measures = np.array(
+                [error, at.complementarity, at.infeasibility, 1 / max(farkas, 1), 1 / max(ray, 1)]
+            )
+            improved = measures < _PROGRESS * lows
+            lows, waited = np.where(improved, measures, lows), 0 if improved.any() else waited + 1
+            if self.certified or self.cause or ray > _DECISIVE_REACH or waited > _PATIENCE:
+                return
+
+    def _try_certificate(self, *, at_any_rank: bool) -> bool:
+        """Whether a point was ready to be judged."""
+        answers = self.answers
+        point = answers.truncated(self.best, self.earlier) or (
+            answers.whole(self.best) if at_any_rank else None
+        )
+        if point and answers.judge.certified(point := answers.proven(point, last=False)):
+            self.certified = point
+        return point is not None
+
+    def _error(self, at: Iterate) -> float:
+        """Roughly what the certificate will measure."""
+        if not self.form.cost.any():
+            return at.infeasibility
+        form, price = self.form, 2 * abs(float(at.w @ at.residual))
+        gap = max(abs(at.primal - at.dual), at.complementarity, price) * form.cost_unit * form.size_unit
+        scale = max(abs(form.stated(at.primal)), self.program.floor, np.finfo(float).tiny)
+        return max(gap / scale, at.infeasibility)
+
+    def _record(self, at: Iterate, error: float) -> None:
+        self.last, self.can_be_met = at, self.can_be_met or at.infeasibility <= self.tol / _INSIDE_TOL
+        self.answers.note(at)
+        if error < self.least_error or self.least_error > 1:
+            self.best, self.least_error = at, error
+            far = [each for each in self.recent if each[0] > _EARLIER * at.complementarity]
+            self.earlier = far[-1] if far else None
+        self.recent.append((at.complementarity, at.X.flat))
+        figures = self.form.stated(at.primal), float(self.answers.judge.lower_bound), max(error, self.tol)
+        self.history.append(
+            Round(self.session.seconds, len(self.history) + 1, 0.0, at.X.cone.shapes[-1][1], *figures)
+        )
+        self.session.report(self.history[-1])
+
+    def _farkas_reach(self, at: Iterate) -> float:
+        """-A*(w) is Z, less the cost and the dual residual. So no feasible X is smaller than this."""
+        if self.can_be_met or at.dual <= 0:
+            return 0.0
+        missed = float(np.linalg.norm(self.form.cost - at.dual_residual))
+        return at.dual / max(missed, np.finfo(float).eps * float(np.linalg.norm(at.Z.flat)))
+
+    def _ray_reach(self, at: Iterate) -> float:
+        """Multipliers with a PSD slack have w' A(X) <= <cost, X>. So none are smaller than this."""
+        rounding = np.finfo(float).eps * float(np.linalg.norm(at.X.flat))
+        return -at.primal / (float(np.linalg.norm(self.form.rhs - at.residual)) + rounding)
+
+    def _try_farkas(self, at: Iterate, reach: float) -> None:
+        # Near an optimum the reach is below the trace of X.
+        if reach > at.X.flat @ at.X.cone.identity or reach > _DECISIVE_REACH:
+            y = self.form.multipliers(at.w, direction=True)
+            self._refute(y, _TELLING_REACH if reach > _DECISIVE_REACH else None)
+
+    def _refute(self, y: Array, reach: float | None) -> None:
+        """Without a proof for every X, settle for one up to `reach` times the size that the data suggests."""
+        limit, refutes = self.constraints.trace_limit, self.answers.refutes
+        if refutes(y, math.inf) or (reach and limit is not None and refutes(y, limit)):
+            self.cause = (
+                "the constraints are infeasible. A Farkas direction, which is in multipliers, proves it."
+            )
+        elif reach and refutes(y, reach * self.constraints.scales.trace):
+            self.cause = (
+                "the constraints appear to be infeasible. A Farkas direction, which is in multipliers, proves "
+                f"that any X that meets them is over {reach:g} times as large as their data suggests."
+            )
+        self.farkas = y if self.cause else None
+
+    def _judge_ray(self) -> None:
+        """A ray makes the program unbounded only if some X is feasible, which the least trace settles."""
+        form, ray = self.form, self.last
+        reach = math.inf if form.has_free_ray else self._ray_reach(ray)
+        if not self.can_be_met:
+            self._seek_feasible_point()
+        if self.cause:
+            return
+        self.last = self.last if form.has_free_ray else ray
+        verdict = "is unbounded" if self.can_be_met and reach > _DECISIVE_REACH else "appears to be unbounded"
+        evidence = (
+            "Some free variables can lower the objective without changing any constraint."
+            if form.has_free_ray
+            else f"Along X the objective falls {reach:.0e} times as fast as the constraints change."
+        )
+        self.cause = f"the problem {verdict}. {evidence}"
+
+    def _seek_feasible_point(self) -> None:
+        form = self.form
+        form.cost = form.cone.identity / math.sqrt(form.cone.size)
+        for self.last in itertools.islice(steps(form, start(form), 0.0), _MOST_STEPS):
+            self.can_be_met = self.last.infeasibility <= self.tol / _INSIDE_TOL
+            self._try_farkas(self.last, self._farkas_reach(self.last))
+            if self.can_be_met or self.cause:
+                return
+
+    def solution(self) -> Solution:
+        answers, judge = self.answers, self.answers.judge
+        if self.cause:
+            point, status = answers.whole(self.last), Status.DIVERGED
+        else:
+            point = self.certified or answers.proven(
+                answers.truncated(self.best, self.earlier) or answers.whole(self.best), last=True
+            )
+            status = Status.CERTIFIED if judge.certified(point) else self.session.limit() or Status.STATIONARY
+        multipliers, infeasibility = point.on_constraints()
+        assert multipliers is not None
+        U, V, values = self.program.variable.low_rank(principal_axes(point.factor))
+        bound, gap = float(judge.lower_bound), float(judge.gap(point))
+        last = Round(
+            self.session.seconds, len(self.history), 0.0, len(values), float(point.objective), bound, gap
+        )
+        message = explain(status, point, gap, self.tol, judge.proof, 0).replace(TRY_INTERIOR, "")
+        return Solution(
+            U=U,
+            V=V,
+            singular_values=values,
+            lam=0.0,
+            objective=last.objective,
+            lower_bound=bound,
+            gap=gap,
+            status=status,
+            message=f"Not certified: {self.cause}" if self.cause else message,
+            proof=judge.proof,
+            history=(*self.history[:-1], last),
+            seconds=last.seconds,
+            multipliers=multipliers if self.farkas is None else self.farkas,
+            infeasibility=infeasibility,
+            _problem=as_problem(with_multipliers(self.program, multipliers, self.constraints.penalties)),
+            _factor=point.factor,
+        )

@@ -1,0 +1,112 @@
+"""Choosing between the factored solver and the interior-point method, and going from one to the other.
+
+The choice counts work and never reads the clock, so the same call always takes the same path.
+"""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from ..._engine import Session, Settings, Solution, Status
+from ..._memory import memory_limit
+from ..._program import Program
+from ..._program._bound import bound_closes
+from ._data import Data
+from ._factored import solve_factored
+from ._interior import Effort, estimated_effort, least_seconds, solve_interior
+from ._problem import program_of_data
+
+METHODS = "auto", "factored", "interior"
+# Unasked, the interior-point method may take this many estimated seconds, and this share of the memory.
+_LONGEST, _MEMORY_SHARE = 1800.0, 0.5
+# The shares of its estimated time that the factored solver may use first. Without a bound on the trace,
+# that solver needs a second solve for its proof, and the program is usually stiff.
+_SHARE_IF_BOUNDED, _SHARE_OTHERWISE = 1.0, 0.2
+_FEWEST_ITERATIONS = 150  # in which the factored solver ever finishes
+_SECOND_OPINION = 3000  # iterations, after the interior-point method has failed
+# Rough seconds for one iteration of the factored solver: its calls, and each entry or row of each column.
+_CALL_SECONDS, _ENTRY_SECONDS, _ROW_SECONDS = 3e-4, 2e-9, 3e-8
+_FAILED = Status.STATIONARY, Status.ITERATION_LIMIT
+
+
+def check_method(method: str, settings: Settings) -> None:
+    if not isinstance(method, str) or method not in METHODS:
+        raise ValueError(f'method must be "auto", "factored" or "interior", not {method!r}.')
+    for name in ("solver", "max_rank", "init") if method == "interior" else ():
+        if getattr(settings, name) is not None:
+            raise ValueError(f'{name} belongs to the factored solver. Leave it out, or method="interior".')
+
+
+class Chooser:
+    def __init__(self, data: Data, promise: float | None, session: Session, init: Any) -> None:
+        self.data, self.promise, self.session, self.init = data, promise, session, init
+
+    def solve(self, method: str) -> tuple[Solution, str]:
+        """The solution, and the method that gave it."""
+        settings = self.session.settings
+        if method == "interior":
+            return self._interior()
+        if method == "factored" or settings.solver is not None or settings.max_rank is not None:
+            return self._factored(None)
+        # Where the factored solver keeps every constraint exactly, it is seldom slower or stuck.
+        iterations = None if self.data.fixed_blocks or not self._interior_is_affordable else self._budget()
+        if iterations is not None and iterations < _FEWEST_ITERATIONS:
+            first = self._interior()
+            return _better(first, self._factored(_SECOND_OPINION)) if first[0].status in _FAILED else first
+        first = self._factored(iterations)
+        if first[0].status not in _FAILED or not self._interior_is_affordable:
+            return first
+        return _better(first, self._interior())
+
+    def _factored(self, iterations: int | None) -> tuple[Solution, str]:
+        plan = self.session.plan(init=self.init, iterations=iterations)
+        return solve_factored(self.data, lambda: self._program, self.session, plan), "factored"
+
+    def _interior(self) -> tuple[Solution, str]:
+        return solve_interior(self._program, self.session, self._effort), "interior"
+
+    @cached_property
+    def _program(self) -> Program:
+        return program_of_data(self.data, self.promise)
+
+    @cached_property
+    def _effort(self) -> Effort:
+        return estimated_effort(self._program)
+
+    @property
+    def _interior_is_affordable(self) -> bool:
+        max_time = self.session.settings.max_time
+        longest = _LONGEST if max_time is None else min(max_time, _LONGEST)
+        if least_seconds(len(self.data.rhs)) > longest:
+            return False
+        return self._effort.seconds <= longest and self._effort.memory <= _MEMORY_SHARE * memory_limit()
+
+    def _budget(self) -> int:
+        """The factored solver's iterations, at half the rank that always suffices."""
+        data = self.data
+        rank = min(math.sqrt(len(data.rhs) / 2), max(data.blocks), data.size) + 1
+        each = _CALL_SECONDS + rank * (_ENTRY_SECONDS * data.entries + _ROW_SECONDS * data.size)
+        share = _SHARE_IF_BOUNDED if bound_closes(self._program) else _SHARE_OTHERWISE
+        iterations = int(share * self._effort.seconds / each)
+        return iterations if self.init is None else max(iterations, _FEWEST_ITERATIONS)
+
+
+def _better(first: tuple[Solution, str], second: tuple[Solution, str]) -> tuple[Solution, str]:
+    """After a failure and a second attempt: the nearer point, with the rounds of both and the last status."""
+    failed, last = first[0], second[0]
+
+    def error(each: tuple[Solution, str]) -> tuple[float, float]:
+        infeasibility = each[0].infeasibility or 0.0
+        return max(abs(each[0].gap), infeasibility), infeasibility
+
+    decided = last.status not in _FAILED and (
+        last.status in (Status.CERTIFIED, Status.DIVERGED) or error(second) <= error(first)
+    )
+    solution, method = second if decided else min(second, first, key=error)
+    done = failed.history[-1].iterations
+    history = (*failed.history, *(each._replace(iterations=done + each.iterations) for each in last.history))
+    if solution is failed:
+        history += (failed.history[-1]._replace(seconds=last.seconds, iterations=history[-1].iterations),)
+    status = solution.status if last.status in _FAILED else last.status
+    return replace(solution, history=history, seconds=last.seconds, status=status), method
