@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,14 +36,25 @@ class Restatement(NamedTuple):
     program: Program
     scales: Array
     maximised: bool
+    stated: Callable[[], Program]  # puts together the program in the user's units, as a minimisation
+
+    def problem(self) -> Problem:
+        problem = object.__new__(ConstrainedProblem)
+        problem.restatement = self
+        return problem
 
 
 class Problem:
     """A convex program, whose factors have `size` rows."""
 
-    program: Program
     restatement: Restatement | None = None
     f, lam, trace_bound = map(_of_program, ("f", "lam", "trace_bound"))
+
+    @cached_property
+    def program(self) -> Program:
+        """Only a restated problem is made without one."""
+        assert self.restatement
+        return self.restatement.stated()
 
     @property
     def shape(self) -> tuple[int, int]:

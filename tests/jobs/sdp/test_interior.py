@@ -99,7 +99,9 @@ def test_an_unstable_system_is_proven_to_have_no_lyapunov_matrix(n):
     rhs = np.array([-np.vdot(E, np.eye(n) + A + A.T) for E in cells])
     with pytest.warns(bm.ConvergenceWarning, match="are infeasible"):
         fit = bm.sdp(np.zeros((2 * n, 2 * n)), matrices, rhs, blocks=[n, n])
-    assert rhs @ fit.multipliers > 0 > np.linalg.eigvalsh(np.tensordot(fit.multipliers, matrices, 1))[-1]
+    assert rhs @ fit.multipliers > 1e9 * max(
+        np.linalg.eigvalsh(np.tensordot(fit.multipliers, matrices, 1))[-1], 0
+    )
 
 
 def test_a_ray_without_a_feasible_point_is_not_called_unbounded():

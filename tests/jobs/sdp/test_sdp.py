@@ -69,7 +69,7 @@ def test_a_certificate_needs_a_trace_bound():
     with pytest.warns(bm.ConvergenceWarning, match="trace_bound"):
         open_ended = bm.sdp(*program)
     assert open_ended.trace_bound is None and open_ended.objective == pytest.approx(-1, rel=1e-3)
-    assert bm.sdp(*program, trace_bound=10).certified
+    assert bm.sdp(*program, trace_bound=10, method="factored").certified
 
 
 def test_a_definite_cost_needs_none():

@@ -1,27 +1,13 @@
 """A semidefinite program as the loop takes it."""
 
-from functools import cached_property
-
 import numpy as np
 import scipy.sparse as sp
 
 from ..._program import PSD, Program
 from ..._program._constrain import constrained
 from ..._program._linear import LinearObjective
-from ..._program._problems import ConstrainedProblem, Restatement
 from ..._program._sparse_constraints import eigenvalue_floor
 from ._data import Data, dense_sizes
-
-
-class StatedProblem(ConstrainedProblem):
-    """The program in the user's units, where another was solved. It is put together only if it is used."""
-
-    def __init__(self, data: Data, promise: float | None, restatement: Restatement) -> None:
-        self._data, self._promise, self.restatement = data, promise, restatement
-
-    @cached_property
-    def program(self) -> Program:  # type: ignore[override]
-        return program_of_data(self._data, self._promise)
 
 
 def program_of_data(data: Data, trace_bound: float | None) -> Program:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -24,7 +25,7 @@ from ..._warnings import warn
 from ._data import Data, checked_data
 from ._labels import by_label
 from ._method import Chooser, check_method
-from ._problem import StatedProblem
+from ._problem import program_of_data
 from ._result import SDPSolution, as_maximised, maximised_round
 
 
@@ -115,7 +116,7 @@ def _solve(
         U, V, values = PSD(data.size).low_rank(principal_axes(factor := scales[:, None] * solution.factor))
         solution = replace(solution, U=U, V=V, singular_values=values, _factor=factor)
     if rescaled or maximised:
-        problem = StatedProblem(data, promise, Restatement(program, scales, maximised))
+        problem = Restatement(program, scales, maximised, partial(program_of_data, data, promise)).problem()
         solution = replace(solution, _problem=problem)
     warn_of_promise(solution, promise, session)
     implied = program.changed(promise=None).trace_bound
@@ -133,6 +134,6 @@ def _scaled_start(init: Any, scales: Array) -> Any:
         return U
     if isinstance(init, SDPSolution) and init.maximised:
         init = replace(init, multipliers=-init.multipliers)
-    if restatement := init._problem and init.problem.restatement:
+    if restatement := hasattr(init, "problem") and init.problem.restatement:
         init = replace(init, _problem=as_problem(restatement.program))
     return replace(init, U=U, V=U)

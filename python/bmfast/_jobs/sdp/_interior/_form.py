@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -29,6 +30,9 @@ class Form:
     constraints, and so are constraints that others imply. The multipliers w of those in `kept` determine the
     rest: y[kept] = w, and y[pivots] = origin[pivots] + `coupling` w.
     """
+
+    _A: Any
+    _rhs: Array
 
     def __init__(
         self, blocks: DenseBlocks, rhs: Array, inequalities: Array, stop: Callable[[], bool]

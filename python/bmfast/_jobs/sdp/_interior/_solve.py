@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import math
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -91,7 +92,7 @@ class _Solve:
     def run(self) -> None:
         form = self.form
         if (y := form.drop_dependent_constraints()) is not None:
-            self._refute(y, _TELLING_REACH)
+            self._refute(y)
         if self.cause:
             return
         self.last = self.best = start(form)
@@ -102,7 +103,7 @@ class _Solve:
         if form.has_free_ray or self._ray_reach(self.last) > _TELLING_REACH:
             self._judge_ray()
         elif self._farkas_reach(self.last) > 1:
-            self._refute(form.multipliers(self.last.w, direction=True), _TELLING_REACH)
+            self._refute(form.multipliers(self.last.w, direction=True))
 
     def _follow_path(self) -> None:
         aim, lows, waited = self.tol / _INSIDE_TOL, np.full(5, math.inf), 0
@@ -111,9 +112,9 @@ class _Solve:
             error, before = self._error(at), self.least_error
             self._record(at, error)
             slowing = error > before / 2 and before <= min(self.tol / 2, failed_at / 2)
-            if error <= min(aim, failed_at / 2) or slowing:
-                if self._try_certificate(at_any_rank=slowing or error <= aim / _INSIDE_TOL):
-                    failed_at = self.least_error
+            is_due = slowing or error <= min(aim, failed_at / 2)
+            if is_due and self._try_certificate(at_any_rank=slowing or error <= aim / _INSIDE_TOL):
+                failed_at = self.least_error
             farkas, ray = self._farkas_reach(at), self._ray_reach(at)
             self._try_farkas(at, farkas)
             measures = np.array(
@@ -171,23 +172,22 @@ class _Solve:
 
     def _try_farkas(self, at: Iterate, reach: float) -> None:
         # Near an optimum the reach is below the trace of X.
-        if reach > at.X.flat @ at.X.cone.identity or reach > _DECISIVE_REACH:
+        if reach > min(at.X.flat @ at.X.cone.identity, _DECISIVE_REACH):
             y = self.form.multipliers(at.w, direction=True)
-            self._refute(y, _TELLING_REACH if reach > _DECISIVE_REACH else None)
+            self._refute(y, [_DECISIVE_REACH] if reach > _DECISIVE_REACH else [])
 
-    def _refute(self, y: Array, reach: float | None) -> None:
-        """Without a proof for every X, settle for one up to `reach` times the size that the data suggests."""
+    def _refute(self, y: Array, reaches: Sequence[float] = (_DECISIVE_REACH, _TELLING_REACH)) -> None:
+        """Without a proof for every X, settle for one up to a multiple of the size that the data suggests."""
         limit, refutes = self.constraints.trace_limit, self.answers.refutes
-        if refutes(y, math.inf) or (reach and limit is not None and refutes(y, limit)):
-            self.cause = (
-                "the constraints are infeasible. A Farkas direction, which is in multipliers, proves it."
-            )
-        elif reach and refutes(y, reach * self.constraints.scales.trace):
-            self.cause = (
-                "the constraints appear to be infeasible. A Farkas direction, which is in multipliers, proves "
-                f"that any X that meets them is over {reach:g} times as large as their data suggests."
-            )
-        self.farkas = y if self.cause else None
+        if refutes(y, math.inf) or (reaches and limit is not None and refutes(y, limit)):
+            verdict, proven = "are", "it"
+        elif reach := next((each for each in reaches if refutes(y, each * self.constraints.scales.trace)), 0):
+            verdict = "are" if reach == _DECISIVE_REACH else "appear to be"
+            proven = f"that no X meets them, up to {reach:g} times the size that their data suggests"
+        else:
+            return
+        evidence = f"A Farkas direction, which is in multipliers, proves {proven}."
+        self.cause, self.farkas = f"the constraints {verdict} infeasible. {evidence}", y
 
     def _judge_ray(self) -> None:
         """A ray makes the program unbounded only if some X is feasible, which the least trace settles."""

@@ -75,7 +75,7 @@ def _step(form: Form, at: Iterate, negligible: float) -> Iterate:
     X, Z, cone, newton = at.X, at.Z, form.cone, _Newton(form, at)
     guess = newton.direction(-X.flat, math.inf)
     primal, dual = min(X.reach(guess.X), 1), min(Z.reach(guess.Z), 1)
-    left = (X.flat + primal * guess.X) @ (Z.flat + dual * guess.Z) / at.complementarity
+    left = float((X.flat + primal * guess.X) @ (Z.flat + dual * guess.Z)) / at.complementarity
     shorter = min(primal, dual)
     target = min(max(left, 0), 1) ** max(1, 3 * shorter**2) * at.complementarity / cone.size
     pull = target * Z.inverse - X.flat - cone.product(guess.X, guess.Z, Z.inverse)
