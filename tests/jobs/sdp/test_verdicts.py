@@ -157,5 +157,5 @@ def test_nearly_dependent_constraints_do_not_certify_a_point_far_from_them(apart
 
 @both
 def test_constraints_that_are_redundant_up_to_rounding_are_certified(solve):
-    fit = solve(np.diag([1.0, 2.0]), [np.eye(2), np.diag([0.333333333, 1 / 3])], [3, 1])
+    fit = solve(np.diag([1.0, 2.0]), [np.eye(2), np.diag([0.333333333333333, 1 / 3])], [3, 1])
     assert fit.certified and fit.objective == pytest.approx(3, rel=1e-4)

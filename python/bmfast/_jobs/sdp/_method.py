@@ -22,7 +22,7 @@ METHODS = "auto", "factored", "interior"
 _LONGEST, _MEMORY_SHARE = 1800.0, 0.5
 # The shares of its estimated time that the factored solver may use first. Without a bound on the trace,
 # that solver needs a second solve for its proof, and the program is usually stiff.
-_SHARE_IF_BOUNDED, _SHARE_OTHERWISE = 1.0, 0.2
+_SHARE_IF_BOUNDED, _SHARE_OTHERWISE = 0.4, 0.1
 _FEWEST_ITERATIONS = 150  # in which the factored solver ever finishes
 _SECOND_OPINION = 3000  # iterations, after the interior-point method has failed
 # Rough seconds for one iteration of the factored solver: its calls, and each entry or row of each column.

@@ -58,7 +58,9 @@ class Answers:
                     )
                 )
                 change = point.standing.relative(abs(point.objective - self.form.stated(at.primal)))
-                if max(change, point.violation) <= _TRUNCATION_SHARE * self.tol:
+                if max(change, point.violation) <= _TRUNCATION_SHARE * self.tol and not point.is_remote(
+                    self.tol
+                ):
                     return point
         return None
 
