@@ -17,7 +17,7 @@ THEIR_PYTEST = OMP_NUM_THREADS=1 build/$@/bin/python -m pytest -q
 WITHOUT_PEERS := $(addprefix tests/,kernels native losses operators io storage frozen cli sklearn jobs/maxcut)
 ON_MPI := tests/test_team.py tests/engine/test_shared.py tests/jobs/complete/test_processes.py
 
-.PHONY: demo test lint paper bench micro sanitize soak oldest newest clang aarch64 openmpi clean
+.PHONY: demo test headers lint paper bench micro sanitize soak oldest newest clang aarch64 openmpi clean
 .DELETE_ON_ERROR:
 
 # Complete real film ratings, prove the fit optimal, and recommend from it.
@@ -30,11 +30,20 @@ demo: .venv/with-demo
 test: .venv/with-test
 	OMP_NUM_THREADS=1 $(RUN) pytest -q -n auto --dist worksteal $(ARGS)
 
+# The C++ example and the test of its interface, built against the installed package.
+headers: .venv/with-test
+	"$(BIN)/cmake" -S tests/cpp -B build/$@ -G Ninja --log-level=WARNING \
+		-Dbmfast_ROOT="$$("$(BIN)/python" -c 'import bmfast; print(bmfast.get_include())')"
+	"$(BIN)/cmake" --build build/$@
+	build/$@/interface
+	build/$@/example/recover
+
 lint: .venv/with-lint
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-	"$(BIN)/clang-format" --dry-run --Werror $(filter %.h %.cpp,$(SOURCES)) $(wildcard bench/micro/*.h bench/micro/*.cpp)
+	"$(BIN)/clang-format" --dry-run --Werror $(filter %.h %.cpp,$(SOURCES)) \
+		$(wildcard bench/micro/*.h bench/micro/*.cpp examples/cpp/*.cpp tests/cpp/*.cpp)
 
 paper: .venv/with-plot
 	$(RUN) paper $(ARGS)
@@ -107,6 +116,11 @@ clean:
 	$(PYTHON) -m venv .venv
 	$(PYTHON) -c "import tomllib; print(*tomllib.load(open('$<', 'rb'))['build-system']['requires'], sep='\n')" > $@
 	$(PIP) cmake ninja -r $@
+
+# With this, `make test` also runs the tests of the PyTorch adapter. It is large, so only CI asks for it.
+.venv/torch: .venv/tools
+	$(PIP) torch==2.13.0
+	touch $@
 
 build/wheel: .venv/tools $(SOURCES)
 	rm -rf $@

@@ -1,9 +1,13 @@
 """The proven optimum of a low-rank matrix problem, fast."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
-# Everything is imported on first use, so that `import bmfast` and `bmfast --help` are quick.
+# threadpoolctl limits only the libraries that are loaded, so the kernels and their OpenMP must come now.
+from . import _native  # noqa: F401
+
+# Everything else is imported on first use, so that `import bmfast` and `bmfast --help` are quick.
 _SUBPACKAGES = ("geometry", "losses", "operators", "solvers")
 _LAZY = {
     "_certificate": ("certify", "Certificate"),
@@ -68,6 +72,7 @@ __all__ = [
     "check_derivatives",
     "complete",
     "geometry",
+    "get_include",
     "impute",
     "interactions",
     "load",
@@ -82,6 +87,16 @@ __all__ = [
     "tomography",
     "weighted_pca",
 ]
+
+
+def get_include() -> str:
+    """The folder that holds the C++ headers `bmfast/*.h`, the Eigen that they use, and their CMake package.
+
+    Examples
+    --------
+    >>> flags = f"-std=c++17 -O3 -fopenmp -I{get_include()}"
+    """
+    return os.path.join(os.path.dirname(__file__), "include")
 
 
 def __getattr__(name: str) -> Any:

@@ -10,8 +10,6 @@ from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 from .._cgroups import cpu_allowance
 from ._builds import kernels
 
@@ -30,6 +28,8 @@ class _BlasHold:
     @cached_property
     def libraries(self) -> Any:
         """Finding them takes milliseconds. NumPy's and SciPy's are loaded before the first solve."""
+        from threadpoolctl import ThreadpoolController
+
         return ThreadpoolController().select(user_api="blas")
 
     def _set(self, counts: list[int]) -> None:
@@ -72,6 +72,11 @@ def thread_count() -> int:
     if _forked:  # GNU OpenMP hangs in a forked child that uses more than one thread
         return 1
     return _chosen.get() or min(_default_count(), kernels.thread_limit(), _MOST_THREADS)
+
+
+def blas_is_held() -> bool:
+    """Whether the caller is inside `using_threads`."""
+    return _chosen.get() is not None
 
 
 def _default_count() -> int:
