@@ -24,8 +24,8 @@ MODULES = [
 # Members of public classes through which the package's own parts talk. They are not supported.
 INTERNAL = {
     "Function": "at domain_distance held least_value on_cells tail_reach",
-    "Operator": "arrange checked_measurements first_repeat fused_gradients fused_hessian_vector orient "
-    "products restore sorted_cells stored_rows subset",
+    "Operator": "approximate_normal arrange checked_measurements first_repeat fused_gradients "
+    "fused_hessian_vector orient products restore sorted_cells stored_rows subset",
     "Problem": "dtype extra_columns f lam shape size trace_bound",
     "BMFAST": "apply cite import_solver invert name solve_via_data supports_quad_obj",
     "Solver": "improve with_spares",

@@ -11,7 +11,7 @@ SQUARED = ("squared", 1.0, 1.0)
 @pytest.mark.parametrize("dtype", TOLERANCE)
 @given(size=st.integers(1, 80), rank=st.integers(0, 12), weighted=st.booleans())
 @example(size=403, rank=10, weighted=True)  # large enough for three threads
-def test_the_triangle_gives_the_whole_hessian(kernels, dtype, size, rank, weighted):
+def test_the_triangle_gives_the_whole_gradient_and_hessian(kernels, dtype, size, rank, weighted):
     rng = np.random.default_rng([size, rank])
     Y, W = ((each + each.T).astype(dtype) for each in rng.random((2, size, size)))
     U, D = rng.standard_normal((2, size, rank)).astype(dtype)
@@ -22,7 +22,10 @@ def test_the_triangle_gives_the_whole_hessian(kernels, dtype, size, rank, weight
         (SQUARED, Y.ravel(), W.ravel() if weighted else None, None),
     )
 
-    (out,) = unwritten(U)
+    out, gradient = unwritten(U, U)
+    value = layout.symmetric_value_gradient(data, U, gradient, 3)
+    assert_close(value, np.sum(G * (U @ U.T.astype(float) - Y)) / 2, TOLERANCE[dtype])
+    assert_close(gradient, G @ U, TOLERANCE[dtype])
     layout.symmetric_hessian_vector(data, U, D, out, 3)
     assert_close(out, G @ D + W * K @ U, TOLERANCE[dtype])
     form = 2 * np.sum(G * (D @ D.T)) + np.sum(W * K**2)

@@ -21,6 +21,7 @@ from ._judge import Ending, Judge
 from ._messages import explain
 from ._options import Plan
 from ._rank import RankPolicy, grows_singly
+from ._refinement import Refinement
 from ._rescue import Rescue
 from ._session import Session
 from ._solution import Round, Solution, Status
@@ -56,6 +57,7 @@ class Loop:
         self.rescue = (
             Rescue(self.judge, self.ranks) if program.enforced and not (plan.rough or is_side_solve) else None
         )
+        self.refinement = Refinement(program)
         self.iterations, self.idle_rounds = 0, 0
         self.floor: float | None = None  # that of the last point's gap
         self.history: list[Round] = []
@@ -101,18 +103,20 @@ class Loop:
             spent=self.iterations,
             knows_rank=program.stages.knows_rank,
         )
-        outcome = self.solver.improve(program, factor, goal)
+        outcome = self.refinement.improve(self.solver, program, factor, goal)
         self.iterations += outcome.iterations
         return outcome
 
     def _review(self, outcome: Outcome) -> Review:
-        program = self.program
-        point = program.at_canonical(outcome.factor) if is_finite(program, outcome.factor) else None
+        point = outcome.point
+        if point is None and is_finite(self.program, outcome.factor):
+            point = self.program.at_canonical(outcome.factor)
         if point is None or not point.value < math.inf:
             raise ValueError(
                 "The objective is not finite. Rescale very large data, or start inside the loss's domain."
             )
         point = point if outcome.pruned else prune(point)
+        self.refinement.centre_on(point)
         self.floor, at_rest = point.standing.floor, self._at_rest(point, outcome)
         block = 0 if self._needs_no_search(point, outcome) else self.ranks.block(point.rank)
         return self.judge.review(point, block, closed=outcome.closed, at_rest=at_rest)
@@ -127,9 +131,10 @@ class Loop:
             if not (exact and len(sizes) > 1 and sizes[-1] < _DROPPABLE * sizes[0]):
                 break
             start = variable.with_terms(review.point.factor, terms[:, :-1])
-            if not program.at(start).value < math.inf:
+            if not (program.facts.quadratic or program.at(start).value < math.inf):
                 break
-            point = program.at_canonical(self._improve(start, STALL_ACCURACY).factor)
+            outcome = self._improve(start, STALL_ACCURACY)
+            point = outcome.point or program.at_canonical(outcome.factor)
             if not self.judge.certified(point):
                 break
             review = Review(point, self.judge.tol, self.judge.rng)
@@ -149,7 +154,9 @@ class Loop:
         count = min(count, len(review.outside.values))
         self.judge.probes = review.outside.vectors[:, count : count + block].copy()
         too_soon = self.ranks.grows_singly and outcome.accuracy > STALL_ACCURACY and not outcome.stalled
-        return None if count <= 0 or too_soon else grow(point, *review.directions(count))
+        if count <= 0 or too_soon:
+            return None
+        return grow(self.refinement.modelled(point), *review.directions(count))
 
     def _record(self, review: Review, outcome: Outcome, *, growing: bool) -> None:
         point, judge = review.point, self.judge

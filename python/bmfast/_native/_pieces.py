@@ -1,6 +1,6 @@
 """NumPy's work on long arrays, in pieces that fit in cache and on the kernels' number of threads.
 
-NumPy releases the GIL in its loops. The pieces do not depend on the threads, so neither does any result.
+NumPy releases the GIL in its loops. The pieces do not depend on the threads, so neither do their results.
 """
 
 import contextvars
@@ -55,15 +55,22 @@ def in_pieces(work: Callable[[slice], _Result], count: int, width: int = 1) -> l
             work(piece) for piece in pieces[len(pieces) * part // parts : len(pieces) * (part + 1) // parts]
         ]
 
+    return [result for results in in_parts(share, parts) for result in results]
+
+
+def in_parts(work: Callable[[int], _Result], parts: int) -> list[_Result]:
+    """The results of `work` on the numbers below `parts`, each on a thread of its own."""
+    if parts == 1:
+        return [work(0)]
     while len(_workers) < parts - 1:
         worker = threading.Thread(target=_serve, name="bmfast", daemon=True)
         worker.start()
         _workers.append(worker)
-    futures: list[Future[list[_Result]]] = [Future() for _ in range(1, parts)]
+    futures: list[Future[_Result]] = [Future() for _ in range(1, parts)]
     with using_threads(1):  # so that `work` never waits for a worker
         for part, future in enumerate(futures, 1):
-            _jobs.put(partial(_settle, future, partial(contextvars.copy_context().run, share, part)))
-        return share(0) + [result for future in futures for result in future.result()]
+            _jobs.put(partial(_settle, future, partial(contextvars.copy_context().run, work, part)))
+        return [work(0), *(future.result() for future in futures)]
 
 
 def filled(out: Array, rows: Callable[[slice], Any], width: int | None = None) -> Array:

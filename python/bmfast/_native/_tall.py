@@ -1,7 +1,7 @@
 """Dense algebra on tall factors, shared among threads here because BLAS is held to one during a solve.
 
 The kernels take real blocks, and neighbouring columns of them without a copy. BLAS, in pieces, takes what it
-does better: complex blocks, products with one vector, and the Gram matrix of a wide block.
+does better: complex blocks, products with one vector, and products of wide blocks.
 """
 
 import functools
@@ -12,12 +12,26 @@ import numpy as np
 
 from .._checks import Array
 from ._builds import kernels
-from ._pieces import PIECE, as_indices, filled, in_pieces
-from ._threads import thread_count
+from ._pieces import PIECE, as_indices, filled, in_parts, in_pieces
+from ._threads import blas_is_held, thread_count
 
 _ASPECT = 8  # a piece is this many times as tall as it is wide, or handling the small matrix would dominate
 _TILE = 256  # columns, enough for BLAS to reach its full speed
 _WIDE = 96  # columns, from which BLAS makes a Gram matrix sooner
+_LEAST_WORK = 4e6  # multiply-adds that repay waking a thread
+
+
+def blas_product(A: Array, B: Array) -> Array:
+    """A @ B, for any large matrices, on BLAS's threads or else on ours."""
+    out = np.empty((len(A), B.shape[1]), np.result_type(A, B))
+    parts = max(1, min(int(A.size * B.shape[1] / _LEAST_WORK), thread_count() if blas_is_held() else 1))
+
+    def multiply(part: int) -> None:
+        rows = slice(len(A) * part // parts, len(A) * (part + 1) // parts)
+        np.matmul(A[rows], B, out=out[rows])
+
+    in_parts(multiply, parts)
+    return out
 
 
 def times(F: Array, M: Array, out: Array | None = None) -> Array:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._checks import Array
-from .._native import kernels, thread_count
-from .._native._pieces import copied, in_pieces, magnitude, tally
+from .._native import thread_count
+from .._native._pieces import copied, magnitude, tally
 from ..losses import Loss, Squared
 from ..operators._adjoint import Adjoint
 from ..operators._cells import CellMatrix, Cells, Entries
 from ._function import Evaluation, Facts, Function
 
 if TYPE_CHECKING:
-    from .._native._kernels.cells import Data, Dense
+    from .._native._kernels.cells import Data
 
 
 class CellFunction(Function):
@@ -70,19 +70,6 @@ class CellFunction(Function):
         sizes = [magnitude(array) for array in arrays]
         return all(1e-9 < size < 1e9 for size in (*sizes, math.prod(sizes)))
 
-    @cached_property
-    def symmetric(self) -> bool:
-        """Whether this is the squared loss on a whole matrix, with symmetric observations and weights."""
-        size, (spec, observed, weights, listed) = self.shape[0], self.data(self.observed.dtype.type)
-        if observed.size != size * size or listed or spec[0] != "squared" or size != self.shape[1]:
-            return False
-        squares = [array.reshape(size, size) for array in (observed, weights) if array is not None]
-
-        def mirrored(rows: slice) -> bool:
-            return all(np.array_equal(M[: rows.stop, rows], M[rows, : rows.stop].T) for M in squares)
-
-        return all(in_pieces(mirrored, size, size))
-
     def at(self, U: Array, V: Array) -> CellEvaluation:
         return CellEvaluation(self, U, V)
 
@@ -99,7 +86,11 @@ class CellEvaluation(Evaluation):
         self._at = (function.data(U.dtype.type), *self.orient(U, V))
         self._gradients = self._like_factors()
         self._entries = np.empty(self._layout.cells, U.dtype) if stored else None
-        self.value = self._layout.value_gradient(
+        self.value = self._evaluate()
+
+    def _evaluate(self) -> float:
+        """Write the gradients and any entries, and return the value."""
+        return self._layout.value_gradient(
             *self._at, *self.orient(*self._gradients), self._entries, thread_count()
         )
 
@@ -122,23 +113,12 @@ class CellEvaluation(Evaluation):
         residuals = f.operator.products(self.U, self.V) - f.observed
         return f.operator.restore(residuals if f.weights is None else np.where(f.weights > 0, residuals, 0))
 
-    def _triangle(self, A: Array, B: Array) -> Dense | None:
-        """The layout, if everything is symmetric, so that one triangle of the cells is enough."""
-        mirrored = A is B and self.U is self.V and self.function.symmetric
-        return self._layout if mirrored and isinstance(self._layout, kernels.cells.Dense) else None
-
     def hessian_vector(self, A: Array, B: Array) -> tuple[Array, Array]:
-        if triangle := self._triangle(A, B):
-            half = np.empty_like(A)
-            triangle.symmetric_hessian_vector(*self._at[:2], A, half, thread_count())
-            return half, half.copy()
         out = self._like_factors()
         self._layout.hessian_vector(*self._at, *self.orient(A, B), *self.orient(*out), thread_count())
         return out
 
     def hessian_form(self, A: Array, B: Array) -> float:
-        if triangle := self._triangle(A, B):
-            return triangle.symmetric_hessian_form(*self._at[:2], A, thread_count())
         return self._layout.hessian_form(*self._at, *self.orient(A, B), thread_count())
 
     def curvature(self, L: Array, R: Array) -> float:

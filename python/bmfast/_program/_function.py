@@ -14,6 +14,7 @@ import numpy as np
 
 from .._checks import Array
 from ..operators._adjoint import Adjoint, Combination, Symmetric
+from ..operators._quantised import QuantisedNormal
 from ._factors import inner
 
 
@@ -84,6 +85,10 @@ class Function(ABC):
 
     def stated_multipliers(self, of_manifold: Array | float) -> Array | None:
         """One multiplier for each constraint that the user stated, if a manifold keeps those."""
+        return None
+
+    def approximate_hessian(self, symmetric: bool) -> QuantisedNormal | None:
+        """H to a few digits, if it is the same at every X and that is much cheaper to apply than f."""
         return None
 
     def domain_distance(self) -> Function | None:
@@ -160,10 +165,14 @@ class Evaluation(ABC):
         """<K, H[K]> for K = L R'."""
         return inner(L, self.hessian_matrix(L, R).times(R))
 
+    def radial_curvature(self) -> float:
+        """<X, H[X]>."""
+        return self.curvature(self.U, self.V)
+
     def diagonal(self) -> tuple[Array, Array]:
         """Roughly the diagonal of the Hessian in U and in V: as if H were a multiple of the identity."""
         size = np.vdot(self.U.T @ self.U, self.V.T @ self.V)
-        gain = abs(self.curvature(self.U, self.V)) / size if size > 0 else 0.0
+        gain = abs(self.radial_curvature()) / size if size > 0 else 0.0
         left, right = (gain * np.einsum("ij,ij->j", other, other) for other in (self.V, self.U))
         return np.broadcast_to(left, self.U.shape), np.broadcast_to(right, self.V.shape)
 

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array, place, require_instance
-from ..losses import Loss
+from ..losses import Loss, Squared
 from ..losses._base import Outside, as_loss
 from ..operators import Identity, Operator
 from ..operators._adjoint import Adjoint, as_adjoint
 from ..operators._cells import Cells
 from ..operators._fused import Fused, Pair
 from ..operators._precisions import Precisions, checked_precision, lossless_type
+from ..operators._quantised import QuantisedNormal
 from ._cell_function import CellFunction
+from ._dense_squares import DenseSquares
 from ._function import Evaluation, Facts, Function
 
 
@@ -81,6 +83,9 @@ class Objective(Function):
         own = self._cells.arrange if self._cells else np.copy
         self._observed = Precisions(own(observed), "observed")
         self._weights = None if weights is None else Precisions(own(weights), "weights")
+        self._cell_kind = (
+            DenseSquares if whole and self.loss.kernel_spec() == Squared().kernel_spec() else CellFunction
+        )
         self._cell_functions: dict[type, CellFunction] = {}
         self.held(self._dtype)  # refuses data outside its range
 
@@ -112,13 +117,19 @@ class Objective(Function):
 
     def _on_cells(self, dtype: type) -> CellFunction | None:
         if self._cells and dtype not in self._cell_functions:
-            self._cell_functions[dtype] = CellFunction(self._cells, self.loss, *self.held(dtype))
+            self._cell_functions[dtype] = self._cell_kind(self._cells, self.loss, *self.held(dtype))
         return self._cell_functions.get(dtype)
 
     def at(self, U: Array, V: Array) -> Evaluation:
         """In the precision of the factors."""
         cells = self._on_cells(U.dtype.type)
         return cells.at(U, V) if cells else Measured(self, U, V)
+
+    def approximate_hessian(self, symmetric: bool) -> QuantisedNormal | None:
+        if not (self.fused and self.facts.quadratic):
+            return None
+        origin = Measured(self, *(np.zeros((side, 0)) for side in self.shape))
+        return self.fused.approximate_normal(origin.second, symmetric)
 
     def domain_distance(self) -> Function | None:
         # The first test saves a copy of the observations.
@@ -144,13 +155,15 @@ class Measured(Evaluation):
         operator, spec = function.operator, function.loss.kernel_spec()
         self._observed, self._weights = function.held(U.dtype)
         self._products: Pair | None = None
-        if function.fused and function.fused.fuses_losses and spec:
+        # At X = 0 there is nothing to measure, and often only the value is wanted.
+        is_zero = not (U.any() and V.any())
+        if function.fused and function.fused.fuses_losses and spec and not is_zero:
             terms = np.empty((4, operator.size), U.dtype)
             middle = spec, self._observed, self._weights, terms
             self._gradient, self._products = function.fused.fused_gradients((U, V), middle)
             self.x, values, self.first, self.second = terms
         else:
-            self.x = operator.apply(U, V)
+            self.x = np.zeros(operator.size, U.dtype) if is_zero and function.fused else operator.apply(U, V)
             values, self.first, self.second = map(self._weigh, function.loss.terms(self.x, self._observed))
         self.value = float(values.sum(dtype=float))
 
@@ -184,6 +197,9 @@ class Measured(Evaluation):
 
     def curvature(self, L: Array, R: Array) -> float:
         return float(self.second @ self.function.operator.apply(L, R) ** 2)
+
+    def radial_curvature(self) -> float:
+        return float(self.second @ self.x**2)
 
     def support(self, share: float) -> float:
         f = self.function

@@ -11,12 +11,14 @@ from .._checks import Array, place, real_matrix
 from .._memory import require_memory
 from .._native import kernels, thread_count
 from .._native._pieces import as_indices, copied, extremes, filled, picked, places_among
-from .._native._tall import gram
+from .._native._tall import blas_product, gram
 from ._adjoint import Adjoint
 from ._base import Operator
 
 if TYPE_CHECKING:
     from .._native._kernels.cells import Dense, Layout, Sparse
+
+_BLAS_RANK = 16  # from which BLAS forms all of U V' sooner than the layout does
 
 
 class Cells(Operator):
@@ -130,7 +132,7 @@ class Identity(Cells):
 
     def apply(self, U: Array, V: Array) -> Array:
         require_memory(2 * U.itemsize * self.size, f"A dense {self.shape[0]:,} x {self.shape[1]:,} matrix")
-        return super().apply(U, V)
+        return super().apply(U, V) if U.shape[1] < _BLAS_RANK else blas_product(U, V.T).ravel()
 
     def _accepted_shapes(self) -> list[tuple[int, ...]]:
         return [self.shape, (self.size,)]

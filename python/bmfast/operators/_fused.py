@@ -10,6 +10,7 @@ import numpy as np
 from .._checks import Array
 from ._adjoint import Adjoint
 from ._base import Operator
+from ._quantised import QuantisedNormal
 
 if TYPE_CHECKING:
     from .._native._kernels.sensing import Middle
@@ -36,6 +37,10 @@ class Fused(Operator):
     @abstractmethod
     def fused_hessian_vector(self, factors: Pair, along: Pair, G: Adjoint, second: Array) -> Pair:
         """G B + H[K] V and G' A + H[K]' U, with K = A V' + U B'."""
+
+    def approximate_normal(self, weights: Array, symmetric: bool) -> QuantisedNormal | None:
+        """A' diag(weights) A to a few digits, if that is much cheaper to apply."""
+        return None
 
 
 class OnCells(Fused):

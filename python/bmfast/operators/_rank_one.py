@@ -8,12 +8,16 @@ import numpy as np
 
 from .._checks import Array
 from .._native import kernels, thread_count
+from .._native._tall import blas_product
 from ._adjoint import Adjoint
 from ._fused import Fused, Pair
 from ._precisions import Precisions, lossless
 
 if TYPE_CHECKING:
     from .._native._kernels.sensing import Middle
+
+# From this width of the factors, products by BLAS are faster than one fused pass over the vectors.
+_BLAS_WIDTH = 20
 
 
 class RankOne(Fused):
@@ -59,13 +63,43 @@ class RankOne(Fused):
         kernels.sensing.rank_one(self._left.of(Lt.dtype), right, Lt, Rt, middle, first, out, thread_count())
 
     def _products(self, factors: Pair, middle: Middle, first: Array | None, mirrored: bool) -> Pair:
+        if factors[0].shape[1] >= _BLAS_WIDTH:
+            return self._products_by_blas(factors, middle, first, mirrored)
         (rows, cols), rank = self.shape, factors[0].shape[1] // (1 if first is None else 2)
         out = np.empty(rank * (rows if mirrored else rows + cols), factors[0].dtype)
         self._pass(factors, middle, first, out, mirrored)
         left, right = out[: rank * rows], out[len(out) - rank * cols :]
         return left.reshape(rank, rows).T.copy(), right.reshape(rank, cols).T.copy()
 
+    def _projections(self, factors: Pair, mirrored: bool) -> Pair:
+        """left @ L and right @ R."""
+        L, R = factors
+        P = blas_product(self._left.of(L.dtype), L)
+        return P, P if mirrored else blas_product(self._right.of(R.dtype), R)
+
+    def _products_by_blas(self, factors: Pair, middle: Middle, first: Array | None, mirrored: bool) -> Pair:
+        """What `rank_one` in cpp/kernels/sensing.h computes."""
+        (P, Q), terms, rank = self._projections(factors, mirrored), middle[3], factors[0].shape[1] // 2
+        assert terms is not None
+        if mirrored and first is not None:  # L is [A U], and R is [U A]
+            Q = np.roll(P, rank, axis=1)
+        z = np.einsum("ij,ij->i", P, Q, out=terms[0]).copy()
+        kernels.sensing.coefficients(middle, z)
+
+        def gathered(vectors: Precisions, other: Array, at: slice, along: slice) -> Array:
+            if first is None:
+                other *= z[:, None]
+            else:
+                other = z[:, None] * other[:, at] + first[:, None] * other[:, along]
+            return blas_product(vectors.of(z.dtype).T, other)
+
+        halves = slice(rank), slice(rank, None)
+        left = gathered(self._left, Q, *halves)
+        return left, left.copy() if mirrored else gathered(self._right, P, *halves[::-1])
+
     def apply(self, U: Array, V: Array) -> Array:
+        if U.shape[1] >= _BLAS_WIDTH:
+            return np.einsum("ij,ij->i", *self._projections((U, V), self._mirrored((U, V))))
         terms = np.empty((1, self.size), U.dtype)
         self._pass((U, V), (None, None, None, terms), None, None, self._mirrored((U, V)))
         return terms[0]

@@ -16,6 +16,7 @@ from ._adjoint import Adjoint, Stored
 from ._cells import Entries
 from ._fused import OnCells, Pair, precision_of
 from ._precisions import Precisions, lossless
+from ._quantised import QuantisedNormal, quantising_pays
 
 if TYPE_CHECKING:
     from .._native._kernels.sensing import Middle
@@ -65,6 +66,11 @@ class Sensing(OnCells):
         if isinstance(self._rows, _Dense):
             return self._rows.rows.of(np.dtype(float))
         return self._rows.rows if isinstance(self._rows, _Sparse) else None
+
+    def approximate_normal(self, weights: Array, symmetric: bool) -> QuantisedNormal | None:
+        if isinstance(self._rows, _Dense) and quantising_pays(self._rows.rows.given, self.shape, symmetric):
+            return QuantisedNormal(self._rows.rows.given, self.shape, weights, symmetric)
+        return None
 
     def _sense(self, factors: Pair | None, middle: Middle, adjoint: bool) -> Adjoint | None:
         return self._rows.sense(factors, middle, adjoint)
@@ -118,9 +124,10 @@ class _Dense:
         self.rows, self.shape = Precisions(rows, "matrices"), shape
 
     def sense(self, factors: Pair | None, middle: Middle, adjoint: bool) -> Adjoint | None:
-        rows = self.rows.of(precision_of(factors, middle))
+        dtype = precision_of(factors, middle)
+        rows = self.rows.of(dtype) if dtype == np.float32 else self.rows.given  # the kernel widens float32
         x = (factors[0] @ factors[1].T).ravel() if factors else None
-        g = np.empty(rows.shape[1], rows.dtype) if adjoint else None
+        g = np.empty(rows.shape[1], dtype) if adjoint else None
         kernels.sensing.dense(rows, x, middle, g, thread_count())
         return None if g is None else Stored(g.reshape(self.shape), g.dtype)
 

@@ -15,7 +15,7 @@ from typing import ClassVar
 import numpy as np
 
 from .._checks import Array, whole_number
-from .._program import Program
+from .._program import Point, Program
 
 _BETTER = 0.9  # an accuracy must fall to this share of the best so far to count as progress
 
@@ -59,6 +59,7 @@ class Outcome:
     pruned: bool = False  # the solver drops dead columns itself
     rank_suffices: bool = False  # it saw that the rank is enough
     closed: bool = False  # it predicts that a proof will close the gap
+    point: Point | None = None  # that of the canonical factor, if it has been evaluated
 
 
 @dataclass(frozen=True, kw_only=True)
