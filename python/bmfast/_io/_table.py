@@ -217,7 +217,8 @@ class Table:
         ]
         for j in set(rest).difference(columns, *(part.columns for part in blocks)):
             columns[j] = pd.Series(_text_or_none(as_labels(raw[j])), dtype=object)
-        frame = pd.concat([*blocks, pd.DataFrame(columns, blocks[0].index)], axis=1).sort_index(axis=1)
+        parts = [*blocks, pd.DataFrame(columns, blocks[0].index)]
+        frame = pd.concat([part for part in parts if part.shape[1]], axis=1).sort_index(axis=1)
         return frame.set_axis(self.columns, axis=1), faults
 
     def refuse(self, faults: dict[int, CellError], option: str | None = None) -> None:
