@@ -27,7 +27,7 @@ PUBLIC = {
     "Tomography": f"{_SOLUTION} measured shots negative_log_likelihood chi_squared degrees_of_freedom",
     "Localization": f"{_SOLUTION} positions labels anchored loose pairs distances residuals rms_residual",
     "MaxCut": f"{_SOLUTION} cut cut_value vertices edges",
-    "SDPSolution": f"{_SOLUTION} trace_bound blocks labels",
+    "SDPSolution": f"{_SOLUTION} trace_bound blocks labels method maximised upper_bound",
     "Imputation": "status seconds table array_dtype ensemble threads",
     "Round": "seconds iterations lam rank objective lower_bound gap",
     "Status": "value",
