@@ -110,6 +110,4 @@ def begin_summary(seen: Observations, fit: Components) -> Summary:
         shape=fit.shape,
         observed=fit.observed,
     )
-    if names := fit.passed_through:
-        summary.add("passed through", ", ".join(map(str, names)), passed_through=list(map(str, names)))
     return summary

@@ -70,7 +70,7 @@ def command(
     if path := sigma or weights:
         model["sigma" if sigma else "weights"] = _matrices.read_matched(path, reading, labels, columns, seen)
     with seen.naming_lines(path):
-        fit = weighted_pca(seen.data, missing=reading.missing or None, **model, **solving)
+        fit = weighted_pca(seen.data, missing=reading.codes, **model, **solving)
     outputs.finish(
         fit,
         _summary(seen, fit),

@@ -61,7 +61,7 @@ def command(
         if path is not None:
             _io.check_table_path(path, seen.shape)
     with seen.naming_lines():
-        fit = robust_pca(seen.data, missing=reading.missing or None, **model, **solving)
+        fit = robust_pca(seen.data, missing=reading.codes, **model, **solving)
     outputs.finish(
         fit,
         _summary(seen, fit),

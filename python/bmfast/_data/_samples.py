@@ -37,7 +37,7 @@ class Layout:
     frame: tuple[int, ...] | None = None
     missing: tuple[Any, ...] | None = None  # the values that stand for a gap, in new rows too
 
-    def dress(self, matrix: Array) -> Any:
+    def to_input_format(self, matrix: Array) -> Any:
         """A matrix of the data's shape, in the data's form."""
         if self.frame is not None:
             return matrix.reshape(self.frame if self.form.one_row else (len(matrix), *self.frame))
@@ -72,7 +72,7 @@ class Samples:
         return values.copy() if self.weights is None else np.where(self.weights[part] > 0, values, np.nan)
 
     def with_columns(self, order: Array) -> "Samples":
-        """A DataFrame's samples, with its columns in this order until they are dressed."""
+        """A DataFrame's samples, with its columns in this order until they are given back."""
         layout, form = self.layout, self.layout.form
         assert form.wide
         form = replace(form, wide=replace(form.wide, places=form.wide.places[order]))

@@ -112,6 +112,7 @@ def test_identifiers_are_no_components_and_are_not_saved(job, tmp_path):
     )
     fit = job(people)
     assert_allclose(fit.components, job(frame).components)
+    assert fit.summary()["passed_through"] == ["patient_id", "email"]
     pd.testing.assert_frame_equal(fit.low_rank().iloc[:, 6:], people.iloc[:, 6:])
     fit.save(tmp_path / "fit")
     saved, loaded = (tmp_path / "fit").read_bytes(), bm.load(tmp_path / "fit")

@@ -7,7 +7,6 @@ from ..._engine import Session, Solution
 from ..._fitting._hold_out import FEWEST_HELD_OUT, drawn_among_all, share_of
 from ..._fitting._lam_search import Candidate, Path, Search, Step, Trials, rank_zero
 from ..._program import Program
-from ..._warnings import warn
 from ._table import Table
 
 
@@ -46,7 +45,4 @@ def choose_lam(values: Array, weights: Array, psd: bool, session: Session) -> tu
     trials = _Trials(table, rows, cols, values[hidden], weights[hidden] ** -0.5)
     lam, first = rank_zero(table.at(np.abs(table.weights * table.values).max() / 100 or 1.0), session)
     search = Search(trials, [Step(lam, 0, trials.error(first))], (first.factor, first.factor), session)
-    path = search.run()
-    if session.limit():
-        warn("The search for lam was cut short, so lam may be too large. Any certificate is for that lam.")
-    return path, search.best_factor
+    return search.run(), search.best_factor

@@ -46,13 +46,9 @@ class Components(Solution):
         """The labels of the features, as a pandas index."""
         return self.layout.cols.index
 
-    @property
-    def passed_through(self) -> list[Any]:
-        """The names of a table's columns that the fit did not use."""
-        return [] if self.layout.form.wide is None else list(self.layout.form.wide.other_columns)
-
     def summary(self) -> dict[str, Any]:
-        return super().summary() | ({"passed_through": self.passed_through} if self.passed_through else {})
+        unused = [] if self.layout.form.wide is None else list(self.layout.form.wide.other_columns)
+        return super().summary() | ({"passed_through": unused} if unused else {})
 
     def inverse_transform(self, scores: Any) -> Array:
         """The rows that have these scores, as an array."""

@@ -145,10 +145,12 @@ def _is_safe(free: Solution, table: Table, rank: int, session: Session) -> bool:
     if freedom < _LEAST_FREEDOM * table.col_counts.sum():
         return False
     rng = np.random.default_rng(session.settings.seed)
-    pulls = np.sqrt(2 * free.objective / freedom * weights) * rng.standard_normal(weights.shape)
+    weighted_noise = np.sqrt(2 * free.objective / freedom * weights) * rng.standard_normal(weights.shape)
     U, V = np.column_stack([free.U, np.ones(len(free.U))]), free.V
-    of_rows, _ = Design(V, np.zeros(free.rank), table.col_mass).least_squares(weights, pulls @ V)
-    of_cols, _ = Design(U, np.zeros(free.rank + 1), table.row_mass).least_squares(weights.T, pulls.T @ U)
+    of_rows, _ = Design(V, np.zeros(free.rank), table.col_mass).least_squares(weights, weighted_noise @ V)
+    of_cols, _ = Design(U, np.zeros(free.rank + 1), table.row_mass).least_squares(
+        weights.T, weighted_noise.T @ U
+    )
     shares = np.square(of_rows @ V.T + U @ of_cols.T) * _inverse(table.variances)
     return bool(shares.mean(where=weights == 0) <= _SAFE) and not explodes(free.problem.program, free.factor)
 

@@ -102,7 +102,7 @@ class WeightedPCA(Components):
                 "The weights and error bars apply only to new rows. Pass those rows too, as new=."
             )
         scores, layout = (self.scores, self.layout) if new is None else self._scores_of(new, weights, sigma)
-        return layout.dress(self.inverse_transform(scores))
+        return layout.to_input_format(self.inverse_transform(scores))
 
     def without_rows(self) -> Self:
         return replace(super().without_rows(), wild=NO_SUSPECTS)

@@ -113,6 +113,8 @@ def weighted_pca(
         if given_lam is None:
             path, warm = choose_lam(scaled[0], scaled[1], psd, session)
             given_lam, init = float(path.lam[path.best]), warm if init is None else init
+            if session.limit():
+                warn("The search was cut short, so lam may be too large. Any certificate is for that lam.")
         if rank and holds_gaps:
             solution, rule = fit_with_gaps(table, rank, starts, init, session)
         else:

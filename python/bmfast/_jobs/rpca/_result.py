@@ -93,16 +93,18 @@ class RobustPCA(Components):
     def low_rank(self, new: Any = None) -> Any:
         """The low-rank part of the data or of new rows, gaps filled, in the form that they came in."""
         if new is None:
-            return self.layout.dress(self.scores @ self.components)
+            return self.layout.to_input_format(self.scores @ self.components)
         samples = read_samples(new, fitted=self.layout)
-        return samples.layout.dress(self.inverse_transform(self._scores_of(samples)))
+        return samples.layout.to_input_format(self.inverse_transform(self._scores_of(samples)))
 
     def outliers(self, new: Any = None) -> Any:
         """The data or new rows minus their low-rank part: outliers, noise, and NaN at the gaps."""
         if new is None:
-            return self.layout.dress(self._residuals())
+            return self.layout.to_input_format(self._residuals())
         samples = read_samples(new, fitted=self.layout)
-        return samples.layout.dress(samples.with_gaps() - self.inverse_transform(self._scores_of(samples)))
+        return samples.layout.to_input_format(
+            samples.with_gaps() - self.inverse_transform(self._scores_of(samples))
+        )
 
     def without_rows(self) -> Self:
         return replace(super().without_rows(), data=self.data[:0].copy())

@@ -1,7 +1,7 @@
 """Least squares that reweights its cells until it fits most of them exactly, where a low rank can.
 
-A cell's weight is 1 / (1 + (residual / width)^2), and the width follows the median residual down. So the pull
-of an outlier vanishes with the width, where under the convex loss it stays. Nothing here is proven.
+A cell's weight is 1 / (1 + (residual / width)^2), and the width follows the median residual down. So the
+influence of an outlier vanishes with the width, where under the convex loss it stays. Nothing is proven.
 """
 
 import math
