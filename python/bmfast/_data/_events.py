@@ -96,7 +96,7 @@ def totals(cells: Cells) -> Cells:
 
 
 def _check_amounts(cells: Cells) -> None:
-    fine = (cells.values >= 0) & (cells.values <= LARGEST)
+    fine = (cells.values >= 0) & (cells.values <= np.float64(LARGEST))
     cells.refuse(~fine, "amount", "An amount must be a finite number from 0 up. Correct or drop such events.")
 
 

@@ -53,6 +53,13 @@ class WideFrame:
         kept = kept.set_axis(np.searchsorted(used, kept.columns), axis=1)
         return WideFrame(self.columns[used], np.searchsorted(used, self.places), kept)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self.as_saved())
+
+    def __deepcopy__(self, memo: Any) -> "WideFrame":
+        """A copy in memory keeps every column, and nothing changes them."""
+        return self
+
     def around(self, matrix: np.ndarray, index: Any) -> Any:
         """The user's table with this matrix in it."""
         import pandas as pd
@@ -145,7 +152,10 @@ def from_unnamed_wide(frame: Any, width: int) -> tuple[Cells, WideFrame]:
 def refuse_if_long(frame: Any, cells: Cells, wide: WideFrame) -> None:
     """Stop a table with one line an observation from being completed as if it were the matrix."""
     if len(cells) == cells.shape[0] * cells.shape[1]:
-        raise ValueError(f"The table has no gaps, so it is most likely a long one. {_HOW_TO_SAY}")
+        raise ValueError(
+            f"The table has no gaps, so it is most likely a long one. {_HOW_TO_SAY} If a code such as -999 "
+            "stands for its gaps, pass that as missing=."
+        )
     gaps = wide.places[np.bincount(cells.cols, minlength=cells.shape[1]) < len(frame)]
     if gaps.tolist() == [2] and frame.shape[1] <= 5 and _look_like_keys(frame.iloc[:, :2]):
         raise ValueError(f"The table looks like a long one with some values missing. {_HOW_TO_SAY}")

@@ -45,7 +45,7 @@ def checked_missing(missing: Any) -> tuple[Any, ...] | None:
             f"missing= takes the values that stand for a gap, such as -999 or [98, 99], not {missing!r}. "
             "Pass missing=() to say that none does."
         )
-    return codes
+    return tuple(code.item() if isinstance(code, np.generic) else code for code in codes)
 
 
 def with_gaps(data: Any, missing: tuple[Any, ...] | None) -> Any:

@@ -22,6 +22,7 @@ _SKEWED = 0.6  # spreads, by which the mean lies above the median
 _DENSE = 0.25  # the share of observed cells from which data is taken to be a table
 _ENOUGH = 10  # observations in a column, to judge its spread
 _SAMPLE = 100_000  # observations are enough to judge by
+_UNEVEN = 0.25  # as when half of the columns spread twice as widely as the others
 _ROUNDING = 1e-13  # a spread this small beside the column's mean is rounding error
 
 
@@ -53,6 +54,30 @@ class Columns:
         return cls(mass, means, np.where(spreads > _ROUNDING * np.abs(means), spreads, 0.0))
 
 
+def unevenness(sizes: Array, counts: Array) -> float:
+    """The logarithm of the arithmetic over the geometric mean of the columns' squared sizes."""
+    used = (sizes > 0) & (counts > 0)
+    if not used.any():
+        return 0.0
+    logs, shares = 2 * np.log(sizes[used] / sizes[used].max()), counts[used] / counts[used].sum()
+    return float(np.log(shares @ np.exp(logs)) - shares @ logs)
+
+
+def spreads_differ(cells: Cells, team: Team) -> bool:
+    """Whether the columns are long enough to standardise, and unlike enough for that to matter."""
+    columns = Columns.of(_sample(cells, team), team=team)
+    counts = columns.mass * (columns.mass >= _ENOUGH)
+    is_judged = 2 * np.count_nonzero(counts) > np.count_nonzero(columns.mass)
+    return is_judged and unevenness(columns.spreads, counts) > _UNEVEN
+
+
+def _sample(cells: Cells, team: Team) -> Cells:
+    count, size = team.sum(len(cells)), max(_SAMPLE, 5 * _ENOUGH * cells.shape[1])
+    if count <= 2 * size:
+        return cells
+    return cells.subset(np.random.default_rng(0).integers(len(cells) or 1, size=size * len(cells) // count))
+
+
 def mismatch(cells: Cells, team: Team = ALONE, *, free_means: bool = False) -> str | None:
     """If the columns seem to have different units, a phrase that describes two of them.
 
@@ -60,11 +85,7 @@ def mismatch(cells: Cells, team: Team = ALONE, *, free_means: bool = False) -> s
     means are free, a ridge acts on them, so their levels matter too.
     """
     count, (n_rows, n_cols) = team.sum(len(cells)), cells.shape
-    size = max(_SAMPLE, 5 * _ENOUGH * n_cols)
-    if count > 2 * size:
-        cells = cells.subset(
-            np.random.default_rng(0).integers(len(cells) or 1, size=size * len(cells) // count)
-        )
+    cells = _sample(cells, team)
     cols, values = team.joined(cells.cols), team.joined(cells.values.astype(np.float64))
     levels, counts = medians(cols, values, n_cols)
     distances = np.abs(values - levels.take(cols))

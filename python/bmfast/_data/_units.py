@@ -10,15 +10,16 @@ import numpy as np
 from .._objects import native_beside
 from .._storage._schema import stored
 from .._team import Team
-from .._warnings import warn
 from ..losses._base import Loss
 from ._arrays import as_numbers
 from ._cells import Cells
 from ._chunks import chunks
-from ._labels import Labels, describe
-from ._scales import Columns, mismatch
+from ._labels import UNKNOWN, Labels, describe
+from ._scales import Columns
 
-_ALIKE = 10  # columns' mean weights within this ratio do not stand for their units
+# Ratings lie on at most so many steps, as halves from 0 to 10 do, and each step recurs so often on average.
+_MOST_STEPS, _CELLS_PER_STEP = 21, 10
+_PILED_UP = 0.02  # an extreme that this share of the cells has, and _CELLS_PER_STEP of them, ends a scale
 
 
 @stored("units")
@@ -35,32 +36,68 @@ class Units:
     # One for all, or like the centres one per column.
     low: Any = -math.inf
     high: Any = math.inf
+    # What multiplies each standardised column's weights, if they are in its unit, as 1 / sigma^2 is.
+    weight_scales: np.ndarray | None = None
+    # What the probability 0 becomes in a filled table.
+    filled_negative: float = 0.0
+
+    @classmethod
+    def of(cls, cells: Cells, loss: Loss, team: Team) -> "Units":
+        """The data's own units."""
+        if not loss.binary or cells.unlisted_zero:
+            return cls(loss)
+        # Where -1 and 0 both occur, the rarer is taken for the stray one.
+        excess = int(np.count_nonzero(cells.values == -1) - np.count_nonzero(cells.values == 0))
+        negative = -1.0 if team.sum(excess) > 0 else 0.0
+        return cls(loss, negative, filled_negative=negative)
+
+    @classmethod
+    def standard(cls, cells: Cells, loss: Loss, offsets: bool, team: Team) -> "Units":
+        """Each column's standard deviation. A constant one has the scale 0, and its gaps get its value."""
+        columns = Columns.of(cells, team=team)
+        means, spreads, seen = columns.means, columns.spreads, columns.mass > 0
+        if not offsets:
+            means, spreads = np.zeros_like(means), np.hypot(means, spreads)
+        centres, scales = (
+            np.where(np.append(seen, False), np.append(each, 0.0), np.median(each[seen]))
+            for each in (means, spreads)
+        )
+        weight_scales = _weight_scales(cells.column_weights(team), spreads)
+        return cls(loss, centres=centres, scales=scales, weight_scales=weight_scales)
 
     def applied(self, cells: Cells) -> Cells:
         """The cells in the fit's units. Values that do not suit the loss are refused."""
         values = self.loss.coded_values(cells.values, self.negative, cells.refuse)
         if self.centres is None or self.scales is None:
             return replace(cells, values=values)
-        targets = np.zeros(len(values))
+        targets, weights = np.zeros(len(values)), cells.weights
         for part in chunks(len(values)):
-            centres, scales = self.centres[cells.cols[part]], self.scales[cells.cols[part]]
-            np.divide(values[part] - centres, scales, out=targets[part], where=scales > 0)
-        return replace(cells, values=targets)
+            targets[part] = self.scaled(values[part], cells.cols[part])
+        if weights is not None and self.weight_scales is not None:
+            weights = weights * self.weight_scales[cells.cols]
+        return replace(cells, values=targets, weights=weights)
 
-    def standardized(self, cells: Cells, offsets: bool, team: Team) -> "Units":
-        centres, scales = _standardization(cells, offsets, team)
-        return replace(self, centres=centres, scales=scales)
+    def scaled(self, values: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        if self.centres is None or self.scales is None:
+            return values
+        scales = self.scales[cols]
+        return np.divide(values - self.centres[cols], scales, out=np.zeros(len(values)), where=scales > 0)
+
+    def or_else(self, others: "Units") -> "Units":
+        """These standardised units, with the others' scales for any columns that seem constant."""
+        assert self.scales is not None and others.scales is not None
+        return replace(self, scales=np.where(self.scales > 0, self.scales, others.scales))
 
     def unscaled(self, x: np.ndarray, cols: Any) -> np.ndarray:
         if self.centres is None or self.scales is None:
             return x
         return self.centres[cols] + self.scales[cols] * x
 
-    def with_more_columns(self, count: int) -> "Units":
-        """New columns are like unknown ones."""
-        per_column: dict[str, Any] = {name: value for name, value in vars(self).items() if np.ndim(value)}
-        per_column = {name: np.pad(value, (0, count), "edge") for name, value in per_column.items()}
-        return replace(self, **per_column)
+    def for_columns(self, positions: np.ndarray) -> "Units":
+        """The units of other columns, from their positions among these, which may be UNKNOWN."""
+        positions = np.append(positions, UNKNOWN)
+        taken: dict[str, Any] = {name: each[positions] for name, each in vars(self).items() if np.ndim(each)}
+        return replace(self, **taken)
 
     def clipped(self, values: np.ndarray, cols: Any) -> np.ndarray:
         if np.ndim(self.low):
@@ -71,60 +108,27 @@ class Units:
     def predictions(self, unscaled: np.ndarray, cols: Any) -> np.ndarray:
         return self.clipped(self.loss.mean(unscaled), cols)
 
-
-def choose_units(
-    cells: Cells,
-    loss: Loss,
-    team: Team,
-    *,
-    standardize: bool | None,
-    offsets: bool,
-    clip: Any,
-    may_choose: bool = False,
-) -> Units:
-    """With `may_choose`, columns in different units are standardised, unless `standardize` says otherwise."""
-    low, high = _bounds(clip, cells, team)
-    can_scale = loss.has_units and not cells.unlisted_zero
-    if standardize and not can_scale:
-        raise ValueError(
-            "standardize=True is for measurements. It cannot be combined with 1-bit data, counts or "
-            'unlisted="zero".'
-        )
-    if standardize is None and can_scale and (described := mismatch(cells, team)):
-        # Weights that differ between columns, such as 1 / sigma^2, would count the units twice.
-        weights = cells.column_weights(team)
-        standardize = may_choose and (weights is None or weights.max() <= _ALIKE * weights.min())
-        if not standardize:
-            warn(
-                f"The columns seem to have different units: {described}. The large ones will drown the small "
-                "ones. Pass standardize=True to put all on one scale, or standardize=False if they do "
-                "share a unit."
-            )
-    if standardize:
-        return Units(loss, low=low, high=high).standardized(cells, offsets, team)
-    # Where -1 and 0 both occur, the rarer is taken for the stray one.
-    signs = (
-        int(np.count_nonzero(cells.values == -1) - np.count_nonzero(cells.values == 0)) if loss.binary else 0
-    )
-    is_signed = team.sum(signs) > 0 and not cells.unlisted_zero
-    return Units(loss, negative=-1.0 if is_signed else 0.0, low=low, high=high)
+    def in_coding(self, predictions: np.ndarray) -> np.ndarray:
+        """Predictions as expected values. Beside -1 and 1, those differ from the probabilities of a 1."""
+        return 2 * predictions - 1 if self.filled_negative else predictions
 
 
-def _standardization(cells: Cells, offsets: bool, team: Team) -> tuple[np.ndarray, np.ndarray]:
-    """A constant column has the scale 0: it informs no row, and its gaps get its one value."""
-    columns = Columns.of(cells, team=team)
-    means, spreads, seen = columns.means, columns.spreads, columns.mass > 0
-    if not offsets:
-        means, spreads = np.zeros_like(means), np.hypot(means, spreads)
-    typical_centre, typical_scale = np.median(means[seen]), np.median(spreads[seen])
-    return (
-        np.append(np.where(seen, means, typical_centre), typical_centre),
-        np.append(np.where(seen, spreads, typical_scale), typical_scale),
-    )
+def _weight_scales(weights: np.ndarray | None, spreads: np.ndarray) -> np.ndarray | None:
+    """The columns' variances, if those make their mean weights more alike. Units must not count twice."""
+    varies = spreads > 0
+    if weights is None or np.count_nonzero(varies) < 2:
+        return None
+    logs = np.log(weights[varies])
+    if np.var(logs + 2 * np.log(spreads[varies])) >= np.var(logs):
+        return None
+    scales = np.where(varies, spreads**2, 1 / weights)
+    return np.append(scales, np.median(scales))
 
 
-def _bounds(clip: Any, cells: Cells, team: Team) -> tuple[Any, Any]:
+def bounds_of(clip: Any, cells: Cells, team: Team) -> tuple[Any, Any]:
     """Two numbers, or two arrays. Their last entries, for unknown columns, are the widest of the others."""
+    if isinstance(clip, str) and clip == "auto":
+        return _ends_of_scale(cells, team)
     if clip is None or isinstance(clip, bool | np.bool_):
         return cells.extremes(team) if clip else (-math.inf, math.inf)
     try:
@@ -141,10 +145,28 @@ def _bounds(clip: Any, cells: Cells, team: Team) -> tuple[Any, Any]:
         return np.append(lows, lows.min()), np.append(highs, highs.max())
     if not low <= high:
         raise ValueError(
-            f"clip must be True (the observed range) or (low, high) with low <= high, not {clip!r}. "
+            f'clip must be "auto", False, True (the observed range) or (low, high) with low <= high, not '
+            f"{clip!r}. "
             "None leaves one end open, and an array, a Series or a dict gives each column its own."
         )
     return low, high
+
+
+def _ends_of_scale(cells: Cells, team: Team) -> tuple[float, float]:
+    """Both extremes of values on a few even steps. Otherwise any that many cells share, as no rain is."""
+    (low, high), count = cells.extremes(team), team.sum(len(cells))
+    steps = np.empty(0)
+    for part in chunks(len(cells), _MOST_STEPS):
+        if len(steps) <= _MOST_STEPS:
+            steps = np.union1d(steps, cells.values[part])
+    steps = np.unique(team.joined(steps[: _MOST_STEPS + 1]))
+    if 1 < len(steps) <= min(_MOST_STEPS, count / _CELLS_PER_STEP):
+        places = (steps - steps[0]) / np.diff(steps).min()
+        if places[-1] < _MOST_STEPS and np.allclose(places, places.round(), atol=1e-3):
+            return low, high
+    at_low, at_high = team.sum(np.array([np.count_nonzero(cells.values == end) for end in (low, high)]))
+    needed = max(_PILED_UP * count, _CELLS_PER_STEP) if len(steps) > _MOST_STEPS else math.inf
+    return low if at_low >= needed else -math.inf, high if at_high >= needed else math.inf
 
 
 def _for_each(end: Any, unbounded: float, cols: Labels) -> np.ndarray:

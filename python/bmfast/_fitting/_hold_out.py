@@ -24,17 +24,25 @@ def share_of(count: int) -> float:
     return min(max(_SHARE, _FEW / count), _LARGEST_SHARE, _PLENTY / count)
 
 
-def hashed_split(cells: Cells, keys: tuple[Array, Array], share: float) -> tuple[Cells, Cells]:
-    """The cells to fit and the cells to hold out, from the `cell_keys` of their rows and columns."""
+def hashed_mask(cells: Cells, keys: tuple[Array, Array], share: float) -> Array:
+    """Marks about this share of the cells, from the `cell_keys` of their rows and columns."""
     row_keys, col_keys = keys
-    hidden = filled(
+    return filled(
         np.empty(len(cells), dtype=bool),
         lambda k: _drawn(row_keys.take(cells.rows[k]), col_keys.take(cells.cols[k]), share),
     )
-    held = cells.subset(hidden)
-    # In one order, whatever the input's, so that sums over them round alike.
-    _, _, order = held.by_rows()
-    return cells.sorted_subset(~hidden), held.subset(order)
+
+
+def hashed_split(cells: Cells, keys: tuple[Array, Array], share: float) -> tuple[Cells, Cells]:
+    """The cells to fit, and those of `hashed_mask`."""
+    hidden = hashed_mask(cells, keys, share)
+    return cells.sorted_subset(~hidden), cells.subset(in_order(cells, hidden))
+
+
+def in_order(cells: Cells, mask: Array) -> Array:
+    """The marked cells' positions, row by row, so that sums round alike whatever the input's order."""
+    positions = np.flatnonzero(mask)
+    return positions[cells.subset(positions).by_rows()[2]]
 
 
 def cell_keys(shape: tuple[int, ...], seed: int) -> tuple[Array, Array]:

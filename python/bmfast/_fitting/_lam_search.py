@@ -1,8 +1,9 @@
 """Choose lam and the features' strengths: rough, warm-started fits, each judged on held-out cells.
 
-The search follows lam down from rank 0. Where the error levels off, it tries each kind of feature. Where the
-rank runs away or the error stops falling, it tries reweighting. Every decision depends only on the steps so
-far, so a search that is given its earlier steps comes to the same place without fitting them again.
+The search follows lam down from rank 0. Where the error levels off, it tries each kind of feature, and
+another count weighting. Where the rank runs away or the error stops falling, it tries reweighting. Every
+decision depends only on the steps so far, so a search that is given its earlier steps comes to the same place
+without fitting them again.
 """
 
 import math
@@ -60,11 +61,15 @@ class Strengths(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """What a step fits. `rounds` counts the times that the best fit's components have become features."""
+    """What a step fits. `rounds` counts the times that the best fit's components have become features.
+
+    A `count_weighting` replaces the job's own.
+    """
 
     lam: float
     strengths: Strengths = Strengths()
     rounds: int = 0
+    count_weighting: float | None = None
 
 
 @stored("search step")
@@ -78,10 +83,11 @@ class Step(NamedTuple):
     rounds: int = 0
     noise: float = 0.0
     needs_more_rank: bool = False
+    count_weighting: float | None = None
 
     @property
     def candidate(self) -> Candidate:
-        return Candidate(self.lam, self.strengths, self.rounds)
+        return Candidate(self.lam, self.strengths, self.rounds, self.count_weighting)
 
 
 @stored("search")
@@ -103,6 +109,7 @@ class Trials(ABC):
     cells = 0  # that a sweep visits
     kinds: tuple[str, ...] = ()  # the strengths that may be changed
     reweights = False
+    other_weighting: float | None = None  # a count weighting to try in place of the job's own
     most_sweeps: int | None = None  # in a round of reweighting
 
     @abstractmethod
@@ -110,6 +117,9 @@ class Trials(ABC):
 
     @abstractmethod
     def error(self, solution: Solution) -> float: ...
+
+    def first_lam_under_other_weighting(self) -> float:
+        raise NotImplementedError
 
     def noise(self) -> float:
         """The standard error of the share by which it improves on the best."""
@@ -157,13 +167,15 @@ class Search:
 
     def run(self) -> Path:
         with suppress(_Stopped):
-            if self.trials.kinds:
+            if self.trials.kinds or self.trials.other_weighting is not None:
                 self._descend(pause_when_level=True, pause_at_high_rank=True)
             is_level = self._is_level()
             for kind in self.trials.kinds:
                 # While the error still falls steeply, the cells say far more than their pattern.
                 if (kind != "pattern" or is_level) and not self._is_nearly_exact():
                     self._tune(kind, is_level)
+            if self.trials.other_weighting is not None and not self._is_nearly_exact():
+                self._try_other_weighting()
             # Wherever the pattern helped, reweighting added nothing to it.
             reweights = self.trials.reweights and not self.best.strengths.pattern
             self._descend(pause_at_high_rank=reweights)
@@ -262,6 +274,16 @@ class Search:
         if self.best is not before:
             self._descent = [self.best]
 
+    def _try_other_weighting(self) -> None:
+        """Repeat the step of least error, at the same share of the lam that gives rank 0."""
+        done = [step for step in self.steps[1:] if step not in self._earlier]
+        if not done:
+            return
+        base = min(done, key=lambda step: step.error)
+        lam = base.lam * self.trials.first_lam_under_other_weighting() / self.steps[0].lam
+        if self._attempt(Candidate(lam, base.strengths, 0, self.trials.other_weighting)) is self.best:
+            self._descent = [self.best]
+
     def _reweight(self) -> bool:
         """Make the best fit's components features, again and again. Returns whether that helped at all."""
         before = self.best
@@ -270,7 +292,7 @@ class Search:
             last = self.best
             if last.rounds >= _MOST_ROUNDS or not last.error:
                 return None
-            step = self._attempt(Candidate(lam, last.strengths, last.rounds + 1))
+            step = self._attempt(last.candidate._replace(lam=lam, rounds=last.rounds + 1))
             return 1 - step.error / last.error if step is self.best else None
 
         # A descent that paused early has not let the noise in. Any other has, and a higher lam drives it out.
@@ -315,13 +337,11 @@ class Search:
             raise _Stopped
         error, needs_more_rank = trials.error(solution), solution.rank >= limit
         step = Step(
-            candidate.lam,
-            solution.rank,
-            error,
-            candidate.strengths,
-            candidate.rounds,
-            trials.noise(),
-            needs_more_rank,
+            rank=solution.rank,
+            error=error,
+            noise=trials.noise(),
+            needs_more_rank=needs_more_rank,
+            **candidate._asdict(),
         )
         self.steps.append(step)
         self.factor = solution.factor
@@ -335,22 +355,27 @@ class Search:
         best = self.best
         if step.candidate == best.candidate:  # the same program, with a higher rank limit
             return True
-        kinds = np.count_nonzero([*step.strengths, step.rounds]) - np.count_nonzero(
-            [*best.strengths, best.rounds]
-        )
+        kinds = _kinds_in(step) - _kinds_in(best)
         new, old = (each.rank * (1 + each.needs_more_rank) + _FIRST_RANKS / 2 for each in (step, best))
         doublings = math.log2(new / old)
         margin = (kinds > 0) * step.noise + doublings * min(max(step.noise, _LEAST_GAIN), _LARGEST_MARGIN)
         return bool(step.error < best.error * (1 - margin))
 
     def _path(self) -> Path:
+        """Under another count weighting, lam is on another scale, so those steps are left out."""
         kept: dict[str, Step] = {}
-        for step in sorted(self.steps, key=lambda step: (step is not self.best, step.error)):
+        alike = [step for step in self.steps if step.count_weighting == self.best.count_weighting]
+        for step in sorted(alike, key=lambda step: (step is not self.best, step.error)):
             kept.setdefault(f"{step.lam:.9g}", step)
         steps = sorted(kept.values(), reverse=True)
         lams, ranks, errors = np.array([step[:3] for step in steps]).T
         names = tuple(step.strengths.name(step.rounds > 0) for step in steps)
         return Path(lams.copy(), ranks.astype(int), errors.copy(), steps.index(self.best), names)
+
+
+def _kinds_in(step: Step) -> int:
+    """The number of ways in which it departs from the plain program."""
+    return int(np.count_nonzero([*step.strengths, step.rounds, step.count_weighting is not None]))
 
 
 def _rank_limit(rank: int, candidate: Candidate) -> int:

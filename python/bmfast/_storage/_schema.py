@@ -45,7 +45,7 @@ PARTS = {
     "form": "long_columns weights_column wide one_row",
     "wide table": "columns places kept",
     "layout": "row_labels=rows col_labels=cols form frame_shape=frame missing",
-    "units": "loss negative centres scales low high",
+    "units": "loss negative centres scales low high weight_scales filled_negative",
     "feature coding": "names levels centres scales basis date_formats",
     "feature table": "labels matrix coding",
     "suspects": "rows cols values expected",
@@ -54,10 +54,11 @@ PARTS = {
     "strengths": "rows cols pattern",
     "pattern": "side basis count_scale centre",
     "model": "U V intercept row_offsets col_offsets",
-    "predictor": "cells form model units row_counts col_counts popularity keep_empty has_cells features",
-    "row penalty": "basis lam ridge mean_count typical_weights",
+    "predictor": "cells form model units row_counts col_counts popularity keep_empty has_cells features"
+    " suspects",
+    "row penalty": "basis lam ridge mean_count typical_weights extremes",
     "program": "loss offsets count_weighting",
-    "options": "program=recipe duplicates seed max_rank chose_units",
+    "options": "program=recipe duplicates seed max_rank chose_units missing",
     # A weighted PCA.
     "gap rule": "mean design lam precisions typical limits most_cells firmness",
     # An imputation.
@@ -69,9 +70,9 @@ PARTS = {
     "gaussian mixture": "shares means covariances target ridge",
     "factor model": "means loadings noise ridge",
     # The search for lam, and a fit in progress.
-    "held-out cells": "rows cols observed predicted",
+    "held-out cells": "rows cols observed predicted in_long_gap",
     "search": "lam rank error best features",
-    "search step": "lam rank error strengths rounds noise cramped=needs_more_rank",
+    "search step": "lam rank error strengths rounds noise cramped=needs_more_rank count_weighting",
     "progress": "model steps lam path held_out features best",
     "checkpoint": "fingerprint=data options progress",
 }

@@ -6,7 +6,9 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 
 from .._checks import Array
+from .._data._gap_codes import with_gaps
 from .._jobs.complete import complete
+from .._jobs.complete._completion import without_rows
 from ._base import Transformer
 
 
@@ -15,7 +17,7 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
 
     Parameters
     ----------
-    lam, loss, offsets, count_weighting, clip, standardize
+    lam, loss, offsets, count_weighting, missing, clip, standardize
         As in `bmfast.complete`.
     max_rank, tol, max_time, threads
         As in `bmfast.solve`.
@@ -24,6 +26,7 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
     Attributes
     ----------
     result_ : bmfast.Completion
+        Once pickled, it has no training rows.
     lam_ : float
     rank_ : int
     certified_ : bool
@@ -42,8 +45,9 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
         *,
         loss: Any = "squared",
         offsets: bool = True,
-        count_weighting: float = 0.5,
-        clip: bool | tuple[Any, Any] = False,
+        count_weighting: float | Literal["auto"] = "auto",
+        missing: Any = None,
+        clip: Literal["auto"] | bool | tuple[Any, Any] = "auto",
         standardize: bool | None = None,
         max_rank: int | None = None,
         tol: float = 1e-4,
@@ -52,12 +56,12 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
         random_state: Any = 0,
     ) -> None:
         self.lam, self.loss, self.offsets, self.count_weighting = lam, loss, offsets, count_weighting
-        self.clip, self.standardize, self.max_rank = clip, standardize, max_rank
+        self.missing, self.clip, self.standardize, self.max_rank = missing, clip, standardize, max_rank
         self.tol, self.max_time, self.threads, self.random_state = tol, max_time, threads, random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model to the observed cells. `y` is ignored."""
-        names = ("lam", "loss", "offsets", "count_weighting", "clip", "standardize", "max_rank")
+        names = ("lam", "loss", "offsets", "count_weighting", "missing", "clip", "standardize", "max_rank")
         model = {name: getattr(self, name) for name in names}
         self._keep(complete(self._checked(X, reset=True), **model, **self._options()))
         self.rank_ = self.result_.rank
@@ -69,7 +73,13 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
 
     def transform(self, X: Any) -> Array:
         """Fill each row from its own observed cells."""
-        filled = self._checked(X, reset=False, copy=True)
-        if (with_gaps := np.isnan(filled).any(axis=1)).any():
-            filled[with_gaps] = self.result_.filled(filled[with_gaps])
+        filled = with_gaps(self._checked(X, reset=False, copy=True), self.result_.choices.missing)
+        if (incomplete := np.isnan(filled).any(axis=1)).any():
+            filled[incomplete] = self.result_.filled(filled[incomplete])
         return filled
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "result_" in state:
+            state["result_"] = without_rows(state["result_"])
+        return state

@@ -31,7 +31,8 @@ def test_every_coding_gives_the_same_probabilities(bits):
     for data, observed in [(bits, bits), (2 * bits - 1, 2 * bits - 1), *((data, bits) for data in booleans)]:
         fit = bm.complete(data, loss="logistic", lam=1.0, tol=1e-8)
         np.testing.assert_allclose(fit.predict(*np.nonzero(gaps)), expected[gaps], atol=1e-2)
-        np.testing.assert_allclose(fit.filled(), np.where(gaps, special.expit(linear(fit)), observed))
+        no, yes = np.nanmin(observed), special.expit(linear(fit))
+        np.testing.assert_allclose(fit.filled(), np.where(gaps, yes + (1 - yes) * no, observed))
         np.testing.assert_allclose(np.array(fit.filled(data), float), fit.filled(), atol=1e-3)
         assert fit.recommend()["score"].between(0, 1).all()
 

@@ -102,12 +102,12 @@ def test_bounds_apply_to_predictions_alone(matrix):
         assert fit.recommend()["column"].equals(free.recommend()["column"])
 
 
-def test_mixed_units_warn_and_standardizing_mends_them(matrix, truth):
+def test_mixed_units_are_standardized_and_refuse_a_bare_lam(matrix, truth):
     units, gaps = np.array([1e4, 1e-3] * 6), np.isnan(matrix)
-    with pytest.warns(UserWarning, match=r"different units.*standardize=True"):
-        drowned = bm.complete(matrix * units, lam=1e3).filled() / units
-    with pytest.warns(UserWarning, match="different units: column 3 is about 5e"):
-        bm.complete(matrix + 5000 * (np.arange(12) == 3), lam=1)
+    drowned = bm.complete(matrix * units, lam=1e3, standardize=False).filled() / units
+    for table in (matrix * units, matrix + 5000 * (np.arange(12) == 3)):
+        with pytest.raises(ValueError, match=r"different units.*init=fit.*standardize=True"):
+            bm.complete(table, lam=1e3)
     fit = bm.complete(matrix * units)
     scaled = fit.filled() / units
     assert fit.summary()["standardized"]

@@ -37,15 +37,13 @@ def test_the_imputer_standardises_unless_told_not_to(matrix, truth):
     assert errors[0] < 0.5 < errors[1]
 
 
-def test_chosen_units_carry_over_and_weights_that_stand_for_units_only_warn(matrix):
+def test_chosen_units_carry_over(matrix):
     units = np.array([1e4, 1, 1e-2] * 4)
     fit = bm.complete(matrix * units)
     np.testing.assert_allclose(fit.col_scales, np.nanstd(matrix * units, axis=0))
     assert bm.complete(matrix * units, lam=fit.lam, init=fit).objective == pytest.approx(
         fit.objective, rel=2e-4
     )
-    with pytest.warns(UserWarning, match="different units"):
-        bm.complete(matrix * units, weights=units[None] ** -2, max_time=0)
 
 
 def test_without_offsets_the_scale_is_the_root_mean_square(matrix):

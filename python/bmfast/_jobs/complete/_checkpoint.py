@@ -63,8 +63,10 @@ class Keeper:
         found = team.broadcast(self._read() if team.index == 0 else None)
         if found is None:
             return data, None
-        if data.options.standardize is None:
+        if data.options.standardize is None and data.recipe.loss.has_units:
             data = data.standardized(found.options.get("standardize") == "True")
+        if data.options.chooses_weighting and found.options.get("count_weighting") == "0.0":
+            data = data.weighted(0.0)
         options = _defining_options(data)
         for name in options | found.options:
             earlier, value = found.options.get(name, "None"), options.get(name, "None")
@@ -98,7 +100,7 @@ def _defining_options(data: Data) -> dict[str, str]:
     lam, settings, features = data.options.lam, data.options.settings, data.features
     options: dict[str, Any] = vars(data.recipe) | {
         "unlisted_zero": data.cells.unlisted_zero,
-        "standardize": data.units.scales is not None,
+        "standardize": data.is_standardized,
         "lam": "auto" if lam is None else lam,
         "seed": settings.seed,
         "max_rank": settings.max_rank,

@@ -5,8 +5,11 @@ from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 from ..._checks import one_of
-from ..._data._inputs import read
+from ..._data._cells import Cells
+from ..._data._gap_codes import with_gaps
+from ..._data._inputs import Form, read
 from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
+from ..._objects import native
 from ..._team import Team
 from ...losses._base import Loss
 from ._checkpoint import Keeper
@@ -25,13 +28,14 @@ def complete(
     loss: str | Loss = "squared",
     weights: Any = None,
     offsets: bool = True,
-    count_weighting: float = 0.5,
+    count_weighting: float | Literal["auto"] = "auto",
     columns: Any = None,
     layout: Literal["long", "wide"] | None = None,
+    missing: Any = None,
     duplicates: Literal["error", "mean", "first", "last"] = "error",
     unlisted: Literal["missing", "zero"] = "missing",
     empty: Literal["fill", "keep"] = "fill",
-    clip: bool | tuple[Any, Any] | None = False,
+    clip: Literal["auto"] | bool | tuple[Any, Any] | None = "auto",
     standardize: bool | None = None,
     row_features: Any = None,
     col_features: Any = None,
@@ -60,24 +64,29 @@ def complete(
         is aligned by label, and a string names a column of a long table.
     offsets : bool
         Whether to fit the intercept and the row and column offsets.
-    count_weighting : float
-        The power of its number of observations by which a row's or a column's penalty grows.
+    count_weighting : float or "auto"
+        The power of its number of observations by which a row's or a column's penalty grows. "auto" is 0.5,
+        unless the search for lam finds 0 better.
     columns : (row, column, value), optional
         The names of those three columns in a long DataFrame.
     layout : {"long", "wide"}, optional
         "long" reads the first three columns as row, column and value. "wide" accepts a table with no gaps.
+    missing : number or sequence, optional
+        Values that stand for a gap, such as -999. By default, a repeated value that looks like such a code
+        is refused, and ``()`` says that there is none.
     duplicates : {"error", "mean", "first", "last"}
         What to do with a cell that is given more than once.
     unlisted : {"missing", "zero"}
         Whether the cells that the data does not list are gaps or observed zeros.
     empty : {"fill", "keep"}
         Whether rows and columns with no observation get the offsets, with a warning, or stay NaN.
-    clip : bool or (low, high)
-        Bounds on the predictions, not on the fit. True takes the observed range, and None leaves an end open.
-        An end may have a bound for each column: an array, or a Series or a dict by label.
+    clip : "auto", bool or (low, high)
+        Bounds on the predictions, not on the fit. "auto" keeps to the ends of a scale such as stars, and True
+        to the observed range. None leaves an end open. An end may have a bound for each column: an array, or
+        a Series or a dict by label.
     standardize : bool, optional
-        Whether to fit each column in units of its own standard deviation. If the columns seem to have
-        different units, the default does so with ``lam="auto"``, and otherwise warns.
+        Whether to fit each column in units of its own standard deviation. By default held-out cells decide,
+        and a given `lam` is refused if they favour it.
     row_features, col_features : DataFrame or array, optional
         What is known about each row or column: numbers, booleans, dates and categories, with gaps. A
         DataFrame is aligned by label, and an array by position. They predict labels with no observation.
@@ -92,7 +101,7 @@ def complete(
     **options
         ``tol, max_rank, solver, init, seed, threads, max_time, progress, callback``, as in `bmfast.solve`.
         `init` may also be an earlier `Completion`, which is matched to this data by label. With
-        `lam` given, the features and units that it chose carry over.
+        `lam` given, the features, units and count weighting that it chose carry over.
 
     Returns
     -------
@@ -113,7 +122,6 @@ def complete(
     """
     team = Team(comm)
     with team.ending_together():
-        one_of(layout, "layout", "long", "wide", None)
         asked = Options.checked(
             team,
             settings=Settings.of(options),
@@ -121,6 +129,7 @@ def complete(
             loss=loss,
             offsets=offsets,
             count_weighting=count_weighting,
+            missing=missing,
             duplicates=duplicates,
             unlisted=unlisted,
             empty=empty,
@@ -131,9 +140,9 @@ def complete(
             validation=validation,
             checkpoint=checkpoint,
         )
-        cells, form = read(data, weights=weights, columns=columns, layout=layout)
+        cells, form = _read(data, weights, columns, layout, asked)
         with open_session(asked.settings, team) as session:
-            cells, part = share_out(replace(cells, unlisted_zero=asked.unlisted_zero), team)
+            cells, part = share_out(cells, team)
             prepared = prepare(cells, part, form, asked)
             del cells  # a large fit needs the room
             keeper = None if checkpoint is None else Keeper(checkpoint, prepared)
@@ -143,3 +152,12 @@ def complete(
     warn_unless_certified(result, session)
     result.predictor.warn_of_empty_sides()
     return result
+
+
+def _read(data: Any, weights: Any, columns: Any, layout: str | None, options: Options) -> tuple[Cells, Form]:
+    one_of(layout, "layout", "long", "wide", None)
+    data = native(data)
+    if hasattr(data, "iloc") and data.ndim == 2 and columns is None and layout != "long":
+        data = with_gaps(data, options.missing)  # a code may be a word, or the table's only kind of gap
+    cells, form = read(data, weights=weights, columns=columns, layout=layout)
+    return replace(with_gaps(cells, options.missing), unlisted_zero=options.unlisted_zero), form

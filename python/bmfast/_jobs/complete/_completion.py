@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..._checks import non_negative
+from ..._data._labels import Labels
+from ..._data._suspects import NO_SUSPECTS
 from ..._engine import Settings, Solution
 from ..._engine._solution import without_problem
 from ..._fitting._lam_search import Path
@@ -33,6 +35,7 @@ class Choices:
     seed: int
     max_rank: int | None
     chose_units: bool = False  # the fit standardised the columns unasked
+    missing: tuple[Any, ...] | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -53,8 +56,11 @@ class Completion(Solution):
         The labels of the rows of `U` and of `V`.
     shape : (int, int)
     observed : int
-        The number of observed cells.
+        The number of observed cells that were fitted.
+    suspects : DataFrame
+        The wild cells that the fit set aside, with their ``row``, ``column``, ``value`` and ``expected``.
     loss : loss
+    count_weighting : float
     path : Path or None
         With ``lam="auto"``, the search's `lam`, `rank`, `error` and `features`, and the position `best`.
     held_out_error : float or None
@@ -99,6 +105,15 @@ class Completion(Solution):
     @property
     def observed(self) -> int:
         return int(self.predictor.row_counts.sum())
+
+    @property
+    def suspects(self) -> Any:
+        cells = self.predictor.cells
+        return self.predictor.suspects.table(cells.row_labels, cells.col_labels)
+
+    @property
+    def count_weighting(self) -> float:
+        return self.choices.recipe.count_weighting
 
     @property
     def loss(self) -> Loss:
@@ -345,7 +360,7 @@ class Completion(Solution):
         """
         own = self.predictor
         cells, form = own.cells.subset(np.arange(0)), replace(own.form, wide=None)
-        predictor = replace(own, cells=cells, form=form, has_cells=False)
+        predictor = replace(own, cells=cells, form=form, has_cells=False, suspects=NO_SUSPECTS)
         return without_problem(self, predictor=predictor, held_out=None)
 
     def aligned_to(self, earlier: "Completion") -> "Completion":
@@ -379,6 +394,12 @@ class Completion(Solution):
             lines["held_out_error"] = self.held_out_error
         if self.predictor.features is not None:
             lines["features"] = self.predictor.features.name
+        if self.path is not None and not self.count_weighting:
+            lines["count_weighting"] = self.count_weighting
+        if len(self.predictor.suspects):
+            lines["suspects"] = len(self.predictor.suspects)
+        if (wide := self.predictor.form.wide) and len(wide.other_columns):
+            lines["passed_through"] = list(wide.other_columns)
         if self.choices.chose_units:
             lines["standardized"] = True
         return lines | super().summary()
@@ -400,7 +421,8 @@ class Completion(Solution):
 
     @cached_property
     def _new_rows(self) -> NewRows:
-        return NewRows(self.predictor, self.row_rule, self.choices.recipe, self.choices.duplicates)
+        choices = self.choices
+        return NewRows(self.predictor, self.row_rule, choices.recipe, choices.duplicates, choices.missing)
 
     @cached_property
     def _errors(self) -> HeldOut:
@@ -440,6 +462,15 @@ class Completion(Solution):
         if not len(used):
             own.warn_of_empty(cells.row_labels, np.zeros(1))
         return self._recommender.for_one_user(self._new_rows.fit(used)[0], cells, n)
+
+
+def without_rows(fit: Completion) -> Completion:
+    """A fit to an array with only what new rows need. Its own rows' factors would give those rows away."""
+    own, none = fit.without_observations().predictor, slice(0)
+    model = replace(own.model, U=fit.U[none].copy(), row_offsets=np.empty(0))
+    cells = replace(own.cells, row_labels=Labels("row", 0))
+    predictor = replace(own, cells=cells, model=model, row_counts=own.row_counts[none].copy())
+    return without_problem(fit, U=model.U, row_offsets=model.row_offsets, predictor=predictor, held_out=None)
 
 
 def _frame(names: tuple[str, ...], columns: tuple[Any, ...]) -> Any:

@@ -119,21 +119,22 @@ class Features:
     def name(self) -> str:
         return self.strengths.name(self.components is not None)
 
-    def carried_to(self, new: "Features") -> "Features":
-        """These features for other data, whose own tables replace theirs."""
+    def relabelled(self, labels: tuple[Labels, Labels]) -> "Features":
+        """The same features under other labels."""
         pattern, components = self.pattern, self.components
         if pattern:
-            pattern = replace(
-                pattern,
-                basis=by_label(pattern.basis, self.labels[1 - pattern.side], new.labels[1 - pattern.side]),
-            )
+            other = 1 - pattern.side
+            pattern = replace(pattern, basis=by_label(pattern.basis, self.labels[other], labels[other]))
         if components is not None:
-            components = by_label(components, self.labels[1], new.labels[1])
+            components = by_label(components, self.labels[1], labels[1])
+        return replace(self, labels=labels, pattern=pattern, components=components)
+
+    def carried_to(self, new: "Features") -> "Features":
+        """These features for other data, whose own tables replace theirs."""
         rows, cols = (self.strengths[k] if self.tables[k] else new.strengths[k] for k in (0, 1))
         tables = new.tables[0] or self.tables[0], new.tables[1] or self.tables[1]
-        return Features(
-            new.labels, tables, Strengths(rows, cols, self.strengths.pattern), pattern, components
-        )
+        own, strengths = self.relabelled(new.labels), Strengths(rows, cols, self.strengths.pattern)
+        return Features(new.labels, tables, strengths, own.pattern, own.components)
 
     def of_new_rows(self, cells: Cells, table: FeatureTable | None) -> Array | None:
         """What the program draws each new row towards. Without a table, they have the average features."""

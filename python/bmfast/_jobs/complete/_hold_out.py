@@ -8,11 +8,13 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._cells import Cells
-from ..._fitting._hold_out import cell_keys, drawn_among_all, hashed_split, share_of
+from ..._fitting._hold_out import cell_keys, drawn_among_all, hashed_split, in_order, share_of
 from ..._fitting._model import Model
 from ..._storage._schema import stored
 from ..._team import Team
 from ...losses import Loss
+from ._hidden import Hidden
+from ._occupied import Occupied
 from ._part import Part
 
 _ZEROS_PER_CELL = 10  # held out for each listed cell that is, which about doubles the cells to fit
@@ -27,12 +29,19 @@ class HeldOut:
     cols: Array
     observed: Array
     predicted: Array
+    # If the table has long gaps, marks the cells that stand for those.
+    in_long_gap: Array | None = None
 
     @classmethod
-    def of(cls, held: Cells, model: Model, part: Part) -> "HeldOut":
+    def of(cls, parts: "Split", model: Model, part: Part) -> "HeldOut":
         """From each process's own cells and model."""
+        held, marks = parts.held, parts.in_long_gap
         own = *part.turn(held.rows + part.first, held.cols), held.values, model.at(held.rows, held.cols)
-        return cls(*map(part.team.joined, own))
+        rows, cols, observed, predicted = map(part.team.joined, own)
+        return cls(rows, cols, observed, predicted, None if marks is None else part.team.joined(marks))
+
+    def widened(self, occupied: Occupied) -> "HeldOut":
+        return replace(self, rows=occupied.original(0, self.rows), cols=occupied.original(1, self.cols))
 
 
 class Split(NamedTuple):
@@ -41,18 +50,18 @@ class Split(NamedTuple):
     kept: Cells
     held: Cells
     gives_intervals: bool = True
+    in_long_gap: Array | None = None
 
 
-def split(cells: Cells, part: Part, seed: int) -> Split | None:
+def split(cells: Cells, hidden: Hidden, part: Part, seed: int) -> Split | None:
     """None if no cell would be left to fit."""
-    keys = part.own_sides(*cell_keys(part.shape, seed))
-    share = share_of(part.team.sum(len(cells) + cells.unlisted))
-    kept, held = hashed_split(cells, keys, share)
+    positions = in_order(cells, hidden.cells)
+    kept, held = cells.sorted_subset(~hidden.cells), cells.subset(positions)
     if _is_empty(kept, part):
         return None
     if not cells.unlisted_zero:
-        return Split(kept, held)
-    rows, cols = drawn_among_all(cells.shape, seed, share)
+        return Split(kept, held, True, None if hidden.in_long_gap is None else hidden.in_long_gap[positions])
+    rows, cols = drawn_among_all(cells.shape, seed, share_of(math.prod(cells.shape)))
     return Split(kept.with_gaps(rows, cols), _with_zeros(held, rows, cols))
 
 
@@ -66,24 +75,45 @@ def split_by(validation: Cells, cells: Cells, part: Part) -> Split:
     return Split(kept.with_gaps(held.rows, held.cols) if cells.unlisted_zero else kept, held)
 
 
-def held_out_error(model: Model, held: Cells, loss: Loss, team: Team) -> float:
-    """The loss's own figure, such as an RMSE. 0 is perfect."""
-    weights = held.weights_or_ones()
-    total = float(weights @ loss.value(model.at(held.rows, held.cols), held.values))
-    return loss.held_out_error(team.sum(total) / team.sum(float(weights.sum())))
+class Score:
+    """Judges models by the loss's own figure, such as an RMSE, which is 0 if they are perfect.
 
+    Errors in long gaps can be so large that their noise would hide all else. So they get a figure of their
+    own, and the score is the geometric mean of the two, each by its share of the cells.
+    """
 
-def noise_of_gain(model: Model, best: Model, held: Cells, loss: Loss, team: Team) -> float:
-    """The standard error of the share by which one model's error is below the other's."""
-    weights = held.weights_or_ones()
-    own, other = (weights * loss.value(each.at(held.rows, held.cols), held.values) for each in (model, best))
-    changes = own - other
-    sums = np.array([len(held), other.sum(), changes.sum(), changes @ changes])
-    count, total, change, squares = team.sum(sums)
-    if not (0 < total < np.inf and squares < np.inf):
-        return 0.0
-    share = np.sqrt(max(squares - change**2 / count, 0.0)) / total
-    return loss.held_out_error(1 + share) / loss.held_out_error(1.0) - 1
+    def __init__(self, parts: Split, loss: Loss, team: Team) -> None:
+        held, marks = parts.held, parts.in_long_gap
+        groups = [held] if marks is None else [held.subset(marks), held.subset(~marks)]
+        sizes = [team.sum(len(group)) for group in groups]
+        self.loss, self.team, self.count = loss, team, sum(sizes)
+        self._groups = [(group, size / self.count) for group, size in zip(groups, sizes, strict=True) if size]
+
+    def error(self, model: Model) -> float:
+        return math.prod(self._error(model, held) ** share for held, share in self._groups)
+
+    def noise(self, model: Model, best: Model) -> float:
+        """The standard error of the share by which one model's error is below the other's."""
+        return math.hypot(*(share * self._noise(model, best, held) for held, share in self._groups))
+
+    def _losses(self, model: Model, held: Cells) -> Array:
+        return held.weights_or_ones() * self.loss.value(model.at(held.rows, held.cols), held.values)
+
+    def _error(self, model: Model, held: Cells) -> float:
+        total, weight = self.team.sum(
+            np.array([self._losses(model, held).sum(), held.weights_or_ones().sum()])
+        )
+        return self.loss.held_out_error(float(total / weight))
+
+    def _noise(self, model: Model, best: Model, held: Cells) -> float:
+        others = self._losses(best, held)
+        changes = self._losses(model, held) - others
+        sums = np.array([len(held), others.sum(), changes.sum(), changes @ changes])
+        count, total, change, squares = self.team.sum(sums)
+        if not (0 < total < np.inf and squares < np.inf):
+            return 0.0
+        share = np.sqrt(max(squares - change**2 / count, 0.0)) / total
+        return self.loss.held_out_error(1 + share) / self.loss.held_out_error(1.0) - 1
 
 
 def _is_empty(kept: Cells, part: Part) -> bool:

@@ -1,5 +1,6 @@
 """Prediction intervals from the errors made on cells that a fit did not see (split conformal prediction)."""
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -8,9 +9,12 @@ import numpy as np
 from ..._data._labels import UNKNOWN
 from ..._engine import Settings, open_session, run
 from ..._fitting._lam_search import ROUGH
+from ..._team import ALONE
 from ...losses import Loss
 from ._features import Features
+from ._hidden import hidden_cells, long_gaps
 from ._hold_out import HeldOut, split
+from ._occupied import Occupied
 from ._part import Part
 from ._predictor import Predictor
 from ._programs import Programs, Recipe
@@ -32,18 +36,22 @@ def errors_at(lam: float, fitted: Predictor, recipe: Recipe, settings: Settings)
             "This fit holds no observations to take intervals from. One made on several processes keeps "
             'its errors if it has lam="auto" and no unlisted zeros.'
         )
-    cells, part = fitted.units.applied(fitted.cells), Part.whole(fitted.cells.shape)
-    features = Features((cells.row_labels, cells.col_labels))
+    cells = fitted.fitted_cells()
+    occupied = Occupied.of(cells, None, Part.whole(cells.shape))
+    hidden = hidden_cells(occupied.narrowed(cells), ALONE, settings.seed)
+    cells = occupied.narrowed(fitted.units.applied(cells))
+    part, features = Part.whole(cells.shape), Features((cells.row_labels, cells.col_labels))
     if fitted.features is not None:
-        features = replace(fitted.features, components=None)  # which have seen the held-out cells
+        # Its components have seen the cells that are about to be held out.
+        features = replace(fitted.features, components=None).relabelled(features.labels)
     with open_session(settings) as session:
-        if (parts := split(cells, part, settings.seed)) is None:
+        if (parts := split(cells, hidden, part, settings.seed)) is None:
             return HeldOut(cells.rows[:0], cells.cols[:0], np.empty(0), np.empty(0))
         programs = Programs(parts.kept, recipe, part).with_features(features)
         solution = run(programs.at(lam), session, session.plan(rough=ROUGH / 10))
     if session.interrupted:
         raise KeyboardInterrupt
-    return HeldOut.of(parts.held, programs.model(solution), part)
+    return HeldOut.of(parts, programs.model(solution), part).widened(occupied)
 
 
 def intervals(
@@ -57,8 +65,9 @@ def intervals(
     no_row = (rows == UNKNOWN) | (predictor.row_counts[rows] == 0)
     no_col = (cols == UNKNOWN) | (predictor.col_counts[cols] == 0)
     unknown = np.full(len(held_out.rows), UNKNOWN)
-    for hide_row, hide_col in ((False, False), (False, True), (True, False), (True, True)):
-        group = (no_row == hide_row) & (no_col == hide_col)
+    in_long_gap = _in_long_gap(predictor, held_out, rows, cols) & ~(no_row | no_col)
+    for hide_row, hide_col, long in itertools.product((False, True), repeat=3):
+        group = (no_row == hide_row) & (no_col == hide_col) & (in_long_gap == long)
         if not group.any():
             continue
         x = held_out.predicted
@@ -66,6 +75,9 @@ def intervals(
             x = model.at(unknown if hide_row else held_out.rows, unknown if hide_col else held_out.cols)
         means = units.loss.mean(x)
         errors = (held_out.observed - means) / units.loss.error_spread(means)
+        if held_out.in_long_gap is not None and not (hide_row or hide_col):
+            alike = errors[held_out.in_long_gap == long]
+            errors = alike if _outside(len(alike), level) else errors
         spreads = units.loss.error_spread(centres[group])
         ends[:, group] = centres[group] + _quantiles(errors, level)[:, None] * spreads
     ends = units.loss.possible_ends(ends, held_out.observed)
@@ -75,14 +87,29 @@ def intervals(
     return low, high
 
 
+def _in_long_gap(predictor: Predictor, held_out: HeldOut, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+    """A fit that does not know where its long gaps are takes every cell to be in one."""
+    if held_out.in_long_gap is None:
+        return np.zeros(len(rows), dtype=bool)
+    cells = predictor.fitted_cells()
+    used = [np.flatnonzero(counts) for counts in (predictor.row_counts, predictor.col_counts)]
+    occupied = Occupied(cells.shape, tuple(used))
+    if (found := long_gaps(occupied.narrowed(cells), ALONE)) is None:
+        return np.ones(len(rows), dtype=bool)
+    return found[1][occupied.places(0)[rows], occupied.places(1)[cols]]
+
+
+def _outside(count: int, level: float) -> int:
+    """The rank, from either end, of the errors between which another falls with a chance of `level`."""
+    # The factor keeps 1 - 0.9 = 0.0999... from costing a place.
+    return math.floor((1 - level) / 2 * (1 + 1e-12) * (count + 1))
+
+
 def _quantiles(errors: np.ndarray, level: float) -> np.ndarray:
-    """The order statistics that a further error falls between with probability at least `level`."""
-    # The nudge keeps 1 - 0.9 = 0.0999... from costing a place.
-    tail = (1 - level) / 2 * (1 + 1e-12)
-    outside = math.floor(tail * (len(errors) + 1))
-    if outside == 0:
+    if not (outside := _outside(len(errors), level)):
+        needed = math.ceil(2 / (1 - level) / (1 + 1e-12)) - 1
         raise ValueError(
-            f"An interval at level={level:g} takes at least {math.ceil(1 / tail) - 1:,} held-out cells, and "
-            f"this fit has {len(errors):,}. Ask for a lower level, or fit more data."
+            f"An interval at level={level:g} takes at least {needed:,} held-out cells, and this fit has "
+            f"{len(errors):,}. Ask for a lower level, or fit more data."
         )
     return np.sort(errors)[[outside - 1, -outside]]

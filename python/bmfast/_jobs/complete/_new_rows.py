@@ -9,12 +9,18 @@ import numpy as np
 from ..._checks import Array
 from ..._data._cells import Cells, cleaned
 from ..._data._events import read_in_columns
+from ..._data._gap_codes import with_gaps
 from ..._data._inputs import Form, read_new
 from ..._engine import Solution
 from ..._fitting._rows import Design, RowsAmongZeros
 from ..._storage._schema import stored
+from ..._warnings import warn
 from ._predictor import Predictor
 from ._programs import Programs, Recipe, count_penalty
+
+# A new cell is wild if it lies beyond the fit's values by this many times their range, and at most this share
+# of its row lies beyond them at all.
+_FAR, _ALONE = 3.0, 0.25
 
 
 @stored("row penalty")
@@ -23,6 +29,7 @@ class RowRule:
     """The penalty on a row. The program's own V is the model's V times `basis`.
 
     After a fit with weights, `typical_weights` has each column's mean weight, for cells that come with none.
+    If the fit set wild cells aside, `extremes` are the least and the greatest of the rest, in its units.
     """
 
     basis: Array
@@ -30,6 +37,7 @@ class RowRule:
     ridge: float
     mean_count: float
     typical_weights: Array | None = None
+    extremes: Array | None = None
 
     @classmethod
     def of(cls, programs: Programs, solution: Solution) -> "RowRule":
@@ -43,8 +51,16 @@ class RowRule:
 class NewRows:
     """Reads and fits new rows. A row's unknowns are its row of the program's U, and its offset."""
 
-    def __init__(self, fitted: Predictor, rule: RowRule, recipe: Recipe, duplicates: str) -> None:
-        self.fitted, self.rule, self.recipe, self.duplicates = fitted, rule, recipe, duplicates
+    def __init__(
+        self, fitted: Predictor, rule: RowRule, recipe: Recipe, duplicates: str, missing: Any
+    ) -> None:
+        self.fitted, self.rule, self.recipe, self.duplicates, self.missing = (
+            fitted,
+            rule,
+            recipe,
+            duplicates,
+            missing,
+        )
         model = fitted.model
         self._design = np.column_stack([model.V @ rule.basis, np.ones((len(model.V), int(recipe.offsets)))])
         is_term = np.arange(self._design.shape[1]) < rule.basis.shape[1]
@@ -54,7 +70,7 @@ class NewRows:
     def predictor(self, new: Any, weights: Any, row_features: Any) -> Predictor:
         own = self.fitted
         cells, form = self.read(new, weights)
-        used = own.units.applied(cells).within_columns(own.col_counts > 0)
+        used = self._without_wild(own.units.applied(cells).within_columns(own.col_counts > 0))
         # Positions among new rows say nothing of the fit's own.
         by_position = cells.row_labels.by_position or own.cells.row_labels.by_position
         is_anonymous = row_features is None and by_position
@@ -75,7 +91,7 @@ class NewRows:
         cells, form = read_new(new, own.cells.col_labels, own.form, weights)
         if not (cells.shape[0] or cells.row_labels.by_position or form.wide):
             raise ValueError("The table of new rows has no lines. Leave out new=, or pass some observations.")
-        cells = replace(cells, unlisted_zero=own.cells.unlisted_zero)
+        cells = replace(with_gaps(cells, self.missing), unlisted_zero=own.cells.unlisted_zero)
         if cells.weights is None and self.rule.typical_weights is not None:
             cells = cells.with_column_weights(self.rule.typical_weights)
         return cleaned(cells, self.duplicates) if len(cells) else cells, form
@@ -95,6 +111,19 @@ class NewRows:
         else:
             found = self._by_newton(cells, scales, centres)
         return found[:, : basis.shape[1]] @ basis.T, found[:, basis.shape[1] :].sum(axis=1)
+
+    def _without_wild(self, cells: Cells) -> Cells:
+        if self.rule.extremes is None or (width := np.ptp(self.rule.extremes)) == 0:
+            return cells
+        beyond = np.abs(cells.values - self.rule.extremes.mean()) - width / 2
+        if not (wild := beyond > _FAR * width).any():
+            return cells
+        outside = np.bincount(cells.rows[beyond > 0], minlength=cells.shape[0])
+        wild &= (outside <= _ALONE * cells.counts()[0])[cells.rows]
+        if wild.any():
+            rows = cells.row_labels.describe(np.unique(cells.rows[wild]))
+            warn(f"A cell of {rows} lies far beyond all that the fit saw. It is kept, and moves no other.")
+        return cells.subset(~wild)
 
     @cached_property
     def _among_zeros(self) -> RowsAmongZeros:

@@ -4,7 +4,8 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from ..._checks import non_negative, number_or_auto, one_of
+from ..._checks import number_or_auto, one_of
+from ..._data._gap_codes import checked_missing
 from ..._engine import Settings
 from ..._team import Team
 from ..._warnings import warn
@@ -12,14 +13,18 @@ from ...losses._base import as_loss
 from ._completion import Completion
 from ._programs import Recipe
 
+_USUAL_WEIGHTING = 0.5
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Options:
-    """`complete` documents them. A `lam` or a `standardize` of None is left to held-out cells."""
+    """`complete` documents them. Held-out cells choose a `lam` or a `standardize` of None."""
 
     recipe: Recipe
     settings: Settings
     lam: float | None
+    chooses_weighting: bool = False  # they may also replace the recipe's count weighting
+    missing: tuple[Any, ...] | None = None
     duplicates: str = "error"
     unlisted_zero: bool = False
     keep_empty: bool = False
@@ -42,14 +47,24 @@ class Options:
         unlisted: str,
         empty: str,
         validation: Any,
+        missing: Any,
+        settings: Settings,
         **others: Any,
     ) -> "Options":
         one_of(unlisted, "unlisted", "missing", "zero")
         one_of(empty, "empty", "fill", "keep")
         one_of(offsets, "offsets", True, False)
         lam = number_or_auto(lam, "lam")
+        weighting = number_or_auto(count_weighting, "count_weighting")
+        chooses_weighting = weighting is None and lam is None
+        if weighting is None:
+            carries_over = lam is not None and isinstance(settings.init, Completion)
+            weighting = settings.init.choices.recipe.count_weighting if carries_over else _USUAL_WEIGHTING
         options = cls(
-            recipe=Recipe(as_loss(loss), bool(offsets), non_negative(count_weighting, "count_weighting")),
+            recipe=Recipe(as_loss(loss), bool(offsets), weighting),
+            settings=settings,
+            chooses_weighting=chooses_weighting,
+            missing=checked_missing(missing),
             lam=lam,
             unlisted_zero=unlisted == "zero",
             keep_empty=empty == "keep" and unlisted != "zero",
@@ -72,6 +87,16 @@ class Options:
                 "1-bit data cannot be averaged, since the mean of a yes and a no is neither. Pass "
                 'duplicates="first" or duplicates="last".'
             )
+
+    @property
+    def is_explicit(self) -> bool:
+        """Whether the call states the plain nuclear-norm program, which is solved on the data as given."""
+        return self.lam is not None and not self.recipe.offsets and self.recipe.count_weighting == 0
+
+    @property
+    def sets_wild_aside(self) -> bool:
+        """Other losses have their own view of outliers."""
+        return self.recipe.loss.quadratic and not (self.unlisted_zero or self.is_explicit)
 
     @property
     def earlier(self) -> Completion | None:
@@ -98,7 +123,14 @@ def _check_shareable(options: Options, team: Team) -> None:
         raise ValueError(f"A fit that is shared between processes cannot take {name}.")
     own = (
         (options.recipe, options.lam, options.unlisted_zero, options.duplicates, options.standardize),
-        (settings.tol, settings.seed, settings.max_rank, repr(options.clip)),
+        (
+            settings.tol,
+            settings.seed,
+            settings.max_rank,
+            repr(options.clip),
+            options.missing,
+            options.chooses_weighting,
+        ),
         [each is None for each in (settings.init, options.checkpoint, options.validation)],
     )
     if any(other != own for other in team.gathered(own)):

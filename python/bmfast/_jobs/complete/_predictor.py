@@ -11,6 +11,7 @@ from ..._data._chunks import chunks
 from ..._data._features import FeatureTable
 from ..._data._inputs import Form
 from ..._data._labels import UNKNOWN, Labels, describe, refuse_if_all_unknown
+from ..._data._suspects import NO_SUSPECTS, Suspects
 from ..._data._units import Units
 from ..._fitting._model import Model
 from ..._memory import require_memory
@@ -36,6 +37,7 @@ class Predictor:
     # False if `cells` has only the labels, because processes shared the fit or the user removed the rest.
     has_cells: bool = True
     features: Features | None = None
+    suspects: Suspects = NO_SUSPECTS  # among the fit's own cells
 
     def __post_init__(self) -> None:
         (n_rows, n_cols), model = self.cells.shape, self.model
@@ -47,6 +49,9 @@ class Predictor:
     def seen_columns(self) -> tuple[np.ndarray, np.ndarray]:
         """The columns that the rows already have: where each row's part of them starts, and the columns."""
         return self.cells.observed_nonzero().by_rows()[:2]
+
+    def fitted_cells(self) -> Cells:
+        return self.cells.subset(~self.suspects.among(self.cells)) if len(self.suspects) else self.cells
 
     def feature_table(self, side: int, more: Any = None, labels: Labels | None = None) -> FeatureTable | None:
         """The fit's table of a side's features, or another one coded like it."""
@@ -73,7 +78,8 @@ class Predictor:
         model = self.model.with_vectors(side, vectors)
         if side == 0:
             return replace(self, cells=replace(cells, row_labels=labels), model=model, row_counts=counts)
-        cells, units = replace(cells, col_labels=labels), self.units.with_more_columns(extra[1])
+        cells = replace(cells, col_labels=labels)
+        units = self.units.for_columns(np.pad(np.arange(self.cells.shape[1]), extra, constant_values=UNKNOWN))
         return replace(
             self,
             cells=cells,
@@ -158,11 +164,12 @@ class Predictor:
             for part in chunks(n_rows, n_cols):
                 rows = np.arange(part.start, part.stop)
                 block = self.units.predictions(self.units.unscaled(self.model.block(rows), cols), cols)
-                matrix[part] = self.blanked(block, rows[:, None], cols)
+                matrix[part] = self.blanked(self.units.in_coding(block), rows[:, None], cols)
         for part in chunks(len(cells)):
             matrix[cells.rows[part], cells.cols[part]] = cells.values[part]
         if cells.weights is not None and (gaps := cells.weights == 0).any():
-            matrix[cells.rows[gaps], cells.cols[gaps]] = self.predict(cells.rows[gaps], cells.cols[gaps])
+            rows, cols = cells.rows[gaps], cells.cols[gaps]
+            matrix[rows, cols] = self.units.in_coding(self.predict(rows, cols))
         return self.form.to_input_format(matrix, cells)
 
 

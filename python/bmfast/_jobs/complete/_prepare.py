@@ -1,16 +1,21 @@
 """From the cells that were read to what is fitted: checks, units, features and the cells to judge by."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..._checks import refuse_tiny
 from ..._data._cells import Cells, cleaned
 from ..._data._features import read_features
+from ..._data._gap_codes import refuse_gap_codes, with_gaps
 from ..._data._inputs import Form, read_among
-from ..._data._suspects import warn_of_blocks, warn_of_gap_code, warn_of_only_ones
-from ..._data._units import Units, choose_units
+from ..._data._scales import mismatch, spreads_differ
+from ..._data._suspects import NO_SUSPECTS, Suspects, find_wild, warn_of_blocks, warn_of_only_ones
+from ..._data._units import Units, bounds_of
 from ..._fitting._hold_out import FEWEST_HELD_OUT
 from ..._fitting._lam_search import Strengths
 from ..._fitting._model import Model
@@ -18,83 +23,185 @@ from ..._native._pieces import magnitude
 from ..._team import Team
 from ._earlier import start_from
 from ._features import Features, digest
+from ._occupied import Occupied
 from ._options import Options
 from ._part import Part
 from ._programs import Recipe
 
+# A sample has this many cells, or as many for each column, and is taken only if it is a small share of all.
+_SAMPLE, _SAMPLE_PER_COLUMN, _LARGEST_SHARE = 30_000, 60, 0.2
+
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """One way to fit the data. `cells` and `validation` are in the user's units, by position in the matrix.
+    """One way to fit the data.
 
-    `start` is the model of an earlier fit, under this data's labels.
+    `given` has the user's checked cells, among which the `suspects` lie, and `bounds` are for its columns.
+    All else covers only the `occupied` rows and columns. `cells`, which lack the suspects, and `validation`
+    are in the user's units. `start` is the model of an earlier fit.
     """
 
     options: Options
+    given: Cells
+    suspects: Suspects
+    bounds: tuple[Any, Any]
+    occupied: Occupied
     cells: Cells
+    validation: Cells | None
     part: Part
     recipe: Recipe
     units: Units
     features: Features
-    validation: Cells | None
     start: Model | None
+    chooses_units: bool  # held-out cells may replace these units by the others
 
     @cached_property
     def own(self) -> Cells:
         """The cells in the fit's units, by position in this process's part."""
         return self.part.own_cells(self.units.applied(self.cells))
 
+    @property
+    def is_standardized(self) -> bool:
+        return self.units.scales is not None
+
     def standardized(self, wanted: bool) -> "Data":
         """The same data with its columns standardised, or in its own units."""
-        if wanted == (self.units.scales is not None):
+        if wanted == self.is_standardized:
             return self
-        units = replace(self.units, centres=None, scales=None)
-        if wanted:
-            units = units.standardized(self.cells, self.recipe.offsets, self.part.team)
-        return replace(self, units=units, start=None)
+        return replace(self, units=_units(self.cells, self.recipe, wanted, self.part.team), start=None)
+
+    def sample(self) -> "Data":
+        """Enough rows of a large table to choose its units by, without features. A small one stays whole."""
+        (n_rows, n_cols), count = self.cells.shape, self.part.team.sum(len(self.cells))
+        share = max(_SAMPLE, _SAMPLE_PER_COLUMN * n_cols) / count
+        if share > _LARGEST_SHARE:
+            return self
+        taken = np.random.default_rng(self.options.settings.seed).random(n_rows) < share
+        occupied = Occupied(self.cells.shape, (np.flatnonzero(taken), None))
+        cells = occupied.narrowed(self.cells.subset(taken[self.cells.rows]))
+        features, part = Features((cells.row_labels, cells.col_labels)), occupied.narrowed_part(self.part)
+        return replace(self, cells=cells, part=part, features=features, validation=None, start=None)
+
+    def weighted(self, count_weighting: float) -> "Data":
+        if count_weighting == self.recipe.count_weighting:
+            return self
+        return replace(self, recipe=replace(self.recipe, count_weighting=count_weighting))
 
 
-def prepare(cells: Cells, part: Part, form: Form, options: Options) -> Data:
-    team, earlier = part.team, options.earlier
-    cells = _checked(cells, part, options)
-    standardize = options.standardize
-    if earlier and earlier.choices.chose_units:
-        standardize = not cells.unlisted_zero if standardize is None else standardize
-        earlier = earlier if standardize else None  # its factors are in units that nobody asked for
-    units = choose_units(
-        cells,
-        options.recipe.loss,
-        team,
-        standardize=standardize,
-        offsets=options.recipe.offsets,
-        clip=options.clip,
-        may_choose=options.lam is None and not earlier,
+def prepare(cells: Cells, part: Part, form: Form, options: Options, held: Cells | None = None) -> Data:
+    """`held` are cells to judge by that the job has read itself."""
+    team, recipe = part.team, options.recipe
+    given = _checked(cells, part, options)
+    if options.validation is not None:
+        held = _validation(given, form, options, team)
+    cells, suspects = _without_wild(given, options, team)
+    has_scale = recipe.loss.has_units and not (cells.unlisted_zero or options.is_explicit)
+    bounds = bounds_of(options.clip if has_scale or not _is_auto(options.clip) else False, cells, team)
+    features = _given_features(cells, form, options, team)
+
+    # The caller's own factors have the whole shape.
+    occupied = Occupied.of(cells, held, part) if options.first_factors is None else Occupied(cells.shape)
+    cells, held, part = (
+        occupied.narrowed(cells),
+        held and occupied.narrowed(held),
+        occupied.narrowed_part(part),
     )
-    features, start = _given_features(cells, form, options, team), None
-    if earlier:
+    features = replace(features, labels=(cells.row_labels, cells.col_labels))
+
+    standardize, chooses_units = _first_units(cells, options, team)
+    units, start = _units(cells, recipe, standardize, team), None
+    # The factors of an earlier fit are of no use in units that only it chose.
+    if (earlier := options.earlier) and (standardize or not earlier.choices.chose_units):
         start = start_from(earlier.predictor, cells, units)
         if earlier.predictor.features is not None and options.lam is not None:
             features = earlier.predictor.features.carried_to(features)
-    validation = None if options.validation is None else _validation(cells, form, units, options, team)
-    data = Data(options, cells, part, options.recipe, units, features, validation, start)
-    if options.recipe.offsets:
-        _refuse_one_outcome(data.own, units, team)
-    if not part.is_shared:
-        warn_of_only_ones(cells)
-        if not any(features.tables):
-            warn_of_blocks(cells)
+    data = Data(
+        options,
+        given,
+        suspects,
+        bounds,
+        occupied,
+        cells,
+        held,
+        part,
+        recipe,
+        units,
+        features,
+        start,
+        chooses_units,
+    )
+    _check_as_fitted(data)
     return data
+
+
+def _is_auto(option: Any) -> bool:
+    return isinstance(option, str) and option == "auto"
 
 
 def _checked(cells: Cells, part: Part, options: Options) -> Cells:
     """One finite observation for each cell."""
-    weighted, loss = cells.weights is not None, options.recipe.loss
+    weighted = cells.weights is not None
     if len(cells):
         cells = cleaned(cells, options.duplicates)
     _refuse_nothing(cells, weighted, part.team)
-    warn_of_gap_code(cells, zero_is_a_count=not loss.has_units)
+    if options.missing is None and not options.is_explicit:
+        refuse_gap_codes(cells, zero_is_a_count=not options.recipe.loss.has_units)
     # A shared fit takes another operator, and needs the room.
     return cells.remembering(None) if part.is_shared else cells
+
+
+def _without_wild(cells: Cells, options: Options, team: Team) -> tuple[Cells, Suspects]:
+    """The cells to fit, and every process's wild ones."""
+    if not options.sets_wild_aside:
+        return cells, NO_SUSPECTS
+    own = find_wild(cells) if len(cells) else NO_SUSPECTS
+    suspects = Suspects(*map(team.joined, (own.rows, own.cols, own.values, own.expected)))
+    return cells.sorted_subset(~own.among(cells)) if len(own) else cells, suspects
+
+
+def _first_units(cells: Cells, options: Options, team: Team) -> tuple[bool, bool]:
+    """Whether to standardise at first, and whether held-out cells may then decide otherwise."""
+    can_scale = options.recipe.loss.has_units and not cells.unlisted_zero
+    if options.standardize and not can_scale:
+        raise ValueError(
+            "standardize=True is for measurements. It cannot be combined with 1-bit data, counts or "
+            'unlisted="zero".'
+        )
+    if options.standardize is not None or not can_scale:
+        return bool(options.standardize), False
+    if options.earlier:
+        return options.earlier.choices.chose_units, False
+    if options.is_explicit or options.first_factors is not None or options.lam == 0:
+        return False, False
+    look_different = mismatch(cells, team) is not None
+    return look_different, look_different or spreads_differ(cells, team)
+
+
+def _units(cells: Cells, recipe: Recipe, standardize: bool, team: Team) -> Units:
+    if standardize:
+        return Units.standard(cells, recipe.loss, recipe.offsets, team)
+    return Units.of(cells, recipe.loss, team)
+
+
+def _check_as_fitted(data: Data) -> None:
+    """Refuse values that do not suit the loss, and warn of data that can hardly mean what it says."""
+    if data.options.validation is not None and data.validation:
+        with _in_validation():
+            data.units.applied(data.validation)
+    if data.recipe.offsets:
+        _refuse_one_outcome(data.own, data.units, data.part.team)
+    if not data.part.is_shared:
+        warn_of_only_ones(data.cells)
+        if not any(data.features.tables):
+            warn_of_blocks(data.cells)
+
+
+@contextmanager
+def _in_validation() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In validation=: {error}") from None
 
 
 def _given_features(cells: Cells, form: Form, options: Options, team: Team) -> Features:
@@ -110,18 +217,15 @@ def _given_features(cells: Cells, form: Form, options: Options, team: Team) -> F
     return Features(labels, (rows, cols), Strengths(float(bool(rows)), float(bool(cols))))
 
 
-def _validation(cells: Cells, form: Form, units: Units, options: Options, team: Team) -> Cells:
+def _validation(cells: Cells, form: Form, options: Options, team: Team) -> Cells:
     """The user's own held-out cells: every process's, and in one order."""
     held = read_among(options.validation, cells, form)
     if (typical := cells.column_weights(team)) is not None and held.weights is None:
         held = held.with_column_weights(typical)
     held = replace(held, values=held.values.astype(np.float64)).map(team.joined)
     if len(held):
-        try:
-            held = cleaned(held, options.duplicates)
-            units.applied(held)  # for its refusals
-        except ValueError as error:
-            raise ValueError(f"In validation=: {error}") from None
+        with _in_validation():
+            held = cleaned(with_gaps(held, options.missing), options.duplicates)
     if len(held) < FEWEST_HELD_OUT:
         raise ValueError(
             f"validation= has {len(held)} cells in the data's rows and columns, but needs {FEWEST_HELD_OUT}."

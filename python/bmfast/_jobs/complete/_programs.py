@@ -71,10 +71,7 @@ class Programs:
         self.matrices = Matrices(entries, counts, part, recipe.offsets)
         observed = int(counts[1].sum())
         self.mean_row_count = observed / part.shape[0]
-        self.penalties = [
-            count_penalty(side, observed / size, recipe.count_weighting)
-            for side, size in zip(counts, part.turn(*part.shape), strict=True)
-        ]
+        self.penalties = self._count_penalties()
 
         # f's own copy is sorted, so that the order of the input changes no bit of the answer.
         if own := self.f.on_cells:
@@ -89,6 +86,19 @@ class Programs:
             filled(values, lambda piece: values[piece] - self.shift)
         if part.is_shared:
             self.f = Shared(self.f, team, by_rows=True)
+
+    def _count_penalties(self) -> list[Array]:
+        observed, sizes = int(self.counts[1].sum()), self.part.turn(*self.part.shape)
+        return [
+            count_penalty(side, observed / size, self.recipe.count_weighting)
+            for side, size in zip(self.counts, sizes, strict=True)
+        ]
+
+    def with_weighting(self, count_weighting: float) -> "Programs":
+        other = copy.copy(self)
+        other.recipe = replace(self.recipe, count_weighting=count_weighting)
+        other.penalties = other._count_penalties()  # noqa: SLF001
+        return other
 
     def with_features(self, features: Features) -> "Programs":
         other, sides = copy.copy(self), []

@@ -1,29 +1,25 @@
-"""Choose what the caller left open, by the error on held-out cells."""
+"""Choose what the caller left open, by the error on held-out cells: lam, the features, and the units."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from ..._checks import Array
-from ..._data._cells import Cells
-from ..._engine import Plan, Session, Solution
+from ..._data._units import Units
+from ..._engine import Plan, Session, run
 from ..._fitting._hold_out import FEWEST_HELD_OUT
-from ..._fitting._lam_search import Candidate, Path, Search, Step, Strengths, Trials
+from ..._fitting._lam_search import ROUGH, Path, Search, Step, Strengths
 from ..._fitting._model import Model
-from ..._program import Program
 from ._checkpoint import Keeper, Progress
-from ._features import Features, Pattern, components_of
-from ._hold_out import HeldOut, Split, held_out_error, noise_of_gain, split, split_by, split_few_zeros
+from ._features import Features
+from ._hidden import Hidden, hidden_cells
+from ._hold_out import HeldOut, Score, Split, split, split_by, split_few_zeros
 from ._prepare import Data
 from ._programs import Programs, skips_zeros
+from ._trials import CompletionTrials
+from ._units import ColumnErrors, standardizing_pays
 
-# The pattern is tried where at most this share of the cells is observed, on a side of at least this length.
-_SPARSE, _LEAST_SIDE = 0.5, 32
-# A reweighted fit is tried at this share of its lam. The noise is 5% stronger in all the cells, and a rough
-# fit overlooks the faint terms that another 10% lets in, so the final fit then has about the trial's rank.
-_SHORTFALL = 0.85
-# On this many cells, a round of reweighting ends after this many sweeps. One whose rank is cut short would
-# take three times as many, and the next round goes on from it anyway.
-_LARGE, _MOST_SWEEPS = 500_000, 16
+_MOST_SWEEPS = 200  # of a trial at a given lam, which may be far too small for the data's units
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,100 +42,147 @@ class Choice:
 def search(data: Data, keeper: Keeper | None, session: Session) -> Choice:
     """It uses nothing of the caller's `init`, which may have seen the held-out cells."""
     data, saved = keeper.resume(data) if keeper else (data, None)
-    plan = session.plan(init=None if saved else data.options.first_factors)
+    plan, lam = session.plan(init=None if saved else data.options.first_factors), data.options.lam
     if saved and saved.lam is not None:
         features = data.features if saved.features is None else saved.features
         return Choice(data, saved.lam, features, plan, saved.model, saved.path, saved.held_out)
-    if data.options.lam is not None or (parts := _split(data)) is None:
-        return Choice(data, data.options.lam, data.features, plan)
-    return _search_lam(data, parts, saved, keeper, session)
-
-
-def _split(data: Data) -> Split | None:
-    if data.validation is not None:
-        return split_by(data.units.applied(data.validation), data.own, data.part)
-    rule = split_few_zeros if skips_zeros(data.own, data.recipe.loss, data.part) else split
-    parts = rule(data.own, data.part, data.options.settings.seed)
-    return parts if parts and data.part.team.sum(len(parts.held)) >= FEWEST_HELD_OUT else None
-
-
-def _search_lam(
-    data: Data, parts: Split, saved: Progress | None, keeper: Keeper | None, session: Session
-) -> Choice:
-    """Choose lam and the features, going on from the saved steps if there are any."""
-    features = replace(data.features, strengths=Strengths())
-    programs = Programs(parts.kept, data.recipe, data.part).with_features(features)
-    if saved and saved.features is not None:
-        features = saved.features
-    trials = _Trials(programs, parts.held, features, session.settings.seed)
-    if saved:
-        steps, trials.best, trials.latest = list(saved.steps), saved.best or saved.model, saved.model
-        program = programs.at(steps[0].lam)
-        factors = programs.factor(trials.latest, program), programs.factor(trials.best, program)
-    else:
-        lam, first = programs.rank_zero(session)
-        steps, factors = [Step(lam, 0, trials.error(first))], (first.factor, first.factor)
-        trials.accept()
-
-    def keep(*_: object) -> None:
-        assert keeper
-        keeper.save(data, Progress(trials.latest, tuple(steps), features=trials.features, best=trials.best))
-
-    path = Search(trials, steps, factors, session, keep if keeper else None).run()
-    held_out = HeldOut.of(parts.held, trials.best, data.part) if parts.gives_intervals else None
-    plan = session.plan(init=None if keeper else data.options.first_factors)
-    return Choice(data, float(path.lam[path.best]), trials.chosen(), plan, trials.best, path, held_out)
-
-
-class _Trials(Trials):
-    """`best` is the model of the best fit so far, and `features` are those of its program."""
-
-    best: Model
-    latest: Model
-    reweights = True
-
-    def __init__(self, programs: Programs, held: Cells, features: Features, seed: int) -> None:
-        self.programs, self.held, self.features, self.seed = programs, held, features, seed
-        self.pattern, self.loss = features.pattern, programs.recipe.loss
-        shape, self.team = programs.part.shape, programs.part.team
-        self.count = self.team.sum(len(held))
-        self.cells = int(programs.counts[1].sum())
-        if self.cells >= _LARGE and self.loss.kernel_spec():
-            self.most_sweeps = _MOST_SWEEPS
-        is_sparse = self.cells <= _SPARSE * math.prod(shape) and min(shape) >= _LEAST_SIDE
-        given = [kind for kind, table in zip(("rows", "cols"), features.tables, strict=True) if table]
-        self.kinds = ("pattern", *given) if is_sparse else tuple(given)
-
-    def program(self, candidate: Candidate) -> Program:
-        programs, matrices = self.programs, self.programs.matrices
-        if candidate.strengths.pattern and not self.pattern:
-            self.pattern = Pattern.of(matrices.entries, matrices.counts, programs.part, self.seed)
-        features = replace(
-            self.features,
-            strengths=candidate.strengths,
-            pattern=self.pattern if candidate.strengths.pattern else None,
-            components=self._components() if candidate.rounds else None,
+    if data.chooses_units and lam is not None:
+        _refuse_mixed_units(data, lam, plan, session)
+        data = data.standardized(False)
+    elif data.chooses_units and (sample := data.sample()) is not data:
+        chosen = _Judge(sample, plan, session).choose(sample)
+        data = replace(
+            data.standardized((chosen.data if chosen else sample).is_standardized), chooses_units=False
         )
-        self.programs = programs.with_features(features)
-        return self.programs.at(candidate.lam * (_SHORTFALL if candidate.rounds else 1.0))
+    choice = _Judge(data, plan, session).choose(data, keeper, saved) if lam is None else None
+    return choice or Choice(data, lam, data.features, plan)
 
-    def error(self, solution: Solution) -> float:
-        self.latest = self.programs.model(solution)
-        return held_out_error(self.latest, self.held, self.loss, self.team)
 
-    def noise(self) -> float:
-        return noise_of_gain(self.latest, self.best, self.held, self.loss, self.team)
+def _refuse_mixed_units(data: Data, lam: float, plan: Plan, session: Session) -> None:
+    """Refuse a lam for data that the search would standardise. It would be meaningless in the wrong units."""
+    sample = data.sample()
+    # A good lam is in proportion to the spectral norm of noise.
+    lam *= sum(map(math.sqrt, sample.cells.shape)) / sum(map(math.sqrt, data.cells.shape))
+    if _Judge(sample, plan, session).would_standardize(sample, lam):
+        raise ValueError(
+            "The columns seem to have different units, so lam could belong to the table as it is or to the "
+            "standardised one. If it comes from an earlier fit, add init=fit. Otherwise pass "
+            "standardize=True, or standardize=False if they do share a unit, or leave lam out."
+        )
 
-    def chosen(self) -> Features:
-        """The features for the final fit. If they are reweighted, that is one more round."""
-        if self.features.components is None:
-            return self.features
-        return replace(self.features, components=self._components())
 
-    def _components(self) -> Array:
-        programs = self.programs
-        return components_of(self.best, programs.penalties, programs.part, self.loss.has_units)
+def _column_errors(data: Data, held_out: HeldOut | None) -> ColumnErrors:
+    assert held_out
+    return ColumnErrors.of(held_out, data.units, data.cells.shape[1])
 
-    def accept(self) -> None:
-        assert self.programs.features is not None
-        self.best, self.features = self.latest, self.programs.features
+
+def _other_units_promise(data: Data, held_out: HeldOut) -> bool:
+    # A column with a long gap may have quite another mean and spread than its observed part.
+    if data.is_standardized and held_out.in_long_gap is not None:
+        return True
+    others = data.standardized(not data.is_standardized).units
+    return _column_errors(data, held_out).promise_a_gain(data.units, others)
+
+
+class _Judge:
+    """Judges every way to fit the data on the same cells. A method returns None if those are too few."""
+
+    def __init__(self, data: Data, plan: Plan, session: Session) -> None:
+        self.cells, self.team, self.plan, self.session = data.cells, data.part.team, plan, session
+
+    def choose(
+        self, data: Data, keeper: Keeper | None = None, saved: Progress | None = None
+    ) -> Choice | None:
+        """Search for lam, and again in the other units if those promise to predict better."""
+        choice = self._search_lam(data, keeper, saved)
+        if not (choice and choice.held_out and data.chooses_units) or self.session.limit():
+            return choice
+        if not _other_units_promise(data, choice.held_out):
+            return choice
+        rival = self._search_lam(data.standardized(not data.is_standardized))
+        if not (rival and rival.held_out) or self.session.limit():
+            return choice
+        own, standard = (rival, choice) if data.is_standardized else (choice, rival)
+        errors = (_column_errors(each.data, each.held_out) for each in (own, standard))
+        return standard if standardizing_pays(*errors, presumed=data.is_standardized) else own
+
+    def would_standardize(self, data: Data, lam: float) -> bool:
+        """Whether `choose` would. A rough fit at this lam spares most tables in one unit that search."""
+        if not data.is_standardized:
+            held_out = self._errors_at(data, lam)
+            if held_out is None or not _other_units_promise(data, held_out):
+                return False
+        choice = self.choose(data)
+        return (choice.data if choice else data).is_standardized
+
+    def _search_lam(
+        self, data: Data, keeper: Keeper | None = None, saved: Progress | None = None
+    ) -> Choice | None:
+        """Choose lam, the features and the count weighting, going on from any saved steps."""
+        if (parts := self._split(data)) is None:
+            return None
+        features = replace(data.features, strengths=Strengths())
+        programs = Programs(parts.kept, data.recipe, data.part).with_features(features)
+        if saved and saved.features is not None:
+            features = saved.features
+        score = Score(parts, data.recipe.loss, self.team)
+        trials = CompletionTrials(programs, score, features, self.session, data.options.chooses_weighting)
+        if saved:
+            steps, trials.best, trials.latest = list(saved.steps), saved.best or saved.model, saved.model
+            program = programs.at(steps[0].lam)
+            factors = programs.factor(trials.latest, program), programs.factor(trials.best, program)
+        else:
+            lam, first = programs.rank_zero(self.session)
+            steps, factors = [Step(lam, 0, trials.error(first))], (first.factor, first.factor)
+            trials.accept()
+
+        def keep(*_: object) -> None:
+            assert keeper
+            keeper.save(
+                data, Progress(trials.latest, tuple(steps), features=trials.features, best=trials.best)
+            )
+
+        found = Search(trials, steps, factors, self.session, keep if keeper else None)
+        path = found.run()
+        held_out = self._held_out(data, parts, trials.best) if parts.gives_intervals else None
+        chosen = data if found.best.count_weighting is None else data.weighted(found.best.count_weighting)
+        return Choice(chosen, found.best.lam, trials.chosen(), self.plan, trials.best, path, held_out)
+
+    def _errors_at(self, data: Data, lam: float) -> HeldOut | None:
+        if (parts := self._split(data)) is None:
+            return None
+        programs = Programs(parts.kept, data.recipe, data.part).with_features(data.features)
+        plan = self.session.plan(rough=ROUGH, iterations=_MOST_SWEEPS)
+        return self._held_out(data, parts, programs.model(run(programs.at(lam), self.session.aside(), plan)))
+
+    def _split(self, data: Data) -> Split | None:
+        if data.validation is not None:
+            return split_by(data.units.applied(data.validation), data.own, data.part)
+        if skips_zeros(data.own, data.recipe.loss, data.part):
+            parts = split_few_zeros(data.own, data.part, self.plan.seed)
+        else:
+            units = self._trial_units(data)
+            own = data.own if units is data.units else data.part.own_cells(units.applied(self.cells))
+            parts = split(own, self._hidden, data.part, self.plan.seed)
+        return parts if parts and self.team.sum(len(parts.held)) >= FEWEST_HELD_OUT else None
+
+    def _trial_units(self, data: Data) -> Units:
+        """A column's mean and spread would give away much of a long run of its cells."""
+        if not data.is_standardized or data.validation is not None or self._hidden.in_long_gap is None:
+            return data.units
+        rest = self.cells.subset(~self._hidden.in_long_gap)
+        return Units.standard(rest, data.recipe.loss, data.recipe.offsets, self.team).or_else(data.units)
+
+    def _held_out(self, data: Data, parts: Split, model: Model) -> HeldOut:
+        found, units = HeldOut.of(parts, model, data.part), self._trial_units(data)
+        if units is data.units:
+            return found
+        observed, predicted = (
+            data.units.scaled(units.unscaled(x, found.cols), found.cols)
+            for x in (found.observed, found.predicted)
+        )
+        return replace(found, observed=observed, predicted=predicted)
+
+    @cached_property
+    def _hidden(self) -> Hidden:
+        return hidden_cells(self.cells, self.team, self.plan.seed)

@@ -64,9 +64,20 @@ def _best_start(choice: Choice, programs: Programs, program: Program) -> Array |
 
 
 def gather(fit: Fit, data: Data) -> Fit:
-    """Every process's rows together. The problem is left out, since no one process has it."""
-    if not data.part.is_shared:
+    """The fit of the whole matrix: with every process's rows, and with those that took no part."""
+    if data.part.is_shared:
+        fit = _of_all_processes(fit, data)
+    if not (occupied := data.occupied):
         return fit
+    model, features = occupied.widened_model(fit.model), fit.features
+    if features is not None:
+        features = features.relabelled((data.given.row_labels, data.given.col_labels))
+    counts = occupied.widened(0, fit.counts[0]), occupied.widened(1, fit.counts[1])
+    return Fit(replace(fit.solution, U=model.U, V=model.V), model, fit.row_rule, features, counts)
+
+
+def _of_all_processes(fit: Fit, data: Data) -> Fit:
+    """The problem is left out, since no one process has it."""
     model = data.part.whole_model(fit.model)
     factors = [model.U, model.V, fit.row_rule.basis.T]
     if fit.features is not None and fit.features.row_loadings is not None:
@@ -80,14 +91,17 @@ def gather(fit: Fit, data: Data) -> Fit:
 def as_completion(fit: Fit, choice: Choice, form: Form) -> Completion:
     """The result, with its factors and offsets in the user's units."""
     data, predictor = choice.data, _predictor(fit, choice.data, form)
-    solution, model, units, options = fit.solution, predictor.model, data.units, data.options
+    solution, model, units, options = fit.solution, predictor.model, predictor.units, data.options
     intercept, col_offsets, col_scales = model.intercept, model.col_offsets, np.ones(len(model.V))
     if units.scales is not None:
         col_offsets, col_scales = units.unscaled(intercept + col_offsets, slice(-1)), units.scales[:-1]
         intercept = 0.0
     if units.scales is not None or predictor.features is not None:
         solution = with_factors(solution, model.U, col_scales[:, None] * model.V)
-    chose_units = options.standardize is None and units.scales is not None
+    chose_units, team = options.standardize is None and data.is_standardized, data.part.team
+    row_rule = replace(fit.row_rule, typical_weights=data.given.column_weights(team))
+    if options.sets_wild_aside:
+        row_rule = replace(row_rule, extremes=np.array(data.own.extremes(team)))
     return extended(
         Completion,
         solution,
@@ -97,26 +111,38 @@ def as_completion(fit: Fit, choice: Choice, form: Form) -> Completion:
         col_scales=col_scales,
         path=choice.path,
         predictor=predictor,
-        row_rule=replace(fit.row_rule, typical_weights=data.cells.column_weights(data.part.team)),
-        held_out=choice.held_out,
-        choices=Choices(data.recipe, options.duplicates, choice.plan.seed, choice.plan.max_rank, chose_units),
+        row_rule=row_rule,
+        held_out=choice.held_out and choice.held_out.widened(data.occupied),
+        choices=Choices(
+            data.recipe,
+            options.duplicates,
+            choice.plan.seed,
+            choice.plan.max_rank,
+            chose_units,
+            options.missing,
+        ),
     )
 
 
 def _predictor(fit: Fit, data: Data, form: Form) -> Predictor:
-    cells, part, popularity = data.cells, data.part, fit.counts[1]
+    cells, part, popularity = data.given, data.part, fit.counts[1]
     if cells.unlisted_zero:
         popularity = part.team.sum(tally(cells.observed_nonzero().cols, cells.shape[1]))
     if part.is_shared:
         cells, form = cells.subset(np.arange(0)), replace(form, wide=None)
-    return Predictor(
+    units = data.units.for_columns(data.occupied.places(1))
+    predictor = Predictor(
         cells.owned(),
         form,
         fit.model,
-        data.units,
+        replace(units, low=data.bounds[0], high=data.bounds[1]),
         *fit.counts,
         popularity,
         keep_empty=data.options.keep_empty,
         has_cells=not part.is_shared,
         features=fit.features,
     ).with_cold_loadings()
+    if not len(suspects := data.suspects):
+        return predictor
+    expected = predictor.predict(suspects.rows, suspects.cols)
+    return replace(predictor, suspects=replace(suspects, expected=expected))

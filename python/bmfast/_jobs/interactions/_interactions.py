@@ -15,7 +15,7 @@ from ..complete._options import Options
 from ..complete._part import Part
 from ..complete._prepare import prepare
 from ..complete._programs import Recipe
-from ..complete._solve import as_completion, solve_final
+from ..complete._solve import as_completion, gather, solve_final
 from ._search import FIRST_CONFIDENCE, Given, search
 
 
@@ -82,6 +82,8 @@ def interactions(
         recipe=Recipe(Squared(), False, non_negative(count_weighting, "count_weighting")),
         settings=settings,
         lam=given.lam,
+        missing=(),
+        unlisted_zero=True,
         row_features=row_features,
         col_features=col_features,
     )
@@ -89,9 +91,9 @@ def interactions(
     given, rule = _first_rule(amounts, has_amounts, given, asked.earlier)
     held = None if validation is None else read_validation(validation, amounts, form)
     with open_session(settings) as session:
-        data = prepare(amounts.as_events(rule), Part.whole(amounts.shape), form, asked)
-        choice, ranking = search(data, amounts, held, given, session)
-        fit = as_completion(solve_final(choice, None, session), choice, form)
+        data = prepare(amounts.as_events(rule), Part.whole(amounts.shape), form, asked, held)
+        choice, ranking = search(data, amounts, given, session)
+        fit = as_completion(gather(solve_final(choice, None, session), data), choice, form)
     warn_unless_certified(fit, session)
     message = fit.message
     if given.rank == "auto" and fit.status == Status.RANK_LIMIT and fit.rank != settings.max_rank:

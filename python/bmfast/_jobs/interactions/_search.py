@@ -71,25 +71,25 @@ class Trial:
 
 
 def search(
-    data: Data, amounts: Cells, held: Cells | None, given: Given, session: Session
+    data: Data, amounts: Cells, given: Given, session: Session
 ) -> tuple[Choice, dict[str, float] | None]:
-    """The choice, and how well it ranks the `held` events, or some that are held out if there are none.
-
-    `data` has the events under the first confidence.
-    """
+    """The choice, and how well it ranks held-out events. `data` has them under the first confidence."""
+    given_amounts, amounts = amounts, data.occupied.narrowed(amounts)
     rule, settings = data.cells.confidence, data.options.settings
     assert rule
     limit = min(each for each in (*amounts.shape, settings.max_rank, given.rank) if isinstance(each, int))
     lam = given.lam or _first_lam(amounts, rule, data.recipe.count_weighting)
     setting = Setting(rule.strength, lam, limit, data.features.strengths)
     start, path, ranking = [np.empty((size, 0)) for size in amounts.shape], None, None
-    if parts := _split(amounts, held, given, settings.seed):
+    if parts := _split(amounts, data.validation, given, settings.seed):
         trials = _Search(*parts, rule, data, session)
         best = trials.run(setting, given)
         setting, start, ranking = best.setting, [best.U, best.V], trials.ranking()
         path = None if given.lam else trials.path()
 
-    cells = amounts.as_events(replace(rule, strength=setting.confidence))
+    rule = replace(rule, strength=setting.confidence)
+    data = replace(data, given=given_amounts.as_events(rule))
+    cells = data.occupied.narrowed(data.given)
     plan = session.plan(init=data.options.first_factors, accuracy_at_limit=_FINAL_ACCURACY)
     if settings.init is None and (parts or isinstance(given.rank, int)):
         plan = replace(plan, init=_widened(start, setting.rank, cells, settings.seed))

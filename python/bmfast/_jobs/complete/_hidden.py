@@ -1,0 +1,116 @@
+"""Which cells to hide from a search, so that predicting them is as hard as filling the gaps.
+
+Scattered cells stand for scattered gaps. Where a table has long gaps, those are also moved along its longer
+side, and the cells that they then cover are hidden. Copies of a row or a column lose the same cells, or each
+would give the others away.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._checks import Array
+from ..._data._cells import Cells
+from ..._data._chunks import chunks
+from ..._fitting._hold_out import cell_keys, hashed_mask, mixed, share_of
+from ..._team import Team
+
+_FEWEST_IN_A_COPY = 3  # cells; shorter rows are often equal by chance
+# Long gaps are looked for where at least this share of the cells is observed, among at most so many.
+_TABLE, _LARGEST_TABLE = 0.25, 2**26
+# A run of gaps is long if a scattered gap is followed by so many more at most this often.
+_BY_CHANCE = 0.01
+_LEAST_SHARE = 0.1  # of the gaps must lie in long runs, beyond those that chance puts there
+_ENOUGH = 200  # cells, for which a few long gaps are moved several times
+_MOST_MOVES, _STRETCHES = 24, 32
+_GOLDEN = (math.sqrt(5) - 1) / 2  # moves by its multiples do not repeat
+
+
+class Hidden(NamedTuple):
+    """Masks of the cells to hide, and of those among them that stand for long gaps, if there are any."""
+
+    cells: Array
+    in_long_gap: Array | None
+
+
+def hidden_cells(cells: Cells, team: Team, seed: int) -> Hidden:
+    """From this process's cells, by position in the whole matrix."""
+    count = team.sum(len(cells) + cells.unlisted)
+    share, keys = share_of(count), cell_keys(cells.shape, seed)
+    if cells.unlisted_zero:
+        return Hidden(hashed_mask(cells, keys, share), None)
+    rows, cols = (_first_copies(cells, side, keys[1 - side], team) for side in (0, 1))
+    keys = keys[0][rows], keys[1][cols]
+    if (found := long_gaps(cells, team)) is None:
+        return Hidden(hashed_mask(cells, keys, share), None)
+    observed, long = found
+    wanted = min(max(share * count * long.sum() / (~observed).sum(), _ENOUGH), share * count * 2 / 3)
+    moved = _moved(long, observed, wanted, seed)[rows[cells.rows], cols[cells.cols]]
+    scattered = hashed_mask(cells, keys, max(share - team.sum(int(moved.sum())) / count, share / 3))
+    return Hidden(moved | scattered, moved)
+
+
+def long_gaps(cells: Cells, team: Team) -> tuple[Array, Array] | None:
+    """Matrices that mark the observed cells and the long gaps, if the table has more of those than chance."""
+    count, size = team.sum(len(cells)), math.prod(cells.shape)
+    if cells.unlisted_zero or not _TABLE * size <= count < size <= _LARGEST_TABLE:
+        return None
+    marks = np.zeros(cells.shape, np.uint8)
+    marks[cells.rows, cells.cols] = 1
+    observed = team.max(marks).view(bool)
+    # A row or a column with no cell at all is not filled from the others.
+    gaps = ~observed & observed.any(axis=1, keepdims=True) & observed.any(axis=0)
+    total = np.count_nonzero(gaps)
+    if not (share := total / (total + count)):
+        return None
+    length = max(3, 1 + math.ceil(math.log(_BY_CHANCE) / math.log(share)))
+    long = _in_runs(gaps, length) | _in_runs(gaps.T, length).T
+    expected = 2 * total * share ** (length - 1) * (length - (length - 1) * share)
+    noise = 4 * math.sqrt(length * expected) + 2 * length
+    return (observed, long) if long.sum() - expected > max(_LEAST_SHARE * total, noise) else None
+
+
+def _in_runs(gaps: Array, length: int) -> Array:
+    """Marks the gaps that lie in a run of at least this length down their column."""
+    count = max(len(gaps) - length + 1, 0)
+    starts, marks = gaps[:count].copy(order="K"), np.zeros_like(gaps)
+    for step in range(1, length):
+        starts &= gaps[step : step + count]
+    for step in range(length):
+        marks[step : step + count] |= starts
+    return marks
+
+
+def _moved(long: Array, observed: Array, wanted: float, seed: int) -> Array:
+    """About `wanted` observed cells that the long gaps cover, when moved by a third and then further."""
+    if long.shape[0] < long.shape[1]:
+        return _moved(long.T, observed.T, wanted, seed).T
+    hidden, size = np.zeros_like(long), len(long)
+    # Whole stretches of rows are taken or left, so that a run down a column stays one.
+    stretches = np.random.default_rng(seed).permutation(_STRETCHES)[np.arange(size) * _STRETCHES // size]
+    for move in range(_MOST_MOVES):
+        if (left := wanted - np.count_nonzero(hidden)) <= 0:
+            break
+        covered = np.roll(long, round(size * (1 / 3 + move * _GOLDEN)), axis=0) & observed
+        covered &= ~hidden.any(axis=1, keepdims=True)
+        totals = np.cumsum(np.bincount(stretches, covered.sum(axis=1), _STRETCHES))
+        covered &= (stretches <= np.searchsorted(totals, left))[:, None]
+        # No row and no column loses more than three quarters of its cells.
+        for axis in (0, 1):
+            lost, had = (each.sum(axis, keepdims=True) for each in (hidden | covered, observed))
+            covered &= 4 * lost <= 3 * had
+        hidden |= covered
+    return hidden
+
+
+def _first_copies(cells: Cells, side: int, other_keys: Array, team: Team) -> Array:
+    """For each row (side 0) or column (1), the first that has the same cells with the same values."""
+    own, other = (cells.cols, cells.rows) if side else (cells.rows, cells.cols)
+    hashes = np.zeros(cells.shape[side], np.uint64)
+    for part in chunks(len(cells)):
+        bits = cells.values[part].astype(np.float64).view(np.uint64)
+        np.add.at(hashes, own[part], mixed(other_keys[other[part]] + mixed(bits)))
+    _, firsts, which = np.unique(team.sum(hashes), return_index=True, return_inverse=True)
+    is_long = team.sum(cells.counts()[side]) >= _FEWEST_IN_A_COPY
+    return np.where(is_long, firsts[which], np.arange(len(hashes)))
