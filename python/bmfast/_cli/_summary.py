@@ -7,6 +7,8 @@ from typing import Any
 import click
 import numpy as np
 
+_SUSPECTS_SHOWN = 3
+
 
 class Summary:
     """Lines and JSON keys, in the order that they are added."""
@@ -19,6 +21,13 @@ class Summary:
         """One line, and the keys that say the same in JSON."""
         self._lines.append((label, text))
         self._facts |= facts
+
+    def add_suspects(self, suspects: Any) -> None:
+        if count := len(suspects):
+            first = suspects[:_SUSPECTS_SHOWN].to_numpy(object)
+            listed = [f"{value:.6g} (row {row}, column {col})" for row, col, value, _ in first]
+            text = ", ".join(listed + ["..."] * (count > _SUSPECTS_SHOWN))
+            self.add("suspects", f"{count:,} set aside: {text}", suspects=count)
 
     def add_certificate(self, fit: Any) -> None:
         """The lines that every job's result has."""

@@ -23,14 +23,15 @@ from ._parts import mpi_team, read_parts
 from ._summary import Summary
 
 
-def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
-    if text in (None, "observed"):
-        return text is not None
+def _bounds(ctx: click.Context, param: click.Parameter, text: str) -> Any:
+    words = {"auto": "auto", "observed": True, "none": False}
+    if text in words:
+        return words[text]
     try:
-        low, high = (float(end) if end.strip() else None for end in str(text).split(","))
+        low, high = (float(end) if end.strip() else None for end in text.split(","))
     except ValueError:
         raise click.BadParameter(
-            f"{text!r} is not LOW,HIGH (as in 1,5 or 0,) or the word observed."
+            f"{text!r} is not LOW,HIGH (as in 1,5 or 0,) or one of the words auto, observed and none."
         ) from None
     return low, high
 
@@ -86,17 +87,23 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
     default="fill",
     help="Fill wholly empty rows and columns from the offsets, or keep them empty.",
 )
-@click.option("--clip", callback=_bounds, metavar="LOW,HIGH|observed", help="Keep predictions within bounds.")
+@click.option(
+    "--clip",
+    callback=_bounds,
+    default="auto",
+    metavar="LOW,HIGH|observed|none",
+    help="Keep predictions within bounds.  [default: the ends of a scale such as stars]",
+)
 @click.option(
     "--standardize/--no-standardize", default=None, help="Put columns with different units on one scale."
 )
 @click.option("--offsets/--no-offsets", default=True, help="Fit row and column offsets.  [default: on]")
 @click.option(
     "--count-weighting",
-    type=_options.Number(zero=True),
-    default=0.5,
-    show_default=True,
-    help="Weight each row's and column's penalty by its number of observations, to this power.",
+    type=_options.Number("auto", zero=True),
+    default="auto",
+    help="Weight each row's and column's penalty by its number of observations, to this power.  "
+    "[default: 0.5, or 0 if the search finds that better]",
 )
 @_options.features
 @click.option(
@@ -128,6 +135,7 @@ def command(
     Feather, Stata, Matrix Market, .npy or .npz, plain or compressed. Use - for standard input. Several files
     are the parts of one long table.
     """
+    model["missing"] = reading.codes
     if mpi or len(files) > 1:
         if outputs.table is not None or labels or layout == "wide":
             raise click.UsageError(
@@ -258,6 +266,9 @@ def _finish(fit: Any, summary: Summary, outputs: Outputs, write: Callable[[str],
         summary.add("features", chosen["features"], features=chosen["features"])
     if "standardized" in chosen:
         summary.add("standardized", "yes, as the columns seem to have different units", standardized=True)
+    if "count_weighting" in chosen:
+        summary.add("count weighting", "0", count_weighting=fit.count_weighting)
+    summary.add_suspects(fit.suspects)
     summary.add("rank", str(fit.rank), rank=fit.rank)
     error = fit.held_out_error
     text = "not measured" if error is None else f"{error:.4g} ({fit.loss.error_name})"

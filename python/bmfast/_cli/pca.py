@@ -11,7 +11,7 @@ from ._observations import Observations
 from ._outputs import Outputs
 from ._summary import Summary
 
-_SHARES_SHOWN, _SUSPECTS_SHOWN = 8, 3
+_SHARES_SHOWN = 8
 
 
 @click.command("pca")
@@ -97,12 +97,7 @@ def _summary(seen: Observations, fit: WeightedPCA) -> Summary:
     )
     each = fit.chi_squared / fit.observed
     summary.add("chi squared", f"{fit.chi_squared:.8g} ({each:.4g} a cell)", chi_squared=fit.chi_squared)
-    if len(suspects := fit.suspects):
-        listed = [
-            f"{value:.6g} (row {row}, column {col})" for row, col, value, _ in suspects.to_numpy(object)
-        ]
-        text = ", ".join(listed[:_SUSPECTS_SHOWN] + ["..."] * (len(listed) > _SUSPECTS_SHOWN))
-        summary.add("suspects", f"{len(suspects):,} set aside: {text}", suspects=len(suspects))
+    summary.add_suspects(fit.suspects)
     summary.add_certificate(fit)
     if fit.status == "rank_limit":
         summary.add("", fit.message)

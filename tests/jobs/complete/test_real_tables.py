@@ -100,19 +100,22 @@ def test_a_panel_in_one_unit_is_filled_alike_when_transposed():
 
 @pytest.mark.parametrize("turn", [np.asarray, np.transpose])
 def test_intervals_hold_where_series_stop_early(turn):
-    truth = np.cumsum(np.random.default_rng(0).normal(size=(150, 24)), axis=1)
-    table = gapped(truth, 0.05)
-    table[::4, 15:] = np.nan
-    late = np.zeros(table.shape, dtype=bool)
+    late = np.zeros((150, 24), dtype=bool)
     late[::4, 15:] = True
-    fit = bm.complete(turn(table))
-    widths = []
-    for gaps in (late, np.isnan(table) & ~late):
-        low, high = fit.interval(*np.nonzero(turn(gaps)))
-        values = turn(truth)[turn(gaps)]
-        assert np.mean((low <= values) & (values <= high)) > 0.8
-        widths.append(np.median(high - low))
-    assert widths[0] > 2 * widths[1]
+    covered, widths = np.zeros((2, 2, 3))
+    for seed in range(3):  # the errors of one series are alike, so one table says little
+        truth = np.cumsum(np.random.default_rng(seed).normal(size=late.shape), axis=1)
+        table = np.where(late, np.nan, gapped(truth, 0.05))
+        fit = bm.complete(turn(table))
+        for kind, gaps in enumerate((late, np.isnan(table) & ~late)):
+            low, high = fit.interval(*np.nonzero(turn(gaps)))
+            values = turn(truth)[turn(gaps)]
+            covered[kind, seed], widths[kind, seed] = (
+                np.mean((low <= values) & (values <= high)),
+                np.median(high - low),
+            )
+    assert (covered.mean(axis=1) > 0.82).all()
+    assert (widths[0] > 2 * widths[1]).all()
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

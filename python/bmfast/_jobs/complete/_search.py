@@ -1,7 +1,6 @@
 """Choose what the caller left open, by the error on held-out cells: lam, the features, and the units."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
