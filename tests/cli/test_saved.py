@@ -100,3 +100,18 @@ def test_an_identifier_may_be_written_as_a_float(run, tables, kind):
     assert out.split()[1].startswith("20.0,a,")
     assert float(out.split(",")[-1]) == pytest.approx(fit.predict(kind(20), "a"))
     assert table(run("recommend m 20.0 -n 1")).score[0] == pytest.approx(fit.recommend(kind(20), 1).score[0])
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        ("recommend m 7 12", None),
+        ("recommend m 007 --candidates -", "A\nB\n"),
+        ("recommend m --new -", "zoe,A,5\nzoe,B,1\n"),
+        ("predict m -", "7,A\n"),
+    ],
+)
+def test_no_known_label_is_refused(run, fit, line, text):
+    assert "knows none" in run(line, code=1, stdin=text).stderr
+    if line.startswith("recommend"):
+        assert "never saw" in run(f"{line} --allow-unknown", stdin=text).stderr

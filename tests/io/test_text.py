@@ -222,6 +222,11 @@ def test_long_files_of_cells_of_every_length(opened, separator, quote):
     assert cells(opened("\n".join(lines))) == rows
 
 
+def test_labels_stay_as_typed_in_a_long_file(opened):
+    rows = [(("007", "7", "7e0")[k % 3], ("1.10", "1.1")[k % 2], k % 5) for k in range(30_000)]
+    assert cells(opened("\n".join(["user,item,rating", *(",".join(map(str, row)) for row in rows)]))) == rows
+
+
 def test_edge_lists(opened):
     snap = opened("# Directed graph\n# FromNodeId\tToNodeId\n0\t1\n0\t2\n1\t2\n")
     assert [list(labels) for labels in snap.select([0, 1]).labels] == [["0", "0", "1"], ["1", "2", "2"]]

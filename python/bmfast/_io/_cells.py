@@ -1,6 +1,6 @@
 """What the text of a cell means: a label, a number, a gap or a word.
 
-A raw column is an array or a Categorical of text, or an array of a Parquet file's own type. Each distinct
+A raw column is a NumPy array of text, or a pandas array of a Parquet file's own type. Each distinct
 cell is interpreted once.
 """
 
@@ -89,7 +89,7 @@ def is_numeric(cells: Iterable[str], missing: Iterable[str] = ()) -> bool:
 
 def texts_of(raw: Any) -> np.ndarray:
     """A raw column's cells as text, which is empty for a typed column's gaps."""
-    if isinstance(raw, np.ndarray) and pd.api.types.infer_dtype(raw, skipna=False) == "string":
+    if isinstance(raw, np.ndarray):
         return raw
     if isinstance(raw, pd.Categorical):
         return np.append(texts_of(raw.categories.array), "")[raw.codes]
@@ -246,5 +246,6 @@ def factorize(raw: Any) -> tuple[np.ndarray, list[str]]:
     """Codes, and the distinct cells as text, in order of first appearance."""
     if raw.dtype.kind == "O" and not isinstance(raw, pd.Categorical):
         raw = texts_of(raw)  # lists cannot be hashed
-    codes, distinct = pd.factorize(raw, use_na_sentinel=False)
+    # Text has no gaps to look for, and a small table of hashes stays in the cache.
+    codes, distinct = pd.factorize(raw, use_na_sentinel=isinstance(raw, np.ndarray), size_hint=1 << 12)
     return codes, texts_of(distinct).tolist()

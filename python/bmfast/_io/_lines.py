@@ -27,7 +27,6 @@ _NEWLINE = ord("\n")
 _LINES_AT_ONCE, _BYTES_AT_ONCE = 1 << 14, 1 << 20
 _MOST_FIELDS = 1_000_000  # each column costs some kB and some time, however few its rows
 _LONGEST_CELL = 1 << 17  # the csv module's limit
-_ROWS_WORTH_CODING = 20_000  # a shorter column is parsed sooner as text than as a Categorical
 
 
 def decode(name: str, data: bytes, encoding: str) -> bytes:
@@ -147,23 +146,25 @@ class Lines:
         """Some fields of some records, which are in order. `sample` has the cells of some of those."""
         if len(sample) == len(records) or not columns:
             return [sample[:, j] for j in columns]
-        breaks = np.flatnonzero(np.diff(records) > 1)
-        firsts, lasts = records[np.append(0, breaks + 1)], records[np.append(breaks, -1)]
-        view, runs = memoryview(self._text), zip(self._bounds[firsts], self._bounds[lasts + 1], strict=True)
-        is_long = len(records) >= _ROWS_WORTH_CODING
-        coded = {j for j in columns if is_long and len(set(sample[:, j])) < 0.9 * len(sample)}
+        file = io.BytesIO(self._text)
+        file.seek(self._bounds[records[0]])
+        if len(breaks := np.flatnonzero(np.diff(records) > 1)):
+            firsts, lasts = records[np.append(0, breaks + 1)], records[np.append(breaks, -1)]
+            runs = zip(self._bounds[firsts], self._bounds[lasts + 1], strict=True)
+            file = io.BytesIO(b"".join(self._text[start:end] for start, end in runs))
         frame = pd.read_csv(
-            io.BytesIO(b"".join(view[start:end] for start, end in runs)),
+            file,
             sep=self.separator,
             header=None,
+            nrows=len(records),
             usecols=sorted(set(columns)),
-            dtype={j: "category" if j in coded else object for j in columns},
+            dtype=object,  # as categories, 007 and 7 would be one
             na_filter=False,
             skipinitialspace=True,
             skip_blank_lines=False,
-            low_memory=is_long,
+            low_memory=len(records) > sample.shape[1],
         )
-        return [frame[j].array if j in coded else frame[j].to_numpy() for j in columns]
+        return [frame[j].to_numpy() for j in columns]
 
     def _line_bounds(self) -> np.ndarray:
         """Where each line starts, and where the last ends. The text is searched in parts, to save memory."""
