@@ -48,3 +48,12 @@ def test_info(run):
 )
 def test_python_arguments_become_flags(python, flags):
     assert with_flags(python, complete.command) == (flags or python)
+
+
+@pytest.mark.parametrize("command", ["complete --lam 1", "pca --rank 2 --starts 1", "rpca --tol 0.1"])
+def test_a_code_is_refused_until_missing_says_what_it_is(run, tables, command):
+    tables[1].fillna(-999).to_csv("coded.csv")
+    message = run(f"{command} coded.csv", code=1).stderr
+    assert "pass --missing -999" in message and 'pass --missing ""' in message
+    for code, observed in (("-999", tables[1].count().sum()), ('""', tables[1].size)):
+        assert json.loads(run(f"{command} coded.csv --missing {code} --json").stdout)["observed"] == observed
