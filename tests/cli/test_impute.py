@@ -44,7 +44,7 @@ def test_gaps_are_spelt_like_their_columns_and_the_rest_stays_as_typed(run, surv
     assert (float(score), int(age)) == pytest.approx((1.5, 55), rel=0.2)
     assert levels == ["TRUE", "None", "5", "NA"]
     assert (filled != survey).sum(axis=None).sum() == 6
-    assert "id (identifier), day (date)" in output
+    assert "id (identifier)" in output
     assert "certified" not in output
     assert Path("out.png").read_bytes().startswith(b"\x89PNG")
 
@@ -149,3 +149,17 @@ def test_words_above_words_are_names_and_a_scale_may_end_in_a_sign(run):
     assert json.loads(run("impute - --json", stdin="genus,kind\n" + words).stdout)["shape"] == [6, 2]
     rows = "".join(f"{k % 3 + k / 100},{('0', '1', '2+')[k % 3]}\n" for k in range(60))
     assert run("impute - -o -", stdin=f"x,children\n{rows}2.3,\n").stdout.endswith("2.3,2+\n")
+
+
+@pytest.mark.parametrize("label", ["when", None])
+def test_a_file_s_dates_order_its_rows_unless_told_not_to(run, tmp_path, label):
+    walk = np.random.default_rng(0).normal(size=(150, 2)).cumsum(axis=0).round(2)
+    table = pd.DataFrame(walk, pd.date_range("2024", periods=150, name=label), ["a", "b"])
+    table.iloc[5::10] = np.nan
+    table.to_csv(tmp_path / "days.csv")
+    facts = json.loads(run("impute days.csv -o out.csv --json --model m.bmfast").stdout)
+    assert facts["order"].startswith("rows, by")
+    assert np.abs(pd.read_csv("out.csv", index_col=0) - walk).max(axis=None) < 2.5
+    run("predict m.bmfast days.csv -o again.csv")
+    assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv("out.csv"))
+    assert json.loads(run("impute days.csv --json --ordered no").stdout)["order"] == "none"

@@ -148,14 +148,29 @@ def robust_pca(data, new, **options):
     return Case(lambda: bm.robust_pca(data, **options), questions, {"new": new})
 
 
-def imputation(data, new, part):
+def imputation(data, new, part, **options):
     """`part` picks some of a table, to keep the answers small."""
     questions = {
         **asked(STORED, "type(fit).__name__; fit.status; fit.seconds"),
         **asked(ALGEBRA, "fit.summary(); fit.errors[:12]"),
+        **asked(ROW_FIT, "fit.suspects"),
         **asked(ROW_FIT, f"fit.filled(){part}; fit.interval(0.8)[0]{part}; fit.filled(new){part}"),
     }
-    return Case(lambda: bm.impute(data), questions, {"new": new}, common={})
+    return Case(lambda: bm.impute(data, **options), questions, {"new": new}, common={})
+
+
+def panel(values):
+    """Twelve years of each land, whose area never changes, with a code for a gap and one wild cell."""
+    land, year = np.divmod(np.arange(len(values)), 12)
+    frame = pd.DataFrame(values[:, :2] / 8 + np.sin(land + year / 4)[:, None], columns=["wheat", "rye"])
+    frame.iloc[[3, 14], [0]] = [[1e6], [-999]]
+    area = np.where(year % 5 == 1, np.nan, 10.5 + land**2)
+    return frame.assign(land_id=100 + 3 * land, year=1990 + year, area=area)
+
+
+def structured_imputation():
+    new = panel(gapped(planted(24, 6, seed=7)))[10:15].assign(year=lambda table: table.year + 2)
+    return imputation(panel(gapped(planted(96, 6))), new, "[:16]", missing=-999)
 
 
 def with_features():
@@ -330,6 +345,7 @@ CASES = {
         lambda events: bm.interactions(events, lam=1.0, rank=3).without_observations()
     ),
     "imputation_table": imputation(table(gapped(planted(40, 6))), table(NEW), "[:8]"),
+    "imputation_panel": structured_imputation(),
     "imputation_wide": imputation(gapped(planted(9, 450)), gapped(planted(2, 450, seed=7)), "[:, :12]"),
     "pca_separable_weights": weighted_pca(FULL, NEW, sigma=SIGMA[:, :1] * SIGMA[:1], rank=2),
     "pca_rank_limit": weighted_pca(MATRIX, NEW, sigma=SIGMA, rank=1),

@@ -1,7 +1,9 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
@@ -59,3 +61,32 @@ def test_a_pipeline_takes_categories():
 def test_a_column_that_was_empty_becomes_zeros():
     imputer = TableImputer().fit(np.c_[X, np.full(150, np.nan)])
     assert imputer.transform([[0, 0, 0, np.nan], [0, 0, 0, 5]])[:, 3].tolist() == [0, 5]
+
+
+def test_a_pickle_holds_no_training_row_and_no_unused_level():
+    table = MIXED.assign(mail=pd.Categorical([f"secret{k % 3}" for k in range(150)]))
+    imputer = TableImputer(exclude=["mail"]).fit(table.rename("secret{}".format))
+    content = pickle.dumps(imputer)
+    assert b"secret" not in content
+    assert sum(value.tobytes() in content for value in X[:, 0]) <= 2  # the ends of its range
+    assert_array_equal(pickle.loads(content).transform(table), imputer.transform(table))
+    assert imputer.result_.filled().shape == table.shape
+
+
+def test_there_is_no_order_unless_told():
+    series = pd.DataFrame({"y": np.cumsum(Y)}, pd.date_range("2024", periods=150)).mask(GAPS[:, 1:2])
+    assert np.ptp(TableImputer().fit_transform(series)[GAPS[:, 1]]) == pytest.approx(0, abs=1e-9)
+    assert_allclose(TableImputer(ordered="auto").fit_transform(series), bm.impute(series).filled())
+
+
+def test_codes_and_nullable_arrays_mark_gaps():
+    expected = TableImputer(add_indicator=True).fit_transform(np.where(GAPS, np.nan, X))
+    coded = TableImputer(add_indicator=True, missing=-999).fit_transform(np.where(GAPS, -999, X))
+    assert_array_equal(coded, expected)
+    assert_array_equal(TableImputer(add_indicator=True).fit_transform(np.where(GAPS, pd.NA, X)), expected)
+
+
+def test_polars_output_keeps_each_column_s_type():
+    polars = pytest.importorskip("polars")
+    filled = TableImputer().set_output(transform="polars").fit_transform(polars.from_pandas(MIXED))
+    assert filled.dtypes == [polars.Float64, polars.Int64, polars.String]

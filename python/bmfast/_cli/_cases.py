@@ -8,6 +8,7 @@ import pandas as pd
 import scipy.sparse
 
 from .. import _io
+from .._data._times import times_of
 from .._jobs.impute import Imputation
 
 
@@ -33,7 +34,10 @@ def cases(source: _io.Table | _io.Array, reading: _io.ReadOptions, as_text: Coll
     names = names_of(source)
     if isinstance(source, _io.Table):
         texts = {j for j, name in enumerate(names) if name in as_text}
-        return Cases(source, _io.as_cases(source, texts, option="--categorical"))
+        frame = _io.as_cases(source, texts, option="--categorical")
+        if source.columns[0] == "" and times_of(frame.iloc[:, 0]) is not None:  # an index that pandas wrote
+            frame.index = pd.Index(frame.iloc[:, 0]).rename(None)
+        return Cases(source, frame)
     if scipy.sparse.issparse(source.values):
         raise ValueError(f"{source.name} is a sparse matrix, not a table with gaps. Use bmfast complete.")
     return Cases(source, pd.DataFrame(source.matrix(reading.missing), columns=names))
@@ -43,16 +47,24 @@ def fill_new_rows(
     fit: Imputation, source: _io.Table | _io.Array, reading: _io.ReadOptions, path: str
 ) -> None:
     """Write a file's rows, filled by a saved model. A column is text if the model's own table has it so."""
+    columns = fit.ensemble.columns
     known, names = {str(label): cells for label, cells in fit.table.items()}, names_of(source)
-    by_position = (isinstance(source, _io.Array) or not source.dialect.header) and len(known) == len(names)
-    fitted = dict(zip(names, known.values(), strict=True)) if by_position else known
+    by_position = (isinstance(source, _io.Array) or not source.dialect.header) and len(columns.names) == len(
+        names
+    )
+    fitted = known
+    if by_position:
+        pairs = zip(names, map(str, columns.names), strict=True)
+        fitted = {name: known[label] for name, label in pairs if label in known}
     texts = [name for name in names if name not in fitted or _holds_text(fitted[name])]
     new = cases(source, reading, texts)
     knows_na = {name for name in texts if name in fitted and fitted[name].isin(["NA"]).any()}
     for j, name in enumerate(names):
         if name in knows_na and isinstance(source, _io.Table):
             new.frame.isetitem(j, new.frame.iloc[:, j].mask(source.texts([j])[0] == "NA", "NA"))
-    labels = [fitted[name].name if name in fitted else name for name in names]
+    labels = (
+        columns.names if by_position else [fitted[name].name if name in fitted else name for name in names]
+    )
     new.write(path, fit.filled(new.frame.set_axis(labels, axis=1)))
 
 

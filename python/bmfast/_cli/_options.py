@@ -54,6 +54,18 @@ def features(command: Any) -> Any:
     return command
 
 
+def ordered(command: Any) -> Any:
+    """The option that becomes a job's `ordered`."""
+    choices = {"auto": "auto", "rows": True, "columns": "columns", "no": False}
+    return click.option(
+        "--ordered",
+        type=click.Choice(list(choices)),
+        default="auto",
+        callback=lambda ctx, param, word: choices[word],
+        help="Which side is in order, as it stands. By default, one whose labels or a column are times.",
+    )(command)
+
+
 def names(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[str, ...]:
     """The callback for a list of names with commas between them. One that holds a comma is quoted."""
     return tuple(next(csv.reader([value], skipinitialspace=True))) if value else ()

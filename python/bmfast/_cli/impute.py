@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import pandas as pd
 from pandas.api.types import infer_dtype
 
 from .. import _io
@@ -52,6 +53,7 @@ _MOST_ERRORS_SHOWN = 20
     help="Columns to pass through, unused and unfilled.",
 )
 @click.option("--clip/--no-clip", default=True, help="Keep fills within the observed range.  [default: on]")
+@_options.ordered
 @_options.reading
 @_options.running
 def command(
@@ -63,6 +65,7 @@ def command(
     categorical: tuple[str, ...],
     exclude: tuple[str, ...],
     clip: bool,
+    ordered: Any,
     reading: _io.ReadOptions,
     running: dict[str, Any],
 ) -> None:
@@ -96,7 +99,15 @@ def command(
     table = cases(source, reading, {*categories, *excluded})
     if outputs.table is not None:
         _io.check_table_path(outputs.table, table.frame.shape)
-    fit = impute(table.frame, categorical=categories, exclude=excluded, clip=clip, **running)
+    fit = impute(
+        table.frame,
+        categorical=categories,
+        exclude=excluded,
+        missing=reading.codes,
+        ordered=ordered,
+        clip=clip,
+        **running,
+    )
 
     @functools.cache
     def further_tables() -> dict[str, Any]:
@@ -156,7 +167,12 @@ def _describe(fit: Imputation, summary: Summary) -> None:
     columns = int((errors["gaps"] > 0).sum())
     text = f"{facts['gaps_filled']:,} in {columns:,} column{'s' * (columns != 1)}"
     summary.add("gaps filled", text, gaps_filled=facts["gaps_filled"])
-    for key in ("passed_through", "gaps_left", "models"):
+    suspects = fit.suspects
+    if isinstance(fit.table.index, pd.RangeIndex):  # a file's rows count from 1
+        suspects["row"] += 1
+    summary.add_suspects(suspects)
+    summary.add("order", facts["order"], order=facts["order"])
+    for key in ("groups", "passed_through", "gaps_left", "models"):
         summary.add(key.replace("_", " "), listed(facts[key]), **{key: facts[key]})
     summary.add("outcome", fit.message, status=fit.status, message=fit.message)
     shown = errors[(errors["gaps"] > 0) & (errors["held_out"] > 0)]

@@ -48,10 +48,13 @@ def checked_missing(missing: Any) -> tuple[Any, ...] | None:
     return tuple(code.item() if isinstance(code, np.generic) else code for code in codes)
 
 
-def with_gaps(data: Any, missing: tuple[Any, ...] | None) -> Any:
+def with_gaps(
+    data: Any, missing: tuple[Any, ...] | None, *, also: Iterable[int] = (), but: Iterable[int] = ()
+) -> Any:
     """Cells, an array of floats or a DataFrame, with gaps for these values. The original is not changed.
 
-    A DataFrame's labels, identifiers and times stay as they are.
+    A DataFrame's labels, identifiers and times stay as they are, unless their places are in `also`. So do the
+    columns at the places `but`.
     """
     if not missing:
         return data
@@ -61,7 +64,7 @@ def with_gaps(data: Any, missing: tuple[Any, ...] | None) -> Any:
     if isinstance(data, np.ndarray):
         return np.where(_is_code(data, codes), np.nan, data)
     frame = data.copy(deep=False)
-    for place in places_of(roles_of(data), *NUMBERS, Role.CATEGORY).tolist():
+    for place in {*places_of(roles_of(data), *NUMBERS, Role.CATEGORY).tolist(), *also} - {*but}:
         column = plain(data.iloc[:, place])
         if column.dtype.kind in "iuf":
             is_code = _is_code(column.to_numpy(dtype=np.float64, na_value=np.nan), codes)

@@ -32,8 +32,9 @@ def test_every_gap_is_filled_in_its_own_dtype_and_nothing_else_changes(people, f
         assert table.notna().all(axis=None)
         assert_frame_equal(table.mask(gappy.isna()), gappy, check_exact=True)
         assert set(table.flag) == {0, 1}
-        numbers = gappy.select_dtypes("number").columns
-        assert table[numbers].agg(["min", "max"]).equals(gappy[numbers].agg(["min", "max"]))
+        assert table.percent.between(0, 100).all()
+    numbers = gappy.select_dtypes("number").columns
+    assert fit.filled()[numbers].agg(["min", "max"]).equals(gappy[numbers].agg(["min", "max"]))
 
 
 def test_the_input_is_neither_changed_nor_shared(people):
@@ -57,15 +58,12 @@ def test_a_table_without_gaps_comes_back_unchanged(people):
 
 def test_what_is_no_data_passes_through_and_is_named():
     X, gaps = correlated()
-    days = pd.date_range("2024-01-01", periods=6).repeat(20)
     others = {
         "line": (np.arange(120), "identifier"),
-        "patient_id": (np.arange(120) // 2 * 7, "identifier"),
+        "patient_id": (np.arange(120) * 7, "identifier"),
         "code": ([f"A{k}" for k in range(120)], "identifier"),
         "declared": (pd.Categorical([f"A{k}" for k in range(120)]), "identifier"),
         "note": ([None, *(f"seen on round {k}" for k in range(119))], "text"),
-        "when": (days, "date"),
-        "typed": (days.strftime("%d/%m/%Y"), "date"),
         "born": ([datetime.date(2000, 1, 1)] * 120, "date"),
         "tags": ([[1]] * 120, "other"),
         "nothing": (np.nan, "empty"),
@@ -205,10 +203,58 @@ def test_an_interrupted_fit_says_so(people, monkeypatch):
         assert bm.impute(people[1]).status == "interrupted"
 
 
-def test_a_code_for_a_gap_is_pointed_out():
+def test_a_code_for_a_gap_is_refused_until_it_is_named():
     X, gaps = correlated()
-    with pytest.warns(UserWarning, match="-999 .* looks like a code for a gap"):
-        bm.impute(np.where(gaps, -999, X))
+    coded, expected = np.where(gaps, -999, X), bm.impute(np.where(gaps, np.nan, X)).filled()
+    with pytest.raises(ValueError, match=r"-999 .* pass missing=-999"):
+        bm.impute(coded)
+    fit = bm.impute(coded, missing=-999)
+    assert_array_equal(fit.filled(), expected)
+    assert_allclose(fit.filled(coded[:9]), expected[:9])
+    assert_array_equal(bm.impute(coded, missing=()).filled(), coded)
+    assert_array_equal(bm.impute(coded, missing=-999, exclude=[0]).filled()[:, 0], coded[:, 0])
+
+
+def test_a_wild_cell_moves_no_fill_and_comes_back_as_typed():
+    X, gaps = correlated()
+    gaps[7] = False, False, True, False
+    typed = pd.DataFrame(np.where(gaps, np.nan, X)).add_prefix("v").rename("r{}".format)
+    without = typed.copy()
+    typed.loc["r7", "v1"], without.loc["r7", "v1"] = 1e4, np.nan
+    fit, expected = bm.impute(typed), bm.impute(without).filled()
+    assert fit.suspects.to_numpy().tolist() == [["r7", "v1", 1e4, expected.v1["r7"]]]
+    assert (fit.summary()["suspects"], fit.summary()["gaps_filled"]) == (1, gaps.sum())
+    expected.loc["r7", "v1"] = 1e4
+    assert_frame_equal(fit.filled(), expected)
+    assert_frame_equal(fit.filled(typed[5:9]), expected[5:9])
+    assert [table.v1["r7"] for table in (*fit.interval(), *fit.draws(1))] == [1e4] * 3
+
+
+@pytest.mark.parametrize("drop_first", [False, True])
+def test_indicator_columns_keep_their_single_one(drop_first):
+    (X, _), rng = correlated(300), np.random.default_rng(1)
+    marks = pd.get_dummies(rng.integers(10, size=300), prefix="zone", drop_first=drop_first, dtype=float)
+    gappy = marks.mask((rng.random(marks.shape) < 0.1) | (rng.random((300, 1)) < 0.2))
+    fit = bm.impute(pd.DataFrame(X).assign(rare=1.0 * (np.arange(300) == 5)).join(gappy))
+    for table in (fit.filled(), *fit.draws(2)):
+        assert set(table[marks.columns].sum(axis=1)) == ({0, 1} if drop_first else {1})
+        assert_frame_equal(table[marks.columns].mask(gappy.isna()), gappy, check_column_type=False)
+
+
+def test_a_saved_fit_holds_no_column_that_it_did_not_use(tmp_path):
+    X, gaps = correlated()
+    table = pd.DataFrame(np.where(gaps, np.nan, X), columns=list("abcd"))
+    table.insert(1, "mail", [f"secret{k}@example.org" for k in range(120)])
+    table.insert(3, "ward", pd.Categorical(["secret east", "secret west", None] * 40))
+    fit = bm.impute(table, exclude=["ward"])
+    fit.save(tmp_path / "fit")
+    assert not any(
+        "secret".encode(code) in (tmp_path / "fit").read_bytes() for code in ("utf-8", "utf-32-le")
+    )
+    loaded = bm.load(tmp_path / "fit")
+    assert loaded.summary() == fit.summary()
+    assert_frame_equal(loaded.filled(), fit.filled()[list("abcd")])
+    assert_frame_equal(loaded.filled(table), fit.filled())
 
 
 def test_units_do_not_matter():
@@ -246,6 +292,7 @@ def test_tiny_and_degenerate_tables(rows, cols, seed):
         (sparse.eye_array(3), {}, "bmfast.complete"),
         (np.eye(2, dtype=complex), {}, "complex"),
         (np.eye(3), {"exclude": [5]}, "exclude= names 5"),
+        (np.eye(3), {"ordered": "rows"}, "ordered must be"),
         (np.eye(3), {"clip": (0, 1)}, "clip must be"),
         (pd.DataFrame({"a": [1.5, 3]}), {"clip": {"b": (0, 1)}}, "clip= names 'b'"),
         (pd.DataFrame({"a": [1.5, 3]}), {"clip": {"a": (2, 1)}}, "no value between 2 and 1"),

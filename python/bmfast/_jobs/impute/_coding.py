@@ -58,11 +58,28 @@ class Coding:
     def with_roots(self, columns: TableColumns, values: Array) -> "Coding":
         """The coding that takes, of each skewed column with no negative value, the root least skewed."""
         roots, numbers = self.roots.copy(), values[:, : self.numbers]
-        eligible = np.flatnonzero(is_skewed(numbers) & ~columns.binary)
+        eligible = np.flatnonzero(_is_skewed(numbers) & ~columns.binary & columns.is_filled[: self.numbers])
         part = numbers[:, eligible]
         skews = [_skewness(each) for each in (part, np.sqrt(part), np.cbrt(part))]
         roots[eligible] = 1 + np.abs(skews).argmin(axis=0)
         return replace(self, roots=roots).standardised(columns, values)
+
+    def bridged(self, values: Array, coordinates: Array, times: Array) -> "Coding":
+        """With the centre and scale of an empty column taken from those at the times beside it."""
+        is_empty, centres, scales = (
+            np.isnan(values[:, coordinates]).all(axis=0),
+            self.centres.copy(),
+            self.scales.copy(),
+        )
+        for each in (centres, scales):
+            each[coordinates] = np.interp(times, times[~is_empty], each[coordinates[~is_empty]])
+        return replace(self, centres=centres, scales=scales)
+
+    def pooled(self, values: Array, coordinates: Array) -> "Coding":
+        """With one centre and one scale for these columns of numbers."""
+        own, centres, scales = values[:, coordinates], self.centres.copy(), self.scales.copy()
+        centres[coordinates], scales[coordinates] = np.nanmean(own), np.nanstd(own) or 1.0
+        return replace(self, centres=centres, scales=scales)
 
     @property
     def width(self) -> int:
@@ -100,6 +117,10 @@ class Coding:
         numbers[:, roots > 1] = np.maximum(numbers[:, roots > 1], 0) ** roots[roots > 1]
         return numbers
 
+    def decode_column(self, coded: Array, column: int) -> Array:
+        numbers, root = coded * self.scales[column] + self.centres[column], self.roots[column]
+        return np.maximum(numbers, 0) ** root if root > 1 else numbers
+
     def decode_moments(self, means: Array, variances: Array, at: Any = slice(None)) -> tuple[Array, Array]:
         """Moments in the columns' units. `at` gives the coordinates along the last axis, if not all."""
         means, variances = means * self.scales[at] + self.centres[at], variances * self.scales[at] ** 2
@@ -124,7 +145,12 @@ class Coding:
         scaled = np.zeros(self.width, dtype=bool)
         scaled[: self.numbers] = ~columns.binary & ~columns.constant
         scales = np.where(scaled & (moments.spreads > 0), moments.spreads, 1.0)
-        return replace(self, centres=moments.means, scales=scales)
+        is_empty = moments.mass == 0  # a time at which nothing was observed, which keeps what it was given
+        return replace(
+            self,
+            centres=np.where(is_empty, self.centres, moments.means),
+            scales=np.where(is_empty, self.scales, scales),
+        )
 
 
 def cells_of(table: Array) -> Cells:
@@ -137,7 +163,7 @@ def column_means(table: Array) -> Array:
     return np.where(observed, table, 0).sum(axis=0) / np.maximum(observed.sum(axis=0), 1)
 
 
-def is_skewed(numbers: Array) -> Array:
+def _is_skewed(numbers: Array) -> Array:
     """Which columns have a long upper tail and no negative value."""
     return (_skewness(numbers) > _SKEWED) & ~(numbers < 0).any(axis=0)
 

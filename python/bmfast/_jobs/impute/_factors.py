@@ -92,7 +92,7 @@ class Factors:
         """The model after a step of EM on these weighted rows, and the log likelihood before it."""
         # Each column is regressed on (z, 1).
         a, b = np.tril_indices(self.rank + 1)
-        grams, pulls = np.zeros((len(a), len(self.means))), np.zeros((self.rank + 1, len(self.means)))
+        grams, right_sides = np.zeros((len(a), len(self.means))), np.zeros((self.rank + 1, len(self.means)))
         squares, pooled, likelihood = np.zeros(len(self.means)), np.zeros(len(a)), 0.0
         for block in self._posteriors(table):
             w = weights[block.rows]
@@ -101,13 +101,15 @@ class Factors:
             products[: len(block.covariances)] += block.covariances
             products *= w
             grams += products @ block.observed
-            pulls += (scores * w) @ block.residuals
+            right_sides += (scores * w) @ block.residuals
             squares += w @ np.square(block.residuals)
             pooled += products.sum(axis=1)
             likelihood += w @ block.log_densities
-        solved = np.zeros(pulls.shape)
-        kernels.cholesky.newton_steps(grams, self.ridge * (a == b), pulls, _DAMPING, solved, thread_count())
-        left = np.maximum(squares - (solved * pulls).sum(axis=0), 0)
+        solved = np.zeros(right_sides.shape)
+        kernels.cholesky.newton_steps(
+            grams, self.ridge * (a == b), right_sides, _DAMPING, solved, thread_count()
+        )
+        left = np.maximum(squares - (solved * right_sides).sum(axis=0), 0)
         freedom = np.maximum(grams[-1] - self.rank, grams[-1] / 2)
         noise = (left + self.ridge) / (freedom + self.ridge)
         # Moving z's own mean and covariance into the model saves most steps (Liu, Rubin and Wu, 1998).
@@ -135,6 +137,12 @@ class Factors:
             drawn[block.rows] += (block.scores.T + moves) @ self.loadings.T
         return np.where(np.isnan(table), drawn, table)
 
+    def precision(self) -> tuple[Array, Array, Array]:
+        """The mean, and the d and F for which the precision is diag(d) - F F'."""
+        scaled = self.loadings.T / self.noise
+        root = np.linalg.cholesky(np.eye(self.rank) + scaled @ self.loadings)
+        return self.means, 1 / self.noise, np.linalg.solve(root, scaled).T
+
     def _posteriors(self, table: Array) -> Iterator[_Posterior]:
         a, b = np.tril_indices(self.rank)
         scaled = self.loadings.T / self.noise
@@ -144,10 +152,10 @@ class Factors:
             gaps = np.isnan(residuals)
             residuals[gaps] = 0.0
             observed = 1.0 - gaps
-            covariances, pulls, logs = outer @ observed.T, scaled @ residuals.T, np.empty(len(gaps))
+            covariances, right_sides, logs = outer @ observed.T, scaled @ residuals.T, np.empty(len(gaps))
             kernels.gaussians.invert_shifted(covariances, self.rank, logs, thread_count())
-            scores = np.einsum("abi,bi->ai", covariances[_places(self.rank)], pulls)
-            distances = np.square(residuals) @ (1 / self.noise) - (scores * pulls).sum(axis=0)
+            scores = np.einsum("abi,bi->ai", covariances[_places(self.rank)], right_sides)
+            distances = np.square(residuals) @ (1 / self.noise) - (scores * right_sides).sum(axis=0)
             log_densities = -(distances + logs + observed @ np.log(self.noise)) / 2
             yield _Posterior(rows, observed, residuals, scores, covariances, log_densities)
 

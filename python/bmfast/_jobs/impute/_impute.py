@@ -1,28 +1,22 @@
-"""The public call: survey the columns, weigh the candidates, and refit those that have weight."""
+"""The public call: check the options, survey the table, and fit."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ..._checks import Array
-from ..._data._labels import Labels, describe, show
-from ..._data._suspects import warn_of_gap_code
-from ..._engine import ConvergenceWarning, Session, Settings, open_session
+from ..._data._columns import plain
+from ..._data._gap_codes import checked_missing, with_gaps
+from ..._data._labels import describe, show
+from ..._engine import ConvergenceWarning, Settings, open_session
 from ..._warnings import warn
-from ._candidate import CLOSE, converge
-from ._coding import Coding, cells_of, is_skewed
-from ._columns import TableColumns, survey
-from ._ensemble import Ensemble, shrunk
-from ._errors import Errors
-from ._folds import informative, sample_rows
-from ._kinds import EXCLUDED, IDENTIFIER, TEXT
+from ._columns import TableColumns
+from ._fit import fit
 from ._result import Imputation, listed
-from ._search import Search, announce
+from ._survey import EXCLUDED, IDENTIFIER, TEXT, Survey, survey
 from ._tables import as_frame
 
-_STEPS_AFTER_SAMPLING = 2
 _START_TOL = 1e-2  # the gap to which the low-rank start is certified; a closer start gave no better fills
 
 
@@ -31,6 +25,8 @@ def impute(
     *,
     categorical: Iterable[Any] = (),
     exclude: Iterable[Any] = (),
+    missing: Any = None,
+    ordered: bool | Literal["auto", "columns"] = "auto",
     clip: bool | Mapping[Any, tuple[float | None, float | None]] = True,
     seed: int = 0,
     threads: int | None = None,
@@ -39,21 +35,28 @@ def impute(
 ) -> Imputation:
     """Fill the gaps of a table of numbers, yes/no columns and categories, and say how uncertain they are.
 
-    From a low-rank fit, it learns the rows' covariance and mixtures of Gaussians, and held-out cells weigh
-    them. That is a likelihood fit, which has no certificate.
+    From a low-rank fit, it learns the rows' covariance and mixtures of Gaussians, and what follows from
+    the rows' order and groups. Held-out cells weigh these models. That is a likelihood fit, which has no
+    certificate.
 
     Parameters
     ----------
     table : DataFrame, array or masked array
-        One row for each case. Identifiers, free text and dates pass through.
+        One row for each case. Dates and recurring identifiers inform the fills. They pass through unchanged,
+        like other identifiers and free text.
     categorical : list of column labels, optional
         Columns to treat as categories whatever their dtype, such as numeric codes.
     exclude : list of column labels, optional
         Columns to pass through, unused and unfilled.
+    missing : value or list of values, optional
+        Values that stand for a gap, such as -999. ``()`` says that none does.
+    ordered : {"auto", True, "columns", False}
+        "auto" uses the order of the rows or the columns if their labels, or a column, are times. True takes
+        the rows as they stand, and "columns" the columns.
     clip : bool or dict
-        True keeps fills, intervals and draws within each column's observed range. With False, only skewed
-        columns with no negative value are bounded, at 0. A dict gives some columns their own
-        ``(low, high)``, where None leaves an end open.
+        True keeps fills within each column's observed range. Intervals and draws, and with False fills too,
+        have only natural bounds, such as 0. A dict gives some columns their own ``(low, high)``, where None
+        leaves an end open.
     seed : int
         It decides the held-out cells and the mixtures' starts.
     threads : int, optional
@@ -78,33 +81,56 @@ def impute(
     1  dog  30
     """
     settings = Settings(tol=_START_TOL, seed=seed, threads=threads, max_time=max_time, progress=progress)
+    missing, ordered = checked_missing(missing), _checked_order(ordered)
     frame, dtype = as_frame(table)
     if frame.size == 0:
         raise ValueError(f"The table is empty: it has {len(frame):,} rows and {frame.shape[1]:,} columns.")
     with open_session(settings) as session:
-        frame = frame.copy()
-        named = _places(frame, categorical, "categorical"), _places(frame, exclude, "exclude")
-        columns, values = survey(frame, *named)
-        _report_gaps_left(frame, columns)
-        ensemble = _fit(columns, values, clip, session)
+        categories, excluded = _places(frame, categorical, "categorical"), _places(frame, exclude, "exclude")
+        frame = with_gaps(frame.copy(), missing, also=categories, but=excluded)
+        found = survey(frame, categories, excluded, ordered, has_codes=missing is None)
+        gap_counts = _gap_counts(frame, found)
+        _report_gaps_left(found.columns, gap_counts)
+        ensemble = fit(frame, found, ordered, clip, session)
         status = str(session.limit() or "finished")
     if status == "interrupted":
         warn("The fit was interrupted, and uses the candidates that it had.", ConvergenceWarning)
+    saved = ensemble.columns.saved
     return Imputation(
         status=status,
         seconds=session.seconds,
-        table=frame,
+        table=frame if len(saved) == frame.shape[1] else frame.iloc[:, saved],
         array_dtype=dtype,
         ensemble=ensemble,
         threads=threads,
+        missing=missing,
+        wild=found.wild,
+        gap_counts=gap_counts,
+        _given=frame,
     )
 
 
-def _report_gaps_left(frame: Any, columns: TableColumns) -> None:
+def _checked_order(ordered: Any) -> Any:
+    if isinstance(ordered, bool | np.bool_):
+        return bool(ordered)
+    if not (isinstance(ordered, str) and ordered in ("auto", "columns")):
+        raise ValueError(f'ordered must be "auto", True, "columns" or False, not {ordered!r}.')
+    return ordered
+
+
+def _gap_counts(frame: Any, found: Survey) -> Array:
+    columns, counts = found.columns, np.zeros(frame.shape[1], dtype=np.int64)
+    counts[columns.places] = np.isnan(found.values).sum(axis=0)
+    np.subtract.at(counts, columns.places[found.wild.cols], 1)
+    counts[columns.passed] = [plain(frame.iloc[:, place]).isna().sum() for place in columns.passed]
+    return counts
+
+
+def _report_gaps_left(columns: TableColumns, gap_counts: Array) -> None:
     """Warn of gaps in columns that pass through unasked. If no column at all is used, refuse the table."""
-    unasked = [place for place in columns.passed if columns.kinds[place] != EXCLUDED]
+    unfilled = np.setdiff1d(np.flatnonzero(gap_counts), columns.places[columns.is_filled])
     left = {
-        frame.columns[place]: columns.kinds[place] for place in unasked if frame.iloc[:, place].isna().any()
+        columns.names[place]: columns.kinds[place] for place in unfilled if columns.kinds[place] != EXCLUDED
     }
     advice = " To fill a column of labels, name it in categorical=." * bool(
         {TEXT, IDENTIFIER} & {*left.values()}
@@ -113,37 +139,6 @@ def _report_gaps_left(frame: Any, columns: TableColumns) -> None:
         raise ValueError(f"The table has no column to learn from. It has gaps in {listed(left)}.{advice}")
     if left:
         warn(f"Gaps are left in columns that pass through: {listed(left)}.{advice}")
-
-
-def _fit(columns: TableColumns, values: Array, clip: Any, session: Session) -> Ensemble:
-    values = informative(values)
-    sample = sample_rows(values, session.settings.seed)
-    bounds = _bounds(columns, sample, clip)
-    if len(columns.places) == 0:
-        return Ensemble(
-            columns, (), np.empty(0), np.empty(0), Errors(*np.empty((5, 0), dtype=np.intp)), *bounds
-        )
-    numbers = replace(
-        cells_of(sample[:, : columns.numbers]), col_labels=Labels.of_index("column", columns.used_names)
-    )
-    warn_of_gap_code(numbers, zero_is_a_count=True)
-    del numbers
-    search = Search(columns, Coding.of(columns, sample, len(values)), sample, session)
-    candidates, means, variances = search.run()
-    trust, centres = search.trust(means), search.plain.centres
-    means, variances = shrunk(means, variances, search.folds.means, trust[search.folds.coordinates])
-    errors = Errors.of(columns, search.plain, search.folds, means, variances)
-    # From a sample's fit, a few steps on all the rows remove most of what the sampling cost.
-    steps = _STEPS_AFTER_SAMPLING if len(sample) < len(values) else None
-    del search, sample
-    for k, candidate in enumerate(candidates):
-        if not session.limit():
-            announce(session, f"refitting the {candidate.name}")
-            model = converge(
-                candidate.model, candidate.coding.encode(values), CLOSE, session.should_stop, steps=steps
-            )
-            candidates[k] = replace(candidate, model=model)
-    return Ensemble(columns, tuple(candidates), trust, centres, errors, *bounds)
 
 
 def _places(frame: Any, labels: Iterable[Any], option: str) -> set[int]:
@@ -155,36 +150,3 @@ def _places(frame: Any, labels: Iterable[Any], option: str) -> set[int]:
             )
         places.update(np.atleast_1d(np.arange(frame.shape[1])[frame.columns.get_loc(label)]).tolist())
     return places
-
-
-def _bounds(columns: TableColumns, sample: Array, clip: Any) -> tuple[Array, Array]:
-    """The least and the greatest fill of each number."""
-    low, high = columns.low.copy(), columns.high.copy()
-    free = ~columns.binary
-    free[[k for k in columns.levels if k < columns.numbers]] = False
-    if not isinstance(clip, Mapping):
-        if not isinstance(clip, bool | np.bool_):
-            raise ValueError(f'clip must be True, False or a dict like {{"age": (0, 120)}}, not {clip!r}.')
-        if not clip:
-            floors = np.where(is_skewed(sample[:, : columns.numbers]) & (low >= 0), 0.0, -np.inf)
-            free &= ~columns.constant
-            low[free], high[free] = floors[free], np.inf
-        return low, high
-    for label, ends in clip.items():
-        own = columns.used_names[: columns.numbers].isin([label]) & free
-        if not own.any():
-            raise ValueError(
-                f"clip= names {show(label)}, which is not one of the table's columns of numbers."
-            )
-        if np.shape(ends) != (2,):
-            raise ValueError(f"clip= must give {show(label)} a pair (low, high), not {ends!r}.")
-        least, most = (
-            -np.inf if ends[0] is None else float(ends[0]),
-            np.inf if ends[1] is None else float(ends[1]),
-        )
-        if columns.whole[own].any():
-            least, most = np.ceil(least), np.floor(most)
-        if not least <= most:
-            raise ValueError(f"clip= leaves column {show(label)} no value between {ends[0]} and {ends[1]}.")
-        low[own], high[own] = least, most
-    return low, high

@@ -43,16 +43,21 @@ def draw_levels(
                 continue
             others, own = table[rows] - mean, corners - mean[block]
             others[:, block] = 0.0
-            bend = precision[block, block] - np.linalg.inv(covariance[block, block])
+            curvature = precision[block, block] - np.linalg.inv(covariance[block, block])
             logs = (
                 np.log(frequencies)
                 - others @ precision[:, block] @ own.T
-                - (own @ bend * own).sum(axis=1) / 2
+                - (own @ curvature * own).sum(axis=1) / 2
             )
             picked = _pick(np.exp(logs - logs.max(axis=1, keepdims=True)), rng)
             table[rows, block] = corners[picked]
             values[rows, column] = _values_of(columns, column, picked, len(corners), rng)
         model = model.step(coding.encode(values), weights)[0]
+
+
+def pick_levels(columns: TableColumns, column: int, chances: Array, rng: np.random.Generator) -> Array:
+    """A level for each row of a category's indicators' means."""
+    return _values_of(columns, column, _pick(chances.clip(0), rng), chances.shape[1], rng)
 
 
 def _start(
@@ -67,8 +72,7 @@ def _start(
         chances = means[:, : columns.numbers] - columns.low
         levels = [columns.low + (rng.random(chances.shape) < chances)]
         for column, block in gaussian.coding.categories():
-            picked = _pick(means[:, block].clip(0), rng)
-            levels.append(_values_of(columns, column, picked, block.stop - block.start, rng))
+            levels.append(pick_levels(columns, column, means[:, block], rng))
         values[rows] = np.where(due[rows], np.column_stack(levels), values[rows])
 
 

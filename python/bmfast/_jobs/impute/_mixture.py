@@ -113,6 +113,15 @@ class Mixture:
         kernels.gaussians.draw_gaps(table, *self._operands(), rng.random(len(table)), drawn, thread_count())
         return drawn
 
+    def precision(self) -> tuple[Array, Array, Array]:
+        """A single Gaussian's mean, and the d and F for which its precision is diag(d) - F F'."""
+        variances, basis = np.linalg.eigh(self.covariances[0])
+        return (
+            self.means[0],
+            np.full(len(basis), 1 / variances[0]),
+            basis * np.sqrt(1 / variances[0] - 1 / variances),
+        )
+
     def _operands(self) -> tuple[Array, Array, Array]:
         log_heights = np.log(self.shares) - np.linalg.slogdet(self.covariances)[1] / 2
         return log_heights, self.means, np.linalg.inv(self.covariances).reshape(len(self.shares), -1)

@@ -1,22 +1,38 @@
 """The result of `impute`."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..._checks import Array, positive, whole_number
+from ..._data._gap_codes import with_gaps
+from ..._data._suspects import NO_SUSPECTS, Suspects
 from ..._engine import Result
 from ..._memory import require_memory
 from ..._native import using_threads
-from ..._plot._imputation import draw as draw_figure
+from ..._plot import _imputation as figures
 from ._draws import draw
 from ._ensemble import Ensemble
+from ._layout import Layout
+from ._shown import shown_series
 from ._tables import as_frame, as_given, as_new_frame
 
 _ENDINGS = {"time_limit": " The time ran out.", "interrupted": " It was interrupted."}
 _MOST_LISTED = 8  # columns on one line of the printed summary
+_CONTEXT = 500  # usual steps. The fit's rows that lie further from every new row are left out
+
+
+class _Rows(NamedTuple):
+    """A table to be filled. `values` has gaps for its `wild` cells, and the fit's rows may follow its own."""
+
+    frame: Any
+    dtype: str | None
+    values: Array
+    layout: Layout | None
+    wild: tuple[Array, ...]
+    typed: Array
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -37,6 +53,11 @@ class Imputation(Result):
     array_dtype: str | None
     ensemble: Ensemble
     threads: int | None
+    missing: tuple[Any, ...] | None = None
+    wild: Suspects = NO_SUSPECTS
+    gap_counts: Array | None = None
+    _given: Any = None  # `table`, which is what is saved, lacks the columns that the fit did not use
+    _alone: bool = False  # whether new rows of one group are kept from informing each other
 
     def __post_init__(self) -> None:
         self.message = f"This is a likelihood fit, which has no certificate.{_ENDINGS.get(self.status, '')}"
@@ -45,11 +66,11 @@ class Imputation(Result):
         """The table with each gap's expected value, or its likeliest level.
 
         `new` is a table of other rows with the same columns, to be filled instead. Each row is filled from
-        its own observed cells.
+        its own observed cells, its group, and the fit's and the new rows that are near it in time.
         """
-        frame, dtype = self._rows(new)
+        rows = self._rows(new)
         with using_threads(self.threads):
-            return self._like(frame, dtype, self.ensemble.fills(self.ensemble.columns.read(frame)))
+            return self._like(rows, self.ensemble.fills(rows.values, rows.layout))
 
     def interval(self, level: float = 0.9, new: Any = None) -> tuple[Any, Any]:
         """Two tables, between which each gap's true value lies with this probability.
@@ -59,22 +80,25 @@ class Imputation(Result):
         """
         if not positive(level, "level") < 1:
             raise ValueError(f"level is a probability between 0 and 1, such as 0.9, not {level!r}.")
-        frame, dtype = self._rows(new)
+        rows = self._rows(new)
         with using_threads(self.threads):
-            low, high = self.ensemble.ends(self.ensemble.columns.read(frame), level)
-        return self._like(frame, dtype, low), self._like(frame, dtype, high)
+            low, high = self.ensemble.ends(rows.values, rows.layout, level)
+        return self._like(rows, low), self._like(rows, high)
 
     def draws(self, count: int, seed: int = 0) -> list[Any]:
         """Proper multiple imputations: tables whose gaps are drawn, each under a model that is drawn too.
 
         Analyse each, and pool the answers by Rubin's rules. The first tables do not depend on `count`.
         """
-        count, (frame, dtype) = whole_number(count, "count", 1), self._rows(None)
-        require_memory(8 * count * frame.size, f"A list of {count:,} draws", "Take a few with each seed.")
-        values = self.ensemble.columns.read(frame)
+        count, rows = whole_number(count, "count", 1), self._rows(None)
+        require_memory(
+            8 * count * rows.frame.size, f"A list of {count:,} draws", "Take a few with each seed."
+        )
         with using_threads(self.threads):
             generators = np.random.default_rng(whole_number(seed, "seed")).spawn(count)
-            return [self._like(frame, dtype, draw(self.ensemble, values, rng)) for rng in generators]
+            return [
+                self._like(rows, draw(self.ensemble, rows.values, rows.layout, rng)) for rng in generators
+            ]
 
     @property
     def errors(self) -> Any:
@@ -94,20 +118,55 @@ class Imputation(Result):
             "error": errors.errors,
             "baseline": errors.baselines,
         }
-        return pd.DataFrame(table, columns.used_names).iloc[np.argsort(columns.places)]
+        order = np.argsort(columns.places)
+        return pd.DataFrame(table, columns.used_names).iloc[order[columns.is_filled[order]]]
+
+    @property
+    def suspects(self) -> Any:
+        """A DataFrame of the wild cells that the fit set aside: row, column, value, and the value expected.
+
+        They come back as typed, and move no fill.
+        """
+        wild, expected = self.wild, self.wild.expected
+        if len(wild):
+            rows = self._rows(None)
+            with using_threads(self.threads):
+                expected = self.ensemble.fills(rows.values, rows.layout)[rows.wild]
+        labels = self.table.index[wild.rows], self.ensemble.columns.used_names[wild.cols]
+        return pd.DataFrame(
+            {
+                "row": labels[0].to_flat_index(),
+                "column": labels[1].to_flat_index(),
+                "value": wild.values,
+                "expected": expected,
+            }
+        )
 
     def plot(self) -> Any:
-        return draw_figure(self.errors, self.table, as_frame(self.filled())[0], self.ensemble.columns.places)
+        """Each column's held-out error beside its fills, or a few series with their fills and intervals."""
+        rows, ensemble, columns = self._rows(None), self.ensemble, self.ensemble.columns
+        with using_threads(self.threads):
+            if series := shown_series(ensemble, rows.frame, rows.values, rows.layout):
+                return figures.draw_series(series, int(self.errors["gaps"].sum()))
+        places = columns.places_in(rows.frame)[columns.is_filled]
+        return figures.draw(self.errors, rows.frame, as_frame(self.filled())[0], places)
 
     def summary(self) -> dict[str, Any]:
         """The main figures, by name. `passed_through` says of each unused column what it was taken for."""
-        columns, gaps = self.ensemble.columns, self._gap_counts()
+        columns, keys, gaps = self.ensemble.columns, self.ensemble.keys, self._gap_counts()
+        filled = columns.places[columns.is_filled]
+        left = np.setdiff1d(np.flatnonzero(gaps), filled)
         return {
-            "shape": self.table.shape,
-            "gaps_filled": int(gaps[columns.places].sum()),
+            "shape": (len(self.table), len(columns.names)),
+            "gaps_filled": int(gaps[filled].sum()),
             "passed_through": {columns.names[place]: columns.kinds[place] for place in columns.passed},
-            "gaps_left": {columns.names[place]: int(gaps[place]) for place in columns.passed if gaps[place]},
-            "models": {each.name: round(each.weight, 2) for each in self.ensemble.candidates},
+            "gaps_left": {columns.names[place]: int(gaps[place]) for place in left},
+            "suspects": len(self.wild),
+            "order": self._order(),
+            "groups": {
+                self._called(each.sources): len(each.levels) for each in (keys.groupings if keys else ())
+            },
+            "models": {name: round(weight, 2) for name, weight in self.ensemble.weights().items()},
             "status": self.status,
             "seconds": self.seconds,
         }
@@ -116,14 +175,69 @@ class Imputation(Result):
         lines = zip(super()._lines(), self.summary().values(), strict=True)
         return [(name, listed(value) if isinstance(value, dict) else text) for (name, text), value in lines]
 
+    def _order(self) -> str:
+        keys, structure = self.ensemble.keys, self.ensemble.structure
+        if structure is not None and structure.times is not None:
+            return "columns"
+        if structure is None or keys is None or keys.step is None:
+            return "none"
+        within = f", within each {self._called(keys.groupings[0].sources)}" if keys.is_panel else ""
+        return f"rows, {'as they stand' if keys.clock is None else f'by {keys.clock.name}'}{within}"
+
+    def _called(self, sources: tuple[int, ...]) -> str:
+        names = [
+            self.ensemble.columns.names[k] if k >= 0 else self.table.index.names[-1 - k] for k in sources
+        ]
+        return " and ".join("row label" if name is None else str(name) for name in names)
+
     def _gap_counts(self) -> Array:
-        return self.table.isna().to_numpy().sum(axis=0)
+        return self.table.isna().to_numpy().sum(axis=0) if self.gap_counts is None else self.gap_counts
 
-    def _rows(self, new: Any) -> tuple[Any, str | None]:
-        return (self.table, self.array_dtype) if new is None else as_new_frame(new, self.table.columns)
+    def _rows(self, new: Any) -> _Rows:
+        columns, keys = self.ensemble.columns, self.ensemble.keys
+        if new is None:
+            frame, dtype = self.table if self._given is None else self._given, self.array_dtype
+        else:
+            frame, dtype = as_new_frame(new, columns.names)
+            own = set(columns.places_in(frame)[columns.is_filled].tolist())
+            frame = with_gaps(frame, self.missing, also=own, but=set(range(frame.shape[1])) - own)
+        values = columns.read(frame)
+        wild = (self.wild.rows, self.wild.cols) if new is None else columns.wild_in(values)
+        typed, values[wild] = values[wild], np.nan
+        layout = None if keys is None else keys.read(frame, columns, alone=self._alone)
+        rows = _Rows(frame, dtype, values, layout, wild, typed)
+        has_context = new is not None and keys is not None and keys.clock is not None and len(self.table) > 0
+        return self._with_context(rows) if has_context else rows
 
-    def _like(self, frame: Any, dtype: str | None, values: Array) -> Any:
-        return as_given(self.ensemble.columns.write(frame, values), dtype)
+    def _with_context(self, rows: _Rows) -> _Rows:
+        """New rows, and the fit's that are near them in time. A new row replaces the fit's of its time."""
+        new, fitted = rows.layout, self._rows(None)
+        if (
+            new is None
+            or new.times is None
+            or len(new.rows) == 0
+            or fitted.layout is None
+            or fitted.layout.times is None
+        ):
+            return rows
+        times, series = fitted.layout.times, fitted.layout.series
+        is_near = (times >= np.nanmin(new.times) - _CONTEXT) & (times <= np.nanmax(new.times) + _CONTEXT)
+        is_replaced = pd.MultiIndex.from_arrays([series, times]).isin(
+            pd.MultiIndex.from_arrays([new.series, new.times])
+        )
+        kept = np.flatnonzero(is_near & np.isin(series, new.series) & ~is_replaced)
+        values = np.vstack([rows.values, fitted.values[kept]])
+        return rows._replace(values=values, layout=new.followed_by(fitted.layout.take(kept)))
+
+    def _like(self, rows: _Rows, values: Array) -> Any:
+        values[rows.wild] = rows.typed
+        return as_given(self.ensemble.columns.write(rows.frame, values[: len(rows.frame)]), rows.dtype)
+
+
+def without_rows(fit: Imputation, *, alone: bool = False) -> Imputation:
+    """The model, which still fills new rows. If they stand `alone`, none depends on the others."""
+    empty = pd.DataFrame(columns=fit.table.columns, dtype=float)
+    return replace(fit, table=empty, wild=NO_SUSPECTS, _given=None, _alone=alone)
 
 
 def listed(items: dict[Any, Any]) -> str:

@@ -11,15 +11,15 @@ from ._candidate import ROUGH, Candidate, Model, blended, converge
 from ._coding import Coding
 from ._columns import TableColumns
 from ._factors import Factors
-from ._folds import Folds
+from ._folds import Folds, informative
 from ._mixture import Mixture, is_narrow
 from ._start import low_rank_fit
 
 _FIRST_RIDGE, _RIDGE_FACTOR = 2.0, 4.0
 _RIDGES = (1e-3, 1e4)
-_LEAST_GAIN = 4e-3  # the share of the squared error that a step of the search must save
-# The pull of the weights towards being equal, in held-out cells. Chosen on 19 tables of 32 to 2,000 rows.
-_EVEN_PULL = 50.0
+LEAST_GAIN = 4e-3  # the share of the squared error that a step of the search must save
+# The prior of equal weights counts as so many held-out cells. Chosen on 19 tables of 32 to 2,000 rows.
+_EVEN_PRIOR = 50.0
 _TRUST_DEVIATION = 0.3  # of the prior of a slope, which lies between 0 and 1
 _LEAST_WEIGHT = 0.05  # a candidate with less is not worth its time
 
@@ -40,11 +40,12 @@ class Attempt:
 
 
 class Search:
-    def __init__(self, columns: TableColumns, plain: Coding, values: Array, session: Session) -> None:
-        self.columns, self.session = columns, session
+    def __init__(
+        self, columns: TableColumns, plain: Coding, values: Array, folds: Folds, session: Session
+    ) -> None:
+        self.columns, self.folds, self.session = columns, folds, session
         self.rng = np.random.default_rng(session.settings.seed)
         self.plain, self.rooted = plain, plain.with_roots(columns, values)
-        self.folds = Folds.of(values, self.plain, session.settings.seed)
         codings = [self.plain, self.rooted] if self.rooted.takes_roots else [self.plain]
         self.tables = {coding: list(map(coding.encode, self.folds.values)) for coding in codings}
 
@@ -62,21 +63,12 @@ class Search:
         return candidates, *blended(weights, [(each.means, each.variances) for each in attempts])
 
     def trust(self, means: Array) -> Array:
-        """For each coordinate, the share of a fill's distance from the column's mean that is worth keeping.
-
-        It is the slope of the held-out values on their fills, drawn towards the table's, and that towards 1.
-        """
+        """For each coordinate, the share of a fill's distance from its mean that is worth keeping."""
         folds, plain = self.folds, self.plain
         said, found = (
             (each - folds.means) / plain.scales[folds.coordinates] for each in (means, folds.observed)
         )
-        counts, squares, products, misses = (
-            np.bincount(plain.sources[folds.coordinates], terms, plain.sources[-1] + 1)
-            for terms in (None, said * said, said * found, np.square(found - said))
-        )
-        pulls = misses / np.maximum(counts, 1) / _TRUST_DEVIATION**2 + np.finfo(float).eps
-        pooled = (products.sum() + pulls.mean()) / (squares.sum() + pulls.mean())
-        return ((products + pulls * min(pooled, 1)) / (squares + pulls)).clip(0, 1)[plain.sources]
+        return slopes(said, found, plain.sources[folds.coordinates], plain.sources[-1] + 1)[plain.sources]
 
     def _first_attempts(self) -> list[Attempt]:
         """One Gaussian under each coding. The first fold's are kept, and start from its certified fit.
@@ -105,7 +97,7 @@ class Search:
                 and not self.session.limit()
             ):
                 attempt = self._attempt(best.coding, [replace(model, ridge=ridge) for model in best.models])
-                if not attempt.loss < (1 - _LEAST_GAIN) * best.loss:
+                if not attempt.loss < (1 - LEAST_GAIN) * best.loss:
                     break
                 best = attempt
             if best is not first:
@@ -116,7 +108,8 @@ class Search:
         best, failures = attempts[0], 0
         tables = self.tables[best.coding]
         ladders: list[Iterator[Model]] = [
-            model.richer(table, self.rng) for model, table in zip(best.models, tables, strict=True)
+            model.richer(informative(table), self.rng)
+            for model, table in zip(best.models, tables, strict=True)
         ]
         loss = _joint_loss(attempts)
         while failures < best.models[0].patience and not self.session.limit():
@@ -125,13 +118,13 @@ class Search:
                 break
             attempts.append(self._attempt(best.coding, models))
             before, loss = loss, _joint_loss(attempts)
-            failures = 0 if loss < (1 - _LEAST_GAIN) * before else failures + 1
+            failures = 0 if loss < (1 - LEAST_GAIN) * before else failures + 1
 
     def _attempt(self, coding: Coding, starts: Sequence[Model]) -> Attempt:
         models, moments, folds = [], [], self.folds
         announce(self.session, f"trying a {starts[0].name}")
         for model, table, held in zip(starts, self.tables[coding], folds.held, strict=True):
-            models.append(converge(model, table, ROUGH, self.session.should_stop))
+            models.append(converge(model, informative(table), ROUGH, self.session.should_stop))
             moments.append([each[held] for each in models[-1].moments(table)])
         means, variances = np.hstack(moments)
         means, variances = coding.decode_moments(means, variances, folds.coordinates)
@@ -151,17 +144,31 @@ class Search:
         return max(1.0, float(np.sqrt(np.square(attempt.residuals[own]).sum() / said))) if said else 1.0
 
 
-def stacked(residuals: Sequence[Array]) -> Array:
+def slopes(said: Array, found: Array, columns: Array, count: int, redundancy: float = 1.0) -> Array:
+    """Each column's slope of `found` on `said`, from 0 to 1. It shrinks to the table's, and that to 1.
+
+    `redundancy` is the number of cells that are worth one independent one.
+    """
+    cells, squares, products, misses = (
+        np.bincount(columns, terms, count)
+        for terms in (None, said * said, said * found, np.square(found - said))
+    )
+    priors = redundancy * misses / np.maximum(cells, 1) / _TRUST_DEVIATION**2 + np.finfo(float).eps
+    pooled = (products.sum() + priors.mean()) / (squares.sum() + priors.mean())
+    return ((products + priors * min(pooled, 1)) / (squares + priors)).clip(0, 1)
+
+
+def stacked(residuals: Sequence[Array], least: float = _LEAST_WEIGHT) -> Array:
     """Weights that sum to 1 and make the weighted residuals small (Breiman, 1996)."""
     R = np.array(residuals)
     gram = R @ R.T
     gram /= gram.diagonal().min() / max(R.shape[1], 1) or 1.0
-    gram += _EVEN_PULL * np.eye(len(R))
+    gram += _EVEN_PRIOR * np.eye(len(R))
     weights, alive = np.zeros(len(R)), np.ones(len(R), dtype=bool)
     while True:
         own = np.linalg.solve(gram[np.ix_(alive, alive)], np.ones(alive.sum()))
         own /= own.sum()
-        if own.min() >= _LEAST_WEIGHT:
+        if own.min() >= least:
             weights[alive] = own
             return weights
         alive[np.flatnonzero(alive)[own.argmin()]] = False

@@ -1,0 +1,114 @@
+"""The fit: find the keys, hold out cells, weigh the models, and refit those that have weight."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..._checks import Array
+from ..._engine import Session
+from ._bounds import bounds_of, exclusive_sets
+from ._candidate import CLOSE, Candidate, converge
+from ._coding import Coding
+from ._columns import TableColumns
+from ._ensemble import Ensemble, shrunk
+from ._errors import Errors
+from ._folds import Folds, informative, sample_of
+from ._keys import find_keys
+from ._layout import Keys, Layout
+from ._search import Search, announce
+from ._structure import Structure
+from ._structure_search import refitted, search_structure, weighed
+from ._survey import Survey
+
+_STEPS_AFTER_SAMPLING = (
+    2  # from a sample's fit, these steps on all the rows remove most of what sampling cost
+)
+_MOST_INDICATORS = 16  # of a category that is part of the structure
+
+
+def fit(frame: Any, survey: Survey, ordered: bool | str, clip: Any, session: Session) -> Ensemble:
+    columns, values, seed = survey.columns, survey.values, session.settings.seed
+    if len(columns.places) == 0:
+        errors, (bounds, _) = Errors(*np.empty((5, 0), dtype=np.intp)), bounds_of(columns, values, clip)
+        return Ensemble(columns, (), np.empty(0), np.empty(0), errors, bounds[0], bounds[1])
+    found = find_keys(frame, survey.roles, columns, values, ordered) if survey.timeline is None else None
+    keys, layout = found or (None, None)
+    if keys is not None and layout is not None:
+        values = keys.with_constants(values, layout)
+    sample, sample_layout = sample_of(values, layout, seed)
+    (low, high), natural = bounds_of(columns, sample, clip)
+    exclusive, plain = exclusive_sets(columns, sample), Coding.of(columns, sample, len(values))
+    if survey.timeline is not None:
+        plain = plain.bridged(sample, *survey.timeline)
+
+    folds = _folds(columns, sample, plain, keys, sample_layout, seed)
+    search = Search(columns, plain, sample, folds, session)
+    candidates, means, variances = search.run()
+    trust = search.trust(means)
+    moments = shrunk(means, variances, folds.means, trust[folds.coordinates])
+    structure = None
+    if (draft := _draft(survey, sample, plain, candidates, keys)) and not session.limit():
+        structure, said = search_structure(*draft, sample, sample_layout, folds, session)
+        structure, moments = weighed(structure, folds, said, moments, plain.scales)
+    errors = Errors.of(columns, plain, folds, *moments)
+
+    is_sampled = len(sample) < len(values if layout else informative(values))
+    del search, sample, folds
+    if structure is not None:
+        structure = refitted(structure, values, layout, is_sampled, session)
+    elif keys is not None:
+        keys = keys.of_constants()
+    values = informative(values)
+    candidates = [_refitted(each, values, is_sampled, session) for each in candidates]
+    columns = columns if keys is None else replace(columns, keys=keys.places)
+    return Ensemble(
+        columns,
+        tuple(candidates),
+        trust,
+        plain.centres,
+        errors,
+        low,
+        high,
+        natural,
+        exclusive,
+        keys,
+        structure,
+    )
+
+
+def _folds(
+    columns: TableColumns, sample: Array, plain: Coding, keys: Keys | None, layout: Layout | None, seed: int
+) -> Folds:
+    """What is constant within a group is held out for the whole group, since one cell would give it away."""
+    if keys is None or layout is None:
+        return Folds.of(sample, plain, seed, columns.is_filled, False, [])
+    tied = [(each.fixed, codes) for each, codes in zip(keys.groupings, layout.groups, strict=False)]
+    return Folds.of(sample, plain, seed, columns.is_filled, keys.step is not None, tied)
+
+
+def _draft(
+    survey: Survey, sample: Array, plain: Coding, candidates: list[Candidate], keys: Keys | None
+) -> tuple[Structure, Array] | None:
+    """A structure with no models yet, and the coordinates that it is to cover."""
+    shares = np.zeros((2, plain.width))
+    if survey.timeline is not None:
+        coordinates, times = survey.timeline
+        shares[:, coordinates] = np.isnan(sample[:, coordinates]).all(axis=0)  # no other model fills these
+        return Structure(plain.pooled(sample, coordinates), (), shares, times), coordinates
+    if keys is None:
+        return None
+    columns, coding = survey.columns, max(candidates, key=lambda each: each.weight).coding
+    sources = [source for each in keys.groupings for source in each.sources]
+    is_own = ~np.isin(columns.places, sources) & (np.bincount(plain.sources) <= _MOST_INDICATORS)
+    if not (is_own & columns.is_filled).any():
+        return None
+    return Structure(coding, (), shares, None), np.flatnonzero(is_own[plain.sources])
+
+
+def _refitted(candidate: Candidate, values: Array, is_sampled: bool, session: Session) -> Candidate:
+    if session.limit():
+        return candidate
+    announce(session, f"refitting the {candidate.name}")
+    table, steps = candidate.coding.encode(values), _STEPS_AFTER_SAMPLING if is_sampled else None
+    return replace(candidate, model=converge(candidate.model, table, CLOSE, session.should_stop, steps=steps))

@@ -1,0 +1,234 @@
+"""Where a table's rows stand in time and in groups, and how that is read from its keys.
+
+A key is a column or a level of the index. Its source is the column's place, or -1 less the level's number.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._checks import Array
+from ..._data._columns import plain
+from ..._data._roles import Role, row_times
+from ..._storage._schema import stored
+from ._columns import TableColumns
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Each row's time and series, if there is an order, and its code in each grouping, or -1.
+
+    The fit knew `sizes` levels of each grouping. If it `has_periods`, the last grouping is the times.
+    """
+
+    times: Array | None
+    series: Array
+    groups: tuple[Array, ...] = ()
+    sizes: tuple[int, ...] = ()
+    has_periods: bool = False
+
+    @cached_property
+    def rows(self) -> Array:
+        """The rows that have a place, in order."""
+        if self.times is None:
+            rows = np.flatnonzero(np.max(self.groups, axis=0) >= 0)
+            return rows[np.argsort(self.groups[0][rows], kind="stable")]
+        rows = np.flatnonzero(~np.isnan(self.times) & (self.series >= 0))
+        return rows[np.lexsort((self.times[rows], self.series[rows]))]
+
+    @cached_property
+    def steps(self) -> Array:
+        """For each of `rows`, the time since the one before, or infinity where a series starts."""
+        if self.times is None:
+            return np.full(len(self.rows), np.inf)
+        continues = np.diff(self.series[self.rows], prepend=-1) == 0
+        return np.where(continues, np.diff(self.times[self.rows], prepend=0.0), np.inf)
+
+    def take(self, rows: Array) -> "Layout":
+        times = None if self.times is None else self.times[rows]
+        return replace(
+            self, times=times, series=self.series[rows], groups=tuple(each[rows] for each in self.groups)
+        )
+
+    def followed_by(self, other: "Layout") -> "Layout":
+        times = None if self.times is None or other.times is None else np.append(self.times, other.times)
+        groups = tuple(map(np.append, self.groups, other.groups))
+        return replace(self, times=times, series=np.append(self.series, other.series), groups=groups)
+
+
+@stored("grouping")
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """Rows whose keys agree. `constants` has each level's values in the columns `fixed`, which never vary."""
+
+    sources: tuple[int, ...]
+    levels: Any
+    fixed: Array = field(default_factory=lambda: np.empty(0, np.intp))
+    constants: Array = field(default_factory=lambda: np.empty((0, 0)))
+
+    @classmethod
+    def of(cls, frame: Any, columns: TableColumns, sources: Sequence[int]) -> tuple["Grouping", Array]:
+        """The grouping by these keys, and each row's code."""
+        labels, known = _labels(frame, columns, sources)
+        grouping = cls(tuple(sources), labels[known].unique())
+        return grouping, grouping.levels.get_indexer(labels)
+
+    def codes(self, frame: Any, columns: TableColumns, *, alone: bool = False) -> Array:
+        """A level that the fit never saw gets a further code, unless each row stands `alone`."""
+        labels, known = _labels(frame, columns, self.sources)
+        codes = np.full(len(frame), -1)
+        if known.any():
+            codes[known] = self.levels.get_indexer(labels[known])
+        if not alone and (is_new := known & (codes < 0)).any():
+            codes[is_new] = len(self.levels) + labels[is_new].factorize()[0]
+        return codes
+
+    def spread(self, values: Array, codes: Array) -> None:
+        """Fills the gaps of the columns that never vary, from the fit's or these rows' own cells."""
+        if len(self.fixed):
+            own = pd.DataFrame(values[:, self.fixed]).groupby(codes).transform("first").to_numpy()
+            own = np.where(codes[:, None] < 0, np.nan, own)
+            fitted = np.vstack([self.constants, np.full(len(self.fixed), np.nan)])[
+                codes.clip(max=len(self.levels))
+            ]
+            for source in (own, fitted):
+                values[:, self.fixed] = np.where(
+                    np.isnan(values[:, self.fixed]), source, values[:, self.fixed]
+                )
+
+    def unify(self, filled: Array, gaps: Array, codes: Array, *, drawn: bool) -> None:
+        """Gives one value to a level's gaps in each such column: the first draw, or the middle fill."""
+        for column in self.fixed:
+            rows = np.flatnonzero(gaps[:, column] & (codes >= 0))
+            rows = rows[np.lexsort((rows if drawn else filled[rows, column], codes[rows]))]
+            _, starts, counts = np.unique(codes[rows], return_index=True, return_counts=True)
+            filled[rows, column] = np.repeat(
+                filled[rows[starts + (0 if drawn else counts // 2)], column], counts
+            )
+
+
+@stored("clock")
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """The fit's distinct `times`, in order, and the `keys` at the sources `places` that say each."""
+
+    places: Array
+    keys: Any
+    times: Array
+    name: str
+
+    @classmethod
+    def of(cls, frame: Any, places: Array, roles: Sequence[Role]) -> tuple["Clock", Array] | None:
+        """The clock and each row's time, from the index or else from the columns at `places`."""
+        for level in range(frame.index.nlevels):
+            keys = pd.DataFrame(index=frame.index.get_level_values(level))
+            if found := row_times(keys, []):
+                places = np.array([-1 - level])
+                break
+        else:
+            keys = frame.iloc[:, places].reset_index(drop=True)
+            if not (found := row_times(keys, [roles[place] for place in places])):
+                return None
+        times, name = found
+        distinct, firsts = np.unique(times, return_index=True)
+        known = ~np.isnan(distinct)
+        keys = keys.take(firsts[known])
+        return cls(
+            places, keys if places[0] < 0 else keys.reset_index(drop=True), distinct[known], name
+        ), times
+
+    def read(self, frame: Any, columns: TableColumns) -> Array:
+        """The times of new rows on the fit's scale, or NaN."""
+        parts = [_key(frame, columns, source) for source in self.places]
+        if any(part is None or part.isna().all() for part in parts):
+            return np.full(len(frame), np.nan)
+        own = [self.keys.index] if self.places[0] < 0 else [pd.Index(each) for _, each in self.keys.items()]
+        joined = pd.concat([_joined(*pair) for pair in zip(own, parts, strict=True)], axis=1)
+        if self.places[0] < 0:
+            joined = pd.DataFrame(index=pd.Index(joined.iloc[:, 0]).rename(self.keys.index.name))
+        if (found := row_times(joined, [Role.TIME] * joined.shape[1])) is None:
+            return np.full(len(frame), np.nan)
+        known, new = np.split(found[0], [len(self.times)])
+        if not (np.diff(known) > 0).all():
+            return np.full(len(frame), np.nan)
+        beyond = new - new.clip(known[0], known[-1])
+        return np.interp(new, known, self.times) + beyond * np.ptp(self.times) / np.ptp(known)
+
+
+@stored("row keys")
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """How a table's layout is read. Ordered rows have a usual `step`, and with no clock stay as they stand.
+
+    In a panel, each level of the first grouping has a series of its own.
+    """
+
+    groupings: tuple[Grouping, ...]
+    clock: Clock | None
+    step: float | None
+    is_panel: bool
+    has_periods: bool
+
+    @property
+    def places(self) -> Array:
+        """Of the columns that are keys."""
+        sources = [source for grouping in self.groupings for source in grouping.sources]
+        sources += [] if self.clock is None else self.clock.places.tolist()
+        return np.array([source for source in sources if source >= 0], dtype=np.intp)
+
+    def read(self, frame: Any, columns: TableColumns, *, alone: bool = False) -> Layout:
+        times = np.arange(len(frame), dtype=float) if self.clock is None else self.clock.read(frame, columns)
+        return self.layout(times, [each.codes(frame, columns, alone=alone) for each in self.groupings])
+
+    def of_constants(self) -> "Keys | None":
+        """Only the groupings within which something is constant."""
+        groupings = tuple(each for each in self.groupings if len(each.fixed))
+        return Keys(groupings, None, None, False, False) if groupings else None
+
+    def with_constants(self, values: Array, layout: Layout) -> Array:
+        """The values, with the gaps filled that the groups' constants settle."""
+        if any(len(each.fixed) for each in self.groupings):
+            values = values.copy()
+            for grouping, codes in zip(self.groupings, layout.groups, strict=False):
+                grouping.spread(values, codes)
+        return values
+
+    def layout(self, times: Array, groups: Sequence[Array]) -> Layout:
+        groups, sizes = [*groups], [len(each.levels) for each in self.groupings]
+        series = groups[0] if self.is_panel else np.zeros(len(times), dtype=np.intp)
+        if self.has_periods and self.clock is not None:  # a new time has the effect of the nearest known one
+            known = self.clock.times
+            groups.append(np.where(np.isnan(times), -1, np.searchsorted((known[1:] + known[:-1]) / 2, times)))
+            sizes.append(len(known))
+        ordered = None if self.step is None else times / self.step
+        return Layout(ordered, series, tuple(groups), tuple(sizes), self.has_periods)
+
+
+def _key(frame: Any, columns: TableColumns, source: int) -> Any:
+    """A key as an Index, or None if these rows lack it."""
+    if source < 0:
+        return frame.index.get_level_values(-1 - source) if -source <= frame.index.nlevels else None
+    place = columns.locate(frame, np.array([source]))[0]
+    return None if place < 0 else pd.Index(plain(frame.iloc[:, place]), tupleize_cols=False)
+
+
+def _labels(frame: Any, columns: TableColumns, sources: Sequence[int]) -> tuple[Any, Array]:
+    """Each row's keys, and whether it has them all."""
+    parts = [_key(frame, columns, source) for source in sources]
+    if any(part is None for part in parts):
+        return None, np.zeros(len(frame), dtype=bool)
+    # A categorical's unused levels are no part of the model.
+    parts = [part.astype(object) if part.dtype.name == "category" else part for part in parts]
+    known = ~np.any([part.isna() for part in parts], axis=0)
+    return parts[0] if len(parts) == 1 else pd.MultiIndex.from_arrays(parts), known
+
+
+def _joined(own: Any, new: Any) -> Any:
+    """The fit's times and then the new rows', which may be held in another type."""
+    if own.dtype.kind == "M" and new.dtype.kind in "OM":
+        own, new = (pd.to_datetime(each, utc=True, errors="coerce") for each in (own, new))
+    return own.append(new).to_series(index=range(len(own) + len(new)), name=own.name)

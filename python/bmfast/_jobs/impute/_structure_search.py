@@ -1,0 +1,228 @@
+"""Fit the structure to each fold, and let the held-out cells weigh its models, and it against the others."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._checks import Array
+from ..._engine import Session
+from ._candidate import blended
+from ._effects import Effects, effects_of
+from ._folds import Folds
+from ._layout import Layout
+from ._search import LEAST_GAIN, announce, slopes, stacked
+from ._series import Autoregression, best_order, depths_of, interpolated
+from ._structure import Block, Offsets, Structure, View, mixed
+
+# A gap's cost is quadratic in the gaps near it. A wider table is cut into blocks of the second width.
+_WIDEST, _BLOCK_WIDTH = 64, 24
+_LAGS = 2
+_MOST_LAGS, _LONGEST_WINDOW = 50, 170  # for seasons: the rows, and the cells, that a row may follow from
+_WINDOWS_PER_LAG = 4  # at the least
+_FIRST_RIDGE, _RIDGE_FACTOR, _RIDGE_TRIALS = 1.0, 12.0, 3
+_STEPS, _FURTHER_STEPS = 3, 1  # of EM
+_LEAST_WEIGHT = 0.15  # a model with less is not worth its time
+_LEAST_SHARE = 0.2  # which some column must give the structure, for it to be kept
+_WHOLE_SHARE = 0.9  # from here on, the order-blind fill would add more variance than it takes away
+
+
+class _Fold(NamedTuple):
+    """A view's table, the places and values of its held-out cells, and its effects."""
+
+    table: Array
+    layout: Layout
+    held: Array
+    truth: Array
+    effects: Sequence[Effects]
+    offsets: Offsets
+
+    @classmethod
+    def of(cls, table: Array, whole: Array, layout: Layout, groupings: int) -> "_Fold":
+        held, effects = np.isnan(table) & ~np.isnan(whole), _effects(table, layout, groupings)
+        return cls(table, layout, held, whole[held], effects, Offsets.of(table, effects, layout))
+
+    def fitted(self, model: Autoregression, steps: int) -> Autoregression:
+        for _ in range(steps):
+            model = model.step(self.table - self.offsets.means, self.layout.steps)
+        return model
+
+    def loss(self, model: Autoregression) -> float:
+        means = model.means(self.table - self.offsets.means, self.layout.steps) + self.offsets.means
+        return float(np.square(means[self.held] - self.truth).sum())
+
+    def start(self, lags: int) -> Autoregression:
+        filled = interpolated(self.table - self.offsets.means, self.layout.steps)
+        return Autoregression.of(filled, self.layout.steps, lags, _FIRST_RIDGE)
+
+
+class _Attempt(NamedTuple):
+    """A model for each fold, its moments there, and its errors and variances at all the held-out cells."""
+
+    models: list[Autoregression]
+    moments: list[tuple[Array, Array]]
+    residuals: Array
+    variances: Array
+
+    @classmethod
+    def of(cls, folds: Sequence[_Fold], models: Sequence[Autoregression], steps: int) -> "_Attempt":
+        models = [fold.fitted(model, steps) for fold, model in zip(folds, models, strict=True)]
+        moments = [
+            fold.offsets.moments(model, fold.table, fold.layout)
+            for fold, model in zip(folds, models, strict=True)
+        ]
+        pairs = list(zip(folds, moments, strict=True))
+        residuals = np.concatenate([means[fold.held] - fold.truth for fold, (means, _) in pairs])
+        return cls(models, moments, residuals, np.concatenate([own[fold.held] for fold, (_, own) in pairs]))
+
+    @property
+    def loss(self) -> float:
+        return float(self.residuals @ self.residuals)
+
+
+def search_structure(
+    draft: Structure, coordinates: Array, values: Array, layout: Layout | None, folds: Folds, session: Session
+) -> tuple[Structure, tuple[Array, Array]]:
+    """The draft with its blocks, and its means and variances at the held-out cells."""
+    coding, blocks = draft.coding, []
+    whole, tables = coding.encode(values), [coding.encode(each) for each in folds.values]
+    means, variances = np.full((len(tables), *whole.shape), np.nan), np.zeros((len(tables), *whole.shape))
+    is_cut = draft.times is None and len(coordinates) > _WIDEST
+    for own in np.array_split(coordinates, -(-len(coordinates) // _BLOCK_WIDTH) if is_cut else 1):
+        announce(session, "trying the order and the groups")
+        views = [View.of(table, own, layout, draft.times) for table in tables]
+        cases = [
+            (view.table(table), view.table(whole), view.layout)
+            for view, table in zip(views, tables, strict=True)
+        ]
+        block, moments = _search_block(own, cases, session)
+        blocks.append(block)
+        for k, view in enumerate(views):
+            view.put(means[k], moments[k][0])
+            view.put(variances[k], moments[k][1], is_variance=True)
+    said = coding.decode_moments(folds.at_held(means), folds.at_held(variances), folds.coordinates)
+    return replace(draft, blocks=tuple(blocks)), said
+
+
+def weighed(
+    structure: Structure, folds: Folds, said: tuple[Array, Array], blind: tuple[Array, Array], scales: Array
+) -> tuple[Structure | None, tuple[Array, Array]]:
+    """The structure with its shares, if it helps, and what it `said`, blended with the `blind` moments."""
+    sources, covered = structure.coding.sources, structure.coordinates
+    strata = np.concatenate(
+        [structure.strata(each)[held[0]] for each, held in zip(folds.values, folds.held, strict=True)]
+    )
+    moves, misses = ((each - blind[0]) / scales[folds.coordinates] for each in (said[0], folds.observed))
+    is_said, shares = ~np.isnan(moves), structure.shares.copy()
+    redundancy = _redundancy((misses - moves)[is_said], folds.coordinates[is_said])
+    for stratum in range(len(shares)):
+        own = is_said & (strata == stratum)
+        own = own if own.any() else is_said
+        found = slopes(moves[own], misses[own], sources[folds.coordinates[own]], sources[-1] + 1, redundancy)
+        found[found > _WHOLE_SHARE] = 1.0
+        shares[stratum, covered] = np.maximum(shares[stratum, covered], found[sources[covered]])
+    if shares.max() < _LEAST_SHARE:
+        return None, blind
+    own = shares[strata, folds.coordinates]
+    return replace(structure, shares=shares, weight=float(own.mean()) if len(own) else 1.0), mixed(
+        own, said, blind
+    )
+
+
+def _redundancy(errors: Array, coordinates: Array) -> float:
+    """How many held-out cells are worth one independent one, since the errors along a run are alike."""
+    errors = errors[np.argsort(coordinates, kind="stable")]
+    correlation = max(errors[1:] @ errors[:-1] / (errors @ errors or 1.0), 0.0)
+    return float((1 + correlation) / (1 - correlation))
+
+
+def refitted(
+    structure: Structure, values: Array, layout: Layout | None, is_sampled: bool, session: Session
+) -> Structure:
+    """With the effects of all the cells. The models follow too, unless they had a long table's sample."""
+    coded, blocks = structure.coding.encode(values), []
+    for block in structure.blocks:
+        announce(session, "refitting the order and the groups")
+        view = View.of(coded, block.coordinates, layout, structure.times)
+        table = view.table(coded)
+        fold = _Fold.of(table, table, view.layout, len(block.effects))
+        steps = 0 if is_sampled or session.limit() else _FURTHER_STEPS
+        models = tuple(fold.fitted(model, steps) for model in block.models)
+        blocks.append(replace(block, effects=tuple(fold.effects), models=models))
+    return replace(structure, blocks=tuple(blocks))
+
+
+def _effects(table: Array, layout: Layout, groupings: int) -> list[Effects]:
+    timed = layout.has_periods and groupings == len(layout.groups)
+    return effects_of(table, layout.groups[:groupings], layout.sizes[:groupings], timed)
+
+
+def _search_block(
+    coordinates: Array, cases: Sequence[tuple[Array, Array, Layout]], session: Session
+) -> tuple[Block, list[tuple[Array, Array]]]:
+    """The block, and its moments in each fold. A case is a fold's table, the whole one and a layout."""
+    layout = cases[0][2]
+    lags, groupings = min(_most_lags(each.steps, _LAGS) for _, _, each in cases), len(layout.groups)
+    trials = []
+    # Where few rows share each time, its effect can add more noise than it takes away.
+    for count in (groupings, groupings - 1) if layout.has_periods and lags else (groupings,):
+        folds = [_Fold.of(*case, count) for case in cases]
+        trials.append((folds, _Attempt.of(folds, [fold.start(lags) for fold in folds], _STEPS)))
+    folds, first = min(trials, key=lambda trial: trial[1].loss)
+    attempts = [first]
+    if lags and not session.limit():
+        attempts = [_at_best_ridge(folds, first) if folds[0].table.shape[1] > 1 else first]
+        attempts += _other_orders(folds, attempts[0])
+    weights = stacked([each.residuals for each in attempts], _LEAST_WEIGHT)
+    attempts, weights = (
+        [each for each, weight in zip(attempts, weights, strict=True) if weight],
+        weights[weights > 0],
+    )
+    said = weights @ [each.variances.sum() for each in attempts]
+    spread = max(1.0, float(np.sqrt(weights @ [each.loss for each in attempts] / said))) if said else 1.0
+    block = Block(
+        coordinates, tuple(folds[0].effects), tuple(each.models[0] for each in attempts), weights, spread
+    )
+    return block, [blended(weights, [each.moments[k] for each in attempts]) for k in range(len(folds))]
+
+
+def _at_best_ridge(folds: Sequence[_Fold], first: _Attempt) -> _Attempt:
+    """Each ridge is tried on the moments that the first one found."""
+    models, least = first.models, first.loss
+    for factor in (_RIDGE_FACTOR, 1 / _RIDGE_FACTOR):
+        for _ in range(_RIDGE_TRIALS):
+            others = [replace(each, ridge=factor * each.ridge) for each in models]
+            loss = sum(fold.loss(model) for fold, model in zip(folds, others, strict=True))
+            if not loss < (1 - LEAST_GAIN) * least:
+                break
+            models, least = others, loss
+        if models is not first.models:
+            return _Attempt.of(folds, models, 0)
+    return first
+
+
+def _other_orders(folds: Sequence[_Fold], best: _Attempt) -> list[_Attempt]:
+    """A random walk, which interpolates, and a longer memory if the series show one, such as a season."""
+    is_even = all(np.isin(fold.layout.steps, [1, np.inf]).all() for fold in folds)
+    attempts = [_Attempt.of(folds, [model.as_walk() for model in best.models], 0 if is_even else 1)]
+    filled = [means - fold.offsets.means for fold, (means, _) in zip(folds, best.moments, strict=True)]
+    most = min(_MOST_LAGS, _LONGEST_WINDOW // filled[0].shape[1] - 1)
+    most = min(_most_lags(fold.layout.steps, most) for fold in folds)
+    if most > _LAGS and (lags := best_order(filled[0], folds[0].layout.steps, most)) > _LAGS:
+        ridge = best.models[0].ridge
+        starts = [
+            Autoregression.of(each, fold.layout.steps, lags, ridge)
+            for each, fold in zip(filled, folds, strict=True)
+        ]
+        attempts.append(_Attempt.of(folds, starts, _FURTHER_STEPS))
+    return attempts
+
+
+def _most_lags(steps: Array, most: int) -> int:
+    """Up to `most`, while enough rows have so many before them."""
+    windows = np.cumsum(np.bincount(depths_of(steps, most), minlength=most + 1)[::-1])[::-1]
+    is_enough = (windows >= _WINDOWS_PER_LAG * np.arange(most + 1) - 1) & (
+        windows >= len(steps) / _WINDOWS_PER_LAG
+    )
+    return int(is_enough.sum()) - 1
