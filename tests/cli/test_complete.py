@@ -197,4 +197,7 @@ def test_columns_mean_what_they_do_in_python(run, tables):
     pd.testing.assert_frame_equal(
         pd.read_csv("out.csv", dtype={"who": str}), expected, atol=1e-6, check_names=False, check_dtype=False
     )
-    assert json.loads(run("complete more.csv --lam 1 --columns a: --json").stdout)["shape"] == [30, 14]
+    assert json.loads(run("complete more.csv --lam 1 --standardize --columns a: --json").stdout)["shape"] == [
+        30,
+        14,
+    ]

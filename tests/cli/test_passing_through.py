@@ -33,7 +33,7 @@ def cells(path):
     return {name: ["" if cell is None else str(cell) for cell in column] for name, column in columns.items()}
 
 
-@pytest.mark.parametrize("command", ["impute", "complete --lam 1 --layout wide"])
+@pytest.mark.parametrize("command", ["impute", "complete --lam 1 --standardize --layout wide"])
 @pytest.mark.parametrize(("source", "target"), ["pc", "px", "pp", "cp", "cx", "xc", "xp"])
 def test_identifiers_and_text(run, command, source, target):
     source, target = (
