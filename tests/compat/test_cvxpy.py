@@ -130,6 +130,25 @@ def absolute_values(rng):
     return cp.Minimize(cp.trace(symmetric(rng, 4) @ X) + 0.3 * cp.sum(cp.abs(X))), [cp.trace(X) == 1]
 
 
+@case("sdp")
+def norm_of_a_row(rng):
+    X = cp.Variable((N, N), PSD=True)
+    return cp.Minimize(cp.trace(symmetric(rng) @ X)), [cp.diag(X) == 1, cp.SOC(cp.Constant(0.8), X[0, 1:])]
+
+
+@case("sdp")
+def cones_of_every_length(rng):
+    X = cp.Variable((N, N), PSD=True)
+    norms = [cp.norm(cp.vec(X - symmetric(rng), order="F")[:k]) for k in (1, 2, 3, N * N)]
+    return cp.Minimize(cp.sum(norms)), [cp.sum_squares(cp.diag(X)) <= 2]
+
+
+@case("sdp")
+def matrix_inequality_in_a_ball(rng):
+    x = cp.Variable(N)
+    return cp.Minimize(cp.lambda_max(symmetric(rng) + cp.diag(x))), [cp.norm(x) <= 1]
+
+
 @case("PSDProblem")
 def density_matrix(rng):
     X = cp.Variable((4, 4), hermitian=True)
@@ -229,7 +248,8 @@ def test_values_and_duals_are_clarabels(name):
             np.testing.assert_allclose(found.value, expected.value, atol=1e-2)
     if name not in SEVERAL_DUALS:
         for found, expected in zip(ours.constraints, theirs.constraints, strict=True):
-            np.testing.assert_allclose(found.dual_value, expected.dual_value, atol=1e-2)
+            for dual, theirs in zip(found.dual_variables, expected.dual_variables, strict=True):
+                np.testing.assert_allclose(dual.value, theirs.value, atol=1e-2)
 
 
 @settings(max_examples=10)
@@ -366,8 +386,7 @@ def test_programs_with_no_optimum(objective, constraints, status):
 @pytest.mark.parametrize(
     ("objective", "constraints", "words"),
     [
-        (cp.norm(X - 1, "fro"), [], "sum_squares in the objective"),
-        (TRACE, [cp.sum_squares(X - 1) <= 1], "second-order cone"),
+        (TRACE, [X[0, 0] + t == 1, X[0, 0] + (1 + 2e-12) * t == 1 + 1e-11], "dependent"),
         (-cp.log_det(X), [TRACE == 1], "exponential"),
         (t, [t >= 1], "no PSD constraint"),
         (TRACE, [np.inf == TRACE], "infinite"),

@@ -1,10 +1,14 @@
 """Solve a conic program, and judge the result in that program's own terms."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy.settings as cvx
+from cvxpy.error import SolverError
 
+from ..._certificate import certify
 from ..._checks import Array
 from ..._engine import Settings, Solution, Status
 from ._cones import ConeProgram
@@ -15,11 +19,15 @@ from ._standard import StandardForm
 _TERMS_SHARE = 1e-6
 _MOST_SOLVES = 4
 _FINEST_TOL = 1e-13  # float64 certifies little beyond it
+_ROUGH_GAP, _ROUGH_VIOLATION = 1e-2, 1e-3  # the most that `optimal_inaccurate` allows
 _PRIMAL_STATUS = {
     cvx.INFEASIBLE: cvx.UNBOUNDED_INACCURATE,
     cvx.INFEASIBLE_INACCURATE: cvx.UNBOUNDED_INACCURATE,
+    cvx.UNBOUNDED: cvx.INFEASIBLE,
     cvx.UNBOUNDED_INACCURATE: cvx.INFEASIBLE_INACCURATE,
 }
+# For x and y, the written problem's value (None if it is the conic program's) and its violation.
+Judge = Callable[[Array, Array], tuple[float | None, float]]
 
 
 @dataclass
@@ -32,10 +40,15 @@ class Answer:
     y: Array | None = None
 
 
-def answer(program: ConeProgram, options: dict[str, Any], starts: dict[Any, Any]) -> Answer:
+def answer(program: ConeProgram, judge: Judge, options: dict[str, Any], starts: dict[Any, Any]) -> Answer:
     """`starts` keeps the last factor of each structure, from which the next solve of it begins."""
     through_dual = program.is_matrix_inequality
     form = StandardForm(program.dual() if through_dual else program)
+    if form.nearly_dependent:
+        raise SolverError(
+            "Some constraints are dependent to about twelve digits, so BMFAST cannot tell whether they say"
+            " the same. Remove those that are redundant, or write their differences as constraints."
+        )
     if form.contradictory:
         found = Answer(cvx.INFEASIBLE, {"message": "The linear constraints contradict one another."})
     elif form.squares.unbounded:
@@ -43,14 +56,32 @@ def answer(program: ConeProgram, options: dict[str, Any], starts: dict[Any, Any]
             cvx.UNBOUNDED_INACCURATE, {"message": "No constraint holds a variable that has a cost."}
         )
     else:
-        found = _solved(program, Route(form), options, starts)
+        found = _solved(program, Route(form), judge, options, starts)
     if through_dual and found.status in _PRIMAL_STATUS:
         found.status = _PRIMAL_STATUS[found.status]
         found.stats["message"] = f"In the dual program: {found.stats['message']}"
     return found
 
 
-def _solved(program: ConeProgram, route: Route, options: dict[str, Any], starts: dict[Any, Any]) -> Answer:
+class _Candidate(NamedTuple):
+    """A point of the conic program. Its errors are `magnification` times those in bmfast's terms."""
+
+    x: Array
+    y: Array
+    bound: float
+    gap: float
+    violation: float
+    magnification: float
+    outside_domain: bool
+
+    @property
+    def error(self) -> float:
+        return max(self.gap, self.violation)
+
+
+def _solved(
+    program: ConeProgram, route: Route, judge: Judge, options: dict[str, Any], starts: dict[Any, Any]
+) -> Answer:
     """A certified fit may need another solve at a finer tol.
 
     Elimination moves numbers into the constant and the right-hand sides. A loose limit can make them far
@@ -58,43 +89,78 @@ def _solved(program: ConeProgram, route: Route, options: dict[str, Any], starts:
     """
     tol, max_time = (settings := Settings.of(options)).tol, settings.max_time
     options = {**options, "tol": tol, "init": starts.get(route.structure)}
+    best: tuple[_Candidate, Answer] | None = None
     for _ in range(_MOST_SOLVES):
         fit = route.solve(options)
         stats = {"message": fit.message, "program": route.name, "rank": fit.rank}
         if fit.status == Status.DIVERGED:
-            infeasible = "infeasible" in fit.message
-            return Answer(cvx.INFEASIBLE_INACCURATE if infeasible else cvx.UNBOUNDED_INACCURATE, stats)
-        starts[route.structure] = fit.U, fit.V
-        x, y, gap, magnification = _in_own_terms(program, route, fit)
-        stats["gap"] = gap
-        if fit.certified and gap <= tol:
-            return Answer(cvx.OPTIMAL, stats, x, y)
-        if not fit.certified or options["tol"] <= _FINEST_TOL:
+            return best[1] if best else Answer(_lack_of_optimum(fit.message), stats)
+        found = _in_own_terms(program, route, judge, fit)
+        stats |= {"gap": found.gap, "violation": found.violation, "bound": found.bound}
+        status = _status(fit, found, tol)
+        if fit.certified and status != cvx.OPTIMAL:
+            stats["message"] = (
+                f"Not certified: in the problem as it was written, the gap is {found.gap:.2g} and the"
+                f" violation is {found.violation:.2g}."
+            )
+        if best is None or status == cvx.OPTIMAL or found.error < best[0].error:
+            best = found, Answer(status, stats, found.x, found.y)
+        warm = getattr(fit, "method", "factored") == "factored"  # an interior-point solve starts afresh
+        if warm:
+            starts[route.structure] = fit.U, fit.V
+        if status == cvx.OPTIMAL or not fit.certified or options["tol"] <= _FINEST_TOL:
             break
         max_time = max_time and max(max_time - fit.seconds, 0.0)
-        finer = min(options["tol"] * tol / gap, tol / magnification) / 2
-        options |= {"tol": max(finer, _FINEST_TOL), "max_time": max_time, "init": fit}
-    if fit.certified:
-        stats["message"] = f"Not certified: the gap in the problem as it was written is {gap:.2g}."
-    at_rest = fit.status in (Status.CERTIFIED, Status.STATIONARY)
-    return Answer(cvx.OPTIMAL_INACCURATE if at_rest else cvx.USER_LIMIT, stats, x, y)
+        finer = min(options["tol"] * tol / min(found.error, 1), tol / found.magnification) / 2
+        options |= {"tol": max(finer, _FINEST_TOL), "max_time": max_time, "init": fit if warm else None}
+    assert best
+    if best[0].outside_domain:
+        raise SolverError(
+            "The objective is not defined at the point found, whose matrix is singular. Keep the matrix away"
+            " from that edge with a constraint such as X >> 1e-6 * np.eye(n)."
+        )
+    return best[1]
 
 
-def _in_own_terms(program: ConeProgram, route: Route, fit: Solution) -> tuple[Array, Array, float, float]:
-    """x, y, the largest relative error, and how many times larger errors are here than in bmfast's terms."""
+def _lack_of_optimum(message: str) -> str:
+    proven = "appear" not in message
+    if "infeasible" in message:
+        return cvx.INFEASIBLE if proven else cvx.INFEASIBLE_INACCURATE
+    return cvx.UNBOUNDED if "is unbounded" in message else cvx.UNBOUNDED_INACCURATE
+
+
+def _status(fit: Solution, found: _Candidate, tol: float) -> str:
+    if fit.certified and found.error <= tol:
+        return cvx.OPTIMAL
+    close = found.gap <= _ROUGH_GAP and found.violation <= max(_ROUGH_VIOLATION, tol)
+    if close and (fit.certified or (fit.status == Status.STATIONARY and _is_roughly_certified(fit))):
+        return cvx.OPTIMAL_INACCURATE
+    return cvx.USER_LIMIT
+
+
+def _is_roughly_certified(fit: Solution) -> bool:
+    """A small gap is not enough: nearly dependent constraints can nearly hold far from any feasible point."""
+    return certify(fit.problem, fit.factor, multipliers=fit.multipliers, tol=_ROUGH_GAP).certified
+
+
+def _in_own_terms(program: ConeProgram, route: Route, judge: Judge, fit: Solution) -> _Candidate:
     form, (z, multipliers) = route.form, route.read(fit)
     x, y = form.recover(z, multipliers)
-    bound = fit.lower_bound + route.constant
+    bound, reached = fit.lower_bound + route.constant, fit.objective + route.constant
     if form.program is program:
         violation = float((form.misfits(z) / program.row_sizes(x)).max(initial=0))
     else:
-        x, y, bound = -y[: len(program.c)], x, -bound
+        x, y, bound, reached = -y[: len(program.c)], x, -bound, -reached
         violation = program.violation(x)
     value, floor = program.value(x), fit.problem.program.floor
+    written_value, written_violation = judge(x, y)
+    violation = max(violation, written_violation)
     # As for any constraints, a slightly infeasible point can beat the optimum by about this price.
     price = 2 * abs(multipliers @ (form.A @ z - form.rhs)) if floor else 0.0
-    error = max(abs(value - bound), abs(fit.objective - fit.lower_bound), price)
+    values = bound, reached, value, value if written_value is None else written_value
+    error = max(max(values) - min(values), price)
     least = min(max(_TERMS_SHARE * abs(route.constant), floor), _TERMS_SHARE * program.objective_size(x))
-    if not (scale := max(abs(value), least)):
-        return x, y, max(abs(fit.gap), violation), 1.0
-    return x, y, max(error / scale, violation), max(abs(fit.objective), floor, scale) / scale
+    gap, magnification = abs(fit.gap), 1.0
+    if scale := max(abs(value), least):
+        gap, magnification = error / scale, max(abs(fit.objective), floor, scale) / scale
+    return _Candidate(x, y, bound, gap, violation, magnification, written_value == math.inf)

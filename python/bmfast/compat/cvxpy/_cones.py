@@ -1,6 +1,5 @@
 """The conic program that CVXPY hands to a solver, and its dual."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,18 +8,20 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._checks import Array
+from ._second_order import distances
 
-# Of 1 and of the largest number of its kind: a number below both is taken for rounding error.
+# A number this far below the others of its kind is rounding error.
 NOISE = 1e-12
+_LEAST_SHARE = 1e-9  # of a cone's terms: float64 resolves little more than tol times this
 
 
 @dataclass(frozen=True)
 class ConeProgram:
     """Minimise |R x|^2 / 2 + c' x + constant, where s = b - A x lies in a cone.
 
-    The first entries of s are 0, the next are at least 0, and the rest are `reading` times the cells of
-    some PSD blocks. The cells are each block's upper triangle, column by column. The rows of `reading` are
-    orthonormal as functions of a symmetric matrix, so the cone is its own dual.
+    The first entries of s are 0, and the next are at least 0. The rest are `reading` times the cells of some
+    PSD blocks: first second-order cones of the lengths `cones`, then the matrices themselves. The cells are
+    each block's upper triangle, column by column. The cone is its own dual.
     """
 
     R: sp.csr_array
@@ -30,12 +31,17 @@ class ConeProgram:
     b: Array
     equalities: int
     inequalities: int
+    cones: tuple[int, ...]
     blocks: tuple[int, ...]
     reading: sp.csr_array
 
     @property
     def linear_rows(self) -> int:
         return self.equalities + self.inequalities
+
+    @property
+    def first_psd_row(self) -> int:
+        return self.linear_rows + sum(self.cones)
 
     @property
     def is_matrix_inequality(self) -> bool:
@@ -52,8 +58,25 @@ class ConeProgram:
         return float(squares + size * np.abs(self.c).sum() + abs(self.constant))
 
     def row_sizes(self, x: Array) -> Array:
-        """The same for each row of b - A x."""
-        return np.maximum(np.abs(self.b), self._variable_size(x) * self._row_norms) + np.finfo(float).tiny
+        """The same for each row of b - A x. The rows of a cone share one size.
+
+        An x can grow without limit along a cone, so a cone that has a constant is measured by that.
+        """
+        sizes = np.maximum(np.abs(self.b), self._variable_size(x) * self._row_norms) + np.finfo(float).tiny
+        linear, starts = self.linear_rows, np.cumsum(self._cone_rows) - self._cone_rows
+        terms, constants = (np.maximum.reduceat(each[linear:], starts) for each in (sizes, np.abs(self.b)))
+        shared = np.where(constants > 0, np.maximum(constants, _LEAST_SHARE * terms), terms)
+        return np.append(sizes[:linear], np.repeat(shared, self._cone_rows))
+
+    @cached_property
+    def _cone_rows(self) -> Array:
+        """How many rows read each block."""
+        ends = np.cumsum([size * (size + 1) // 2 for size in self.blocks])
+        return np.bincount(np.searchsorted(ends, self.reading.indices[self.reading.indptr[:-1]], "right"))
+
+    def rounding_errors(self) -> Array:
+        """For each row, the misfit that is only rounding error beside the sizes that the rows state."""
+        return NOISE * self._row_norms * min(1, np.abs(self.b / self._row_norms).max(initial=0))
 
     def _variable_size(self, x: Array) -> float:
         """An x near 0 has no size of its own, so it counts as the least that some row speaks of."""
@@ -80,18 +103,17 @@ class ConeProgram:
         )
 
     def violation(self, x: Array) -> float:
-        """The distance of b - A x from the cone, relative to the size of its two terms."""
-        image = self.A @ x
-        zero, positive, read = np.split(self.b - image, [self.equalities, self.linear_rows])
+        """The largest distance of a row or a cone of b - A x from its set, as a share of its size."""
+        shares = (self.b - self.A @ x) / self.row_sizes(x)
+        zero, positive, cones, _ = np.split(shares, [self.equalities, self.linear_rows, self.first_psd_row])
         rows, cols = block_cells(self.blocks)
-        cells = read @ self.reading / np.where(rows == cols, 1, 2)
+        cells = shares[self.linear_rows :] @ self.reading / np.where(rows == cols, 1, 2)
         Z = sp.csr_array((cells, (cols, rows)), shape=(sum(self.blocks),) * 2)
         ends = np.cumsum(self.blocks)
-        spectra = [
-            np.linalg.eigvalsh(Z[a:b, a:b].toarray()) for a, b in zip(ends - self.blocks, ends, strict=True)
-        ]
-        distance = np.linalg.norm(np.append(zero, np.minimum(np.concatenate([positive, *spectra]), 0)))
-        return float(distance and distance / max(np.linalg.norm(self.b), np.linalg.norm(image)))
+        spans = list(zip(ends - self.blocks, ends, strict=True))[len(self.cones) :]
+        lowest = [np.linalg.eigvalsh(Z[a:b, a:b].toarray())[0] for a, b in spans]
+        misses = np.abs(zero), -positive, distances(cones, self.cones), np.negative(lowest)
+        return float(np.concatenate(misses).max(initial=0))
 
 
 def block_cells(blocks: tuple[int, ...]) -> tuple[Array, Array]:
@@ -100,37 +122,3 @@ def block_cells(blocks: tuple[int, ...]) -> tuple[Array, Array]:
     heights = np.arange(len(first)) - first + 1
     cols = np.repeat(np.arange(len(first)), heights)
     return np.arange(len(cols)) - (np.cumsum(heights) - heights - first)[cols], cols
-
-
-def hermitian_merger(A: sp.csr_array, b: Array, linear_rows: int, blocks: tuple[int, ...]) -> sp.csr_array:
-    """Orthonormal rows that merge the repeated entries of each block that has the form [P -Q; Q P].
-
-    CVXPY writes a Hermitian matrix so. The mean of the repeated entries of any PSD block is PSD too, so no
-    constraint is needed to keep them equal.
-    """
-    probe = A @ np.random.default_rng(0).standard_normal(A.shape[1]) - b
-    parts, start = [sp.eye_array(linear_rows, format="csr")], linear_rows
-    for size in blocks:
-        rows = slice(start, start := start + size * (size + 1) // 2)
-        half = size // 2
-        part = sp.eye_array(rows.stop - rows.start, format="csr")
-        if size % 2 == 0 and probe[rows][0] == probe[rows][_place(half, half)]:  # seldom by chance
-            merger, data = _merger(half), sp.hstack([A[rows], sp.csr_array(b[rows, None])], format="csr")
-            if not (abs(merger.T @ (merger @ data) - data) > 1e-14 * abs(data)).nnz:
-                part = merger
-        parts.append(part)
-    return sp.block_diag(parts, format="csr")
-
-
-def _merger(n: int) -> sp.csr_array:
-    """A row for each entry of P on or above its diagonal, and for each entry of Q above it."""
-    (i, j), (k, m) = np.triu_indices(n), np.triu_indices(n, 1)
-    first = np.append(_place(i, j), _place(k, n + m))
-    second = np.append(_place(n + i, n + j), _place(m, n + k))
-    signs = np.append(np.ones(n * n + len(i)), -np.ones(len(k)))
-    cells = np.tile(np.arange(n * n), 2), np.append(first, second)
-    return sp.csr_array((signs / math.sqrt(2), cells), shape=(n * n, n * (2 * n + 1)))
-
-
-def _place(row: Array | int, col: Array | int) -> Array | int:
-    return col * (col + 1) // 2 + row

@@ -8,7 +8,8 @@ import scipy.sparse as sp
 from ..._checks import Array
 
 _PIVOT_SHARE = 0.1  # of the row's largest candidate: the usual threshold of sparse LU
-_CANCELLED = 1e-11  # an entry this far below the terms that made it is rounding error
+_CANCELLED = 1e-11  # an entry this far below the terms that made it is taken for rounding error
+_SURELY_CANCELLED = 1e-13
 _MOST_FILL = 2.0**32
 
 
@@ -32,6 +33,8 @@ class Elimination:
         What is left, in the same shape. The equations that were used are empty.
     used : array of bool
         Which equations were used.
+    doubtful : array of bool
+        The rows that lost an entry which may have been more than rounding error.
     left : array of int
         The unknowns that were not solved for.
     """
@@ -39,6 +42,7 @@ class Elimination:
     def __init__(self, matrix: sp.csr_array, unknowns: int, reluctance: Array) -> None:
         self._rounds: list[_Round] = []
         self.used, solved_for = np.zeros(len(reluctance), bool), np.zeros(unknowns, bool)
+        self.doubtful = np.zeros(matrix.shape[0], bool)
         terms, rng = abs(matrix), np.random.default_rng(0)
         while (candidates := matrix[: len(reluctance), :unknowns].tocoo()).nnz:
             rows, cols, pivots = _independent_pivots(candidates, reluctance, rng)
@@ -48,7 +52,9 @@ class Elimination:
             self.used[rows] = solved_for[cols] = True
             terms = terms + abs(coupling) @ abs(solved)
             matrix = matrix - coupling @ solved
-            matrix = matrix.multiply(abs(matrix) > _CANCELLED * terms)
+            kept, perhaps = (abs(matrix) > share * terms for share in (_CANCELLED, _SURELY_CANCELLED))
+            self.doubtful |= np.diff(perhaps.indptr) > np.diff(kept.indptr)
+            matrix = matrix.multiply(kept)
         self.matrix, self.left = matrix, np.flatnonzero(~solved_for)
 
     def with_unknowns(self, values: Array) -> Array:

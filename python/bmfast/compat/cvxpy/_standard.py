@@ -5,22 +5,25 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr
 
 from ..._checks import Array
-from ._cones import NOISE, ConeProgram, block_cells
+from ._cones import ConeProgram, block_cells
 from ._elimination import Elimination
 from ._squares import Squares
+
+_PSD, _SECOND_ORDER, _EQUALITY, _INEQUALITY = range(4)
 
 
 class StandardForm:
     """Minimise squares(z) + cost' z + constant, where A z = rhs or <= rhs, over a PSD matrix of `blocks`.
 
-    z is the matrix at (`rows`, `cols`). A variable is solved for by a PSD cone's row if it can be, then by an
-    equality, and last by an inequality, whose slack then joins a diagonal block.
+    z is the matrix at (`rows`, `cols`). A variable is solved for by a PSD cone's row if it can be, then by a
+    second-order cone's, then by an equality, and last by an inequality, whose slack joins a diagonal block.
     """
 
     def __init__(self, program: ConeProgram) -> None:
         self.program = program
         unknowns, equations, linear = len(program.c), len(program.b), program.linear_rows
-        reluctance = np.repeat([1, 2, 0], [program.equalities, program.inequalities, equations - linear])
+        counts = np.diff([0, program.equalities, linear, program.first_psd_row, equations])
+        reluctance = np.repeat([_EQUALITY, _INEQUALITY, _SECOND_ORDER, _PSD], counts)
         self._elimination = Elimination(_affine_forms(program), unknowns, reluctance)
         forms, used = self._elimination.matrix, self._elimination.used
 
@@ -41,11 +44,12 @@ class StandardForm:
         self.constant = program.constant + offsets[-1] + self.squares.constant
 
         empty, rhs = np.diff(on_cells.indptr)[:equations] == 0, -offsets[:equations]
-        noise = NOISE * min(1, np.abs(program.b).max(initial=0))
-        self.contradictory = bool((empty & (np.where(reluctance == 2, -rhs, np.abs(rhs)) > noise)).any())
+        misfits = np.where(reluctance == _INEQUALITY, -rhs, np.abs(rhs))
+        self.contradictory = bool((empty & (misfits > program.rounding_errors())).any())
+        self.nearly_dependent = bool((empty & ~used & self._elimination.doubtful[:equations]).any())
         self._kept = np.flatnonzero(~empty)
         self.A, self.rhs = on_cells[self._kept], rhs[self._kept]
-        self.inequalities = reluctance[self._kept] == 2
+        self.inequalities = reluctance[self._kept] == _INEQUALITY
 
     def misfits(self, z: Array) -> Array:
         """How far each row of the conic program is from holding."""
