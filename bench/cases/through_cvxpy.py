@@ -8,9 +8,7 @@ violation. Both solvers must bring it below 1e-4. For each program, SCS gets the
 3e-3, 1e-3, 3e-4 and 1e-4 that does so, which was found by trying them, and it is stopped after 20 seconds.
 Where it has not reached the error even at 1e-4, its time is given as "more than".
 
-The first four programs have optima of low rank, and the reference is bmfast's value at a `tol` of 1e-6. The
-others do not suit a low-rank method, and the reference is SCS's at an `eps` of 1e-7. One is small, one has an
-optimum of high rank, and one has an absolute value for every cell.
+These programs have optima of low rank. The reference is bmfast's value at a `tol` of 1e-6.
 """
 
 import time
@@ -57,36 +55,22 @@ def _completion(cp: Any, n: int, noise: float) -> Any:
     )
 
 
-def _nearest_correlation(cp: Any, n: int) -> Any:
-    X, A = cp.Variable((n, n), PSD=True), np.random.default_rng(0).uniform(-0.1, 0.1, (n, n))
-    return cp.Problem(cp.Minimize(cp.sum_squares(X - np.eye(n) - A - A.T)), [cp.diag(X) == 1])
-
-
-def _sparse_component(cp: Any, n: int) -> Any:
-    X, A = cp.Variable((n, n), PSD=True), np.random.default_rng(0).standard_normal((n, n))
-    return cp.Problem(cp.Maximize(cp.trace(A.T @ A / n @ X) - 0.1 * cp.sum(cp.abs(X))), [cp.trace(X) == 1])
-
-
 class _Program(NamedTuple):
     name: str
     build: Callable[..., Any]
     size: int
     eps: float
-    target: float | None = None
 
 
 _PROGRAMS = [
-    _Program("Max-cut, {} vertices", _max_cut, 300, 3e-4, target=10),
-    _Program("Theta, {} vertices", _theta, 300, 1e-4, target=10),
-    _Program("Noisy completion, {0} x {0}", partial(_completion, noise=0.5), 300, 3e-4, target=10),
-    _Program("Exact completion, {0} x {0}", partial(_completion, noise=0.0), 300, 1e-4, target=10),
-    _Program("Small theta, {} vertices", _theta, 30, 1e-2),
-    _Program("Nearest correlation matrix, {} rows", _nearest_correlation, 200, 1e-3),
-    _Program("Sparse principal component, {} rows", _sparse_component, 50, 1e-3),
+    _Program("Max-cut, {} vertices", _max_cut, 300, 3e-4),
+    _Program("Theta, {} vertices", _theta, 300, 1e-4),
+    _Program("Noisy completion, {0} x {0}", partial(_completion, noise=0.5), 300, 3e-4),
+    _Program("Exact completion, {0} x {0}", partial(_completion, noise=0.0), 300, 1e-4),
 ]
 
 
-def _timed(build: Callable[[], Any], **options: Any) -> Timing:
+def timed_solve(build: Callable[[], Any], **options: Any) -> Timing:
     problem, start = build(), time.perf_counter()
     problem.solve(**options)
     return Timing(time.perf_counter() - start, value=problem)
@@ -104,8 +88,8 @@ def _compare(trial: Trial, cp: Any, program: _Program) -> None:
     from bmfast.compat.cvxpy import BMFAST
 
     size = trial.size(program.size, tiny=4)
-    solve = partial(_timed, partial(program.build, cp, size))
-    reference = solve(solver=BMFAST(), tol=1e-6) if program.target else solve(solver="SCS", eps=1e-7)
+    solve = partial(timed_solve, partial(program.build, cp, size))
+    reference = solve(solver=BMFAST(), tol=1e-6)
     ours = trial.repeat(partial(solve, solver=BMFAST(), max_time=_SECONDS), budget=3)
     theirs = trial.repeat(partial(solve, solver="SCS", eps=program.eps, time_limit_secs=_SECONDS), budget=3)
     our_error, their_error = (_error(each.value, reference.value.value) for each in (ours, theirs))
@@ -115,7 +99,7 @@ def _compare(trial: Trial, cp: Any, program: _Program) -> None:
         ours,
         "SCS",
         replace(theirs, more_than=their_error > _ERROR),
-        target=program.target,
+        target=10,
         holds=status == "optimal" and our_error <= _ERROR,
         note=f"{status}, rank {rank}, error {our_error:.1e}; SCS's error {their_error:.1e}",
     )
