@@ -1,4 +1,4 @@
-"""Run benchmarks, store their results, and write docs/benchmarks.md from all the stored results."""
+"""Run benchmarks, store their results, and write the manual's page and the full tables from them all."""
 
 import argparse
 import json
@@ -6,6 +6,7 @@ import sys
 import time
 
 from .harness._cases import ROOT, case_names, load_case
+from .harness._manual import write_manual
 from .harness._page import write_page
 from .harness._peers import install
 from .harness._run import run_case
@@ -27,6 +28,16 @@ def _measure(name: str, tiny: bool) -> bool:
     return True
 
 
+def _write_pages(names: list[str]) -> None:
+    results = {}
+    for case in sorted(map(load_case, names), key=lambda case: (case.order, case.name)):
+        if (path := RESULTS / f"{case.name}.json").exists():
+            results[case.name] = json.loads(path.read_text()) | {"title": case.title, "job": case.job}
+    if results:
+        write_page(results, ROOT / "build" / "benchmarks.md")
+        write_manual(results, ROOT / "docs" / "benchmarks.md")
+
+
 def main() -> None:
     known = case_names()
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
@@ -34,7 +45,7 @@ def main() -> None:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--tiny", action="store_true", help="run once at a tiny size, and write nothing")
     mode.add_argument("--install", action="store_true", help="only install the peers")
-    mode.add_argument("--render", action="store_true", help="only write the page")
+    mode.add_argument("--render", action="store_true", help="only write the pages")
     options = parser.parse_args()
     if unknown := sorted(set(options.cases) - set(known)):
         parser.error(f"no case is called {', '.join(unknown)}. The cases are {', '.join(known)}.")
@@ -42,9 +53,8 @@ def main() -> None:
     if options.install:
         return install([load_case(name) for name in names])
     failed = [] if options.render else [name for name in names if not _measure(name, options.tiny)]
-    stored = [path for path in RESULTS.glob("*.json") if path.stem in known]
-    if stored and not options.tiny:
-        write_page(stored, ROOT / "docs" / "benchmarks.md")
+    if not options.tiny:
+        _write_pages(known)
     if failed:
         sys.exit(f"These cases failed: {', '.join(failed)}.")
 

@@ -18,6 +18,7 @@ class Case:
     method: str
     run: Callable[[Any], None]
     order: int
+    job: str | None
     threads: tuple[str, ...]
     peers: list[str]
     isolated: dict[str, list[str]]
@@ -37,6 +38,7 @@ def load_case(name: str) -> Case:
         method=method.strip(),
         run=module.run,
         order=getattr(module, "ORDER", 50),
+        job=getattr(module, "JOB", None),
         threads=getattr(module, "THREADS", ("one", "all")),
         peers=getattr(module, "PEERS", []),
         isolated=getattr(module, "ISOLATED", {}),

@@ -1,6 +1,5 @@
-"""Write the benchmarks page, and its plots, from the stored results."""
+"""Write the full tables, and their plots, from the stored results."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -89,12 +88,10 @@ def _overview(results: list[dict[str, Any]]) -> str:
     return "\n".join(lines)
 
 
-def write_page(stored: list[Path], page: Path) -> None:
-    results = {path.stem: json.loads(path.read_text()) for path in stored}
-    names = sorted(results, key=lambda name: (results[name]["order"], name))
-    ordered = [results[name] for name in names]
+def write_page(results: dict[str, dict[str, Any]], page: Path) -> None:
+    ordered = list(results.values())
     plots = page.with_suffix("")
-    plots.mkdir(exist_ok=True)
+    plots.mkdir(parents=True, exist_ok=True)
     for old in plots.glob("*.png"):
         old.unlink()
     common = {
@@ -104,6 +101,6 @@ def write_page(stored: list[Path], page: Path) -> None:
     }
     setting = f"Each case was measured on the date and the machine that it names{_with(common)}."
     paragraphs = [_METHOD, _overview(ordered), setting]
-    for name in names:
-        paragraphs += _section(name, results[name], common, plots)
+    for name, result in results.items():
+        paragraphs += _section(name, result, common, plots)
     page.write_text("\n\n".join(filter(None, paragraphs)) + "\n")

@@ -23,7 +23,7 @@ def _environment(threads: int) -> dict[str, str]:
 def run_case(case: Case, tiny: bool) -> dict[str, Any] | None:
     """The case's result, or None if it failed."""
     counts = sorted({1 if choice == "one" else _machine.cores() for choice in case.threads})
-    result: dict[str, Any] = {"title": case.title, "method": case.method, "order": case.order}
+    result: dict[str, Any] = {"method": case.method}
     result |= {
         "date": str(datetime.date.today()),
         "hardware": _machine.hardware(),

@@ -13,7 +13,7 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def _time(timing: Record) -> str:
+def duration(timing: Record) -> str:
     seconds, repeats = timing["seconds"], timing["repeats"]
     text = f"{number(seconds)} s" if seconds >= 1 else f"{number(seconds * 1e3)} ms"
     return f"more than {text}" if timing["more_than"] else f"{text} ({repeats})"
@@ -51,7 +51,7 @@ def _verdict(record: Record, target: str) -> str:
     return f"{target}: {word}" if word and target else word
 
 
-def _speed(record: Record) -> str:
+def speed(record: Record) -> str:
     if record["ours"]["more_than"]:
         return "**not reached**"
     text = "more than " * record["theirs"]["more_than"] + number(ratio(record))
@@ -66,13 +66,18 @@ def _comparison(record: Record) -> dict[str, str]:
     return {
         "Work": record["work"],
         "Threads": str(record["threads"]),
-        "bmfast": _time(record["ours"]),
+        "bmfast": duration(record["ours"]),
         "Against": record["peer"],
-        "Its time": _time(record["theirs"]),
-        "Times as fast": _speed(record),
+        "Its time": duration(record["theirs"]),
+        "Times as fast": speed(record),
         "Target": _verdict(record, number(record["target"] or 0)),
         "Note": record["note"],
     }
+
+
+def figure_value(record: Record) -> str:
+    value = record["value"]
+    return number(value) if abs(value) >= 100 else f"{value:.4g}"
 
 
 def _figure(record: Record) -> dict[str, str]:
@@ -81,18 +86,17 @@ def _figure(record: Record) -> dict[str, str]:
         for key in ("at_least", "at_most")
         if record[key] is not None
     ]
-    value = record["value"]
     return {
         "Work": record["work"],
         "Threads": str(record["threads"]),
         "Measure": record["measure"],
-        "Value": number(value) if abs(value) >= 100 else f"{value:.4g}",
+        "Value": figure_value(record),
         "Target": _verdict(record, ", ".join(limits)),
         "Note": record["note"],
     }
 
 
-def _table(rows: list[dict[str, str]]) -> str:
+def markdown(rows: list[dict[str, str]]) -> str:
     names = [name for name in rows[0] if any(row[name] for row in rows)]
     works = [row["Work"] for row in rows]
     ordered = sorted(rows, key=lambda row: works.index(row["Work"]))
@@ -111,4 +115,4 @@ def tables(records: list[Record]) -> list[str]:
     missing = [
         f"Not measured: {record['work']} ({record['reason']})." for record in of_kind(records, "missing")
     ]
-    return [_table(rows) for rows in (comparisons, figures) if rows] + list(dict.fromkeys(missing))
+    return [markdown(rows) for rows in (comparisons, figures) if rows] + list(dict.fromkeys(missing))

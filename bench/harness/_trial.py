@@ -126,8 +126,12 @@ class Trial:
         at_most: float | None = None,
         holds: bool = True,
         note: str = "",
+        headline: bool = False,
     ) -> None:
-        """Record any other measurement, with its unit in `measure`. It counts as a miss unless `holds`."""
+        """Record any other measurement, with its unit in `measure`.
+
+        It counts as a miss unless `holds`. A `headline` goes in the manual too.
+        """
         self._record(
             "figure",
             work=work,
@@ -135,6 +139,7 @@ class Trial:
             value=float(value),
             at_least=at_least,
             at_most=at_most,
+            headline=headline,
             holds=bool(holds),
             note=note,
         )

@@ -1,7 +1,6 @@
-import json
-
 import pytest
 from bench.harness import Timing, Trial
+from bench.harness._manual import write_manual
 from bench.harness._page import write_page
 from bench.harness._tables import met, tables, won
 
@@ -61,6 +60,22 @@ def test_an_absent_peer_is_reported(trial):
     assert tables(trial.records) == ["Not measured: Work (no_such_peer is not installed)."]
 
 
+def result_of(trial):
+    result = {"title": "A case", "job": "A job", "method": "How.", "date": "2026-01-01", "hardware": "a CPU"}
+    return result | {"versions": {"peer": "1.0"}, "records": trial.records}
+
+
+def test_the_manual_shows_the_best_peer_and_the_worst_work(trial, tmp_path):
+    for k in range(1, 10):
+        trial.compare(f"Work {k}", Timing(2.5), "fast peer", Timing(k), target=30)
+        trial.compare(f"Work {k}", Timing(2.5), "slow peer", Timing(100))
+    write_manual({"case": result_of(trial)}, tmp_path / "page.md")
+    page = (tmp_path / "page.md").read_text()
+    assert "| Work 1 | 2.5 s (1) | fast peer, 1 s (1) | 0.4 (**slower**) |" in page
+    assert "Work 9" in page and "wins 7 of 9" in page
+    assert "slow peer" not in page and "missed" not in page
+
+
 def test_the_page_shows_losses_and_plots(trial, tmp_path):
     pytest.importorskip("matplotlib")
     trial.compare("Work", Timing(2, repeats=5), "peer", Timing(0.5), target=3)
@@ -69,10 +84,7 @@ def test_the_page_shows_losses_and_plots(trial, tmp_path):
     with trial.part("Absent"):
         trial.peer("no_such_peer")
     trial.curve("Work", "bmfast", [1, 2, 3], [1e-2, 1e-6, 0])
-    result = {"title": "A case", "method": "How.", "order": 1, "date": "2026-01-01", "hardware": "a CPU"}
-    stored = tmp_path / "case.json"
-    stored.write_text(json.dumps(result | {"versions": {"peer": "1.0"}, "records": trial.records}))
-    write_page([stored], tmp_path / "page.md")
+    write_page({"case": result_of(trial)}, tmp_path / "page.md")
     page = (tmp_path / "page.md").read_text()
     assert "| Work | 1 | 2 s (5) | peer | 500 ms (1) | 0.25 (**slower**) | 3: **missed** |" in page
     assert "| [A case](#a-case) | 0 | 2 | 0.25 to 4 | 0 of 2 | 1 |" in page
