@@ -131,6 +131,19 @@ def absolute_values(rng):
 
 
 @case("sdp")
+def repeated_limits(rng):
+    X = cp.Variable((N, N), PSD=True)
+    hinges = cp.sum(cp.multiply(1 + np.eye(N, k=1), cp.pos(X - 0.1)))
+    return cp.Minimize(cp.trace(symmetric(rng) @ X) + hinges), [X >= -0.05, cp.trace(X) == 1]
+
+
+@case("PSDProblem")
+def one_norm(rng):
+    X = cp.Variable((N, N), PSD=True)
+    return cp.Maximize(-3 * cp.norm(X - symmetric(rng), "fro")), [cp.diag(X) == 1, X[0, 1] >= 0.5]
+
+
+@case("sdp")
 def norm_of_a_row(rng):
     X = cp.Variable((N, N), PSD=True)
     return cp.Minimize(cp.trace(symmetric(rng) @ X)), [cp.diag(X) == 1, cp.SOC(cp.Constant(0.8), X[0, 1:])]
@@ -370,10 +383,10 @@ def test_programs_that_lack_a_part(objective, constraints, value):
     ("objective", "constraints", "status"),
     [
         (TRACE, [t == 1, t >= 2], "infeasible"),
-        (TRACE, [TRACE == -1], "infeasible_inaccurate"),
-        (t, [t * np.diag([1, -1, 0]) >> np.eye(3)], "infeasible_inaccurate"),
+        (TRACE, [TRACE == -1], "infeasible"),
+        (t, [t * np.diag([1, -1, 0]) >> np.eye(3)], "infeasible"),
         (TRACE + t, [], "unbounded_inaccurate"),
-        (-TRACE, [X[0, 0] == 1], "unbounded_inaccurate"),
+        (-TRACE, [X[0, 0] == 1], "unbounded"),
         (-t, [t * np.eye(3) >> np.ones((3, 3))], "unbounded_inaccurate"),
     ],
 )

@@ -30,10 +30,9 @@ def assert_true_verdict(problem, optimum):
 @pytest.mark.parametrize("seed", range(3))
 def test_an_atom_that_inverts_the_matrix(seed, options):
     y, X = np.random.default_rng(seed).normal(size=4), cp.Variable((4, 4), symmetric=True)
-    with contextlib.suppress(cp.SolverError if options else ()):
-        problem = solved(cp.Minimize(cp.matrix_frac(y, X)), [cp.trace(X) == 1], **options)
-        assert_true_verdict(problem, y @ y)
-        assert options or problem.status == "optimal"
+    problem = solved(cp.Minimize(cp.matrix_frac(y, X)), [cp.trace(X) == 1], **options)
+    assert_true_verdict(problem, y @ y)
+    assert options or problem.status == "optimal"
 
 
 @METHODS

@@ -19,6 +19,7 @@ from ._standard import StandardForm
 _TERMS_SHARE = 1e-6
 _MOST_SOLVES = 4
 _FINEST_TOL = 1e-13  # float64 certifies little beyond it
+_INWARD = 0.05  # of tol
 _ROUGH_GAP, _ROUGH_VIOLATION = 1e-2, 1e-3  # the most that `optimal_inaccurate` allows
 _PRIMAL_STATUS = {
     cvx.INFEASIBLE: cvx.UNBOUNDED_INACCURATE,
@@ -72,6 +73,7 @@ class _Candidate(NamedTuple):
     gap: float
     violation: float
     magnification: float
+    is_curved: bool  # whether the written problem has atoms that CVXPY evaluates again
     outside_domain: bool
 
     @property
@@ -96,6 +98,9 @@ def _solved(
         if fit.status == Status.DIVERGED:
             return best[1] if best else Answer(_lack_of_optimum(fit.message), stats)
         found = _in_own_terms(program, route, judge, fit)
+        if found.error > tol and found.is_curved:
+            inside = _in_own_terms(program, route, judge, fit, inward=_INWARD * options["tol"])
+            found = min(found, inside, key=lambda each: each.error)
         stats |= {"gap": found.gap, "violation": found.violation, "bound": found.bound}
         status = _status(fit, found, tol)
         if fit.certified and status != cvx.OPTIMAL:
@@ -130,21 +135,25 @@ def _lack_of_optimum(message: str) -> str:
 
 
 def _status(fit: Solution, found: _Candidate, tol: float) -> str:
-    if fit.certified and found.error <= tol:
+    if found.error <= tol and _is_certified(fit, tol):
         return cvx.OPTIMAL
     close = found.gap <= _ROUGH_GAP and found.violation <= max(_ROUGH_VIOLATION, tol)
-    if close and (fit.certified or (fit.status == Status.STATIONARY and _is_roughly_certified(fit))):
-        return cvx.OPTIMAL_INACCURATE
-    return cvx.USER_LIMIT
+    return cvx.OPTIMAL_INACCURATE if close and _is_certified(fit, _ROUGH_GAP) else cvx.USER_LIMIT
 
 
-def _is_roughly_certified(fit: Solution) -> bool:
+def _is_certified(fit: Solution, tol: float) -> bool:
     """A small gap is not enough: nearly dependent constraints can nearly hold far from any feasible point."""
-    return certify(fit.problem, fit.factor, multipliers=fit.multipliers, tol=_ROUGH_GAP).certified
+    if fit.status != Status.STATIONARY:
+        return fit.certified
+    return certify(fit.problem, fit.factor, multipliers=fit.multipliers, tol=tol).certified
 
 
-def _in_own_terms(program: ConeProgram, route: Route, judge: Judge, fit: Solution) -> _Candidate:
+def _in_own_terms(
+    program: ConeProgram, route: Route, judge: Judge, fit: Solution, *, inward: float = 0.0
+) -> _Candidate:
+    """`inward` times the mean diagonal is added to the diagonal, for atoms that need a definite matrix."""
     form, (z, multipliers) = route.form, route.read(fit)
+    z[form.rows == form.cols] += inward * z[form.rows == form.cols].mean()
     x, y = form.recover(z, multipliers)
     bound, reached = fit.lower_bound + route.constant, fit.objective + route.constant
     if form.program is program:
@@ -163,4 +172,6 @@ def _in_own_terms(program: ConeProgram, route: Route, judge: Judge, fit: Solutio
     gap, magnification = abs(fit.gap), 1.0
     if scale := max(abs(value), least):
         gap, magnification = error / scale, max(abs(fit.objective), floor, scale) / scale
-    return _Candidate(x, y, bound, gap, violation, magnification, written_value == math.inf)
+    return _Candidate(
+        x, y, bound, gap, violation, magnification, written_value is not None, written_value == math.inf
+    )

@@ -14,19 +14,39 @@ from cvxpy.reductions.solvers.conic_solvers.conic_solver import ConicSolver
 from ..._checks import Array
 from ..._memory import require_memory
 from ._cones import NOISE, ConeProgram, block_cells
+from ._lone_norm import LoneNorm
 from ._second_order import block_size, cone_reading, shortened
 
 
 @dataclass(frozen=True)
 class Translation:
-    """The rows of `program` are `mixer` times CVXPY's, and its first `variables` are CVXPY's."""
+    """The rows of `program` are `mixer` times those of CVXPY's `data`, or of its `norm`'s if it has one."""
 
+    data: Any
+    norm: LoneNorm | None
     program: ConeProgram
     mixer: sp.csr_array
-    variables: int
+
+    def restored(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """CVXPY's x and y."""
+        variables, y = len(self.data[cvx.C]), y @ self.mixer
+        if self.norm:
+            return self.norm.restored(x[: len(self.norm.data[cvx.C])], y, variables)
+        return x[:variables], y
+
+    def their_value(self, value: float) -> float:
+        return self.norm.value(value) if self.norm else value
+
+    def our_value(self, value: float) -> float:
+        return (value / self.norm.weight) ** 2 / 2 if self.norm else value
 
 
 def translated(data: Any, imaginary_parts: dict[int, int]) -> Translation:
+    norm = LoneNorm.of(data)
+    return Translation(data, norm, *_cone_program(norm.data if norm else data, imaginary_parts))
+
+
+def _cone_program(data: Any, imaginary_parts: dict[int, int]) -> tuple[ConeProgram, sp.csr_array]:
     dims, A, b = data[ConicSolver.DIMS], sp.csr_array(data[cvx.A]), data[cvx.B]
     _refuse_other_cones(dims)
     linear, blocks, variables = dims.zero + dims.nonneg, tuple(dims.psd), A.shape[1]
@@ -50,7 +70,7 @@ def translated(data: Any, imaginary_parts: dict[int, int]) -> Translation:
     c, blocks = np.pad(data[cvx.C], (0, new.shape[1])), (*map(block_size, cones), *blocks)
     constant = float(data[cvx.OFFSET])
     program = ConeProgram(R, c, constant, A, mixer @ b, dims.zero, dims.nonneg, cones, blocks, reading)
-    return Translation(program, mixer, variables)
+    return program, mixer
 
 
 def _rounding_parts(A: sp.csr_array, b: Array, conic: Any, imaginary_parts: dict[int, int]) -> Array:

@@ -87,13 +87,18 @@ class BMFAST(ConicSolver):
         translation = translated(data, written.imaginary_parts if written else {})
 
         def judge(x: Array, y: Array) -> tuple[float | None, float]:
+            if not written:
+                return None, 0.0
             solution = _solution(translation, Answer(cvx.OPTIMAL, {}, x, y))
-            return written.judged(self.invert(solution, data[_INVERSE])) if written else (None, 0.0)
+            value, violation = written.judged(self.invert(solution, data[_INVERSE]))
+            return value and translation.our_value(value), violation
 
         starts = solver_cache if warm_start and solver_cache is not None else {}
         found = answer(translation.program, judge, options, starts)
-        if "bound" in found.stats and written:
-            found.stats["bound"] *= written.sign
+        if "bound" in found.stats:
+            found.stats["bound"] = (written.sign if written else 1) * translation.their_value(
+                found.stats["bound"]
+            )
         solution = _solution(translation, found)
         solution["attr"][cvx.SOLVE_TIME] = time.perf_counter() - start
         return solution
@@ -107,10 +112,10 @@ class BMFAST(ConicSolver):
 def _solution(translation: Translation, found: Answer) -> dict[str, Any]:
     program = translation.program
     solution: dict[str, Any] = {"status": found.status, "attr": {cvx.EXTRA_STATS: found.stats}}
-    if found.x is not None:
-        solution["primal"] = found.x[: translation.variables]
-        solution["value"] = program.value(found.x) - program.constant
+    if found.x is not None and found.y is not None:
+        solution["primal"], duals = translation.restored(found.x, found.y)
+        solution["value"] = translation.their_value(program.value(found.x)) - program.constant
         solution["eq_dual"], solution["ineq_dual"] = np.split(
-            found.y @ translation.mixer, [program.equalities]
+            duals, [translation.data[ConicSolver.DIMS].zero]
         )
     return solution

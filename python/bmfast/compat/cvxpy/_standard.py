@@ -7,6 +7,7 @@ from scipy.sparse.linalg import lsqr
 from ..._checks import Array
 from ._cones import ConeProgram, block_cells
 from ._elimination import Elimination
+from ._repeats import first_alike, first_twins
 from ._squares import Squares
 
 _PSD, _SECOND_ORDER, _EQUALITY, _INEQUALITY = range(4)
@@ -30,12 +31,18 @@ class StandardForm:
         rows, cols = block_cells(program.blocks)
         slacks = np.flatnonzero(used[program.equalities : linear])
         self._columns = unknowns + np.append(program.inequalities + np.arange(len(rows)), slacks)
+        on_cells, offsets = forms[:, self._columns], forms[:, [-1]].toarray().ravel()
+        self._cell_of = np.arange(len(self._columns))  # for each of those columns
+        if len(slacks):
+            twins = first_twins(on_cells, equations, len(slacks), offsets, reluctance)
+            slacks, self._cell_of[len(rows) :] = np.unique(twins, return_inverse=True)
+            self._cell_of[len(rows) :] += len(rows)
+            on_cells = on_cells @ sp.eye_array(len(rows) + len(slacks), format="csr")[self._cell_of]
         diagonal = sum(program.blocks) + np.arange(len(slacks))
         self.rows, self.cols = np.append(rows, diagonal), np.append(cols, diagonal)
         self.blocks = program.blocks + ((-len(slacks),) if len(slacks) else ())
         self.size = sum(program.blocks) + len(slacks)
 
-        on_cells, offsets = forms[:, self._columns], forms[:, [-1]].toarray().ravel()
         on_free = forms[equations:][:, self._elimination.left]
         self.squares = Squares(
             on_cells[equations:-1], -offsets[equations:-1], on_free[:-1], on_free[[-1]].toarray().ravel()
@@ -47,26 +54,31 @@ class StandardForm:
         misfits = np.where(reluctance == _INEQUALITY, -rhs, np.abs(rhs))
         self.contradictory = bool((empty & (misfits > program.rounding_errors())).any())
         self.nearly_dependent = bool((empty & ~used & self._elimination.doubtful[:equations]).any())
-        self._kept = np.flatnonzero(~empty)
-        self.A, self.rhs = on_cells[self._kept], rhs[self._kept]
-        self.inequalities = reluctance[self._kept] == _INEQUALITY
+        self._stated = stated = np.flatnonzero(~empty)
+        alike = first_alike(on_cells[stated], rhs[stated], reluctance[stated] == _INEQUALITY)
+        first, self._row_of, self._repeats = np.unique(alike, return_inverse=True, return_counts=True)
+        kept = stated[first]
+        self.A, self.rhs, self.inequalities = on_cells[kept], rhs[kept], reluctance[kept] == _INEQUALITY
 
     def misfits(self, z: Array) -> Array:
         """How far each row of the conic program is from holding."""
         misfits, residual = np.zeros(len(self.program.b)), self.A @ z - self.rhs
-        misfits[self._kept] = np.where(self.inequalities, np.maximum(residual, 0), np.abs(residual))
+        misfits[self._stated] = np.where(self.inequalities, np.maximum(residual, 0), np.abs(residual))[
+            self._row_of
+        ]
         return misfits
 
     def recover(self, z: Array, multipliers: Array) -> tuple[Array, Array]:
         """The conic program's x and dual y, from the cells and the multipliers in bmfast's sign."""
         program, elimination = self.program, self._elimination
         values = np.zeros(elimination.matrix.shape[1])
-        values[self._columns], values[elimination.left], values[-1] = z, self.squares.best_free(z), 1
+        values[self._columns], values[-1] = z[self._cell_of], 1
+        values[elimination.left] = self.squares.best_free(z)
         x = elimination.with_unknowns(values)[: len(program.c)]
         if self.squares.has_idle_variables:
             x = _least_norm(sp.vstack([program.A, program.R], format="csr"), x)
         weights = np.concatenate([np.zeros(len(program.b)), program.R @ x, [1]])
-        weights[self._kept] = -multipliers
+        weights[self._stated] = -(multipliers / self._repeats)[self._row_of]
         return x, elimination.with_multipliers(weights)[: len(program.b)]
 
 
