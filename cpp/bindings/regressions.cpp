@@ -1,6 +1,7 @@
 #include "kernels/regressions.h"
 
 #include "bindings/binding.h"
+#include "kernels/chain.h"
 
 namespace bmfast::binding {
 namespace {
@@ -28,7 +29,33 @@ std::tuple<double, double, Index> solve(Arg values, Arg weights, Arg single_valu
   return {totals.squares, totals.decrement, totals.doubles};
 }
 
-const Submodule regressions_module("regressions", [](py::module_& module) { module.def("solve", solve); });
+void solve_chain(Arg starts, Arg columns, Arg weights, Arg design, Arg ridges, Arg links, Arg linked, Arg x,
+                 Index stretch) {
+  const auto D = matrix<const double>(design, "design");
+  const auto solutions = matrix<double>(x, "x", kAnySize, D.cols);
+  const Index rows = solutions.rows;
+  require(rows > 0 && D.cols > 0, "x", "is empty");
+  require(stretch > 0, "stretch", "is not positive");
+  const Index* firsts = vector<const Index>(starts, "starts", rows + 1);
+  require(firsts[0] == 0 && std::is_sorted(firsts, firsts + rows + 1), "starts", "does not rise from 0");
+  const int* places = vector<const int>(columns, "columns", firsts[rows]);
+  const auto is_inside = [&](int place) { return 0 <= place && place < D.rows; };
+  require(std::all_of(places, places + firsts[rows], is_inside), "columns", "is outside the design");
+  const Chain chain{firsts,
+                    places,
+                    vector<const double>(weights, "weights", firsts[rows]),
+                    D,
+                    matrix<const double>(ridges, "ridges", rows, D.cols),
+                    optional_vector<const double>(links, "links", rows),
+                    vector<const double>(linked, "linked", D.cols)};
+  py::gil_scoped_release release;
+  ChainSolver(chain).solve(solutions, stretch);
+}
+
+const Submodule regressions_module("regressions", [](py::module_& module) {
+  module.def("solve", solve);
+  module.def("solve_chain", solve_chain);
+});
 
 }  // namespace
 }  // namespace bmfast::binding

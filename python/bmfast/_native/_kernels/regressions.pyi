@@ -14,3 +14,15 @@ def solve(
     threads: int,
     /,
 ) -> tuple[float, float, int]: ...
+def solve_chain(
+    starts: ndarray,
+    columns: ndarray,
+    weights: ndarray,
+    design: ndarray,
+    ridges: ndarray,
+    links: ndarray | None,
+    linked: ndarray,
+    x: ndarray,
+    stretch: int,
+    /,
+) -> None: ...
