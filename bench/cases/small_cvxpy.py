@@ -20,7 +20,10 @@ from .through_cvxpy import timed_solve
 ORDER = 63
 THREADS = ("one",)
 PEERS = ["cvxpy"]
-_SETTINGS = {"CLARABEL": {"time_limit": 5}, "SCS": {"eps": 1e-4, "time_limit_secs": 5}}
+_SETTINGS: dict[str, dict[str, float]] = {
+    "CLARABEL": {"time_limit": 5},
+    "SCS": {"eps": 1e-4, "time_limit_secs": 5},
+}
 _TIMES, _GRACE = 3, 0.05
 
 

@@ -39,7 +39,7 @@ def _compare(
     from bmfast.compat.torch import as_function
 
     torch = trial.peer("torch")
-    start = np.random.default_rng(1).standard_normal((sum(f.shape), rank)).astype(f.dtype)
+    start = np.random.default_rng(1).standard_normal((sum(f.shape), rank)).astype(f.facts.dtype)
     W, function = (
         torch.from_numpy(start).requires_grad_(),
         as_function(bm.NuclearProblem(f, 0.0, balance=0.0)),

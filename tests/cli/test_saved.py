@@ -111,7 +111,8 @@ def test_an_identifier_may_be_written_as_a_float(run, tables, kind):
         ("predict m -", "7,A\n"),
     ],
 )
-def test_no_known_label_is_refused(run, fit, line, text):
-    assert "knows none" in run(line, code=1, stdin=text).stderr
-    if line.startswith("recommend"):
-        assert "never saw" in run(f"{line} --allow-unknown", stdin=text).stderr
+def test_no_known_label_is_never_silent(run, fit, line, text):
+    if line.startswith("recommend"):  # a new user gets the general list
+        assert "never saw" in run(line, stdin=text).stderr
+    else:
+        assert "knows none" in run(line, code=1, stdin=text).stderr

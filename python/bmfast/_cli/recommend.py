@@ -8,7 +8,6 @@ import click
 import pandas as pd
 
 from .. import _io
-from .._data._labels import UNKNOWN, describe
 from .._warnings import warn
 from . import _options, _saved
 from ._beside import with_features
@@ -48,11 +47,6 @@ from ._observations import events
 @click.option(
     "--layout", type=click.Choice(["long", "wide", "baskets"]), help="The layout of the --new table."
 )
-@click.option(
-    "--allow-unknown",
-    is_flag=True,
-    help="Go on even if the model knows none of the rows or the columns given.",
-)
 @_options.features
 @_options.reading
 def command(
@@ -66,7 +60,6 @@ def command(
     exclude: str | None,
     new: str | None,
     layout: str | None,
-    allow_unknown: bool,
     reading: _io.ReadOptions,
     **features: Any,
 ) -> None:
@@ -98,33 +91,11 @@ def command(
         layout = layout or ("wide" if _saved.holds_rows(fit, source) else "long")
         seen, data = _saved.new_rows(fit, source, reading, layout=layout)
     chosen = (list(rows) if new else _saved.as_known(rows, fit.row_labels)) if rows else None
-    if not allow_unknown:
-        _refuse_if_unknown(fit, 0, None if new else chosen, features["row_features"])
-        for cols in (allowed, None if new is None else _columns_of(data)):
-            _refuse_if_unknown(fit, 1, cols, features["col_features"])
     filters = {"candidates": allowed, "min_count": min_count, "include_seen": include_seen}
     barred = None if exclude is None else _pairs(exclude, reading, fit, rows_are_new=new is not None)
     with seen.naming_lines() if new else contextlib.nullcontext():
         best = fit.recommend(chosen, n, new=data, exclude=barred, **filters, **features)
     _io.write_table(output, best)
-
-
-def _columns_of(data: Any) -> Any:
-    """The column labels of new rows, if they have labels."""
-    return data[1] if isinstance(data, tuple) else getattr(data, "columns", None)
-
-
-def _refuse_if_unknown(fit: Any, side: int, labels: Any, features: Any) -> None:
-    """With no known label, the answer would be the same for any input."""
-    own = (fit.predictor.cells.row_labels, fit.predictor.cells.col_labels)[side]
-    if labels is None or own.by_position or features is not None:
-        return
-    asked, table = pd.Index(labels).unique(), fit.predictor.feature_table(side)
-    if all((known.match(asked) == UNKNOWN).all() for known in [own, *([table.labels] if table else [])]):
-        raise ValueError(
-            f"The model knows none of the {describe(own.side, asked)}. Its own are like {own.show(0)}. Spell "
-            "them as the data did, or pass --allow-unknown if they are new."
-        )
 
 
 def _pairs(path: str, reading: _io.ReadOptions, fit: Any, *, rows_are_new: bool) -> pd.DataFrame:

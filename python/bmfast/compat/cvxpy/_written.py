@@ -10,6 +10,7 @@ import math
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -57,7 +58,7 @@ class WrittenProblem:
             variable.save_value(values[variable.id])
         with np.errstate(all="ignore"):
             value = _or_infinity(lambda: self.sign * objective.value)
-            return value, max((_or_infinity(lambda c=c: _violation(c)) for c in curved), default=0.0)
+            return value, max((_or_infinity(partial(_violation, c)) for c in curved), default=0.0)
 
 
 def _or_infinity(measure: Callable[[], Any]) -> float:
