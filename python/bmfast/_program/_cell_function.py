@@ -15,9 +15,14 @@ from ..losses import Loss, Squared
 from ..operators._adjoint import Adjoint
 from ..operators._cells import CellMatrix, Cells, Entries
 from ._function import Evaluation, Facts, Function
+from ._preconditioners import Preconditioner, by_rows
 
 if TYPE_CHECKING:
     from .._native._kernels.cells import Data
+
+_SCARCE_CELLS = 6  # for each entry of the factor
+# Each row's own Hessian costs about as many passes as the rank, and this many numbers take 128 MB.
+_WIDEST_BLOCK, _MOST_BLOCK_ENTRIES = 32, 2**24
 
 
 class CellFunction(Function):
@@ -128,6 +133,16 @@ class CellEvaluation(Evaluation):
         out = self._like_factors()
         self._layout.hessian_diagonal(*self._at, *self.orient(*out), thread_count())
         return out
+
+    def preconditioners(self, rows: Array, cols: Array) -> tuple[Preconditioner, Preconditioner] | None:
+        """Near the sampling limit, a row's few cells leave its own Hessian ill conditioned."""
+        f, rank = self.function, self.U.shape[1]
+        scarce = f.operator.size < min(_SCARCE_CELLS * rank * sum(f.shape), math.prod(f.shape))
+        fits = 1 < rank <= _WIDEST_BLOCK and rank**2 * sum(f.shape) <= _MOST_BLOCK_ENTRIES
+        if f.squares_unlisted or not (f.facts.quadratic and scarce and fits):
+            return None
+        weights = CellMatrix(f.operator, np.ones(f.operator.size) if f.weights is None else f.weights)
+        return by_rows(weights.times, self.V, rows), by_rows(weights.transpose_times, self.U, cols)
 
     def support(self, share: float) -> float:
         if self.function.facts.quadratic or share == 1:

@@ -14,8 +14,10 @@ import numpy as np
 
 from .._checks import Array
 from ..operators._adjoint import Adjoint, Combination, Symmetric
+from ..operators._gram import Gram
 from ..operators._quantised import QuantisedNormal
 from ._factors import inner
+from ._preconditioners import Preconditioner
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,13 @@ class Function(ABC):
     def domain_distance(self) -> Function | None:
         """A function, finite everywhere, whose minimisers are likely to be inside f's domain."""
         return None
+
+    def hessian_grams(self) -> tuple[Gram, Gram] | None:
+        """L and R, if H[K] is exactly L K R at every X."""
+        return None
+
+    def count_measurements(self, symmetric: bool) -> float:
+        return math.inf
 
     def tail_reach(self, U: Array, V: Array) -> float:
         """The largest prediction at U V' on a side where its loss falls for ever, or 0."""
@@ -176,6 +185,10 @@ class Evaluation(ABC):
         left, right = (gain * np.einsum("ij,ij->j", other, other) for other in (self.V, self.U))
         return np.broadcast_to(left, self.U.shape), np.broadcast_to(right, self.V.shape)
 
+    def preconditioners(self, rows: Array, cols: Array) -> tuple[Preconditioner, Preconditioner] | None:
+        """For U and for V, given the ridge on each of their rows; or None if the diagonal serves as well."""
+        return None
+
     def slack_diagonal(self, lam: float) -> Array | float:
         """Roughly the size of a PSD program's slack on its diagonal, as a column or one number."""
         return lam
@@ -207,6 +220,9 @@ class _Sum(Function):
 
     def at(self, U: Array, V: Array) -> Evaluation:
         return _SumEvaluation(self, U, V)
+
+    def count_measurements(self, symmetric: bool) -> float:
+        return sum(f.count_measurements(symmetric) for _, f in self.parts)
 
     def domain_distance(self) -> Function | None:
         distances = [(1.0, distance) for _, f in self.parts if (distance := f.domain_distance())]

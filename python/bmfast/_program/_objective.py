@@ -14,11 +14,13 @@ from ..operators import Identity, Operator
 from ..operators._adjoint import Adjoint, as_adjoint
 from ..operators._cells import Cells
 from ..operators._fused import Fused, Pair
+from ..operators._gram import Gram
 from ..operators._precisions import Precisions, checked_precision, lossless_type
 from ..operators._quantised import QuantisedNormal
 from ._cell_function import CellFunction
 from ._dense_squares import DenseSquares
 from ._function import Evaluation, Facts, Function
+from ._preconditioners import Preconditioner, by_features
 
 
 class Objective(Function):
@@ -54,6 +56,7 @@ class Objective(Function):
         dtype: Any = "float64",
     ) -> None:
         require_instance(operator, Operator, "operator", "a bmfast.operators.Operator")
+        operator = operator.sized_for(observed)
         self.operator, self.shape, self.loss = operator, operator.shape, as_loss(loss)
         self._dtype, cells = checked_precision(dtype), operator if isinstance(operator, Cells) else None
         self.fused = operator if isinstance(operator, Fused) else None
@@ -69,11 +72,13 @@ class Objective(Function):
         observed = self._checked(observed, "observed", finite=True)
         self.loss.check(observed)
         whole = self.loss.quadratic and isinstance(operator, Identity)
+        grams = operator.grams() if self.loss.quadratic else None
+        least_gain = grams[0].least * grams[1].least if grams else float(whole)
         self.facts = Facts(
             convex=self.loss.convex,
             quadratic=self.loss.quadratic,
             infimum=0.0,
-            strong_convexity=(1.0 if weights is None else float(weights.min())) if whole else 0.0,
+            strong_convexity=least_gain and least_gain * (1.0 if weights is None else float(weights.min())),
             power=self.loss.floor_power,
             threaded=bool(cells or (self.fused and self.fused.fuses_losses)),
             dtype=self._dtype,
@@ -138,6 +143,14 @@ class Objective(Function):
         counted = None if self.weights is None else self.weights > 0
         return Objective(self.operator, self.observed, loss=Outside(self.loss), weights=counted)
 
+    def hessian_grams(self) -> tuple[Gram, Gram] | None:
+        grams = self.operator.grams() if self.facts.quadratic and self._weights is None else None
+        return grams if grams and grams[0].exact and grams[1].exact else None
+
+    def count_measurements(self, symmetric: bool) -> float:
+        counted = np.ones(self.operator.size, bool) if self.weights is None else self.weights > 0
+        return self.operator.count_distinct(counted, symmetric)
+
     def tail_reach(self, U: Array, V: Array) -> float:
         observed, weights = self.observed, self.weights
         if (signs := self.loss.falling_side(observed)) is None:
@@ -200,6 +213,24 @@ class Measured(Evaluation):
 
     def radial_curvature(self) -> float:
         return float(self.second @ self.x**2)
+
+    def diagonal(self) -> Pair:
+        if not (grams := self.function.operator.grams()):
+            return super().diagonal()
+        left, right = (form.diagonal().real for form in self._forms(*grams))
+        return np.outer(grams[0].diagonal(), right), np.outer(grams[1].diagonal(), left)
+
+    def preconditioners(self, rows: Array, cols: Array) -> tuple[Preconditioner, Preconditioner] | None:
+        if not (grams := self.function.operator.grams()):
+            return None
+        left, right = self._forms(*grams)
+        return by_features(grams[0], right, rows), by_features(grams[1], left, cols)
+
+    def _forms(self, left: Gram, right: Gram) -> Pair:
+        """U' L U and V' R V, times the loss's mean curvature. Where it has none, a secant's stands in."""
+        curvature = float(np.abs(self.second).mean())
+        curvature = curvature or float(self.first @ self.first) / (2 * self.value * len(self.x) or 1.0)
+        return curvature * left.form(self.U), curvature * right.form(self.V)
 
     def support(self, share: float) -> float:
         f = self.function

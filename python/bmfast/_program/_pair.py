@@ -20,6 +20,7 @@ from .._team import ALONE, Team
 from ._factors import balancing, inner, standard_signs, triangular_root
 from ._function import Evaluation, Function
 from ._metrics import Metric, Ridge
+from ._preconditioners import Preconditioner
 from ._program import Point, Program, Variable, is_pair
 from ._slack import GramSlack, Slack
 
@@ -241,6 +242,12 @@ class _Point(Point):
             if ridge:
                 half[:, -1] = ridge.weights
         return out
+
+    def preconditioner(self) -> Preconditioner:
+        pair, ridges = self.pair, (self.program.lam * metric.weights for metric in self.pair.metrics)
+        if pair.extra_columns or not (sides := self.evaluation.preconditioners(*ridges)):
+            return super().preconditioner()
+        return lambda D: np.vstack([solve(half) for solve, half in zip(sides, pair.halves(D), strict=True)])
 
     def curvature(self, columns: Array) -> float:
         return self.evaluation.curvature(*self.pair.halves(columns))

@@ -206,6 +206,7 @@ class ConstrainedProblem(Problem):
         if program_of(problem).is_constrained:
             raise ValueError("This problem has constraints of its own. Give all of them together instead.")
         require_instance(operator, Operator, "operator", "a bmfast.operators.Operator")
+        operator = operator.sized_for(rhs)
         if operator.shape != problem.shape:
             raise ValueError(f"The operator takes {operator.shape}, but the problem is {problem.shape}.")
         rhs = operator.checked_measurements(rhs, "rhs", finite=True).copy()

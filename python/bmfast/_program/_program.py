@@ -17,11 +17,9 @@ from .._team import ALONE, Team
 from ._constraints import REMOTENESS_PER_TOL, Constraints, Lagrangian, Violations
 from ._factors import FLOOR_SHARE, inner
 from ._function import Evaluation, Facts, Function
+from ._preconditioners import Preconditioner
 from ._slack import Slack
 from ._stages import Smoothing, Stage, Stages, Standing
-
-# Applies the inverse of a positive definite stand-in for the Hessian, and returns a new array.
-Preconditioner = Callable[[Array], Array]
 
 # A linear cost's size counts as at most this many times what it would be if every row were like the smallest.
 # An optimum of exactly 0 can be certified while the floor is above about 1e-10 of the true size.
@@ -118,6 +116,18 @@ class Program:
     @trace_bound.setter
     def trace_bound(self, promise: float | None) -> None:
         self.promise = promise
+
+    def degrees_of_freedom(self, rank: int) -> int:
+        """Of the matrices of this rank."""
+        rows, cols = self.f.shape
+        return (
+            rank * rows - rank * (rank - 1) // 2 if self.variable.symmetric else rank * (rows + cols - rank)
+        )
+
+    @cached_property
+    def measurements(self) -> float:
+        """How many distinct linear measurements of X the objective sees, or infinity if that is not known."""
+        return self.f.count_measurements(self.variable.symmetric)
 
     def evaluate(self, W: Array) -> tuple[Evaluation, Lagrangian | None]:
         """f at a factor and, if there are constraints, f with their terms."""

@@ -2,8 +2,9 @@
 
 from ._base import Operator
 from ._cells import Entries, Identity
+from ._design import Design
 from ._fast_sensing import FastSensing
 from ._rank_one import RankOne
 from ._sensing import Sensing
 
-__all__ = ["Entries", "FastSensing", "Identity", "Operator", "RankOne", "Sensing"]
+__all__ = ["Design", "Entries", "FastSensing", "Identity", "Operator", "RankOne", "Sensing"]

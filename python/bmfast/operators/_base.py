@@ -1,5 +1,7 @@
 """What every operator provides."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -8,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from .._checks import Array, matrix_shape, real_array, real_matrix
 from ._adjoint import as_adjoint
+from ._gram import Gram
 from ._precisions import checked_precision
 
 
@@ -55,6 +58,18 @@ class Operator(ABC):
     def stored_rows(self) -> Any:
         """The `size` x nm matrix that measures X flattened row by row, if it is stored."""
         return None
+
+    def grams(self) -> tuple[Gram, Gram] | None:
+        """L and R, if the adjoint of the measurements of X is L X R."""
+        return None
+
+    def sized_for(self, observed: Any) -> Operator:
+        """The same operator, with any side that it leaves open taken from the shape of its data."""
+        return self
+
+    def count_distinct(self, counted: Array, symmetric: bool) -> int:
+        """How many of the measurements where `counted` is true are not known to repeat another."""
+        return int(np.count_nonzero(counted))
 
     def _accepted_shapes(self) -> list[tuple[int, ...]]:
         return [(self.size,)]

@@ -97,6 +97,12 @@ class Entries(Cells):
         k = self.layout.first_repeat(thread_count())
         return None if k < 0 else (int(self._order[k - 1]), int(self._order[k]))
 
+    def count_distinct(self, counted: Array, symmetric: bool) -> int:
+        rows, cols = (each[self.arrange(counted)].astype(np.int64) for each in self.sorted_cells())
+        if symmetric:
+            rows, cols = np.minimum(rows, cols), np.maximum(rows, cols)
+        return len(np.unique(rows * self.shape[1] + cols))
+
     def sorted_cells(self) -> tuple[Array, Array]:
         """The rows and columns of the cells, in the layout's order."""
         long = np.repeat(np.arange(max(self.shape), dtype=np.int32), np.diff(self.layout.starts))

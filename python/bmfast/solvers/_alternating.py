@@ -10,6 +10,7 @@ from .._program import Program
 from .._program._starts import is_finite
 from ._base import Goal, Outcome, Solver, Stall, momentum
 from ._lbfgs import LBFGS
+from ._regressions import Regressions, regresses
 from ._sweeps import Sweeps
 
 # The counts of sweeps and spares were tuned on MovieLens and on synthetic ratings.
@@ -80,7 +81,9 @@ class _AlternatingFirst(Alternating):
 
 def default_solver(program: Program) -> Solver:
     """The solver that measures fastest for this kind of program."""
-    return _AlternatingFirst() if alternates(program) else LBFGS()
+    if alternates(program):
+        return _AlternatingFirst()
+    return Regressions() if regresses(program) else LBFGS()
 
 
 def _single_precision_suffices(program: Program, goal: Goal) -> bool:

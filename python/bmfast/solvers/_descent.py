@@ -5,7 +5,7 @@ import math
 from .._checks import Array
 from .._program import Point
 from .._program._factors import inner
-from .._program._program import Preconditioner
+from .._program._preconditioners import Preconditioner
 from ._base import Goal, Outcome, Stall
 
 # A round ends once X has grown by this, so that the loop can see an unbounded problem before anything

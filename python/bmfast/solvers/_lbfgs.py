@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from .._checks import Array, whole_number
 from .._program import Program
 from .._program._factors import inner
-from .._program._program import Preconditioner
+from .._program._preconditioners import Preconditioner
 from ._base import Goal, Outcome, Solver
 from ._descent import Progress, line_search
 

@@ -1,0 +1,69 @@
+"""The Gram matrix D'D of some features, by its eigenvectors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._checks import Array
+
+# The largest matrix that is decomposed, which takes some seconds. Sparse features make each pass cheaper.
+_LARGEST_DENSE, _LARGEST_SPARSE = 4000, 1500
+_RESOLVED = 1e-9  # of the largest eigenvalue: a smaller one has lost half its digits
+_EPS = np.finfo(float).eps
+
+
+@dataclass(frozen=True, eq=False)
+class Gram:
+    """basis diag(values) basis', or without a basis diag(values). Directions of no curvature are left out."""
+
+    values: Array
+    basis: Array | None
+    least: float  # no eigenvalue of D'D is lower
+    exact: bool = True  # or else this is only the diagonal of D'D
+
+    @classmethod
+    def identity(cls, size: int) -> Gram:
+        return cls(np.ones(size), None, 1.0)
+
+    @classmethod
+    def of(cls, D: Any) -> Gram:
+        samples, features = D.shape
+        if min(D.shape) > (_LARGEST_SPARSE if sp.issparse(D) else _LARGEST_DENSE):
+            return cls((D * D).sum(axis=0), None, 0.0, exact=False)
+        if samples < features:
+            rows = cls.of(D.T)
+            return cls(rows.values, np.linalg.qr(D.T @ rows.basis)[0], 0.0)
+        gram = (D.T @ D).toarray() if sp.issparse(D) else D.T @ D
+        # Relative to the columns' lengths, this bounds the rounding errors of forming and decomposing it.
+        rounding = (samples + features) * features * _EPS
+        values, basis = np.linalg.eigh(gram)
+        if values[0] > _RESOLVED * values[-1]:
+            return cls(
+                values[::-1], basis[:, ::-1].copy(), max(float(values[0] - rounding * values[-1]), 0.0)
+            )
+        # With its columns scaled to unit length, only their correlations cost digits.
+        lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+        values, basis = np.linalg.eigh(gram / lengths / lengths[:, None])
+        kept = values > features * _EPS * values[-1]
+        basis, roots, _ = np.linalg.svd(
+            lengths[:, None] * basis[:, kept] * np.sqrt(values[kept]), full_matrices=False
+        )
+        return cls(roots**2, basis, max(float(values[0] - rounding), 0.0) * float(lengths.min()) ** 2)
+
+    def coordinates(self, block: Array) -> Array:
+        return block if self.basis is None else self.basis.T @ block
+
+    def combination(self, coordinates: Array) -> Array:
+        return coordinates if self.basis is None else self.basis @ coordinates
+
+    def form(self, block: Array) -> Array:
+        """block' D'D block."""
+        coordinates = self.coordinates(block)
+        return coordinates.conj().T @ (self.values[:, None] * coordinates)
+
+    def diagonal(self) -> Array:
+        return self.values if self.basis is None else self.basis**2 @ self.values

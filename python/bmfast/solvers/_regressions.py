@@ -1,0 +1,68 @@
+"""Exact alternating steps for least squares on a design matrix.
+
+With the Hessian H[K] = L K R, each side's step is a Sylvester equation, which is diagonal in the eigenbases
+of L and of the other factor's Gram matrix. So a round passes over the samples only once, at its start.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._checks import Array
+from .._program import Program
+from .._program._factors import ROUNDING, balancing, inner, triangular_root
+from ._base import Goal, Outcome, Solver, Stall
+from ._lbfgs import LBFGS
+
+_PATIENCE = 20
+_MOST_ENTRIES = 2**25  # of X, which a round forms
+
+
+def regresses(program: Program) -> bool:
+    rows, cols = program.f.shape
+    variable = program.variable
+    plain = variable.separates and variable.stretch == 1 and not variable.extra_columns
+    return (
+        plain and not program.constraints and rows * cols <= _MOST_ENTRIES and bool(program.f.hessian_grams())
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Regressions(Solver):
+    def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
+        grams, lam = program.f.hessian_grams(), program.lam
+        assert grams
+        (left, right), start = grams, program.evaluate(factor)[0]
+        U, V = left.coordinates(start.U), right.coordinates(start.V)
+        G = left.coordinates(right.coordinates(start.gradient_matrix().toarray().T).T)
+        curvatures, X0 = np.outer(left.values, right.values), U @ V.T
+        target, stall = curvatures * X0 - G, Stall(_PATIENCE)
+        for sweep in itertools.count(1):
+            U, V, decrement = _regress(U, V, target, left.values, right.values, lam)
+            V, U, more = _regress(V, U, target.T, right.values, left.values, lam)
+            Tu, Tv, sizes = balancing(triangular_root(U), triangular_root(V))
+            U, V = U @ Tu, V @ Tv
+            step = U @ V.T - X0
+            value = start.value + inner(G + curvatures * step / 2, step) + lam * float(sizes.sum())
+            accuracy = goal.measure(decrement + more, value)
+            stall.record(value, accuracy, ROUNDING * start.value)
+            if stall or not sizes.size or goal.ends(accuracy, value, sweep):
+                break
+        factor = np.vstack([left.combination(U), right.combination(V)])
+        return Outcome(factor, accuracy, sweep, stalled=bool(stall))
+
+    def fallback(self, program: Program) -> Solver | None:
+        """The Gram matrices may have lost a direction that the samples still show."""
+        return LBFGS()
+
+
+def _regress(
+    U: Array, V: Array, target: Array, own: Array, other: Array, lam: float
+) -> tuple[Array, Array, float]:
+    """The best U for this V, both turned alike, and the step's decrement."""
+    sizes, turn = np.linalg.eigh(V.T @ (other[:, None] * V))
+    U, V = U @ turn, V @ turn
+    curvatures = np.outer(own, np.maximum(sizes, 0)) + lam
+    best = np.divide(target @ V, curvatures, out=np.zeros_like(U), where=curvatures > 0)
+    return best, V, inner(best - U, curvatures * (best - U))
