@@ -1,8 +1,12 @@
 """The one loop: improve the factor, review it, and stop or change the rank."""
 
+from __future__ import annotations
+
+import copy
 import math
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -31,59 +35,85 @@ _FAR_INSIDE_TOL = 100  # where no proof can come, a solver that is this far insi
 _GAP_PER_ACCURACY = 3  # roughly, near an optimum
 _ROUND_ITERATIONS, _MOST_ROUNDS = 1000, 5000
 _IDLE_ROUNDS = 2  # one alone may have been cut short by a loose accuracy
-_DROPPABLE = 1 / 2  # of the largest term
 
 
 def rank_limit(program: Program, plan: Plan) -> int:
     return min(limit for limit in (*program.f.shape, plan.max_rank, plan.rank) if limit is not None)
 
 
-def solver_for(program: Program, plan: Plan) -> Solver:
-    solver = plan.solver or default_solver(program)
-    return replace(solver, max_iterations=plan.iterations) if plan.iterations and not plan.solver else solver
+class Course:
+    """Runs of the loop that lead to one result. They share its history, its iterations and its draws."""
+
+    def __init__(self, program: Program, session: Session, plan: Plan) -> None:
+        self.session, self.plan, self.rng = session, plan, np.random.default_rng(plan.seed)
+        self.refinement = Refinement(program)
+        self.history: list[Round] = []
+        self.iterations = 0
+
+    def begin(self, program: Program, factor: Array, **changes: Any) -> Loop:
+        """The loop after its first round, with these changes to the plan."""
+        loop = Loop(self, program, replace(self.plan, **changes))
+        loop.take_round(factor)
+        return loop
+
+    def solve(self, program: Program, factor: Array, **changes: Any) -> Solution:
+        return self.begin(program, factor, **changes).solve()
+
+    def solve_aside(self, program: Program, factor: Array, **plan: Any) -> Solution:
+        """A solve whose iterations count, but whose rounds nobody sees."""
+        aside = copy.copy(self)
+        aside.session, aside.history, aside.iterations = self.session.aside(), [], 0
+        aside.plan, aside.rng = (
+            Plan(seed=self.plan.seed, rescues=False),
+            np.random.default_rng(self.plan.seed),
+        )
+        solution = aside.solve(program, factor, **plan)
+        self.iterations += aside.iterations
+        return solution
 
 
 class Loop:
-    """What lasts from round to round. A side solve is not itself rescued."""
+    """What lasts from round to round."""
 
-    def __init__(
-        self, program: Program, session: Session, plan: Plan, *, is_side_solve: bool = False
-    ) -> None:
-        self.program, self.session, self.plan, self.solver = program, session, plan, solver_for(program, plan)
+    outcome: Outcome  # of the last round
+    review: Review
+
+    def __init__(self, course: Course, program: Program, plan: Plan) -> None:
+        self.course, self.session, self.program, self.plan = course, course.session, program, plan
+        self.solver = plan.solver or default_solver(program)
+        if plan.iterations and not plan.solver:
+            self.solver = replace(self.solver, max_iterations=course.iterations + plan.iterations)
         tol, singly = plan.rough or plan.tol, grows_singly(program)
-        self.judge = Judge(session, tol, np.random.default_rng(plan.seed), proves=not plan.rough)
+        self.judge = Judge(self.session, tol, course.rng, proves=not plan.rough)
         self.ranks = RankPolicy(rank_limit(program, plan), grows_singly=singly)
         self.accuracies = AccuracyPolicy(tol, grows_singly=singly)
-        self.rescue = (
-            Rescue(self.judge, self.ranks) if program.enforced and not (plan.rough or is_side_solve) else None
-        )
-        self.refinement = Refinement(program)
-        self.iterations, self.idle_rounds = 0, 0
+        self.rescue = Rescue.of(program, self.judge, self.ranks) if plan.rescues else None
+        self.rounds, self.idle_rounds = 0, 0
         self.floor: float | None = None  # that of the last point's gap
-        self.history: list[Round] = []
 
-    def solve(self, factor: Array, *, truncate: bool) -> Solution:
+    def take_round(self, factor: Array) -> None:
+        self.outcome = self._improve(factor, self._accuracy(factor))
+        self.review = self._review(self.outcome)
+
+    def solve(self) -> Solution:
+        """Go on from the round that has been taken."""
         while True:
-            outcome = self._improve(factor, self._accuracy(factor))
-            review = self._review(outcome)
-            review = self._truncated(review) if truncate else review
-            grown = self._grow(review, outcome)
-            self._record(review, outcome, growing=grown is not None)
-            ending = self._ending(review, outcome)
+            grown = self._grow(self.review, self.outcome)
+            self._record(self.review, self.outcome, growing=grown is not None)
+            ending, factor = self._ending(self.review, self.outcome), self.review.point.factor
             if self.rescue:
-                ending = self.rescue.reconsider(review, ending, self._side_solve, self.iterations)
+                ending = self.rescue.reconsider(self.review, ending, self._side_solve, self.course.iterations)
             if self.plan.keep:
-                self.session.checkpoint(
-                    partial(self.plan.keep, self.program, review.point.factor), last=bool(ending)
-                )
+                self.session.checkpoint(partial(self.plan.keep, self.program, factor), last=bool(ending))
             if ending:
-                return self._finish(ending, review)
-            factor = review.point.factor if grown is None else grown
-            self._advance(review, outcome, growing=grown is not None)
-            del review, outcome, grown  # each holds arrays as large as the data or the factor
+                return self._finish(ending, self.review)
+            self._advance(self.review, self.outcome, growing=grown is not None)
+            factor = factor if grown is None else grown
+            del self.review, self.outcome, grown  # each holds arrays as large as the data or the factor
+            self.take_round(factor)
 
     def _accuracy(self, factor: Array) -> float:
-        starts_at_limit = not self.history and self.program.variable.rank(factor) >= self.ranks.limit
+        starts_at_limit = not self.rounds and self.program.variable.rank(factor) >= self.ranks.limit
         if self.plan.accuracy_at_limit and (starts_at_limit or self.ranks.blocked):
             return self.plan.accuracy_at_limit
         return self.accuracies.accuracy
@@ -91,20 +121,24 @@ class Loop:
     def _improve(self, factor: Array, accuracy: float) -> Outcome:
         if not factor.size:
             return Outcome(factor, 0.0, 0, pruned=True)
+        if self._iterations_left <= 0:
+            return Outcome(factor, math.inf, 0)
         program, floor = self.program, (self.floor or self.program.floor) * self.program.stages.resolution
         goal = Goal(
             accuracy=program.accuracy(accuracy),
-            floor=floor,
+            # A fit that is about to become exact must not pass for one that lacks a column.
+            floor=floor * min(self.judge.tol, 1) if self.ranks.grows_singly else floor,
             enough=program.least_value + self.judge.tol * floor / 2,
-            iterations=min(_ROUND_ITERATIONS, self.solver.max_iterations - self.iterations),
+            iterations=min(_ROUND_ITERATIONS, self._iterations_left),
             should_stop=self.session.should_pause if self.plan.keep else self.session.should_stop,
             rng=self.judge.rng,
             gap=self.accuracies.aim if self._uses_spares else 0.0,
-            spent=self.iterations,
+            spent=self.course.iterations,
             knows_rank=program.stages.knows_rank,
+            report=self._report_iteration if self.plan.reports_iterations else None,
         )
-        outcome = self.refinement.improve(self.solver, program, factor, goal)
-        self.iterations += outcome.iterations
+        outcome = self.course.refinement.improve(self.solver, program, factor, goal)
+        self.course.iterations += outcome.iterations
         return outcome
 
     def _review(self, outcome: Outcome) -> Review:
@@ -116,29 +150,10 @@ class Loop:
                 "The objective is not finite. Rescale very large data, or start inside the loss's domain."
             )
         point = point if outcome.pruned else prune(point)
-        self.refinement.centre_on(point)
+        self.course.refinement.centre_on(point)
         self.floor, at_rest = point.standing.floor, self._at_rest(point, outcome)
         block = 0 if self._needs_no_search(point, outcome) else self.ranks.block(point.rank)
         return self.judge.review(point, block, closed=outcome.closed, at_rest=at_rest)
-
-    def _truncated(self, review: Review) -> Review:
-        """Without a penalty, an exact fit may have spare terms. Drop small ones while it can be regained."""
-        program, variable = self.program, self.program.variable
-        while self.ranks.grows_singly and self.judge.certified(review.point):
-            terms = variable.terms(review.point.factor)
-            sizes = np.linalg.norm(terms, axis=0) ** 2
-            exact = review.point.objective - program.facts.infimum <= program.floor
-            if not (exact and len(sizes) > 1 and sizes[-1] < _DROPPABLE * sizes[0]):
-                break
-            start = variable.with_terms(review.point.factor, terms[:, :-1])
-            if not (program.facts.quadratic or program.at(start).value < math.inf):
-                break
-            outcome = self._improve(start, STALL_ACCURACY)
-            point = outcome.point or program.at_canonical(outcome.factor)
-            if not self.judge.certified(point):
-                break
-            review = Review(point, self.judge.tol, self.judge.rng)
-        return review
 
     def _grow(self, review: Review, outcome: Outcome) -> Array | None:
         """The factor with more columns, if the slack calls for them and the limit allows."""
@@ -156,19 +171,29 @@ class Loop:
         too_soon = self.ranks.grows_singly and outcome.accuracy > STALL_ACCURACY and not outcome.stalled
         if count <= 0 or too_soon:
             return None
-        return grow(self.refinement.modelled(point), *review.directions(count))
+        return grow(self.course.refinement.modelled(point), *review.directions(count))
 
     def _record(self, review: Review, outcome: Outcome, *, growing: bool) -> None:
         point, judge = review.point, self.judge
         # At the limit of precision, directions of descent turn up that lead nowhere.
-        before = self.history[-1].objective if self.history else math.inf
+        before = self.course.history[-1].objective if self.rounds else math.inf
         idle = not growing or before - point.objective <= ROUNDING * point.magnitude
         self.idle_rounds = self.idle_rounds + 1 if idle and self._at_rest(point, outcome) else 0
         gap = judge.estimated_gap(review, closed=outcome.closed)
         figures = map(float, (point.objective, judge.lower_bound, gap))
-        record = Round(self.session.seconds, int(self.iterations), self.program.lam, point.rank, *figures)
-        self.history.append(record)
-        self.session.report(record)
+        record = Round(
+            self.session.seconds, int(self.course.iterations), self.program.lam, point.rank, *figures
+        )
+        self.course.history.append(record)
+        self.rounds += 1
+        self.session.report(record, point.factor)
+
+    def _report_iteration(self, iteration: int, factor: Array) -> None:
+        """Its bound and its gap are those of the last round."""
+        point, gap = self.program.at(factor), self.course.history[-1].gap if self.rounds else math.inf
+        figures = float(point.objective), float(self.judge.lower_bound), gap
+        count = self.course.iterations + iteration
+        self.session.tell(Round(self.session.seconds, count, self.program.lam, point.rank, *figures), factor)
 
     def _ending(self, review: Review, outcome: Outcome) -> Ending | None:
         if cause := divergence(review.point):
@@ -184,22 +209,20 @@ class Loop:
         at_limit = self.ranks.blocked or self._needs_no_search(point, outcome)
         if at_limit and outcome.accuracy < self.plan.accuracy_at_limit:
             return Status.RANK_LIMIT
-        roughly = _GAP_PER_ACCURACY * outcome.accuracy if self.ranks.blocked else self.history[-1].gap
+        roughly = _GAP_PER_ACCURACY * outcome.accuracy if self.ranks.blocked else self.course.history[-1].gap
         if not self.judge.proves and self.program.stages.settled and roughly <= self.judge.tol:
             return Status.STATIONARY
-        if self.iterations >= self.solver.max_iterations or len(self.history) >= _MOST_ROUNDS:
+        if self._iterations_left <= 0 or self.rounds >= _MOST_ROUNDS:
             return Status.ITERATION_LIMIT
         if self.idle_rounds >= _IDLE_ROUNDS and not self._fallback(outcome):
             return Status.RANK_LIMIT if self.ranks.blocked else Status.STATIONARY
         return None
 
     def _side_solve(self, program: Program, factor: Array, tol: float, iterations: int) -> Solution:
-        iterations = max(min(iterations, self.solver.max_iterations - self.iterations), 1)
-        plan = Plan(tol=tol, seed=self.plan.seed, max_rank=self.ranks.limit, iterations=iterations)
-        loop = Loop(program, self.session.aside(), plan, is_side_solve=True)
-        solution = loop.solve(factor, truncate=False)
-        self.iterations += loop.iterations
-        return solution
+        iterations = max(min(iterations, self._iterations_left), 1)
+        return self.course.solve_aside(
+            program, factor, tol=tol, max_rank=self.ranks.limit, iterations=iterations
+        )
 
     def _advance(self, review: Review, outcome: Outcome, *, growing: bool) -> None:
         """Set the next round's solver, accuracy and program."""
@@ -227,10 +250,10 @@ class Loop:
             status = Status.CERTIFIED if judge.certified(point) else status
         lower_bound, gap = float(judge.lower_bound), float(judge.gap(point))
         if judge.proves:
-            self.history[-1] = self.history[-1]._replace(lower_bound=lower_bound, gap=gap)
+            self.course.history[-1] = self.course.history[-1]._replace(lower_bound=lower_bound, gap=gap)
         U, V, values = self.program.variable.low_rank(point.factor)
         multipliers, infeasibility = point.on_constraints()
-        message = explain(status, point, gap, judge.tol, judge.proof, self.iterations)
+        message = explain(status, point, gap, judge.tol, judge.proof, self.course.iterations)
         return Solution(
             U=U,
             V=V,
@@ -242,13 +265,17 @@ class Loop:
             status=status,
             message=f"Not certified: {ending.cause}" if ending.cause else message,
             proof=judge.proof,
-            history=tuple(self.history),
+            history=tuple(self.course.history),
             seconds=self.session.seconds,
             multipliers=multipliers if ending.farkas is None else ending.farkas,
             infeasibility=infeasibility,
             _problem=as_problem(self.program),
             _factor=point.factor,
         )
+
+    @property
+    def _iterations_left(self) -> int:
+        return self.solver.max_iterations - self.course.iterations
 
     @property
     def _uses_spares(self) -> bool:

@@ -66,6 +66,11 @@ def _caveats(point: Point, gap: float, tol: float) -> str:
     fits_data = not (program.lam or program.enforced or program.variable.fixed_trace)
     if fits_data and point.objective - program.facts.infimum <= floor:
         caveats += " A zero residual proves fit, not recovery: another matrix may fit the data as well."
+        if (freedom := program.degrees_of_freedom(point.rank)) > program.measurements:
+            caveats += (
+                f" This one is not determined: it has {freedom:,} degrees of freedom, and there are "
+                f"{program.measurements:,} measurements. If the data is noisy, give a lam above 0 or a rank."
+            )
     return caveats
 
 

@@ -7,7 +7,6 @@ from typing import Any, TypedDict
 from .._checks import Array, non_negative, positive, require_instance, whole_number
 from .._program import Program
 from ..solvers._base import Solver
-from ._solution import Round
 
 
 class SolveOptions(TypedDict, total=False):
@@ -19,7 +18,7 @@ class SolveOptions(TypedDict, total=False):
     threads: int | None
     max_time: float | None
     progress: bool
-    callback: Callable[[Round], bool | None] | None
+    callback: Callable[[Any], bool | None] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +33,7 @@ class Settings:
     threads: int | None = None
     max_time: float | None = None
     progress: bool = False
-    callback: Callable[[Round], bool | None] | None = None
+    callback: Callable[[Any], bool | None] | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Settings":
@@ -67,7 +66,7 @@ class Plan:
     solver: Solver | None = None
     seed: int = 0
     init: Any = None
-    # Never exceed this width and, without `init`, start from it.
+    # Never exceed this width. Without `init`, a named solver starts from a random factor this wide.
     rank: int | None = None
     # Stop as stationary once the gap is estimated to be this small, and prove nothing.
     rough: float | None = None
@@ -75,5 +74,9 @@ class Plan:
     iterations: int | None = None
     # Where the rank limit binds, no proof can come. A job may then settle for this accuracy.
     accuracy_at_limit: float = 0.0
+    # Whether side solves may try to prove infeasibility, or to find a bound, once the solve is stuck.
+    rescues: bool = True
+    # Whether the user's callback sees every iteration, besides every round.
+    reports_iterations: bool = False
     # Saves a checkpoint of the program and the factor, whenever one is due.
     keep: Callable[[Program, Array], None] | None = None

@@ -1,4 +1,6 @@
-"""When a constrained solve is stuck, a side solve may prove it infeasible, or find it a bound."""
+"""When a solve is stuck, a side solve may prove its constraints infeasible, or find it a bound."""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Callable
@@ -9,6 +11,7 @@ import scipy.sparse as sp
 from .._certificate import Review
 from .._checks import Array
 from .._program import Point, Program
+from .._program._bound import bound_closes
 from .._program._linear import LinearObjective
 from ._judge import Ending, Judge
 from ._rank import RankPolicy
@@ -34,10 +37,16 @@ _MARGIN_ATTEMPTS, _MOST_SWELLING = 3, 1e3  # each attempt starts from the trace 
 
 
 class Rescue:
-    """It follows the rounds of a program with enforced constraints, and may change how they end."""
+    """It follows the rounds of a solve, and may change how they end."""
 
     def __init__(self, judge: Judge, ranks: RankPolicy) -> None:
         self.judge, self.ranks, self.feasibility = judge, ranks, _Feasibility(judge.tol)
+
+    @classmethod
+    def of(cls, program: Program, judge: Judge, ranks: RankPolicy) -> Rescue | None:
+        """For enforced constraints, and for a fit to a PSD matrix whose data may bound its trace."""
+        unpenalised = program.lam == 0 and program.variable.symmetric and not bound_closes(program)
+        return cls(judge, ranks) if judge.proves and (program.enforced or unpenalised) else None
 
     def reconsider(
         self, review: Review, ending: Ending | None, solve: SideSolve, iterations: int
@@ -46,9 +55,10 @@ class Rescue:
         point, judge, feasibility = review.point, self.judge, self.feasibility
         if ending and ending.status != Status.STATIONARY:
             return ending
-        feasibility.watch(point)
-        if refutation := feasibility.refuted(review, solve, iterations, last=ending is not None):
-            return refutation
+        if point.program.enforced:
+            feasibility.watch(point)
+            if refutation := feasibility.refuted(review, solve, iterations, last=ending is not None):
+                return refutation
         if feasibility.hopeless:
             return Ending(Status.RANK_LIMIT if self.ranks.blocked else Status.STATIONARY, review)
         if ending is None:
@@ -140,21 +150,22 @@ def _with_definite_slack(point: Point, solve: SideSolve, tol: float, iterations:
     the slack S is positive semidefinite that last term is at least 0, so the dual value is a bound whatever
     the trace. But an optimal S is singular, and a computed one is slightly indefinite. So the program is
     solved again with lam lower by a margin e. Its slack is then nearly semidefinite, and the true one is e I
-    more, at a cost of about e tr X in the bound.
+    more, at a cost of about e tr X in the bound. Without constraints, the loss's derivatives play y's part.
 
     That solve assumes a trace bound, only to know when to stop. Its own bounds are dropped, and the caller
     must prove the slack of the point that is returned. If no y makes the slack definite, X grows without
     limit.
     """
-    program, constraints = point.program, point.program.enforced
-    if not (constraints and program.variable.symmetric and program.facts.convex):
+    program = point.program
+    first_trace = trace = point.trace or (program.constraints.scales.trace if program.constraints else 0.0)
+    if not (trace and program.variable.symmetric and program.facts.convex):
         return None
-    first_trace = trace = point.trace or constraints.scales.trace
     for _ in range(_MARGIN_ATTEMPTS):
+        constraints = point.program.constraints
         lowered = point.program.changed(
             lam=program.lam - _MARGIN_COST * tol * point.standing.scale / trace,
             trace_bound=_ASSUMED_TRACES * trace,
-            constraints=replace(point.program.constraints or constraints, loosest_bound=math.inf),
+            constraints=constraints and replace(constraints, loosest_bound=math.inf),
         )
         found = solve(lowered, point.factor, _MARGIN_GAP * tol, max(iterations, 4 * _LEAST_ITERATIONS))
         point = found.problem.program.changed(lam=program.lam, promise=program.promise).at(found.factor)

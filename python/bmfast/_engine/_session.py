@@ -15,10 +15,9 @@ import numpy as np
 
 from .._checks import Array
 from .._native import thread_count, using_threads
-from .._program import Program
 from .._team import ALONE, Team
 from ._options import Plan, Settings
-from ._solution import Round, Status
+from ._solution import LiveRound, Round, Status
 
 _SAVING_SHARE = 0.05  # of the time may go on checkpoints
 _LONGEST_UNSAVED = 60.0  # seconds, after which a round is cut short for one
@@ -28,18 +27,19 @@ _AFTER_INTERRUPT = 1.0  # seconds that the last proof may take after Ctrl-C
 
 class Session:
     def __init__(self, settings: Settings, team: Team = ALONE) -> None:
-        self.settings, self.team = settings, team
+        self._settings, self.team = settings, team
         self.started = time.perf_counter()
         limit = math.inf if settings.max_time is None else settings.max_time
         self.deadline, self.end = self.started + (1 - _LAST_PROOF_SHARE) * limit, self.started + limit
         self.interrupted = False
         self.stopped_by_callback = False
         self.bar: Any = None
-        # Where the rank limit binds, no proof can come. A job may then settle for this accuracy.
-        self.accuracy_at_limit = 0.0
-        # Saves a checkpoint.
-        self.keep: Callable[[Program, Array], None] | None = None
         self._saved_at, self._saving_took = self.started, 0.0
+
+    @property
+    def settings(self) -> Settings:
+        """The user's options. Nobody changes them: a `Plan` steers each solve."""
+        return self._settings
 
     @property
     def seconds(self) -> float:
@@ -85,13 +85,17 @@ class Session:
         waited = time.perf_counter() - self._saved_at
         return bool(self.team.max(int(waited >= max(least, self._saving_took / _SAVING_SHARE))))
 
-    def report(self, record: Round) -> None:
+    def report(self, record: Round, factor: Array) -> None:
+        """Show a round on the bar, and to the callback."""
         if self.bar is not None:
             self.bar.set_description_str(
                 f"lam {record.lam:.4g}, rank {record.rank}, gap {record.gap:.1e}", False
             )
             self.bar.update()
-        if self.settings.callback and self.settings.callback(record) is True:
+        self.tell(record, factor)
+
+    def tell(self, record: Round, factor: Array) -> None:
+        if self.settings.callback and self.settings.callback(LiveRound.of(record, factor)) is True:
             self.stopped_by_callback = True
 
     def interrupt(self, *_: object) -> None:

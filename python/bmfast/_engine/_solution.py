@@ -29,7 +29,10 @@ class Status(StrEnum):
 
 
 class Round(NamedTuple):
-    """One round of a solve. `lower_bound` is the best proven so far; `gap` is an estimate until the last."""
+    """One round of a solve. `lower_bound` is the best proven so far; `gap` is an estimate until the last.
+
+    The one that a callback gets also has the `factor`, as the problem takes it. `history` keeps none.
+    """
 
     seconds: float
     iterations: int
@@ -38,6 +41,17 @@ class Round(NamedTuple):
     objective: float
     lower_bound: float
     gap: float
+
+
+class LiveRound(Round):
+    factor: Array
+
+    @classmethod
+    def of(cls, record: Round, factor: Array) -> Round:
+        live = cls(*record)
+        live.factor = factor.view()
+        live.factor.flags.writeable = False
+        return live
 
 
 class Result(ABC):

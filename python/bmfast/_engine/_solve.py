@@ -16,7 +16,9 @@ from .._program._starts import as_factor, random_start, require_room
 from .._team import Team
 from .._warnings import warn
 from ..solvers import LBFGS
-from ._loop import Loop
+from ._falling_lam import has_small_lam, settling_lam, solve_by_stages
+from ._least_rank import may_be_undetermined, solve_for_least_rank, without_spare_terms
+from ._loop import Course, rank_limit
 from ._options import Plan, Settings, SolveOptions
 from ._session import Session, open_session
 from ._solution import ConvergenceWarning, Solution, Status
@@ -34,7 +36,7 @@ def solve(
     ----------
     problem : PSDProblem or NuclearProblem
     rank : int, optional
-        Start from a random factor of this width, and never exceed it. By default the rank is found.
+        Never exceed this rank. A solver that you name starts from a random factor of this width.
     comm : mpi4py communicator, optional
         Every process calls `solve` on its own share of the measurements, with the same lam and options. The
         objective is the sum of theirs, and all get the same answer.
@@ -55,7 +57,8 @@ def solve(
     progress : bool, default False
         Show progress on standard error.
     callback : callable, optional
-        Called with each `Round`. Return True to stop.
+        Called with each `Round`, which has the `factor` too, and after every iteration of a solver that you
+        name. Return True to stop.
 
     Returns
     -------
@@ -74,7 +77,11 @@ def solve(
     rank = None if rank is None else whole_number(rank, "rank")
     with team.ending_together(), open_session(Settings.of(options), team) as session:
         whole = program if comm is None else shared(program, team)
-        solution = run(whole, session, session.plan(rank=rank, init=session.settings.init))
+        given = session.settings
+        plan = session.plan(
+            rank=rank, init=given.init, reports_iterations=bool(given.solver and given.callback)
+        )
+        solution = run(whole, session, plan)
     warn_unless_certified(solution, session)
     warn_of_promise(solution, program.promise, session)
     return replace(solution, _problem=problem) if solution.problem.program is program else solution
@@ -95,9 +102,8 @@ def warn_of_promise(solution: Solution, trace_bound: float | None, session: Sess
         doubt_promise(trace_bound, float(solution.singular_values.sum()), session.settings.tol)
 
 
-def run(program: Program, session: Session, plan: Plan | None = None, **old: Any) -> Solution:
+def run(program: Program, session: Session, plan: Plan) -> Solution:
     """`solve`, within a session and without the warning."""
-    plan = plan or session.plan(accuracy_at_limit=session.accuracy_at_limit, keep=session.keep, **old)
     program, init = program.entering(program.stages.start(program.f)), plan.init
     if isinstance(init, Solution):
         plan = replace(plan, init=(init.U, init.V))
@@ -105,14 +111,22 @@ def run(program: Program, session: Session, plan: Plan | None = None, **old: Any
             earlier = getattr(init, "problem", None)
             factor = as_factor(program, plan.init)
             program = resumed(program, factor, earlier and earlier.program, init.multipliers)
-    loop = Loop(program, session, plan)
+    course = Course(program, session, plan)
     # The start is not kept in a variable, so that the loop can free it.
-    return loop.solve(_inside_domain(loop, _start(loop)), truncate=plan.rank is None)
+    loop = course.begin(program, _inside_domain(course, program, _start(course, program)))
+    if has_small_lam(loop):
+        factor, lam = loop.review.point.factor, settling_lam(loop)
+        del loop
+        return solve_by_stages(course, program, factor, lam)
+    is_left_to_us = plan.solver is None and plan.init is None and not plan.rough
+    solution = solve_for_least_rank(loop) if is_left_to_us and may_be_undetermined(loop) else loop.solve()
+    may_narrow = loop.ranks.grows_singly and not plan.rough and (plan.rank is None or plan.solver is None)
+    return without_spare_terms(course, solution) if may_narrow else solution
 
 
-def _start(loop: Loop) -> Array:
-    program, variable, limit = loop.program, loop.program.variable, loop.ranks.limit
-    init, rank = loop.plan.init, loop.plan.rank
+def _start(course: Course, program: Program) -> Array:
+    plan, variable = course.plan, program.variable
+    init, limit = plan.init, rank_limit(program, plan)
     if init is not None:
         factor = as_factor(program, init)
         if not np.isfinite(factor).all():
@@ -121,28 +135,30 @@ def _start(loop: Loop) -> Array:
             factor = variable.canonical(factor)
             factor = variable.with_terms(factor, variable.terms(factor)[:, :limit])
         return program.variable.retract(factor)
-    if rank is not None or loop.solver.starts_at_random:
-        width = min(1, limit) if rank is None else limit
+    if plan.solver and (plan.rank is not None or plan.solver.starts_at_random):
+        width = min(1, limit) if plan.rank is None else limit
         require_room(program, width)
-        return random_start(program, width, loop.judge.rng)
+        return random_start(program, width, course.rng)
     require_room(program, 0)
     return program.origin()
 
 
-def _inside_domain(loop: Loop, factor: Array) -> Array:
+def _inside_domain(course: Course, program: Program, factor: Array) -> Array:
     """The factor, or if f is infinite there, one that minimises the distance to the inside of f's domain."""
-    program, session = loop.program, loop.session
     distance = program.f.domain_distance()
     if distance is None or program.at(factor).value < math.inf:
         return factor
-    search, max_rank = Program(distance, program.variable, balance=program.balance), loop.ranks.limit
-    plan = Plan(max_rank=max_rank, seed=loop.plan.seed, solver=LBFGS(max_iterations=_DOMAIN_ITERATIONS))
+    search, max_rank = (
+        Program(distance, program.variable, balance=program.balance),
+        rank_limit(program, course.plan),
+    )
+    plan = Plan(max_rank=max_rank, seed=course.plan.seed, solver=LBFGS(max_iterations=_DOMAIN_ITERATIONS))
     for _ in range(_DOMAIN_RUNS):
         found = run(search, Session(Settings()), replace(plan, init=factor))
         factor = found.factor
         if program.at(factor).value < math.inf:
             return factor
-        if found.status != Status.ITERATION_LIMIT or session.should_stop():
+        if found.status != Status.ITERATION_LIMIT or course.session.should_stop():
             break
     raise ValueError(
         f"No matrix of rank up to {max_rank} was found whose predictions are all inside the loss's domain,"

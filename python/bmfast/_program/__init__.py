@@ -11,8 +11,6 @@ from ._program import Point, Program, Variable
 from ._psd import PSD
 from ._stages import Stage, Stages, Standing
 
-Schedule, Tied = Stages, PSD
-
 __all__ = [
     "PSD",
     "Evaluation",

@@ -234,6 +234,6 @@ class Measured(Evaluation):
 
     def support(self, share: float) -> float:
         f = self.function
-        if share == 1:
-            return self.value
+        if f.facts.quadratic or share == 1:
+            return self.value * share * (2 - share)
         return self.value - float(self._weigh(f.loss.dual_excess(self.x, self._observed, share)).sum())

@@ -67,20 +67,15 @@ class Program:
         *,
         constraints: Constraints | None = None,
         stages: Stages | None = None,
-        schedule: Stages | None = None,
         trace_bound: float | None = None,
         floor: float | None = None,
         balance: float | None = None,
         origin: Callable[[], Array] | None = None,
     ) -> None:
         self.f, self.variable, self.lam, self.constraints = f, variable, lam, constraints
-        self.stages, self.origin = stages or schedule or Smoothing(), origin or variable.origin
+        self.stages, self.origin = stages or Smoothing(), origin or variable.origin
         self.promise = trace_bound
         self.given_floor, self.given_balance = floor, balance
-
-    @property
-    def sides(self) -> Variable:
-        return self.variable
 
     @property
     def facts(self) -> Facts:

@@ -262,11 +262,11 @@ class AlternatingLeastSquares:
 
     def _start(self, program: Program, rng: np.random.Generator) -> Array:
         """The present factors, with random columns wherever there are none."""
-        assert isinstance(program.sides, Pair)
+        assert isinstance(program.variable, Pair)
         rank = min(whole_number(self.factors, "factors", 1), *program.f.shape)
         require_room(program, rank)
         start = random_start(program, rank, rng)
-        for half, side in zip(program.sides.halves(start), (self._users, self._items), strict=True):
+        for half, side in zip(program.variable.halves(start), (self._users, self._items), strict=True):
             if side.array is not None:
                 given = real_matrix(side.prepared().array, f"{side.name}_factors", len(half), self.factors)
                 live = given[:, :rank].any(axis=0)

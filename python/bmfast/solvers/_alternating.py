@@ -106,6 +106,8 @@ def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
             sweeps.undo()
             streak = 0
             continue
+        if goal.report:
+            goal.report(iteration, sweeps.factor())
         rounding = noise * (value + sweeps.constant)
         streak = 0 if overshot or value > previous + rounding else streak + 1
         previous = value

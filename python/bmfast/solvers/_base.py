@@ -34,6 +34,8 @@ class Goal:
     gap: float = 0.0
     spent: int = 0  # iterations in earlier rounds
     knows_rank: bool = False  # the factor is expected to be wide enough
+    # If given, it takes the number of each iteration in this round, and its factor.
+    report: Callable[[int, Array], None] | None = None
 
     def measure(self, decrement: float, value: float) -> float:
         scale = max(abs(value), self.floor)
@@ -69,6 +71,8 @@ class Solver(ABC):
     starts_at_random: ClassVar[bool] = False
     # Whether it turns spare columns towards directions of descent, and drops those that find none.
     takes_spares: ClassVar[bool] = False
+    # Whether it is slow at a small lam, unless that is reached by stages.
+    needs_falling_lam: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         whole_number(self.max_iterations, "max_iterations", 1)

@@ -31,6 +31,8 @@ class Progress:
         self.point, self.iteration = point, self.iteration + 1
         if self.iteration == 0:
             self.largest_trace = _RUNAWAY * point.trace or math.inf
+        elif self.goal.report:
+            self.goal.report(self.iteration, point.factor)
         if self.iteration % self.refresh == 0:
             self.precondition = point.preconditioner()
         self.accuracy = self.goal.measure(

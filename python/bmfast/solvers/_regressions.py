@@ -16,6 +16,7 @@ from ._base import Goal, Outcome, Solver, Stall
 from ._lbfgs import LBFGS
 
 _PATIENCE = 20
+_LEAST_SPARES = 8
 _MOST_ENTRIES = 2**25  # of X, which a round forms
 
 
@@ -30,6 +31,9 @@ def regresses(program: Program) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class Regressions(Solver):
+    takes_spares = True
+    needs_falling_lam = False
+
     def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
         grams, lam = program.f.hessian_grams(), program.lam
         assert grams
@@ -51,6 +55,10 @@ class Regressions(Solver):
                 break
         factor = np.vstack([left.combination(U), right.combination(V)])
         return Outcome(factor, accuracy, sweep, stalled=bool(stall))
+
+    def with_spares(self, program: Program, rank: int, found: int, block: int) -> int:
+        """Columns cost little here, and each further round costs passes over the samples."""
+        return 2 * found + _LEAST_SPARES if found else 0
 
     def fallback(self, program: Program) -> Solver | None:
         """The Gram matrices may have lost a direction that the samples still show."""

@@ -21,5 +21,5 @@ def low_rank_fit(table: Array, narrow: bool, session: Session) -> tuple[Array, i
     if noise_edge == 0:
         return np.zeros(table.shape), 0
     lam = noise_edge * (_NARROW_SHARE if narrow else 1.0)
-    fit = run(NuclearProblem(Objective(cells.entries(), cells.values), lam).program, session)
+    fit = run(NuclearProblem(Objective(cells.entries(), cells.values), lam).program, session, session.plan())
     return fit.U @ fit.V.T, fit.rank

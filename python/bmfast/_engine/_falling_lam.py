@@ -1,0 +1,40 @@
+"""Reaching a small lam by stages.
+
+From a cold start the slack is negative in nearly every direction, so the rank swells and shrinks only slowly.
+Each stage starts near its own optimum instead.
+"""
+
+from .._checks import Array
+from .._program import Program
+from .._program._bound import bound_closes
+from ._loop import Course, Loop
+from ._solution import Solution, Status
+
+_FALL = 10  # from one stage's lam to the next
+_STAGE_GAP = 0.1
+_SMALL = 200  # a lam is small if the start would be optimal only at this many times it
+_LAST_FALL = 2  # a stage that is nearer to the lam that is wanted saves nothing
+
+
+def settling_lam(loop: Loop) -> float:
+    """Roughly the least lam at which the slack of the loop's point would have no negative eigenvalue."""
+    return loop.program.lam - loop.review.lowest if loop.review.outside else loop.program.lam
+
+
+def has_small_lam(loop: Loop) -> bool:
+    program = loop.program
+    if program.is_constrained or not (program.stages.settled and bound_closes(program)):
+        return False
+    may_grow = loop.review.point.rank < loop.ranks.limit
+    return may_grow and loop.solver.needs_falling_lam and 0 < _SMALL * program.lam < settling_lam(loop)
+
+
+def solve_by_stages(course: Course, program: Program, factor: Array, lam: float) -> Solution:
+    """From a factor that suits `lam`, down to the program's own."""
+    wanted = program.lam
+    while (lam := lam / _FALL) > _LAST_FALL * wanted:
+        stage = course.solve(program.changed(lam=lam), factor, rough=_STAGE_GAP, keep=None)
+        program, factor = stage.problem.program.changed(lam=wanted), stage.factor
+        if stage.status not in (Status.STATIONARY, Status.CERTIFIED, Status.RANK_LIMIT):
+            break
+    return course.solve(program, factor)

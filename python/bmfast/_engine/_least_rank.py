@@ -1,0 +1,153 @@
+"""Without a penalty, every exact fit is optimal. The useful one is that of least rank.
+
+With many measurements for each degree of freedom, adding one column at a time finds it. Near the sampling
+limit that ends in a poor basin, so each rank is tried under a ridge that falls to 0. If the rank suffices,
+the misfit falls as the ridge's square. Otherwise it levels off.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._checks import Array
+from .._program import Program
+from ..solvers import LBFGS
+from ._accuracy import STALL_ACCURACY
+from ._falling_lam import settling_lam
+from ._loop import Course, Loop
+from ._solution import Solution, Status
+
+# With this many measurements for each degree of freedom, columns are simply added, within these iterations.
+_AMPLE = 3
+_FREE_ITERATIONS, _ITERATIONS_PER_COLUMN = 200, 40
+# Each stage's ridge is this share of the last one's, and it is solved to this gap or for this long.
+_SHRINK, _STAGE_GAP, _STAGE_ITERATIONS = 0.3, 3e-2, 80
+_LEVEL = 0.7  # a misfit that keeps this share of itself in a stage has levelled off
+_STILL_FALLING = 0.3  # the next rank resumes from before the last stage that kept at most this share
+_FINISHING_ITERATIONS = 500  # without a ridge, from the last stage
+_DROPPABLE = 1 / 2  # of the largest term
+
+
+def may_be_undetermined(loop: Loop) -> bool:
+    """Whether this is a least-squares fit with no penalty, and fewer measurements than X has unknowns."""
+    program, facts = loop.program, loop.program.facts
+    if not (
+        loop.ranks.grows_singly and facts.quadratic and facts.infimum == 0 and not facts.strong_convexity
+    ):
+        return False
+    if program.is_constrained or program.variable.extra_columns or program.variable.team.size > 1:
+        return False
+    return program.measurements < program.degrees_of_freedom(min(program.f.shape))
+
+
+def solve_for_least_rank(loop: Loop) -> Solution:
+    """The loop has taken its first round, at rank 0."""
+    course, program, limit = loop.course, loop.program, loop.ranks.limit
+    origin = _Stage(settling_lam(loop), loop.review.point.factor, loop.review.point.objective)
+    ample, determined = (min(_highest_rank(program, each), limit) for each in (_AMPLE, 1))
+    if not (determined and origin.ridge > 0):
+        return loop.solve()
+    patience = _FREE_ITERATIONS + _ITERATIONS_PER_COLUMN * ample
+    quick = course.solve(
+        program,
+        origin.factor,
+        rank=ample,
+        iterations=patience,
+        accuracy_at_limit=STALL_ACCURACY * (ample < limit),
+    )
+    gave_up = quick.status == Status.ITERATION_LIMIT or (quick.status == Status.RANK_LIMIT and ample < limit)
+    if not gave_up:
+        return quick
+    first = min(max(quick.rank + (quick.status == Status.RANK_LIMIT), 1), determined)
+    search, factor = _RidgeSearch(course, program, origin), quick.factor
+    for rank in range(first, determined + 1):
+        factor, is_exact = search.attempt(rank)
+        while is_exact and 1 < rank <= first:  # the first rank may have been more than enough
+            narrower, is_narrower_exact = _RidgeSearch(course, program, origin).attempt(rank := rank - 1)
+            if not is_narrower_exact:
+                break
+            factor = narrower
+        if is_exact or course.session.limit():
+            break
+    return course.solve(program, factor)
+
+
+def without_spare_terms(course: Course, solution: Solution) -> Solution:
+    """Drop an exact fit's small terms, for as long as the others can make it exact again."""
+    program, tol = solution.problem.program, course.plan.tol
+    while solution.certified and solution.objective - program.facts.infimum <= program.floor:
+        terms = program.variable.terms(solution.factor)
+        sizes = np.linalg.norm(terms, axis=0) ** 2
+        if not (len(sizes) > 1 and sizes[-1] < _DROPPABLE * sizes[0]):
+            break
+        start = program.variable.with_terms(solution.factor, terms[:, :-1])
+        if not (program.facts.quadratic or program.at(start).value < np.inf):
+            break
+        narrower = course.solve_aside(
+            program,
+            start,
+            rough=tol,
+            rank=len(sizes) - 1,
+            accuracy_at_limit=STALL_ACCURACY,
+            iterations=_FINISHING_ITERATIONS,
+        )
+        if not narrower.certified:
+            break
+        seconds = course.session.seconds
+        course.history.append(narrower.history[-1]._replace(seconds=seconds, iterations=course.iterations))
+        course.session.report(course.history[-1], narrower.factor)
+        solution = replace(narrower, history=tuple(course.history), seconds=seconds)
+    return solution
+
+
+def _highest_rank(program: Program, oversampling: float) -> int:
+    """That has this many measurements for each degree of freedom."""
+    rank = 0
+    while (
+        rank < min(program.f.shape)
+        and oversampling * program.degrees_of_freedom(rank + 1) <= program.measurements
+    ):
+        rank += 1
+    return rank
+
+
+class _Stage(NamedTuple):
+    ridge: float
+    factor: Array
+    misfit: float
+
+
+class _RidgeSearch:
+    """Attempts at rising ranks. Each resumes from where the last one's rank began to hold it back."""
+
+    def __init__(self, course: Course, program: Program, origin: _Stage) -> None:
+        self.course, self.program, self.resume = course, program, origin
+
+    def attempt(self, rank: int) -> tuple[Array, bool]:
+        """The best factor of this rank that is found, and whether it fits exactly."""
+        program, stage, count = self.program, self.resume, 0
+        while stage.misfit > program.floor:
+            ridge, count = _SHRINK * stage.ridge, count + 1
+            ridged = program.changed(lam=ridge, balance=0.0)
+            found = self._solve(ridged, stage.factor, rank, _STAGE_ITERATIONS, rough=_STAGE_GAP)
+            misfit = found.objective - ridge * program.variable.penalties(found.factor)[0]
+            if misfit <= _STILL_FALLING * stage.misfit:
+                self.resume = stage
+            if self.course.session.limit() or (count > 1 and misfit > _LEVEL * stage.misfit):
+                return found.factor, False
+            stage = _Stage(ridge, found.factor, misfit)
+        found = self._solve(
+            program,
+            stage.factor,
+            rank,
+            _FINISHING_ITERATIONS,
+            rough=self.course.plan.tol,
+            accuracy_at_limit=STALL_ACCURACY,
+        )
+        return found.factor, found.certified
+
+    def _solve(self, program: Program, factor: Array, rank: int, iterations: int, **plan: float) -> Solution:
+        """Near the sampling limit, L-BFGS needs far fewer iterations than row updates do."""
+        solver = LBFGS(max_iterations=self.course.iterations + iterations)
+        return self.course.solve(program, factor, rank=rank, solver=solver, keep=None, **plan)
