@@ -5,6 +5,7 @@ from hypothesis import given, settings
 
 import bmfast as bm
 from bmfast import ConstrainedProblem
+from bmfast._program import Point
 from bmfast.geometry import classify, critical_points
 from geometry.cases import cells, claim_1, hessian, norm, off_diagonal_point, orthogonal, seeds
 
@@ -201,3 +202,20 @@ def test_refusals():
         classify(ConstrainedProblem(problem, bm.operators.Entries([0], [0], (2, 2)), [1.0]), [1, 1])
     with pytest.raises(ValueError, match="plot_slice"):
         critical_points(bm.PSDProblem(cells(np.eye(3))))
+
+
+def test_it_takes_a_result():
+    problem = bm.PSDProblem(bm.Objective(bm.operators.Identity((2, 2)), [[4.0, 0.0], [0.0, 1.0]]))
+    fit = bm.solve(problem)
+    assert bm.geometry.classify(fit).kind == bm.geometry.classify(problem, fit).kind == "optimal"
+
+
+@pytest.mark.parametrize("size", [0, 1e-5])
+@pytest.mark.parametrize("program", [bm.PSDProblem, bm.NuclearProblem])
+def test_spare_columns_cost_few_hessian_products(program, size, monkeypatch):
+    rng, products = np.random.default_rng(0), []
+    U = np.linalg.qr(rng.normal(size=(150, 3)))[0] * [3, 2, 1]
+    problem = program(bm.Objective(bm.operators.Identity((150, 150)), U @ U.T), 0.0)
+    wide, multiply = np.column_stack([U, size * rng.normal(size=150)]), Point.hessian_vector
+    monkeypatch.setattr(Point, "hessian_vector", lambda point, D: products.append(1) or multiply(point, D))
+    assert bm.geometry.classify(problem, (wide, wide)).kind == "optimal" and 0 < len(products) < 60

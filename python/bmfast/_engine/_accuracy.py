@@ -20,9 +20,9 @@ _AFTER_FAILED_PROOF = 0.7  # of the gap that the solver last aimed at
 class AccuracyPolicy:
     """`accuracy` is for the next round. A solver that can predict the gap should take it down to `aim`."""
 
-    def __init__(self, tol: float, *, grows_singly: bool) -> None:
+    def __init__(self, tol: float, *, grows_singly: bool, first: float = _FIRST) -> None:
         self.tol, self.grows_singly, self.aim = tol, grows_singly, tol
-        self.accuracy = STALL_ACCURACY if grows_singly else _FIRST
+        self.accuracy = min(first, STALL_ACCURACY if grows_singly else _FIRST)
 
     def after_round(self, outcome: Outcome, gap: float, *, growing: bool, with_spares: bool) -> None:
         if self.grows_singly and (growing or outcome.accuracy > STALL_ACCURACY):

@@ -51,7 +51,12 @@ def grow(point: Point, slopes: Array, directions: Array) -> Array | None:
         return program.variable.with_terms(W, terms, directions * np.sqrt(np.where(falling, sizes, spare)))
 
     if not falling.any():
-        return joined(slopes) if point.rank and len(slopes) else None
+        if not (point.rank and len(slopes)):
+            return None
+        # A spare that changed the gradient by more than lam would take many iterations to fade.
+        if program.lam and (curvature := point.curvature(directions) / len(slopes)) > 0:
+            smallest = min(smallest, program.lam / curvature / _SPARE_SHARE)
+        return joined(slopes)
     # A step along the sum of the directions, each weighted by its slope: a gradient step on X.
     shares = np.where(falling, slopes / slopes.min(), 0)
     slope, curvature = -float(slopes @ shares), point.curvature(directions * np.sqrt(shares))

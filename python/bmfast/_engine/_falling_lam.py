@@ -4,6 +4,8 @@ From a cold start the slack is negative in nearly every direction, so the rank s
 Each stage starts near its own optimum instead.
 """
 
+import math
+
 from .._checks import Array
 from .._program import Program
 from .._program._bound import bound_closes
@@ -12,6 +14,7 @@ from ._solution import Solution, Status
 
 _FALL = 10  # from one stage's lam to the next
 _STAGE_GAP = 0.1
+_FIRST_ACCURACY = 0.05  # of a stage's first round, times the root of its share of the first lam
 _SMALL = 200  # a lam is small if the start would be optimal only at this many times it
 _LAST_FALL = 2  # a stage that is nearer to the lam that is wanted saves nothing
 
@@ -31,10 +34,17 @@ def has_small_lam(loop: Loop) -> bool:
 
 def solve_by_stages(course: Course, program: Program, factor: Array, lam: float) -> Solution:
     """From a factor that suits `lam`, down to the program's own."""
-    wanted = program.lam
+    wanted, first = program.lam, lam
+
+    def accuracy(lam: float) -> float:
+        """A round's error in the gradient must be small beside lam, or the slack shows only that error."""
+        return _FIRST_ACCURACY * math.sqrt(lam / first)
+
     while (lam := lam / _FALL) > _LAST_FALL * wanted:
-        stage = course.solve(program.changed(lam=lam), factor, rough=_STAGE_GAP, keep=None)
+        stage = course.solve(
+            program.changed(lam=lam), factor, rough=_STAGE_GAP, first_accuracy=accuracy(lam), keep=None
+        )
         program, factor = stage.problem.program.changed(lam=wanted), stage.factor
         if stage.status not in (Status.STATIONARY, Status.CERTIFIED, Status.RANK_LIMIT):
             break
-    return course.solve(program, factor)
+    return course.solve(program, factor, first_accuracy=accuracy(wanted))

@@ -86,7 +86,7 @@ class Loop:
         tol, singly = plan.rough or plan.tol, grows_singly(program)
         self.judge = Judge(self.session, tol, course.rng, proves=not plan.rough)
         self.ranks = RankPolicy(rank_limit(program, plan), grows_singly=singly)
-        self.accuracies = AccuracyPolicy(tol, grows_singly=singly)
+        self.accuracies = AccuracyPolicy(tol, grows_singly=singly, first=plan.first_accuracy)
         self.rescue = Rescue.of(program, self.judge, self.ranks) if plan.rescues else None
         self.rounds, self.idle_rounds = 0, 0
         self.floor: float | None = None  # that of the last point's gap

@@ -1,5 +1,6 @@
 """The options that `solve` and every job share, and the plan of one solve."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
@@ -74,6 +75,8 @@ class Plan:
     iterations: int | None = None
     # Where the rank limit binds, no proof can come. A job may then settle for this accuracy.
     accuracy_at_limit: float = 0.0
+    # Of the first round, if it must be finer than usual.
+    first_accuracy: float = math.inf
     # Whether side solves may try to prove infeasibility, or to find a bound, once the solve is stuck.
     rescues: bool = True
     # Whether the user's callback sees every iteration, besides every round.

@@ -85,7 +85,7 @@ class Session:
         waited = time.perf_counter() - self._saved_at
         return bool(self.team.max(int(waited >= max(least, self._saving_took / _SAVING_SHARE))))
 
-    def report(self, record: Round, factor: Array) -> None:
+    def report(self, record: Round, factor: Array | None = None) -> None:
         """Show a round on the bar, and to the callback."""
         if self.bar is not None:
             self.bar.set_description_str(
@@ -94,7 +94,7 @@ class Session:
             self.bar.update()
         self.tell(record, factor)
 
-    def tell(self, record: Round, factor: Array) -> None:
+    def tell(self, record: Round, factor: Array | None) -> None:
         if self.settings.callback and self.settings.callback(LiveRound.of(record, factor)) is True:
             self.stopped_by_callback = True
 

@@ -44,13 +44,14 @@ class Round(NamedTuple):
 
 
 class LiveRound(Round):
-    factor: Array
+    factor: Array | None = None  # the interior-point method has none
 
     @classmethod
-    def of(cls, record: Round, factor: Array) -> Round:
+    def of(cls, record: Round, factor: Array | None) -> Round:
         live = cls(*record)
-        live.factor = factor.view()
-        live.factor.flags.writeable = False
+        if factor is not None:
+            live.factor = factor.view()
+            live.factor.flags.writeable = False
         return live
 
 

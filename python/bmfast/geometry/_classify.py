@@ -9,6 +9,7 @@ import numpy as np
 
 from .._certificate import Review
 from .._checks import Array, positive, whole_number
+from .._engine import Solution
 from .._native import using_threads
 from .._program import Point, Problem
 from .._program._bound import bound_closes, gap_of
@@ -58,7 +59,12 @@ class Classification:
 
 
 def classify(
-    problem: Problem, factor: Any, *, tol: float = 1e-4, seed: int = 0, threads: int | None = None
+    problem: Problem | Solution,
+    factor: Any = None,
+    *,
+    tol: float = 1e-4,
+    seed: int = 0,
+    threads: int | None = None,
 ) -> Classification:
     """Say whether a point is an optimum, a saddle, a local minimum or an unfinished run.
 
@@ -67,8 +73,9 @@ def classify(
 
     Parameters
     ----------
-    problem : PSDProblem or NuclearProblem
-    factor : array or (U, V)
+    problem : PSDProblem, NuclearProblem or Solution
+        A result brings its own problem and factor.
+    factor : array, (U, V) or Solution
     tol : float
         The relative gap, slope and curvature that count as 0. None of them depends on the data's units.
     seed : int
@@ -87,6 +94,10 @@ def classify(
     ('local_minimum', True)
     """
     tol, rng = positive(tol, "tol"), np.random.default_rng(whole_number(seed, "seed"))
+    if isinstance(problem, Solution):
+        problem, factor = problem.problem, problem.factor if factor is None else factor
+    if factor is None:
+        raise TypeError("classify needs a factor or a result, besides the problem.")
     with using_threads(threads), np.errstate(all="ignore"):
         point = checked_point(problem, factor)
         local = Local(point, rng)
@@ -95,7 +106,7 @@ def classify(
         # The optimum's bound is tighter than the point's own, as when only a negligible term is missing.
         if best is not None and (gap := gap_of(point, best.lower_bound)) <= tol:
             kind, message = _proven(gap)
-        pairs, zero = local.eigenpairs(tol, symmetries=kind == Kind.NOT_CRITICAL)
+        pairs, zero = local.eigenpairs(tol, symmetries=kind == Kind.NOT_CRITICAL, coarse=kind is not None)
         lowest = float(pairs.values.min(initial=math.inf))
         too_small = False if kind == Kind.OPTIMAL else None
         if kind is None:

@@ -10,6 +10,7 @@ import numpy as np
 from .._certificate import Review
 from .._certificate._search import orthonormal, without
 from .._checks import Array, place
+from .._engine import Solution
 from .._program import Pair, Point, Program
 from .._program._problems import program_of
 from .._program._starts import as_factor
@@ -32,9 +33,9 @@ def free_program(problem: Any) -> Program:
 
 
 def checked_point(problem: Any, factor: Any) -> Point:
-    """The point at a user's factor, where the objective must be finite."""
+    """The point at a user's factor or result, where the objective must be finite."""
     program = free_program(problem)
-    W = as_factor(program, factor)
+    W = as_factor(program, (factor.U, factor.V) if isinstance(factor, Solution) else factor)
     if not np.isfinite(W).all():
         raise ValueError(f"The factor{place(~np.isfinite(W))} is not finite.")
     point = program.at(W)
@@ -87,14 +88,22 @@ class Local:
         gradient = self.point.gradient
         return math.sqrt(self.point.standing.relative(float(np.vdot(gradient, gradient / self.scales))))
 
-    def eigenpairs(self, tol: float, count: int = 1, *, symmetries: bool = False) -> tuple[Eigenpairs, float]:
-        """The Hessian's lowest pairs, and the size below which the first value counts as 0."""
+    def eigenpairs(
+        self, tol: float, count: int = 1, *, symmetries: bool = False, coarse: bool = False
+    ) -> tuple[Eigenpairs, float]:
+        """The Hessian's lowest pairs, and the size below which the first value counts as 0.
+
+        A spare column has almost no curvature. With `coarse`, that is not resolved beside the others'.
+        """
         project = self._free if symmetries else self._across
-        small = tol * self.scales
+        largest = self.scales.max(axis=0, initial=0)
+        is_spare = coarse & (largest < tol * largest.max(initial=0))
+        scales = np.where(is_spare, largest.max(initial=0), self.scales)
+        small = tol * scales
         if self.variable.extra_columns:
             # Only the ridge resists raising the rows' offsets and lowering the columns', and it is exact.
             small[:, -1] = np.where(self._ridge > 0, tol * self._ridge, small[:, -1])
-        pairs = lowest_pairs(self.point.hessian_vector, project, self.scales, small, self.rng, count)
+        pairs = lowest_pairs(self.point.hessian_vector, project, scales, small, self.rng, count)
         zero = float(np.vdot(small, pairs.vectors[0] ** 2)) if pairs.vectors else 0.0
         vectors = [self._turned(vector, self._turn.T) for vector in pairs.vectors]
         return Eigenpairs(pairs.values, vectors, pairs.error), zero

@@ -179,7 +179,7 @@ def _setting(
         optimum = solved(program, point.factor, _OPTIMUM_TOL)
         if optimum.status not in (Status.CERTIFIED, Status.STATIONARY):
             raise ValueError(f"The convex program's optimum was not found. {optimum.message}")
-    W = checked_point(problem, (optimum.U, optimum.V) if isinstance(optimum, Solution) else optimum).factor
+    W = checked_point(problem, optimum).factor
     W = program.variable.canonical(W)
     squares = np.linalg.norm(W, axis=0) ** 2
     best = program.at(np.ascontiguousarray(W[:, squares > negligible * squares.max(initial=0)]))

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._checks import Array
 from .._program import Program
+from .._program._factors import FLOOR_SHARE
 from .._program._starts import is_finite
 from ._base import Goal, Outcome, Solver, Stall, momentum
 from ._lbfgs import LBFGS
@@ -112,9 +113,9 @@ def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
         streak = 0 if overshot or value > previous + rounding else streak + 1
         previous = value
         stall.record(value, accuracy, rounding)
-        too_fine = sweeps.constant > _MOST_CANCELLATION * value or (
-            goal.knows_rank and accuracy < _SINGLE_ACCURACY
-        )
+        # The gradient's rounding errors go with the size of the data, however small the value has become.
+        size = max(value * goal.knows_rank, goal.floor / FLOOR_SHARE)
+        too_fine = sweeps.constant > _MOST_CANCELLATION * value or decrement < _SINGLE_ACCURACY**2 * size
         stalled = bool(stall) or (sweeps.dtype is np.float32 and too_fine)
         spent = stalled or goal.ends(math.inf, value, iteration)
         accurate = accuracy <= goal.accuracy
