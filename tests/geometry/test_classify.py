@@ -192,8 +192,8 @@ def test_movielens(data_dir):
 
 def test_refusals():
     problem = claim_1(1)
-    with pytest.raises(TypeError, match=r"fit\.problem"):
-        classify(bm.solve(problem), [1, 1])
+    with pytest.raises(TypeError, match="needs a factor"):
+        classify(problem)
     with pytest.raises(ValueError, match=r"factor\[1, 0\] is not finite"):
         classify(problem, [1, np.nan])
     with pytest.raises(ValueError, match="objective is"):

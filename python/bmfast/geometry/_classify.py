@@ -95,7 +95,8 @@ def classify(
     """
     tol, rng = positive(tol, "tol"), np.random.default_rng(whole_number(seed, "seed"))
     if isinstance(problem, Solution):
-        problem, factor = problem.problem, problem.factor if factor is None else factor
+        factor = problem.factor if factor is None else factor
+        problem = problem.problem
     if factor is None:
         raise TypeError("classify needs a factor or a result, besides the problem.")
     with using_threads(threads), np.errstate(all="ignore"):
