@@ -250,6 +250,8 @@ class Cells:
 def cleaned(cells: Cells, duplicates: str) -> Cells:
     """One finite observation a cell. The result remembers the sort that finds repeats, if it still holds."""
     cells = _without_gaps(cells)
+    if not cells.unlisted_zero and _fill_a_table_in_order(cells):
+        return cells
     entries = cells.entries()
     kept = cells
     if (repeat := entries.first_repeat()) is not None:
@@ -264,6 +266,14 @@ def cleaned(cells: Cells, duplicates: str) -> Cells:
     if cells.unlisted_zero:
         kept = _without_plain_zeros(kept)
     return kept.remembering(entries) if kept is cells else kept
+
+
+def _fill_a_table_in_order(cells: Cells) -> bool:
+    """Whether they are most of the matrix, row by row. None repeats then, and the fit may need no sort."""
+    rows, cols = cells.rows, cells.cols
+    if 2 * len(cells) < math.prod(cells.shape) or (rows[1:] < rows[:-1]).any():
+        return False
+    return not ((rows[1:] == rows[:-1]) & (cols[1:] <= cols[:-1])).any()
 
 
 def _without_gaps(cells: Cells) -> Cells:

@@ -40,6 +40,7 @@ _TRUSTED = 2000  # with fewer held-out cells, one rise in the error may be chanc
 _FIRST_RANKS = 16
 # From this rank, and this many cells times the rank, reweighting is tried before lam falls further.
 _HIGH_RANK, _HIGH_WORK = 12, 5e6
+_NOISY = 0.8  # a step that leaves this share of the error has come near the noise
 # With learned features the rank leaps once lam is too low, and the error levels off within a step or two.
 _FINE_STEP, _FINE_GAIN = 0.8, 1e-2
 _STEPS_FROM_ZERO = 3  # steps to take while nothing beats rank 0
@@ -168,7 +169,7 @@ class Search:
     def run(self) -> Path:
         with suppress(_Stopped):
             if self.trials.kinds or self.trials.other_weighting is not None:
-                self._descend(pause_when_level=True, pause_at_high_rank=True)
+                self._descend(pause_when_level=True, pause_to_reweight=True)
             is_level = self._is_level()
             for kind in self.trials.kinds:
                 # While the error still falls steeply, the cells say far more than their pattern.
@@ -178,7 +179,7 @@ class Search:
                 self._try_other_weighting()
             # Wherever the pattern helped, reweighting added nothing to it.
             reweights = self.trials.reweights and not self.best.strengths.pattern
-            self._descend(pause_at_high_rank=reweights)
+            self._descend(pause_to_reweight=reweights)
             if not (reweights and self.best.rank and not self._is_nearly_exact() and self._reweight()):
                 self._descend()
                 if self._only_shrinks():
@@ -187,12 +188,12 @@ class Search:
                     self._attempt(self.best.candidate._replace(lam=between))
         return self._path()
 
-    def _descend(self, *, pause_when_level: bool = False, pause_at_high_rank: bool = False) -> None:
+    def _descend(self, *, pause_when_level: bool = False, pause_to_reweight: bool = False) -> None:
         """Lower lam for as long as that helps. A best step that needs more rank is taken again first."""
         descent = self._descent
         while True:
             last = descent[-1]
-            if pause_at_high_rank and last is self.best and self._has_high_rank(last):
+            if pause_to_reweight and self._should_reweight_first():
                 return
             if pause_when_level and self._is_level():
                 return
@@ -221,8 +222,12 @@ class Search:
             and last.error / last.lam < 1.2 * before.error / before.lam
         )
 
-    def _has_high_rank(self, step: Step) -> bool:
-        return step.needs_more_rank or step.rank >= max(_HIGH_RANK, _HIGH_WORK / max(self.trials.cells, 1))
+    def _should_reweight_first(self) -> bool:
+        """Whether a lower lam would be costly: the rank is high, or has settled and only noise is left."""
+        before, last = self._descent[0 if len(self._descent) == 1 else -2], self._descent[-1]
+        has_settled = before is not last and before.rank == last.rank and last.error > _NOISY * before.error
+        is_costly = last.rank * self.trials.cells >= _HIGH_WORK and (last.rank >= _HIGH_RANK or has_settled)
+        return last is self.best and (last.needs_more_rank or is_costly)
 
     def _next_factor(self) -> float | None:
         """By what to multiply lam, or None once a lower one is of no use."""
@@ -296,7 +301,7 @@ class Search:
             return 1 - step.error / last.error if step is self.best else None
 
         # A descent that paused early has not let the noise in. Any other has, and a higher lam drives it out.
-        is_early = self._descent[-1] is before and self._has_high_rank(before) and not before.needs_more_rank
+        is_early = self._should_reweight_first() and not before.needs_more_rank
         lam = before.lam / (1.0 if is_early else _SHORT_STEP)
         gain = gain_at(lam)
         while not is_early and (lam := lam / _SHORT_STEP) < self.steps[0].lam and gain_at(lam) is not None:

@@ -5,6 +5,7 @@ A side is 0 for the matrix's rows and 1 for its columns, whichever way a process
 
 import hashlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -149,7 +150,9 @@ class Features:
 class Matrices:
     """Makes the feature matrices of one set of cells, and keeps what is costly to make again."""
 
-    def __init__(self, entries: Entries, own_counts: tuple[Array, Array], part: Part, offsets: bool) -> None:
+    def __init__(
+        self, entries: Callable[[], Entries], own_counts: tuple[Array, Array], part: Part, offsets: bool
+    ) -> None:
         self.entries, self.own_counts, self.part, self.offsets = entries, own_counts, part, offsets
         self._kept: dict[Any, tuple[Array, float]] = {}
 
@@ -176,7 +179,7 @@ class Matrices:
     def _block(self, source: Any, labels: Labels, side: int) -> tuple[Array, float]:
         if source not in self._kept:
             if isinstance(source, Pattern):
-                matrix = source.matrix(self.entries, self.counts, self.part)
+                matrix = source.matrix(self.entries(), self.counts, self.part)
             else:
                 matrix = self.part.own_side(side, source.of(labels))
                 matrix[:, -1] *= not self.offsets  # they do the constant's work

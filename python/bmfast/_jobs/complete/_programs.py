@@ -13,14 +13,15 @@ from ..._fitting._lam_search import rank_zero
 from ..._fitting._model import Model
 from ..._native._pieces import filled, in_pieces
 from ..._program import Function, Objective, Pair, Program, Side
+from ..._program._dense_squares import DenseSquares
 from ..._program._pair import Parts
 from ..._program._shared import Shared
 from ..._program._squared_zeros import SquaredZeros
 from ..._program._unlisted import UnlistedZeros
 from ..._storage._schema import stored
 from ..._team import Team
-from ...losses import Loss
-from ...operators import Entries
+from ...losses import Loss, Squared
+from ...operators import Identity
 from ._features import Features, Matrices
 from ._part import Part
 
@@ -30,6 +31,9 @@ _RIDGE_SHARE = 0.25
 _RIDGE_OBSERVATIONS = 5.0
 # With more than this share of the cells listed, visiting every cell is as quick, and loses no digits.
 _SPARSE_SHARE = 0.25
+# From this share of observed cells the dense layout is quicker. It takes about twice the memory, so it is
+# used only for tables of up to this many cells, and is not worth making for the smallest.
+_DENSE_SHARE, _LEAST_DENSE, _LARGEST_DENSE = 0.6, 2**13, 2**24
 
 
 @stored("program")
@@ -62,20 +66,23 @@ class Programs:
     def __init__(self, cells: Cells, recipe: Recipe, part: Part) -> None:
         """The cells' values are in the fit's units."""
         self.recipe, self.part, loss, team = recipe, part, recipe.loss, part.team
-        entries, values, weights = cells.entries(), cells.values, cells.weights
-        self.f = _function(cells, entries, loss, part)
+        if _fills_a_table(cells, loss, part):
+            self.f: Function = _on_the_table(cells, loss)
+        else:
+            cells = cells.remembering(cells.entries())
+            self.f = _function(cells, loss, part)
         row_counts, col_counts = cells.counts()
         padded = part.padding * cells.unlisted_zero  # rows that would pass for observed zeros
         row_counts[len(row_counts) - padded :], col_counts = 0, col_counts - padded
         self.counts = counts = row_counts, team.sum(col_counts)
-        self.matrices = Matrices(entries, counts, part, recipe.offsets)
+        self.matrices = Matrices(cells.entries, counts, part, recipe.offsets)
         observed = int(counts[1].sum())
         self.mean_row_count = observed / part.shape[0]
         self.penalties = self._count_penalties()
 
         # f's own copy is sorted, so that the order of the input changes no bit of the answer.
-        if own := self.f.on_cells:
-            values, weights = own.observed, own.weights
+        own = self.f.on_cells
+        values, weights = (own.observed, own.weights) if own else (cells.values, cells.weights)
         total, mean, deviation = _moments(values, weights, cells.unlisted - padded * cells.shape[1], team)
         center, self.spread, slope = loss.typical_sizes(mean, deviation)
         self.typical_gradient = (slope or 1 / _RIDGE_OBSERVATIONS) * total / observed
@@ -166,7 +173,25 @@ def skips_zeros(cells: Cells, loss: Loss, part: Part) -> bool:
     return cells.unlisted_zero and loss.quadratic and is_sparse
 
 
-def _function(cells: Cells, entries: Entries, loss: Loss, part: Part) -> Function:
+def _fills_a_table(cells: Cells, loss: Loss, part: Part) -> bool:
+    size = math.prod(cells.shape)
+    is_plain = loss.kernel_spec() == Squared().kernel_spec() and not (cells.unlisted_zero or part.is_shared)
+    return is_plain and _LEAST_DENSE <= size <= _LARGEST_DENSE and len(cells) >= _DENSE_SHARE * size
+
+
+def _on_the_table(cells: Cells, loss: Loss) -> Function:
+    """f on every cell. A gap has the weight 0, and one of the data's values so as to be no larger."""
+    table = Identity(cells.shape)
+    long, short = table.orient(cells.rows, cells.cols)
+    places = np.multiply(long, min(cells.shape), dtype=np.intp)
+    places += short
+    values, weights = np.full(table.size, cells.values[places.argmin()], np.float64), np.zeros(table.size)
+    values[places], weights[places] = cells.values, 1.0 if cells.weights is None else cells.weights
+    return DenseSquares(table, loss, values, weights)
+
+
+def _function(cells: Cells, loss: Loss, part: Part) -> Function:
+    entries = cells.entries()
     if not cells.unlisted_zero:
         return Objective(entries, cells.values, loss=loss, weights=cells.weights)
     if skips_zeros(cells, loss, part):

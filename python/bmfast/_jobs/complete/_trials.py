@@ -53,7 +53,7 @@ class CompletionTrials(Trials):
         programs, matrices = self.programs, self.programs.matrices
         if candidate.strengths.pattern and not self.pattern:
             self.pattern = Pattern.of(
-                matrices.entries, matrices.counts, programs.part, self.session.settings.seed
+                matrices.entries(), matrices.counts, programs.part, self.session.settings.seed
             )
         features = replace(
             self.features,
