@@ -222,11 +222,16 @@ class Search:
             and last.error / last.lam < 1.2 * before.error / before.lam
         )
 
+    def _has_high_rank(self, step: Step) -> bool:
+        return step.rank >= _HIGH_RANK and step.rank * self.trials.cells >= _HIGH_WORK
+
     def _should_reweight_first(self) -> bool:
         """Whether a lower lam would be costly: the rank is high, or has settled and only noise is left."""
-        before, last = self._descent[0 if len(self._descent) == 1 else -2], self._descent[-1]
-        has_settled = before is not last and before.rank == last.rank and last.error > _NOISY * before.error
-        is_costly = last.rank * self.trials.cells >= _HIGH_WORK and (last.rank >= _HIGH_RANK or has_settled)
+        last = self._descent[-1]
+        has_settled = any(
+            step.rank == last.rank and _NOISY * step.error < last.error for step in self._descent[-2:-1]
+        )
+        is_costly = self._has_high_rank(last) or (has_settled and last.rank * self.trials.cells >= _HIGH_WORK)
         return last is self.best and (last.needs_more_rank or is_costly)
 
     def _next_factor(self) -> float | None:
@@ -301,7 +306,7 @@ class Search:
             return 1 - step.error / last.error if step is self.best else None
 
         # A descent that paused early has not let the noise in. Any other has, and a higher lam drives it out.
-        is_early = self._should_reweight_first() and not before.needs_more_rank
+        is_early = self._descent[-1] is before and self._has_high_rank(before) and not before.needs_more_rank
         lam = before.lam / (1.0 if is_early else _SHORT_STEP)
         gain = gain_at(lam)
         while not is_early and (lam := lam / _SHORT_STEP) < self.steps[0].lam and gain_at(lam) is not None:

@@ -17,6 +17,7 @@ from ..._fitting._hold_out import cell_keys, hashed_mask, mixed, share_of
 from ..._team import Team
 
 _FEWEST_IN_A_COPY = 3  # cells; shorter rows are often equal by chance
+_IN_CACHE = 32  # numbers to allow for each cell of a chunk, so that its passes stay in the cache
 # Long gaps are looked for where at least this share of the cells is observed, among at most so many.
 _TABLE, _LARGEST_TABLE = 0.25, 2**26
 # A run of gaps is long if a scattered gap is followed by so many more at most this often.
@@ -40,7 +41,7 @@ def hidden_cells(cells: Cells, team: Team, seed: int) -> Hidden:
     share, keys = share_of(count), cell_keys(cells.shape, seed)
     if cells.unlisted_zero:
         return Hidden(hashed_mask(cells, keys, share), None)
-    rows, cols = (_first_copies(cells, side, keys[1 - side], team) for side in (0, 1))
+    rows, cols = _first_copies(cells, keys, team)
     keys = keys[0][rows], keys[1][cols]
     if (found := long_gaps(cells, team)) is None:
         return Hidden(hashed_mask(cells, keys, share), None)
@@ -104,13 +105,16 @@ def _moved(long: Array, observed: Array, wanted: float, seed: int) -> Array:
     return hidden
 
 
-def _first_copies(cells: Cells, side: int, other_keys: Array, team: Team) -> Array:
-    """For each row (side 0) or column (1), the first that has the same cells with the same values."""
-    own, other = (cells.cols, cells.rows) if side else (cells.rows, cells.cols)
-    hashes = np.zeros(cells.shape[side], np.uint64)
-    for part in chunks(len(cells)):
-        bits = cells.values[part].astype(np.float64).view(np.uint64)
-        np.add.at(hashes, own[part], mixed(other_keys[other[part]] + mixed(bits)))
-    _, firsts, which = np.unique(team.sum(hashes), return_index=True, return_inverse=True)
-    is_long = team.sum(cells.counts()[side]) >= _FEWEST_IN_A_COPY
-    return np.where(is_long, firsts[which], np.arange(len(hashes)))
+def _first_copies(cells: Cells, keys: tuple[Array, Array], team: Team) -> list[Array]:
+    """For each row, and for each column, the first that has the same cells with the same values."""
+    row_hashes, col_hashes = hashes = [np.zeros(size, np.uint64) for size in cells.shape]
+    for part in chunks(len(cells), _IN_CACHE):
+        rows, cols = cells.rows[part].astype(np.intp), cells.cols[part].astype(np.intp)
+        words = mixed(~cells.values[part].astype(np.float64).view(np.uint64))
+        np.add.at(row_hashes, rows, words * keys[1].take(cols))
+        np.add.at(col_hashes, cols, words * keys[0].take(rows))
+    found = []
+    for own, counts in zip(hashes, cells.counts(), strict=True):
+        _, firsts, which = np.unique(team.sum(own), return_index=True, return_inverse=True)
+        found.append(np.where(team.sum(counts) >= _FEWEST_IN_A_COPY, firsts[which], np.arange(len(own))))
+    return found

@@ -85,30 +85,32 @@ class Score:
     def __init__(self, parts: Split, loss: Loss, team: Team) -> None:
         held, marks = parts.held, parts.in_long_gap
         groups = [held] if marks is None else [held.subset(marks), held.subset(~marks)]
-        sizes = [team.sum(len(group)) for group in groups]
-        self.loss, self.team, self.count = loss, team, sum(sizes)
-        self._groups = [(group, size / self.count) for group, size in zip(groups, sizes, strict=True) if size]
+        self._groups = [group for group in groups if team.sum(len(group))]
+        self.loss, self.team, self.count = loss, team, team.sum(len(held))
+        self._shares = team.sum(np.array([len(group) for group in self._groups])) / self.count
+        self._weights = team.sum(np.array([group.weights_or_ones().sum() for group in self._groups]))
 
-    def error(self, model: Model) -> float:
-        return math.prod(self._error(model, held) ** share for held, share in self._groups)
+    def losses(self, model: Model) -> list[Array]:
+        """Those of each group's cells, from which the other methods work."""
+        return [
+            held.weights_or_ones() * self.loss.value(model.at(held.rows, held.cols), held.values)
+            for held in self._groups
+        ]
 
-    def noise(self, model: Model, best: Model) -> float:
-        """The standard error of the share by which one model's error is below the other's."""
-        return math.hypot(*(share * self._noise(model, best, held) for held, share in self._groups))
-
-    def _losses(self, model: Model, held: Cells) -> Array:
-        return held.weights_or_ones() * self.loss.value(model.at(held.rows, held.cols), held.values)
-
-    def _error(self, model: Model, held: Cells) -> float:
-        total, weight = self.team.sum(
-            np.array([self._losses(model, held).sum(), held.weights_or_ones().sum()])
+    def error(self, losses: list[Array]) -> float:
+        means = self.team.sum(np.array([each.sum() for each in losses])) / self._weights
+        return math.prod(
+            self.loss.held_out_error(float(mean)) ** share
+            for mean, share in zip(means, self._shares, strict=True)
         )
-        return self.loss.held_out_error(float(total / weight))
 
-    def _noise(self, model: Model, best: Model, held: Cells) -> float:
-        others = self._losses(best, held)
-        changes = self._losses(model, held) - others
-        sums = np.array([len(held), others.sum(), changes.sum(), changes @ changes])
+    def noise(self, losses: list[Array], best: list[Array]) -> float:
+        """The standard error of the share by which one model's error is below the other's."""
+        return math.hypot(*(self._shares * list(map(self._noise, losses, best))))
+
+    def _noise(self, own: Array, others: Array) -> float:
+        changes = own - others
+        sums = np.array([len(own), others.sum(), changes.sum(), changes @ changes])
         count, total, change, squares = self.team.sum(sums)
         if not (0 < total < np.inf and squares < np.inf):
             return 0.0

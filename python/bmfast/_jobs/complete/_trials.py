@@ -31,6 +31,8 @@ class CompletionTrials(Trials):
 
     best: Model
     latest: Model
+    _losses: list[Array]
+    _best_losses: list[Array] | None = None
     reweights = True
 
     def __init__(
@@ -71,10 +73,12 @@ class CompletionTrials(Trials):
 
     def error(self, solution: Solution) -> float:
         self.latest = self.programs.model(solution)
-        return self.score.error(self.latest)
+        self._losses = self.score.losses(self.latest)
+        return self.score.error(self._losses)
 
     def noise(self) -> float:
-        return self.score.noise(self.latest, self.best)
+        self._best_losses = self._best_losses or self.score.losses(self.best)
+        return self.score.noise(self._losses, self._best_losses)
 
     def chosen(self) -> Features:
         """The features for the final fit. If they are reweighted, that is one more round."""
@@ -89,7 +93,7 @@ class CompletionTrials(Trials):
     def accept(self) -> None:
         assert self.programs.features is not None
         self.best, self.features = self.latest, self.programs.features
-        self.weighting = self.programs.recipe.count_weighting
+        self.weighting, self._best_losses = self.programs.recipe.count_weighting, self._losses
 
 
 def _counts_differ(counts: Array) -> bool:
