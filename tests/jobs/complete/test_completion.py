@@ -106,7 +106,7 @@ def test_mixed_units_are_standardized_and_refuse_a_bare_lam(matrix, truth):
     units, gaps = np.array([1e4, 1e-3] * 6), np.isnan(matrix)
     drowned = bm.complete(matrix * units, lam=1e3, standardize=False).filled() / units
     for table in (matrix * units, matrix + 5000 * (np.arange(12) == 3)):
-        with pytest.raises(ValueError, match=r"different units.*init=fit.*standardize=True"):
+        with pytest.raises(ValueError, match=r"different units.*standardize=True"):
             bm.complete(table, lam=1e3)
     fit = bm.complete(matrix * units)
     scaled = fit.filled() / units

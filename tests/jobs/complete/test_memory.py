@@ -21,7 +21,9 @@ def peak(call):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_fit_takes_under_40_bytes_an_observation(monkeypatch, dtype):
+    # As for a far larger table.
     monkeypatch.setattr(_chunks, "_NUMBERS", 1 << 14)
+    monkeypatch.setattr("bmfast._jobs.complete._programs._LARGEST_DENSE", 1 << 14)
     rng = np.random.default_rng(0)
     rows, cols = np.nonzero(rng.random((20_000, 150)) < 0.8)
     values = (rng.normal(size=20_000)[rows] * rng.normal(size=150)[cols]).astype(dtype)

@@ -109,3 +109,18 @@ def test_it_works_in_a_forked_child():
     child.join(60)
     child.kill()
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("shape", [(300, 30), (30, 300)])
+def test_the_dense_layout_solves_the_same_program(monkeypatch, shape):
+    rng = np.random.default_rng(0)
+    table = 1e6 + rng.normal(size=(shape[0], 2)) @ rng.normal(size=(2, shape[1])) + rng.normal(size=shape)
+    table[rng.random(shape) < 0.15] = table[0, 0] = np.nan
+    options = {"lam": 25.0, "weights": rng.uniform(0.5, 2, shape), "tol": 1e-7}
+    dense = bm.complete(table, **options)
+    monkeypatch.setattr("bmfast._jobs.complete._programs._LARGEST_DENSE", 0)
+    listed = bm.complete(table, **options)
+    assert [type(fit.problem.f.operator).__name__ for fit in (dense, listed)] == ["Identity", "Entries"]
+    assert dense.certified
+    assert dense.objective == pytest.approx(listed.objective, rel=2e-7)
+    np.testing.assert_allclose(dense.filled(), listed.filled(), atol=1e-2, rtol=0)

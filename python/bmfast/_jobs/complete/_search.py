@@ -16,8 +16,11 @@ from ._hold_out import HeldOut, Score, Split, split, split_by, split_few_zeros
 from ._prepare import Data
 from ._programs import Programs, skips_zeros
 from ._trials import CompletionTrials
-from ._units import ColumnErrors, standardizing_pays
+from ._units import ColumnErrors, gain_of_standardizing
 
+# A given lam is refused if standardising lowers the logarithm of the typical column's error by this much, or
+# if it lies within this factor of the lam that the search finds for the standardised table.
+_LARGE_GAIN, _NEAR = 0.15, 2.0
 _MOST_SWEEPS = 200  # of a trial at a given lam, which may be far too small for the data's units
 
 
@@ -62,11 +65,11 @@ def _refuse_mixed_units(data: Data, lam: float, plan: Plan, session: Session) ->
     sample = data.sample()
     # A good lam is in proportion to the spectral norm of noise.
     lam *= sum(map(math.sqrt, sample.cells.shape)) / sum(map(math.sqrt, data.cells.shape))
-    if _Judge(sample, plan, session).would_standardize(sample, lam):
+    if _Judge(sample, plan, session).needs_units(sample, lam):
         raise ValueError(
             "The columns seem to have different units, so lam could belong to the table as it is or to the "
-            "standardised one. If it comes from an earlier fit, add init=fit. Otherwise pass "
-            "standardize=True, or standardize=False if they do share a unit, or leave lam out."
+            "standardised one. Pass standardize=True, as you should if lam comes from a fit that chose to "
+            "standardise, or standardize=False if they do share a unit. Or leave lam out."
         )
 
 
@@ -94,25 +97,36 @@ class _Judge:
     ) -> Choice | None:
         """Search for lam, and again in the other units if those promise to predict better."""
         choice = self._search_lam(data, keeper, saved)
-        if not (choice and choice.held_out and data.chooses_units) or self.session.limit():
-            return choice
-        if not _other_units_promise(data, choice.held_out):
-            return choice
-        rival = self._search_lam(data.standardized(not data.is_standardized))
-        if not (rival and rival.held_out) or self.session.limit():
-            return choice
-        own, standard = (rival, choice) if data.is_standardized else (choice, rival)
-        errors = (_column_errors(each.data, each.held_out) for each in (own, standard))
-        return standard if standardizing_pays(*errors, presumed=data.is_standardized) else own
+        return choice and self._in_better_units(choice)[0]
 
-    def would_standardize(self, data: Data, lam: float) -> bool:
-        """Whether `choose` would. A rough fit at this lam spares most tables in one unit that search."""
+    def needs_units(self, data: Data, lam: float) -> bool:
+        """Whether the search would standardise, and either gain much by it or arrive at about this lam."""
+        # A rough fit at this lam spares most tables in one unit the search.
         if not data.is_standardized:
             held_out = self._errors_at(data, lam)
             if held_out is None or not _other_units_promise(data, held_out):
                 return False
-        choice = self.choose(data)
-        return (choice.data if choice else data).is_standardized
+        if (choice := self._search_lam(data)) is None:
+            return data.is_standardized
+        choice, gain = self._in_better_units(choice)
+        assert choice.lam
+        is_near = choice.lam / _NEAR < lam < choice.lam * _NEAR
+        return choice.data.is_standardized and (gain > _LARGE_GAIN or is_near)
+
+    def _in_better_units(self, choice: Choice) -> tuple[Choice, float]:
+        """And what standardising gains, which is infinite if it is beyond doubt."""
+        data, untested = choice.data, (choice, math.inf if choice.data.is_standardized else 0.0)
+        if not (data.chooses_units and choice.held_out) or self.session.limit():
+            return untested
+        if not _other_units_promise(data, choice.held_out):
+            return untested
+        rival = self._search_lam(data.standardized(not data.is_standardized))
+        if rival is None or self.session.limit():
+            return untested
+        own, standard = (rival, choice) if data.is_standardized else (choice, rival)
+        errors = (_column_errors(each.data, each.held_out) for each in (own, standard))
+        gain = gain_of_standardizing(*errors, presumed=data.is_standardized)
+        return standard if gain > 0 else own, gain
 
     def _search_lam(
         self, data: Data, keeper: Keeper | None = None, saved: Progress | None = None

@@ -50,12 +50,15 @@ class ColumnErrors:
         return gain > _MORE_EVEN or bool(np.average(shortfalls, weights=counts) > _DROWNED)
 
 
-def standardizing_pays(own: ColumnErrors, standard: ColumnErrors, *, presumed: bool) -> bool:
-    """Whether the typical column gains more than the whole table loses. Noise counts for the presumption."""
+def gain_of_standardizing(own: ColumnErrors, standard: ColumnErrors, *, presumed: bool) -> float:
+    """The fall in the logarithm of the typical column's error, less a margin and any loss in the total.
+
+    It is positive if standardising pays. Noise counts in favour of the `presumed` units.
+    """
     pooled = own.means + standard.means
     used = pooled > 0
     if own.counts[used].sum() < _FEWEST:
-        return presumed
+        return math.inf if presumed else 0.0
     # A column that one fit gets exactly right, such as a constant one, counts as a gain of 100 times.
     floors = pooled[used] / 100
     ratios = np.maximum(own.means[used], floors) / np.maximum(standard.means[used], floors)
@@ -64,4 +67,4 @@ def standardizing_pays(own: ColumnErrors, standard: ColumnErrors, *, presumed: b
         gain -= 1 - own.errors.sum() / standard.errors.sum()
     changes = 2 * (own.errors - standard.errors) / np.where(used, pooled, 1.0)[own.cols]
     noise = _STANDARD_ERRORS * changes.std() / math.sqrt(len(changes))
-    return bool(gain > _LEAST_GAIN + (-noise if presumed else noise))
+    return float(gain - _LEAST_GAIN + (noise if presumed else -noise))
