@@ -6,7 +6,7 @@ from pathlib import Path
 
 import bmfast as bm
 
-from . import claim, corollaries, optimisers, saddles
+from . import claim, corollaries, optimisers, recovery, saddles
 from .page import render
 
 
@@ -31,6 +31,7 @@ def main(argv: list[str] | None = None) -> None:
             corollaries.success_rates(arguments.trials),
             optimisers.leaving_a_saddle(),
             optimisers.raising_the_rank(),
+            recovery.phase_diagram(arguments.trials),
         ]
     arguments.output.write_text(render(sections), encoding="utf-8")
     for section in sections if arguments.pictures else []:

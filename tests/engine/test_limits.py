@@ -103,7 +103,7 @@ def test_a_forked_child_can_solve_after_its_parent_used_threads():
 def test_a_rank_that_cannot_fit_in_memory_is_refused_at_once():
     f = bm.Objective(bm.operators.Entries([0], [0], (10**6, 10**6)), [1.0])
     with pytest.raises(MemoryError, match=r"Rank 500,000.* 64,000.1 GB"):
-        bm.solve(bm.NuclearProblem(f, 1.0), rank=500_000)
+        bm.solve(bm.NuclearProblem(f, 1.0), rank=500_000, solver=bm.solvers.LBFGS())
 
 
 @pytest.mark.parametrize(

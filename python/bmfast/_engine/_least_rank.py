@@ -75,7 +75,7 @@ def solve_for_least_rank(loop: Loop) -> Solution:
 
 def without_spare_terms(course: Course, solution: Solution) -> Solution:
     """Drop an exact fit's small terms, for as long as the others can make it exact again."""
-    program, tol = solution.problem.program, course.plan.tol
+    program, tol, solver = solution.problem.program, course.plan.tol, course.plan.solver
     while solution.certified and solution.objective - program.facts.infimum <= program.floor:
         terms = program.variable.terms(solution.factor)
         sizes = np.linalg.norm(terms, axis=0) ** 2
@@ -87,6 +87,8 @@ def without_spare_terms(course: Course, solution: Solution) -> Solution:
         narrower = course.solve_aside(
             program,
             start,
+            solver=solver
+            and replace(solver, max_iterations=max(solver.max_iterations - course.iterations, 1)),
             rough=tol,
             rank=len(sizes) - 1,
             accuracy_at_limit=STALL_ACCURACY,
