@@ -301,3 +301,41 @@ def test_grouped_thousands(opened, count, group, mark):
 @pytest.mark.parametrize(("decimal", "value"), [(".", 1234), (",", 1.234)])
 def test_the_decimal_option_settles_a_lone_mark(opened, decimal, value):
     assert as_wide(opened("who\ta\tb\nx\t1,234\t5\ny\t7\t6\n", decimal=decimal)).frame.iloc[0, 0] == value
+
+
+def long_file(count, odd_line):
+    """Plain numbers, but for one line that the sample of the rows misses."""
+    lines = [f"{k % 500},{k // 500},{k % 5}.5" for k in range(count)]
+    lines[1001] = odd_line
+    return "user,item,rating\n" + "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize("count", [5000, 70_000])
+@pytest.mark.parametrize(
+    ("labels", "text", "value"),
+    [
+        (["007", "2.0"], "0.1234567890123456789", 0.1234567890123456789),
+        (["1234567890123456789", "NA"], "n/a", np.nan),
+        (["1234567é", "+2"], "9007199254740993.5e-3", 9007199254740993.5e-3),
+    ],
+)
+def test_a_rare_cell_of_a_large_table_is_read_exactly(opened, count, labels, text, value):
+    table = opened(long_file(count, ",".join([*labels, text])))
+    assert text not in table.sample
+    records = table.select([0, 1], [2])
+    assert [column[1001] for column in records.labels] == labels
+    assert [column[1007] for column in records.labels] == ["7", "2"]
+    np.testing.assert_array_equal(records.numbers[1000:1003, 0], [0.5, value, 2.5])
+
+
+@pytest.mark.parametrize("text", ["1_0", "inf", "four", "0x10", '"1,5"'])
+def test_a_rare_fault_in_a_large_table_has_its_line(opened, text):
+    with pytest.raises(ValueError, match="line 1003, column rating"):
+        opened(long_file(5000, f"1,2,{text}")).select([0, 1], [2])
+
+
+def test_floats_of_a_large_table_come_back_to_the_last_bit(opened):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(3000, 2)) * 10.0 ** random.integers(-30, 30, size=(3000, 2))
+    table = opened("a,b\n" + "".join(f"{a!r},{b!r}\n" for a, b in values.tolist()))
+    np.testing.assert_array_equal(table.frame()[0], values)

@@ -6,7 +6,7 @@ from typing import Any
 from .._objects import plain
 from ._columns import numbers_of
 from ._labels import describe, show
-from ._names import COLUMN_NAMES, ROW_NAMES, VALUE_NAMES, is_blank, names_identifier, stem
+from ._names import COLUMN_NAMES, ROW_NAMES, VALUE_NAMES, for_each_name, is_blank, names_identifier, stem
 from ._roles import NUMBERS, Role, roles_of
 from ._times import are_unix_times
 
@@ -137,8 +137,8 @@ def _pair(frame: Any, places: list[int], roles: list[Role]) -> list[int]:
 
 def _named(frame: Any, *kinds: Collection[str], but: Collection[int] = ()) -> list[int]:
     """The one column with a usual name of each kind, or nothing."""
-    stems = {place: stem(name) for place, name in enumerate(frame.columns) if place not in but}
-    found = [[place for place, name in stems.items() if name in names] for names in kinds]
+    stems = for_each_name(stem, frame.columns.tolist())
+    found = [[at for at, name in enumerate(stems) if name in names and at not in but] for names in kinds]
     return [places[0] for places in found] if all(len(places) == 1 for places in found) else []
 
 

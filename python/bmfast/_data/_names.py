@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 
@@ -28,6 +29,7 @@ _CODES = _listed(
     "ethnicity occupation industry group"
 )
 _WORD, _HUMP = re.compile(r"[^\W_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
+_NUMBER = re.compile(r"[1-9]\d*")
 _WORDS_IN_ID = re.compile(
     r"(acid|lipid|aid|oid|valid|grid|fluid|solid|liquid|rapid|humid|hybrid|covid|madrid|orchid|aphid|morbid"
     r"|resid|kid|bid|^mid|^did|^rid|^lid|^arid)$"
@@ -52,6 +54,13 @@ def words_of(name: Any) -> list[str]:
     if not isinstance(name, str):
         return []
     return _WORD.findall(_HUMP.sub(" ", name).casefold())
+
+
+def for_each_name(question: Callable[[Any], Any], names: Iterable[Any]) -> list[Any]:
+    """The answer for each name. Those that differ only in a number, like gene 1 and gene 2, share one."""
+    families = [_NUMBER.sub("1", name) if isinstance(name, str) else None for name in names]
+    answers = {family: question(family) for family in set(families)}
+    return [answers[family] for family in families]
 
 
 def stem(name: Any) -> str:

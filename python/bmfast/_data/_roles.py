@@ -12,7 +12,7 @@ from .._checks import Array
 from .._objects import plain
 from ._chunks import chunks
 from ._columns import read_number
-from ._names import is_blank, names_axis, names_code, names_identifier, names_time, names_year
+from ._names import for_each_name, is_blank, names_axis, names_code, names_identifier, names_time, names_year
 from ._times import are_times, column_times, holds_dates, times_of
 
 FEW_LEVELS = 10  # up to here one repeat shows that values are levels; beyond, each must average two
@@ -61,11 +61,13 @@ def roles_of(frame: Any) -> list[Role]:
     for part in chunks(int(is_numeric.sum()), len(frame)):
         places = np.flatnonzero(is_numeric)[part]
         roles[places], needs_a_look[places] = _plain_roles(frame.iloc[:, places])
-    for place, name in enumerate(names):
-        if is_declared and is_numeric[place] and name not in frame.attrs[_DECLARED]:
-            continue
-        if needs_a_look[place] or (name is not None and (place == 0 or _says_something(name))):
-            roles[place] = role_of(frame.iloc[:, place].rename(name), first=place == 0 and len(names) > 1)
+    if is_declared:
+        needs_a_look = ~is_numeric | frame.columns.isin(frame.attrs[_DECLARED])
+    else:
+        needs_a_look |= np.array(for_each_name(_says_something, names), dtype=bool)
+        needs_a_look[:1] |= names[:1] != [None]
+    for place in np.flatnonzero(needs_a_look).tolist():
+        roles[place] = role_of(frame.iloc[:, place].rename(names[place]), first=place == 0 and len(names) > 1)
     could_be_corner = len(names) > 2 and roles[0] in NUMBERS and not is_declared
     if could_be_corner and _is_corner(names) and frame.iloc[:, 0].is_unique:
         roles[0] = Role.LABEL
@@ -132,7 +134,7 @@ def _telling_names(columns: Any) -> list[str | None]:
     return names
 
 
-def _says_something(name: str) -> bool:
+def _says_something(name: str | None) -> bool:
     return names_identifier(name) or names_code(name) or names_time(name) or names_year(name)
 
 

@@ -17,6 +17,7 @@ from ._labels import Labels
 
 _SAMPLE = 100_000  # cells, or as many as give the average column _SAMPLE_PER_COLUMN
 _SAMPLE_PER_COLUMN = 40
+_TABLE_SAMPLE = 20_000  # of those cells, for what is true of the table as a whole
 _FEWEST = 10  # cells of a column that differ from its median, for its tail to be judged
 _FENCE = 5.0  # spreads; a wild cell is further out than this, which is 7.7 standard deviations of a Gaussian
 _LEAST_JUMP = 3.0  # times the largest distance among the rest
@@ -48,6 +49,8 @@ class Scales:
     @classmethod
     def of(cls, cols: Array, values: Array, size: int) -> "Scales":
         centres, spreads, counts = _centres_and_spreads(cols, values, size)
+        few = _some(len(cols), _TABLE_SAMPLE)
+        cols, values = cols[few], values[few]
         (centre,), (spread,), (count,) = _centres_and_spreads(np.zeros_like(cols), values, 1)
         is_long = counts >= _FEWEST
         typical = spreads[cols[is_long[cols]]]
@@ -91,7 +94,7 @@ def wild_cells(data: Cells | Array) -> tuple[Array, Array, Array, Array]:
         )
     elif data.size:
         sample = data[_some(len(data), size // width)]
-        cols, values = np.tile(np.arange(width), len(sample)), sample.ravel()
+        cols, values = np.tile(np.arange(width, dtype=np.int32), len(sample)), sample.ravel()
         ends = np.array([np.fmin.reduce(data), np.fmax.reduce(data)])
     else:
         return nothing
@@ -140,7 +143,7 @@ def _centres_and_spreads(cols: Array, values: Array, size: int) -> tuple[Array, 
     distances = np.abs(values - centres[cols])
     spreads, counts = np.zeros(size), np.bincount(cols[distances > 0], minlength=size)
     for _ in range(3):
-        beyond = distances > spreads[cols]
+        beyond = np.flatnonzero(distances > spreads[cols])
         cols, distances = cols[beyond], distances[beyond]
         further, among = medians(cols, distances, size)
         # Among ties or few cells, the outer half may be nothing but the wild ones.
@@ -168,7 +171,7 @@ def _beyond_the_rest(cells: Cells, scales: Scales) -> Array:
     sizes, owners = sizes[order], owners[order]
     inner = np.where(np.diff(owners, prepend=-1) == 0, np.roll(sizes, 1), 0.0)
     has_jump = np.zeros(len(groups) + 1, dtype=bool)
-    has_jump[owners[sizes > np.maximum(_LEAST_JUMP * inner, _FENCE)]] = True
+    has_jump[owners[_are_jumps(sizes, inner)]] = True
     own = np.flatnonzero(has_jump[groups][cols] & np.isfinite(values))
     own = own[np.argsort(groups[cols[own]], kind="stable")]
     # Among many columns, one makes a long jump by chance.
@@ -189,8 +192,15 @@ def _beyond_the_rest(cells: Cells, scales: Scales) -> Array:
     return far[~is_apart[cols[far]]]
 
 
+def _are_jumps(distances: Array, next_inner: Array) -> Array:
+    return distances > np.maximum(_LEAST_JUMP * next_inner, _FENCE)
+
+
 def _cut(distances: Array, table_heaviness: float, surprise: float) -> float:
     """The least distance that is wild, or infinity."""
+    tail = np.sort(distances[distances > _FENCE / _LEAST_JUMP])
+    if not _are_jumps(tail, np.append(0.0, tail)[:-1]).any():  # as a rule, so skip the sort of the rest
+        return np.inf
     ordered = np.sort(distances[distances > 0])[::-1]
     most = min(int(_most_wild(len(distances))), len(ordered) // 4)
     if most == 0:

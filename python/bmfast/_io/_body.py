@@ -68,7 +68,7 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
         columns=[str(j + 1) for j in range(width)] if header is None else list(map(clean_label, header)),
         lines=lines.numbers[records],
         sample=sample,
-        fetch=functools.partial(lines.columns, records, sample=sample),
+        fetch=functools.partial(lines.columns, records, sample),
         options=options,
         dialect=Dialect(separator, options.decimal or ".", encoding, header is not None),
         form=", ".join(form),

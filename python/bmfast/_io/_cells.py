@@ -1,7 +1,7 @@
 """What the text of a cell means: a label, a number, a gap or a word.
 
-A raw column is a NumPy array of text, or a pandas array of a Parquet file's own type. Each distinct
-cell is interpreted once.
+A raw column is a NumPy array of text, a Categorical of text, or a pandas array of a Parquet file's own type.
+Each distinct cell is interpreted once.
 """
 
 import enum
@@ -9,7 +9,7 @@ import math
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ _LONGEST_SHOWN = 40  # characters of a cell in a message
 TRUTHS = {"true": 1.0, "false": 0.0}
 # Full-width forms, the typographic minus and no-break spaces. NFKC would also turn 10 squared into 102.
 _ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 45, 0xA0: 32, 0x202F: 32}
+USUAL_GAPS = ("", "NA", "NaN", "nan")
+_PLAIN_CELLS = re.compile(rf"(?:(?:-?\d++(?:\.\d++)?(?:[eE][+-]?\d+)?|{'|'.join(USUAL_GAPS)})\0)*+")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 # Grouped thousands, by the decimal mark that goes with them.
 _GROUPED = {
@@ -81,8 +83,15 @@ def clean_label(text: str) -> str:
     return text[1:] if text[:1] == "'" and text[1:].startswith(FORMULA_STARTS) else text
 
 
-def is_numeric(cells: Iterable[str], missing: Iterable[str] = ()) -> bool:
+def are_plain(cells: Iterable[str]) -> bool:
+    """Whether each cell is a usual gap, or a number as a program would write it."""
+    return _PLAIN_CELLS.fullmatch("\0".join([*cells, ""])) is not None
+
+
+def is_numeric(cells: Collection[str], missing: Iterable[str] = ()) -> bool:
     """Whether a column's words, if it has any, are strays among its numbers."""
+    if are_plain(cells):
+        return True
     kinds = [kind_of(cell, missing) for cell in cells]
     return kinds.count(Kind.NUMBER) >= kinds.count(Kind.WORD)
 

@@ -192,7 +192,7 @@ def _without_first_row(table: Table, **changes: Any) -> Table:
         table,
         sample=table.sample[1:],
         lines=table.lines[1:],
-        fetch=lambda columns: [column[1:] for column in table.fetch(columns)],
+        fetch=lambda *asked: [column[1:] for column in table.fetch(*asked)],
         **changes,
     )
 

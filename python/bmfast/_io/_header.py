@@ -12,6 +12,7 @@ from ._table import ReadOptions
 
 _YEARS = (1500, 2200)
 _CELLS_JUDGED = 20_000
+_COLUMNS_JUDGED = 2000
 _NAMES_JUDGED = 50
 _NEGLIGIBLE_CHANCE = 1e-3
 _DIGIT = re.compile(r"\d")
@@ -30,6 +31,7 @@ def judge_header(row: list[str], below: list[list[str]], options: ReadOptions) -
     missing = options.missing
     if any(name in row and kind_of(name) is Kind.WORD for name in options.names):
         return Header.YES
+    row, below = row[:_COLUMNS_JUDGED], [cells[:_COLUMNS_JUDGED] for cells in below]
     kinds = [kind_of(cell, missing) for cell in row]
     usual = sum(map(is_usual_name, row[:_NAMES_JUDGED])) >= min(2, len(row))
     if not below:

@@ -4,17 +4,19 @@ pandas parses the cells. It would pad a short record in silence and knows no lin
 counted here.
 """
 
+import contextlib
 import csv
 import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ._cells import USUAL_GAPS, are_plain
 from ._foreign import refuse_binary
 
 # In order of preference where several fit: a semicolon or a tab beside commas means decimal commas.
@@ -27,6 +29,11 @@ _NEWLINE = ord("\n")
 _LINES_AT_ONCE, _BYTES_AT_ONCE = 1 << 14, 1 << 20
 _MOST_FIELDS = 1_000_000  # each column costs some kB and some time, however few its rows
 _LONGEST_CELL = 1 << 17  # the csv module's limit
+_SHORT = np.dtype("S8")  # such a cell is hashed as one integer
+# Before its version 3.1, pandas rounds some numbers wrongly unless it is asked not to.
+_EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
+_TALL = 1 << 16  # records
+_RECORDS_KEPT = 1 << 11  # the few by which a table is judged are asked for again and again
 
 
 def decode(name: str, data: bytes, encoding: str) -> bytes:
@@ -95,6 +102,15 @@ def _split_records(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
+def _as_categories(cells: np.ndarray) -> pd.Categorical | None:
+    """Short cells as text, or None if one fills its bytes, and so may have been cut."""
+    codes, distinct = pd.factorize(cells.view(np.uint64), size_hint=1 << 12)
+    texts = distinct.view(_SHORT).tolist()
+    if max(map(len, texts)) == _SHORT.itemsize:
+        return None
+    return pd.Categorical.from_codes(codes, pd.Index([text.decode() for text in texts], dtype=object))
+
+
 class Lines:
     """The records of UTF-8 text. A record is one line, or several where a quoted cell holds a line break."""
 
@@ -108,6 +124,7 @@ class Lines:
                 text = b"\n".join(line.rstrip(b" ") for line in text.split(b"\n"))
         self.separator = separator
         self._text = text
+        self._cells: dict[int, list[str]] = {}
         self._bytes = np.frombuffer(text, dtype=np.uint8)
         bounds = self._line_bounds()
         for line in np.flatnonzero(np.diff(bounds) > _LONGEST_CELL).tolist():
@@ -125,7 +142,12 @@ class Lines:
 
     def cells(self, record: int) -> list[str]:
         """One record's fields, stripped."""
-        return [cell.strip() for cell in next(_split_records([self.text(record)], self.separator))]
+        if record not in self._cells:
+            if len(self._cells) == _RECORDS_KEPT:
+                self._cells.clear()
+            fields = next(_split_records([self.text(record)], self.separator))
+            self._cells[record] = list(map(str.strip, fields))
+        return self._cells[record]
 
     def text(self, record: int) -> str:
         return self._text[self._bounds[record] : self._bounds[record + 1]].decode()
@@ -142,10 +164,25 @@ class Lines:
         blank[suspects] = [not self._text[starts[i] : ends[i]].strip(filler) for i in suspects]
         return blank
 
-    def columns(self, records: np.ndarray, columns: Sequence[int], sample: np.ndarray) -> list[Any]:
-        """Some fields of some records, which are in order. `sample` has the cells of some of those."""
+    def columns(
+        self, records: np.ndarray, sample: np.ndarray, columns: Sequence[int], floats: Collection[int] = ()
+    ) -> list[Any]:
+        """Some fields of some records, which are in order. `sample` has the cells of some of those.
+
+        Making a string of each cell would take most of the time. So the columns `floats` come as numbers if
+        all their cells are plain, and the short cells of a tall table are parsed as bytes.
+        """
         if len(sample) == len(records) or not columns:
             return [sample[:, j] for j in columns]
+        types: dict[int, Any] = dict.fromkeys(columns, object)
+        if len(records) >= _TALL:
+            types |= {j: _SHORT for j in columns if max(map(len, sample[:, j])) < _SHORT.itemsize}
+        if floats and all(are_plain(sample[:, j]) for j in floats):
+            with contextlib.suppress(ValueError):  # a cell that is not plain lies outside the sample
+                return self._parsed(records, types | dict.fromkeys(floats, float), columns)
+        return self._parsed(records, types, columns)
+
+    def _parsed(self, records: np.ndarray, types: dict[int, Any], columns: Sequence[int]) -> list[Any]:
         file = io.BytesIO(self._text)
         file.seek(self._bounds[records[0]])
         if len(breaks := np.flatnonzero(np.diff(records) > 1)):
@@ -157,14 +194,20 @@ class Lines:
             sep=self.separator,
             header=None,
             nrows=len(records),
-            usecols=sorted(set(columns)),
-            dtype=object,  # as categories, 007 and 7 would be one
-            na_filter=False,
+            usecols=sorted(types),
+            dtype=types,  # as categories, 007 and 7 would be one
+            na_values={j: USUAL_GAPS for j, kind in types.items() if kind is float},
+            keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,
-            low_memory=len(records) > sample.shape[1],
+            low_memory=len(records) > len(types),
+            **_EXACT_FLOATS,
         )
-        return [frame[j].to_numpy() for j in columns]
+        cells = {j: column.to_numpy(types[j]) for j, column in frame.items()}
+        cells |= {j: _as_categories(cells[j]) for j in types if types[j] is _SHORT}
+        if cut := [j for j in cells if cells[j] is None]:
+            cells |= zip(cut, self._parsed(records, dict.fromkeys(cut, object), cut), strict=True)
+        return [cells[j] for j in columns]
 
     def _line_bounds(self) -> np.ndarray:
         """Where each line starts, and where the last ends. The text is searched in parts, to save memory."""

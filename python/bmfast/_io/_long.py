@@ -109,7 +109,7 @@ def read_baskets(path: str, options: ReadOptions) -> Table:
         columns=["basket", "item"],
         lines=np.array([line for line, _ in events]),
         sample=cells[sample_rows(*cells.shape)],
-        fetch=lambda columns: [cells[:, j] for j in columns],
+        fetch=lambda columns, floats=(): [cells[:, j] for j in columns],
         options=options,
         dialect=Dialect(),
         form="one basket on each line",

@@ -90,7 +90,7 @@ class Table:
     columns: list[str]  # "1", "2", ... where there is no header
     lines: np.ndarray  # each row's line in the file
     sample: np.ndarray  # the text of rows from all through the table, the first ones first
-    fetch: Callable[[Sequence[int]], list[Any]]  # raw columns, parsed in one pass
+    fetch: Callable[..., list[Any]]  # (columns, those that may come as floats) -> raw columns, in one pass
     options: ReadOptions
     dialect: Dialect
     form: str  # how the file was understood, for the summary
@@ -110,7 +110,7 @@ class Table:
             columns=self.columns[:_COLUMNS_JUDGED],
             lines=self.lines[: len(sample)],
             sample=sample,
-            fetch=lambda columns: [sample[:, j] for j in columns],
+            fetch=lambda columns, floats=(): [sample[:, j] for j in columns],
             typed=None,
         )
         codes = set(self.options.missing) - {""}  # in a column of labels, a code is a label
@@ -168,7 +168,7 @@ class Table:
         gaps: bool = True,
     ) -> Records:
         """Read some columns as text and some as floats, with NaN for a gap unless `gaps` is false."""
-        raw = self.fetch([*labels, *numbers])
+        raw = self._raw(labels, numbers)
         texts = []
         for column in labels:
             try:
@@ -195,17 +195,19 @@ class Table:
         """
         columns = self._own_columns()
         rest = [j for j in range(len(self.columns)) if j not in columns]
-        raw = dict(zip(rest, self.fetch(rest), strict=True))
         numeric = [j for j in rest if j not in as_text and self._holds_numbers(j)]
-        block, faults = self._block([raw[j] for j in numeric], numeric, gaps=True)
+        worded = sorted(set(rest) - set(numeric))
+        raw = self._raw(worded, numeric)
+        block, faults = self._block(raw[len(worded) :], numeric, gaps=True)
         is_whole = (block == np.rint(block)).all(axis=0)
         is_inexact = (np.abs(block) >= _LARGEST_EXACT).any(axis=0)
+        is_binary = ((block == 0) | (block == 1) | np.isnan(block)).all(axis=0)
         kinds: dict[type, list[int]] = {float: [], np.int64: []}
         for k, j in enumerate(numeric):
             is_digits = (is_whole[k] or is_inexact[k]) and not re.search("[.,eE]", "".join(self.sample[:, j]))
             if j in faults or (is_digits and is_inexact[k]):
                 continue
-            if self._holds_truths(j, block[:, k]):
+            if is_binary[k] and self._holds_truths(j):
                 columns[j] = pd.array(block[:, k], "boolean")
             else:
                 kinds[np.int64 if is_digits else float].append(k)
@@ -215,8 +217,9 @@ class Table:
             )
             for kind, some in kinds.items()
         ]
-        for j in set(rest).difference(columns, *(part.columns for part in blocks)):
-            columns[j] = pd.Series(_text_or_none(as_labels(raw[j])), dtype=object)
+        unread = sorted(set(numeric).difference(columns, *(part.columns for part in blocks)))
+        for j, cells in zip(worded + unread, raw[: len(worded)] + self.fetch(unread), strict=True):
+            columns[j] = pd.Series(_text_or_none(as_labels(cells)), dtype=object)
         parts = [*blocks, pd.DataFrame(columns, blocks[0].index)]
         frame = pd.concat([part for part in parts if part.shape[1]], axis=1).sort_index(axis=1)
         return frame.set_axis(self.columns, axis=1), faults
@@ -242,14 +245,20 @@ class Table:
             message += f" Columns that are not numbers go in {option}, as in {option} {shlex.quote(quoted)}."
         raise ValueError(message)
 
+    def _raw(self, labels: Sequence[int], numbers: Sequence[int]) -> list[Any]:
+        """Numbers are left to pandas, unless a point in them might group thousands."""
+        are_floats = self.spelling.decimal == "." and self.dialect.separator != ";"
+        return self.fetch(
+            [*labels, *numbers], numbers if are_floats and set(labels).isdisjoint(numbers) else ()
+        )
+
     def _holds_numbers(self, column: int) -> bool:
         cells = self.sample[:, column]
         are_codes = _CODE.search("\n".join(cells)) and not any(value_of(cell) % 1 > 0 for cell in cells)
         return not are_codes and is_numeric(cells, self.options.missing)
 
-    def _holds_truths(self, column: int, values: np.ndarray) -> bool:
-        has_words = any(cell.lower() in TRUTHS for cell in self.sample[:_ROWS_SHOWING_TRUTHS, column])
-        return has_words and bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
+    def _holds_truths(self, column: int) -> bool:
+        return any(cell.lower() in TRUTHS for cell in self.sample[:_ROWS_SHOWING_TRUTHS, column])
 
     def _own_columns(self) -> dict[int, Any]:
         """The typed columns that need no parsing, with gaps for the user's codes."""

@@ -79,7 +79,7 @@ def _table(name: str, frame: pd.DataFrame, options: ReadOptions, form: str) -> T
         columns=[clean_label(str(column)) for column in frame.columns],
         lines=np.arange(1, len(frame) + 1),
         sample=np.array([list(map(clean_label, texts_of(column[rows]))) for column in typed], object).T,
-        fetch=lambda columns: [typed[j] for j in columns],
+        fetch=lambda columns, floats=(): [typed[j] for j in columns],
         options=options,
         dialect=Dialect(),
         form=form,

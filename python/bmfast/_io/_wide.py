@@ -75,7 +75,7 @@ def as_wide(
         _warn_of_flagged(table, [j for j in others if j > positions[0] and j not in chosen])
     names = _distinct_names(table, positions)
     candidates = list(dict.fromkeys([*chosen, *(j for j in others if roles[j] not in NUMBERS)]))
-    key, index = _row_labels(table, candidates)
+    key, index = _row_labels(table, whole, candidates)
     form = "rows numbered from 1" if key is None else f"rows labelled by {table.called(key)}"
     if passed := [table.called(j) for j in others if j != key and not is_empty[j]]:
         form += f", text in {listed(passed)}"
@@ -126,13 +126,15 @@ def _distinct_names(table: Table, positions: list[int]) -> list[str]:
     return names
 
 
-def _row_labels(table: Table, candidates: list[int]) -> tuple[int | None, pd.Index]:
+def _row_labels(table: Table, whole: pd.DataFrame, candidates: list[int]) -> tuple[int | None, pd.Index]:
     """The first of these columns that has no repeat and no gap, and its labels as typed."""
     candidates = [j for j in candidates if len(set(table.sample[:, j]) - {""}) == len(table.sample)]
     for j in candidates:
-        labels = table.select([j], blank_labels=True).labels[0].categories
+        is_text = table.typed is None and whole.dtypes.iloc[j] == np.dtype(object)
+        typed = whole.iloc[:, j].fillna("") if is_text else table.select([j], blank_labels=True).labels[0]
+        labels = pd.unique(np.asarray(typed))
         if len(labels) == len(table) and "" not in labels:
-            return j, pd.Index(labels, name=table.columns[j] if table.dialect.header else None)
+            return j, pd.Index(labels, dtype=object, name=table.columns[j] if table.dialect.header else None)
     return None, pd.Index([str(row + 1) for row in range(len(table))])
 
 
