@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._checks import refuse_tiny
+from ..._checks import Array, refuse_tiny
 from ..._data._cells import Cells, cleaned
 from ..._data._features import read_features
 from ..._data._gap_codes import refuse_gap_codes, with_gaps
@@ -59,6 +59,13 @@ class Data:
     def own(self) -> Cells:
         """The cells in the fit's units, by position in this process's part."""
         return self.part.own_cells(self.units.applied(self.cells))
+
+    @cached_property
+    def spreads(self) -> Array:
+        """What standardising divides each column by."""
+        scales = self.standardized(True).units.scales
+        assert scales is not None
+        return scales[:-1]
 
     @property
     def is_standardized(self) -> bool:

@@ -18,9 +18,8 @@ from ._programs import Programs, skips_zeros
 from ._trials import CompletionTrials
 from ._units import ColumnErrors, gain_of_standardizing
 
-# A given lam is refused if standardising lowers the logarithm of the typical column's error by this much, or
-# if it lies within this factor of the lam that the search finds for the standardised table.
-_LARGE_GAIN, _NEAR = 0.15, 2.0
+_LARGE_GAIN = 0.2  # as `gain_of_standardizing` measures it
+_NEAR, _NEAR_IN_A_SAMPLE = 1.1, 2.0  # a given lam within this factor of the search's may come from it
 _MOST_SWEEPS = 200  # of a trial at a given lam, which may be far too small for the data's units
 
 
@@ -65,7 +64,7 @@ def _refuse_mixed_units(data: Data, lam: float, plan: Plan, session: Session) ->
     sample = data.sample()
     # A good lam is in proportion to the spectral norm of noise.
     lam *= sum(map(math.sqrt, sample.cells.shape)) / sum(map(math.sqrt, data.cells.shape))
-    if _Judge(sample, plan, session).needs_units(sample, lam):
+    if _Judge(sample, plan, session).needs_units(sample, lam, _NEAR if sample is data else _NEAR_IN_A_SAMPLE):
         raise ValueError(
             "The columns seem to have different units, so lam could belong to the table as it is or to the "
             "standardised one. Pass standardize=True, as you should if lam comes from a fit that chose to "
@@ -75,15 +74,14 @@ def _refuse_mixed_units(data: Data, lam: float, plan: Plan, session: Session) ->
 
 def _column_errors(data: Data, held_out: HeldOut | None) -> ColumnErrors:
     assert held_out
-    return ColumnErrors.of(held_out, data.units, data.cells.shape[1])
+    return ColumnErrors.of(held_out, data.units, data.spreads)
 
 
 def _other_units_promise(data: Data, held_out: HeldOut) -> bool:
     # A column with a long gap may have quite another mean and spread than its observed part.
     if data.is_standardized and held_out.in_long_gap is not None:
         return True
-    others = data.standardized(not data.is_standardized).units
-    return _column_errors(data, held_out).promise_a_gain(data.units, others)
+    return _column_errors(data, held_out).promise_a_gain(standardized=data.is_standardized)
 
 
 class _Judge:
@@ -99,8 +97,12 @@ class _Judge:
         choice = self._search_lam(data, keeper, saved)
         return choice and self._in_better_units(choice)[0]
 
-    def needs_units(self, data: Data, lam: float) -> bool:
-        """Whether the search would standardise, and either gain much by it or arrive at about this lam."""
+    def needs_units(self, data: Data, lam: float, near: float) -> bool:
+        """Whether the search would standardise, and that matters.
+
+        It does if the columns look different, if it gains much, or if the search's lam is within the factor
+        `near` of this one, which may then come from it.
+        """
         # A rough fit at this lam spares most tables in one unit the search.
         if not data.is_standardized:
             held_out = self._errors_at(data, lam)
@@ -110,11 +112,11 @@ class _Judge:
             return data.is_standardized
         choice, gain = self._in_better_units(choice)
         assert choice.lam
-        is_near = choice.lam / _NEAR < lam < choice.lam * _NEAR
-        return choice.data.is_standardized and (gain > _LARGE_GAIN or is_near)
+        is_near = lam / near < choice.lam < lam * near
+        return gain > (0 if data.is_standardized or is_near else _LARGE_GAIN)
 
     def _in_better_units(self, choice: Choice) -> tuple[Choice, float]:
-        """And what standardising gains, which is infinite if it is beyond doubt."""
+        """And what standardising gains. That is infinite if it is beyond doubt."""
         data, untested = choice.data, (choice, math.inf if choice.data.is_standardized else 0.0)
         if not (data.chooses_units and choice.held_out) or self.session.limit():
             return untested
