@@ -5,6 +5,8 @@ limit that ends in a poor basin, so each rank is tried under a ridge that falls 
 the misfit falls as the ridge's square. Otherwise it levels off.
 """
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,6 +28,9 @@ _SHRINK, _STAGE_GAP, _STAGE_ITERATIONS = 0.3, 3e-2, 80
 _LEVEL = 0.7  # a misfit that keeps this share of itself in a stage has levelled off
 _STILL_FALLING = 0.3  # the next rank resumes from before the last stage that kept at most this share
 _FINISHING_ITERATIONS = 500  # without a ridge, from the last stage
+# Noise is suspected once the misfit is below this share of its first value, and a column leaves this share.
+_NOISE_SHARE, _LEVEL_PER_COLUMN = 0.05, 0.5
+_CONVEX_ITERATIONS = 3000  # to confirm it
 _DROPPABLE = 1 / 2  # of the largest term
 
 
@@ -61,16 +66,38 @@ def solve_for_least_rank(loop: Loop) -> Solution:
         return quick
     first = min(max(quick.rank + (quick.status == Status.RANK_LIMIT), 1), determined)
     search, factor = _RidgeSearch(course, program, origin), quick.factor
+    # The least misfit so far at each rank, which shows whether the data is noisy.
+    misfits = list({each.rank: each.objective for each in quick.history}.values())
+    may_rule_out = program.variable.symmetric and determined < limit
     for rank in range(first, determined + 1):
+        if may_rule_out and _seems_noisy(misfits):
+            # The convex optimum over PSD matrices shows whether any rank fits exactly.
+            best = course.solve(program, factor, grows_in_blocks=True, iterations=_CONVEX_ITERATIONS)
+            if best.objective > program.floor and best.status != Status.ITERATION_LIMIT:
+                return best
+            may_rule_out = False
         factor, is_exact = search.attempt(rank)
-        while is_exact and 1 < rank <= first:  # the first rank may have been more than enough
-            narrower, is_narrower_exact = _RidgeSearch(course, program, origin).attempt(rank := rank - 1)
-            if not is_narrower_exact:
-                break
-            factor = narrower
+        if is_exact and rank == first:
+            factor = _narrowest(course, program, origin, factor, rank)
         if is_exact or course.session.limit():
             break
+        misfits.append(program.at(factor).objective)
     return course.solve(program, factor)
+
+
+def _seems_noisy(misfits: list[float]) -> bool:
+    """Whether little is left to fit, and the last column hardly helped."""
+    return len(misfits) > 2 and _LEVEL_PER_COLUMN * misfits[-2] < misfits[-1] < _NOISE_SHARE * misfits[0]
+
+
+def _narrowest(course: Course, program: Program, origin: _Stage, factor: Array, rank: int) -> Array:
+    """From an exact fit whose rank may be more than enough."""
+    for lower in range(rank - 1, 0, -1):
+        narrower, is_exact = _RidgeSearch(course, program, origin).attempt(lower)
+        if not is_exact:
+            break
+        factor = narrower
+    return factor
 
 
 def without_spare_terms(course: Course, solution: Solution) -> Solution:

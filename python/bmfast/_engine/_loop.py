@@ -83,7 +83,7 @@ class Loop:
         self.solver = plan.solver or default_solver(program)
         if plan.iterations and not plan.solver:
             self.solver = replace(self.solver, max_iterations=course.iterations + plan.iterations)
-        tol, singly = plan.rough or plan.tol, grows_singly(program)
+        tol, singly = plan.rough or plan.tol, grows_singly(program) and not plan.grows_in_blocks
         self.judge = Judge(self.session, tol, course.rng, proves=not plan.rough)
         self.ranks = RankPolicy(rank_limit(program, plan), grows_singly=singly)
         self.accuracies = AccuracyPolicy(tol, grows_singly=singly, first=plan.first_accuracy)

@@ -75,6 +75,8 @@ class Plan:
     iterations: int | None = None
     # Where the rank limit binds, no proof can come. A job may then settle for this accuracy.
     accuracy_at_limit: float = 0.0
+    # Add columns in blocks even without a penalty, where no exact fit is expected.
+    grows_in_blocks: bool = False
     # Of the first round, if it must be finer than usual.
     first_accuracy: float = math.inf
     # Whether side solves may try to prove infeasibility, or to find a bound, once the solve is stuck.

@@ -16,8 +16,10 @@ from .._checks import Array
 from ..operators._adjoint import Adjoint, Combination, Symmetric
 from ..operators._gram import Gram
 from ..operators._quantised import QuantisedNormal
-from ._factors import inner
+from ._factors import gaussian, inner
 from ._preconditioners import Preconditioner
+
+_SLACK_SHARE = 0.5  # of the gradient's root mean square eigenvalue
 
 
 @dataclass(frozen=True)
@@ -191,7 +193,13 @@ class Evaluation(ABC):
 
     def slack_diagonal(self, lam: float) -> Array | float:
         """Roughly the size of a PSD program's slack on its diagonal, as a column or one number."""
-        return lam
+        if lam:
+            return lam
+        # Without this, a preconditioner would give small columns huge steps.
+        probe = gaussian(np.random.default_rng(0), (len(self.U), 1), self.U).astype(self.U.dtype)
+        return _SLACK_SHARE * float(
+            np.linalg.norm(self.gradient_matrix().times(probe)) / np.linalg.norm(probe)
+        )
 
     def support(self, share: float) -> float:
         """A c such that the true f(Y) >= c + share <G, Y - X> for every Y, given a share in [0, 1]."""
