@@ -8,6 +8,7 @@ from pandas.testing import assert_frame_equal
 
 import bmfast as bm
 from bmfast._jobs.impute._effects import effects_of
+from bmfast._jobs.impute._layout import Layout
 
 pytestmark = pytest.mark.filterwarnings("error")
 WHO = np.repeat(np.arange(150), 5)
@@ -45,7 +46,7 @@ def test_effects_are_the_means_shrunk_by_the_ratio_of_variances():
     table = rng.normal(size=(150, 1))[WHO] + 2 * rng.normal(size=(len(WHO), 1))
     means = table.reshape(150, 5).mean(axis=1) - table.mean()
     within = table.reshape(150, 5).var(axis=1, ddof=1).mean()
-    (effects,) = effects_of(table, [WHO], [150], False)
+    (effects,) = effects_of(table, Layout(None, WHO, (WHO,), (150,)), 1)
     assert_allclose(effects.means[:, 0], (1 - within / 5 / means.var(ddof=1)) * means, rtol=0.01)
 
 
@@ -120,3 +121,27 @@ def test_a_long_panel_uses_both_units_and_years(form):
     assert fit.summary()["order"].endswith("within each land")
     assert rmse((fit.filled().y - form(full).y)[gappy.y.isna()]) < 1.1
     assert len(fit.plot().axes) == 4
+
+
+def test_visits_on_uneven_days_are_a_series_for_each_patient():
+    rng = np.random.default_rng(0)
+    waits = rng.integers(5, 60, (150, 5))
+    level = (
+        10 * rng.normal(size=(150, 1)) + np.cumsum(np.sqrt(waits) * rng.normal(size=(150, 5)), 1)
+    ).ravel()
+    table = pd.DataFrame(
+        {"id": WHO, "day": waits.cumsum(axis=1).ravel(), "hours": rng.integers(99, size=750)}
+    )
+    fit = bm.impute(table.assign(level=np.where(rng.random(750) < 0.2, np.nan, level)))
+    assert fit.summary()["order"] == "rows, by 'day', within each id"
+
+
+def test_what_is_constant_within_a_few_levels_stays_so():
+    rng = np.random.default_rng(0)
+    farm = rng.integers(5, size=200)
+    full = pd.DataFrame(
+        {"farm": np.array(list("abcde"))[farm], "height": 100.5 * farm**2, "x": rng.normal(size=200)}
+    )
+    assert_frame_equal(
+        bm.impute(full.assign(height=full.height.mask(full.x > 0.5))).filled(), full, check_exact=True
+    )

@@ -221,3 +221,50 @@ def test_the_plot_shows_the_errors_and_both_kinds_of_value(people, fit):
     ):
         assert_allclose(shown.values, np.histogram(values.astype(float), shown.edges)[0] / len(values))
     assert len(others) == 8
+
+
+def test_draws_extrapolate_where_the_gaps_lie_beyond_the_observed_range():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1000)
+    y = np.rint(2 * x + 0.6 * rng.normal(size=1000))  # whole, so that it is matched to observed values
+    fit = bm.impute(np.c_[x, np.where(x > 0.8, np.nan, y)])
+    assert np.mean([np.polyfit(*table.T, 1)[0] for table in fit.draws(5)]) == pytest.approx(2, abs=0.1)
+    low, high = (end[:, 1] for end in fit.interval(0.9))
+    assert ((low <= y) & (y <= high))[x > 0.8].mean() > 0.8
+
+
+def test_spikes_keep_their_shares_and_their_relations_in_draws():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    works = rng.random(2000) < special.expit(0.8 + x)
+    hours, gaps = (
+        works * np.where(rng.random(2000) < 0.5, 40, rng.uniform(10, 60, 2000)),
+        rng.random(2000) < special.expit(x - 1),
+    )
+    drawn = np.array(bm.impute(np.c_[x, np.where(gaps, np.nan, hours)]).draws(5))[..., 1]
+    for value in (0, 40):
+        assert np.mean(drawn[:, gaps] == value) == pytest.approx(np.mean(hours[gaps] == value), abs=0.05)
+    assert np.polyfit(x, drawn.mean(axis=0), 1)[0] == pytest.approx(np.polyfit(x, hours, 1)[0], rel=0.1)
+
+
+def test_a_positive_column_has_positive_draws():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 5, 300)
+    y = np.where(x < 1.5, np.nan, np.abs(x - 1 + 0.2 * rng.normal(size=300)))
+    drawn = np.array(bm.impute(np.c_[x, y]).draws(2))[..., 1]
+    assert 0 < drawn.min() < np.nanmin(y)
+
+
+def test_duplicate_rows_are_held_out_together():
+    X, gaps, table, _ = factor_table(60, 8, 2)
+    low, high = (end[::5] for end in bm.impute(np.repeat(table, 5, axis=0)).interval(0.9))
+    assert ((low <= X) & (high >= X))[gaps].mean() > 0.8
+
+
+def test_held_out_cells_come_in_blocks_where_the_gaps_do():
+    """Two near copies are missing together. A scattered cell of one would be given away by the other."""
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 600))
+    table = np.c_[x, y, y + 0.05 * rng.normal(size=600)]
+    table[rng.random(600) < 0.25, 1:] = np.nan
+    assert bm.impute(table).errors.error[1] == pytest.approx(1, rel=0.2)

@@ -15,7 +15,7 @@ from ._coding import column_means
 from ._ensemble import Ensemble
 from ._layout import Layout
 from ._levels import draw_levels, pick_levels
-from ._matching import match, spikes
+from ._matching import has_spikes, match
 from ._structure import Structure
 
 # The ridge that predicts best may be larger, but it would weaken the relations that analysts estimate.
@@ -64,7 +64,7 @@ def _draw_by_rows(ensemble: Ensemble, drawn: Array, rng: np.random.Generator) ->
     of_levels[:, numbers] &= columns.binary
     matched = of_numbers & ~columns.constant
     for column in np.flatnonzero(matched.any(axis=0)):
-        matched[:, column] &= len(spikes(drawn[:, column])) > 0
+        matched[:, column] &= has_spikes(drawn[:, column])
     # A mixture picks the likeliest level well, but it would draw rare levels too seldom.
     gaussian = (
         replace(candidate, model=refitted(candidate.model.pooled()))
@@ -103,7 +103,7 @@ def _with_spikes(
 ) -> Array:
     """By the rising map that takes draws of some observed cells to their values. Paths keep their shape."""
     gaps, order = np.isnan(values), np.arange(len(values)) if layout is None else layout.rows
-    spiked = [k for k in range(numbers.shape[1]) if gaps[:, k].any() and len(spikes(values[:, k]))]
+    spiked = [k for k in range(numbers.shape[1]) if gaps[:, k].any() and has_spikes(values[:, k])]
     if not spiked:
         return numbers
     # Those cells are as hard to draw as the gaps, since they are the gaps' pattern, moved, in a whole table.

@@ -4,7 +4,6 @@ The shrinkage follows the covariances within and between groups, as in a model w
 cost is linear in the rows, whatever the number of levels. A row's code is its level, or -1 if it has none.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,8 +14,9 @@ from ..._checks import Array
 from ..._storage._schema import stored
 from ._candidate import ROUGH, converge
 from ._coding import column_means
+from ._layout import Layout
 from ._mixture import Mixture
-from ._series import Autoregression
+from ._series import Autoregression, interpolated
 
 _ROUNDS = 3  # of EM. The groups' observed means are a close start
 _LEAST_VARIANCE = 1e-9
@@ -59,30 +59,37 @@ class Effects:
         )
 
 
-def effects_of(table: Array, groups: Sequence[Array], sizes: Sequence[int], timed: bool) -> list[Effects]:
-    """The effects of each grouping, given the others. If `timed`, the last one's levels are times."""
+def effects_of(table: Array, layout: Layout, groupings: int) -> list[Effects]:
+    """The effects of the layout's first groupings, each given the others."""
     gaps, starts = np.isnan(table), np.full(len(table), np.inf)
-    residuals, offsets = table - column_means(table), []
-    used = [np.where(gaps.all(axis=1), -1, codes) for codes in groups]
-    members = [_members(codes, size) for codes, size in zip(used, sizes, strict=True)]
+    has_periods = layout.has_periods and groupings == len(layout.groups)
+    # A time's effect would jump with the series that it lacks, unless their neighbours filled those.
+    interpolates = has_periods and np.isfinite(layout.steps).any()
+    is_idle = gaps.all(axis=1) & ~interpolates  # such rows would only slow EM
+    members = [_members(np.where(is_idle, -1, layout.groups[k]), layout.sizes[k]) for k in range(groupings)]
     counts = [each @ (1.0 * ~gaps) for each in members]
+    residuals, offsets = table - column_means(table), []
     for each, count in zip(members, counts, strict=True):
         offsets.append(each.T @ (each @ np.nan_to_num(residuals) / np.maximum(count, 1)))
         residuals = residuals - offsets[-1]
-    model = Autoregression.of(np.nan_to_num(residuals), starts, 0, 0.0)
+    filled, unknown = np.nan_to_num(residuals), np.zeros((table.shape[1],) * 2)
     effects: list[Effects] = []
-    for _ in range(_ROUNDS if groups else 0):
-        filled, _, squares = model.conditioned(residuals, starts, np.ones(len(table)))
+    for _ in range(_ROUNDS if groupings else 0):
+        if interpolates:
+            filled = interpolated(residuals, layout.steps)
+        else:
+            model = Autoregression.of(filled, starts, 0, 0.0)
+            model = replace(model, moments=model.moments + unknown)
+            filled, _, unknown = model.conditioned(residuals, starts, np.full(len(table), 1 / len(table)))
         effects = []
         for k, each in enumerate(members):
             filled += offsets[k]
-            is_time = timed and k == len(members) - 1
-            effects.append(_shrunk_means(filled, squares / len(table), each, counts[k], is_time))
+            effects.append(
+                _shrunk_means(filled, unknown, each, counts[k], has_periods and k == groupings - 1)
+            )
             offsets[k] = each.T @ effects[k].means
             filled -= offsets[k]
         residuals = np.where(gaps, np.nan, filled)
-        model = Autoregression.of(filled, starts, 0, 0.0)
-        model = replace(model, moments=model.moments + squares / len(table))
     return effects
 
 
@@ -104,7 +111,8 @@ def _shrunk_means(filled: Array, unknown: Array, members: Any, counts: Array, is
     between *= (levels + width * np.eye(width)) / (levels + width)
     ratios, basis = linalg.eigh(between, within)
     ratios, loadings = ratios.clip(0), basis.T @ within
-    signals = ratios * np.maximum(sizes, is_time)[:, None]
+    sizes = np.where(sizes > 0, sizes, is_time * rows / levels)  # an empty time is shrunk like its neighbours
+    signals = ratios * sizes[:, None]
     whole = _uncertain(ratios, sizes) @ np.square(loadings)
     variances = np.where(counts > 0, whole * sizes[:, None] / np.maximum(counts, 1), whole + doubts)
     variances = np.minimum(variances, ratios @ np.square(loadings))

@@ -12,14 +12,16 @@ import pandas as pd
 from scipy import special
 
 from ..._checks import Array
+from ..._data._columns import numbers_of
 from ..._data._names import names_time
-from ..._data._roles import FEW_LEVELS, Role, places_of
+from ..._data._roles import FEW_LEVELS, NUMBERS, Role, places_of
 from ..._data._times import times_of
 from ._coding import column_means
 from ._columns import TableColumns
 from ._layout import Clock, Grouping, Keys, Layout
 
 _COLUMNS_TESTED, _KEYS_TESTED, _MOST_GROUPINGS = 24, 8, 3
+_ROWS_PER_RUN = 3  # at the least, for runs of one number to be groups
 _FIRST_ROWS = 500
 _MOST_TIES = 0.05  # the share of a series' rows that may repeat the time before
 _LEAST_PLACED = 0.5  # the share of the rows that must have a key
@@ -41,23 +43,21 @@ def find_keys(
     frame: Any, roles: Sequence[Role], columns: TableColumns, values: Array, ordered: bool | str
 ) -> tuple[Keys, Layout] | None:
     """The keys, and the layout that they give these rows."""
-    timed = [
-        place
-        for place, (role, name) in enumerate(zip(roles, frame.columns, strict=True))
-        if role is Role.TIME or (role is Role.COUNT and names_time(name))
-    ]
-    read = Clock.of(frame, np.array(timed, dtype=np.intp), roles) if ordered == "auto" else None
+    identifiers, categories = _identifiers(frame, roles, columns, values), _categories(columns, values)
+    read = None
+    if ordered == "auto":
+        read = Clock.of(frame, roles) or Clock.of(frame, _with_visits(frame, roles, identifiers + categories))
     clock, times = read or (None, np.arange(len(frame), dtype=float))
-    identifiers, categories = _identifiers(frame, roles, columns), _categories(columns, values)
     large = [each for each in categories if len(each.grouping.levels) > FEW_LEVELS]
     # The order-blind models have the effects of a few levels, but do not keep constants exactly.
     settling = [each for each in categories if _may_settle_gaps(each, values)]
     if clock is None and ordered is not True and not (identifiers or large or settling):
         return None
 
-    tested, series = _tested(columns, values, timed if clock else []), None
+    tested, series = _tested(columns, values, clock.places if clock else []), None
     if clock is not None and _repeat(times):
-        series = _best_series(tested, times, _units(frame, roles, columns, identifiers, categories), False)
+        tiers = _units(frame, roles, columns, identifiers + categories)
+        series = next(filter(None, (_best_series(tested, times, units, False) for units in tiers)), None)
     elif clock is not None or ordered is True:
         series = _best_series(tested, times, identifiers + large, ordered is True)
     unit, step = series or (None, None)
@@ -79,15 +79,39 @@ def find_keys(
     return keys, keys.layout(times, [each.codes for each in found])
 
 
-def _identifiers(frame: Any, roles: Sequence[Role], columns: TableColumns) -> list[_Found]:
-    """The groupings by identifiers, and by row labels that recur and are not mere row numbers."""
+def _identifiers(frame: Any, roles: Sequence[Role], columns: TableColumns, values: Array) -> list[_Found]:
+    """The groupings by identifiers, by whole numbers that mark runs of rows, and by recurring row labels."""
     index, sources = frame.index, places_of(roles, Role.IDENTIFIER)[:_KEYS_TESTED].tolist()
+    for k in np.flatnonzero(columns.whole & (columns.high - columns.low >= FEW_LEVELS))[:_KEYS_TESTED]:
+        runs = np.count_nonzero(np.diff(values[:, k])) + 1
+        is_named = (
+            isinstance(frame.columns[place := int(columns.places[k])], str) and roles[place] is Role.COUNT
+        )
+        if (
+            is_named
+            and FEW_LEVELS < runs <= len(frame) / _ROWS_PER_RUN
+            and runs == len(np.unique(values[:, k]))
+        ):
+            sources.append(place)
+            break  # a second is more likely a property of the first
     if index.nlevels > 1 or index.name is not None or index.dtype.kind not in "iuf":
         levels = map(index.get_level_values, range(index.nlevels))
         sources += [
             -1 - k for k, labels in enumerate(levels) if not labels.is_unique and times_of(labels) is None
         ]
     return _usable([_Found(*Grouping.of(frame, columns, [source])) for source in sources])
+
+
+def _with_visits(frame: Any, roles: Sequence[Role], groups: list[_Found]) -> list[Role]:
+    """The roles, in which a number that is named like a time, and rises within each group, is a time."""
+    roles = list(roles)
+    for place in places_of(roles, *NUMBERS).tolist() if groups else ():
+        if names_time(frame.columns[place]):
+            changes = np.diff(numbers_of(frame.iloc[:, place]))
+            for within in (changes[np.diff(each.codes) == 0] for each in groups):
+                if len(within) >= _LEAST_PLACED * len(frame) and np.mean(within > 0) >= 1 - _MOST_TIES:
+                    roles[place] = Role.TIME
+    return roles
 
 
 def _categories(columns: TableColumns, values: Array) -> list[_Found]:
@@ -123,19 +147,15 @@ def _repeat(times: Array) -> bool:
 
 
 def _units(
-    frame: Any,
-    roles: Sequence[Role],
-    columns: TableColumns,
-    identifiers: list[_Found],
-    categories: list[_Found],
-) -> Iterator[_Found]:
-    """What could tell apart the rows of one time: any one key, numbered units, or all the keys together."""
-    yield from identifiers + categories
-    for place in places_of(roles, Role.COUNT)[:_KEYS_TESTED].tolist():
-        yield _Found(*Grouping.of(frame, columns, [place]))
-    complete = [each.grouping.sources[0] for each in identifiers + categories if each.codes.min() >= 0]
+    frame: Any, roles: Sequence[Role], columns: TableColumns, singles: list[_Found]
+) -> Iterator[list[_Found]]:
+    """What could tell apart the rows of one time, the plainest first: one key, a number, or several keys."""
+    yield singles
+    numbered = places_of(roles, Role.COUNT)[:_KEYS_TESTED].tolist()
+    yield [_Found(*Grouping.of(frame, columns, [place])) for place in numbered]
+    complete = sorted(each.grouping.sources[0] for each in singles if each.codes.min() >= 0)
     for count in range(2, min(len(complete), _MOST_GROUPINGS) + 1):
-        yield _Found(*Grouping.of(frame, columns, sorted(complete)[:count]))
+        yield [_Found(*Grouping.of(frame, columns, complete[:count]))]
 
 
 def _tested(columns: TableColumns, values: Array, timed: Any) -> pd.DataFrame:

@@ -13,7 +13,8 @@ import pandas as pd
 
 from ..._checks import Array
 from ..._data._columns import plain
-from ..._data._roles import Role, row_times
+from ..._data._names import TIME_UNITS, words_of
+from ..._data._roles import Role, places_of, row_times
 from ..._storage._schema import stored
 from ._columns import TableColumns
 
@@ -122,18 +123,26 @@ class Clock:
     name: str
 
     @classmethod
-    def of(cls, frame: Any, places: Array, roles: Sequence[Role]) -> tuple["Clock", Array] | None:
-        """The clock and each row's time, from the index or else from the columns at `places`."""
+    def of(cls, frame: Any, roles: Sequence[Role]) -> tuple["Clock", Array] | None:
+        """The clock and each row's time, from the index, or else from one column or the parts of a date."""
         for level in range(frame.index.nlevels):
             keys = pd.DataFrame(index=frame.index.get_level_values(level))
             if found := row_times(keys, []):
-                places = np.array([-1 - level])
-                break
-        else:
+                return cls._of_distinct(np.array([-1 - level]), keys, *found)
+        if len(timed := places_of(roles, Role.TIME)) == 0:
+            return None
+        is_part = ["".join(words_of(name)) in TIME_UNITS for name in frame.columns]
+        parts = [place for place in np.flatnonzero(is_part) if roles[place] in (Role.TIME, Role.COUNT)]
+        choices = [timed[k : k + 1] for k in range(len(timed))] + [np.array(parts)] * (len(parts) > 1)
+        clocks = []
+        for places in choices:
             keys = frame.iloc[:, places].reset_index(drop=True)
-            if not (found := row_times(keys, [roles[place] for place in places])):
-                return None
-        times, name = found
+            if found := row_times(keys, [roles[place] for place in places]):
+                clocks.append(cls._of_distinct(places, keys, *found))
+        return max(clocks, key=lambda pair: len(pair[0].times), default=None)
+
+    @classmethod
+    def _of_distinct(cls, places: Array, keys: Any, times: Array, name: str) -> tuple["Clock", Array]:
         distinct, firsts = np.unique(times, return_index=True)
         known = ~np.isnan(distinct)
         keys = keys.take(firsts[known])

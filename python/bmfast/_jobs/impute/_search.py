@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._checks import Array
+from ..._data._scales import medians
 from ..._engine import Session
 from ._candidate import ROUGH, Candidate, Model, blended, converge
 from ._coding import Coding
@@ -21,6 +22,7 @@ LEAST_GAIN = 4e-3  # the share of the squared error that a step of the search mu
 # The prior of equal weights counts as so many held-out cells. Chosen on 19 tables of 32 to 2,000 rows.
 _EVEN_PRIOR = 50.0
 _TRUST_DEVIATION = 0.3  # of the prior of a slope, which lies between 0 and 1
+_HARDEST = 2.0  # a held-out cell counts as if its variance were at most so many times its column's median
 _LEAST_WEIGHT = 0.05  # a candidate with less is not worth its time
 
 
@@ -47,6 +49,7 @@ class Search:
         self.rng = np.random.default_rng(session.settings.seed)
         self.plain, self.rooted = plain, plain.with_roots(columns, values)
         codings = [self.plain, self.rooted] if self.rooted.takes_roots else [self.plain]
+        self.emphasis: Array | None = None  # of each held-out cell, by the first attempt's variances
         self.tables = {coding: list(map(coding.encode, self.folds.values)) for coding in codings}
 
     def run(self) -> tuple[list[Candidate], Array, Array]:
@@ -132,7 +135,9 @@ class Search:
         low = np.append(self.columns.low, np.zeros(indicators))[folds.coordinates]
         high = np.append(self.columns.high, np.ones(indicators))[folds.coordinates]
         residuals = (means.clip(low, high) - folds.observed) / self.plain.scales[folds.coordinates]
-        return Attempt(coding, models, means, variances, residuals)
+        if self.emphasis is None:
+            self.emphasis = emphasis_of(variances, folds.coordinates)
+        return Attempt(coding, models, means, variances, residuals * self.emphasis)
 
     def _spread(self, attempt: Attempt) -> float:
         """How much larger its held-out errors were than it said, if at all."""
@@ -140,8 +145,14 @@ class Search:
         is_measured = np.zeros(len(scales), dtype=bool)
         is_measured[: self.plain.numbers] = ~(self.columns.binary | self.columns.constant)
         own = is_measured[at]
-        said = (attempt.variances / scales[at] ** 2)[own].sum()
+        said = (attempt.variances * np.square(self.emphasis / scales[at]))[own].sum()
         return max(1.0, float(np.sqrt(np.square(attempt.residuals[own]).sum() / said))) if said else 1.0
+
+
+def emphasis_of(variances: Array, columns: Array) -> Array:
+    """Factors for held-out errors, which keep a few very hard cells from choosing the model for all."""
+    most = _HARDEST * medians(columns, variances, columns.max(initial=0) + 1)[0][columns]
+    return np.sqrt(np.divide(most, variances, out=np.ones(len(most)), where=(variances > most) & (most > 0)))
 
 
 def slopes(said: Array, found: Array, columns: Array, count: int, redundancy: float = 1.0) -> Array:

@@ -1,5 +1,6 @@
 """Fit the structure to each fold, and let the held-out cells weigh its models, and it against the others."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from ._candidate import blended
 from ._effects import Effects, effects_of
 from ._folds import Folds
 from ._layout import Layout
-from ._search import LEAST_GAIN, announce, slopes, stacked
+from ._search import LEAST_GAIN, announce, emphasis_of, slopes, stacked
 from ._series import Autoregression, best_order, depths_of, interpolated
 from ._structure import Block, Offsets, Structure, View, mixed
 
@@ -29,28 +30,41 @@ _WHOLE_SHARE = 0.9  # from here on, the order-blind fill would add more variance
 
 
 class _Fold(NamedTuple):
-    """A view's table, the places and values of its held-out cells, and its effects."""
+    """A view's table and effects, and its held-out cells' places, values, and factors for their errors."""
 
     table: Array
     layout: Layout
-    held: Array
-    truth: Array
     effects: Sequence[Effects]
     offsets: Offsets
+    held: Array
+    truth: Array
+    emphasis: Array
 
     @classmethod
-    def of(cls, table: Array, whole: Array, layout: Layout, groupings: int) -> "_Fold":
-        held, effects = np.isnan(table) & ~np.isnan(whole), _effects(table, layout, groupings)
-        return cls(table, layout, held, whole[held], effects, Offsets.of(table, effects, layout))
+    def of(cls, view: View, coded: Array, whole: Array, groupings: int) -> "_Fold":
+        """From the fold's coded table and the `whole` one, with the effects of the first groupings."""
+        table, truth, layout = view.table(coded), view.table(whole), view.layout
+        held, effects = np.isnan(table) & ~np.isnan(truth), effects_of(table, layout, groupings)
+        scales = np.broadcast_to(view.scales, (view.at[0].size, view.at[1].size)).reshape(table.shape)
+        return cls(
+            table, layout, effects, Offsets.of(table, effects, layout), held, truth[held], scales[held]
+        )
 
     def fitted(self, model: Autoregression, steps: int) -> Autoregression:
         for _ in range(steps):
             model = model.step(self.table - self.offsets.means, self.layout.steps)
         return model
 
+    def residuals(self, means: Array) -> Array:
+        return (means[self.held] - self.truth) * self.emphasis
+
     def loss(self, model: Autoregression) -> float:
         means = model.means(self.table - self.offsets.means, self.layout.steps) + self.offsets.means
-        return float(np.square(means[self.held] - self.truth).sum())
+        return float(np.square(self.residuals(means)).sum())
+
+    def tempered(self, variances: Array) -> "_Fold":
+        own = emphasis_of(variances[self.held] * self.emphasis**2, np.nonzero(self.held)[1])
+        return self._replace(emphasis=self.emphasis * own)
 
     def start(self, lags: int) -> Autoregression:
         filled = interpolated(self.table - self.offsets.means, self.layout.steps)
@@ -72,9 +86,16 @@ class _Attempt(NamedTuple):
             fold.offsets.moments(model, fold.table, fold.layout)
             for fold, model in zip(folds, models, strict=True)
         ]
+        return cls.judged(folds, models, moments)
+
+    @classmethod
+    def judged(
+        cls, folds: Sequence[_Fold], models: list[Autoregression], moments: list[tuple[Array, Array]]
+    ) -> "_Attempt":
         pairs = list(zip(folds, moments, strict=True))
-        residuals = np.concatenate([means[fold.held] - fold.truth for fold, (means, _) in pairs])
-        return cls(models, moments, residuals, np.concatenate([own[fold.held] for fold, (_, own) in pairs]))
+        residuals = np.concatenate([fold.residuals(means) for fold, (means, _) in pairs])
+        variances = np.concatenate([own[fold.held] * fold.emphasis**2 for fold, (_, own) in pairs])
+        return cls(models, moments, residuals, variances)
 
     @property
     def loss(self) -> float:
@@ -92,11 +113,7 @@ def search_structure(
     for own in np.array_split(coordinates, -(-len(coordinates) // _BLOCK_WIDTH) if is_cut else 1):
         announce(session, "trying the order and the groups")
         views = [View.of(table, own, layout, draft.times) for table in tables]
-        cases = [
-            (view.table(table), view.table(whole), view.layout)
-            for view, table in zip(views, tables, strict=True)
-        ]
-        block, moments = _search_block(own, cases, session)
+        block, moments = _search_block(own, views, tables, whole, session)
         blocks.append(block)
         for k, view in enumerate(views):
             view.put(means[k], moments[k][0])
@@ -125,9 +142,9 @@ def weighed(
     if shares.max() < _LEAST_SHARE:
         return None, blind
     own = shares[strata, folds.coordinates]
-    return replace(structure, shares=shares, weight=float(own.mean()) if len(own) else 1.0), mixed(
-        own, said, blind
-    )
+    cells = 1 / np.bincount(sources)[sources[folds.coordinates]]  # a category's indicators make one cell
+    weight = float(np.average(own, weights=cells)) if len(own) else 1.0
+    return replace(structure, shares=shares, weight=weight), mixed(own, said, blind)
 
 
 def _redundancy(errors: Array, coordinates: Array) -> float:
@@ -145,46 +162,37 @@ def refitted(
     for block in structure.blocks:
         announce(session, "refitting the order and the groups")
         view = View.of(coded, block.coordinates, layout, structure.times)
-        table = view.table(coded)
-        fold = _Fold.of(table, table, view.layout, len(block.effects))
+        fold = _Fold.of(view, coded, coded, len(block.effects))
         steps = 0 if is_sampled or session.limit() else _FURTHER_STEPS
         models = tuple(fold.fitted(model, steps) for model in block.models)
         blocks.append(replace(block, effects=tuple(fold.effects), models=models))
     return replace(structure, blocks=tuple(blocks))
 
 
-def _effects(table: Array, layout: Layout, groupings: int) -> list[Effects]:
-    timed = layout.has_periods and groupings == len(layout.groups)
-    return effects_of(table, layout.groups[:groupings], layout.sizes[:groupings], timed)
-
-
 def _search_block(
-    coordinates: Array, cases: Sequence[tuple[Array, Array, Layout]], session: Session
+    coordinates: Array, views: Sequence[View], tables: Sequence[Array], whole: Array, session: Session
 ) -> tuple[Block, list[tuple[Array, Array]]]:
-    """The block, and its moments in each fold. A case is a fold's table, the whole one and a layout."""
-    layout = cases[0][2]
-    lags, groupings = min(_most_lags(each.steps, _LAGS) for _, _, each in cases), len(layout.groups)
-    trials = []
+    """The block, and its moments in each fold."""
+    layout, trials = views[0].layout, []
+    lags, groupings = min(_most_lags(view.layout.steps, _LAGS) for view in views), len(layout.groups)
     # Where few rows share each time, its effect can add more noise than it takes away.
     for count in (groupings, groupings - 1) if layout.has_periods and lags else (groupings,):
-        folds = [_Fold.of(*case, count) for case in cases]
+        folds = [_Fold.of(view, table, whole, count) for view, table in zip(views, tables, strict=True)]
         trials.append((folds, _Attempt.of(folds, [fold.start(lags) for fold in folds], _STEPS)))
     folds, first = min(trials, key=lambda trial: trial[1].loss)
-    attempts = [first]
+    folds = [fold.tempered(variances) for fold, (_, variances) in zip(folds, first.moments, strict=True)]
+    attempts = [_Attempt.judged(folds, first.models, first.moments)]
     if lags and not session.limit():
-        attempts = [_at_best_ridge(folds, first) if folds[0].table.shape[1] > 1 else first]
+        if views[0].width > 1:
+            attempts[0] = _at_best_ridge(folds, attempts[0])
         attempts += _other_orders(folds, attempts[0])
     weights = stacked([each.residuals for each in attempts], _LEAST_WEIGHT)
-    attempts, weights = (
-        [each for each, weight in zip(attempts, weights, strict=True) if weight],
-        weights[weights > 0],
-    )
+    attempts, weights = list(itertools.compress(attempts, weights)), weights[weights > 0]
     said = weights @ [each.variances.sum() for each in attempts]
     spread = max(1.0, float(np.sqrt(weights @ [each.loss for each in attempts] / said))) if said else 1.0
-    block = Block(
-        coordinates, tuple(folds[0].effects), tuple(each.models[0] for each in attempts), weights, spread
-    )
-    return block, [blended(weights, [each.moments[k] for each in attempts]) for k in range(len(folds))]
+    models = tuple(each.models[0] for each in attempts)
+    moments = [blended(weights, [each.moments[k] for each in attempts]) for k in range(len(folds))]
+    return Block(coordinates, tuple(folds[0].effects), models, weights, spread), moments
 
 
 def _at_best_ridge(folds: Sequence[_Fold], first: _Attempt) -> _Attempt:
