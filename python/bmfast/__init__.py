@@ -26,6 +26,7 @@ _LAZY = {
     "_program._custom": ("CustomObjective",),
     "_program._derivatives": ("check_derivatives",),
     "_program._linear": ("LinearObjective",),
+    "_program._low_rank": ("LowRank",),
     "_program._problems": ("ConstrainedProblem",),
 }
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from ._program._custom import CustomObjective
     from ._program._derivatives import check_derivatives
     from ._program._linear import LinearObjective
+    from ._program._low_rank import LowRank
     from ._program._problems import ConstrainedProblem
 
 __all__ = [
@@ -57,6 +59,7 @@ __all__ = [
     "Imputation",
     "LinearObjective",
     "Localization",
+    "LowRank",
     "MaxCut",
     "NuclearProblem",
     "Objective",

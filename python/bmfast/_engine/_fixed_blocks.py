@@ -4,17 +4,20 @@ Max-cut, rotation averaging and many other semidefinite programs have this form.
 """
 
 import math
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
+from .._checks import Array
 from .._program import PSD, Program, UnitRows
 from .._program._block_cost import BlockCost
 from .._program._graph_cost import GraphCost
 from .._program._manifolds import IdentityBlocks
+from .._program._spheres import Spheres
 from .._program._starts import require_room
 from ..solvers._blocks import LaplacianSteps
 from ..solvers._rows import RowUpdates
+from ._options import Plan
 from ._session import Session
 from ._solution import Solution
 from ._solve import run
@@ -29,29 +32,34 @@ _NARROW_START, _WIDE_START = 16, 24
 _SMALL_GRAPH, _LOOSE_TOL = 1000, 3e-3
 
 
-def solve_unit_diagonal(f: GraphCost, session: Session, init: Any) -> Solution:
-    """Run the loop with row updates, from a random factor that is usually wide enough."""
-    settings, size, edges = session.settings, f.shape[0], f.matrix
-    if settings.max_rank == 0:
+def solve_unit_diagonal(f: GraphCost, session: Session, plan: Plan, null: Array | None = None) -> Solution:
+    """Run the loop with row updates, from a random factor that is usually wide enough.
+
+    The factor is also kept orthogonal to the columns of `null`, which are orthonormal. That couples
+    all the rows, so the default solver takes the place of the updates.
+    """
+    size, edges = f.shape[0], f.matrix
+    if plan.max_rank == 0:
         raise ValueError("max_rank must be at least 1, since X has a unit diagonal.")
-    program = Program(f, PSD(size, manifold=UnitRows(size)), floor=f.floor)
+    manifold = UnitRows(size) if null is None else Spheres(np.arange(size), np.ones(size), null)
+    program, init = Program(f, PSD(size, manifold=manifold), floor=f.floor), plan.init
     inside = _INSIDE_TOL_TO_FACTORISE if edges.dense_cost() == 0 or edges.band else _INSIDE_TOL_FOR_LANCZOS
-    solver = settings.solver or RowUpdates(gap=settings.tol / inside)
+    solver = plan.solver or (RowUpdates(gap=plan.tol / inside) if null is None else None)
     if init is None:
-        rank = _NARROW_START if size <= _SMALL_GRAPH or settings.tol > _LOOSE_TOL else _WIDE_START
-        rank = min(rank, math.isqrt(2 * size) + 1, size, settings.max_rank or rank)
+        rank = _NARROW_START if size <= _SMALL_GRAPH or plan.tol > _LOOSE_TOL else _WIDE_START
+        rank = min(rank, math.isqrt(2 * size) + 1, size, plan.max_rank or rank)
         require_room(program, rank)
-        init = np.random.default_rng(settings.seed).random((size, rank)) - 0.5
-    return run(program, session, session.plan(init=init, solver=solver))
+        init = np.random.default_rng(plan.seed).random((size, rank)) - 0.5
+    return run(program, session, replace(plan, init=init, solver=solver))
 
 
-def solve_identity_blocks(f: BlockCost, session: Session, init: Any) -> Solution:
-    settings, size = session.settings, f.shape[0]
-    if settings.max_rank is not None and settings.max_rank < f.side:
+def solve_identity_blocks(f: BlockCost, session: Session, plan: Plan) -> Solution:
+    size, init = f.shape[0], plan.init
+    if plan.max_rank is not None and plan.max_rank < f.side:
         raise ValueError(f"max_rank must be at least {f.side}, since X has identity blocks of that size.")
     program = Program(f, PSD(size, manifold=IdentityBlocks(size, f.side)), floor=f.floor)
-    solver = settings.solver or (LaplacianSteps(gap=settings.tol) if f.laplacian_factor else None)
+    solver = plan.solver or (LaplacianSteps(gap=plan.tol) if f.laplacian_factor else None)
     require_room(program, f.side + _SPARE_COLUMNS)
     if init is None and (init := f.chordal_start()) is None:
-        init = np.random.default_rng(settings.seed).standard_normal((size, f.side + _SPARE_COLUMNS))
-    return run(program, session, session.plan(init=init, solver=solver))
+        init = np.random.default_rng(plan.seed).standard_normal((size, f.side + _SPARE_COLUMNS))
+    return run(program, session, replace(plan, init=init, solver=solver))

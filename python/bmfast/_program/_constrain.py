@@ -19,6 +19,7 @@ from ._constraints import FIRST_ACCURACY, Constraints, Scales, probed_norms
 from ._dense_blocks import DenseBlocks
 from ._graph_cost import EdgeCost
 from ._linear import LinearObjective
+from ._low_rank import LowRank
 from ._program import Point, Program, linear_floor
 from ._psd import PSD
 from ._sparse_constraints import SparseConstraints
@@ -52,7 +53,7 @@ def constrained(
         trace_limit=matrices.trace_limit(rhs, mask) if matrices and enforced else None,
         loosest_bound=_LOOSEST_BOUND * scales.trace if symmetric and enforced else math.inf,
         accuracy=FIRST_ACCURACY if enforced else None,
-        blocks=DenseBlocks(free.f.cost, free.lam, matrices) if matrices and free.f.cost is not None else None,
+        blocks=_dense_blocks(free, matrices),
     )
     return Program(
         free.f,
@@ -65,6 +66,13 @@ def constrained(
         balance=free.balance,
         origin=free.origin,
     )
+
+
+def _dense_blocks(free: Program, matrices: SparseConstraints | None) -> DenseBlocks | None:
+    """Only for a linear cost, and where every matrix is held entry by entry."""
+    if not (matrices and matrices.is_sparse.all()) or isinstance(free.f.cost, LowRank | None):
+        return None
+    return DenseBlocks(free.f.cost, free.lam, matrices)
 
 
 def inequality_mask(inequalities: Any, count: int) -> Array:

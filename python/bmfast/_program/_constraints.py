@@ -17,6 +17,7 @@ from ..operators._cells import Cells
 from ._dense_blocks import DenseBlocks
 from ._factors import FLOOR_SHARE
 from ._function import Evaluation, Facts
+from ._low_rank import LowRank, term_sizes
 from ._remoteness import as_rows, distance_floor
 from ._sparse_cholesky import Pattern
 from ._sparse_constraints import SparseConstraints
@@ -139,7 +140,10 @@ class Lagrangian(Evaluation):
         return _Slack(self) if self.constraints.matrices else super().symmetric_gradient()
 
     def gradients(self) -> tuple[Array, Array]:
-        left, right = self.own.gradients()
+        (left, right), matrices = self.own.gradients(), self.constraints.matrices
+        if matrices is self.constraints.operator:
+            more = matrices.adjoint_products(-self.multipliers, self.U, self.V)
+            return left + more[0], right + more[1]
         return left + self._adjoint.times(self.V), right + self._adjoint.transpose_times(self.U)
 
     def hessian_vector(self, A: Array, B: Array) -> tuple[Array, Array]:
@@ -162,11 +166,11 @@ class Lagrangian(Evaluation):
         stiffness = matrices.stiffness(self.U, self.weights)
         return (stiffness if self.function.cost is not None else stiffness + self.own.diagonal()[0],) * 2
 
-    def slack_diagonal(self, lam: float) -> Array | float:
+    def slack_diagonal(self, lam: Array | float) -> Array | float:
         matrices, cost = self.constraints.matrices, self.function.cost
         if matrices is None or cost is None:
             return abs(lam)
-        return np.abs(cost.diagonal() + lam - matrices.diagonal(self.multipliers))[:, None]
+        return np.abs((cost.diagonal() - matrices.diagonal(self.multipliers))[:, None] + lam)
 
     def support(self, share: float) -> float:
         discount = 0.0 if self.constraints.enforced else share / 2
@@ -229,7 +233,7 @@ class Violations:
         # Distinct cells are orthogonal, so their violations are the distance.
         if not (constraints.enforced and trace) or constraints.on_cells:
             return 0.0
-        if constraints.matrices:
+        if constraints.matrices and constraints.matrices.is_sparse.all():
             rows = aslinearoperator(constraints.matrices.isometric_rows)
         else:
             rows = as_rows(constraints.operator, symmetric=self.lagrangian.U is self.lagrangian.V)
@@ -292,10 +296,13 @@ class _Slack(SymmetricPart):
             matrices,
             matrices.magnitude(self.y),
         )
+        if isinstance(self.cost, LowRank):
+            self.magnitude += float(np.abs(term_sizes(self.cost)).sum())
 
     def factorisable(self, shift: Array | float) -> tuple[Pattern, sp.bsr_array] | None:
         size = self.shape[0]
-        if not sp.issparse(self.cost) or len(self.matrices.rows) > _SPARSE_SHARE * size**2:
+        is_sparse = sp.issparse(self.cost) and self.matrices.is_sparse.all()
+        if not is_sparse or len(self.matrices.rows) > _SPARSE_SHARE * size**2:
             return None
         total = (self.cost + self.cost.T) / 2 - self.matrices.combined(self.y) + shift * sp.eye_array(size)
         blocks = total.tocsr().tobsr((1, 1))

@@ -191,7 +191,7 @@ class Evaluation(ABC):
         """For U and for V, given the ridge on each of their rows; or None if the diagonal serves as well."""
         return None
 
-    def slack_diagonal(self, lam: float) -> Array | float:
+    def slack_diagonal(self, lam: Any) -> Array | float:
         """Roughly the size of a PSD program's slack on its diagonal, as a column or one number."""
         if lam:
             return lam

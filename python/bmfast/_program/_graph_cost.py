@@ -76,6 +76,11 @@ class GraphCost(EdgeCost):
         infimum = float((diagonal - sums - ROUNDING * (sums + np.abs(diagonal))).sum())
         self.facts = Facts(quadratic=True, infimum=infimum)
 
+    @classmethod
+    def of(cls, cost: sp.csr_array, stated: SparseConstraints | None = None) -> GraphCost:
+        upper = sp.triu(cost, 1)
+        return cls(sp.csr_array(upper + upper.T), cost.diagonal(), stated)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return GraphCost, (self.edges, self.diagonal, self.stated)
 

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from .._checks import Array, matrix_shape, real_array
 from ..operators._adjoint import Adjoint, Stored
 from ._function import Evaluation, Facts, Function
+from ._low_rank import LowRank, checked_terms, low_rank
 
 
 def sparse_matrix(matrix: Any, name: str) -> sp.coo_array:
@@ -32,7 +33,7 @@ class LinearObjective(Function):
 
     Parameters
     ----------
-    cost : array or sparse matrix
+    cost : array, sparse matrix or LowRank
         With a cost of zeros, only the trace or the nuclear norm is minimised.
 
     Examples
@@ -44,13 +45,16 @@ class LinearObjective(Function):
     """
 
     def __init__(self, cost: Any) -> None:
-        entries = sparse_matrix(cost, "cost")
+        terms = checked_terms(cost, "cost") if isinstance(cost, LowRank) else None
+        entries = sparse_matrix(terms.rest if terms else cost, "cost")
         self.shape = matrix_shape(entries.shape)
         dense = 8 * entries.nnz > self.shape[0] * self.shape[1]
         self.cost = entries.toarray() if dense else entries.tocsr()
+        if terms:
+            self.cost = low_rank(terms.factor, terms.weights, entries.tocsr())
         self.matrix = Stored(self.cost)
         self.is_symmetric = self.shape[0] == self.shape[1] and not (entries - entries.T).count_nonzero()
-        self.facts = Facts(quadratic=True, infimum=-math.inf if entries.data.any() else 0.0)
+        self.facts = Facts(quadratic=True, infimum=-math.inf if terms or entries.data.any() else 0.0)
 
     def at(self, U: Array, V: Array) -> Evaluation:
         return _Paired(self, U, V)

@@ -10,6 +10,7 @@ import numpy as np
 from .._checks import Array
 from ._factors import inner
 from ._function import Evaluation
+from ._slack import Slack
 
 # A row that keeps less than this of its squared length, or has no more, needs a singular value decomposition.
 _DEPENDENT, _UNDERFLOWING = 1e-2, 1e-280
@@ -18,7 +19,7 @@ _DEPENDENT, _UNDERFLOWING = 1e-2, 1e-280
 class Manifold:
     """No constraints. The subclasses have some."""
 
-    trace: float | None = None  # that of every X on the manifold, or None without constraints
+    trace: float | None = None  # that of every X on the manifold, if they all have one
 
     def checked(self, W: Array) -> Array:
         """A user's factor, unless it stands for no point of the manifold."""
@@ -54,6 +55,14 @@ class Manifold:
     def curvature(self, evaluation: Evaluation, L: Array, R: Array) -> float:
         """The value's second derivative in t, as the terms t L R' join X and the factor is retracted."""
         return evaluation.curvature(L, R)
+
+    def evened(self, stiffness: Array | float) -> Array | float:
+        """For a preconditioner, from that of each row alone."""
+        return stiffness
+
+    def restricted(self, slack: Slack) -> Slack:
+        """The part of the slack that must be positive semidefinite at an optimum."""
+        return slack
 
 
 FLAT = Manifold()

@@ -28,7 +28,11 @@ class PSD(Variable):
         self.manifold, self.fixed_trace = manifold, manifold.trace
 
     def point(self, program: Program, W: Array) -> Point:
-        return _ManifoldPoint(program, W, self.manifold) if self.fixed_trace else _Point(program, W, W)
+        return (
+            _Point(program, W, W)
+            if type(self.manifold) is Manifold
+            else _ManifoldPoint(program, W, self.manifold)
+        )
 
     def retract(self, W: Array) -> Array:
         return self.manifold.retract(W)
@@ -103,6 +107,13 @@ class _ManifoldPoint(_Point):
     @cached_property
     def multipliers(self) -> Array | float:  # type: ignore[override]
         return self.manifold.multipliers(self.factor, self._unprojected)
+
+    def _stiffness(self) -> Array | float:
+        shift = self.program.lam - self.multipliers if self.program.constraints else self.program.lam
+        return self.manifold.evened(2 * self.evaluation.slack_diagonal(shift))
+
+    def slack(self) -> Slack:
+        return self.manifold.restricted(super().slack())
 
     def project(self, D: Array) -> Array:
         return self.manifold.project(self.factor, D)

@@ -10,8 +10,10 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr
 
 from .._checks import Array
+from .._native import thread_count
 from ..operators import Entries, Operator
 from ..operators._adjoint import Adjoint
+from ..operators._cells import CellMatrix
 
 _COLUMNS_AT_ONCE = 8
 _MOST_COPIED = 2**21  # entries of a user's operator; the copies here take about 200 bytes for each
@@ -23,12 +25,14 @@ _EXACTLY = {"atol": 1e-14, "btol": 1e-14, "iter_lim": 200}
 class SparseConstraints(Operator):
     """Constraint k is row k of `A` times the cells (`rows`, `cols`) of X's upper triangle.
 
-    The adjoint is upper triangular too, since a PSD program symmetrises every gradient.
+    The cells are in rising order, as the kernels hold them. The adjoint is upper triangular too, since
+    a PSD program symmetrises every gradient.
     """
 
     def __init__(self, side: int, A: sp.csr_array, rows: Array, cols: Array) -> None:
         super().__init__((side, side), A.shape[0])
         self.A, self.rows, self.cols = A, rows, cols
+        self.is_sparse = np.ones(self.size, bool)  # whether a constraint has nothing but these entries
 
     @classmethod
     def of_entries(
@@ -59,10 +63,16 @@ class SparseConstraints(Operator):
         return SparseConstraints, (self.shape[0], self.A, self.rows, self.cols)
 
     def apply(self, U: Array, V: Array) -> Array:
-        return self.A @ self._cells.apply(U, V)
+        return self.A @ self._cells.products(U, V)
 
     def apply_adjoint(self, z: Array) -> Adjoint:
-        return self._cells.apply_adjoint(self._transpose @ z)
+        return CellMatrix(self._cells, self._transpose @ z)
+
+    def adjoint_products(self, z: Array, U: Array, V: Array) -> tuple[Array, Array]:
+        """G V and G' U for the adjoint G at z, in one pass."""
+        left, right = np.empty_like(U), np.empty_like(V)
+        self._cells.layout.multiply(self._transpose @ z, U, V, left, right, thread_count())
+        return left, right
 
     def scaled(self, scales: Array) -> SparseConstraints:
         """The same constraints on Z, where X = diag(scales) Z diag(scales)."""
@@ -70,8 +80,12 @@ class SparseConstraints(Operator):
         A.data *= (scales[self.rows] * scales[self.cols])[A.indices]
         return SparseConstraints(self.shape[0], A, self.rows, self.cols)
 
+    def terms_of(self, k: int) -> tuple[Array, Array]:
+        """The F and the weights such that constraint k is its entries plus F diag(weights) F'."""
+        return np.zeros((self.shape[0], 0)), np.zeros(0)
+
     def combined(self, y: Array) -> sp.csr_array:
-        """The sum of y[k] times constraint k's symmetric matrix."""
+        """The sum of y[k] times constraint k's symmetric matrix of entries."""
         half = sp.csr_array((self._transpose @ y / 2, (self.rows, self.cols)), shape=self.shape)
         return half + half.T
 
@@ -113,7 +127,7 @@ class SparseConstraints(Operator):
     def diagonal_limits(self, rhs: Array, usable: Array) -> Array:
         """The most that each diagonal cell can be, by the usable constraints that add up diagonal cells."""
         misfits = self._absolute @ (self.rows != self.cols) + (self._absolute - self.A).sum(axis=1)
-        chosen = np.flatnonzero(usable & (misfits == 0) & (rhs > 0))
+        chosen = np.flatnonzero(usable & self.is_sparse & (misfits == 0) & (rhs > 0))
         entries, limits = self.A[chosen].tocoo(), np.full(self.shape[0], np.inf)
         np.minimum.at(limits, self.rows[entries.col], rhs[chosen][entries.row] / entries.data)
         return limits
@@ -131,14 +145,16 @@ class SparseConstraints(Operator):
         first = self.diagonal_limits(rhs, np.ones(self.size, bool)).sum() * (1 + _ROUNDING)
         limits, unit = [first], sp.diags_array(1 / self.norms) @ self.A
         diagonal = (self._absolute @ (1 - identity) == 0) & (rhs / self.norms <= first)
-        for usable in filter(
-            np.any, (diagonal & ~inequalities, diagonal & inequalities.any(), ~inequalities)
-        ):
+        choices = diagonal & ~inequalities, diagonal & inequalities.any(), ~inequalities
+        for usable in filter(np.any, (each & self.is_sparse for each in choices)):
             w = np.zeros(self.size)
-            w[usable] = lsqr(unit[usable].T, identity, **_EXACTLY)[0] / self.norms[usable]
+            fit, _, _, misfit, *_ = lsqr(unit[usable].T, identity, **_EXACTLY)
+            w[usable] = fit / self.norms[usable]
             w[inequalities & (w < 0)] = 0
             if (least := eigenvalue_floor(self.combined(w)) - _ROUNDING * self.magnitude(w)) > 0:
                 limits.append(max(float(w @ rhs + _ROUNDING * np.abs(w) @ np.abs(rhs)), 0.0) / least)
+                if misfit <= _ROUNDING and not inequalities[usable].any():  # they fix the trace
+                    break
         return float(min(limits)) if min(limits) < np.inf else None
 
     @cached_property

@@ -29,8 +29,8 @@ def symmetric(rng, n, density=1.0):
     [
         {"_CALLS": 1.0},
         {"_CALLS": 1.0, "_SCATTER": 0.0},
-        {"_MOST_DENSE": 0, "_CALLS": -1.0},
-        {"_CALLS": -1.0, "_TERM_PAIR": 1e-7},
+        {"_CALLS": 0.0, "_TERM_PAIR": 0.0, "_CHUNK": 64},
+        {"_CALLS": -1.0, "_TERM_PAIR": 2e-9},
     ],
     ids=["batched", "batched apart", "sparse", "mostly in full"],
 )

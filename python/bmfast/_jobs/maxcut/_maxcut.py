@@ -104,7 +104,7 @@ def maxcut(adjacency: Any, *, roundings: int = 64, **options: Unpack[SolveOption
         quarters = _edges(adjacency)
         quarters.data /= 4
         cost = GraphCost(quarters, -quarters.sum(axis=1))
-        solution = solve_unit_diagonal(cost, session, settings.init)
+        solution = solve_unit_diagonal(cost, session, session.plan(init=settings.init))
         rng = np.random.default_rng([settings.seed, 1])
         cut = best_cut(cost.matrix, solution.factor, roundings, rng, session.should_stop)
         crossing = np.repeat(cut, np.diff(quarters.indptr)) != cut[quarters.indices]

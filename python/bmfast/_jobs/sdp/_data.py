@@ -13,8 +13,10 @@ from ..._checks import Array, matrix_shape, real_array
 from ..._memory import require_memory
 from ..._program._constrain import inequality_mask
 from ..._program._linear import sparse_matrix
+from ..._program._low_rank import LowRank, LowRankConstraints, checked_terms, low_rank
 from ..._program._sparse_constraints import SparseConstraints
 
+FORMED_BYTES = 200  # for each entry of a matrix that is formed, with the copies that a solve makes
 _SAME = 1e-14  # the share by which two constraints on one cell may differ
 # Diagonal cells whose sizes differ by more than this are rescaled. The solver copes with less by itself.
 _MOST_UNEVEN = 1e3
@@ -22,13 +24,17 @@ _MOST_UNEVEN = 1e3
 
 @dataclass(frozen=True)
 class Data:
-    """Minimise <cost, X> with constraints(X) = rhs, or <= rhs. The cost is symmetric."""
+    """Minimise <cost, X> with constraints(X) = rhs, or <= rhs.
+
+    The cost is symmetric, and `cost_terms` is more of it, with no entries of its own.
+    """
 
     cost: sp.csr_array
     constraints: SparseConstraints
     rhs: Array
     inequalities: Array
     blocks: tuple[int, ...]
+    cost_terms: LowRank | None = None
 
     @property
     def size(self) -> int:
@@ -38,11 +44,74 @@ class Data:
     def entries(self) -> int:
         return int(self.cost.nnz + self.constraints.A.nnz)
 
+    @property
+    def has_terms(self) -> bool:
+        return bool(self.cost_terms) or not self.constraints.is_sparse.all()
+
+    @cached_property
+    def formed_entries(self) -> float:
+        """About how many entries `formed` adds."""
+        factors = [self.constraints.terms_of(k)[0] for k in np.flatnonzero(~self.constraints.is_sparse)]
+        factors += [self.cost_terms.factor] if self.cost_terms else []
+        return float(sum(np.count_nonzero(factor.any(axis=1)) ** 2 for factor in factors))
+
+    def formed(self) -> Data:
+        """The same program, entry by entry."""
+        if not self.has_terms:
+            return self
+        require_memory(
+            FORMED_BYTES * self.formed_entries, "Forming the LowRank matrices", 'Use method="factored".'
+        )
+        constraints, A = self.constraints, self.constraints.A.tocoo()
+        parts = [(A.row, constraints.rows[A.col], constraints.cols[A.col], A.data)]
+        for k in np.flatnonzero(~constraints.is_sparse):
+            matrix = _formed(*constraints.terms_of(k))
+            parts.append((np.full(matrix.nnz, k), matrix.row, matrix.col, matrix.data))
+        entries = map(np.concatenate, zip(*parts, strict=True))
+        cost = (
+            self.cost + _formed(self.cost_terms.factor, self.cost_terms.weights)
+            if self.cost_terms
+            else self.cost
+        )
+        return replace(
+            self,
+            cost=cost,
+            cost_terms=None,
+            constraints=SparseConstraints.of_entries(self.size, len(self.rhs), *entries),
+        )
+
+    def with_slack_rows(self, limits: Array, traces: Array) -> Data:
+        """Those inequalities become equalities, each with a new cell of up to that trace for its room."""
+        old, size = self.constraints, self.size + len(limits)
+        A, new = old.A.tocoo(), np.arange(self.size, size)
+        entries = (
+            (A.row, limits),
+            (old.rows[A.col], new),
+            (old.cols[A.col], new),
+            (A.data, self.rhs[limits] / traces),
+        )
+        sparse = SparseConstraints.of_entries(size, old.size, *map(np.concatenate, entries))
+
+        def padded(factor: Array, weights: Array) -> LowRank:
+            return low_rank(np.pad(factor, ((0, len(new)), (0, 0))), weights, sp.csr_array((size, size)))
+
+        terms = {int(k): padded(*old.terms_of(k)) for k in np.flatnonzero(~old.is_sparse)}
+        return Data(
+            sp.csr_array(sp.block_diag([self.cost, sp.csr_array((len(new),) * 2)])),
+            with_terms(sparse, terms),
+            self.rhs,
+            self.inequalities & ~np.isin(np.arange(old.size), limits),
+            (*self.blocks, -len(new)),
+            self.cost_terms and padded(self.cost_terms.factor, self.cost_terms.weights),
+        )
+
     def scaled(self, scales: Array) -> Data:
         """The program for Z, where X = diag(scales) Z diag(scales). It has the same multipliers."""
         cost = self.cost.copy()
         cost.data *= np.repeat(scales, np.diff(cost.indptr)) * scales[cost.indices]
-        return replace(self, cost=cost, constraints=self.constraints.scaled(scales))
+        terms = self.cost_terms
+        terms = terms and low_rank(scales[:, None] * terms.factor, terms.weights, terms.rest)
+        return replace(self, cost=cost, cost_terms=terms, constraints=self.constraints.scaled(scales))
 
     @cached_property
     def fixed_blocks(self) -> tuple[int, Array] | None:
@@ -51,6 +120,8 @@ class Data:
         The blocks must have one size. A fixed diagonal has blocks of side 1.
         """
         A, rows, cols = self.constraints.A, self.constraints.rows, self.constraints.cols
+        if self.has_terms:
+            return None
         side, rest = divmod(2 * len(rows) - self.size, self.size)  # each block has side (side + 1) / 2 cells
         if rest or side < 1 or self.size % side or self.inequalities.any() or (np.diff(A.indptr) != 1).any():
             return None
@@ -91,6 +162,8 @@ class Data:
         cols = np.concatenate([cost.col, constraints.cols, n + entries.row])
         links = sp.coo_array((np.ones(len(rows)), (rows, cols)), shape=(n + len(self.rhs),) * 2)
         count, parts = connected_components(links, directed=False)
+        if self.has_terms:  # which are taken to link everything
+            count, parts = 1, 0 * parts
         sizes, unmet = np.abs(self.rhs) / constraints.norms, ~self.inequalities | (self.rhs < 0)
         needed, tightest, cheapest = np.zeros(count), np.full(count, np.inf), np.full(count, np.inf)
         np.maximum.at(needed, parts[n:], sizes * unmet)
@@ -101,11 +174,25 @@ class Data:
 
 
 def checked_data(cost: Any, constraints: Any, rhs: Any, inequalities: Any, blocks: Any) -> Data:
-    cost = sparse_matrix(cost, "cost")
+    terms = checked_terms(cost, "cost") if isinstance(cost, LowRank) else None
+    cost = sparse_matrix(terms.rest if terms else cost, "cost")
     n = matrix_shape(cost.shape)[0]
     if cost.shape != (n, n):
         raise ValueError(f"cost must be square, not {cost.shape}.")
     require_memory(400 * n, f"A matrix of {n:,} rows")
+    if isinstance(constraints, LowRank):
+        raise TypeError("constraints must be a list of matrices. Put a single LowRank in one.")
+    products = (
+        {}
+        if sp.issparse(constraints)
+        else {
+            k: checked_terms(each, f"constraints[{k}]")
+            for k, each in enumerate(constraints)
+            if isinstance(each, LowRank)
+        }
+    )
+    if products:
+        constraints = [products[k].rest if k in products else each for k, each in enumerate(constraints)]
     count, index, row, col, value = _entries(constraints, n)
     rhs = np.atleast_1d(real_array(rhs, "rhs"))
     if rhs.shape != (count,):
@@ -122,14 +209,37 @@ def checked_data(cost: Any, constraints: Any, rhs: Any, inequalities: Any, block
         raise ValueError(
             f"constraints[{index[k]}][{row[k]}, {col[k]}] is not 0, but lies outside the blocks."
         )
+    named = {f"constraints[{k}]": each for k, each in products.items()} | ({"cost": terms} if terms else {})
+    for name, matrix in named.items() if len(sizes) > 1 else ():
+        if any(np.ptp(owner[column != 0]) for column in matrix.factor.T):
+            raise ValueError(f"{name} is a LowRank whose factor has a column in more than one block.")
     if not max(np.abs(part).max(initial=0) for part in (cost.data, value, rhs)) < 1e100:
         raise ValueError(
             "The data holds a number of 1e100 or more. Leave out a constraint that has no limit."
         )
-    operator = SparseConstraints.of_entries(n, count, index, row, col, value)
+    operator = with_terms(SparseConstraints.of_entries(n, count, index, row, col, value), products)
     half = cost.tocsr(copy=True)
     half.data /= 2
-    return Data(half + half.T, operator, rhs, inequality_mask(inequalities, count), blocks)
+    cost_terms = (
+        low_rank(terms.factor, terms.weights, sp.csr_array((n, n))) if terms and terms.weights.size else None
+    )
+    return Data(half + half.T, operator, rhs, inequality_mask(inequalities, count), blocks, cost_terms)
+
+
+def with_terms(sparse: SparseConstraints, terms: dict[int, LowRank]) -> SparseConstraints:
+    """The constraints, some of which also have the terms of a LowRank. Its other entries play no part."""
+    owners = np.repeat(list(terms), [len(each.weights) for each in terms.values()]) if terms else np.zeros(0)
+    if not len(owners):
+        return sparse
+    factors, weights = zip(*((each.factor, each.weights) for each in terms.values()), strict=True)
+    return LowRankConstraints(sparse, np.hstack(factors), np.concatenate(weights), owners)
+
+
+def _formed(factor: Array, weights: Array) -> sp.coo_array:
+    rows = np.flatnonzero(factor.any(axis=1))
+    product = factor[rows] * weights @ factor[rows].T
+    entries = sp.coo_array((product + product.T) / 2)
+    return sp.coo_array((entries.data, (rows[entries.row], rows[entries.col])), shape=(len(factor),) * 2)
 
 
 def dense_sizes(blocks: tuple[int, ...]) -> Array:

@@ -11,11 +11,11 @@ from typing import Any
 from ..._engine import Session, Settings, Solution, Status
 from ..._memory import memory_limit
 from ..._program import Program
-from ..._program._bound import bound_closes
-from ._data import Data
-from ._factored import solve_factored
-from ._interior import Effort, estimated_effort, least_seconds, solve_interior
+from ._data import FORMED_BYTES, Data
+from ._factored import Factored, continued
+from ._interior import Effort, least_seconds, solve_interior
 from ._problem import program_of_data
+from ._structure import compacted
 
 METHODS = "auto", "factored", "interior"
 # Unasked, the interior-point method may take this many estimated seconds, and this share of the memory.
@@ -27,6 +27,7 @@ _FEWEST_ITERATIONS = 150  # in which the factored solver ever finishes
 _SECOND_OPINION = 3000  # iterations, after the interior-point method has failed
 # Rough seconds for one iteration of the factored solver: its calls, and each entry or row of each column.
 _CALL_SECONDS, _ENTRY_SECONDS, _ROW_SECONDS = 3e-4, 2e-9, 3e-8
+_MOST_FORMED = 2e6  # entries of LowRank matrices that may be formed unasked
 _FAILED = Status.STATIONARY, Status.ITERATION_LIMIT
 
 
@@ -50,7 +51,9 @@ class Chooser:
         if method == "factored" or settings.solver is not None or settings.max_rank is not None:
             return self._factored(None)
         # Where the factored solver keeps every constraint exactly, it is seldom slower or stuck.
-        iterations = None if self.data.fixed_blocks or not self._interior_is_affordable else self._budget()
+        iterations = (
+            None if self._solver.keeps_everything or not self._interior_is_affordable else self._budget()
+        )
         if iterations is not None and iterations < _FEWEST_ITERATIONS:
             first = self._interior()
             return _better(first, self._factored(_SECOND_OPINION)) if first[0].status in _FAILED else first
@@ -61,33 +64,45 @@ class Chooser:
 
     def _factored(self, iterations: int | None) -> tuple[Solution, str]:
         plan = self.session.plan(init=self.init, iterations=iterations)
-        return solve_factored(self.data, lambda: self._program, self.session, plan), "factored"
+        return self._solver.solve(plan), "factored"
 
     def _interior(self) -> tuple[Solution, str]:
         return solve_interior(self._program, self.session, self._effort), "interior"
 
     @cached_property
+    def _solver(self) -> Factored:
+        return Factored(compacted(self.data), self.promise, self.session)
+
+    @cached_property
     def _program(self) -> Program:
-        return program_of_data(self.data, self.promise)
+        """For the interior-point method."""
+        if self._solver.data.has_terms:
+            return program_of_data(self.data.formed(), self.promise)
+        return self._solver.program
 
     @cached_property
     def _effort(self) -> Effort:
-        return estimated_effort(self._program)
+        return Effort(self._program)
 
     @property
     def _interior_is_affordable(self) -> bool:
-        max_time = self.session.settings.max_time
+        """The estimates that cost least come first."""
+        max_time, memory = self.session.settings.max_time, _MEMORY_SHARE * memory_limit()
         longest = _LONGEST if max_time is None else min(max_time, _LONGEST)
-        if least_seconds(len(self.data.rhs)) > longest:
-            return False
-        return self._effort.seconds <= longest and self._effort.memory <= _MEMORY_SHARE * memory_limit()
+        return (
+            least_seconds(len(self.data.rhs)) <= longest
+            and self.data.formed_entries <= min(_MOST_FORMED, memory / FORMED_BYTES)
+            and self._effort.memory <= memory
+            and self._effort.least_seconds <= longest
+            and self._effort.seconds <= longest
+        )
 
     def _budget(self) -> int:
         """The factored solver's iterations, at half the rank that always suffices."""
-        data = self.data
+        data = self._solver.data
         rank = min(math.sqrt(len(data.rhs) / 2), max(data.blocks), data.size) + 1
         each = _CALL_SECONDS + rank * (_ENTRY_SECONDS * data.entries + _ROW_SECONDS * data.size)
-        share = _SHARE_IF_BOUNDED if bound_closes(self._program) else _SHARE_OTHERWISE
+        share = _SHARE_IF_BOUNDED if self._solver.fixes_trace or self._program.lam else _SHARE_OTHERWISE
         iterations = int(share * self._effort.seconds / each)
         return iterations if self.init is None else max(iterations, _FEWEST_ITERATIONS)
 
@@ -104,8 +119,7 @@ def _better(first: tuple[Solution, str], second: tuple[Solution, str]) -> tuple[
         last.status in (Status.CERTIFIED, Status.DIVERGED) or error(second) <= error(first)
     )
     solution, method = second if decided else min(second, first, key=error)
-    done = failed.history[-1].iterations
-    history = (*failed.history, *(each._replace(iterations=done + each.iterations) for each in last.history))
+    history = continued(failed, last).history
     if solution is failed:
         history += (failed.history[-1]._replace(seconds=last.seconds, iterations=history[-1].iterations),)
     status = solution.status if last.status in _FAILED else last.status

@@ -13,10 +13,12 @@ from ._data import Data, dense_sizes
 def program_of_data(data: Data, trace_bound: float | None) -> Program:
     """The blocks share the factor's columns. What U U' has outside the blocks is never read."""
     # A positive definite cost bounds the trace itself: it is a penalty on the trace, plus a PSD cost.
-    lam = max(eigenvalue_floor(data.cost), 0.0)
-    f = LinearObjective(data.cost - lam * sp.eye_array(data.size))
-    diagonal = data.cost.diagonal()
-    if lam or (diagonal > 0).sum() == data.cost.count_nonzero():  # a positive diagonal has no rounding
+    terms_are_positive = not (data.cost_terms and (data.cost_terms.weights < 0).any())
+    lam = max(eigenvalue_floor(data.cost), 0.0) if terms_are_positive else 0.0
+    entries = data.cost - lam * sp.eye_array(data.size) if lam else data.cost
+    f = LinearObjective(data.cost_terms + entries if data.cost_terms else entries)
+    is_positive_diagonal = (data.cost.diagonal() > 0).sum() == data.cost.count_nonzero()  # it has no rounding
+    if lam or (is_positive_diagonal and terms_are_positive):
         f = f.with_facts(infimum=0.0)
     sizes = dense_sizes(data.blocks)
     starts = np.cumsum(sizes) - sizes

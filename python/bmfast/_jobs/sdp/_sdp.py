@@ -27,6 +27,7 @@ from ._labels import by_label
 from ._method import Chooser, check_method
 from ._problem import program_of_data
 from ._result import SDPSolution, as_maximised, maximised_round
+from ._structure import diagonal_groups
 
 
 def sdp(
@@ -44,7 +45,7 @@ def sdp(
 
     Parameters
     ----------
-    cost : sparse matrix, array, DataFrame or path
+    cost : sparse matrix, array, LowRank, DataFrame or path
         Only a matrix's symmetric part counts. A path names an SDPA file, with the whole program.
         Such a file maximises <F0, X>, and the result has its signs.
     constraints : sequence of matrices, or sparse matrix
@@ -107,7 +108,7 @@ def _solve(
     if fixed and promise is not None:
         warn(f"trace_bound= has no effect: the constraints fix the trace, at {fixed[1].sum():.6g}.")
         promise = None
-    scales = np.sqrt(fixed[1]) if fixed else data.row_scales()
+    scales = np.sqrt(fixed[1]) if fixed else _row_scales(data)
     rescaled = bool((scales != 1).any())
     scaled, init = data.scaled(scales) if rescaled else data, _scaled_start(session.settings.init, scales)
     solution, method = Chooser(scaled, promise and promise / scales.min() ** 2, session, init).solve(method)
@@ -123,6 +124,14 @@ def _solve(
     bounds = promise, float(fixed[1].sum()) if fixed else implied and implied * float(scales.max()) ** 2
     bound = min((each for each in bounds if each is not None), default=None)
     return extended(SDPSolution, solution, lam=0.0, trace_bound=bound, blocks=data.blocks, method=method)
+
+
+def _row_scales(data: Data) -> Array:
+    """Scales that make the constraints on the diagonal spheres, or else that even out the rows."""
+    if (groups := diagonal_groups(data)) is None:
+        return data.row_scales()
+    is_fixed_trace = len(groups.constraints) == 1 and not np.ptp(groups.limits)
+    return np.ones(data.size) if is_fixed_trace else np.sqrt(groups.limits)
 
 
 def _scaled_start(init: Any, scales: Array) -> Any:

@@ -12,7 +12,7 @@ from scipy.linalg import lapack, solve_triangular
 from ...._checks import Array
 from ...._program._dense_blocks import DenseBlocks
 from ._cone import Cone, Definite
-from ._schur import Factors, GroupPlan, dense_if_full
+from ._schur import Factors, dense_if_full, plans
 
 _DEPENDENT = 1e-14  # a constraint's squared distance from the span of the others
 _DWARFS = 1e4
@@ -40,11 +40,7 @@ class Form:
         self.blocks, self._free, self._stop = blocks, blocks.free, stop
         self._lay_out(inequalities)
         self._normalise(rhs, inequalities)
-        starts = np.cumsum([0] + [count * side**2 for count, side in self.cone.shapes])
-        self._parts = [
-            list(GroupPlan(self._A[:, first:last], *shape).parts())
-            for first, last, shape in zip(starts, starts[1:], self.cone.shapes, strict=False)
-        ]
+        self._parts = [list(plan.parts()) for plan in plans(self._A, self.cone.shapes)]
         self._A = dense_if_full(self._A)
         self._transpose = self._A.T
         self._eliminate_free_variables()

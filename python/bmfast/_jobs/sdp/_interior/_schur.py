@@ -6,6 +6,7 @@ rows that hold each constraint's entries; or from X A[l] W in full, for a constr
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -15,9 +16,10 @@ import scipy.sparse as sp
 from ...._checks import Array
 
 # Rough seconds on one core. Only their ratios matter here.
-FLOP, _SPARSE_PRODUCT, _CELL, _TERM_PAIR, _SCATTER, _CALLS = 3e-11, 5e-10, 3e-9, 8e-9, 5e-9, 2e-4
+FLOP, _SPARSE_PRODUCT, _CELL, _TERM_PAIR, _SCATTER, _CALLS = 3e-11, 5e-10, 3e-9, 6e-9, 5e-9, 2e-4
 _MOST_DENSE = 2**24  # cells of one group's dense tensors
-_CHUNK = 2**16  # cells of a temporary array, so that several stay in the cache
+_CHUNK = 2**15  # cells of a temporary array, so that several stay in the cache
+_MOST_BANDS = 8
 _DENSE_SHARE = 1 / 8  # of its cells, above which a matrix is multiplied faster as a dense one
 
 
@@ -45,17 +47,25 @@ class _Entries(NamedTuple):
 
 def dense_if_full(matrix: sp.csr_array) -> Any:
     cells = matrix.shape[0] * matrix.shape[1]
-    return matrix.toarray() if matrix.nnz > _DENSE_SHARE * cells or cells < _CHUNK / 8 else matrix
+    return matrix.toarray() if matrix.nnz > _DENSE_SHARE * cells or cells < _CHUNK / 4 else matrix
+
+
+def plans(A: sp.csr_array, shapes: list[tuple[int, ...]]) -> Iterator[GroupPlan]:
+    """One for each group of blocks, whose cells are A's columns in turn."""
+    start = 0
+    for count, side in shapes:
+        yield GroupPlan(A[:, start : (start := start + count * side**2)], count, side)
 
 
 class GroupPlan:
     """How the blocks of one size add to M. `A` has their cells as its columns."""
 
     def __init__(self, A: sp.csr_array, count: int, side: int) -> None:
-        flat, self.side = A.T.tocsr().tocoo(), side
-        block, cell = np.divmod(flat.row.astype(np.int64), side * side)
+        flat, self.side = A.tocoo(), side
+        order = np.argsort(flat.col // side**2, kind="stable")
+        block, cell = np.divmod(flat.col[order].astype(np.int64), side**2)
         self._entries = entries = _Entries(
-            block, flat.col.astype(np.int64), *np.divmod(cell, side), flat.data
+            block, flat.row[order].astype(np.int64), *np.divmod(cell, side), flat.data[order]
         )
         # A pair is a block and a constraint that reads it.
         pairs, pair_of = np.unique(block * A.shape[0] + entries.constraint, return_inverse=True)
@@ -100,11 +110,14 @@ class GroupPlan:
             yield _Block(entries.chosen(inside), self._filed[inside], self._in_full[inside], self.side)
 
 
-def _square(constraints: Array) -> Any:
-    """The index of M's part for some constraints in rising order."""
-    if constraints[-1] - constraints[0] == len(constraints) - 1:
-        return (slice(constraints[0], constraints[-1] + 1),) * 2
-    return np.ix_(constraints, constraints)
+def _add(M: Array, constraints: Array, parts: Array) -> None:
+    """Add M's part for some constraints in rising order, or a stack of parts for a table of them."""
+    if constraints.ndim == 1 and constraints[-1] - constraints[0] == len(constraints) - 1:
+        run = slice(constraints[0], constraints[-1] + 1)
+        M[run, run] += parts
+    else:
+        cells = constraints[..., :, None] * len(M) + constraints[..., None, :]
+        np.add.at(M.reshape(-1), cells.ravel(), parts.ravel())
 
 
 class _Batch:
@@ -117,13 +130,13 @@ class _Batch:
         # Where they are mostly the same constraints, one product adds up all the blocks.
         together = len(union) * side**2 * (FLOP * len(union) + _CELL)
         apart = width * (side**2 * (FLOP * width + _CELL) + _SCATTER * width)
-        self.shared = _square(union) if together <= apart else None
-        if self.shared:
+        if shared := together <= apart:
             position, width = place, len(union)
         self.tensor = np.zeros((count, width, side, side))
         self.tensor[block, position, entries.row, entries.col] = entries.value
         self.readers = np.zeros((count, width), np.int64)
         self.readers[block, position] = entries.constraint
+        self.readers = union if shared else self.readers
 
     def add_to(self, M: Array, at: Factors) -> None:
         count, width, side, _ = shape = self.tensor.shape
@@ -134,12 +147,9 @@ class _Batch:
             G = (self.tensor.reshape(count, -1, side) @ root_x).reshape(shape)
             G = G.swapaxes(2, 3).reshape(count, -1, side) @ root_w.swapaxes(1, 2)
         G = G.reshape(count, width, -1)
-        if self.shared:
+        if self.readers.ndim == 1:
             G = G.swapaxes(0, 1).reshape(width, -1)
-            M[self.shared] += G @ G.T
-        else:
-            cells = self.readers[:, :, None] * len(M) + self.readers[:, None, :]
-            np.add.at(M.reshape(-1), cells.ravel(), (G @ G.swapaxes(1, 2)).ravel())
+        _add(M, self.readers, G @ G.swapaxes(-1, -2))
 
 
 class _Block:
@@ -147,7 +157,7 @@ class _Block:
 
     def __init__(self, entries: _Entries, filed: Array, in_full: Array, side: int) -> None:
         self.block, (readers, reader) = entries.block[0], np.unique(entries.constraint, return_inverse=True)
-        self.square, self.count = _square(readers), len(readers)
+        self.readers, self.count = readers, len(readers)
         _, _, row, col, value = entries
         halved, light = np.where(row == col, value / 2, value), filed & ~in_full
 
@@ -158,12 +168,25 @@ class _Block:
             (np.ones(len(keys)), (owner, np.arange(len(keys)))), (self.count, len(keys))
         )
 
+        edges = np.linspace(
+            0, len(keys), min(len(keys) ** 2 // _CHUNK // 2 + 1, _MOST_BANDS, len(keys)) + 1
+        ).astype(int)
+        self.bands = [
+            (
+                start,
+                stop,
+                self.Q[start:] if start else self.Q,
+                self.owners[:, start:] if start else self.owners,
+            )
+            for start, stop in itertools.pairwise(edges)
+        ]
+
         self.heavy: list[tuple[Array, Any]] = []  # some constraints, and their matrices on top of one another
         if in_full.any():
             heavy, place = np.unique(reader[in_full], return_inverse=True)
             cells = place * side + row[in_full], col[in_full]
             stacked = sp.csr_array((value[in_full], cells), shape=(len(heavy) * side, side))
-            step = max(4 * _CHUNK // side**2, 1)
+            step = max(8 * _CHUNK // side**2, 1)
             for first in range(0, len(heavy), step):
                 part = stacked[first * side : (first + step) * side]
                 self.heavy.append((heavy[first : first + step], dense_if_full(part)))
@@ -179,20 +202,26 @@ class _Block:
             G = (X @ (stacked @ W).reshape(-1, *W.shape)).reshape(len(constraints), -1)
             columns = self.on_cells @ (G.take(self.cells, 1) + G.take(self.mirrors, 1)).T
             part[:, constraints], part[constraints] = columns, columns.T
-        M[self.square] += part
+        _add(M, self.readers, part)
 
     def _from_terms(self, X: Array, W: Array) -> Array:
-        Q, rows = self.Q, self.rows
-        QX, QW, sums = Q @ X, Q @ W, np.empty((len(rows), self.count))
-        step = max(_CHUNK // 2 // max(len(rows), 1), 32)
-        for first in range(0, len(rows), step):
-            some = slice(first, first + step)
-            Xe, Xq, We, Wq = (each.T.copy() for each in (X[rows[some]], QX[some], W[rows[some]], QW[some]))
-            pairs = Wq.take(rows, 0)
-            pairs *= Q @ Xe
-            for left, right in (Xq, We), (Wq, Xe), (We, Xq):
-                product = Q @ left
-                product *= right.take(rows, 0)
-                pairs += product
-            sums[some] = (self.owners @ pairs).T
-        return self.owners @ sums
+        """Each band of terms is paired with itself and the later ones, and symmetry gives the rest."""
+        QX, QW, sums = self.Q @ X, self.Q @ W, np.empty((len(self.rows), self.count))
+        for start, stop, Q, owners in self.bands:
+            rows = self.rows[start:]
+            step = max(_CHUNK // len(rows), 32)
+            for first in range(start, stop, step):
+                some = slice(first, min(first + step, stop))
+                Xe, Xq, We, Wq = (
+                    each.T.copy() for each in (X[self.rows[some]], QX[some], W[self.rows[some]], QW[some])
+                )
+                pairs = Wq.take(rows, 0)
+                pairs *= Q @ Xe
+                for left, right in (Xq, We), (Wq, Xe), (We, Xq):
+                    product = Q @ left
+                    product *= right.take(rows, 0)
+                    pairs += product
+                pairs[: stop - start] /= 2
+                sums[some] = (owners @ pairs).T
+        half = self.owners @ sums
+        return half + half.T

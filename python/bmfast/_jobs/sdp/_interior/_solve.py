@@ -7,7 +7,6 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +18,8 @@ from ...._program import Point, Program, as_problem
 from ...._program._constrain import with_multipliers
 from ...._program._factors import principal_axes
 from ._answer import Answers
+from ._effort import Effort
 from ._form import Form, Stopped
-from ._schur import FLOP
 from ._steps import Iterate, start, steps
 
 _INSIDE_TOL = 100  # two more steps take the point this far inside tol, where its rank is plain to see
@@ -29,34 +28,6 @@ _EARLIER = 30  # times the complementarity, at which an X is far enough back to 
 # How many times larger than the data suggests a feasible X, or feasible multipliers, must be shown to be
 # before the steps end; and before it is worth saying, if they have ended anyway.
 _DECISIVE_REACH, _TELLING_REACH = 1e10, 1e6
-# For estimates of the effort: a usual number of steps; the copies of the blocks and of the Schur complement;
-# and rough seconds on one core for the calls of a group, for a block and for a cell.
-_USUAL_STEPS, _BLOCK_COPIES, _SCHUR_COPIES = 16, 40, 4
-_GROUP_SECONDS, _BLOCK_SECONDS, _CELL_SECONDS, _PAIR_SECONDS = 3e-4, 5e-6, 1e-7, 2e-8
-
-
-class Effort(NamedTuple):
-    seconds: float  # on one usual core, from the program's structure alone
-    memory: float  # bytes
-
-
-def least_seconds(count: int) -> float:
-    """For any program with this many constraints."""
-    return _USUAL_STEPS * FLOP * count**3 / 3
-
-
-def estimated_effort(program: Program) -> Effort:
-    constraints = program.constraints
-    assert constraints and constraints.blocks and constraints.matrices
-    blocks, count, entries = constraints.blocks, len(constraints.rhs), constraints.matrices.A.nnz
-    shapes = np.array(blocks.layout.shapes, float)
-    cubes, cells = float(shapes[:, 0] @ shapes[:, 1] ** 3), blocks.layout.length
-    schur = min(
-        _PAIR_SECONDS * entries**2, FLOP * count * (4 * cubes + 10 * entries) + _PAIR_SECONDS * count**2
-    )
-    calls = _GROUP_SECONDS * (len(shapes) + 1) + _BLOCK_SECONDS * shapes[shapes[:, 1] > 1, 0].sum()
-    step = FLOP * (count**3 / 3 + 25 * cubes) + schur + _CELL_SECONDS * cells + calls
-    return Effort(_USUAL_STEPS * step, 8.0 * (_BLOCK_COPIES * cells + _SCHUR_COPIES * count**2))
 
 
 def solve_interior(program: Program, session: Session, effort: Effort) -> Solution:
