@@ -146,10 +146,13 @@ class Review:
     def prove(self, give_up: Callable[[], bool] = lambda: False, *, measure: bool = False) -> None:
         """Turn the slack into a lower bound. With `measure`, make it tight even if the gap cannot close."""
         self.point.check_gradient(self.tol)
-        if (dual := self.bound.of_feasible_dual()) > self.lower_bound:
-            self.lower_bound, self.proof, self.proven_lowest = dual, "Cholesky factorisation", 0.0
+        dual = self.bound.dual_point()
+        if dual and (value := dual.proven_value()) > self.lower_bound:
+            self.lower_bound, self.proof, self.proven_lowest = value, "Cholesky factorisation", 0.0
             return
-        floor = self._exact_floor or self._factorise(measure)
+        lowest = dual.eigenvalue_floor() if dual else None
+        floor = None if lowest is None else _proof.Floor(lowest, "eigendecomposition")
+        floor = floor or self._exact_floor or self._factorise(measure)
         if floor is None:
             target, size = self.slack.from_slack(self._target), len(self.slack.basis)
             floor = _proof.by_lanczos(

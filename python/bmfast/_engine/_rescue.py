@@ -63,9 +63,8 @@ class Rescue:
             return Ending(Status.RANK_LIMIT if self.ranks.blocked else Status.STATIONARY, review)
         if ending is None:
             return None
-        if point.violation <= judge.tol and (
-            found := _with_definite_slack(point, solve, judge.tol, iterations)
-        ):
+        lacks_only_a_bound = point.violation <= judge.tol and not point.is_remote(judge.tol)
+        if lacks_only_a_bound and (found := _with_definite_slack(point, solve, judge.tol, iterations)):
             judge.prove_tightly(other := Review(found, judge.tol, judge.rng))
             if judge.certified(found):
                 return Ending(Status.CERTIFIED, other)

@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -225,7 +225,7 @@ class _Body:
                 f"{self._line_of(order[k])} too. Solvers differ on what that means, so list each once."
             )
 
-    def _refuse(self, wrong: Array, complaint: str) -> None:
+    def _refuse(self, wrong: Any, complaint: str) -> None:
         if wrong.any():
             raise ValueError(f"{self.name}, line {self._line_of(wrong.argmax())}: {complaint}")
 

@@ -8,6 +8,7 @@ import math
 from functools import cached_property
 
 from .._warnings import warn
+from ._dense_blocks import DualPoint
 from ._factors import ROUNDING, inner
 from ._program import Point, Program
 
@@ -80,21 +81,18 @@ class Bound:
         size = abs(self.evaluation.value) + self.evaluation.cancelled + abs(self._pairing)
         return max(facts.infimum, best - ROUNDING * size)
 
-    def of_feasible_dual(self) -> float:
-        """For a linear cost, the dual objective if the multipliers are proven to be feasible, or else -inf.
+    def dual_point(self) -> DualPoint | None:
+        """For a linear cost whose blocks are at hand, the multipliers as a point of the dual program.
 
         A solver's own multipliers leave the slack slightly indefinite, so they are tried only as a last hope.
         """
-        program, constraints = self.program, self.program.enforced
-        if not (
-            constraints and constraints.blocks and constraints.blocks.belongs_to(program.f.cost, program.lam)
-        ):
-            return -math.inf
-        if (bound_closes(program) and not constraints.y_is_given) or not constraints.blocks.is_at_hand:
-            return -math.inf
-        assert self.point.violations
-        y = self.point.violations.lagrangian.multipliers
-        return constraints.blocks.dual_value(y, constraints.rhs, constraints.ceiling == 0)
+        program, constraints, violations = self.program, self.program.enforced, self.point.violations
+        if not (constraints and violations and (blocks := constraints.blocks)):
+            return None
+        is_worth_trying = constraints.y_is_given or not bound_closes(program)
+        if not (is_worth_trying and blocks.belongs_to(program.f.cost, program.lam) and blocks.is_at_hand):
+            return None
+        return DualPoint(blocks, violations.lagrangian.multipliers, constraints.rhs, constraints.ceiling == 0)
 
     @property
     def complementarity(self) -> float:

@@ -14,7 +14,7 @@ from .._checks import Array
 from ._sparse_constraints import SparseConstraints
 
 _EPS = np.finfo(float).eps
-_MOST_FORMED = 2500**2  # cells, for a proof alone
+_MOST_FORMED, _LARGEST_DECOMPOSED = 10**6, 500  # cells that are formed for a proof alone; a block's rows
 _DEPENDENT = 1e-13  # free variables whose columns are dependent to this many digits were meant to be
 
 
@@ -102,23 +102,42 @@ class DenseBlocks:
         scalars = count if side == 1 else 0
         return FreeVariables(self.A[:, :scalars].tocsc(), self.cost[:scalars], self._constraints.norms)
 
-    def dual_value(self, y: Array, rhs: Array, inequalities: Array) -> float:
-        """rhs' y, if cost - A' y is proven to be positive semidefinite. Otherwise -inf.
+
+class DualPoint:
+    """Multipliers y, with the slack cost - A' y and its rounding error in each cell."""
+
+    def __init__(self, blocks: DenseBlocks, y: Array, rhs: Array, inequalities: Array) -> None:
+        self.blocks, self.y, self.rhs, self.inequalities = blocks, y, rhs, inequalities
+        self.slack, self._absolute = blocks.cost - y @ blocks.A, abs(blocks.A)
+        counts = np.bincount(blocks.A.indices, minlength=len(self.slack))
+        self.error = (counts + 4) * _EPS * (np.abs(blocks.cost) + np.abs(y) @ self._absolute)
+
+    def proven_value(self) -> float:
+        """rhs' y, if the slack is proven to be positive semidefinite. Otherwise -inf.
 
         That is a lower bound whatever the trace of X. Rounding is allowed for cell by cell, so large rows do
         not hide the definiteness of small ones.
         """
-        moved = self.free.correction_limit(y)
-        if not np.isfinite(moved).all() or (y + moved)[inequalities].max(initial=0) > 0:
+        y, free, shapes = self.y, self.blocks.free, self.blocks.layout.shapes
+        moved = free.correction_limit(y)
+        if not np.isfinite(moved).all() or (y + moved)[self.inequalities].max(initial=0) > 0:
             return -math.inf
-        absolute = abs(self.A)
-        slack, terms = self.cost - y @ self.A, np.abs(self.cost) + np.abs(y) @ absolute
-        error = (np.bincount(self.A.indices, minlength=len(terms)) + 4) * _EPS * terms + moved @ absolute
-        slack[self.free.cells] = error[self.free.cells] = 0
-        shapes = self.layout.shapes
+        slack, error = self.slack.copy(), self.error + moved @ self._absolute
+        slack[free.cells] = error[free.cells] = 0
         if not all(map(_semidefinite, stacks(slack, shapes), stacks(error, shapes))):
             return -math.inf
-        return math.fsum(rhs * y) - float(np.abs(rhs) @ (4 * _EPS * np.abs(y) + moved))
+        return math.fsum(self.rhs * y) - float(np.abs(self.rhs) @ (4 * _EPS * np.abs(y) + moved))
+
+    def eigenvalue_floor(self) -> float | None:
+        """No eigenvalue of the slack is lower. None if a block is too large to decompose."""
+        shapes, floors = self.blocks.layout.shapes, []
+        if shapes[-1][1] > _LARGEST_DECOMPOSED or not np.isfinite(self.error).all():
+            return None
+        for slack, error in zip(stacks(self.slack, shapes), stacks(self.error, shapes), strict=True):
+            values = np.linalg.eigvalsh(slack)
+            rounding = 4 * (slack.shape[1] + 8) * _EPS * np.abs(values).max(axis=1)
+            floors.append((values[:, 0] - rounding - error.sum(axis=2).max(axis=1)).min())
+        return float(min(floors))
 
 
 def _semidefinite(blocks: Array, error: Array) -> bool:

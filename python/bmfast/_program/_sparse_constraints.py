@@ -80,6 +80,10 @@ class SparseConstraints(Operator):
         A.data *= (scales[self.rows] * scales[self.cols])[A.indices]
         return SparseConstraints(self.shape[0], A, self.rows, self.cols)
 
+    @property
+    def with_terms(self) -> list[int]:
+        return [int(k) for k in np.flatnonzero(~self.is_sparse)]
+
     def terms_of(self, k: int) -> tuple[Array, Array]:
         """The F and the weights such that constraint k is its entries plus F diag(weights) F'."""
         return np.zeros((self.shape[0], 0)), np.zeros(0)

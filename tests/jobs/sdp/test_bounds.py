@@ -100,10 +100,11 @@ def test_multipliers_are_checked():
 
 
 def bisection(n=200):
+    """The sides differ a little, so no manifold keeps that constraint."""
     edges = sp.random(n, n, 4 / n, random_state=np.random.default_rng(0)).toarray() > 0
     edges = 1.0 * (edges | edges.T)
     A = sp.vstack([sp.csr_array(np.ones((1, n * n))), sp.eye_array(n * n, format="csr")[:: n + 1]])
-    return np.diag(edges.sum(axis=1)) - edges, A, np.append(0, np.ones(n))
+    return np.diag(edges.sum(axis=1)) - edges, A, np.append(n / 10, np.ones(n))
 
 
 @pytest.mark.parametrize("stop", ["callback", "time"])
@@ -135,7 +136,12 @@ def test_the_best_bound_of_any_round_is_kept():
         rounds = iter(range(count))
         bounds += [
             bm.sdp(
-                cost, A, rhs, inequalities=at_most, callback=lambda _, left=rounds: next(left, None) is None
+                cost,
+                A,
+                rhs,
+                inequalities=at_most,
+                method="factored",
+                callback=lambda _, left=rounds: next(left, None) is None,
             ).lower_bound
         ]
     assert (np.diff(bounds) >= -1e-9).all() and bounds[-1] > bounds[0]
@@ -143,7 +149,7 @@ def test_the_best_bound_of_any_round_is_kept():
 
 def test_a_result_resumes_with_its_multipliers(tmp_path):
     program = bisection(40)
-    whole = bm.sdp(*program)
+    whole = bm.sdp(*program, method="factored")
     assert bm.sdp(*program, init=whole).history[-1].iterations <= 2
     whole.save(tmp_path / "fit")
     loaded, afresh = (bm.sdp(*program, init=start) for start in (bm.load(tmp_path / "fit"), whole.U))

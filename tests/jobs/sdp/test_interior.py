@@ -136,7 +136,7 @@ def test_the_other_method_takes_over_from_one_that_has_used_its_share(monkeypatc
     monkeypatch.setattr(_method, "_FEWEST_ITERATIONS", 1)
     fit = bm.sdp(*theta_of_a_cycle(7))
     steps = [each.iterations for each in fit.history]
-    assert fit.certified and fit.method == "interior" and steps == sorted(steps) and steps[0] == 0
+    assert fit.certified and fit.method == "interior" and steps == sorted(steps) and steps[0] <= 3 < steps[-1]
 
 
 def test_the_memory_limit_refuses_the_interior_method_and_steers_auto_away(monkeypatch):

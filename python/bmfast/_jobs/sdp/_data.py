@@ -51,7 +51,7 @@ class Data:
     @cached_property
     def formed_entries(self) -> float:
         """About how many entries `formed` adds."""
-        factors = [self.constraints.terms_of(k)[0] for k in np.flatnonzero(~self.constraints.is_sparse)]
+        factors = [self.constraints.terms_of(k)[0] for k in self.constraints.with_terms]
         factors += [self.cost_terms.factor] if self.cost_terms else []
         return float(sum(np.count_nonzero(factor.any(axis=1)) ** 2 for factor in factors))
 
@@ -64,7 +64,7 @@ class Data:
         )
         constraints, A = self.constraints, self.constraints.A.tocoo()
         parts = [(A.row, constraints.rows[A.col], constraints.cols[A.col], A.data)]
-        for k in np.flatnonzero(~constraints.is_sparse):
+        for k in constraints.with_terms:
             matrix = _formed(*constraints.terms_of(k))
             parts.append((np.full(matrix.nnz, k), matrix.row, matrix.col, matrix.data))
         entries = map(np.concatenate, zip(*parts, strict=True))
@@ -95,7 +95,7 @@ class Data:
         def padded(factor: Array, weights: Array) -> LowRank:
             return low_rank(np.pad(factor, ((0, len(new)), (0, 0))), weights, sp.csr_array((size, size)))
 
-        terms = {int(k): padded(*old.terms_of(k)) for k in np.flatnonzero(~old.is_sparse)}
+        terms = {k: padded(*old.terms_of(k)) for k in old.with_terms}
         return Data(
             sp.csr_array(sp.block_diag([self.cost, sp.csr_array((len(new),) * 2)])),
             with_terms(sparse, terms),

@@ -136,12 +136,15 @@ class Factored:
                 np.ravel(point.multipliers)[: data.size] * groups.limits / data.rhs[kept[groups.of_row]]
             )
         growth = penalties / point.program.constraints.scales.penalties
-        return self._as_stated(found, found.factor[: data.size], y, growth)
+        found = self._as_stated(found, found.factor[: data.size], y, growth)
+        # A limit that is nearly dependent on other constraints no longer looks so once it has a slack row.
+        is_remote = found.certified and len(limited) and self.program.at(found.factor).is_remote(plan.tol)
+        return replace(found, status=Status.STATIONARY) if is_remote else found
 
     def _with_start(self, plan: Plan, manifold: Manifold, limited: Array) -> Plan:
         """A start on the spheres, or none if none is found."""
         data, groups, init, needed = self.data, self._groups, plan.init, self._null.weights == 0
-        if isinstance(init, Solution) and np.shape(init.multipliers) == needed.shape and not needed.all():
+        if not needed.all() and np.shape(getattr(init, "multipliers", ())) == needed.shape:
             # The null space's multipliers are huge, and of no use inside it.
             plan = replace(plan, init=replace(init, multipliers=init.multipliers * needed, _problem=None))
         if not groups:

@@ -36,7 +36,7 @@ def compacted(data: Data) -> Data:
             data, cost=cost.rest, cost_terms=low_rank(cost.factor, cost.weights, sp.csr_array((size, size)))
         )
     found, misses = dict[int, LowRank](), 0
-    for k in np.flatnonzero(np.diff(constraints.A.indptr) >= _FEWEST_ROWS**2 / 4):
+    for k in np.flatnonzero(np.diff(constraints.A.indptr) >= _FEWEST_ROWS**2 / 4).tolist():
         if matrix := _as_low_rank(_matrix_of(constraints, k)):
             found[k] = matrix
         elif (misses := misses + 1) >= _MOST_MISSES:

@@ -16,7 +16,7 @@ from ...._engine._judge import Judge
 from ...._program import Point, Program
 from ...._program._bound import certifies, gap_of
 from ...._program._constrain import with_multipliers
-from ...._program._dense_blocks import DenseBlocks
+from ...._program._dense_blocks import DenseBlocks, DualPoint
 from ...._program._linear import LinearObjective
 from ._form import DATA_ROUNDING, Form
 from ._steps import Iterate
@@ -103,13 +103,11 @@ class Answers:
         if not constraints.rhs @ y > DATA_ROUNDING * np.abs(constraints.rhs) @ np.abs(y):
             return False
         blocks = DenseBlocks(nothing.cost, 0.0, constraints.matrices)
+        y = np.minimum(y, constraints.ceiling)
+        if DualPoint(blocks, y, constraints.rhs, constraints.ceiling == 0).proven_value() > 0:
+            return True
         if trace == math.inf:
-            return (
-                blocks.dual_value(
-                    np.minimum(y, constraints.ceiling), constraints.rhs, constraints.ceiling == 0
-                )
-                > 0
-            )
+            return False
         variable = self.program.variable
         costless = Program(
             nothing, variable, constraints=replace(constraints, blocks=blocks), trace_bound=trace

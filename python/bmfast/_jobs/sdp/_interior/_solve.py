@@ -143,7 +143,7 @@ class _Solve:
 
     def _try_farkas(self, at: Iterate, reach: float) -> None:
         # Near an optimum the reach is below the trace of X.
-        if reach > min(at.X.flat @ at.X.cone.identity, _DECISIVE_REACH):
+        if reach > min(float(at.X.flat @ at.X.cone.identity), _DECISIVE_REACH):
             y = self.form.multipliers(at.w, direction=True)
             self._refute(y, [_DECISIVE_REACH] if reach > _DECISIVE_REACH else [])
 
