@@ -121,6 +121,16 @@ def completion(data, new, *, rows=(0, 3, 13), cols=(1, 2, 5), more=None, row_fit
     return Case(lambda **shared: bm.complete(data, **options, **shared), questions | (more or {}), names)
 
 
+def smooth_completion():
+    days = pd.date_range("2024-01-01", periods=48, name="day")
+    frame = pd.DataFrame(gapped(np.cumsum(planted(48, 6) + 0.3, axis=0)), days, COLUMNS)
+    frame.iloc[5::9] = np.nan
+    more = asked(STORED, "fit.summary()['span']; fit.summary()['order']")
+    return completion(
+        frame[:42], frame[42:].dropna(how="all"), rows=days[[0, 5, 13]], cols=COLUMNS[:3], more=more
+    )
+
+
 def under(loss, code=lambda values: values, **options):
     return completion(
         gapped(code(FULL)), np.where(np.isnan(NEW), np.nan, code(NEW_FULL)), loss=loss, **options
@@ -337,6 +347,7 @@ CASES = {
     "completion_subbotin": under(bm.losses.Subbotin(3.0, 0.5), lam=1.0),
     "completion_weibull": under(bm.losses.Weibull(3.0, 6.0), lam=0.3),
     "completion_chernoff": under(bm.losses.Chernoff(2.0), lam=0.5),
+    "completion_series": smooth_completion(),
     "completion_features": with_features(),
     "completion_reweighted": with_learned_features(gapped(planted(100, 30)) + 2 * uniform((100, 30), 16)),
     "completion_pattern": with_learned_features(telling_pattern(400, 40)),

@@ -105,6 +105,7 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str) -> Any:
     help="Weight each row's and column's penalty by its number of observations, to this power.  "
     "[default: 0.5, or 0 if the search finds that better]",
 )
+@_options.ordered
 @_options.features
 @click.option(
     "--validation",
@@ -262,6 +263,9 @@ def _finish(fit: Any, summary: Summary, outputs: Outputs, write: Callable[[str],
     )
     summary.add("lam", f"{fit.lam:.6g}" + (" (chosen by held-out error)" if fit.path else ""), lam=fit.lam)
     chosen = fit.summary()
+    if "order" in chosen:
+        used = f"smoothed with a span of {chosen['span']:g}" if chosen["span"] else "not smoothed"
+        summary.add("order", f"{chosen['order']}; {used}", order=chosen["order"], span=chosen["span"])
     if "features" in chosen:
         summary.add("features", chosen["features"], features=chosen["features"])
     if "standardized" in chosen:

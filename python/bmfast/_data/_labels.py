@@ -105,6 +105,11 @@ class Labels:
                 )
         return positions
 
+    def unknown_among(self, labels: Any) -> Any:
+        """An index of those of one or more labels that are not among these, without repeats."""
+        flat = self.asked(labels)[0]
+        return _as_index(flat)[self.find(flat) == UNKNOWN].unique()
+
     def match(self, wanted: Any) -> np.ndarray:
         """The first position of each label of a pandas index, or UNKNOWN."""
         index, firsts = self._distinct

@@ -15,6 +15,7 @@ from ._names import TIME_UNITS, names_clock, names_identifier, names_time, names
 _YEARS = 1500, 2200
 _UNIX_SECONDS = 3e8, 4.2e9  # from 1979 to 2103
 _FEWEST_STEPS = 8  # rising numbers, before their order is taken for more than chance
+_FEWEST_TIMES = 4  # columns, for their order to count
 _JUDGED = 1000  # distinct dates, by which their format is chosen
 _SECONDS_PER_DAY = 86400
 _TIME_OBJECTS = ("date", "datetime", "datetime64", "time", "period", "timedelta", "timedelta64")
@@ -32,6 +33,21 @@ _SEPARATORS = r"[-/., ]+"
 _PERIOD = re.compile(r"(?P<year>\d{4})[-_ :]?(?P<unit>[QM])(?P<count>\d\d?)", re.IGNORECASE)
 _QUARTER_FIRST = re.compile(r"(?P<unit>Q)(?P<count>[1-4])[-_ /]?(?P<year>\d{4})", re.IGNORECASE)
 _YEAR_IN_A_LABEL = re.compile(r"(\D*)(\d{4})(?: \[YR\d{4}\])?(\D*)")  # X1990, gdp_1990, 1990 [YR1990]
+
+
+def checked_order(ordered: Any) -> Any:
+    if isinstance(ordered, bool | np.bool_):
+        return bool(ordered)
+    if not (isinstance(ordered, str) and ordered in ("auto", "columns")):
+        raise ValueError(f'ordered must be "auto", True, "columns" or False, not {ordered!r}.')
+    return ordered
+
+
+def could_be_times(labels: Any, name: Any) -> bool:
+    """False for most arrays of numbered labels, at no cost and without pandas."""
+    if name is not None or not (isinstance(labels, np.ndarray) and labels.dtype.kind in "iuf"):
+        return True
+    return _within(labels, *_YEARS)
 
 
 def times_of(labels: Any) -> Array | None:
@@ -55,6 +71,29 @@ def times_of(labels: Any) -> Array | None:
         return None
     days = _packed_days(numbers)
     return _on_a_line(numbers if days is None else _counted(days))
+
+
+def timed_labels(columns: Any) -> tuple[Array, Array] | None:
+    """The places of those of a table's columns whose labels are times, earliest first, and those times."""
+    import pandas as pd
+
+    dated = np.flatnonzero([any(map(str.isdigit, str(label))) for label in columns.tolist()])
+    labels = pd.Index(columns[dated].tolist(), name=columns.names[0], tupleize_cols=False)
+    times = times_of(labels) if len(dated) >= _FEWEST_TIMES else None
+    if times is None or len(np.unique(times)) < len(times) or np.isnan(times).any():
+        return None
+    return dated[np.argsort(times)], np.sort(times)
+
+
+def time_axis(labels: Any) -> Any:
+    """Times as a figure shows them: as dates or numbers, or else as their positions."""
+    import pandas as pd
+
+    column = pd.Series(labels)
+    if holds_dates(column) and column.dtype.kind != "m":
+        return pd.to_datetime(time_values(column), unit="D")
+    numbers = _label_numbers(column)
+    return np.arange(len(column)) if numbers is None or np.isnan(numbers).any() else numbers
 
 
 def column_times(frame: Any, places: Array) -> tuple[Array, str] | None:

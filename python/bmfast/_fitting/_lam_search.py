@@ -85,6 +85,7 @@ class Step(NamedTuple):
     noise: float = 0.0
     needs_more_rank: bool = False
     count_weighting: float | None = None
+    span: float = 0.0  # of a smooth side
 
     @property
     def candidate(self) -> Candidate:
@@ -101,6 +102,14 @@ class Path:
     error: Array
     best: int
     features: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, steps: list[Step], best: Step) -> "Path":
+        """From steps with different lams."""
+        steps = sorted(steps, reverse=True)
+        lams, ranks, errors = np.array([step[:3] for step in steps]).T
+        names = tuple(step.strengths.name(step.rounds > 0) for step in steps)
+        return cls(lams.copy(), ranks.astype(int), errors.copy(), steps.index(best), names)
 
 
 class Trials(ABC):
@@ -142,7 +151,7 @@ def rank_zero(program: Program, session: Session) -> tuple[float, Solution]:
     return _MARGIN * program.lam * 2 ** (points / _GRID_POINTS), solution
 
 
-class _Stopped(Exception):
+class Stopped(Exception):
     """The session has reached a limit."""
 
 
@@ -167,7 +176,7 @@ class Search:
         self._descent = steps[:1]  # the steps that share the best one's features, as lam falls
 
     def run(self) -> Path:
-        with suppress(_Stopped):
+        with suppress(Stopped):
             if self.trials.kinds or self.trials.other_weighting is not None:
                 self._descend(pause_when_level=True, pause_to_reweight=True)
             is_level = self._is_level()
@@ -331,8 +340,8 @@ class Search:
 
     def _fitted(self, candidate: Candidate, base: Step | None) -> Step:
         if self.session.limit():
-            raise _Stopped
-        trials, limit = self.trials, _rank_limit(self.best.rank, candidate)
+            raise Stopped
+        trials, limit = self.trials, rank_limit(self.best.rank, candidate)
         program = trials.program(candidate)
         plan = self.session.plan(
             # Where the error is all shrinkage, spare terms would never be shrunk away.
@@ -344,7 +353,7 @@ class Search:
         )
         solution = run(program, self.session, plan)
         if self.session.limit():
-            raise _Stopped
+            raise Stopped
         error, needs_more_rank = trials.error(solution), solution.rank >= limit
         step = Step(
             rank=solution.rank,
@@ -377,10 +386,7 @@ class Search:
         alike = [step for step in self.steps if step.count_weighting == self.best.count_weighting]
         for step in sorted(alike, key=lambda step: (step is not self.best, step.error)):
             kept.setdefault(f"{step.lam:.9g}", step)
-        steps = sorted(kept.values(), reverse=True)
-        lams, ranks, errors = np.array([step[:3] for step in steps]).T
-        names = tuple(step.strengths.name(step.rounds > 0) for step in steps)
-        return Path(lams.copy(), ranks.astype(int), errors.copy(), steps.index(self.best), names)
+        return Path.of(list(kept.values()), self.best)
 
 
 def _kinds_in(step: Step) -> int:
@@ -388,7 +394,7 @@ def _kinds_in(step: Step) -> int:
     return int(np.count_nonzero([*step.strengths, step.rounds, step.count_weighting is not None]))
 
 
-def _rank_limit(rank: int, candidate: Candidate) -> int:
+def rank_limit(rank: int, candidate: Candidate) -> int:
     """Too low a lam can call for a huge rank, so it may only double. Reweighting is meant to keep it low."""
     return rank * 5 // 4 + _FIRST_RANKS // 2 if candidate.rounds else 2 * rank + _FIRST_RANKS
 

@@ -1,10 +1,6 @@
-"""An imputation at a glance: each column's held-out error, and its observed beside its filled values.
+"""An imputation at a glance: each column's held-out error, and its observed beside its filled values."""
 
-Of series, it shows a few in time instead.
-"""
-
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,45 +11,6 @@ _MOST_PANELS, _ACROSS = 9, 3
 _MOST_LEVELS, _BINS = 8, 20
 _LONGEST_LABEL = 18
 _OBSERVED, _FILLED = "0.72", "tab:blue"
-
-
-class Series(NamedTuple):
-    """A stretch of one series. `observed` has NaN for its gaps, and the last three are whole."""
-
-    title: str
-    times: Any
-    observed: np.ndarray
-    filled: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-
-
-def draw_series(series: Sequence[Series], gaps: int) -> Any:
-    """The figure of a table in time."""
-    figure = blank_figure(9, 1 + 1.9 * len(series), f"{gaps:,} gaps filled")
-    for k, each in enumerate(series):
-        panel, is_gap = figure.add_subplot(len(series), 1, k + 1), np.isnan(each.observed)
-        panel.fill_between(
-            each.times, each.low, each.high, color=_FILLED, alpha=0.2, lw=0, label="90% interval"
-        )
-        panel.plot(
-            each.times,
-            each.filled,
-            color=_FILLED,
-            lw=1,
-            marker=".",
-            markevery=is_gap.tolist(),
-            ms=4,
-            label="filled",
-        )
-        panel.plot(each.times, each.observed, color="0.25", lw=1.2, marker=".", ms=2, label="observed")
-        panel.set_title(literal(each.title), fontsize="medium", loc="left")
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.tick_params(labelsize="small")
-    figure.legend(
-        *figure.axes[0].get_legend_handles_labels(), loc="outside lower right", ncols=3, frameon=False
-    )
-    return figure
 
 
 def draw(errors: Any, table: Any, filled: Any, places: np.ndarray) -> Any:

@@ -55,7 +55,8 @@ PARTS = {
     "pattern": "side basis count_scale centre",
     "model": "U V intercept row_offsets col_offsets",
     "predictor": "cells form model units row_counts col_counts popularity keep_empty has_cells features"
-    " suspects",
+    " suspects order",
+    "order": "side times clock span",
     "row penalty": "basis lam ridge mean_count typical_weights extremes",
     "program": "loss offsets count_weighting",
     "options": "program=recipe duplicates seed max_rank chose_units missing",
@@ -77,10 +78,10 @@ PARTS = {
     "group effects": "means variances counts ratios loadings",
     "autoregression": "centre moments count ridge walks",
     # The search for lam, and a fit in progress.
-    "held-out cells": "rows cols observed predicted in_long_gap",
+    "held-out cells": "rows cols observed predicted in_long_gap surroundings",
     "search": "lam rank error best features",
-    "search step": "lam rank error strengths rounds noise cramped=needs_more_rank count_weighting",
-    "progress": "model steps lam path held_out features best",
+    "search step": "lam rank error strengths rounds noise cramped=needs_more_rank count_weighting span",
+    "progress": "model steps lam path held_out features best span",
     "checkpoint": "fingerprint=data options progress",
 }
 # For each kind, the attribute that holds each field.

@@ -19,6 +19,8 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
     ----------
     lam, loss, offsets, count_weighting, missing, clip, standardize
         As in `bmfast.complete`.
+    ordered : {False, True, "columns"}
+        As in `bmfast.complete`, but labels are not read. With True, rows inform others of their batch.
     max_rank, tol, max_time, threads
         As in `bmfast.solve`.
     random_state : int, RandomState or None, default 0
@@ -47,6 +49,7 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
         offsets: bool = True,
         count_weighting: float | Literal["auto"] = "auto",
         missing: Any = None,
+        ordered: bool | Literal["columns"] = False,
         clip: Literal["auto"] | bool | tuple[Any, Any] = "auto",
         standardize: bool | None = None,
         max_rank: int | None = None,
@@ -57,13 +60,14 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
     ) -> None:
         self.lam, self.loss, self.offsets, self.count_weighting = lam, loss, offsets, count_weighting
         self.missing, self.clip, self.standardize, self.max_rank = missing, clip, standardize, max_rank
+        self.ordered = ordered
         self.tol, self.max_time, self.threads, self.random_state = tol, max_time, threads, random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model to the observed cells. `y` is ignored."""
         names = ("lam", "loss", "offsets", "count_weighting", "missing", "clip", "standardize", "max_rank")
         model = {name: getattr(self, name) for name in names}
-        self._keep(complete(self._checked(X, reset=True), **model, **self._options()))
+        self._keep(complete(self._checked(X, reset=True), ordered=self.ordered, **model, **self._options()))
         self.rank_ = self.result_.rank
         return self
 
@@ -72,8 +76,10 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
         return self.fit(X).result_.filled()
 
     def transform(self, X: Any) -> Array:
-        """Fill each row from its own observed cells."""
+        """Fill each row from its own observed cells, and in an order from its neighbours too."""
         filled = with_gaps(self._checked(X, reset=False, copy=True), self.result_.choices.missing)
+        if self.ordered and np.isnan(filled).any():
+            return self.result_.filled(filled)
         if (incomplete := np.isnan(filled).any(axis=1)).any():
             filled[incomplete] = self.result_.filled(filled[incomplete])
         return filled

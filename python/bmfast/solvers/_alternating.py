@@ -10,6 +10,7 @@ from .._program import Program
 from .._program._factors import FLOOR_SHARE
 from .._program._starts import is_finite
 from ._base import Goal, Outcome, Solver, Stall, momentum
+from ._chains import ChainSweeps, has_chain
 from ._lbfgs import LBFGS
 from ._regressions import Regressions, regresses
 from ._sweeps import Sweeps
@@ -26,13 +27,12 @@ _NEARLY = 6  # times the aim: margins close such a gap within a sweep or two
 _FAR_INSIDE = 1e-3  # of the aim: if the gap is still open at this accuracy, a direction is missing
 _VALUE_NOISE = 1e-6  # of a value that was summed in float32
 _MOST_CANCELLATION = 100  # a constant in the value, over the value, beyond which float32 cannot resolve it
-_TIDY_EVERY = 5  # sweeps between rebalancings
 _PATIENCE = 60  # sweeps without a lower value or a smaller step that count as a stall
 
 
 def alternates(program: Program) -> bool:
-    """Whether the program separates into rows, each with a compiled loss."""
-    return program.variable.separates and program.on_cells is not None
+    """Whether the program separates into rows or a chain of them, each with a compiled loss."""
+    return program.on_cells is not None if program.variable.separates else has_chain(program)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +56,8 @@ class Alternating(Solver):
                 "The alternating solver needs a NuclearProblem on Entries or Identity, with a compiled"
                 " loss and no constraints. Leave solver unset, or pass bmfast.solvers.LBFGS()."
             )
+        if not program.variable.separates:
+            return _run(ChainSweeps(program, factor), goal, 0)
         done = 0
         if _single_precision_suffices(program, goal):
             outcome = _run(Sweeps(program, factor, np.float32), goal, 0)
@@ -134,8 +136,8 @@ def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
                 return Outcome(
                     factor, accuracy, iteration, stalled, True, keeper.rank_suffices, keeper.closed
                 )
-            keeper.tidy(may_drop=iteration - done > _TIDY_EVERY + 1)
-            previous, next_tidy = math.inf, iteration + _TIDY_EVERY
+            keeper.tidy(may_drop=iteration - done > sweeps.tidy_every + 1)
+            previous, next_tidy = math.inf, iteration + sweeps.tidy_every
             if not keeper.resizing.settled:
                 stall.best_accuracy = math.inf
 

@@ -26,6 +26,8 @@ _SKIPS, _STEADY = 2, 0.05
 
 
 class Sweeps:
+    tidy_every = 5  # sweeps between rebalancings
+
     def __init__(self, program: Program, factor: Array, dtype: type[np.floating]) -> None:
         cells, variable = program.on_cells, program.variable
         assert isinstance(variable, Pair)

@@ -27,6 +27,7 @@ class Progress:
     """The latest model, and the features chosen so far.
 
     During the search, `steps` are its finished steps and `best` is the best one's model. Then `lam` is set.
+    With an order, they then serve the search for its span, until `span` is set too.
     """
 
     model: Model
@@ -36,6 +37,7 @@ class Progress:
     held_out: HeldOut | None = None
     features: Features | None = None
     best: Model | None = None
+    span: float | None = None
 
     def mapped(self, change: Callable[[Model], Model]) -> "Progress":
         return replace(self, model=change(self.model), best=self.best and change(self.best))
@@ -54,6 +56,8 @@ class Checkpoint:
 class Keeper:
     """Reads and writes the checkpoint of one call. Only process 0 touches the file."""
 
+    resumed: Progress | None = None
+
     def __init__(self, path: str | os.PathLike[str], data: Data) -> None:
         self.path, self.part, self.fingerprint = path, data.part, _fingerprint(data.cells, data.part)
 
@@ -67,12 +71,15 @@ class Keeper:
             data = data.standardized(found.options.get("standardize") == "True")
         if data.options.chooses_weighting and found.options.get("count_weighting") == "0.0":
             data = data.weighted(0.0)
+        if data.options.ordered == "auto" and "ordered" not in found.options:
+            data = replace(data, order=None)
         options = _defining_options(data)
         for name in options | found.options:
             earlier, value = found.options.get(name, "None"), options.get(name, "None")
             if earlier != value:
                 raise self._refusal(f"is a checkpoint with {name} set to {earlier}, not {value}")
-        return data, found.progress.mapped(self.part.own_model)
+        self.resumed = found.progress.mapped(self.part.own_model)
+        return data, self.resumed
 
     def save(self, data: Data, progress: Progress) -> None:
         whole = progress.mapped(self.part.whole_model)
@@ -104,6 +111,7 @@ def _defining_options(data: Data) -> dict[str, str]:
         "lam": "auto" if lam is None else lam,
         "seed": settings.seed,
         "max_rank": settings.max_rank,
+        "ordered": data.order and f"{('rows', 'columns')[data.order.side]} at {digest(data.order.placed)}",
     }
     for name, table, labels in zip(
         ("row_features", "col_features"), features.tables, features.labels, strict=True

@@ -18,6 +18,7 @@ from ._options import Options
 from ._part import share_out
 from ._prepare import prepare
 from ._search import search
+from ._smoothing import choose_smoothing
 from ._solve import as_completion, gather, solve_final
 
 
@@ -32,6 +33,7 @@ def complete(
     columns: Any = None,
     layout: Literal["long", "wide"] | None = None,
     missing: Any = None,
+    ordered: bool | Literal["auto", "columns"] = "auto",
     duplicates: Literal["error", "mean", "first", "last"] = "error",
     unlisted: Literal["missing", "zero"] = "missing",
     empty: Literal["fill", "keep"] = "fill",
@@ -74,6 +76,10 @@ def complete(
     missing : number or sequence, optional
         Values that stand for a gap, such as -999. By default, a repeated value that looks like such a code
         is refused, and ``()`` says that there is none.
+    ordered : {"auto", True, "columns", False}
+        "auto" uses the order of the rows or the columns if their labels, or a column, are times. True takes
+        the rows as they stand, and "columns" the columns. Held-out cells choose how far that side is
+        smoothed, if at all. A smooth side has no offsets, count weighting or features.
     duplicates : {"error", "mean", "first", "last"}
         What to do with a cell that is given more than once.
     unlisted : {"missing", "zero"}
@@ -101,7 +107,7 @@ def complete(
     **options
         ``tol, max_rank, solver, init, seed, threads, max_time, progress, callback``, as in `bmfast.solve`.
         `init` may also be an earlier `Completion`, which is matched to this data by label. With
-        `lam` given, the features, units and count weighting that it chose carry over.
+        `lam` given, the features, units, count weighting and smoothing that it chose carry over.
 
     Returns
     -------
@@ -130,6 +136,7 @@ def complete(
             offsets=offsets,
             count_weighting=count_weighting,
             missing=missing,
+            ordered=ordered,
             duplicates=duplicates,
             unlisted=unlisted,
             empty=empty,
@@ -146,7 +153,7 @@ def complete(
             prepared = prepare(cells, part, form, asked)
             del cells  # a large fit needs the room
             keeper = None if checkpoint is None else Keeper(checkpoint, prepared)
-            choice = search(prepared, keeper, session)
+            choice = choose_smoothing(search(prepared, keeper, session), keeper, session)
             fit = solve_final(choice, keeper, session)
             result = as_completion(gather(fit, choice.data), choice, form)
     warn_unless_certified(result, session)

@@ -14,6 +14,8 @@ from ..._engine import Settings, Solution
 from ..._engine._solution import without_problem
 from ..._fitting._lam_search import Path
 from ..._plot._completion import draw
+from ..._plot._series import LEVEL, draw_series
+from ..._plot._solution import headline
 from ..._storage._schema import stored
 from ...losses._base import Loss
 from ._earlier import aligned
@@ -23,6 +25,7 @@ from ._new_rows import NewRows, RowRule
 from ._predictor import Predictor
 from ._programs import Recipe
 from ._recommend import Neighbours, Recommender
+from ._shown import shown_series
 
 
 @stored("options")
@@ -163,7 +166,7 @@ class Completion(Solution):
         >>> fit.predict([0, 2], [1, 1]).round(1)
         array([2., 1.])
         """
-        predictor = self._for(new, weights, row_features, col_features)
+        predictor = self._for(new, weights, row_features, col_features).with_times(rows, cols)
         i, j, shape = predictor.locate(rows, cols)
         return predictor.predict(i, j).reshape(shape)[()]
 
@@ -201,7 +204,7 @@ class Completion(Solution):
         if self.predictor.cells.confidence:
             raise ValueError("A fit to events has no intervals: its scores rank items, and measure nothing.")
         check_level(level, self.loss)
-        predictor = self._for(None, None, row_features, col_features)
+        predictor = self._for(None, None, row_features, col_features).with_times(rows, cols)
         i, j, shape = predictor.locate(rows, cols)
         low, high = intervals(predictor, self._errors, i, j, level)
         return low.reshape(shape)[()], high.reshape(shape)[()]
@@ -215,6 +218,7 @@ class Completion(Solution):
             Rows to fill in place of the fit's own, in any form that `complete` takes, or one row as a Series,
             a dict or a flat array. Columns are matched by label where both sides have labels. Each row is
             solved on its own, with the fit's columns held fixed. Columns that it never observed are unused.
+            After a fit with smooth rows, the new rows are solved together, as a series of their own.
         weights : optional
             Those of the new rows' cells, as in `complete`. By default they come from the column of a long
             table that the fit's weights came from, or else are the mean weights of the fit's columns.
@@ -384,7 +388,12 @@ class Completion(Solution):
         return replace(self, U=U, V=V)
 
     def plot(self) -> Any:
-        return draw(self)
+        def ends(rows: np.ndarray, cols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            check_level(LEVEL, self.loss)
+            return intervals(self.predictor, self._errors, rows, cols, LEVEL)
+
+        series = shown_series(self.predictor, ends)
+        return draw_series(series, headline(self)) if series else draw(self)
 
     def summary(self) -> dict[str, Any]:
         lines: dict[str, Any] = {"shape": self.shape, "observed": self.observed}
@@ -392,6 +401,8 @@ class Completion(Solution):
             lines |= (self.held_out_ranking or {}) | {"confidence": self.confidence}
         elif self.path is not None:
             lines["held_out_error"] = self.held_out_error
+        if order := self.predictor.order:
+            lines |= {"order": order.name, "span": order.span}
         if self.predictor.features is not None:
             lines["features"] = self.predictor.features.name
         if self.path is not None and not self.count_weighting:

@@ -19,13 +19,13 @@ from ..._team import Team
 _FEWEST_IN_A_COPY = 3  # cells; shorter rows are often equal by chance
 _IN_CACHE = 32  # numbers to allow for each cell of a chunk, so that its passes stay in the cache
 # Long gaps are looked for where at least this share of the cells is observed, among at most so many.
-_TABLE, _LARGEST_TABLE = 0.25, 2**26
+_TABLE, LARGEST_TABLE = 0.25, 2**26
 # A run of gaps is long if a scattered gap is followed by so many more at most this often.
 _BY_CHANCE = 0.01
 _LEAST_SHARE = 0.1  # of the gaps must lie in long runs, beyond those that chance puts there
 _ENOUGH = 200  # cells, for which a few long gaps are moved several times
-_MOST_MOVES, _STRETCHES = 24, 32
-_GOLDEN = (math.sqrt(5) - 1) / 2  # moves by its multiples do not repeat
+MOST_MOVES, _STRETCHES = 24, 32
+GOLDEN = (math.sqrt(5) - 1) / 2  # moves by its multiples do not repeat
 
 
 class Hidden(NamedTuple):
@@ -55,7 +55,7 @@ def hidden_cells(cells: Cells, team: Team, seed: int) -> Hidden:
 def long_gaps(cells: Cells, team: Team) -> tuple[Array, Array] | None:
     """Matrices that mark the observed cells and the long gaps, if the table has more of those than chance."""
     count, size = team.sum(len(cells)), math.prod(cells.shape)
-    if cells.unlisted_zero or not _TABLE * size <= count < size <= _LARGEST_TABLE:
+    if cells.unlisted_zero or not _TABLE * size <= count < size <= LARGEST_TABLE:
         return None
     marks = np.zeros(cells.shape, np.uint8)
     marks[cells.rows, cells.cols] = 1
@@ -90,10 +90,10 @@ def _moved(long: Array, observed: Array, wanted: float, seed: int) -> Array:
     hidden, size = np.zeros_like(long), len(long)
     # Whole stretches of rows are taken or left, so that a run down a column stays one.
     stretches = np.random.default_rng(seed).permutation(_STRETCHES)[np.arange(size) * _STRETCHES // size]
-    for move in range(_MOST_MOVES):
+    for move in range(MOST_MOVES):
         if (left := wanted - np.count_nonzero(hidden)) <= 0:
             break
-        covered = np.roll(long, round(size * (1 / 3 + move * _GOLDEN)), axis=0) & observed
+        covered = np.roll(long, round(size * (1 / 3 + move * GOLDEN)), axis=0) & observed
         covered &= ~hidden.any(axis=1, keepdims=True)
         totals = np.cumsum(np.bincount(stretches, covered.sum(axis=1), _STRETCHES))
         covered &= (stretches <= np.searchsorted(totals, left))[:, None]

@@ -31,6 +31,8 @@ class HeldOut:
     predicted: Array
     # If the table has long gaps, marks the cells that stand for those.
     in_long_gap: Array | None = None
+    # After a fit with a smooth side, what the size of each cell's error is regressed on.
+    surroundings: Array | None = None
 
     @classmethod
     def of(cls, parts: "Split", model: Model, part: Part) -> "HeldOut":

@@ -12,9 +12,12 @@ from ..._fitting._lam_search import ROUGH
 from ..._team import ALONE
 from ...losses import Loss
 from ._features import Features
-from ._hidden import hidden_cells, long_gaps
+from ._gap_spreads import gap_spreads, held_out_in_order, lacks_blackouts
+from ._hidden import Hidden, hidden_cells, long_gaps
 from ._hold_out import HeldOut, split
+from ._moved_gaps import under_moved_gaps
 from ._occupied import Occupied
+from ._order import smooth_side
 from ._part import Part
 from ._predictor import Predictor
 from ._programs import Programs, Recipe
@@ -36,9 +39,12 @@ def errors_at(lam: float, fitted: Predictor, recipe: Recipe, settings: Settings)
             "This fit holds no observations to take intervals from. One made on several processes keeps "
             'its errors if it has lam="auto" and no unlisted zeros.'
         )
-    cells = fitted.fitted_cells()
-    occupied = Occupied.of(cells, None, Part.whole(cells.shape))
-    hidden = hidden_cells(occupied.narrowed(cells), ALONE, settings.seed)
+    cells, order = fitted.fitted_cells(), fitted.order
+    occupied = Occupied.of(cells, None, Part.whole(cells.shape), smooth_side(order))
+    if order and order.span:
+        hidden = Hidden(under_moved_gaps(occupied.narrowed(cells), order, settings.seed), None)
+    else:
+        hidden = hidden_cells(occupied.narrowed(cells), ALONE, settings.seed)
     cells = occupied.narrowed(fitted.units.applied(cells))
     part, features = Part.whole(cells.shape), Features((cells.row_labels, cells.col_labels))
     if fitted.features is not None:
@@ -47,10 +53,12 @@ def errors_at(lam: float, fitted: Predictor, recipe: Recipe, settings: Settings)
     with open_session(settings) as session:
         if (parts := split(cells, hidden, part, settings.seed)) is None:
             return HeldOut(cells.rows[:0], cells.cols[:0], np.empty(0), np.empty(0))
-        programs = Programs(parts.kept, recipe, part).with_features(features)
+        programs = Programs(parts.kept, recipe, part).with_features(features).with_order(order)
         solution = run(programs.at(lam), session, session.plan(rough=ROUGH / 10))
     if session.interrupted:
         raise KeyboardInterrupt
+    if order and order.span:
+        return held_out_in_order([parts], [programs.model(solution)], order).widened(occupied)
     return HeldOut.of(parts, programs.model(solution), part).widened(occupied)
 
 
@@ -62,8 +70,10 @@ def intervals(
     centres = units.loss.mean(model.at(rows, cols))
     ends = np.empty((2, len(rows)))
     # Where a row or a column has no data, the error is that of the offsets, and is measured as such.
-    no_row = (rows == UNKNOWN) | (predictor.row_counts[rows] == 0)
-    no_col = (cols == UNKNOWN) | (predictor.col_counts[cols] == 0)
+    empty = predictor.is_empty(0), predictor.is_empty(1)
+    if lacks_blackouts(held_out):
+        empty = predictor.row_counts == 0, predictor.col_counts == 0
+    no_row, no_col = (rows == UNKNOWN) | empty[0][rows], (cols == UNKNOWN) | empty[1][cols]
     unknown = np.full(len(held_out.rows), UNKNOWN)
     in_long_gap = _in_long_gap(predictor, held_out, rows, cols) & ~(no_row | no_col)
     for hide_row, hide_col, long in itertools.product((False, True), repeat=3):
@@ -79,6 +89,10 @@ def intervals(
             alike = errors[held_out.in_long_gap == long]
             errors = alike if _outside(len(alike), level) else errors
         spreads = units.loss.error_spread(centres[group])
+        if (order := predictor.order) and order.span and len(errors) and not (hide_row or hide_col):
+            asked = rows[group], cols[group]
+            usual, own = gap_spreads(predictor.fitted_cells(), order, held_out, errors, asked, level)
+            errors, spreads = errors / usual, spreads * own
         ends[:, group] = centres[group] + _quantiles(errors, level)[:, None] * spreads
     ends = units.loss.possible_ends(ends, held_out.observed)
     low, high = (

@@ -15,6 +15,8 @@ from ..._engine import Solution
 from ..._fitting._rows import Design, RowsAmongZeros
 from ..._storage._schema import stored
 from ..._warnings import warn
+from ._new_series import fit_series
+from ._order import smooth_side
 from ._predictor import Predictor
 from ._programs import Programs, Recipe, count_penalty
 
@@ -75,10 +77,19 @@ class NewRows:
         by_position = cells.row_labels.by_position or own.cells.row_labels.by_position
         is_anonymous = row_features is None and by_position
         table = None if is_anonymous else own.feature_table(0, row_features, cells.row_labels)
-        U, row_offsets = self.fit(used, own.features.of_new_rows(used, table) if own.features else None)
+        order = own.order
+        if order and smooth_side(order) == 0:
+            order, basis = order.of_new(cells.row_labels, form), self.rule.basis
+            design = self._design[:, : basis.shape[1]]
+            U = fit_series(used, order, self.recipe.loss, design, self._levels, self.rule.lam) @ basis.T
+            row_offsets = np.zeros(len(U))
+        else:
+            U, row_offsets = self.fit(used, own.features.of_new_rows(used, table) if own.features else None)
         model, counts = replace(own.model, U=U, row_offsets=row_offsets), used.counts()[0]
-        predictor = replace(own, cells=cells, form=form, model=model, row_counts=counts, has_cells=True)
-        predictor.warn_of_empty(cells.row_labels, counts, table)
+        predictor = replace(
+            own, cells=cells, form=form, model=model, row_counts=counts, has_cells=True, order=order
+        )
+        predictor.warn_of_empty(cells.row_labels, ~predictor.is_empty(0), table)
         return predictor.with_cold(0, table, extend=False)
 
     def read(self, new: Any, weights: Any = None) -> tuple[Cells, Form]:

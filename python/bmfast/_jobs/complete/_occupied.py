@@ -20,8 +20,11 @@ class Occupied:
     positions: tuple[Array | None, ...] = (None, None)
 
     @classmethod
-    def of(cls, cells: Cells, held: Cells | None, part: Part) -> "Occupied":
-        """A side's empty rows or columns are left out if they are most of it. `held` cells occupy theirs."""
+    def of(cls, cells: Cells, held: Cells | None, part: Part, whole_side: int | None = None) -> "Occupied":
+        """A side's empty rows or columns are left out if they are most of it. `held` cells occupy theirs.
+
+        Nothing is left out of the `whole_side`.
+        """
         if cells.unlisted_zero and not cells.confidence:  # only events have empty rows among zeros
             return cls(cells.shape)
         positions = []
@@ -29,7 +32,7 @@ class Occupied:
             counts = sum(tally((each.rows, each.cols)[side], labels.size) for each in (cells, held) if each)
             used = np.flatnonzero(part.team.sum(np.zeros(labels.size, np.int64) + counts)).astype(np.int32)
             is_worth_it = 2 * len(used) < labels.size and (labels.by_position or labels.index.is_unique)
-            positions.append(used if is_worth_it else None)
+            positions.append(used if is_worth_it and side != whole_side else None)
         return cls(cells.shape, tuple(positions))
 
     def __bool__(self) -> bool:

@@ -1,11 +1,12 @@
 """The options of one call, and every refusal that needs no data."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..._checks import number_or_auto, one_of
 from ..._data._gap_codes import checked_missing
+from ..._data._times import checked_order
 from ..._engine import Settings
 from ..._team import Team
 from ..._warnings import warn
@@ -25,6 +26,7 @@ class Options:
     lam: float | None
     chooses_weighting: bool = False  # they may also replace the recipe's count weighting
     missing: tuple[Any, ...] | None = None
+    ordered: bool | str = False
     duplicates: str = "error"
     unlisted_zero: bool = False
     keep_empty: bool = False
@@ -48,6 +50,7 @@ class Options:
         empty: str,
         validation: Any,
         missing: Any,
+        ordered: Any,
         settings: Settings,
         **others: Any,
     ) -> "Options":
@@ -65,6 +68,7 @@ class Options:
             settings=settings,
             chooses_weighting=chooses_weighting,
             missing=checked_missing(missing),
+            ordered=checked_order(ordered),
             lam=lam,
             unlisted_zero=unlisted == "zero",
             keep_empty=empty == "keep" and unlisted != "zero",
@@ -75,6 +79,7 @@ class Options:
             warn('empty="keep" has no effect with unlisted="zero": a row that lists nothing is all zeros.')
         if validation is not None and lam is not None:
             warn('validation= has no effect when lam is given: it judges the search of lam="auto".')
+        options = _with_usable_order(options)
         if team.size > 1:
             _check_shareable(options, team)
         return options
@@ -109,6 +114,17 @@ class Options:
         return None if self.earlier else self.settings.init
 
 
+def _with_usable_order(options: Options) -> Options:
+    """Smoothness is a penalty that fills gaps, and a call that states its program gets that program."""
+    has_no_use = options.lam == 0 or options.unlisted_zero
+    if options.ordered == "auto":
+        return replace(options, ordered=False) if has_no_use or options.is_explicit else options
+    if options.ordered and has_no_use:
+        cause = "lam=0, which has no penalty" if options.lam == 0 else 'unlisted="zero", which leaves no gaps'
+        raise ValueError(f"ordered= cannot be combined with {cause}. Leave one of them out.")
+    return options
+
+
 def _check_shareable(options: Options, team: Team) -> None:
     """Refuse what cannot be shared, and options that would send the processes different ways."""
     loss, settings = options.recipe.loss, options.settings
@@ -116,6 +132,7 @@ def _check_shareable(options: Options, team: Team) -> None:
         "lam=0": options.lam == 0,
         f'unlisted="zero" under the {loss.name} loss': options.unlisted_zero and not loss.quadratic,
         f"the {loss.name} loss": not loss.kernel_spec(),
+        "ordered=, since one process would need a whole series": options.ordered not in ("auto", False),
         "solver=": settings.solver is not None,
         "an init= that is not an earlier fit": options.first_factors is not None,
     }
@@ -129,6 +146,7 @@ def _check_shareable(options: Options, team: Team) -> None:
             settings.max_rank,
             repr(options.clip),
             options.missing,
+            options.ordered,
             options.chooses_weighting,
         ),
         [each is None for each in (settings.init, options.checkpoint, options.validation)],

@@ -18,6 +18,8 @@ from ..._memory import require_memory
 from ..._storage._schema import stored
 from ..._warnings import warn
 from ._features import Features, cold_loadings
+from ._new_series import between
+from ._order import Order, smooth_side
 
 
 @stored("predictor")
@@ -38,6 +40,7 @@ class Predictor:
     has_cells: bool = True
     features: Features | None = None
     suspects: Suspects = NO_SUSPECTS  # among the fit's own cells
+    order: Order | None = None
 
     def __post_init__(self) -> None:
         (n_rows, n_cols), model = self.cells.shape, self.model
@@ -52,6 +55,13 @@ class Predictor:
 
     def fitted_cells(self) -> Cells:
         return self.cells.subset(~self.suspects.among(self.cells)) if len(self.suspects) else self.cells
+
+    def is_empty(self, side: int) -> np.ndarray:
+        """Marks the rows or columns that have neither observations nor neighbours in time."""
+        empty = (self.row_counts, self.col_counts)[side] == 0
+        if self.order and side == smooth_side(self.order) and not empty.all():
+            empty[: len(self.order.times)] &= np.isnan(self.order.times)
+        return empty
 
     def feature_table(self, side: int, more: Any = None, labels: Labels | None = None) -> FeatureTable | None:
         """The fit's table of a side's features, or another one coded like it."""
@@ -68,13 +78,37 @@ class Predictor:
         """The table's labels that have no observation follow their features. With `extend`, new ones join."""
         if table is None or self.features is None:
             return self
-        cells, counts = self.cells, (self.row_counts, self.col_counts)[side]
-        labels = (cells.row_labels, cells.col_labels)[side]
+        labels, empty = (self.cells.row_labels, self.cells.col_labels)[side], self.is_empty(side)
         labels = labels.extended(table.labels.index) if extend else labels
-        extra = (0, labels.size - len(counts))
-        counts, places = np.pad(counts, extra), table.find(labels)
-        cold, vectors = (counts == 0) & (places != UNKNOWN), np.pad(self.model.vectors(side), (extra, (0, 0)))
+        extra, places = (0, labels.size - len(empty)), table.find(labels)
+        cold = np.pad(empty, extra, constant_values=True) & (places != UNKNOWN)
+        vectors = np.pad(self.model.vectors(side), (extra, (0, 0)))
         vectors[cold] = table.matrix[places[cold]] @ self.features.cold_loadings[side]
+        return self._with_side(side, labels, vectors)
+
+    def with_times(self, rows: Any, cols: Any) -> "Predictor":
+        """Those of these labels that are new times of a smooth side join it, between their neighbours."""
+        order = self.order
+        if not (order and order.span and order.clock and order.clock.places[0] < 0):
+            return self
+        own, asked = (
+            order.oriented(self.cells.row_labels, self.cells.col_labels)[0],
+            order.oriented(rows, cols)[0],
+        )
+        if own.size > len(order.times) or own.index.nlevels > 1:
+            return self
+        if not len(new := own.unknown_among(asked)):
+            return self
+        times = order.clock.read([new], len(new))
+        new, times, vectors = new[~np.isnan(times)], times[~np.isnan(times)], self.model.vectors(order.side)
+        vectors = np.vstack([vectors, between(vectors, order, times)])
+        longer = self._with_side(order.side, own.extended(new), vectors)
+        return replace(longer, order=replace(order, times=np.append(order.times, times)))
+
+    def _with_side(self, side: int, labels: Labels, vectors: np.ndarray) -> "Predictor":
+        """The labels are the side's own, and then any with no observation."""
+        cells, extra = self.cells, (0, labels.size - self.cells.shape[side])
+        counts = np.pad((self.row_counts, self.col_counts)[side], extra)
         model = self.model.with_vectors(side, vectors)
         if side == 0:
             return replace(self, cells=replace(cells, row_labels=labels), model=model, row_counts=counts)
@@ -108,8 +142,8 @@ class Predictor:
         return learned.with_cold(0, rows, extend=False).with_cold(1, cols, extend=False)
 
     def warn_of_empty_sides(self) -> None:
-        self.warn_of_empty(self.cells.row_labels, self.row_counts, self.feature_table(0))
-        self.warn_of_empty(self.cells.col_labels, self.col_counts, self.feature_table(1))
+        self.warn_of_empty(self.cells.row_labels, ~self.is_empty(0), self.feature_table(0))
+        self.warn_of_empty(self.cells.col_labels, ~self.is_empty(1), self.feature_table(1))
 
     def warn_of_empty(self, labels: Labels, counts: np.ndarray, table: FeatureTable | None = None) -> None:
         counts = counts if table is None else counts + (table.find(labels) != UNKNOWN)

@@ -21,10 +21,12 @@ from ..._fitting._lam_search import Strengths
 from ..._fitting._model import Model
 from ..._native._pieces import magnitude
 from ..._team import Team
+from ..._warnings import warn
 from ._earlier import start_from
 from ._features import Features, digest
 from ._occupied import Occupied
 from ._options import Options
+from ._order import Order, find_order
 from ._part import Part
 from ._programs import Recipe
 
@@ -54,6 +56,7 @@ class Data:
     features: Features
     start: Model | None
     chooses_units: bool  # held-out cells may replace these units by the others
+    order: Order | None = None
 
     @cached_property
     def own(self) -> Cells:
@@ -87,7 +90,13 @@ class Data:
         occupied = Occupied(self.cells.shape, (np.flatnonzero(taken), None))
         cells = occupied.narrowed(self.cells.subset(taken[self.cells.rows]))
         features, part = Features((cells.row_labels, cells.col_labels)), occupied.narrowed_part(self.part)
-        return replace(self, cells=cells, part=part, features=features, validation=None, start=None)
+        return replace(
+            self, cells=cells, part=part, features=features, validation=None, start=None, order=None
+        )
+
+    def smoothed(self, span: float) -> "Data":
+        assert self.order
+        return replace(self, order=self.order.with_span(span))
 
     def weighted(self, count_weighting: float) -> "Data":
         if count_weighting == self.recipe.count_weighting:
@@ -106,8 +115,9 @@ def prepare(cells: Cells, part: Part, form: Form, options: Options, held: Cells 
     bounds = bounds_of(options.clip if has_scale or not _is_auto(options.clip) else False, cells, team)
     features = _given_features(cells, form, options, team)
 
-    # The caller's own factors have the whole shape.
-    occupied = Occupied.of(cells, held, part) if options.first_factors is None else Occupied(cells.shape)
+    order, occupied = _order(cells, form, options, part), Occupied(cells.shape)
+    if options.first_factors is None:  # the caller's own factors have the whole shape
+        occupied = Occupied.of(cells, held, part, order.side if order else None)
     cells, held, part = (
         occupied.narrowed(cells),
         held and occupied.narrowed(held),
@@ -136,9 +146,21 @@ def prepare(cells: Cells, part: Part, form: Form, options: Options, held: Cells 
         features,
         start,
         chooses_units,
+        order,
     )
     _check_as_fitted(data)
     return data
+
+
+def _order(cells: Cells, form: Form, options: Options, part: Part) -> Order | None:
+    order = find_order(cells, form, options.ordered)
+    if order is None or not part.is_shared:
+        return order
+    warn(
+        f"A fit that is shared between processes cannot use the order of the {order.name}. Fit on one "
+        "process to fill gaps from their neighbours in time, or pass ordered=False."
+    )
+    return None
 
 
 def _is_auto(option: Any) -> bool:

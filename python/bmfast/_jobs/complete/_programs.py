@@ -23,6 +23,7 @@ from ..._team import Team
 from ...losses import Loss, Squared
 from ...operators import Identity
 from ._features import Features, Matrices
+from ._order import Order, smooth_side
 from ._part import Part
 
 # The offsets' ridge is this share of lam / spread, so that it fades where the data has little noise,
@@ -60,6 +61,7 @@ class Programs:
     """
 
     features: Features | None = None
+    order: Order | None = None
     # For each of the part's sides: the features in the program, those of its empty rows, and their scales.
     _sides: tuple[tuple[Array, Array, Array] | None, ...] = (None, None)
 
@@ -118,6 +120,11 @@ class Programs:
         other.features, other._sides = features, tuple(sides)  # noqa: SLF001
         return other
 
+    def with_order(self, order: Order | None) -> "Programs":
+        other = copy.copy(self)
+        other.order = order
+        return other
+
     def ridge(self, lam: float) -> float:
         return min(_RIDGE_SHARE * lam, _RIDGE_OBSERVATIONS * self.typical_gradient) / self.spread
 
@@ -126,6 +133,10 @@ class Programs:
         features = [side and side[0] for side in self._sides]
         rows = Side(self.f.shape[0], self.penalties[0], features[0], ridge, self.part.team)
         cols = Side(self.f.shape[1], self.penalties[1], features[1], ridge)
+        if (order := self.order) and order.span:
+            # Offsets of its own would take up the common level, and lose it in a blackout.
+            smooth = Side(len(order.times), metric=order.metric)
+            rows, cols = (rows, smooth) if order.side else (smooth, cols)
         center = self.center if self.recipe.offsets else 0.0
         return Program(self.f, Pair(rows, cols, intercept_ridge=ridge or math.inf, center=center), lam)
 
@@ -144,7 +155,7 @@ class Programs:
         model = replace(self.model_at(solution.problem.program, solution.factor), U=solution.U, V=solution.V)
         # Only the penalty acts on an empty row, so what its features predict, or else 0, is exact.
         for k, (factor, offsets) in enumerate([(model.U, model.row_offsets), (model.V, model.col_offsets)]):
-            empty, side = self.counts[k] == 0, self._sides[k]
+            empty, side = (self.counts[k] == 0) & (k != smooth_side(self.order)), self._sides[k]
             vectors = side[1] @ _coefficients(solution, k) if side else np.zeros((1, solution.rank + 1))
             factor[empty], offsets[empty] = vectors[:, :-1], vectors[:, -1]
         return model

@@ -22,7 +22,7 @@ from ._programs import Programs
 from ._search import Choice
 
 # With too few cells to hold any out, lam is this share of one that gives rank 0.
-_UNTESTED_SHARE = 0.04
+UNTESTED_SHARE = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +37,17 @@ class Fit:
 def solve_final(choice: Choice, keeper: Keeper | None, session: Session) -> Fit:
     data, plan = choice.data, choice.plan
     programs = Programs(data.own, data.recipe, data.part).with_features(choice.features)
-    lam = _UNTESTED_SHARE * programs.rank_zero(session)[0] if choice.lam is None else choice.lam
+    lam = UNTESTED_SHARE * programs.rank_zero(session)[0] if choice.lam is None else choice.lam
+    programs, span = programs.with_order(data.order), data.order.span if data.order else None
     program = programs.at(lam)
 
     def keep(program: Program, factor: Array) -> None:
         assert keeper
         model = programs.model_at(program, factor)
-        keeper.save(data, Progress(model, (), lam, choice.path, choice.held_out, choice.features))
+        keeper.save(data, Progress(model, (), lam, choice.path, choice.held_out, choice.features, span=span))
 
-    # A search that was cut short has not chosen lam, so its own checkpoint stays.
-    if keeper and not (choice.path and session.limit()):
+    # A search that was cut short has not chosen lam or the span, so its own checkpoint stays.
+    if keeper and not ((choice.path or data.order) and session.limit()):
         plan = replace(plan, keep=keep)
     if plan.init is None:
         plan = replace(plan, init=_best_start(choice, programs, program))
@@ -141,6 +142,7 @@ def _predictor(fit: Fit, data: Data, form: Form) -> Predictor:
         keep_empty=data.options.keep_empty,
         has_cells=not part.is_shared,
         features=fit.features,
+        order=data.order,
     ).with_cold_loadings()
     if not len(suspects := data.suspects):
         return predictor

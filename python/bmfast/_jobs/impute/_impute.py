@@ -9,6 +9,7 @@ from ..._checks import Array
 from ..._data._columns import plain
 from ..._data._gap_codes import checked_missing, with_gaps
 from ..._data._labels import describe, show
+from ..._data._times import checked_order
 from ..._engine import ConvergenceWarning, Settings, open_session
 from ..._warnings import warn
 from ._columns import TableColumns
@@ -81,7 +82,7 @@ def impute(
     1  dog  30
     """
     settings = Settings(tol=_START_TOL, seed=seed, threads=threads, max_time=max_time, progress=progress)
-    missing, ordered = checked_missing(missing), _checked_order(ordered)
+    missing, ordered = checked_missing(missing), checked_order(ordered)
     frame, dtype = as_frame(table)
     if frame.size == 0:
         raise ValueError(f"The table is empty: it has {len(frame):,} rows and {frame.shape[1]:,} columns.")
@@ -108,14 +109,6 @@ def impute(
         gap_counts=gap_counts,
         _given=frame,
     )
-
-
-def _checked_order(ordered: Any) -> Any:
-    if isinstance(ordered, bool | np.bool_):
-        return bool(ordered)
-    if not (isinstance(ordered, str) and ordered in ("auto", "columns")):
-        raise ValueError(f'ordered must be "auto", True, "columns" or False, not {ordered!r}.')
-    return ordered
 
 
 def _gap_counts(frame: Any, found: Survey) -> Array:

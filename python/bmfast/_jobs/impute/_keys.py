@@ -12,13 +12,14 @@ import pandas as pd
 from scipy import special
 
 from ..._checks import Array
+from ..._data._clock import Clock
 from ..._data._columns import numbers_of
 from ..._data._names import names_time
 from ..._data._roles import FEW_LEVELS, NUMBERS, Role, places_of
 from ..._data._times import times_of
 from ._coding import column_means
 from ._columns import TableColumns
-from ._layout import Clock, Grouping, Keys, Layout
+from ._layout import Grouping, Keys, Layout
 
 _COLUMNS_TESTED, _KEYS_TESTED, _MOST_GROUPINGS = 24, 8, 3
 _ROWS_PER_RUN = 3  # at the least, for runs of one number to be groups

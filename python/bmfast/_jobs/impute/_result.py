@@ -13,6 +13,7 @@ from ..._engine import Result
 from ..._memory import require_memory
 from ..._native import using_threads
 from ..._plot import _imputation as figures
+from ..._plot._series import draw_series
 from ._draws import draw
 from ._ensemble import Ensemble
 from ._layout import Layout
@@ -147,7 +148,7 @@ class Imputation(Result):
         rows, ensemble, columns = self._rows(None), self.ensemble, self.ensemble.columns
         with using_threads(self.threads):
             if series := shown_series(ensemble, rows.frame, rows.values, rows.layout):
-                return figures.draw_series(series, int(self.errors["gaps"].sum()))
+                return draw_series(series, f"{self.errors['gaps'].sum():,} gaps filled")
         places = columns.places_in(rows.frame)[columns.is_filled]
         return figures.draw(self.errors, rows.frame, as_frame(self.filled())[0], places)
 

@@ -12,7 +12,7 @@ from ..._data._gap_codes import refuse_gap_codes
 from ..._data._labels import Labels, show
 from ..._data._roles import FEW_LEVELS, Role, roles_of, row_times
 from ..._data._suspects import Suspects, find_wild
-from ..._data._times import date_format, times_of
+from ..._data._times import date_format, timed_labels
 from ..._memory import require_memory
 from ._columns import TableColumns, read_values
 
@@ -29,7 +29,6 @@ _OF_ROLES = {
     Role.TIME: DATE,
 }
 _COPIES = 4  # of the values that a fit holds at once: the table's, the matrix, its coding, and the fill
-_FEWEST_TIMES = 4  # columns, for their order to count
 _FENCE = 10.0  # a new row's number is wild if it lies so many times its column's range beyond that range
 
 
@@ -140,12 +139,8 @@ def _timed_columns(
     if ordered not in ("auto", "columns"):
         return none
     places = np.flatnonzero(np.isin(kinds, [NUMBER, INTEGER, EMPTY]))
-    has_digit = [any(map(str.isdigit, str(label))) for label in frame.columns[places]]
-    dated = places[np.array(has_digit, dtype=bool)]
-    labels = pd.Index(frame.columns[dated].tolist(), name=frame.columns.names[0], tupleize_cols=False)
-    times = times_of(labels) if len(dated) >= _FEWEST_TIMES else None
-    if times is not None and len(np.unique(times)) == len(times) and not np.isnan(times).any():
-        places, times = dated[np.argsort(times)], np.sort(times)
+    if found := timed_labels(frame.columns[places]):
+        places, times = places[found[0]], found[1]
     elif ordered == "columns":
         times = np.arange(len(places), dtype=float)
     else:
