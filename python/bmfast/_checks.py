@@ -20,13 +20,25 @@ def place(mask: Array) -> str:
     return str([int(k) for k in np.unravel_index(np.argmax(mask), mask.shape)])
 
 
+def holds_complex(*arguments: Any) -> bool:
+    """Whether any of these arrays, sparse matrices or lists of numbers has a complex type."""
+    return any(np.iscomplexobj(native(each)) for each in arguments)
+
+
+def advice_on(dtype: Any) -> str:
+    """What to add to a job's refusal of data of this type."""
+    way_out = " This job is for real data. For a complex matrix, pass an Objective's problem to bmfast.solve."
+    return way_out if getattr(dtype, "kind", "") == "c" else ""
+
+
 def real_array(values: Any, name: str, *, finite: bool = True, dtype: Any = np.float64) -> Array:
-    """`values` as a C-contiguous array, copied only if need be."""
+    """`values` as a C-contiguous array, copied only if need be. Only a complex `dtype` lets them be complex."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name}{place(np.ma.getmaskarray(values))} is masked, but a number is needed.")
     array = np.asarray(native(values))
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype}.")
+    if array.dtype.kind not in "biuf" + np.dtype(dtype).kind:
+        wanted = "real or complex" if np.dtype(dtype).kind == "c" else "real"
+        raise TypeError(f"{name} must hold {wanted} numbers, not {array.dtype}.")
     array = np.require(array, dtype, ["C", "A"])
     if finite and not np.isfinite(array).all():
         bad = ~np.isfinite(array)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import advice_on
 from .._native._pieces import filled, in_pieces
 from .._objects import native
 from ._cells import Cells
@@ -26,7 +27,7 @@ def as_numbers(data: Any, what: str) -> np.ndarray:
         return array.astype(np.float64, copy=False)
     if array.dtype.kind not in "OUT" or array.ndim == 0:
         found = type(data).__name__ if array.ndim == 0 else array.dtype
-        raise TypeError(f"Expected real numbers in {what}, not {found}.")
+        raise TypeError(f"Expected real numbers in {what}, not {found}.{advice_on(array.dtype)}")
     return _parsed(array.astype(object, copy=False), what)
 
 

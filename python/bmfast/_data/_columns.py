@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array
+from .._checks import Array, advice_on
 from .._objects import plain
 from ._errors import ObservationError
 from ._labels import show
@@ -39,7 +39,9 @@ def numbers_of(column: Any) -> Array:
     if column.dtype.kind in "biuf":
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     if column.dtype.kind in "cmM":
-        raise TypeError(f"Expected real numbers in column {show(column.name)}, not {column.dtype}.")
+        raise TypeError(
+            f"Expected real numbers in column {show(column.name)}, not {column.dtype}.{advice_on(column.dtype)}"
+        )
     codes, distinct = column.factorize()
     numbers = [read_number(item) for item in distinct.tolist()]
     if None in numbers:

@@ -58,7 +58,9 @@ def plus_times(
 
 
 def mixed(a: float, A: Array, b: float, B: Array) -> Array:
-    """a A + b B, for real blocks."""
+    """a A + b B."""
+    if A.dtype.kind == "c":
+        return a * A + b * B
     out = np.empty(A.shape, A.dtype)
     A, scales, B = _ready(out.dtype, A, np.full(A.shape[1], a), B)
     kernels.tall.combine(A, scales, B, b, None, None, None, out, thread_count())
@@ -66,7 +68,9 @@ def mixed(a: float, A: Array, b: float, B: Array) -> Array:
 
 
 def scaled(F: Array, scales: Array) -> Array:
-    """A real F with each row multiplied by its scale."""
+    """F with each row multiplied by its scale."""
+    if F.dtype.kind == "c":
+        return scales[:, None] * F
     out = np.empty(F.shape, np.result_type(F, scales))
     F, scales = _ready(out.dtype, F, scales)
     kernels.tall.combine(F, None, None, 0.0, None, None, scales, out, thread_count())
@@ -74,7 +78,9 @@ def scaled(F: Array, scales: Array) -> Array:
 
 
 def scaled_columns(F: Array, scales: Array, out: Array | None = None) -> Array:
-    """A real F with each column multiplied by its scale."""
+    """F with each column multiplied by its scale."""
+    if F.dtype.kind == "c":
+        return np.multiply(F, scales, out=out)
     to = np.empty(F.shape, np.result_type(F, scales)) if out is None else out
     F, scales = _ready(to.dtype, F, scales)
     kernels.tall.combine(F, scales, None, 0.0, None, None, None, to, thread_count())
@@ -127,7 +133,9 @@ def gram(F: Array, G: Array | None = None, weights: Array | None = None) -> Arra
 
 
 def column_products(F: Array, G: Array, weights: Array | None = None) -> Array:
-    """The diagonal of F' diag(weights) G, for real blocks, in float64."""
+    """The real part of the diagonal of F' diag(weights) G, in float64."""
+    if F.dtype.kind == "c":
+        return column_products(F.real, G.real, weights) + column_products(F.imag, G.imag, weights)
     out = np.empty(F.shape[1])
     F, G, weights = _ready(np.result_type(F, G), F, G, weights)
     kernels.tall.column_products(F, G, weights, out, thread_count())

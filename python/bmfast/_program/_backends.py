@@ -8,6 +8,7 @@ import numpy as np
 
 from .._checks import Array
 from .._native import using_threads
+from ._factors import as_reals
 from ._program import Point, Program
 from ._starts import as_factor
 
@@ -20,9 +21,15 @@ def threads_for(program: Program, W: Array) -> AbstractContextManager[None]:
     return using_threads(None) if program.facts.threaded and W.size > _SERIAL_BLAS else nullcontext()
 
 
+def users_type(program: Program) -> np.dtype:
+    """That of the factors at which users evaluate f."""
+    precision, is_complex = program.facts.dtype, np.dtype(program.variable.dtype).kind == "c"
+    return np.result_type(precision, np.complex64 if is_complex else precision)
+
+
 def in_precision(program: Program, W: Array) -> Array:
     """A factor or a direction, in the precision that the user chose for f."""
-    return W.astype(np.float32) if program.facts.dtype is np.float32 else W
+    return W.astype(users_type(program), copy=False)
 
 
 def refuse_constraints(program: Program) -> None:
@@ -49,18 +56,18 @@ class _Remembered:
 
     def at(self, W: Array) -> Point:
         if not np.array_equal(W, self.factor):
-            self.factor = np.array(W, np.float64, order="C")
+            self.factor = np.array(W, self.factor.dtype, order="C")
             self._evaluate()
         return self.point
 
     def gradient(self, W: Array) -> Array:
         with threads_for(self.program, W):
-            return self.at(W).gradient.astype(np.float64)
+            return self.at(W).gradient.astype(self.factor.dtype)
 
     def hessian_vector(self, W: Array, D: Array) -> Array:
-        direction = np.ascontiguousarray(D, self.program.facts.dtype)
+        direction = np.ascontiguousarray(D, users_type(self.program))
         with threads_for(self.program, W):
-            return self.at(W).hessian_vector(direction).astype(np.float64, copy=False)
+            return self.at(W).hessian_vector(direction).astype(self.factor.dtype, copy=False)
 
 
 class _MethodBesideKernels(str):
@@ -93,33 +100,37 @@ def scipy_arguments(program: Program, start: Any, method: str) -> dict[str, Any]
     points = _Remembered(program, start)
 
     def factor(x: Array) -> Array:
-        return np.ascontiguousarray(x, np.float64).reshape(program.variable.size, -1)
+        return (
+            np.ascontiguousarray(x, np.float64).view(points.factor.dtype).reshape(program.variable.size, -1)
+        )
 
     arguments = {
         "fun": lambda x: points.at(factor(x)).value,
-        "x0": points.factor.flatten(),
+        "x0": as_reals(points.factor).copy(),
         "method": _MethodBesideKernels(method) if program.facts.threaded else method,
-        "jac": lambda x: points.gradient(factor(x)).ravel(),
+        "jac": lambda x: as_reals(points.gradient(factor(x))),
     }
     if method.lower() in _HESSIAN_METHODS:  # the others warn if they are given one
-        arguments["hessp"] = lambda x, d: points.hessian_vector(factor(x), factor(d)).ravel()
+        arguments["hessp"] = lambda x, d: as_reals(points.hessian_vector(factor(x), factor(d)))
     return arguments
 
 
 def pymanopt_arguments(program: Program, start: Any) -> dict[str, Any]:
     import pymanopt
 
-    class Flat(pymanopt.manifolds.Euclidean):
+    points = _Remembered(program, start)
+    W = points.factor
+    space: Any = pymanopt.manifolds.ComplexEuclidean if np.iscomplexobj(W) else pymanopt.manifolds.Euclidean
+
+    class Flat(space):
         """Its inner products do not go through BLAS, whose threads would spin beside the kernels."""
 
         def inner_product(self, point: Array, tangent_vector_a: Array, tangent_vector_b: Array) -> float:
-            return float(np.einsum("ij,ij->", tangent_vector_a, tangent_vector_b))
+            return float(np.einsum("i,i->", as_reals(tangent_vector_a), as_reals(tangent_vector_b)))
 
         def norm(self, point: Array, tangent_vector: Array) -> float:
             return math.sqrt(self.inner_product(point, tangent_vector, tangent_vector))
 
-    points = _Remembered(program, start)
-    W = points.factor
     manifold = Flat(*W.shape)
     wrap = pymanopt.function.numpy(manifold)
     # The space is flat, so these are its Riemannian derivatives, which spares a gradient for each Hessian

@@ -15,8 +15,10 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 from .._checks import Array
 from ..operators import Operator
 from ..operators._adjoint import as_adjoint
-from ._constraints import FIRST_ACCURACY, Constraints, Scales, probed_norms
+from ..operators._real_parts import RealParts
+from ._constraints import FIRST_ACCURACY, Constraints, Scales, probed_norms, random_units
 from ._dense_blocks import DenseBlocks
+from ._factors import as_reals, from_reals
 from ._graph_cost import EdgeCost
 from ._linear import LinearObjective
 from ._low_rank import LowRank
@@ -50,7 +52,7 @@ def constrained(
         y=0 * rhs,
         penalties=np.full(len(rhs), penalty) if penalty else scales.penalties,
         enforced=enforced,
-        trace_limit=matrices.trace_limit(rhs, mask) if matrices and enforced else None,
+        trace_limit=_trace_limit(operator, matrices, rhs, mask) if symmetric and enforced else None,
         loosest_bound=_LOOSEST_BOUND * scales.trace if symmetric and enforced else math.inf,
         accuracy=FIRST_ACCURACY if enforced else None,
         blocks=_dense_blocks(free, matrices),
@@ -75,6 +77,15 @@ def _dense_blocks(free: Program, matrices: SparseConstraints | None) -> DenseBlo
     return DenseBlocks(free.f.cost, free.lam, matrices)
 
 
+def _trace_limit(
+    operator: Operator, matrices: SparseConstraints | None, rhs: Array, mask: Array
+) -> float | None:
+    """The real part of a Hermitian X is positive semidefinite too, and has the same trace."""
+    if isinstance(operator, RealParts) and (real := operator.with_real_matrices()):
+        matrices, rhs, mask = SparseConstraints.of_operator(real[0]), rhs[real[1]], mask[real[1]]
+    return matrices.trace_limit(rhs, mask) if matrices else None
+
+
 def inequality_mask(inequalities: Any, count: int) -> Array:
     mask = np.asarray(inequalities)
     if mask.dtype != bool or mask.shape not in ((), (count,)):
@@ -89,7 +100,7 @@ def _measured_scales(
 ) -> Scales:
     """From how f and the constraints respond to a random X."""
     rng, origin = np.random.default_rng(0), free.at(free.origin())
-    probe = rng.choice([-1.0, 1.0], (free.variable.size, 1))
+    probe = random_units(rng, free.variable.size, free.facts.is_complex)[:, None]
     probe /= math.sqrt(free.variable.penalties(free.variable.with_terms(origin.factor, probe))[0])
     L, R = probe[: free.f.shape[0]], probe[-free.f.shape[1] :]
     G, curvature = origin.evaluation.gradient_matrix(), origin.curvature(probe)
@@ -145,7 +156,7 @@ def points_to_judge(point: Point, multipliers: Any, tol: float) -> Iterator[Poin
     if multipliers is not None:
         if not constraints:
             raise ValueError("multipliers belong to constraints, and this problem enforces none.")
-        y = constraints.operator.checked_measurements(multipliers, "multipliers", finite=True)
+        y = constraints.operator.from_stated(multipliers, "multipliers")
         yield with_multipliers(program, y).at(W)
         return
     if not constraints or constraints.y.any():  # the problem of a result holds that solve's multipliers
@@ -180,16 +191,16 @@ def least_squares_multipliers(program: Program, W: Array, tol: float) -> Array:
 
     def gradient(z: Array) -> Array:
         G = as_adjoint(operator.apply_adjoint(units * z))
-        return variable.gather(G.times(V), G.transpose_times(U)).ravel()
+        return as_reals(variable.gather(G.times(V), G.transpose_times(U)))
 
     def change(direction: Array) -> Array:
-        A, B = variable.factors(direction.reshape(W.shape), direction=True)
+        A, B = variable.factors(from_reals(direction, W), direction=True)
         return units * (operator.apply(A, V) + operator.apply(U, B))
 
     if not (W.size and operator.size):
         return np.zeros(operator.size)
-    jacobian = LinearOperator((W.size, operator.size), gradient, change, dtype=float)
-    return units * lsqr(jacobian, point.gradient.ravel(), **_EXACTLY)[0]
+    jacobian = LinearOperator((as_reals(W).size, operator.size), gradient, change, dtype=float)
+    return units * lsqr(jacobian, as_reals(point.gradient), **_EXACTLY)[0]
 
 
 def resumed(program: Program, W: Array, earlier: Program | None, multipliers: Array | None) -> Program:
@@ -198,10 +209,14 @@ def resumed(program: Program, W: Array, earlier: Program | None, multipliers: Ar
     A loaded result has no program, and so gives only its multipliers.
     """
     constraints = program.enforced
-    if not constraints or multipliers is None or multipliers.shape != constraints.y.shape:
+    if not constraints or multipliers is None:
         return program
+    stated = constraints.operator.as_stated(constraints.y)
+    if (multipliers.shape, multipliers.dtype) != (stated.shape, stated.dtype):
+        return program
+    multipliers = constraints.operator.from_stated(multipliers, "init's multipliers")
     y, penalties = multipliers, constraints.scales.penalties
-    if earlier and (old := earlier.enforced):
+    if earlier and (old := earlier.enforced) and old.y.shape == y.shape:
         y, penalties = old.y, penalties * (old.penalties / old.scales.penalties)
     unmet, met = (
         np.linalg.norm(with_multipliers(program, each).at(W).gradient) for each in (0 * y, multipliers)

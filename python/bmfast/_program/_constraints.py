@@ -310,12 +310,18 @@ class _Slack(SymmetricPart):
         return (pattern, blocks) if pattern else None
 
 
+def random_units(rng: np.random.Generator, count: int, is_complex: bool) -> Array:
+    """Signs, or phases."""
+    return np.exp(2j * np.pi * rng.random(count)) if is_complex else rng.choice([-1.0, 1.0], count)
+
+
 def probed_norms(operator: Operator, left: Array, right: Array) -> Array:
     """Roughly the Frobenius norm of diag(left) A[k] diag(right), for each of the operator's matrices."""
     rng = np.random.default_rng(0)
 
     def scrambled(lengths: Array) -> Array:
-        return (lengths * rng.choice([-1, 1], len(lengths)) * rng.normal(1, _WOBBLE, len(lengths)))[:, None]
+        units = random_units(rng, len(lengths), operator.is_complex)
+        return (lengths * units * rng.normal(1, _WOBBLE, len(lengths)))[:, None]
 
     return np.sqrt(
         sum(operator.apply(scrambled(left), scrambled(right)) ** 2 for _ in range(_PROBES)) / _PROBES

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import numbers
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array, matrix_shape, real_array
+from .._checks import Array, holds_complex, matrix_shape, real_array
 from .._memory import require_memory
 from ..operators._adjoint import Adjoint, Stored
+from ..operators._real_parts import real_within_rounding
 from ._factors import gaussian, inner
 from ._function import Evaluation, Facts, Function
 
@@ -41,6 +44,9 @@ class CustomObjective(Function):
         Your promise that f is never below this. A certificate needs it, or the problem's `trace_bound`.
     convex : bool
         Your promise that f is convex. If false, nothing is certified.
+    dtype : float or complex, optional
+        That of X. By default it is complex if the gradient at the identity is. A complex gradient holds the
+        derivatives in X's real parts, plus i times those in its imaginary parts.
 
     Examples
     --------
@@ -61,6 +67,7 @@ class CustomObjective(Function):
         hessian_vector: Callable[[Array, Array], Any] | None = None,
         infimum: float = -math.inf,
         convex: bool = True,
+        dtype: Any = None,
     ) -> None:
         self.shape = matrix_shape(shape)
         given = {"value": value, "gradient": gradient, "hessian_vector": hessian_vector or gradient}
@@ -71,11 +78,27 @@ class CustomObjective(Function):
             raise ValueError(f"infimum must be a finite number or -inf, not {infimum!r}.")
         rows, cols = self.shape
         require_memory(40 * rows * cols, f"A custom objective on a dense {rows:,} x {cols:,} matrix")
-        self._callables: _Callables = _Callables(self.shape, value, gradient, hessian_vector)
-        self.facts = Facts(convex=bool(convex), infimum=float(infimum))
+        if dtype not in (None, float, complex, np.float64, np.complex128):
+            raise ValueError(f"dtype must be float or complex, not {dtype!r}.")
+        is_complex = (
+            np.dtype(dtype).kind == "c" if dtype else _has_complex_gradient(self.shape, value, gradient)
+        )
+        kind = complex if is_complex else float
+        self._callables: _Callables = _Callables(self.shape, kind, value, gradient, hessian_vector)
+        self.facts = Facts(convex=bool(convex), infimum=float(infimum), is_complex=is_complex)
 
     def at(self, U: Array, V: Array) -> Evaluation:
         return CustomEvaluation(self, self._callables, U, V)
+
+
+def _has_complex_gradient(
+    shape: tuple[int, int], value: Callable[..., Any], gradient: Callable[..., Any]
+) -> bool:
+    """The identity may be outside f's domain, and any fault in the functions shows when they are used."""
+    X = _read_only(np.eye(*shape))
+    with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+        return bool(np.isfinite(value(X))) and holds_complex(gradient(X))
+    return False
 
 
 @dataclass(frozen=True)
@@ -83,23 +106,33 @@ class _Callables:
     """The user's functions, with their results checked."""
 
     shape: tuple[int, int]
+    dtype: type
     value: Callable[[Array], float]
     gradient: Callable[[Array], Any]
     hessian_vector: Callable[[Array, Array], Any] | None
 
+    def product(self, U: Array, V: Array) -> Array:
+        return (U @ V.conj().T).astype(self.dtype, copy=False)
+
     def value_at(self, X: Array) -> float:
         if not np.isfinite(X).all():  # a trial step that overflowed
             return math.inf
-        result = real_array(self.value(_read_only(X)), "value(X)", finite=False)
+        result = real_array(self.value(_read_only(X)), "value(X)", finite=False, dtype=self.dtype)
         if result.size != 1:
             raise ValueError(f"value(X) must be one number, not an array of shape {result.shape}.")
-        return math.inf if np.isnan(result).any() else result.item()
+        return (
+            math.inf
+            if np.isnan(result).any()
+            else real_within_rounding(result, "value(X)", "f is minimised").item()
+        )
 
     def gradient_at(self, X: Array) -> Array:
         return self._matrix(self.gradient(_read_only(X)), "gradient(X)")
 
     def _matrix(self, result: Any, name: str) -> Array:
-        matrix = real_array(result, name, finite=False)
+        if self.dtype is float and holds_complex(result):
+            raise TypeError(f"{name} is complex, but X is real. For a complex X, pass dtype=complex.")
+        matrix = real_array(result, name, finite=False, dtype=self.dtype)
         if matrix.shape != self.shape:
             raise ValueError(f"{name} must have shape {self.shape}, not {matrix.shape}.")
         return matrix.copy()  # the user's function may reuse its array
@@ -123,7 +156,8 @@ class CustomEvaluation(Evaluation):
     function: CustomObjective
 
     def __init__(self, function: CustomObjective, callables: _Callables, U: Array, V: Array) -> None:
-        self.function, self.callables, self.U, self.V, self.X = function, callables, U, V, U @ V.T
+        self.function, self.callables, self.U, self.V = function, callables, U, V
+        self.X = callables.product(U, V)
         self.value = callables.value_at(self.X)
         infimum = function.facts.infimum
         if self.value < infimum - 1e-9 * abs(infimum) and self._is_clearly_below(infimum):
@@ -138,7 +172,7 @@ class CustomEvaluation(Evaluation):
     def _gradient(self) -> Adjoint:
         G = self.callables.gradient_at(self.X)
         if math.isfinite(self.value) and np.isnan(G).any():
-            real_array(G, "Where value(X) is finite, gradient(X)")
+            real_array(G, "Where value(X) is finite, gradient(X)", dtype=G.dtype)
         return Stored(G)
 
     def gradient_matrix(self) -> Adjoint:
@@ -197,7 +231,7 @@ class CustomEvaluation(Evaluation):
         return inner(self._gradient.toarray(), Y - self.X) / step, change / step if change else math.inf
 
     def hessian_matrix(self, L: Array, R: Array) -> Adjoint:
-        return self.callables.hessian_at(self.X, L @ R.T)
+        return self.callables.hessian_at(self.X, self.callables.product(L, R))
 
 
 def _read_only(X: Array) -> Array:

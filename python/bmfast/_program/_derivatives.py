@@ -12,7 +12,7 @@ from ..operators import Operator
 from ._factors import gaussian, inner
 from ._function import Function
 from ._objective import Objective
-from ._problems import NuclearProblem, Problem
+from ._problems import NuclearProblem, Problem, PSDProblem
 from ._program import Point, Program
 from ._starts import as_factor
 
@@ -71,7 +71,8 @@ def check_derivatives(
             _check_adjoint(subject, rng)
             subject = Objective(subject, np.zeros(subject.size))
         if isinstance(subject, Function):
-            subject = NuclearProblem(subject, 0.0, balance=0.0)
+            needs_hermitian = subject.facts.needs_hermitian
+            subject = PSDProblem(subject) if needs_hermitian else NuclearProblem(subject, 0.0, balance=0.0)
         if not isinstance(subject, Problem):
             raise TypeError(
                 f"Pass a problem, an objective, a loss or an operator, not {type(subject).__name__}."
@@ -129,10 +130,11 @@ def _check_loss(loss: Loss, at: Any, rng: np.random.Generator) -> Slopes:
 
 
 def _check_adjoint(operator: Operator, rng: np.random.Generator) -> None:
-    U, V = (rng.standard_normal((side, 2)) for side in operator.shape)
-    z = rng.standard_normal(operator.size)
-    image, G = operator.forward(U, V), operator.adjoint(z)
-    for paired in (np.vdot(U, G.matmat(V)), np.vdot(V, G.rmatmat(U))):
+    like = np.empty(0, complex if operator.is_complex else float)
+    U, V = (gaussian(rng, (side, 2), like) for side in operator.shape)
+    z = gaussian(rng, (operator.size,), image := operator.forward(U, V))
+    G = operator.adjoint(z)
+    for paired in (inner(U, G.matmat(V)), inner(V, G.rmatmat(U))):
         _agree(
             inner(image, z),
             paired,

@@ -17,6 +17,16 @@ def inner(A: Array, B: Array) -> float:
     return float(np.vdot(A, B).real)
 
 
+def as_reals(W: Array) -> Array:
+    """A factor as one real vector with the same inner products, for algorithms that take no other."""
+    return np.ascontiguousarray(W).ravel().view(W.real.dtype)
+
+
+def from_reals(vector: Array, like: Array) -> Array:
+    """The inverse of `as_reals`."""
+    return np.ascontiguousarray(vector, like.real.dtype).ravel().view(like.dtype).reshape(like.shape)
+
+
 def gaussian(rng: np.random.Generator, shape: tuple[int, ...], like: Array) -> Array:
     draw = rng.standard_normal(shape)
     return draw + 1j * rng.standard_normal(shape) if np.iscomplexobj(like) else draw
@@ -42,10 +52,14 @@ def triangular_root(factor: Array, team: Team = ALONE) -> Array:
 
 def balancing(left_root: Array, right_root: Array) -> tuple[Array, Array, Array]:
     """Tu, Tv and s, from roots of U and V: U Tu and V Tv have Gram matrices diag(s), and product U V'."""
-    L, values, Rt = np.linalg.svd(left_root @ right_root.T, full_matrices=False)
+    L, values, Rt = np.linalg.svd(left_root @ right_root.conj().T, full_matrices=False)
     rank = np.count_nonzero(values > _NEGLIGIBLE * values.max(initial=0))
     inverse = 1 / np.sqrt(values[:rank])
-    return right_root.T @ Rt[:rank].T * inverse, left_root.T @ L[:, :rank] * inverse, values[:rank]
+    return (
+        right_root.conj().T @ Rt[:rank].conj().T * inverse,
+        left_root.conj().T @ L[:, :rank] * inverse,
+        values[:rank],
+    )
 
 
 def orthogonal_columns(U: Array) -> Array:
@@ -56,7 +70,7 @@ def orthogonal_columns(U: Array) -> Array:
 
 def principal_axes(U: Array) -> Array:
     """The same, but no column is dropped for being small, since it may be all that a small row has."""
-    U = U @ np.linalg.svd(U, full_matrices=False)[2].T
+    U = U @ np.linalg.svd(U, full_matrices=False)[2].conj().T
     return U.compress(U.any(axis=0), axis=1)
 
 

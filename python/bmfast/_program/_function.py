@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._checks import Array
+from .._checks import Array, positive
 from ..operators._adjoint import Adjoint, Combination, Symmetric
 from ..operators._gram import Gram
 from ..operators._quantised import QuantisedNormal
@@ -39,6 +39,10 @@ class Facts:
     threaded: bool = False
     # The precision in which users evaluate f. The loop and the proofs pass float64 factors whatever it is.
     dtype: type[np.floating] = np.float64
+    # Whether X is complex. Then ' conjugates, and <G, X> is Re tr(G' X).
+    is_complex: bool = False
+    # Whether f has a meaning only for a Hermitian X, at which its measurements are real.
+    needs_hermitian: bool = False
 
     def __add__(self, other: Facts) -> Facts:
         convex = self.convex and other.convex
@@ -50,6 +54,8 @@ class Facts:
             power=max(self.power, other.power),
             threaded=self.threaded or other.threaded,
             dtype=self.dtype if self.dtype is other.dtype else np.float64,
+            is_complex=self.is_complex or other.is_complex,
+            needs_hermitian=self.needs_hermitian or other.needs_hermitian,
         )
 
     def scaled(self, weight: float) -> Facts:
@@ -80,6 +86,39 @@ class Function(ABC):
     def parts(self) -> Sequence[tuple[float, Function]]:
         """The weights and the functions whose sum this is. None of them is itself a sum."""
         return ((1.0, self),)
+
+    def __add__(self, other: Function) -> Function:
+        if not isinstance(other, Function):
+            return NotImplemented
+        if other.shape != self.shape:
+            raise ValueError(f"Objectives of the shapes {self.shape} and {other.shape} cannot be added.")
+        is_complex = self.facts.is_complex or other.facts.is_complex
+        return weighted_sum((1.0, f.as_complex() if is_complex else f) for f in (self, other))
+
+    def __radd__(self, other: int) -> Function:
+        """`sum` starts from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __mul__(self, weight: float) -> Function:
+        return self.scaled(positive(weight, "An objective's multiplier"))
+
+    __rmul__ = __mul__
+    __array_ufunc__ = None  # so that NumPy leaves a product with one of its numbers to `__rmul__`
+
+    def __truediv__(self, divisor: float) -> Function:
+        return self * (1 / positive(divisor, "An objective's divisor"))
+
+    def scaled(self, weight: float) -> Function:
+        """A positive multiple. A subclass that can stay what it is keeps its faster solvers and its proofs."""
+        return weighted_sum([(weight, self)])
+
+    def as_complex(self) -> Function:
+        """The same f of a complex matrix."""
+        if not self.facts.is_complex:
+            raise TypeError(
+                f"X is complex here, but the {type(self).__name__} takes a real one. Give it dtype=complex."
+            )
+        return self
 
     def with_facts(self, **known: Any) -> Self:
         """The same f, of which the caller knows more: say, its infimum over PSD matrices."""
@@ -182,9 +221,9 @@ class Evaluation(ABC):
 
     def diagonal(self) -> tuple[Array, Array]:
         """Roughly the diagonal of the Hessian in U and in V: as if H were a multiple of the identity."""
-        size = np.vdot(self.U.T @ self.U, self.V.T @ self.V)
+        size = inner(self.U.conj().T @ self.U, self.V.conj().T @ self.V)
         gain = abs(self.radial_curvature()) / size if size > 0 else 0.0
-        left, right = (gain * np.einsum("ij,ij->j", other, other) for other in (self.V, self.U))
+        left, right = (gain * np.einsum("ij,ij->j", other.conj(), other).real for other in (self.V, self.U))
         return np.broadcast_to(left, self.U.shape), np.broadcast_to(right, self.V.shape)
 
     def preconditioners(self, rows: Array, cols: Array) -> tuple[Preconditioner, Preconditioner] | None:
@@ -231,6 +270,9 @@ class _Sum(Function):
 
     def count_measurements(self, symmetric: bool) -> float:
         return sum(f.count_measurements(symmetric) for _, f in self.parts)
+
+    def as_complex(self) -> Function:
+        return weighted_sum((weight, f.as_complex()) for weight, f in self.parts)
 
     def domain_distance(self) -> Function | None:
         distances = [(1.0, distance) for _, f in self.parts if (distance := f.domain_distance())]

@@ -8,20 +8,22 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._checks import Array, matrix_shape, real_array
+from .._checks import Array, holds_complex, matrix_shape, real_array
 from ..operators._adjoint import Adjoint, Stored
+from ._factors import inner
 from ._function import Evaluation, Facts, Function
 from ._low_rank import LowRank, checked_terms, low_rank
 
 
 def sparse_matrix(matrix: Any, name: str) -> sp.coo_array:
-    """A user's dense or sparse matrix, as finite float64 entries. It may share their memory."""
+    """A user's dense or sparse matrix, as finite entries in double precision. It may share their memory."""
+    dtype = complex if holds_complex(matrix) else float
     if not sp.issparse(matrix):
-        matrix = real_array(matrix, name)
+        matrix = real_array(matrix, name, dtype=dtype)
     if matrix.ndim != 2:
         raise ValueError(f"{name} must be a matrix, not of shape {matrix.shape}.")
     entries = sp.coo_array(matrix)
-    values = real_array(entries.data, name, finite=False)
+    values = real_array(entries.data, name, finite=False, dtype=dtype)
     for k in np.flatnonzero(~np.isfinite(values))[:1]:
         raise ValueError(f"{name}[{entries.row[k]}, {entries.col[k]}] is {values[k]}, but it must be finite.")
     entries.data = values
@@ -29,7 +31,7 @@ def sparse_matrix(matrix: Any, name: str) -> sp.coo_array:
 
 
 class LinearObjective(Function):
-    """f(X) = <cost, X>.
+    """f(X) = <cost, X>, which for complex matrices is Re tr(cost' X).
 
     Parameters
     ----------
@@ -53,11 +55,23 @@ class LinearObjective(Function):
         if terms:
             self.cost = low_rank(terms.factor, terms.weights, entries.tocsr())
         self.matrix = Stored(self.cost)
-        self.is_symmetric = self.shape[0] == self.shape[1] and not (entries - entries.T).count_nonzero()
-        self.facts = Facts(quadratic=True, infimum=-math.inf if terms or entries.data.any() else 0.0)
+        self.is_symmetric = (
+            self.shape[0] == self.shape[1] and not (entries - entries.conj().T).count_nonzero()
+        )
+        self.facts = Facts(
+            quadratic=True,
+            is_complex=holds_complex(entries, terms.factor if terms else None),
+            infimum=-math.inf if terms or entries.data.any() else 0.0,
+        )
 
     def at(self, U: Array, V: Array) -> Evaluation:
         return _Paired(self, U, V)
+
+    def scaled(self, weight: float) -> Function:
+        return LinearObjective(weight * self.cost).with_facts(is_complex=self.facts.is_complex)
+
+    def as_complex(self) -> Function:
+        return self.with_facts(is_complex=True)
 
 
 class _Paired(Evaluation):
@@ -66,7 +80,7 @@ class _Paired(Evaluation):
     def __init__(self, function: LinearObjective, U: Array, V: Array) -> None:
         self.function, self.U, self.V = function, U, V
         self._left = function.matrix.times(V)
-        self.value = float(np.vdot(U, self._left))
+        self.value = inner(U, self._left)
 
     def gradient_matrix(self) -> Adjoint:
         return self.function.matrix

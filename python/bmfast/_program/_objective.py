@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array, place, require_instance
+from .._checks import Array, holds_complex, place, require_instance
 from ..losses import Loss, Squared
 from ..losses._base import Outside, as_loss
 from ..operators import Identity, Operator
@@ -17,7 +17,9 @@ from ..operators._fused import Fused, Pair
 from ..operators._gram import Gram
 from ..operators._precisions import Precisions, checked_precision, lossless_type
 from ..operators._quantised import QuantisedNormal
+from ..operators._real_parts import RealParts, for_loss
 from ._cell_function import CellFunction
+from ._complex import EmbeddedEvaluation
 from ._dense_squares import DenseSquares
 from ._function import Evaluation, Facts, Function
 from ._preconditioners import Preconditioner, by_features
@@ -30,13 +32,14 @@ class Objective(Function):
     ----------
     operator : bmfast.operators.Operator
     observed : array
-        One value for each measurement. It may be NaN where the weight is 0.
+        One value for each measurement. It may be NaN where the weight is 0. If it or the operator is complex,
+        then so is X. Complex measurements need the squared loss, and real ones take any.
     loss : str or bmfast.losses.Loss
     weights : array or float, optional
         Non-negative multipliers of the loss: 1 / sigma^2 for the squared loss.
-    dtype : np.float64 or np.float32
+    dtype : np.float64, np.float32, np.complex128 or np.complex64
         The precision of `problem.at`, and so of other libraries' optimisers. `solve` and `certify` judge
-        every point in float64, on the numbers that you gave.
+        every point in float64, on the numbers that you gave. A complex type makes X complex whatever the data.
 
     Examples
     --------
@@ -58,8 +61,12 @@ class Objective(Function):
         require_instance(operator, Operator, "operator", "a bmfast.operators.Operator")
         operator = operator.sized_for(observed)
         self.operator, self.shape, self.loss = operator, operator.shape, as_loss(loss)
-        self._dtype, cells = checked_precision(dtype), operator if isinstance(operator, Cells) else None
-        self.fused = operator if isinstance(operator, Fused) else None
+        self._dtype, given = (
+            checked_precision(dtype),
+            operator.given if isinstance(operator, RealParts) else operator,
+        )
+        is_complex = operator.is_complex or holds_complex(observed, np.empty(0, dtype))
+        kind = np.complex128 if is_complex and operator is given else None
         if weights is not None:
             weights = np.full(operator.size, weights) if np.ndim(weights) == 0 else weights
             checked = self._checked(weights, "weights", finite=True)
@@ -67,21 +74,38 @@ class Objective(Function):
                 where = place(np.reshape(checked < 0, np.shape(weights)))
                 raise ValueError(f"weights{where} is negative; a weight must be at least 0.")
             if not (weights := checked).all():
-                unchecked = self._checked(observed, "observed", finite=False)
+                unchecked = self._checked(observed, "observed", finite=False, dtype=kind)
                 observed = np.where(weights > 0, unchecked, 0).reshape(np.shape(observed))
-        observed = self._checked(observed, "observed", finite=True)
+        observed = self._checked(observed, "observed", finite=True, dtype=kind)
+        if kind:
+            self.operator = operator = for_loss(
+                RealParts(given), observed, is_squared=isinstance(self.loss, Squared)
+            )
+            observed, weights = (
+                operator.parted(observed),
+                None if weights is None else operator.repeated(weights),
+            )
+        cells = operator if isinstance(operator, Cells) else None
+        self.fused = operator if isinstance(operator, Fused) else None
+        self._real_terms = self._embedded_terms(observed, weights)
         self.loss.check(observed)
         whole = self.loss.quadratic and isinstance(operator, Identity)
         grams = operator.grams() if self.loss.quadratic else None
         least_gain = grams[0].least * grams[1].least if grams else float(whole)
+
+        whole = self.loss.quadratic and isinstance(given, Identity)
         self.facts = Facts(
             convex=self.loss.convex,
             quadratic=self.loss.quadratic,
             infimum=0.0,
             strong_convexity=least_gain and least_gain * (1.0 if weights is None else float(weights.min())),
             power=self.loss.floor_power,
-            threaded=bool(cells or (self.fused and self.fused.fuses_losses)),
+            threaded=bool(cells or (self.fused and self.fused.fuses_losses))
+            or any(term.facts.threaded for term in self._real_terms),
             dtype=self._dtype,
+            is_complex=is_complex,
+            needs_hermitian=isinstance(operator, RealParts)
+            and not (operator.is_real or operator.split.any()),
         )
         # The fused kernels on cells take the data in their layout's order.
         self._cells = cells if self.loss.kernel_spec() else None
@@ -94,10 +118,34 @@ class Objective(Function):
         self._cell_functions: dict[type, CellFunction] = {}
         self.held(self._dtype)  # refuses data outside its range
 
-    def _checked(self, values: Any, name: str, *, finite: bool) -> Array:
+    def _checked(self, values: Any, name: str, *, finite: bool, dtype: Any = None) -> Array:
         """Nothing is rounded here, because proofs need the user's own numbers."""
-        dtype = lossless_type(values) if self._dtype is np.float32 else np.float64
+        dtype = dtype or (lossless_type(values) if self._dtype is np.float32 else np.float64)
         return self.operator.checked_measurements(values, name, finite=finite, dtype=dtype)
+
+    def _embedded_terms(self, observed: Array, weights: Array | None) -> list[Objective]:
+        """Of a complex X: real objectives for the parts of its measurements, if a real operator takes them."""
+        if not (isinstance(self.operator, RealParts) and (form := self.operator.form)):
+            return []
+        count = form.operator.size
+        self._observed_are_real, weights = (
+            not observed[count:].any(),
+            None if weights is None else weights[:count],
+        )
+        return [
+            Objective(form.operator, part, loss=self.loss, weights=weights, dtype=self._dtype)
+            for part in observed.reshape(-1, count)
+        ]
+
+    def scaled(self, weight: float) -> Function:
+        weights = weight if self.weights is None else weight * self.weights
+        return Objective(self.operator, self.observed, loss=self.loss, weights=weights, dtype=self._dtype)
+
+    def as_complex(self) -> Function:
+        if self.facts.is_complex:
+            return self
+        dtype = np.result_type(self._dtype, np.complex64)
+        return Objective(self.operator, self.observed, loss=self.loss, weights=self.weights, dtype=dtype)
 
     def held(self, dtype: Any) -> tuple[Array, Array | None]:
         """The observations and the weights, in the order in which they are kept."""
@@ -127,6 +175,9 @@ class Objective(Function):
 
     def at(self, U: Array, V: Array) -> Evaluation:
         """In the precision of the factors."""
+        if self._real_terms and isinstance(operator := self.operator, RealParts):
+            hermitian = U is V and self._observed_are_real and operator.is_hermitian
+            return EmbeddedEvaluation(self, operator, self._real_terms, U, V, hermitian=hermitian)
         cells = self._on_cells(U.dtype.type)
         return cells.at(U, V) if cells else Measured(self, U, V)
 
@@ -166,7 +217,7 @@ class Measured(Evaluation):
     def __init__(self, function: Objective, U: Array, V: Array) -> None:
         self.function, self.U, self.V = function, U, V
         operator, spec = function.operator, function.loss.kernel_spec()
-        self._observed, self._weights = function.held(U.dtype)
+        self._observed, self._weights = function.held(U.real.dtype)
         self._products: Pair | None = None
         # At X = 0 there is nothing to measure, and often only the value is wanted.
         is_zero = not (U.any() and V.any())
@@ -181,12 +232,13 @@ class Measured(Evaluation):
         self.value = float(values.sum(dtype=float))
 
     def _weigh(self, terms: Array) -> Array:
-        terms, weights = np.asarray(terms, self.U.dtype), self._weights
+        terms, weights = np.asarray(terms, self._observed.dtype), self._weights
         return terms if weights is None else weights * np.where(weights > 0, terms, 0)
 
     def residuals(self) -> Array:
         residuals = self.x - self._observed
-        return residuals if self._weights is None else np.where(self._weights > 0, residuals, 0)
+        counted = residuals if self._weights is None else np.where(self._weights > 0, residuals, 0)
+        return self.function.operator.as_stated(counted)
 
     @cached_property
     def _gradient(self) -> Adjoint:

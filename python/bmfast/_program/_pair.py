@@ -72,9 +72,16 @@ class Pair(Variable):
     """
 
     def __init__(
-        self, rows: Side, cols: Side, *, intercept_ridge: float = math.inf, center: float = 0.0
+        self,
+        rows: Side,
+        cols: Side,
+        *,
+        intercept_ridge: float = math.inf,
+        center: float = 0.0,
+        dtype: type = np.float64,
     ) -> None:
         self.shape, self.size, self.team = (rows.size, cols.size), rows.size + cols.size, rows.team
+        self.dtype = dtype  # only plain sides may be complex
         self.ridges = ridges = [
             Ridge(np.ones(side.size) if side.weights is None else side.weights, side.features, 1.0, side.team)
             for side in (rows, cols)
@@ -145,10 +152,10 @@ class Pair(Variable):
 
     def checked(self, factor: Any) -> Array:
         if is_pair(factor):
-            U = real_matrix(factor[0], "U", self.shape[0])
-            V = real_matrix(factor[1], "V", self.shape[1], U.shape[1])
+            U = real_matrix(factor[0], "U", self.shape[0], dtype=self.dtype)
+            V = real_matrix(factor[1], "V", self.shape[1], U.shape[1], dtype=self.dtype)
             return self.with_terms(self.origin(), np.vstack([U, V]))
-        W = real_matrix(factor, "The factor (U stacked on V)", self.size).copy()
+        W = real_matrix(factor, "The factor (U stacked on V)", self.size, dtype=self.dtype).copy()
         if self.rank(W) < 0:
             raise ValueError("This problem's factor needs a last column, for the offsets.")
         return W
@@ -223,7 +230,7 @@ class Pair(Variable):
             for half, metric in zip(halves, self.metrics, strict=True)
         )
         *turns, values = balancing(*roots)
-        out = np.empty((self.size, len(values) + self.extra_columns))
+        out = np.empty((self.size, len(values) + self.extra_columns), W.dtype)
         for half, turn, to in zip(halves, turns, self.halves(out), strict=True):
             times(half, turn, self.terms(to))
         out[:, len(values) :] = W[:, self.rank(W) :]
@@ -263,7 +270,7 @@ class _BalancedPoint(_Point):
     def __init__(self, program: Program, W: Array, pair: Pair) -> None:
         super().__init__(program, W, pair)
         self._signed = self._signed_image(pair.terms(W))
-        self._imbalance = self._signed.T @ pair.terms(W)
+        self._imbalance = self._signed.conj().T @ pair.terms(W)
         self.value += program.balance * inner(self._imbalance, self._imbalance)
 
     def _signed_image(self, terms: Array) -> Array:
@@ -279,8 +286,8 @@ class _BalancedPoint(_Point):
 
     def _add_regularisers(self, total: Array, D: Array) -> Array:
         along = self.pair.terms(D)
-        change = self._signed.T @ along
-        product = self._signed_image(along) @ self._imbalance + self._signed @ (change + change.T)
+        change = self._signed.conj().T @ along
+        product = self._signed_image(along) @ self._imbalance + self._signed @ (change + change.conj().T)
         self.pair.terms(total)[:] += 4 * self.program.balance * product
         return super()._add_regularisers(total, D)
 

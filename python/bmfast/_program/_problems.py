@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from .._checks import Array, non_negative, positive, real_matrix, require_instance
+from .._checks import Array, holds_complex, non_negative, positive, real_matrix, require_instance
 from ..operators import Operator
+from ..operators._real_parts import RealParts, for_constraints
 from ._backends import in_precision, pymanopt_arguments, scipy_arguments, threads_for
-from ._constrain import constrained
+from ._constrain import constrained, inequality_mask
 from ._function import Function
 from ._pair import Pair, Side
 from ._program import Point, Program, Variable, is_pair
@@ -83,6 +84,8 @@ class Problem:
     def for_scipy(self, start: Any, method: str = "trust-ncg") -> dict[str, Any]:
         """The arguments of `scipy.optimize.minimize`, which then works on a factor flattened row by row.
 
+        A complex factor is passed as pairs of real numbers, so `result.x.view(complex)` gives it back.
+
         Examples
         --------
         >>> import bmfast as bm, scipy.optimize
@@ -125,7 +128,7 @@ class PSDProblem(Problem):
         rows, cols = _shape_of(f)
         if rows != cols:
             raise ValueError(f"A PSD matrix is square, but f takes {f.shape}. Use NuclearProblem.")
-        self.program = _checked_program(f, PSD(rows), lam, trace_bound=trace_bound)
+        self.program = _checked_program(f, PSD(rows, dtype=_numbers_of(f)), lam, trace_bound=trace_bound)
 
 
 class NuclearProblem(Problem):
@@ -154,7 +157,11 @@ class NuclearProblem(Problem):
     def __init__(
         self, f: Function, lam: float, *, trace_bound: float | None = None, balance: float | None = None
     ) -> None:
-        variable = Pair(*map(Side, _shape_of(f)))
+        variable = Pair(*map(Side, _shape_of(f)), dtype=_numbers_of(f))
+        if f.facts.needs_hermitian:
+            raise ValueError(
+                "f's measurements are real only if X is Hermitian. Use PSDProblem, or the squared loss."
+            )
         self.program = _checked_program(f, variable, lam, trace_bound=trace_bound, balance=balance)
 
     @property
@@ -175,6 +182,7 @@ class ConstrainedProblem(Problem):
     problem : PSDProblem or NuclearProblem
     operator : bmfast.operators.Operator
     rhs : array
+        If it, the operator or the problem is complex, then so is X, and both parts must match.
     inequalities : bool or array of bool
         Which constraints are operator(X) <= rhs.
     penalty : float, optional
@@ -209,9 +217,17 @@ class ConstrainedProblem(Problem):
         operator = operator.sized_for(rhs)
         if operator.shape != problem.shape:
             raise ValueError(f"The operator takes {operator.shape}, but the problem is {problem.shape}.")
+        free, penalty = problem.program, None if penalty is None else positive(penalty, "penalty")
+        if free.facts.is_complex or operator.is_complex or holds_complex(rhs):
+            free, rhs = (
+                _over_complex(free),
+                operator.checked_measurements(rhs, "rhs", finite=True, dtype=complex),
+            )
+            mask = inequality_mask(inequalities, len(rhs))
+            operator = for_constraints(RealParts(operator), rhs, mask, symmetric=free.variable.symmetric)
+            rhs, inequalities = operator.parted(rhs), operator.repeated(mask)
         rhs = operator.checked_measurements(rhs, "rhs", finite=True).copy()
-        penalty = None if penalty is None else positive(penalty, "penalty")
-        self.program = constrained(problem.program, operator, rhs, inequalities, penalty=penalty)
+        self.program = constrained(free, operator, rhs, inequalities, penalty=penalty)
 
 
 class ProblemPoint:
@@ -286,8 +302,6 @@ def program_of(problem: Any) -> Program:
 
 def as_direction(D: Any, factor: Array) -> Array:
     """A user's direction, or pair of them, in the factor's shape and type."""
-    if np.iscomplexobj(factor):
-        return np.array(D, factor.dtype, order="C").reshape(factor.shape)
     if is_pair(D):
         D = np.vstack([np.reshape(part, (len(part), -1)) for part in D])
     return real_matrix(D, "The direction", *factor.shape, dtype=factor.dtype)
@@ -296,6 +310,24 @@ def as_direction(D: Any, factor: Array) -> Array:
 def _shape_of(f: Function) -> tuple[int, int]:
     require_instance(f, Function, "f", "a bmfast.Objective or CustomObjective")
     return f.shape
+
+
+def _numbers_of(f: Function) -> type:
+    return np.complex128 if f.facts.is_complex else np.float64
+
+
+def _over_complex(free: Program) -> Program:
+    """The same program without constraints, for a complex X."""
+    if free.facts.is_complex:
+        return free
+    f, variable = free.f.as_complex(), free.variable
+    if isinstance(variable, Pair) and (variable.extra_columns or not variable.is_plain):
+        raise TypeError(
+            "A problem with offsets, features or weighted penalties takes no complex constraints."
+        )
+    if variable.symmetric:
+        return PSDProblem(f, free.lam, trace_bound=free.promise).program
+    return NuclearProblem(f, free.lam, trace_bound=free.promise, balance=free.given_balance).program
 
 
 def _checked_program(f: Function, variable: Variable, lam: float, **limits: Any) -> Program:

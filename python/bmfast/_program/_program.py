@@ -345,7 +345,8 @@ class Point(ABC):
     def on_constraints(self) -> tuple[Array | None, float | None]:
         """The multipliers and the infeasibility that users see."""
         if self.violations:
-            return self.violations.lagrangian.multipliers, self.violations.infeasibility
+            y = self.violations.constraints.operator.as_stated(self.violations.lagrangian.multipliers)
+            return y, self.violations.infeasibility
         multipliers = self.program.f.stated_multipliers(self.multipliers)
         return multipliers, None if multipliers is None else self.violation
 

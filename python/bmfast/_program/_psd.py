@@ -38,14 +38,9 @@ class PSD(Variable):
         return self.manifold.retract(W)
 
     def checked(self, factor: Any) -> Array:
-        if self.dtype is not np.float64:
-            W: Array = np.array(factor[0] if is_pair(factor) else factor, dtype=self.dtype, order="C")
-            if W.ndim not in (1, 2) or len(W) != self.size:
-                raise ValueError(f"The factor must have shape ({self.size}, rank), not {W.shape}.")
-            return self.manifold.checked(W.reshape(self.size, -1))
         if is_pair(factor) and not np.array_equal(*factor):
             raise ValueError("A PSD problem has one factor, but U and V of the pair differ.")
-        W = real_matrix(factor[0] if is_pair(factor) else factor, "The factor", self.size)
+        W = real_matrix(factor[0] if is_pair(factor) else factor, "The factor", self.size, dtype=self.dtype)
         return self.manifold.checked(W.copy())
 
     def factors(self, W: Array, *, direction: bool = False) -> tuple[Array, Array]:

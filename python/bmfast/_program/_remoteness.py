@@ -12,6 +12,7 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator, lsqr
 from .._checks import Array
 from ..operators import Operator
 from ..operators._adjoint import as_adjoint
+from ._factors import as_reals, from_reals
 
 # Constraints that are dependent to twelve digits count as redundant.
 _LSQR = {"atol": 1e-13, "conlim": 1e13, "iter_lim": 300}
@@ -33,16 +34,18 @@ def as_rows(operator: Operator, *, symmetric: bool) -> LinearOperator:
     else:
         right = np.random.default_rng(0).standard_normal((cols, width)) / math.sqrt(width)
 
+    block = np.empty((rows, right.shape[1]), complex if operator.is_complex else float)
+
     def measure(flat: Array) -> Array:
-        left = np.ascontiguousarray(flat.reshape(rows, -1))
+        left = from_reals(flat, block)
         image = operator.apply(left, right)
         return (image + operator.apply(right, left)) / 2 if symmetric else image
 
     def combine(z: Array) -> Array:
         G = as_adjoint(operator.apply_adjoint(np.ascontiguousarray(z)))
-        return (G.symmetric_part() if symmetric else G).times(right).ravel()
+        return as_reals((G.symmetric_part() if symmetric else G).times(right).astype(block.dtype, copy=False))
 
-    return LinearOperator((operator.size, rows * right.shape[1]), measure, combine, dtype=float)
+    return LinearOperator((operator.size, as_reals(block).size), measure, combine, dtype=float)
 
 
 def distance_floor(

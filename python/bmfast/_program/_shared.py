@@ -31,11 +31,14 @@ class Shared(Function):
             if team.max(side) != -team.max(-side):
                 raise ValueError(f"The processes disagree on the matrix's shape; this one has {self.shape}.")
         own = part.facts
+        if team.max(int(own.is_complex)) != -team.max(-int(own.is_complex)):
+            raise TypeError("X is complex in only some of the processes. Give each objective dtype=complex.")
         self.facts = Facts(
             convex=not team.max(int(not own.convex)),
             quadratic=not team.max(int(not own.quadratic)),
             power=team.max(float(own.power)),
             infimum=team.sum(float(own.infimum)),
+            is_complex=own.is_complex,
         )
 
     def at(self, U: Array, V: Array) -> Evaluation:
@@ -98,7 +101,7 @@ class _SharedEvaluation(Evaluation):
 
 class _SharedAdjoint(Adjoint):
     def __init__(self, part: Adjoint, function: Shared) -> None:
-        super().__init__(part.shape)
+        super().__init__(part.shape, np.result_type(part.dtype, float))
         self.part, self.team, self.left_team = part, function.team, function.left_team
 
     def times(self, X: Array) -> Array:

@@ -29,6 +29,8 @@ class SparseConstraints(Operator):
     a PSD program symmetrises every gradient.
     """
 
+    is_complex = False
+
     def __init__(self, side: int, A: sp.csr_array, rows: Array, cols: Array) -> None:
         super().__init__((side, side), A.shape[0])
         self.A, self.rows, self.cols = A, rows, cols

@@ -10,7 +10,7 @@ import torch
 from .._checks import Array
 from .._native import thread_count, using_threads
 from .._program import Point, Problem, Program
-from .._program._backends import refuse_constraints
+from .._program._backends import refuse_constraints, users_type
 from .._program._problems import program_of
 
 __all__ = ["as_function"]
@@ -27,8 +27,8 @@ def as_function(problem: Problem) -> Callable[[torch.Tensor], torch.Tensor]:
     Returns
     -------
     callable
-        It takes a CPU tensor of the objective's `dtype`, and returns a scalar tensor. A contiguous tensor is
-        read in place. The kernels use at most `torch.get_num_threads()` threads.
+        It takes a CPU tensor of the objective's `dtype`, or of its complex type if X is complex, and returns a
+        real scalar tensor. A contiguous tensor is read in place. The kernels use at most `torch.get_num_threads()` threads.
 
     Examples
     --------
@@ -50,7 +50,7 @@ def _objective(program: Program, factor: torch.Tensor) -> torch.Tensor:
 
 
 def _check(program: Program, factor: Any) -> None:
-    name, sides = np.dtype(program.facts.dtype).name, program.variable
+    name, sides = users_type(program).name, program.variable
     if not isinstance(factor, torch.Tensor):
         raise TypeError(
             f"The factor must be one tensor, such as torch.cat([U, V]), not {type(factor).__name__}."
@@ -108,7 +108,7 @@ class _Value(_AtFactor):
     @staticmethod
     def forward(factor: torch.Tensor, shared: _Shared) -> torch.Tensor:
         with _on_torchs_threads():
-            return torch.tensor(shared.at(factor).value, dtype=factor.dtype)
+            return torch.tensor(shared.at(factor).value, dtype=factor.dtype.to_real())
 
     @staticmethod
     def backward(ctx: Any, weight: torch.Tensor) -> tuple[torch.Tensor, None]:

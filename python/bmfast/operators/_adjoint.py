@@ -14,6 +14,7 @@ from .._checks import Array
 class Adjoint(LinearOperator):
     """A SciPy linear operator G. A subclass writes `times` and `transpose_times`, which check nothing.
 
+    For a complex G, the transpose ' is the conjugate one.
     The certificate works with G' diag(scale) G on the shorter side: with G if it is tall, else with G'.
     """
 
@@ -44,7 +45,7 @@ class Adjoint(LinearOperator):
     def toarray(self) -> Array:
         """G itself."""
         identity = np.eye(min(self.shape), dtype=self.dtype)
-        return self.transpose_times(identity).T if self.wide else self.times(identity)
+        return self.transpose_times(identity).conj().T if self.wide else self.times(identity)
 
     def symmetric_part(self) -> Symmetric:
         """(G + G') / 2."""
@@ -112,11 +113,18 @@ class Symmetric(Adjoint):
 
 class SymmetricPart(Symmetric):
     def __init__(self, G: Adjoint) -> None:
-        super().__init__(G.shape)
+        super().__init__(G.shape, np.result_type(G.dtype, float))
         self.G = G
 
     def times(self, X: Array) -> Array:
         return (self.G.times(X) + self.G.transpose_times(X)) / 2
+
+
+class Mirrored(SymmetricPart):
+    """A G that is known to be its own symmetric part, which spares half the products."""
+
+    def times(self, X: Array) -> Array:
+        return self.G.times(X)
 
 
 class Combination(Adjoint):
@@ -137,14 +145,14 @@ class Stored(Adjoint):
     """An adjoint that is held as an array, a sparse matrix or any SciPy linear operator."""
 
     def __init__(self, matrix: Any, dtype: Any = np.float64) -> None:
-        super().__init__(matrix.shape, dtype)
+        super().__init__(matrix.shape, matrix.dtype if np.iscomplexobj(matrix) else dtype)
         self.matrix = matrix
 
     def times(self, X: Array) -> Array:
         return _product(self.matrix, X)
 
     def transpose_times(self, X: Array) -> Array:
-        return _product(self.matrix.T, X)
+        return _product(self.matrix.T, X.conj()).conj()
 
     def toarray(self) -> Array:
         return self.matrix if isinstance(self.matrix, np.ndarray) else super().toarray()

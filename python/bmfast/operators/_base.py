@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from .._checks import Array, matrix_shape, real_array, real_matrix
+from .._checks import Array, holds_complex, matrix_shape, real_array, real_matrix
 from ._adjoint import as_adjoint
 from ._gram import Gram
+
+from ._embedding import RealForm
 from ._precisions import checked_precision
 
 
@@ -18,12 +21,32 @@ class Operator(ABC):
     """A linear map from an n x m matrix to `size` measurements.
 
     A subclass calls this constructor and writes `apply` and `apply_adjoint`, whose arguments are checked.
-    They are float64, unless a caller has asked for `dtype=np.float32`.
+    They are float64, unless a caller has asked for `dtype=np.float32`. If either gives complex numbers,
+    X is complex: it is U @ V.conj().T, and the adjoint at z is the G with Re tr(G' X) = Re z' apply(U, V).
     """
+
+    # How the real kernels take the measurements of a built-in operator that has complex data.
+    real_form: RealForm | None = None
 
     def __init__(self, shape: tuple[int, int], size: int) -> None:
         self.shape = matrix_shape(shape)
         self.size = size
+
+    def _take_form(self, form: RealForm) -> None:
+        """In place of the constructor."""
+        Operator.__init__(self, form.shape, form.operator.size)
+        vars(self).update(real_form=form, is_complex=True, apply=form.apply, apply_adjoint=form.apply_adjoint)
+
+    @cached_property
+    def is_complex(self) -> bool:
+        """Whether the operator's own matrices are complex, and so X is. A subclass may simply set it."""
+        U, V = (np.ones((side, 1)) for side in self.shape)
+        return holds_complex(self.apply(U, V), as_adjoint(self.apply_adjoint(np.ones(self.size))).times(V))
+
+    @property
+    def takes_complex(self) -> bool:
+        """Whether `apply` takes complex factors. If not, it measures the two parts of X one at a time."""
+        return self.is_complex
 
     @abstractmethod
     def apply(self, U: Array, V: Array) -> Array:
@@ -35,16 +58,22 @@ class Operator(ABC):
 
     def forward(self, U: Any, V: Any = None, *, dtype: Any = "float64") -> Array:
         """The measurements of U V', or of U U' without V, as a vector."""
-        U = real_matrix(U, "U", self.shape[0], dtype=checked_precision(dtype))
-        return self.apply(
-            U, real_matrix(U if V is None else V, "V", self.shape[1], U.shape[1], dtype=U.dtype)
-        )
+        whole, dtype = self._in_numbers(dtype, U, V)
+        U = real_matrix(U, "U", self.shape[0], dtype=dtype)
+        return whole.apply(U, real_matrix(U if V is None else V, "V", self.shape[1], U.shape[1], dtype=dtype))
 
     def adjoint(self, z: Any, *, dtype: Any = "float64") -> LinearOperator:
         """The n x m matrix sum of z[k] A[k], as a SciPy linear operator."""
-        return as_adjoint(
-            self.apply_adjoint(self.checked_measurements(z, "z", dtype=checked_precision(dtype)))
-        )
+        whole, kind = self._in_numbers(dtype, z)
+        kind = kind if holds_complex(z) else checked_precision(dtype)
+        return as_adjoint(whole.apply_adjoint(self.checked_measurements(z, "z", dtype=kind)))
+
+    def _in_numbers(self, dtype: Any, *arguments: Any) -> tuple[Operator | RealForm, Any]:
+        """What takes these arguments, and the type in which it does."""
+        precision = checked_precision(dtype)
+        if not (self.is_complex or np.dtype(dtype).kind == "c" or holds_complex(*arguments)):
+            return self, precision
+        return self if self.takes_complex else RealForm(self), np.result_type(precision, np.complex64)
 
     def checked_measurements(
         self, values: Any, name: str, *, finite: bool = False, dtype: Any = np.float64
@@ -54,6 +83,14 @@ class Operator(ABC):
         if array.shape not in self._accepted_shapes():
             raise ValueError(f"{name} must have shape {self._accepted_shapes()[0]}, not {array.shape}.")
         return array.ravel()
+
+    def as_stated(self, values: Array) -> Array:
+        """One real number for each measurement, as the user counts the measurements."""
+        return values
+
+    def from_stated(self, values: Any, name: str) -> Array:
+        """The inverse of `as_stated`, for a user's finite numbers."""
+        return self.checked_measurements(values, name, finite=True)
 
     def stored_rows(self) -> Any:
         """The `size` x nm matrix that measures X flattened row by row, if it is stored."""

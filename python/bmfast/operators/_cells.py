@@ -25,6 +25,7 @@ class Cells(Operator):
     """An operator with a compiled layout, whose rows are the matrix's longer side."""
 
     layout: Layout
+    is_complex = False
 
     def orient(self, rows: Any, cols: Any) -> tuple[Any, Any]:
         """Swap a pair from the matrix's order to the layout's, or back."""

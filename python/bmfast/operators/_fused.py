@@ -28,7 +28,7 @@ def precision_of(factors: Pair | None, middle: Middle) -> np.dtype:
 class Fused(Operator):
     """`Middle` is described in cpp/kernels/sensing.h."""
 
-    fuses_losses = True
+    fuses_losses, is_complex = True, False
 
     @abstractmethod
     def fused_gradients(self, factors: Pair, middle: Middle) -> tuple[Adjoint, Pair | None]:

@@ -10,12 +10,15 @@ from .._native._pieces import copied, magnitude
 
 
 def checked_precision(dtype: Any) -> type[np.floating]:
+    """complex64 goes with float32, and complex128 with float64."""
     try:
-        kind = np.dtype(dtype).type
+        kind = np.empty(0, dtype).real.dtype.type
     except TypeError:
         kind = None
     if kind not in (np.float32, np.float64):
-        raise ValueError(f"dtype must be numpy.float32 or numpy.float64, not {dtype!r}.")
+        raise ValueError(
+            f"dtype must be numpy.float32 or numpy.float64, or their complex types, not {dtype!r}."
+        )
     return kind
 
 
@@ -26,6 +29,12 @@ def lossless_type(values: Any) -> type[np.floating]:
 def lossless(values: Any, name: str, *, finite: bool = True) -> Array:
     """`real_array`, except that float32 stays as it is."""
     return real_array(values, name, finite=finite, dtype=lossless_type(values))
+
+
+def lossless_complex(values: Any, name: str) -> Array:
+    """The same for numbers that may be complex."""
+    single = np.asarray(values).dtype in (np.float32, np.complex64)
+    return real_array(values, name, dtype=np.complex64 if single else np.complex128)
 
 
 class Precisions:

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import Array
+from .._checks import Array, holds_complex
 from .._native import kernels, thread_count
 from .._native._tall import blas_product
 from ._adjoint import Adjoint
+from ._embedding import Embedding, RealForm, real_view
 from ._fused import Fused, Pair
-from ._precisions import Precisions, lossless
+from ._precisions import Precisions, lossless, lossless_complex
 
 if TYPE_CHECKING:
     from .._native._kernels.sensing import Middle
@@ -21,14 +22,14 @@ _BLAS_WIDTH = 20
 
 
 class RankOne(Fused):
-    """Measurement k is left[k] @ X @ right[k], at a cost of k (n + m) r for all of them.
+    """Measurement k is left[k].conj() @ X @ right[k], at a cost of k (n + m) r for all of them.
 
     Parameters
     ----------
     left : array of shape (k, n)
     right : array of shape (k, m), optional
         By default `left`, which gives the quadratic measurements of phase retrieval and covariance sketching.
-        C-contiguous float64 or float32 arrays are not copied.
+        C-contiguous arrays in single or double precision are not copied.
 
     Examples
     --------
@@ -37,17 +38,21 @@ class RankOne(Fused):
     """
 
     def __init__(self, left: Any, right: Any = None) -> None:
-        self._left = Precisions(lossless(left, "left"), "left")
-        self._right = (
-            self._left if right is None or right is left else Precisions(lossless(right, "right"), "right")
-        )
-        left, right = self._left.given, self._right.given
+        checked = lossless_complex if holds_complex(left, right) else lossless
+        same, left = right is None or right is left, checked(left, "left")
+        right = left if same else checked(right, "right")
         if left.ndim != 2 or right.ndim != 2 or not 0 < len(left) == len(right):
             raise ValueError(
                 "left and right must be matrices with one row for each measurement, not of shapes"
                 f" {left.shape} and {right.shape}."
             )
+        if np.iscomplexobj(left):  # a' u has the parts view(a) view(u) and view(a) view(-i u)
+            real = RankOne(real_view(left), None if same else real_view(right))
+            self._take_form(RealForm(real, Embedding((1, -1j), (1, -1j))))
+            return
         super().__init__((left.shape[1], right.shape[1]), len(left))
+        self._left = Precisions(left, "left")
+        self._right = self._left if same else Precisions(right, "right")
 
     def _mirrored(self, *pairs: Pair) -> bool:
         """Whether both sides would do the same work, as in a PSD problem with quadratic measurements."""

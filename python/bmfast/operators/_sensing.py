@@ -9,13 +9,14 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
-from .._checks import Array, matrix_shape, real_array, whole_number
+from .._checks import Array, holds_complex, matrix_shape, real_array, whole_number
 from .._memory import require_memory
 from .._native import kernels, thread_count
 from ._adjoint import Adjoint, Stored
 from ._cells import Entries
+from ._embedding import Embedding, RealForm, as_complex, complex_view, real_view
 from ._fused import OnCells, Pair, precision_of
-from ._precisions import Precisions, lossless
+from ._precisions import Precisions, lossless, lossless_complex
 from ._quantised import QuantisedNormal, quantising_pays
 
 if TYPE_CHECKING:
@@ -23,13 +24,14 @@ if TYPE_CHECKING:
 
 
 class Sensing(OnCells):
-    """Measurement k is the inner product of X with the matrix A[k].
+    """Measurement k is the inner product of X with the matrix A[k]: tr(A[k]' X), which conjugates A[k].
 
     Parameters
     ----------
     matrices : array, sparse matrix, list of sparse matrices, or scipy.sparse.linalg.LinearOperator
         A stack of shape (k, n, m), or a k x nm matrix or operator that acts on X flattened row by row. A
-        C-contiguous float64 or float32 array is not copied. With sparse matrices, X is never formed.
+        C-contiguous array in single or double precision is not copied. With sparse matrices, X is never
+        formed. A linear operator is applied as it is, with no conjugate.
     shape : (int, int), optional
         The shape of X. A k x nm matrix or operator needs it.
 
@@ -43,6 +45,10 @@ class Sensing(OnCells):
 
     def __init__(self, matrices: Any, shape: tuple[int, int] | None = None) -> None:
         rows, shape = _as_rows(matrices, None if shape is None else matrix_shape(shape))
+        if np.iscomplexobj(rows):  # Re tr(A' X) is the inner product of view(A) and view(X)
+            real = Sensing(_real_rows(rows), (shape[0], 2 * shape[1]))
+            self._take_form(RealForm(real, Embedding((1,), (1, 1j))))
+            return
         super().__init__(shape, whole_number(rows.shape[0], "The number of measurements", 1))
         kind = _Linear if isinstance(rows, LinearOperator) else _Sparse if sparse.issparse(rows) else _Dense
         self._rows = kind(rows, self.shape)
@@ -62,7 +68,9 @@ class Sensing(OnCells):
         return cls(np.where(heads, 1 / math.sqrt(size), -1 / math.sqrt(size)))
 
     def stored_rows(self) -> Array | sparse.csr_array | None:
-        """The k x nm matrix, unless it is known only as a linear operator."""
+        """The k x nm matrix, unless it is complex or known only as a linear operator."""
+        if self.real_form:
+            return None
         if isinstance(self._rows, _Dense):
             return self._rows.rows.of(np.dtype(float))
         return self._rows.rows if isinstance(self._rows, _Sparse) else None
@@ -102,7 +110,7 @@ def _as_rows(matrices: Any, shape: tuple[int, int] | None) -> tuple[Any, tuple[i
                 raise ValueError(f"matrices[{k}] has shape {matrix.shape}, but matrices[0] has {found}.")
         matrices = sparse.vstack([matrix.reshape(1, -1) for matrix in each], format="csr")
     elif not (sparse.issparse(matrices) or isinstance(matrices, LinearOperator)):
-        matrices = lossless(matrices, "matrices")
+        matrices = (lossless_complex if holds_complex(matrices) else lossless)(matrices, "matrices")
     if len(matrices.shape) == 3:
         found = matrices.shape[1:]
         matrices = matrices.reshape(matrices.shape[0], math.prod(found))
@@ -117,6 +125,25 @@ def _as_rows(matrices: Any, shape: tuple[int, int] | None) -> tuple[Any, tuple[i
             f"shape {shape} has {math.prod(shape)} cells, but a measurement has {matrices.shape[1]}."
         )
     return matrices, shape
+
+
+def _real_rows(rows: Any) -> Any:
+    """For complex rows, those that take the real parts of the measurements from view(X)."""
+    shape = rows.shape[0], 2 * rows.shape[1]
+    if isinstance(rows, LinearOperator):
+        return LinearOperator(
+            shape,
+            lambda x: rows.matvec(complex_view(x.ravel())).real,
+            lambda z: real_view(rows.rmatvec(as_complex(z.ravel()))),
+            dtype=float,
+        )
+    if not sparse.issparse(rows):
+        return real_view(rows)
+    rows = sparse.csr_array(rows)
+    columns = (2 * rows.indices.astype(np.int64)[:, None] + [0, 1]).ravel()
+    real = sparse.csr_array((real_view(rows.data).copy(), columns, 2 * rows.indptr.astype(np.int64)), shape)
+    real.eliminate_zeros()
+    return real
 
 
 class _Dense:

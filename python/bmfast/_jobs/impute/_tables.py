@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..._checks import advice_on
 from ..._data._arrays import as_numbers
 from ..._objects import native
 
@@ -27,7 +28,9 @@ def as_frame(table: Any) -> tuple[Any, str | None]:
     if array.dtype.kind in "biuf":
         return pd.DataFrame(as_numbers(array, "the table"), copy=False), array.dtype.str
     if array.dtype.kind not in "OUT":
-        raise TypeError(f"A table holds real numbers, text or objects, not {array.dtype}.")
+        raise TypeError(
+            f"A table holds real numbers, text or objects, not {array.dtype}.{advice_on(array.dtype)}"
+        )
     objects = np.where(np.ma.getmaskarray(array), np.array(None), np.asarray(array, dtype=object))
     if array is not table and pd.api.types.infer_dtype(objects.ravel()) in _NUMERIC:
         return as_frame(as_numbers(objects, "the table"))

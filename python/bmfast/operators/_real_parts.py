@@ -1,0 +1,160 @@
+"""Measurements of a complex matrix as real numbers, which is all that losses, constraints and bounds see."""
+
+from __future__ import annotations
+
+import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._checks import Array, place
+from ._adjoint import Adjoint, Mirrored, as_adjoint
+from ._base import Operator
+from ._embedding import RealForm, as_complex
+
+_ROUNDING = 1e-11  # of a measurement: an imaginary part below this is rounding error
+_ADJOINT_ERROR = 1e-5  # allows for an operator that works in single precision
+
+
+def real_within_rounding(values: Array, name: str, reason: str) -> Array:
+    """The real parts of numbers that should be real, though they may have been computed as complex ones."""
+    if not np.iscomplexobj(values):
+        return values
+    rounding = np.finfo(values.dtype).eps ** (2 / 3) * np.abs(values).max(initial=0)
+    if (outside := np.abs(values.imag) > rounding).any():
+        where = place(outside) if values.ndim else ""
+        raise ValueError(f"{name}{where} is {values[outside][0]:g}, but it must be real: {reason}.")
+    return values.real.copy()
+
+
+class RealParts(Operator):
+    """The real parts of an operator's measurements, and then the imaginary parts of those in `split`."""
+
+    is_complex = takes_complex = True
+
+    def __init__(self, given: Operator) -> None:
+        super().__init__(given.shape, given.size)
+        self.given, self.split = given, np.zeros(given.size, bool)
+        self.form = given.real_form or (None if given.takes_complex else RealForm(given))
+        self._whole = self.form or given
+        if not self.form:
+            self._check_adjoint()
+
+    def splitting(self, split: Array | bool) -> RealParts:
+        other = copy.copy(self)
+        other.split = np.broadcast_to(split, self.given.size)
+        other.size = self.given.size + int(np.count_nonzero(other.split))
+        return other
+
+    def parted(self, values: Array) -> Array:
+        """One real number for each of this operator's measurements, from one number for each given one."""
+        return np.concatenate([values.real, values.imag[self.split]])
+
+    def repeated(self, values: Array) -> Array:
+        """The same for what both parts share, such as a weight."""
+        return np.concatenate([values, values[self.split]])
+
+    def as_stated(self, values: Array) -> Array:
+        count = self.given.size
+        if self.size == count:
+            return values
+        whole = as_complex(values[:count])
+        whole.imag[self.split] = values[count:]
+        return whole
+
+    def from_stated(self, values: Any, name: str) -> Array:
+        return self.parted(self.given.checked_measurements(values, name, finite=True, dtype=np.complex128))
+
+    def apply(self, U: Array, V: Array) -> Array:
+        if self.form and (self.size == self.given.size or (U is V and self.is_hermitian)):
+            real = self.form.real_part(U, V)
+        else:
+            left = as_complex(U)
+            values = np.asarray(self._whole.apply(left, left if U is V else as_complex(V)), left.dtype)
+            if not (U is V and self.is_hermitian):
+                return self.parted(values)
+            real = values.real
+        return np.concatenate([real, np.zeros(self.size - len(real), real.dtype)])
+
+    def apply_adjoint(self, z: Array) -> Adjoint:
+        count = self.given.size
+        values = self.as_stated(z) if z[count:].any() else z[:count]
+        G = as_adjoint(self._whole.apply_adjoint(values if self.form or self.is_real else as_complex(values)))
+        return Mirrored(G) if np.isrealobj(values) and self.is_hermitian else G
+
+    def with_real_matrices(self) -> tuple[Operator, Array] | None:
+        """A real operator that takes some of the measurements from Re X alone, and their places."""
+        if not self.given.is_complex:
+            return self.given, np.arange(self.given.size)
+        if not self.form or (stored := self.form.operator.stored_rows()) is None:
+            return None
+        rows = sp.csr_array(stored)  # its columns are the cells' real and imaginary parts, in turn
+        places = np.flatnonzero(abs(rows[:, 1::2]).sum(axis=1) == 0)
+        return (type(self.form.operator)(rows[places][:, ::2], self.shape), places) if len(places) else None
+
+    # The operator is linear, so what holds at random factors holds at all, with probability 1.
+
+    @cached_property
+    def is_real(self) -> bool:
+        """Whether the given measurements are real numbers for every X."""
+        return not self.form and bool(np.isrealobj(self._probe[2]))
+
+    @cached_property
+    def hermitian(self) -> Array:
+        """Which measurements have Hermitian matrices, and so are real wherever X is Hermitian."""
+        if self.shape[0] != self.shape[1]:
+            return np.zeros(self.given.size, bool)
+        U, V, values = self._probe
+        sizes = np.abs(values) + np.abs(self._whole.apply(*self._random_factors(1)))
+        return np.asarray(np.abs(values - np.conj(self._whole.apply(V, U))) <= _ROUNDING * sizes)
+
+    @cached_property
+    def is_hermitian(self) -> bool:
+        return bool(self.hermitian.all())
+
+    def _random_factors(self, seed: int) -> list[Array]:
+        rng = np.random.default_rng(seed)
+        return [rng.standard_normal((side, 2)).view(complex) for side in self.shape]
+
+    @cached_property
+    def _probe(self) -> tuple[Array, Array, Array]:
+        U, V = self._random_factors(0)
+        return U, V, np.asarray(self._whole.apply(U, V))
+
+    def _check_adjoint(self) -> None:
+        """A missing conjugate would give a wrong gradient, and so a false certificate."""
+        (U, V, values), rng = self._probe, np.random.default_rng(2)
+        z = (
+            rng.standard_normal(self.size)
+            if self.is_real
+            else rng.standard_normal(2 * self.size).view(complex)
+        )
+        G, measured = as_adjoint(self.given.apply_adjoint(z.copy())), np.vdot(z, values).real
+        for paired in np.vdot(U, G.times(V)).real, np.vdot(V, G.transpose_times(U)).real:
+            if not abs(measured - paired) <= _ADJOINT_ERROR * np.linalg.norm(values):
+                raise ValueError(
+                    f"The operator's adjoint is wrong for a complex X: Re <z, A(X)> is {measured:g}, but "
+                    f"Re <A'(z), X> is {paired:g}. X is U @ V.conj().T, so look for a missing conjugate. If "
+                    "X is real, return the real and imaginary parts as separate, real measurements."
+                )
+
+
+def for_loss(parts: RealParts, observed: Array, *, is_squared: bool) -> RealParts:
+    """Both parts of complex measurements count in the squared loss. Other losses need real ones."""
+    if is_squared and not parts.is_real:
+        return parts.splitting(True)
+    if not (parts.is_real or parts.is_hermitian):
+        raise ValueError('These measurements are complex numbers, so loss must be "squared".')
+    real_within_rounding(observed, "observed", "these measurements are real")
+    return parts
+
+
+def for_constraints(parts: RealParts, rhs: Array, inequalities: Array, *, symmetric: bool) -> RealParts:
+    """Each constraint whose measurement can be complex becomes two."""
+    real = parts.hermitian if symmetric and not parts.is_real else np.full(parts.size, parts.is_real)
+    for k in np.flatnonzero(inequalities & ~real)[:1]:
+        raise ValueError(f"inequalities marks constraint {k}, whose measurement is complex and has no order.")
+    real_within_rounding(np.where(real, rhs, np.abs(rhs)), "rhs", "that measurement is real")
+    return parts.splitting(~real)
