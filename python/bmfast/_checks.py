@@ -32,7 +32,7 @@ def advice_on(dtype: Any) -> str:
 
 
 def real_array(values: Any, name: str, *, finite: bool = True, dtype: Any = np.float64) -> Array:
-    """`values` as a C-contiguous array, copied only if need be. Only a complex `dtype` lets them be complex."""
+    """`values` as a C-contiguous array, copied only if need be. Complex ones need a complex `dtype`."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name}{place(np.ma.getmaskarray(values))} is masked, but a number is needed.")
     array = np.asarray(native(values))

@@ -116,7 +116,7 @@ def test_real_measurements_take_any_loss(kind, loss):
     X = cp.Variable((5, 5), hermitian=True)
     t = cp.real(stack.reshape(len(y), -1).conj() @ cp.vec(X, order="C")) - y
     misfit = cp.sum(cp.huber(t, 1)) / 2 if loss == "huber" else cp.norm1(t)
-    optimum = cp.Problem(cp.Minimize(misfit + cp.real(cp.trace(X))), [X >> 0]).solve(cp.CLARABEL)
+    optimum = cp.Problem(cp.Minimize(misfit + cp.real(cp.trace(X))), [X >> 0]).solve(cp.SCS, eps=1e-8)
     fit = bm.solve(bm.PSDProblem(bm.Objective(operator, y + 0j, loss=loss), 1.0))
     assert fit.certified and fit.lower_bound <= optimum * (1 + 1e-6)
     assert fit.objective == pytest.approx(optimum, rel=2e-4)
@@ -246,7 +246,7 @@ CUSTOM = bm.CustomObjective((2, 2), np.sum, np.ones_like)
         (
             lambda: bm.solve(bm.NuclearProblem(COMPLEX, 0.1), solver=bm.solvers.Alternating()),
             ValueError,
-            "Alternating",
+            "a real NuclearProblem",
         ),
         (lambda: bm.complete(STACK[0]), TypeError, "bmfast.solve"),
         (lambda: bm.weighted_pca(STACK[0], rank=1), TypeError, "bmfast.solve"),

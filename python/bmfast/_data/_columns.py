@@ -39,9 +39,8 @@ def numbers_of(column: Any) -> Array:
     if column.dtype.kind in "biuf":
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     if column.dtype.kind in "cmM":
-        raise TypeError(
-            f"Expected real numbers in column {show(column.name)}, not {column.dtype}.{advice_on(column.dtype)}"
-        )
+        advice = advice_on(column.dtype)
+        raise TypeError(f"Expected real numbers in column {show(column.name)}, not {column.dtype}.{advice}")
     codes, distinct = column.factorize()
     numbers = [read_number(item) for item in distinct.tolist()]
     if None in numbers:

@@ -19,7 +19,7 @@ Pair = tuple[Array, Array]
 class EmbeddedEvaluation(Evaluation):
     """The sum of one real objective for the measurements' real parts, and perhaps one for the imaginary.
 
-    With `hermitian`, the second is 0 at X and along every direction that a PSD program takes, and is left out.
+    With `hermitian`, the second is 0 at X and along a PSD program's every direction, and is left out.
     """
 
     def __init__(

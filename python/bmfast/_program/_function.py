@@ -109,7 +109,7 @@ class Function(ABC):
         return self * (1 / positive(divisor, "An objective's divisor"))
 
     def scaled(self, weight: float) -> Function:
-        """A positive multiple. A subclass that can stay what it is keeps its faster solvers and its proofs."""
+        """A positive multiple. A subclass that stays what it is keeps its own solvers and proofs."""
         return weighted_sum([(weight, self)])
 
     def as_complex(self) -> Function:

@@ -39,7 +39,7 @@ class Objective(Function):
         Non-negative multipliers of the loss: 1 / sigma^2 for the squared loss.
     dtype : np.float64, np.float32, np.complex128 or np.complex64
         The precision of `problem.at`, and so of other libraries' optimisers. `solve` and `certify` judge
-        every point in float64, on the numbers that you gave. A complex type makes X complex whatever the data.
+        every point in float64, on the numbers that you gave. A complex type always makes X complex.
 
     Examples
     --------
@@ -87,7 +87,7 @@ class Objective(Function):
             )
         cells = operator if isinstance(operator, Cells) else None
         self.fused = operator if isinstance(operator, Fused) else None
-        self._real_terms = self._embedded_terms(observed, weights)
+        self.real_terms = self._embedded_terms(observed, weights)
         self.loss.check(observed)
         whole = self.loss.quadratic and isinstance(operator, Identity)
         grams = operator.grams() if self.loss.quadratic else None
@@ -101,7 +101,7 @@ class Objective(Function):
             strong_convexity=least_gain and least_gain * (1.0 if weights is None else float(weights.min())),
             power=self.loss.floor_power,
             threaded=bool(cells or (self.fused and self.fused.fuses_losses))
-            or any(term.facts.threaded for term in self._real_terms),
+            or any(term.facts.threaded for term in self.real_terms),
             dtype=self._dtype,
             is_complex=is_complex,
             needs_hermitian=isinstance(operator, RealParts)
@@ -124,7 +124,7 @@ class Objective(Function):
         return self.operator.checked_measurements(values, name, finite=finite, dtype=dtype)
 
     def _embedded_terms(self, observed: Array, weights: Array | None) -> list[Objective]:
-        """Of a complex X: real objectives for the parts of its measurements, if a real operator takes them."""
+        """For a complex X, one for each part of its measurements, if a real operator takes those."""
         if not (isinstance(self.operator, RealParts) and (form := self.operator.form)):
             return []
         count = form.operator.size
@@ -175,9 +175,9 @@ class Objective(Function):
 
     def at(self, U: Array, V: Array) -> Evaluation:
         """In the precision of the factors."""
-        if self._real_terms and isinstance(operator := self.operator, RealParts):
+        if self.real_terms and isinstance(operator := self.operator, RealParts):
             hermitian = U is V and self._observed_are_real and operator.is_hermitian
-            return EmbeddedEvaluation(self, operator, self._real_terms, U, V, hermitian=hermitian)
+            return EmbeddedEvaluation(self, operator, self.real_terms, U, V, hermitian=hermitian)
         cells = self._on_cells(U.dtype.type)
         return cells.at(U, V) if cells else Measured(self, U, V)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from .._checks import Array
 from .._team import ALONE, Team
 from ..operators._adjoint import Adjoint

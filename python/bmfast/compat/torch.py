@@ -27,8 +27,9 @@ def as_function(problem: Problem) -> Callable[[torch.Tensor], torch.Tensor]:
     Returns
     -------
     callable
-        It takes a CPU tensor of the objective's `dtype`, or of its complex type if X is complex, and returns a
-        real scalar tensor. A contiguous tensor is read in place. The kernels use at most `torch.get_num_threads()` threads.
+        It takes a CPU tensor of the objective's `dtype`, or of its complex type if X is complex, and returns
+        a real scalar tensor. A contiguous tensor is read in place. The kernels use at most
+        `torch.get_num_threads()` threads.
 
     Examples
     --------

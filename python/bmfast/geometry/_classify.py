@@ -13,6 +13,7 @@ from .._engine import Solution
 from .._native import using_threads
 from .._program import Point, Problem
 from .._program._bound import bound_closes, gap_of
+from .._program._factors import inner
 from ._local import Local, checked_point, slack_error
 from ._optimum import rank_verdict, reference
 
@@ -117,7 +118,7 @@ def classify(
                 message += f" The objective is {point.objective - best.objective:.4g} above the optimum."
             message += f" {reason}"
         direction = pairs.vectors[0] if pairs.vectors else np.zeros_like(point.factor)
-        if np.vdot(direction, point.gradient) > 0:
+        if inner(direction, point.gradient) > 0:
             direction = -direction
     return Classification(kind, float(np.linalg.norm(point.gradient)), lowest, direction, too_small, message)
 

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from .._checks import Array, positive, whole_number
 from .._native import using_threads
 from .._program import Function, Objective, Problem, Program
+from .._program._factors import as_reals, from_reals, gaussian, inner
 from .._program._starts import random_start, require_room
 from ..losses import Huber, LogCosh, Logistic, Poisson, Squared
 from ..operators import Entries, Identity
@@ -104,6 +105,8 @@ def conditioning(
 
 def _closed_form(f: Function, box: float) -> Conditioning | None:
     """On cells the Hessian is diagonal, and each extreme is reached by an X and a D with one entry."""
+    if isinstance(f, Objective) and len(f.real_terms) == 2:  # both parts of a cell have the same curvature
+        f = f.real_terms[0]
     if not (isinstance(f, Objective) and isinstance(f.operator, Identity | Entries)):
         return None
     kind, operator, y = type(f.loss), f.operator, f.observed
@@ -133,7 +136,7 @@ def _searched(program: Program, rank: int, box: float | None, rng: np.random.Gen
     width = min(2 * rank if symmetric else 4 * rank, *f.shape)
     require_room(program, 10 * width)
     found = [
-        _extreme(f, U, V, rng.standard_normal((sum(f.shape), width)), symmetric, sign)
+        _extreme(f, U, V, gaussian(rng, (sum(f.shape), width), U), symmetric, sign)
         for U, V in _places(program, rank, box, rng)
         if math.isfinite(f.at(U, V).value)
         for sign in (1, -1)
@@ -148,7 +151,7 @@ def _places(
 ) -> Iterator[tuple[Array, Array]]:
     """Factors of the matrices X at which to look: 0, and ever larger ones, up to the corners of a box."""
     n, m = program.f.shape
-    yield np.zeros((n, 1)), np.zeros((m, 1))
+    yield np.zeros((n, 1), program.variable.dtype), np.zeros((m, 1), program.variable.dtype)
     if program.facts.quadratic:
         return
     for size in (1 / 3, 1.0, 3.0, 10.0):
@@ -163,19 +166,19 @@ def _extreme(f: Function, U: Array, V: Array, start: Array, symmetric: bool, sig
     n, width = len(U), start.shape[1]
 
     def quotient(variables: Array) -> tuple[float, Array]:
-        L, R = np.split(variables.reshape(start.shape), [n])
+        L, R = np.split(from_reals(variables, start), [n])
         if symmetric:
             L, R = np.hstack([L, R]), np.hstack([R, L])
         right, left = _products(f, U, V, L, R)
-        own_right, own_left = L @ (R.T @ R), R @ (L.T @ L)
-        size = float(np.vdot(L, own_right))
-        value = float(np.vdot(L, right)) / size
+        own_right, own_left = L @ (R.conj().T @ R), R @ (L.conj().T @ L)
+        size = inner(L, own_right)
+        value = inner(L, right) / size
         dL, dR = right - value * own_right, left - value * own_left
         if symmetric:
             dL, dR = dL[:, :width] + dR[:, width:], dL[:, width:] + dR[:, :width]
-        return value, 2 / size * np.vstack([dL, dR]).ravel()
+        return value, 2 / size * as_reals(np.vstack([dL, dR]))
 
-    variables = start.ravel() / np.linalg.norm(start)
+    variables = as_reals(start) / np.linalg.norm(start)
     unit = sign * (abs(quotient(variables)[0]) or 1.0)
     options = {"maxiter": _SEARCH_STEPS, "gtol": 1e-7}
     found = minimize(

@@ -67,6 +67,8 @@ def _newton(program: Program, x: Array, limit: float) -> Array:
 def window(problem: Problem, limit: float | None) -> float:
     """Half the side of the square in which to look."""
     program = free_program(problem)
+    if program.facts.is_complex:
+        raise ValueError("This needs a factor of two real entries. Use plot_slice to see a complex problem.")
     if problem.size != 2 or program.variable.extra_columns:
         raise ValueError(
             f"This needs a factor of two entries, but this problem's has {problem.size:,} rows. "

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._certificate._search import orthonormal
 from .._checks import Array
+from ..operators._embedding import complex_view, real_view
 
 Map = Callable[[Array], Array]
 
@@ -46,6 +47,27 @@ def lowest_pairs(
         return Eigenpairs(values, [vector.reshape(shape) for vector in (basis @ vectors).T])
 
     return _lobpcg(apply, project, diagonal, small, rng, count)
+
+
+def lowest_pairs_like(
+    like: Array,
+    apply: Map,
+    project: Map,
+    diagonal: Array,
+    small: Array,
+    rng: np.random.Generator,
+    count: int = 1,
+) -> Eigenpairs:
+    """The same for arrays of some type. A Hessian is linear only in a complex array's two real parts."""
+    if not np.iscomplexobj(like):
+        return lowest_pairs(apply, project, diagonal, small, rng, count)
+
+    def on_parts(function: Map) -> Map:
+        return lambda parts: real_view(function(complex_view(parts)))
+
+    diagonal, small = (np.repeat(each, 2, axis=-1) for each in (diagonal, small))
+    pairs = lowest_pairs(on_parts(apply), on_parts(project), diagonal, small, rng, count)
+    return Eigenpairs(pairs.values, [complex_view(vector) for vector in pairs.vectors], pairs.error)
 
 
 def _joined(left: Array, right: Array) -> Array:

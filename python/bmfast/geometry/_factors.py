@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array, real_array
+from .._checks import Array, holds_complex, real_array
 from .._program._factors import balancing, triangular_root
 
 
@@ -64,7 +64,7 @@ def imbalance(U: Any, V: Any) -> float:
     >>> imbalance([[2.0]], [[1.0]])
     0.6
     """
-    left, right = (side.T @ side for side in _pair(U, V))
+    left, right = (side.conj().T @ side for side in _pair(U, V))
     total = float(np.linalg.norm(left + right))
     return float(np.linalg.norm(left - right)) / total if total else 0.0
 
@@ -88,16 +88,14 @@ def padded(factor: Array, width: int) -> Array:
 
 
 def _columns(values: Any, name: str) -> Array:
-    if np.iscomplexobj(values):
-        return _columns(np.real(values), name) + 1j * _columns(np.imag(values), name)
-    array = real_array(values, name)
+    array = real_array(values, name, dtype=complex if holds_complex(values) else float)
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} must be a matrix or a vector, not of shape {array.shape}.")
     return array[:, None] if array.ndim == 1 else array
 
 
 def _pair(U: Any, V: Any) -> tuple[Array, Array]:
-    U, V = _columns(real_array(U, "U"), "U"), _columns(real_array(V, "V"), "V")
+    U, V = _columns(U, "U"), _columns(V, "V")
     if U.shape[1] != V.shape[1]:
         raise ValueError(f"U has {U.shape[1]} columns and V has {V.shape[1]}, but they must have as many.")
     return U, V

@@ -11,10 +11,12 @@ from .._certificate import Review
 from .._certificate._search import orthonormal, without
 from .._checks import Array, place
 from .._engine import Solution
+from .._native._tall import gram
 from .._program import Pair, Point, Program
+from .._program._factors import inner
 from .._program._problems import program_of
 from .._program._starts import as_factor
-from ._eigen import Eigenpairs, lowest_pairs
+from ._eigen import Eigenpairs, lowest_pairs_like
 
 # A column whose squared length is this much below the longest counts as zero, so that rotating it is no move.
 _DEAD = 1e-12
@@ -26,7 +28,7 @@ def free_program(problem: Any) -> Program:
     program = program_of(problem)
     if program.is_constrained:
         raise NotImplementedError(
-            "bmfast.geometry covers real factors without constraints, and this problem has constraints. "
+            "bmfast.geometry covers factors without constraints, and this problem has constraints. "
             "bmfast.certify(problem, factor) tells whether the point is optimal."
         )
     return program
@@ -57,7 +59,7 @@ class Local:
         self.program, self.variable, self.rng = point.program, point.program.variable, rng
         self.rank = point.rank
         terms = point.factor[:, : self.rank]
-        self._squares, self._turn = np.linalg.eigh(terms.T @ terms)
+        self._squares, self._turn = np.linalg.eigh(terms.conj().T @ terms)
         self.point = self.program.at(self._turned(point.factor, self._turn))
         self._terms = np.ascontiguousarray(self.point.factor[:, : self.rank])
 
@@ -86,7 +88,7 @@ class Local:
     def slope(self) -> float:
         """The gradient without units: its square is about the share of the objective that a step removes."""
         gradient = self.point.gradient
-        return math.sqrt(self.point.standing.relative(float(np.vdot(gradient, gradient / self.scales))))
+        return math.sqrt(self.point.standing.relative(inner(gradient, gradient / self.scales)))
 
     def eigenpairs(
         self, tol: float, count: int = 1, *, symmetries: bool = False, coarse: bool = False
@@ -103,9 +105,11 @@ class Local:
         if self.variable.extra_columns:
             # Only the ridge resists raising the rows' offsets and lowering the columns', and it is exact.
             small[:, -1] = np.where(self._ridge > 0, tol * self._ridge, small[:, -1])
-        pairs = lowest_pairs(self.point.hessian_vector, project, scales, small, self.rng, count)
-        zero = float(np.vdot(small, pairs.vectors[0] ** 2)) if pairs.vectors else 0.0
-        vectors = [self._turned(vector, self._turn.T) for vector in pairs.vectors]
+        pairs = lowest_pairs_like(
+            self.point.factor, self.point.hessian_vector, project, scales, small, self.rng, count
+        )
+        zero = float(np.vdot(small, np.abs(pairs.vectors[0]) ** 2)) if pairs.vectors else 0.0
+        vectors = [self._turned(vector, self._turn.conj().T) for vector in pairs.vectors]
         return Eigenpairs(pairs.values, vectors, pairs.error), zero
 
     def _free(self, D: Array) -> Array:
@@ -158,14 +162,14 @@ class Local:
         if isinstance(variable, Pair) and (program.lam == program.balance == 0 or self.unpenalised_sides):
             # Any (U T, -V T') is such a move. The nearest has U'U T + T V'V = U'A - B'V.
             (U, V), (A, B) = variable.halves(self._terms), variable.halves(along)
-            (left, P), (right, Q) = np.linalg.eigh(U.T @ U), np.linalg.eigh(V.T @ V)
-            T = P @ _divided(P.T @ (U.T @ A - B.T @ V) @ Q, left, right) @ Q.T
+            (left, P), (right, Q) = np.linalg.eigh(gram(U)), np.linalg.eigh(gram(V))
+            T = P @ _divided(P.conj().T @ (gram(U, A) - gram(B, V)) @ Q, left, right) @ Q.conj().T
             A -= U @ T
-            B += V @ T.T
+            B += V @ T.conj().T
         else:
             # Only W T with T skew is. The nearest has W'W T + T W'W = W'D - D'W.
-            overlap = self._terms.T @ along
-            along -= self._terms @ _divided(overlap - overlap.T, self._squares, self._squares)
+            overlap = self._terms.conj().T @ along
+            along -= self._terms @ _divided(overlap - overlap.conj().T, self._squares, self._squares)
         return D
 
 

@@ -7,7 +7,7 @@ from .._checks import Array
 from .._engine import Settings, Solution, Status, open_session, run
 from .._program import Program
 from .._program._bound import bound_closes
-from ._eigen import lowest_pairs
+from ._eigen import lowest_pairs_like
 from ._local import Local, slack_error
 
 # Eigenvalues above this share of their scale are taken as positive.
@@ -62,7 +62,9 @@ def _slack_is_positive_outside(optimum: Local, tol: float) -> bool:
     review = Review(optimum.point, tol, optimum.rng)
     slack, Q = review.slack, np.linalg.qr(review.slack.basis)[0]
     scale = np.full((len(Q), 1), slack.magnitude or optimum.gradient_size or 1.0)
-    pairs = lowest_pairs(slack.apply, lambda v: v - Q @ (Q.T @ v), scale, _MARGIN * scale, optimum.rng)
+    pairs = lowest_pairs_like(
+        Q, slack.apply, lambda v: v - Q @ (Q.conj().T @ v), scale, _MARGIN * scale, optimum.rng
+    )
     lowest = float(pairs.values.min(initial=np.inf)) - pairs.error
     exact_fit = optimum.point.objective - optimum.program.facts.infimum <= optimum.program.floor
     return lowest > 10 * slack_error(review) + _MARGIN * scale[0, 0] and not (exact_fit and pairs.vectors)
@@ -78,9 +80,9 @@ def _curves_inside(optimum: Local) -> bool:
     def bend(M: Array) -> Array:
         A = np.zeros_like(evaluation.U)
         A[:, :rank] = left @ M / right
-        return left.T @ evaluation.hessian_vector(A, still)[0][:, :rank] / right
+        return left.conj().T @ evaluation.hessian_vector(A, still)[0][:, :rank] / right
 
-    scale = abs(float(np.trace(bend(np.eye(rank))))) / rank or 1.0
+    scale = float(abs(np.trace(bend(np.eye(rank))))) / rank or 1.0
     diagonal = np.full((rank, rank), scale)
-    pairs = lowest_pairs(bend, lambda M: (M + M.T) / 2, diagonal, 1e-3 * diagonal, optimum.rng)
+    pairs = lowest_pairs_like(U, bend, lambda M: (M + M.conj().T) / 2, diagonal, 1e-3 * diagonal, optimum.rng)
     return bool(pairs.values[0] - pairs.error > _MARGIN * scale)

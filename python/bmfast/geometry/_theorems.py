@@ -10,6 +10,7 @@ from .._checks import Array
 from .._engine import Solution, Status
 from .._memory import require_memory
 from .._program import NuclearProblem, Pair, Point, Problem
+from .._program._factors import inner
 from ._conditioning import Conditioning, conditioning
 from ._factors import padded, procrustes
 from ._local import Local, checked_point
@@ -111,7 +112,7 @@ def escape(
         )
     target = padded(best.factor, width)
     D = W - target @ procrustes(W, target).rotation
-    size = float(np.vdot(D, D))
+    size = inner(D, D)
 
     # A balanced pair's squared singular values are twice those of X.
     own, optimal = (np.linalg.svd(F, compute_uv=False) ** 2 / (1 + nuclear) for F in (W, best.factor))

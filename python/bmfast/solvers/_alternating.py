@@ -53,7 +53,7 @@ class Alternating(Solver):
     def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
         if not alternates(program):
             raise ValueError(
-                "The alternating solver needs a NuclearProblem on Entries or Identity, with a compiled"
+                "The alternating solver needs a real NuclearProblem on Entries or Identity, with a compiled"
                 " loss and no constraints. Leave solver unset, or pass bmfast.solvers.LBFGS()."
             )
         if not program.variable.separates:
