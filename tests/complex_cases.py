@@ -16,6 +16,9 @@ COMPLEX_KINDS = [
     "own",
     "real_dense",
     "real_own",
+    "design",
+    "real_design",
+    "wide_design",
 ]
 HERMITIAN_KINDS = ["quadratic", "hermitian", "intensities", "own_quadratic"]  # real on a Hermitian matrix
 
@@ -60,6 +63,15 @@ def complex_operator(rng, kind, n, m, count):
         return ops.Sensing(aslinearoperator(stack.reshape(count, -1).conj()), (n, m)), stack
     if kind == "rank_one":
         return ops.RankOne(left, right), left[:, :, None] * right[:, None].conj()
+    if kind.endswith("design"):
+        left = normal(rng, n - 1 if kind == "wide_design" else n + 3, n) * np.geomspace(0.7, 1.5, n)
+        left, right = (
+            (left.real, sp.csr_array(normal(rng, m + 2, m).real))
+            if kind == "real_design"
+            else (left, normal(rng, m + 2, m))
+        )
+        stack = np.einsum("ai,bj->abij", left.conj(), sp.csr_array(right).toarray())
+        return ops.Design(left, right), stack.reshape(-1, n, m)
     if kind.startswith("real_"):
         stack = stack.real.copy()
         return (ops.Sensing if kind == "real_dense" else OwnReal)(stack), stack

@@ -130,6 +130,25 @@ def test_phase_retrieval_finds_the_signal(solver):
     assert fit.certified and fit.rank == 1 and bm.geometry.procrustes(fit.U, signal).distance < 1e-3
 
 
+def test_a_regression_on_raw_complex_features_takes_few_steps():
+    rng = np.random.default_rng(0)
+    D = normal(rng, 50, 8) @ normal(rng, 8, 8) * np.geomspace(1e-2, 1e2, 8)
+    Y = normal(rng, 50, 5)
+    fit = bm.solve(bm.NuclearProblem(bm.Objective(bm.operators.Design(D), Y), 0.0), tol=1e-8)
+    best = np.linalg.norm(D @ np.linalg.lstsq(D, Y)[0] - Y) ** 2 / 2
+    assert fit.objective == pytest.approx(best, rel=1e-7) and fit.lower_bound <= best
+    assert fit.history[-1].iterations < 200
+
+
+def test_an_exact_completion_counts_both_parts_of_each_cell():
+    rng = np.random.default_rng(0)
+    X, seen = normal(rng, 20, 2) @ normal(rng, 2, 15), rng.random((20, 15)) < 0.5
+    problem = bm.NuclearProblem(bm.Objective(Entries(*np.nonzero(seen), X.shape), X[seen]), 0.0)
+    assert (problem.program.measurements, problem.program.degrees_of_freedom(2)) == (2 * seen.sum(), 132)
+    fit = bm.solve(problem)
+    assert fit.certified and fit.rank == 2 and np.abs(product(fit) - X).max() < 1e-3
+
+
 def test_a_loss_with_a_domain_starts_inside_it():
     rng = np.random.default_rng(0)
     a = normal(rng, 60, 4) / 4
@@ -259,7 +278,7 @@ def test_a_wrong_type_is_refused_by_name(call, error, words):
         call()
 
 
-@pytest.mark.parametrize("kind", ["entries", "rank_one", "dense", "own"])
+@pytest.mark.parametrize("kind", ["entries", "rank_one", "dense", "own", "design"])
 @pytest.mark.parametrize("dtype", [np.float32, np.complex64])
 def test_complex64_goes_with_float32(kind, dtype):
     operator, _, y, rng = case(kind)

@@ -59,53 +59,39 @@ class Objective(Function):
         dtype: Any = "float64",
     ) -> None:
         require_instance(operator, Operator, "operator", "a bmfast.operators.Operator")
-        operator = operator.sized_for(observed)
-        self.operator, self.shape, self.loss = operator, operator.shape, as_loss(loss)
-        self._dtype, given = (
+        operator, self.loss, self._dtype = (
+            operator.sized_for(observed),
+            as_loss(loss),
             checked_precision(dtype),
-            operator.given if isinstance(operator, RealParts) else operator,
         )
-        is_complex = operator.is_complex or holds_complex(observed, np.empty(0, dtype))
-        kind = np.complex128 if is_complex and operator is given else None
-        if weights is not None:
-            weights = np.full(operator.size, weights) if np.ndim(weights) == 0 else weights
-            checked = self._checked(weights, "weights", finite=True)
-            if (checked < 0).any():
-                where = place(np.reshape(checked < 0, np.shape(weights)))
-                raise ValueError(f"weights{where} is negative; a weight must be at least 0.")
-            if not (weights := checked).all():
-                unchecked = self._checked(observed, "observed", finite=False, dtype=kind)
-                observed = np.where(weights > 0, unchecked, 0).reshape(np.shape(observed))
-        observed = self._checked(observed, "observed", finite=True, dtype=kind)
-        if kind:
-            self.operator = operator = for_loss(
-                RealParts(given), observed, is_squared=isinstance(self.loss, Squared)
-            )
-            observed, weights = (
-                operator.parted(observed),
-                None if weights is None else operator.repeated(weights),
-            )
-        cells = operator if isinstance(operator, Cells) else None
-        self.fused = operator if isinstance(operator, Fused) else None
-        self.real_terms = self._embedded_terms(observed, weights)
+        is_complex = operator.is_complex or np.dtype(dtype).kind == "c" or holds_complex(observed)
+        if is_complex and not isinstance(operator, RealParts):
+            observed, weights = _checked_data(operator, observed, weights, np.complex128)
+            operator = for_loss(RealParts(operator), observed, is_squared=isinstance(self.loss, Squared))
+            observed = operator.parted(observed)
+            weights = None if weights is None else operator.repeated(weights)
+        else:
+            observed, weights = _checked_data(operator, observed, weights, self._dtype)
         self.loss.check(observed)
-        whole = self.loss.quadratic and isinstance(operator, Identity)
+        self.operator, self.shape = operator, operator.shape
+        self.fused = operator if isinstance(operator, Fused) else None
+        self.real_terms = self._real_terms(observed, weights)
+        cells = operator if isinstance(operator, Cells) else None
+        parts = operator if isinstance(operator, RealParts) else None
+        whole = self.loss.quadratic and isinstance(parts.given if parts else operator, Identity)
         grams = operator.grams() if self.loss.quadratic else None
         least_gain = grams[0].least * grams[1].least if grams else float(whole)
-
-        whole = self.loss.quadratic and isinstance(given, Identity)
+        fuses = bool(cells or (self.fused and self.fused.fuses_losses))
         self.facts = Facts(
             convex=self.loss.convex,
             quadratic=self.loss.quadratic,
             infimum=0.0,
             strong_convexity=least_gain and least_gain * (1.0 if weights is None else float(weights.min())),
             power=self.loss.floor_power,
-            threaded=bool(cells or (self.fused and self.fused.fuses_losses))
-            or any(term.facts.threaded for term in self.real_terms),
+            threaded=fuses or any(term.facts.threaded for term in self.real_terms),
             dtype=self._dtype,
             is_complex=is_complex,
-            needs_hermitian=isinstance(operator, RealParts)
-            and not (operator.is_real or operator.split.any()),
+            needs_hermitian=bool(parts and not (parts.is_real or parts.split.any())),
         )
         # The fused kernels on cells take the data in their layout's order.
         self._cells = cells if self.loss.kernel_spec() else None
@@ -118,23 +104,16 @@ class Objective(Function):
         self._cell_functions: dict[type, CellFunction] = {}
         self.held(self._dtype)  # refuses data outside its range
 
-    def _checked(self, values: Any, name: str, *, finite: bool, dtype: Any = None) -> Array:
-        """Nothing is rounded here, because proofs need the user's own numbers."""
-        dtype = dtype or (lossless_type(values) if self._dtype is np.float32 else np.float64)
-        return self.operator.checked_measurements(values, name, finite=finite, dtype=dtype)
-
-    def _embedded_terms(self, observed: Array, weights: Array | None) -> list[Objective]:
+    def _real_terms(self, observed: Array, weights: Array | None) -> list[Objective]:
         """For a complex X, one for each part of its measurements, if a real operator takes those."""
         if not (isinstance(self.operator, RealParts) and (form := self.operator.form)):
             return []
         count = form.operator.size
-        self._observed_are_real, weights = (
-            not observed[count:].any(),
-            None if weights is None else weights[:count],
-        )
+        shared = None if weights is None else weights[:count]
+        self._observed_are_real = not observed[count:].any()
         return [
-            Objective(form.operator, part, loss=self.loss, weights=weights, dtype=self._dtype)
-            for part in observed.reshape(-1, count)
+            Objective(form.operator, part, loss=self.loss, weights=shared, dtype=self._dtype)
+            for part in np.split(observed, 2 if len(observed) > count else 1)
         ]
 
     def scaled(self, weight: float) -> Function:
@@ -207,6 +186,26 @@ class Objective(Function):
         if (signs := self.loss.falling_side(observed)) is None:
             return 0.0
         return float((signs * self.operator.apply(U, V)).max(initial=0, where=weights is None or weights > 0))
+
+
+def _checked_data(operator: Operator, observed: Any, weights: Any, dtype: type) -> tuple[Array, Array | None]:
+    """Both as vectors. Nothing is rounded here, because proofs need the user's own numbers."""
+
+    def checked(values: Any, name: str, kind: type, *, finite: bool = True) -> Array:
+        kind = lossless_type(values) if dtype is np.float32 else kind
+        return operator.checked_measurements(values, name, finite=finite, dtype=kind)
+
+    if weights is None:
+        return checked(observed, "observed", dtype), None
+    given = np.full(operator.size, weights) if np.ndim(weights) == 0 else weights
+    weights = checked(given, "weights", np.float64)
+    if (weights < 0).any():
+        where = place(np.reshape(weights < 0, np.shape(given)))
+        raise ValueError(f"weights{where} is negative; a weight must be at least 0.")
+    if not weights.all():
+        unchecked = checked(observed, "observed", dtype, finite=False)
+        observed = np.where(weights > 0, unchecked, 0).reshape(np.shape(observed))
+    return checked(observed, "observed", dtype), weights
 
 
 class Measured(Evaluation):

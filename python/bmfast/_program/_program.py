@@ -113,11 +113,12 @@ class Program:
         self.promise = promise
 
     def degrees_of_freedom(self, rank: int) -> int:
-        """Of the matrices of this rank."""
+        """Of the matrices of this rank, in real numbers."""
         rows, cols = self.f.shape
-        return (
-            rank * rows - rank * (rank - 1) // 2 if self.variable.symmetric else rank * (rows + cols - rank)
-        )
+        parts = 2 if self.f.facts.is_complex else 1
+        if self.variable.symmetric:
+            return rank + parts * (rank * rows - rank * (rank + 1) // 2)
+        return parts * rank * (rows + cols - rank)
 
     @cached_property
     def measurements(self) -> float:

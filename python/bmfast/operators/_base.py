@@ -11,9 +11,8 @@ from scipy.sparse.linalg import LinearOperator
 
 from .._checks import Array, holds_complex, matrix_shape, real_array, real_matrix
 from ._adjoint import as_adjoint
-from ._gram import Gram
-
 from ._embedding import RealForm
+from ._gram import Gram
 from ._precisions import checked_precision
 
 

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._checks import Array, real_array
+from .._checks import Array, holds_complex, real_array
 from ._adjoint import Adjoint
 from ._base import Operator
+from ._embedding import complex_view, real_view
 from ._gram import Gram
 
 
 class Design(Operator):
     """The cells of left @ X @ right.T. Observations and weights may be given in that product's shape.
 
-    The solver allows for the features' scales and correlations, so they need no standardising.
+    The solver allows for the features' scales and correlations, so they need no standardising. With
+    complex data, right.T is right.conj().T.
 
     Parameters
     ----------
@@ -31,8 +33,11 @@ class Design(Operator):
     array([ 3., 30.,  1., 10.])
     """
 
+    takes_complex = True
+
     def __init__(self, left: Any, right: Any = None) -> None:
         self.left, self.right = _checked(left, "left"), None if right is None else _checked(right, "right")
+        self.is_complex = holds_complex(self.left, self.right)
         self._grams: list[Gram] = []  # made when first needed, and shared with copies of another width
         self._with_width(1 if self.right is None else self.right.shape[1])
 
@@ -77,7 +82,7 @@ class _Gradient(Adjoint):
     """left' Z right."""
 
     def __init__(self, design: Design, Z: Array) -> None:
-        super().__init__(design.shape, Z.dtype)
+        super().__init__(design.shape, np.result_type(Z, 1j if design.is_complex else 1))
         self.left, self.Z, self.right = design.left, Z, design.right
 
     def times(self, X: Array) -> Array:
@@ -88,19 +93,27 @@ class _Gradient(Adjoint):
 
 
 def _times(features: Any, block: Array) -> Array:
-    return block if features is None else (features @ block).astype(block.dtype, copy=False)
+    """In the block's precision."""
+    if features is None:
+        return block
+    if np.iscomplexobj(features):
+        return (features @ block).astype(np.result_type(block, 1j), copy=False)
+    if np.iscomplexobj(block):  # NumPy would make a complex copy of the features
+        return complex_view(_times(features, real_view(block)))
+    return (features @ block).astype(block.dtype, copy=False)
 
 
 def _transpose_times(features: Any, block: Array) -> Array:
-    return _times(None if features is None else features.T, block)
+    return _times(None if features is None else features.T, block.conj()).conj()
 
 
 def _checked(features: Any, name: str) -> Any:
+    dtype = complex if holds_complex(features) else float
     if sp.issparse(features):
         matrix = sp.csr_array(features)
-        matrix.data = real_array(matrix.data, f"The stored values of {name}")
+        matrix.data = real_array(matrix.data, f"The stored values of {name}", dtype=dtype)
     else:
-        matrix = real_array(features, name)
+        matrix = real_array(features, name, dtype=dtype)
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise ValueError(
             f"{name} must be a matrix with one column for each feature, not of shape {matrix.shape}."

@@ -33,11 +33,12 @@ class Gram:
     def of(cls, D: Any) -> Gram:
         samples, features = D.shape
         if min(D.shape) > (_LARGEST_SPARSE if sp.issparse(D) else _LARGEST_DENSE):
-            return cls((D * D).sum(axis=0), None, 0.0, exact=False)
+            return cls((D.conj() * D).real.sum(axis=0), None, 0.0, exact=False)
+        Dt = D.conj().T if np.iscomplexobj(D) else D.T
         if samples < features:
-            rows = cls.of(D.T)
-            return cls(rows.values, np.linalg.qr(D.T @ rows.basis)[0], 0.0)
-        gram = (D.T @ D).toarray() if sp.issparse(D) else D.T @ D
+            rows = cls.of(Dt)
+            return cls(rows.values, np.linalg.qr(Dt @ rows.basis)[0], 0.0)
+        gram = (Dt @ D).toarray() if sp.issparse(D) else Dt @ D
         # Relative to the columns' lengths, this bounds the rounding errors of forming and decomposing it.
         rounding = (samples + features) * features * _EPS
         values, basis = np.linalg.eigh(gram)
@@ -46,7 +47,7 @@ class Gram:
                 values[::-1], basis[:, ::-1].copy(), max(float(values[0] - rounding * values[-1]), 0.0)
             )
         # With its columns scaled to unit length, only their correlations cost digits.
-        lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+        lengths = np.sqrt(np.where(gram.diagonal().real > 0, gram.diagonal().real, 1.0))
         values, basis = np.linalg.eigh(gram / lengths / lengths[:, None])
         kept = values > features * _EPS * values[-1]
         basis, roots, _ = np.linalg.svd(
@@ -55,7 +56,7 @@ class Gram:
         return cls(roots**2, basis, max(float(values[0] - rounding), 0.0) * float(lengths.min()) ** 2)
 
     def coordinates(self, block: Array) -> Array:
-        return block if self.basis is None else self.basis.T @ block
+        return block if self.basis is None else (self.basis.T @ block.conj()).conj()
 
     def combination(self, coordinates: Array) -> Array:
         return coordinates if self.basis is None else self.basis @ coordinates
@@ -66,4 +67,4 @@ class Gram:
         return coordinates.conj().T @ (self.values[:, None] * coordinates)
 
     def diagonal(self) -> Array:
-        return self.values if self.basis is None else self.basis**2 @ self.values
+        return self.values if self.basis is None else np.abs(self.basis) ** 2 @ self.values

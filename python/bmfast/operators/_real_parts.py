@@ -13,6 +13,7 @@ from .._checks import Array, place
 from ._adjoint import Adjoint, Mirrored, as_adjoint
 from ._base import Operator
 from ._embedding import RealForm, as_complex
+from ._gram import Gram
 
 _ROUNDING = 1e-11  # of a measurement: an imaginary part below this is rounding error
 _ADJOINT_ERROR = 1e-5  # allows for an operator that works in single precision
@@ -83,6 +84,15 @@ class RealParts(Operator):
         values = self.as_stated(z) if z[count:].any() else z[:count]
         G = as_adjoint(self._whole.apply_adjoint(values if self.form or self.is_real else as_complex(values)))
         return Mirrored(G) if np.isrealobj(values) and self.is_hermitian else G
+
+    def grams(self) -> tuple[Gram, Gram] | None:
+        return self.given.grams() if self.split.all() else None
+
+    def count_distinct(self, counted: Array, symmetric: bool) -> int:
+        """On a Hermitian matrix, the imaginary part of a Hermitian measurement says nothing."""
+        real = counted[: self.given.size]
+        imaginary = real & self.split & ~(symmetric and self.hermitian)
+        return sum(self.given.count_distinct(each, symmetric) for each in (real, imaginary))
 
     def with_real_matrices(self) -> tuple[Operator, Array] | None:
         """A real operator that takes some of the measurements from Re X alone, and their places."""

@@ -39,15 +39,15 @@ class Regressions(Solver):
         assert grams
         (left, right), start = grams, program.evaluate(factor)[0]
         U, V = left.coordinates(start.U), right.coordinates(start.V)
-        G = left.coordinates(right.coordinates(start.gradient_matrix().toarray().T).T)
-        curvatures, X0 = np.outer(left.values, right.values), U @ V.T
+        G = left.coordinates(right.coordinates(start.gradient_matrix().toarray().conj().T).conj().T)
+        curvatures, X0 = np.outer(left.values, right.values), U @ V.conj().T
         target, stall = curvatures * X0 - G, Stall(_PATIENCE)
         for sweep in itertools.count(1):
             U, V, decrement = _regress(U, V, target, left.values, right.values, lam)
-            V, U, more = _regress(V, U, target.T, right.values, left.values, lam)
+            V, U, more = _regress(V, U, target.conj().T, right.values, left.values, lam)
             Tu, Tv, sizes = balancing(triangular_root(U), triangular_root(V))
             U, V = U @ Tu, V @ Tv
-            step = U @ V.T - X0
+            step = U @ V.conj().T - X0
             value = start.value + inner(G + curvatures * step / 2, step) + lam * float(sizes.sum())
             accuracy = goal.measure(decrement + more, value)
             stall.record(value, accuracy, ROUNDING * start.value)
@@ -69,7 +69,7 @@ def _regress(
     U: Array, V: Array, target: Array, own: Array, other: Array, lam: float
 ) -> tuple[Array, Array, float]:
     """The best U for this V, both turned alike, and the step's decrement."""
-    sizes, turn = np.linalg.eigh(V.T @ (other[:, None] * V))
+    sizes, turn = np.linalg.eigh(V.conj().T @ (other[:, None] * V))
     U, V = U @ turn, V @ turn
     curvatures = np.outer(own, np.maximum(sizes, 0)) + lam
     best = np.divide(target @ V, curvatures, out=np.zeros_like(U), where=curvatures > 0)
