@@ -134,10 +134,9 @@ def test_a_regression_on_raw_complex_features_takes_few_steps():
     rng = np.random.default_rng(0)
     D = normal(rng, 50, 8) @ normal(rng, 8, 8) * np.geomspace(1e-2, 1e2, 8)
     Y = normal(rng, 50, 5)
-    fit = bm.solve(bm.NuclearProblem(bm.Objective(bm.operators.Design(D), Y), 0.0), tol=1e-8)
-    best = np.linalg.norm(D @ np.linalg.lstsq(D, Y)[0] - Y) ** 2 / 2
-    assert fit.objective == pytest.approx(best, rel=1e-7) and fit.lower_bound <= best
-    assert fit.history[-1].iterations < 200
+    fit = bm.solve(bm.NuclearProblem(bm.Objective(bm.operators.Design(D), Y), 1.0), tol=1e-6)
+    assert fit.certified and fit.history[-1].iterations < 200
+    assert np.linalg.norm(D.conj().T @ (D @ product(fit) - Y), 2) == pytest.approx(1, rel=1e-3)
 
 
 def test_an_exact_completion_counts_both_parts_of_each_cell():

@@ -44,9 +44,9 @@ class Rescue:
 
     @classmethod
     def of(cls, program: Program, judge: Judge, ranks: RankPolicy) -> Rescue | None:
-        """For enforced constraints, and for a fit to a PSD matrix whose data may bound its trace."""
-        unpenalised = program.lam == 0 and program.variable.symmetric and not bound_closes(program)
-        return cls(judge, ranks) if judge.proves and (program.enforced or unpenalised) else None
+        """For enforced constraints, and where no bound closes but the slack can be made definite."""
+        is_open = (program.variable.symmetric or program.lam > 0) and not bound_closes(program)
+        return cls(judge, ranks) if judge.proves and (program.enforced or is_open) else None
 
     def reconsider(
         self, review: Review, ending: Ending | None, solve: SideSolve, iterations: int
@@ -157,12 +157,17 @@ def _with_definite_slack(point: Point, solve: SideSolve, tol: float, iterations:
     """
     program = point.program
     first_trace = trace = point.trace or (program.constraints.scales.trace if program.constraints else 0.0)
-    if not (trace and program.variable.symmetric and program.facts.convex):
+    if not (trace and program.facts.convex):
         return None
     for _ in range(_MARGIN_ATTEMPTS):
         constraints = point.program.constraints
+        lam = program.lam - _MARGIN_COST * tol * point.standing.scale / trace
+        if not program.variable.symmetric:  # a pair's slack is definite only for a lam above 0
+            if bound_closes(program) or not program.lam:
+                return None
+            lam = max(lam, program.lam / 2)
         lowered = point.program.changed(
-            lam=program.lam - _MARGIN_COST * tol * point.standing.scale / trace,
+            lam=lam,
             trace_bound=_ASSUMED_TRACES * trace,
             constraints=constraints and replace(constraints, loosest_bound=math.inf),
         )

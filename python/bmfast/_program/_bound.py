@@ -9,6 +9,7 @@ from functools import cached_property
 
 from .._warnings import warn
 from ._dense_blocks import DualPoint
+from ._dominated import support_beside_linear
 from ._factors import ROUNDING, inner
 from ._program import Point, Program
 
@@ -21,7 +22,7 @@ _CHORD_REACH, _LONGEST_CHORD = 3, 100
 def bound_closes(program: Program) -> bool:
     """Whether some bound tends to the optimum as the slack's negative part vanishes."""
     facts = program.facts
-    penalised = program.lam > 0 and facts.infimum > -math.inf
+    penalised = (program.lam > 0 and facts.infimum > -math.inf) or program.margin > 0
     strongly = facts.strong_convexity > 0 and not program.variable.extra_columns
     loosest = program.constraints.loosest_bound if program.constraints else math.inf
     bounded = program.trace_bound is not None and program.trace_bound <= loosest
@@ -66,6 +67,9 @@ class Bound:
             # Scaled by this share, the gradient is feasible for the dual program.
             if lowest == 0 or program.lam > 0:
                 bounds.append(self._dual(program.lam / (program.lam - lowest) if lowest else 1.0))
+            if margin := program.margin:
+                share = margin / (margin - lowest)
+                bounds.append(support_beside_linear(self.evaluation, share) - share * self._pairing)
             if program.trace_bound is not None:
                 # A promise that is below the point's own trace is probably wrong, and a larger one is as
                 # true.

@@ -15,6 +15,7 @@ from .._checks import Array
 from .._native._tall import joined
 from .._team import ALONE, Team
 from ._constraints import REMOTENESS_PER_TOL, Constraints, Lagrangian, Violations
+from ._dominated import linear_slack_floor
 from ._factors import FLOOR_SHARE, inner
 from ._function import Evaluation, Facts, Function
 from ._preconditioners import Preconditioner
@@ -112,6 +113,14 @@ class Program:
     def trace_bound(self, promise: float | None) -> None:
         self.promise = promise
 
+    @property
+    def margin(self) -> float:
+        """By how much the penalty outweighs a linear part of f, or 0. See _dominated.py."""
+        variable = self.variable
+        if len(self.f.parts) == 1 or self.is_constrained or variable.extra_columns or not variable.is_plain:
+            return 0.0
+        return max(self.lam + linear_slack_floor(self.f, symmetric=variable.symmetric), 0.0)
+
     def degrees_of_freedom(self, rank: int) -> int:
         """Of the matrices of this rank, in real numbers."""
         rows, cols = self.f.shape
@@ -195,6 +204,7 @@ class Variable(ABC):
     size: int  # the rows of a factor
     dtype: type = np.float64
     symmetric = False
+    is_plain = True  # whether the penalty is the trace or the nuclear norm itself
     separates = False  # whether the penalty is a ridge on each row of two sides, as row updates need
     extra_columns = 0
     fixed_trace: float | None = None  # that of every X on its manifold, if it has one

@@ -91,7 +91,7 @@ class RealParts(Operator):
     def count_distinct(self, counted: Array, symmetric: bool) -> int:
         """On a Hermitian matrix, the imaginary part of a Hermitian measurement says nothing."""
         real = counted[: self.given.size]
-        imaginary = real & self.split & ~(symmetric and self.hermitian)
+        imaginary = real & self.split & ~self.hermitian if symmetric else real & self.split
         return sum(self.given.count_distinct(each, symmetric) for each in (real, imaginary))
 
     def with_real_matrices(self) -> tuple[Operator, Array] | None:
