@@ -84,7 +84,8 @@ def certify(
     tol, rng = positive(tol, "tol"), np.random.default_rng(whole_number(seed, "seed"))
     if not (restatement := getattr(problem, "restatement", None)):
         return _certified(program_of(problem), factor, multipliers, tol, rng, threads)
-    program, scales, maximised, _ = restatement
+    program, scales, maximised, _, lifted = restatement
+    factor = lifted(factor) if lifted else factor
     if maximised and multipliers is not None:
         multipliers = -real_array(multipliers, "multipliers")
     found = _certified(program, as_factor(program, factor) / scales[:, None], multipliers, tol, rng, threads)

@@ -171,8 +171,10 @@ def _without_manifold(f: EdgeCost, lam: float) -> Program:
     """The same program with constraints that have multipliers of their own."""
     size, each = f.shape[0], np.arange(f.shape[0])
     stated = f.stated or SparseConstraints.of_entries(size, size, each, each, each, np.ones(size))
-    free = Program(LinearObjective(f.whole()), PSD(size), lam)
-    return constrained(free, stated, stated.A @ (stated.rows == stated.cols))
+    rhs, cost = stated.A @ (stated.rows == stated.cols), LinearObjective(f.whole())
+    if f.facts.is_complex:
+        return constrained(Program(cost, PSD(size, dtype=np.complex128), lam), RealParts(stated), rhs)
+    return constrained(Program(cost, PSD(size), lam), stated, rhs)
 
 
 def least_squares_multipliers(program: Program, W: Array, tol: float) -> Array:

@@ -41,7 +41,7 @@ class CustomObjective(Function):
     hessian_vector : callable, optional
         `hessian_vector(X, K)` is the Hessian at X applied to K. By default, a difference of gradients.
     infimum : float
-        Your promise that f is never below this. A certificate needs it, or the problem's `trace_bound`.
+        Your promise that f is never below this. It makes a certificate quicker and surer.
     convex : bool
         Your promise that f is convex. If false, nothing is certified.
     dtype : float or complex, optional

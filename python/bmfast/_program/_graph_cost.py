@@ -93,7 +93,7 @@ class _Evaluation(Evaluation):
 
     def __init__(self, function: EdgeCost, U: Array, V: Array) -> None:
         self.function, self.U, self.V, self._image = function, U, V, function.matrix.times(V)
-        self._row_costs = np.einsum("ij,ij->i", self._image, U)
+        self._row_costs = np.einsum("ij,ij->i", self._image, U.conj()).real
         self.value = float((function.diagonal + self._row_costs).sum())
 
     @cached_property

@@ -60,7 +60,7 @@ class LinearObjective(Function):
         )
         self.facts = Facts(
             quadratic=True,
-            is_complex=holds_complex(entries, terms.factor if terms else None),
+            is_complex=holds_complex(self.cost),
             infimum=-math.inf if terms or entries.data.any() else 0.0,
         )
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._checks import Array, real_array
+from .._checks import Array, holds_complex, real_array
 from .._memory import require_memory
 from ..operators._adjoint import Adjoint, Combination, Stored
 from ._sparse_constraints import SparseConstraints
@@ -18,7 +18,7 @@ from ._sparse_constraints import SparseConstraints
 class LowRank:
     """The matrix factor @ factor.T, which is never formed, for the costs and constraints of `sdp`.
 
-    It can be scaled, and added to a sparse matrix or to another.
+    It can be scaled, and added to a sparse matrix or to another. A complex factor's transpose is conjugated.
 
     Parameters
     ----------
@@ -36,7 +36,8 @@ class LowRank:
     __array_ufunc__ = None  # so that NumPy's operators defer to these
 
     def __init__(self, factor: Any) -> None:
-        factor = np.array(real_array(factor.toarray() if sp.issparse(factor) else factor, "factor"), float)
+        dtype = complex if holds_complex(factor) else float
+        factor = real_array(factor.toarray() if sp.issparse(factor) else factor, "factor", dtype=dtype).copy()
         if factor.ndim not in (1, 2) or not len(factor):
             raise ValueError(f"factor must be a vector or a matrix with rows, not of shape {factor.shape}.")
         self.shape = len(factor), len(factor)
@@ -47,17 +48,21 @@ class LowRank:
     def toarray(self) -> Array:
         """The matrix itself."""
         require_memory(16 * self.shape[0] ** 2, f"A dense matrix of {self.shape[0]:,} rows")
-        return self.factor * self.weights @ self.factor.T + self.rest
+        return self.factor * self.weights @ self.factor.conj().T + self.rest
 
     def diagonal(self) -> Array:
-        return self.factor**2 @ self.weights + self.rest.diagonal()
+        return np.abs(self.factor) ** 2 @ self.weights + self.rest.diagonal()
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.result_type(self.factor, self.rest.dtype)
 
     @property
     def T(self) -> LowRank:
-        return low_rank(self.factor, self.weights, self.rest.T)
+        return low_rank(self.factor.conj(), self.weights, self.rest.T)
 
     def __matmul__(self, block: Array) -> Array:
-        along = ((self.factor.T @ block).T * self.weights).T
+        along = ((self.factor.conj().T @ block).T * self.weights).T
         return self.factor @ along + self.rest @ block if self.rest.data.size else self.factor @ along
 
     def __mul__(self, scale: Any) -> LowRank:
@@ -112,7 +117,7 @@ def checked_terms(matrix: LowRank, name: str) -> LowRank:
 
 def term_sizes(matrix: LowRank) -> Array:
     """The one eigenvalue of each term that is not 0."""
-    return matrix.weights * np.einsum("ij,ij->j", matrix.factor, matrix.factor)
+    return matrix.weights * np.einsum("ij,ij->j", matrix.factor.conj(), matrix.factor).real
 
 
 class LowRankConstraints(SparseConstraints):

@@ -176,4 +176,4 @@ class UnitTrace(Manifold):
 
 
 def _row_products(A: Array, B: Array) -> Array:
-    return np.einsum("ij,ij->i", A, B)[:, None]
+    return np.einsum("ij,ij->i", A.conj(), B).real[:, None]

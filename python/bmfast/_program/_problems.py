@@ -38,6 +38,7 @@ class Restatement(NamedTuple):
     scales: Array
     maximised: bool
     stated: Callable[[], Program]  # puts together the program in the user's units, as a minimisation
+    lifted: Callable[[Any], Array] | None = None  # makes a user's complex factor real, before it is scaled
 
     def problem(self) -> Problem:
         problem = object.__new__(ConstrainedProblem)

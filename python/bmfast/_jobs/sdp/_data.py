@@ -173,7 +173,41 @@ class Data:
         return np.where(needed > 0, needed, np.where(cheapest > 0, held_down, tightest))[parts[:n]]
 
 
+@dataclass(frozen=True)
+class Statement:
+    """A program as it was given, real or complex. Entry j belongs to constraint index[j]."""
+
+    cost: sp.coo_array
+    cost_terms: LowRank | None
+    index: Array
+    row: Array
+    col: Array
+    value: Array
+    terms: dict[int, LowRank]  # of the constraints that have any
+    rhs: Array
+    inequalities: Array
+    blocks: tuple[int, ...]
+
+    def data(self) -> Data:
+        """Of a real one."""
+        n, terms = self.cost.shape[0], self.cost_terms
+        entries = SparseConstraints.of_entries(n, len(self.rhs), self.index, self.row, self.col, self.value)
+        half = self.cost.tocsr(copy=True)
+        half.data /= 2
+        cost_terms = (
+            low_rank(terms.factor, terms.weights, sp.csr_array((n, n)))
+            if terms and terms.weights.size
+            else None
+        )
+        operator = with_terms(entries, self.terms)
+        return Data(half + half.T, operator, self.rhs, self.inequalities, self.blocks, cost_terms)
+
+
 def checked_data(cost: Any, constraints: Any, rhs: Any, inequalities: Any, blocks: Any) -> Data:
+    return checked_statement(cost, constraints, rhs, inequalities, blocks).data()
+
+
+def checked_statement(cost: Any, constraints: Any, rhs: Any, inequalities: Any, blocks: Any) -> Statement:
     terms = checked_terms(cost, "cost") if isinstance(cost, LowRank) else None
     cost = sparse_matrix(terms.rest if terms else cost, "cost")
     n = matrix_shape(cost.shape)[0]
@@ -217,13 +251,8 @@ def checked_data(cost: Any, constraints: Any, rhs: Any, inequalities: Any, block
         raise ValueError(
             "The data holds a number of 1e100 or more. Leave out a constraint that has no limit."
         )
-    operator = with_terms(SparseConstraints.of_entries(n, count, index, row, col, value), products)
-    half = cost.tocsr(copy=True)
-    half.data /= 2
-    cost_terms = (
-        low_rank(terms.factor, terms.weights, sp.csr_array((n, n))) if terms and terms.weights.size else None
-    )
-    return Data(half + half.T, operator, rhs, inequality_mask(inequalities, count), blocks, cost_terms)
+    mask = inequality_mask(inequalities, count)
+    return Statement(cost, terms, index, row, col, value, products, rhs, mask, blocks)
 
 
 def with_terms(sparse: SparseConstraints, terms: dict[int, LowRank]) -> SparseConstraints:
@@ -274,4 +303,4 @@ def _entries(constraints: Any, n: int) -> tuple[int, Array, Array, Array, Array]
         for name in ("row", "col", "data")
     )
     index = np.repeat(np.arange(len(parts)), np.array([part.nnz for part in parts], int))
-    return len(parts), index, row, col, value.astype(float)
+    return len(parts), index, row, col, value.astype(np.result_type(value, float))

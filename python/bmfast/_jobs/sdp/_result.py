@@ -50,9 +50,11 @@ class SDPSolution(Solution):
         size, end = self.blocks[index], np.cumsum(np.abs(self.blocks))[index]
         rows = self.U[end - abs(size) : end]
         if size < 0:
-            return np.einsum("ij,ij->i", rows, rows)
-        require_memory(8 * size**2, f"A dense block of {size:,} rows", "Use the rows of U instead.")
-        return rows @ rows.T
+            return np.einsum("ij,ij->i", rows.conj(), rows).real
+        require_memory(
+            rows.itemsize * size**2, f"A dense block of {size:,} rows", "Use the rows of U instead."
+        )
+        return rows @ rows.conj().T
 
     def plot(self) -> Any:
         bound = self.upper_bound if self.maximised else self.lower_bound

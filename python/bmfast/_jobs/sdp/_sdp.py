@@ -23,6 +23,7 @@ from ..._program._factors import principal_axes
 from ..._program._problems import Restatement
 from ..._warnings import warn
 from ._data import Data, checked_data
+from ._hermitian import Arguments, is_hermitian, solve_hermitian
 from ._labels import by_label
 from ._method import Chooser, check_method
 from ._problem import program_of_data
@@ -46,7 +47,8 @@ def sdp(
     Parameters
     ----------
     cost : sparse matrix, array, LowRank, DataFrame or path
-        Only a matrix's symmetric part counts. A path names an SDPA file, with the whole program.
+        Only a matrix's symmetric part counts. If any is complex, X is Hermitian and <A, X> is Re tr(A' X).
+        A path names an SDPA file, with the whole program.
         Such a file maximises <F0, X>, and the result has its signs.
     constraints : sequence of matrices, or sparse matrix
         In the second form, each row is one n x n matrix, flattened. DataFrames are matched to the cost by
@@ -93,15 +95,25 @@ def sdp(
         raise TypeError("sdp needs constraints and rhs, unless it is given the path of an SDPA file.")
     labels, cost, constraints = by_label(cost, constraints)
     promise = None if trace_bound is None else non_negative(trace_bound, "trace_bound")
+
+    def solve_real(data: Data, init: Any) -> SDPSolution:
+        return _solve(data, init, promise, method, session, maximised=maximised)
+
     with open_session(settings) as session:
-        data = checked_data(cost, constraints, rhs, inequalities, blocks)
-        result = replace(_solve(data, promise, method, session, maximised=maximised), labels=labels)
+        if is_hermitian(cost, constraints):
+            arguments = Arguments(constraints, rhs, inequalities, blocks)
+            result = solve_hermitian(
+                cost, arguments, promise, session, solve_real, may_factor=method != "interior"
+            )
+        else:
+            result = solve_real(checked_data(cost, constraints, rhs, inequalities, blocks), settings.init)
+    result = replace(result, labels=labels)
     warn_unless_certified(result, session)
     return as_maximised(result) if maximised else result
 
 
 def _solve(
-    data: Data, promise: float | None, method: str, session: Session, *, maximised: bool
+    data: Data, init: Any, promise: float | None, method: str, session: Session, *, maximised: bool
 ) -> SDPSolution:
     """What is solved is the program for Z, with X = diag(scales) Z diag(scales)."""
     fixed = data.fixed_blocks
@@ -110,7 +122,7 @@ def _solve(
         promise = None
     scales = np.sqrt(fixed[1]) if fixed else _row_scales(data)
     rescaled = bool((scales != 1).any())
-    scaled, init = data.scaled(scales) if rescaled else data, _scaled_start(session.settings.init, scales)
+    scaled, init = data.scaled(scales) if rescaled else data, _scaled_start(init, scales)
     solution, method = Chooser(scaled, promise and promise / scales.min() ** 2, session, init).solve(method)
     program = solution.problem.program
     if rescaled:
