@@ -21,9 +21,11 @@ import numpy as np
 import bmfast as bm
 from bmfast._certificate import _review
 from bmfast._program import _constraints, _sparse_cholesky
+from bmfast._program._factors import gaussian
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from soak.planted import pick, plant
+from soak.planted_complex import plant_complex, plant_hermitian
 from soak.planted_constraints import plant_constraints
 from soak.planted_jobs import plant_job
 
@@ -54,7 +56,7 @@ SOLVERS = [
 SLOW = 2.0  # seconds of CPU, about a hundred times the usual, after which a solve is stopped
 MOST_ITERATIONS = 6000  # the same for a job, where a round counts as ten more
 JOBS_SHARE = 16  # one seed in this many is a semidefinite program, a cut or a state, and one has
-# nearly dependent or tiny constraints.
+# nearly dependent or tiny constraints. Two are complex.
 # Times tol. That a nearly feasible point is not far below the optimum is a first-order estimate, and no
 # proof.
 UNDERCUT = 3
@@ -76,7 +78,7 @@ def someones_factor(rng, planted, stop):
     size = np.abs(W).max(axis=0, initial=0)
     if stop == "truncated" and planted.problem.program.variable.rank(W):
         return np.delete(W, rng.integers(planted.problem.program.variable.rank(W)), axis=1)
-    noise = rng.standard_normal(W.shape) * size
+    noise = gaussian(rng, W.shape, W) * size
     return noise if stop == "random" else W + noise * 10 ** rng.uniform(-8, -1)
 
 
@@ -134,7 +136,7 @@ def attempt_job(rng, planted, stop, tol):
     return fit, planted.objective(fit), [fit.lower_bound, *(each.lower_bound for each in fit.history)]
 
 
-def job_trial(seed):
+def job_trial(seed, plant_job=plant_job):
     planted, rng = plant_job(seed), np.random.default_rng([seed, 1])
     stop = pick(
         rng, ["end"] * 4 + ["resumed", "round", "iterations", "time"] + ["judge"] * 3 * bool(planted.judge)
@@ -197,7 +199,7 @@ def constraints_trial(seed):
     return found
 
 
-def trial(seed):
+def trial(seed, plant=plant):
     planted, rng = plant(seed), np.random.default_rng([seed, 1])
     stop, proof, tol = pick(rng, STOPS), pick(rng, list(PROOFS)), pick(rng, [1e-2, 1e-4, 1e-4, 1e-4, 1e-6])
     found = Trial({**planted.traits, "stop": stop, "proof": proof, "tol": tol})
@@ -210,14 +212,14 @@ def trial(seed):
             found.fault = f"exception: {error!r}"
             return found
         optimum, objective = planted.objective(planted.factor), planted.objective(factor)
-    rounding = ROUNDING * optimum + planted.noise
-    scale = max(objective, planted.problem.program.floor)
+    rounding = ROUNDING * abs(optimum) + planted.noise
+    scale = max(abs(objective), planted.problem.program.floor)
     found.certified = result.certified
     if not np.max(bounds) <= optimum + rounding:
         found.fault = f"bound above the optimum: {np.max(bounds)} > {optimum}"
     elif result.certified and not objective - optimum <= tol * scale + rounding:
         found.fault = f"false certificate: {objective} against {optimum}"
-    elif objective < 1e100 and not abs(result.objective - objective) <= 1e-9 * objective + rounding:
+    elif objective < 1e100 and not abs(result.objective - objective) <= 1e-9 * abs(objective) + rounding:
         found.fault = f"wrong objective: {result.objective} for {objective}"
     elif belied(result, tol):
         found.fault = f"wrong message: {result.message}"
@@ -228,6 +230,10 @@ def trial(seed):
     return found
 
 
+def complex_trial(seed):
+    return trial(seed, plant_complex) if seed % 5 else job_trial(seed, plant_hermitian)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=10_000)
@@ -236,10 +242,14 @@ def main():
     parser.add_argument(
         "--constraints", action="store_true", help="only nearly dependent or tiny constraints"
     )
+    parser.add_argument("--complex", action="store_true", help="only complex data, and sums")
     arguments = parser.parse_args()
     totals, start = Counter(), time.process_time()
     for seed in range(arguments.first, arguments.first + arguments.count):
-        usual = {0: job_trial, 1: constraints_trial}.get(seed % JOBS_SHARE, trial)
+        usual = {0: job_trial, 1: constraints_trial, 2: complex_trial, 3: complex_trial}.get(
+            seed % JOBS_SHARE, trial
+        )
+        usual = complex_trial if arguments.complex else usual
         found = (job_trial if arguments.jobs else constraints_trial if arguments.constraints else usual)(seed)
         unlimited = found.traits["stop"] in ("end", "warm", "resumed")
         totals.update(

@@ -3,7 +3,7 @@ import numpy as np
 from bmfast._program._bound import Bound
 from soak.planted import plant
 from soak.planted_jobs import plant_job
-from soak.run import constraints_trial, job_trial, trial
+from soak.run import complex_trial, constraints_trial, job_trial, trial
 
 
 def test_a_slice_of_the_soak_run():
@@ -24,6 +24,13 @@ def test_a_slice_of_the_nearly_dependent_and_tiny_constraints(monkeypatch):
     trials = [constraints_trial(seed) for seed in range(24)]
     assert [(seed, each.fault) for seed, each in enumerate(trials) if each.fault] == []
     assert sum(each.certified for each in trials) > 6
+
+
+def test_a_slice_of_the_complex_problems(monkeypatch):
+    monkeypatch.setattr("soak.run.MOST_ITERATIONS", 300)
+    trials = [complex_trial(seed) for seed in range(50)]
+    assert [(seed, each.fault) for seed, each in enumerate(trials) if each.fault] == []
+    assert sum(each.certified for each in trials) > 20
 
 
 def test_the_run_catches_a_floor_that_hides_an_error(monkeypatch):
