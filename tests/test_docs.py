@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 CALLS_BMFAST = re.compile(r"(^|\| *|^mpiexec .*)bmfast ", re.MULTILINE)
 SETS_UP = re.compile(r"^(make|git|sbatch|srun|#SBATCH)\b|\bpip install\b", re.MULTILINE)
