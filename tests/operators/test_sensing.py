@@ -95,7 +95,7 @@ def test_phase_retrieval():
         (lambda: Sensing([[[1.0, np.nan]]]), ValueError, r"matrices\[0, 0, 1\] is nan"),
         (lambda: Sensing(scipy.sparse.csr_array([[1, 0], [0, np.inf]]), (1, 2)), ValueError, "Measurement 1"),
         (lambda: Sensing([scipy.sparse.eye(2), scipy.sparse.eye(3)]), ValueError, r"matrices\[1\] has shape"),
-        (lambda: Sensing(np.ones((1, 2, 2), complex)), TypeError, "real numbers"),
+        (lambda: Sensing(np.ones((1, 2, 2), str)), TypeError, "real numbers"),
         (lambda: Sensing(LinearOperator((4, 4), lambda x: x), (2, 2)), ValueError, "needs an rmatvec"),
         (
             lambda: Sensing(LinearOperator((4, 4), np.cumsum, np.cumsum), (2, 2)),
