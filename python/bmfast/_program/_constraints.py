@@ -169,7 +169,7 @@ class Lagrangian(Evaluation):
     def slack_diagonal(self, lam: Array | float) -> Array | float:
         matrices, cost = self.constraints.matrices, self.function.cost
         if matrices is None or cost is None:
-            return abs(lam)
+            return np.abs(lam)
         return np.abs((cost.diagonal() - matrices.diagonal(self.multipliers))[:, None] + lam)
 
     def support(self, share: float) -> float:
