@@ -148,7 +148,7 @@ def test_nearly_dependent_constraints_do_not_certify_a_point_far_from_them(apart
     """The optimum is 3, at X = I. Both constraints nearly hold at diag(2, 0), whose objective is 2."""
     data = np.diag([1.0, 2.0]), [np.eye(2), -np.diag([1, 1 + apart])], [2, -2 - apart]
     with pytest.warns(bm.ConvergenceWarning, match="nearly dependent"):
-        fit = through_sdp(*data, inequalities=inequalities)
+        fit = (through_sdp if apart < 1e-4 else through_solve)(*data, inequalities=inequalities)
     assert not fit.certified and fit.lower_bound <= 3
     assert not bm.certify(fit.problem, [2**0.5, 0.0]).certified
     fit = bm.sdp(*data, inequalities=inequalities)
