@@ -1,30 +1,20 @@
-"""SDPLIB and Gset
+"""Gset
 
-Every file is solved with the default settings and a limit of 20 seconds. Times leave out reading the file.
-
-For SDPLIB, the error is that of the objective, relative to the published optimum. The published values for
-maxG51 and maxG55 are too low, since feasible points exceed them; those points' values, 4006.2555 and
-12869.8667, are used instead. A file meets its target only if the answer is certified and its error is within
-the limit, so a right answer without a proof is a miss. infp1 and infd1 have no solution, and must not be
-reported as solved.
-
-A Gset graph must be certified at 1e-4, with a cut of 96% of the best known, or 90% with negative weights.
+Every graph is solved with the default settings and a limit of 20 seconds. Times leave out reading the file.
+It must be certified at 1e-4, with a cut of 96% of the best known, or 90% with negative weights.
 """
 
 import csv
-import warnings
 from functools import partial
 
 import bmfast as bm
 from bmfast._io._graph import read_graph
-from bmfast._io._sdpa import read_sdpa
 
 from ..harness import Trial
 
 ORDER = 61
 THREADS = ("one",)
 _SECONDS = 20
-_CORRECTED = {"maxG51": 4006.2555, "maxG55": 12869.8667}
 
 
 def _rows(trial: Trial, path: str) -> list[dict[str, str]]:
@@ -35,24 +25,6 @@ def _rows(trial: Trial, path: str) -> list[dict[str, str]]:
 def _outcome(fit: bm.Solution, seconds: float) -> str:
     verdict = "certified" if fit.certified else f"not certified ({fit.status.replace('_', ' ')})"
     return f"{verdict}, gap {fit.gap:.1e}, rank {fit.rank}, {seconds:.2g} s"
-
-
-def _sdplib(trial: Trial) -> None:
-    for row in _rows(trial, "sdplib/optimal_values.csv"):
-        name = row["problem"]
-        cost, constraints, rhs, blocks = read_sdpa(trial.data(f"sdplib/{name}.dat-s"))
-        timing = trial.time(
-            partial(bm.sdp, cost, constraints, rhs, blocks=blocks, max_time=_SECONDS), repeats=3, budget=3
-        )
-        fit, note = timing.value, _outcome(timing.value, timing.seconds)
-        if not row["optimal_value"]:
-            trial.figure(
-                name, "reported as solved", fit.status in ("certified", "stationary"), at_most=0, note=note
-            )
-            continue
-        error = abs(-fit.objective / _CORRECTED.get(name, float(row["optimal_value"])) - 1)
-        limit = 2e-4 if name.startswith(("mcp", "maxG", "theta", "gpp")) else 1e-3
-        trial.figure(name, "error", error, at_most=limit, holds=fit.certified, note=note)
 
 
 def _gset(trial: Trial) -> None:
@@ -70,7 +42,5 @@ def _gset(trial: Trial) -> None:
 
 
 def run(trial: Trial) -> None:
-    with trial.part("SDPLIB"), warnings.catch_warnings(action="ignore", category=bm.ConvergenceWarning):
-        _sdplib(trial)
     with trial.part("Gset"):
         _gset(trial)

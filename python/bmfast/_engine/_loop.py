@@ -34,6 +34,7 @@ _FINEST_ACCURACY = 1e-15  # the limit of float64
 _FAR_INSIDE_TOL = 100  # where no proof can come, a solver that is this far inside tol has done enough
 _GAP_PER_ACCURACY = 3  # roughly, near an optimum
 _ROUND_ITERATIONS, _MOST_ROUNDS = 1000, 5000
+_ITERATIONS_PER_ROUND = 8  # that cost about as much as its review
 _IDLE_ROUNDS = 2  # one alone may have been cut short by a loose accuracy
 
 
@@ -212,7 +213,7 @@ class Loop:
         roughly = _GAP_PER_ACCURACY * outcome.accuracy if self.ranks.blocked else self.course.history[-1].gap
         if not self.judge.proves and self.program.stages.settled and roughly <= self.judge.tol:
             return Status.STATIONARY
-        if self._iterations_left <= 0 or self.rounds >= _MOST_ROUNDS:
+        if self._iterations_left <= 0 or self.rounds >= self._most_rounds:
             return Status.ITERATION_LIMIT
         if self.idle_rounds >= _IDLE_ROUNDS and not self._fallback(outcome):
             return Status.RANK_LIMIT if self.ranks.blocked else Status.STATIONARY
@@ -276,6 +277,13 @@ class Loop:
     @property
     def _iterations_left(self) -> int:
         return self.solver.max_iterations - self.course.iterations
+
+    @property
+    def _most_rounds(self) -> int:
+        """With constraints, many rounds may take no iteration, so a budget limits the rounds too."""
+        if self.plan.iterations and self.program.constraints:
+            return min(self.plan.iterations // _ITERATIONS_PER_ROUND + 1, _MOST_ROUNDS)
+        return _MOST_ROUNDS
 
     @property
     def _uses_spares(self) -> bool:
