@@ -110,3 +110,20 @@ def test_crosstabs_and_baskets_are_named_and_the_advice_works(run, log):
         facts = json.loads(run(f"interactions {name} --layout {layout} {FIXED} --json --model m").stdout)
         assert facts["objective"] == pytest.approx(expected, rel=1e-6)
         assert len(table(run(f"recommend m --new {name} --layout {layout} -n 1"))) > 70
+
+
+def test_a_crosstabs_margins_are_no_user_and_no_item(run, log):
+    pd.crosstab(log.user, log.item, margins=True).to_csv("crosstab.csv")
+    done = run(f"interactions crosstab.csv --layout wide {FIXED} --json")
+    assert json.loads(done.stdout)["shape"] == [log.user.nunique(), log.item.nunique()]
+
+
+def test_lists_of_items_in_one_cell_are_refused(run, log):
+    log.groupby("user").item.agg(",".join).to_csv("lists.csv")
+    assert "give each its own line" in run(f"interactions lists.csv {FIXED}", code=1).stderr
+
+
+def test_marks_in_a_crosstab_are_not_called_gaps(run, log):
+    (pd.crosstab(log.user, log.item) > 0).replace({True: "x", False: ""}).to_csv("marks.csv")
+    said = run("interactions marks.csv --layout wide", code=1).stderr
+    assert "numbers are needed" in said and "--missing" not in said

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import json
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import bmfast as bm
 from bmfast._io import ReadOptions, as_cases, read
 
 N = 60
@@ -104,3 +106,27 @@ def test_a_file_that_was_not_named_is_spared(run, option, name):
     assert Path(name).read_text() == "wave 2" and not Path("out.csv").exists()
     run(f"impute in.csv -o out.csv {option} --replace")
     assert len(pd.read_csv(name)) == N
+
+
+@pytest.mark.parametrize("name", ["PatientNo", "order_no", "account", "SEQN", "ID2"])
+def test_the_summary_names_the_identifiers_that_pass_through(run, tables, name):
+    numbers = np.random.default_rng(0).permutation(10**5)[:30]
+    tables[0].assign(**{name: numbers}).to_csv("ids.csv")
+    facts = json.loads(run("pca ids.csv --rank 2 --json").stdout)
+    assert facts["passed_through"] == ["who", name] and facts["shape"] == [30, 12]
+
+
+@pytest.mark.parametrize("files", ["both.csv", "first.csv second.csv"])
+def test_an_identifier_written_as_a_float_is_the_same_label(run, tables, files):
+    long = pd.read_csv("long.csv")
+    first, second = long[::2], long[1::2].astype({"who": float})
+    first.to_csv("first.csv", index=False)
+    second.to_csv("second.csv", index=False)
+    pd.concat([first.astype(str), second.astype(str)]).to_csv("both.csv", index=False)
+    assert json.loads(run(f"complete {files} --lam 1 --json").stdout)["shape"] == [30, 12]
+
+
+@pytest.mark.parametrize("spelling", ["{}%", "${}", "{},5"])
+def test_python_says_that_formatted_numbers_are_left_out(tables, spelling):
+    with pytest.warns(UserWarning, match="'share' passes through"):
+        bm.weighted_pca(tables[0].assign(share=[spelling.format(k) for k in range(30)]), rank=1)

@@ -99,10 +99,7 @@ def factor_writers(
 
 
 def begin_summary(seen: Observations, fit: Components) -> Summary:
-    summary = Summary()
-    summary.add("file", f"{seen.source.name}: {seen.source.form}", file=seen.source.form)
-    if seen.wide is not None:
-        summary.add("read as", seen.form, read_as=seen.form)
+    summary = seen.summary()
     samples, features = fit.shape
     summary.add(
         "shape",

@@ -59,7 +59,7 @@ def with_flags(message: str, command: click.Command | None) -> str:
         flag = f"--{'no-' if value == 'False' else ''}{name.replace('_', '-')}"
         if flag not in flags or not (assigned or "_" in name):
             return match[0]
-        value = '""' if value == "()" else value
+        value = {"()": '""', "None": "none"}.get(value, value)
         return flag if value in (None, "True", "False") else f"{flag} {value}"
 
     return _ARGUMENT.sub(replace, message)

@@ -14,6 +14,8 @@ import scipy.sparse
 from .. import _io
 from .._data._errors import ObservationError
 from .._memory import require_memory
+from .._warnings import warn
+from ._summary import Summary
 
 _BYTES_PER_FILLED_CELL = 24  # the matrix, and its copies on the way to a file
 _SIZE_WORTH_SAYING = 1_000_000  # bytes
@@ -54,6 +56,12 @@ class Observations:
             if isinstance(self.source, _io.Table) and not is_crosstab:
                 place = self.source.place(*error.positions)
             raise error.at(weights if weights and error.in_weights else place) from None
+
+    def summary(self) -> Summary:
+        """The first lines of the command's summary."""
+        read_as = self.form if isinstance(self.source, _io.Table) else None
+        facts = {} if self.wide is None else {"passed_through": self.wide.passed_through}
+        return Summary.of_file(self.source.name, self.source.form, read_as, **facts)
 
     def announce(self, path: str) -> None:
         """Refuse a filled matrix that cannot be written, and give the size of one that outgrows its file."""
@@ -136,25 +144,38 @@ def events(
     if layout == "wide":
         # Items may be called anything, so in a crosstab all but the first column are data.
         wide = _io.as_wide(source, columns=columns, expected=source.columns[1:])
-        rows, cols = np.nonzero(amounts := wide.frame.fillna(0).to_numpy())
+        amounts, names = wide.frame.fillna(0).to_numpy(), wide.frame.columns
+        if _io.adds_up(amounts[:, -1], amounts[:, :-1].T):
+            warn(f"{source.name}, column {names[-1]} is left out, as the other columns add up to it.")
+            amounts, names = amounts[:, :-1], names[:-1]
+        rows, cols = np.nonzero(amounts)
         users, items = (
             pd.Series(pd.Categorical.from_codes(codes, labels), name=labels.name)
-            for codes, labels in ((rows, wide.frame.index), (cols, wide.frame.columns))
+            for codes, labels in ((rows, wide.frame.index), (cols, names))
         )
-        return Observations(source, (users, items, amounts[rows, cols]), wide.frame.shape, wide.form, wide)
+        return Observations(source, (users, items, amounts[rows, cols]), amounts.shape, wide.form, wide)
     with _naming_layouts(layout is None and not columns):
         positions = _io.event_columns(source, columns, names)
     frame, form = _io.as_events(source, positions)
     return Observations(source, frame, frame.shape, form)
 
 
+def refuse_single_events(seen: Observations) -> None:
+    """A table with one line for each user is no log, and says nothing of which items go together."""
+    if isinstance(seen.data, pd.DataFrame) and len(seen.data) > 1 and seen.data.iloc[:, 0].is_unique:
+        raise ValueError(
+            f"{seen.source.name} has one line for each user, so no two items go together. It was read as: "
+            f"{seen.form}. If a cell lists several items, give each its own line. {_OTHER_LAYOUTS}"
+        )
+
+
 @contextlib.contextmanager
-def _naming_layouts(is_open: bool) -> Iterator[None]:
-    """A file whose lines or columns do not fit a log may be in another form, if that choice is open."""
+def _naming_layouts(is_undecided: bool) -> Iterator[None]:
+    """A file whose lines or columns do not fit a log may be in another form, if no option has named one."""
     try:
         yield
     except _io.WrongShape as error:
-        raise ValueError(f"{error} {_OTHER_LAYOUTS}" if is_open else error) from None
+        raise ValueError(f"{error} {_OTHER_LAYOUTS}" if is_undecided else error) from None
 
 
 def _from_array(source: _io.Array, reading: _io.ReadOptions) -> Any:

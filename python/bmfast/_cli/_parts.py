@@ -73,7 +73,9 @@ def _joined(parts: list[pd.Series], team: Team) -> pd.Series:
     """This process's labels, with every process's as the categories."""
     name = _gathered([part.name for part in parts], team)[0]
     own = list({label for part in parts for label in part.cat.categories})
-    categories = _io.in_order(set(_gathered(own, team)))
-    codes = [categories.get_indexer(part.cat.categories).astype(np.int32)[part.cat.codes] for part in parts]
+    everyones = set(_gathered(own, team))
+    categories = _io.in_order(set(_io.spelt_once(everyones)))
+    places = (categories.get_indexer(_io.spelt_once(part.cat.categories, everyones)) for part in parts)
+    codes = [own.astype(np.int32)[part.cat.codes] for own, part in zip(places, parts, strict=True)]
     labels = pd.Categorical.from_codes(np.concatenate([np.empty(0, np.int32), *codes]), categories)
     return pd.Series(labels, name=name)

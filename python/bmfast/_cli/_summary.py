@@ -22,6 +22,15 @@ class Summary:
         self._lines.append((label, text))
         self._facts |= facts
 
+    @classmethod
+    def of_file(cls, name: str, form: str, read_as: str | None = None, **facts: Any) -> "Summary":
+        """One that opens with how the file, and its columns, were understood."""
+        summary = cls()
+        summary.add("file", f"{name}: {form}", file=form)
+        if read_as is not None:
+            summary.add("read as", read_as, read_as=read_as, **facts)
+        return summary
+
     def add_suspects(self, suspects: Any) -> None:
         if count := len(suspects):
             first = suspects[:_SUSPECTS_SHOWN].to_numpy(object)

@@ -81,14 +81,14 @@ def command(
     end_paths = [_beside(outputs.table, end) for end in ("low", "high") if interval]
     outputs.check(file, more=[*draw_paths, *end_paths])
 
-    def spare(*paths: str) -> None:
+    def refuse_existing(*paths: str) -> None:
         if not replace and (taken := [path for path in paths if os.path.lexists(path)]):
             raise ValueError(
                 f"--draws and --interval would replace {listed_names(taken)}. "
                 "Choose another name for -o, or pass --replace."
             )
 
-    spare(*draw_paths, *end_paths)
+    refuse_existing(*draw_paths, *end_paths)
     source = _io.read(file, dataclasses.replace(reading, expects_header=True))
     categories, excluded = _chosen(source, categorical), _chosen(source, exclude)
     if isinstance(source, _io.Table) and source.columns[0] == "" and len(source.columns) > 1:
@@ -122,11 +122,10 @@ def command(
 
     def write_further(path: str) -> None:
         drawn = further_tables()[path]
-        spare(path)  # it may have appeared during the fit
+        refuse_existing(path)  # it may have appeared during the fit
         table.write(path, drawn)
 
-    summary = Summary()
-    summary.add("file", f"{source.name}: {source.form}", file=source.form)
+    summary = Summary.of_file(source.name, source.form)
     _describe(fit, summary)
     outputs.finish(
         fit,

@@ -10,7 +10,7 @@ import bmfast as bm
 from .. import _io
 from . import _options
 from ._beside import labels_of, with_features
-from ._observations import events
+from ._observations import events, refuse_single_events
 from ._outputs import Outputs
 from ._summary import Summary
 
@@ -82,6 +82,8 @@ def command(
         raise click.UsageError("--without-observations applies to the file that --model names.")
     outputs.check(file, model["row_features"], model["col_features"], model["validation"])
     seen = events(file, reading, layout, columns)
+    if not model["row_features"]:
+        refuse_single_events(seen)
     is_table = isinstance(seen.data, pd.DataFrame)
     sides = tuple(side for _, side in seen.data.items()) if is_table else seen.data
     model = with_features(model, labels_of(sides), reading)
@@ -90,10 +92,7 @@ def command(
     with seen.naming_lines():
         fit = bm.interactions(seen.data, columns=seen.data.columns if is_table else None, **model, **solving)
 
-    summary = Summary()
-    summary.add("file", f"{seen.source.name}: {seen.source.form}", file=seen.source.form)
-    if isinstance(seen.source, _io.Table):
-        summary.add("read as", seen.form, read_as=seen.form)
+    summary = seen.summary()
     _describe(fit, summary)
     outputs.finish(
         fit.without_observations() if without_observations else fit,

@@ -139,10 +139,8 @@ def _write(path: str, fit: Localization) -> None:
 
 
 def _summary(source: _io.Table | _io.Array, form: str, fit: Localization) -> Summary:
-    summary = Summary()
+    summary = Summary.of_file(source.name, source.form, form)
     (points, dim), anchors, loose = fit.positions.shape, int(fit.anchored.sum()), int(fit.loose.sum())
-    summary.add("file", f"{source.name}: {source.form}", file=source.form)
-    summary.add("read as", form, read_as=form)
     text = f"{points:,} in {dim}-D, with {anchors:,} anchors" + f" and {loose:,} too loose to fix" * (
         loose > 0
     )

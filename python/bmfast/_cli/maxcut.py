@@ -48,8 +48,7 @@ def command(
     fit = dataclasses.replace(
         maxcut(graph.adjacency, roundings=roundings, **solving), vertices=graph.vertices
     )
-    summary, size, edges = Summary(), len(fit.cut), fit.edges
-    summary.add("file", f"{file}: {graph.form}", file=graph.form)
+    summary, size, edges = Summary.of_file(file, graph.form), len(fit.cut), fit.edges
     summary.add("graph", f"{size:,} vertices, {edges:,} edges", vertices=size, edges=edges)
     summary.add("cut", f"{fit.cut_value:.10g}", cut_value=fit.cut_value)
     summary.add("upper bound", f"{fit.upper_bound:.8g} (no cut is larger)", upper_bound=fit.upper_bound)

@@ -29,7 +29,7 @@ _SHARES_SHOWN = 8
     help="The penalty on the nuclear norm, or auto to choose it by held-out error.  [default: none]",
 )
 @click.option(
-    "--standardize/--no-standardize", default=None, help="Penalise columns with different units on one scale."
+    "--standardize/--no-standardize", default=None, help="Put columns with different units on one scale."
 )
 @click.option("--psd", is_flag=True, help="FILE is a symmetric matrix, such as a covariance.")
 @click.option(
@@ -83,9 +83,10 @@ def command(
 def _summary(seen: Observations, fit: WeightedPCA) -> Summary:
     summary = _matrices.begin_summary(seen, fit)
     summary.add("lam", f"{fit.lam:.6g}" + (" (chosen by held-out error)" if fit.path else ""), lam=fit.lam)
-    if fit.lam:
-        units = "standardised" if fit.standardized else "as they are"
-        summary.add("columns", f"penalised {units}", standardized=fit.standardized)
+    if fit.lam or fit.standardized:
+        summary.add(
+            "columns", "standardised" if fit.standardized else "as they are", standardized=fit.standardized
+        )
     summary.add("rank", str(fit.rank), rank=fit.rank)
     shares = fit.explained_variance_ratio
     listed = [f"{share:.1%}" for share in shares[:_SHARES_SHOWN]] + ["..."] * (fit.rank > _SHARES_SHOWN)

@@ -140,10 +140,8 @@ def _write(path: str, fit: Tomography) -> None:
 
 
 def _summary(table: _io.Table, roles: dict[str, int], fit: Tomography, target: np.ndarray | None) -> Summary:
-    summary = Summary()
-    summary.add("file", f"{table.name}: {table.form}", file=table.form)
     form = ", ".join(f"{role} from {table.called(j)}" for role, j in roles.items())
-    summary.add("read as", form, read_as=form)
+    summary = Summary.of_file(table.name, table.form, form)
     summary.add("qubits", str(fit.qubits), qubits=fit.qubits)
     if fit.shots is None:
         summary.add(

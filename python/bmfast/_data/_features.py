@@ -118,8 +118,8 @@ def read_features(table: Any, side: Labels, beside: Any = None) -> FeatureTable:
     lacking = np.flatnonzero(features.find(side) == UNKNOWN)
     if len(lacking) == side.size:
         raise ValueError(
-            f"{name} is matched by its index, which has {describe('label', frame.index)}, and none is among "
-            f"the data's {describe(side.side, side.index)}. Move the labels there with set_index."
+            f"{name} has {describe('label', frame.index)}, and none is among the data's "
+            f"{describe(side.side, side.index)}. Give it a column of those labels, spelt in the same way."
         )
     if len(lacking):
         warn(f"{name} lacks {side.describe(lacking)}: they get average features.")

@@ -104,7 +104,7 @@ def from_wide(frame: Any) -> tuple[Cells, WideFrame]:
         if (word := word_among_numbers(values)) is not None:
             warn(
                 f"Column {show(name)} passes through unfitted, since it has {show(word)} among its numbers. "
-                "If that stands for a gap, make it NaN. If the column holds labels, make it categorical."
+                "Write a plain number, or NaN for a gap. If the column holds labels, make it categorical."
             )
     return _split(frame, places)
 
@@ -126,10 +126,10 @@ def from_new_wide(
         )
     if len(np.unique(positions[present])) < len(present):
         raise ValueError("The new rows repeat a column's label. Give them the fit's columns, in its order.")
-    strangers = frame.loc[:, (positions == UNKNOWN) & ~frame.columns.isin(passed_through)]
-    if len(numeric := _matrix_places(strangers)):
+    unknown = frame.loc[:, (positions == UNKNOWN) & ~frame.columns.isin(passed_through)]
+    if len(numeric := _matrix_places(unknown)):
         warn(
-            f"The fit never saw {describe('column', strangers.columns[numeric])}. Those values are ignored, "
+            f"The fit never saw {describe('column', unknown.columns[numeric])}. Those values are ignored, "
             "and their gaps are not filled."
         )
 
@@ -194,10 +194,10 @@ def _kept(frame: Any, places: np.ndarray, cells: Cells) -> Any:
 
 def _matrix_places(frame: Any) -> np.ndarray:
     roles = roles_of(frame)
-    empty = [place for place in places_of(roles, Role.UNUSED) if _lacks_numbers(frame.iloc[:, place])]
+    empty = [place for place in places_of(roles, Role.UNUSED) if _is_empty(frame.iloc[:, place])]
     return np.union1d(places_of(roles, *NUMBERS), empty).astype(np.intp)
 
 
-def _lacks_numbers(values: Any) -> bool:
+def _is_empty(values: Any) -> bool:
     """Whether a column is empty, and of a type that could hold numbers."""
     return values.dtype.kind in "biufOU" and values.dtype.name != "category" and plain(values).isna().all()

@@ -33,6 +33,9 @@ class _Finding(NamedTuple):
     evidence: str
     in_one_column: bool
 
+    def warn(self) -> None:
+        warn(f"{self.evidence} It is fitted as data. If it stands for a gap, make those cells NaN.")
+
 
 def checked_missing(missing: Any) -> tuple[Any, ...] | None:
     """The option `missing` as a tuple of numbers and words, or None if it was not given."""
@@ -87,7 +90,7 @@ def refuse_gap_codes(
     if (found := _find_code(data, labels, zero_is_a_count)) is None:
         return
     if found.code == 0 and found.in_one_column:  # this is as often real, like the wage of those with no job
-        warn(f"{found.evidence} It is fitted as data. If it stands for a gap, make those cells NaN.")
+        found.warn()
         return
     elsewhere = " If it is real in other columns, make only these cells NaN." * found.in_one_column
     raise ValueError(
@@ -101,7 +104,7 @@ def warn_of_gap_code(
 ) -> None:
     """The same as a warning, for the drop-ins, whose originals have no way to name a code."""
     if found := _find_code(data, labels, zero_is_a_count):
-        warn(f"{found.evidence} It is fitted as data. If it stands for a gap, make those cells NaN.")
+        found.warn()
 
 
 def sample_of(cells: Cells, size: int) -> Cells:

@@ -13,6 +13,7 @@ from ._times import are_unix_times
 _MOST_FURTHER_NUMBERS = 2  # such as a time and a weight; more make a table look wide
 _MOST_UNLABELLED = 0.05  # the share of a long table's lines whose label may be left out by mistake
 _JUDGED = 20_000  # lines
+_NUMBERED = 20  # the first lines, which even a sample of a file has in a row
 
 
 def guess_layout(frame: Any) -> str | None:
@@ -129,10 +130,15 @@ def _pair(frame: Any, places: list[int], roles: list[Role]) -> list[int]:
     if len(row + column + identifiers) == 2:
         others = identifiers
     elif len(row + column + others) > 2:
-        # A time that hardly recurs stamps each line, and labels nothing.
-        head = frame.iloc[:_JUDGED]
-        others.sort(key=lambda at: roles[at] is Role.TIME and 2 * head.iloc[:, at].nunique() > len(head))
+        others.sort(key=lambda at: _labels_nothing(frame.iloc[:_JUDGED, at], roles[at], len(places)))
     return [named[0] if named else others.pop(0) for named in (row, column)]
+
+
+def _labels_nothing(column: Any, role: Role, among: int) -> bool:
+    """Whether it is a time or an amount that hardly recurs, or numbers the lines where others can label."""
+    if role is Role.LABEL and column.dtype.kind in "iu":
+        return among > 3 and bool((column.iloc[:_NUMBERED].diff().iloc[1:] == 1).all())
+    return role in (Role.TIME, Role.AMOUNT) and 2 * column.nunique() > len(column)
 
 
 def _named(frame: Any, *kinds: Collection[str], but: Collection[int] = ()) -> list[int]:

@@ -21,8 +21,11 @@ VALUE_NAMES = _listed("rating value score count weight distance")
 _IDENTIFIERS = _listed(
     "id uuid guid rownames rowname index name subject subj patient participant respondent person user "
     "customer visitor item movie film sku firm clinic hospital store station site sample isbn ssn cusip "
-    "idno individual cluster batch"
+    "idno individual cluster batch seqn mrn"
 )
+# Under these they may do so, or may count something.
+_NUMBERED = _listed("account acct case employee household obs phone row student telephone")
+_SERIAL_ENDINGS = _listed("key no nr num number serial")
 # Under these, or a name that ends in one, they stand for levels.
 _CODES = _listed(
     "code zip zipcode postcode fips category type label region district county country state race "
@@ -79,13 +82,29 @@ def names_identifier(name: Any) -> bool:
     if not words:
         return is_blank(name)
     ends_in_id = words[-1].endswith("id") and not _WORDS_IN_ID.search(words[-1])
-    return ends_in_id or words[0] == "id" or "".join(words) in _IDENTIFIERS or is_blank(name)
+    numbered = words[:-1] if words[-1] in _SERIAL_ENDINGS else words  # as in patient_no
+    return (
+        ends_in_id
+        or words[0].rstrip("0123456789") == "id"
+        or "".join(numbered) in _IDENTIFIERS
+        or is_blank(name)
+    )
 
 
 def names_code(name: Any) -> bool:
     words = words_of(name)
     # A state or a county at the end of a longer name is mostly where something was counted.
     return bool(words) and ("".join(words) in _CODES or words[-1].endswith(("code", "zip", "fips", "type")))
+
+
+def names_labels(name: Any) -> bool:
+    return names_identifier(name) or names_code(name)
+
+
+def names_serial_number(name: Any) -> bool:
+    """Whether whole numbers under this name are identifiers if none recurs, as under order_no or account."""
+    words = words_of(name)
+    return name == "#" or (bool(words) and (words[-1] in _SERIAL_ENDINGS or "".join(words) in _NUMBERED))
 
 
 def names_time(name: Any) -> bool:

@@ -3,7 +3,7 @@
 import enum
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,30 @@ from .._checks import Array
 from .._objects import plain
 from ._chunks import chunks
 from ._columns import read_number
-from ._names import for_each_name, is_blank, names_axis, names_code, names_identifier, names_time, names_year
+from ._names import (
+    for_each_name,
+    is_blank,
+    names_axis,
+    names_code,
+    names_identifier,
+    names_labels,
+    names_serial_number,
+    names_time,
+    names_year,
+)
 from ._times import are_times, column_times, holds_dates, times_of
 
 FEW_LEVELS = 10  # up to here one repeat shows that values are levels; beyond, each must average two
 _MOST_LEVELS = 100  # of a category that is not declared to be one
 _FEWEST_SERIAL = 8  # rising whole numbers, before they count as numbering the rows
-_LARGEST_EXACT = 2**53  # of the whole numbers that a float holds
+LARGEST_EXACT = 2**53  # of the whole numbers that a float holds
 _JUDGED = 2000  # cells of a column of text
 _STRAY_SHARE = 0.05  # of a column's cells; words that fill more of it may be levels
 _FIRST_ROWS = 64  # these show a fraction in nearly every column that has one
-_PADDED = re.compile(r"0\d+")
+_CODE = re.compile(r"^(0\d+|\+\d{7,})$", re.MULTILINE)  # digits with a zero in front, or a telephone number
+_FRACTION = re.compile(r"[.,]\d*[1-9]")
+# Digits with grouping, a currency, a percent sign or brackets: meant as a number, if not always read as one.
+FORMATTED_NUMBER = re.compile(r"[^\w\[{]{0,3}(\d+|\d{1,3}([.,' ]\d{3})+)([.,]\d+)?\W{0,3}")
 _LETTERED = re.compile(r"[A-Z]*\d+[A-Z]*")  # as in 136A
 
 
@@ -102,12 +115,19 @@ def role_of(column: Any, *, first: bool = False) -> Role:
 
 
 def word_among_numbers(column: Any) -> Any:
-    """A word in a column of text that is mostly numbers and is not named as labels, or else None."""
+    """A word in a column of text that is mostly meant as numbers, and is not named as labels, or None."""
     if column.dtype.kind not in "OU" or plain(column).dtype.name == "category":
         return None
     numbers, words = _read_cells(column)
-    is_named = names_identifier(column.name) or names_code(column.name)
-    return words[0] if 0 < len(words) < len(numbers) and not is_named else None
+    formatted = sum(bool(FORMATTED_NUMBER.fullmatch(word)) for word in words if isinstance(word, str))
+    is_numeric = len(words) - formatted < len(numbers) + formatted and not holds_dates(column)
+    return words[0] if words and is_numeric and not names_labels(column.name) else None
+
+
+def are_codes(texts: Iterable[str]) -> bool:
+    """Whether digits are written as no number would be, as in 007, and with no fraction beside them."""
+    joined = "\n".join(texts)
+    return bool(_CODE.search(joined)) and not _FRACTION.search(joined)
 
 
 def places_of(roles: Sequence[Role], *wanted: Role) -> Array:
@@ -135,7 +155,7 @@ def _telling_names(columns: Any) -> list[str | None]:
 
 
 def _says_something(name: str | None) -> bool:
-    return names_identifier(name) or names_code(name) or names_time(name) or names_year(name)
+    return names_labels(name) or names_serial_number(name) or names_time(name) or names_year(name)
 
 
 def _is_corner(names: list[str | None]) -> bool:
@@ -156,7 +176,7 @@ def _plain_roles(block: Any) -> tuple[Array, Array]:
     is_whole[is_whole] = ~_has_fraction(candidates)
     roles = np.array([Role.AMOUNT, Role.COUNT, Role.UNUSED], dtype=object)[is_whole + np.isnan(largest) * 1]
     counts_up = (values[0] <= 1) & (values[-1] == largest) & (largest >= _FEWEST_SERIAL - 1)
-    return roles, is_whole & (counts_up | (largest > _LARGEST_EXACT))
+    return roles, is_whole & (counts_up | (largest > LARGEST_EXACT))
 
 
 def _has_fraction(values: Array) -> Array:
@@ -175,8 +195,9 @@ def _role_of_numbers(column: Any, numbers: Array, first: bool) -> Role:
         return Role.COUNT
     # In a matrix of counts or ratings, a column may be called anything, and is mostly zeros or gaps.
     is_named = 2 * np.count_nonzero(known) >= len(numbers) and known.min() >= -1 and column.dtype.kind != "b"
-    is_inexact = column.dtype.kind != "f" and known.max() > _LARGEST_EXACT
+    is_inexact = column.dtype.kind != "f" and known.max() > LARGEST_EXACT
     is_serial = column.dtype.kind != "f" and not names_axis(name) and _numbers_the_rows(numbers, first)
+    is_serial |= names_serial_number(name) and len(np.unique(known)) == len(known) > 2 * FEW_LEVELS
     if is_inexact or is_serial or (is_named and names_identifier(name)):
         distinct = column.nunique()
         if distinct == len(known):
@@ -213,16 +234,16 @@ def _read_cells(column: Any) -> tuple[list[Any], list[Any]]:
 def _are_numbers(name: Any, numbers: list[Any], words: list[Any]) -> bool:
     """Whether cells of text or objects are meant as numbers, allowing for stray words."""
     texts = [cell.strip() for cell in numbers if isinstance(cell, str)]
-    if any(map(_PADDED.fullmatch, texts)):
+    if are_codes(texts):
         return False
     if not words:
         return True
     # Words are levels if they recur beside a few numbers, as in 1, 2, 3+, or are codes, or are many.
     distinct, some = len(set(words)), _STRAY_SHARE * (len(numbers) + len(words))
     is_scale = texts and len(set(numbers)) <= 2 * FEW_LEVELS and len(words) >= max(2 * distinct, some)
-    are_codes = len(words) >= 2 * distinct and all(_LETTERED.fullmatch(str(word)) for word in words)
-    are_levels = is_scale or are_codes or distinct > max(FEW_LEVELS, some) or len(words) >= len(numbers)
-    return not (are_levels or names_identifier(name) or names_code(name))
+    are_lettered = len(words) >= 2 * distinct and all(_LETTERED.fullmatch(str(word)) for word in words)
+    are_levels = is_scale or are_lettered or distinct > max(FEW_LEVELS, some) or len(words) >= len(numbers)
+    return not (are_levels or names_labels(name))
 
 
 def _role_of_levels(present: Any) -> Role:
@@ -231,7 +252,7 @@ def _role_of_levels(present: Any) -> Role:
         return Role.CATEGORY if distinct <= _MOST_LEVELS else Role.IDENTIFIER
     if distinct == len(present):
         return Role.LABEL
-    return Role.IDENTIFIER if names_identifier(present.name) or names_code(present.name) else Role.UNUSED
+    return Role.IDENTIFIER if names_labels(present.name) else Role.UNUSED
 
 
 def _recur(distinct: int, count: int) -> bool:

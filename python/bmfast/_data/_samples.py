@@ -23,7 +23,7 @@ from ._suspects import NO_SUSPECTS, Suspects, find_wild, warn_of_matrix_blocks
 from ._weights import by_label, of_matrix
 
 _BYTES_PER_CELL = 64  # the data and the weights, their copies in the kernels' order, and the residuals
-_WIDE_BAR = 5  # an error bar this many times the usual excuses a value that is within this many of them
+_WIDE_ERROR_BAR = 5  # an error bar this many times the usual excuses a value that is within this many of them
 
 
 @stored("layout")
@@ -95,7 +95,9 @@ class Samples:
         # A cell whose error bar is as wild as its value does no harm.
         typical = np.nanmedian(np.where(weights > 0, weights, np.nan)[:, wild.cols], axis=0)
         own = weights[wild.rows, wild.cols]
-        is_wild = (own >= typical / _WIDE_BAR**2) | (own * (wild.values - wild.expected) ** 2 > _WIDE_BAR**2)
+        is_wild = (own >= typical / _WIDE_ERROR_BAR**2) | (
+            own * (wild.values - wild.expected) ** 2 > _WIDE_ERROR_BAR**2
+        )
         wild = Suspects(*(part[is_wild] for part in astuple(wild)))
         weights[wild.rows, wild.cols] = 0
         return Samples(np.where(weights > 0, self.values, 0.0), weights, self.layout, wild)
@@ -127,18 +129,21 @@ def read_samples(
     values, given, layout = (_from_table if hasattr(data, "keys") else _from_array)(data, given, fitted)
     values, layout = with_gaps(values, missing), replace(layout, missing=missing)
 
-    seen = ~np.isnan(values)
+    observed = ~np.isnan(values)
     if given is not None:
         try:
-            weights = _weights(np.where(seen, given, np.nan), sigma is not None, layout)
+            weights = _checked_weights(np.where(observed, given, np.nan), sigma is not None, layout)
         except ObservationError as error:
             raise ObservationError(error.cause, error.advice, error.positions, in_weights=True) from None
-        seen = weights > 0
-    if not seen.all():
-        values, weights = np.where(seen, values, 0.0), seen.astype(float) if given is None else weights
+        observed = weights > 0
+    if not observed.all():
+        values, weights = (
+            np.where(observed, values, 0.0),
+            observed.astype(float) if given is None else weights,
+        )
     if (largest := magnitude(values)) > LARGEST:
         layout.cells(values, np.abs(values) > LARGEST).refuse_huge()
-    if fitted is None and not seen.any():
+    if fitted is None and not observed.any():
         raise ValueError(
             f"The data has no observations: all of its {len(values):,} x {values.shape[1]:,} cells are gaps."
         )
@@ -147,7 +152,7 @@ def read_samples(
     return Samples(values, weights, layout)
 
 
-def _weights(given: Array, are_sigmas: bool, layout: Layout) -> Array:
+def _checked_weights(given: Array, are_sigmas: bool, layout: Layout) -> Array:
     if not are_sigmas:
         advice = f"A weight must be from 0 to {LARGEST**2:g}; 0 or NaN makes the cell a gap."
         layout.refuse(given, (given < 0) | (given > LARGEST**2), "weight", advice)
@@ -159,7 +164,7 @@ def _weights(given: Array, are_sigmas: bool, layout: Layout) -> Array:
 
 def _from_array(data: Any, given: Any, fitted: Layout | None) -> tuple[Array, Array | None, Layout]:
     values = as_numbers(data, "the data" if fitted is None else "the new rows")
-    _require_room(values.size)
+    _require_memory_for(values.size)
     shape = values.shape
     one_row = fitted is not None and shape in ((fitted.cols.size,), fitted.frame)
     one_row = one_row and shape[1:] != (fitted and fitted.cols.size,)
@@ -195,7 +200,7 @@ def _from_array(data: Any, given: Any, fitted: Layout | None) -> tuple[Array, Ar
 
 
 def _from_table(data: Any, given: Any, fitted: Layout | None) -> tuple[Array, Array | None, Layout]:
-    _require_room(getattr(data, "size", 0))
+    _require_memory_for(getattr(data, "size", 0))
     cells, form = read(data, layout="wide") if fitted is None else read_new(data, fitted.cols, fitted.form)
     layout = Layout(cells.row_labels, cells.col_labels, form)
     if given is not None:
@@ -205,20 +210,20 @@ def _from_table(data: Any, given: Any, fitted: Layout | None) -> tuple[Array, Ar
             used = np.flatnonzero(np.bincount(cells.cols, minlength=layout.cols.size) + (fitted is None))
             matrix = np.full(cells.shape, np.nan)
             matrix[:, used] = by_label(given, layout.rows, Labels.of_index("column", layout.cols.index[used]))
-            return _dense(cells), matrix, layout
-        given = _dense(
+            return _as_matrix(cells), matrix, layout
+        given = _as_matrix(
             replace(
                 cells, values=of_matrix(np.full((1, 1), given) if np.ndim(given) == 0 else given, cells, wide)
             )
         )
-    return _dense(cells), given, layout
+    return _as_matrix(cells), given, layout
 
 
-def _dense(cells: Cells) -> Array:
+def _as_matrix(cells: Cells) -> Array:
     matrix = np.full(cells.shape, np.nan)
     matrix[cells.rows, cells.cols] = cells.values
     return matrix
 
 
-def _require_room(cells: int) -> None:
+def _require_memory_for(cells: int) -> None:
     require_memory(_BYTES_PER_CELL * cells, f"A PCA of {cells:,} cells")

@@ -14,9 +14,20 @@ Every fault in a file is a ValueError that names the file and the line.
 
 from ._arrays import Array
 from ._bytes import split_part
-from ._long import Long, as_events, as_long, event_columns, guess_layout, in_order, pair_columns, read_baskets
+from ._long import (
+    Long,
+    as_events,
+    as_long,
+    event_columns,
+    guess_layout,
+    in_order,
+    pair_columns,
+    read_baskets,
+    spelt_once,
+)
 from ._read import read, read_table
 from ._table import Dialect, NoRows, ReadOptions, Table, WrongShape
+from ._totals import adds_up
 from ._wide import Wide, as_cases, as_wide
 from ._write import check_table_path, keeps_types, write_filled, write_matrix, write_table, written_size
 
@@ -29,6 +40,7 @@ __all__ = [
     "Table",
     "Wide",
     "WrongShape",
+    "adds_up",
     "as_cases",
     "as_events",
     "as_long",
@@ -42,6 +54,7 @@ __all__ = [
     "read",
     "read_baskets",
     "read_table",
+    "spelt_once",
     "split_part",
     "write_filled",
     "write_matrix",

@@ -15,7 +15,7 @@ from ._cells import value_of
 from ._table import listed
 
 # Whatever its entries, a job keeps a label, a count, an offset and some factor for each row and column.
-_BYTES_PER_LINE = 128
+_BYTES_PER_ROW_OR_COLUMN = 128
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def read_npz(name: str, archive: zipfile.ZipFile, key: str | None) -> Array:
         return Array(name, scipy.sparse.coo_array(matrix), "SciPy sparse matrix")
     keys = list(members)
     if key is None and len(keys) > 1:
-        keys = [one for one in keys if len(_declared(archive.open(members[one]))[0]) > 1] or keys
+        keys = [one for one in keys if len(_shape_and_type(archive.open(members[one]))[0]) > 1] or keys
     if key is None and len(keys) == 1:
         key = keys[0]
     if key not in members:
@@ -76,10 +76,10 @@ def read_npz(name: str, archive: zipfile.ZipFile, key: str | None) -> Array:
 def check_shape(name: str, *shape: int) -> None:
     """Refuse a sparse matrix whose declared sides alone would not fit in memory."""
     size = " x ".join(f"{side:,}" for side in shape)
-    require_memory(_BYTES_PER_LINE * sum(shape), f"The {size} matrix that {name} declares")
+    require_memory(_BYTES_PER_ROW_OR_COLUMN * sum(shape), f"The {size} matrix that {name} declares")
 
 
-def _declared(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
+def _shape_and_type(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
     """The shape and type in a .npy header."""
     npy = np.lib.format
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
@@ -88,7 +88,7 @@ def _declared(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
 
 
 def _load_npy(name: str, file: IO[bytes], size: int) -> np.ndarray:
-    shape, dtype = _declared(file)
+    shape, dtype = _shape_and_type(file)
     if dtype.kind not in "biufc":
         raise ValueError(f"{name} holds values of type {dtype}, not numbers. Save an array of numbers.")
     if math.prod(shape) * dtype.itemsize > size - file.tell():

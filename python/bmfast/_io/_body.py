@@ -14,9 +14,10 @@ import numpy as np
 from .._warnings import warn
 from ._cells import Kind, clean_label, is_numeric, kind_of
 from ._foreign import refuse_markup
-from ._header import Header, judge_header
+from ._header import Header, has_only_new_words, judge_header
 from ._lines import SEPARATOR_NAMES, Lines, decode, guess_separator, is_comment
 from ._table import Dialect, NoRows, ReadOptions, Table, WrongShape, sample_rows
+from ._totals import find_totals
 
 _MOST_MARGIN_LINES = 30  # above the body, and below it
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -41,6 +42,9 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
         _check_titles(lines, above[:-1] if sizes else above, start, len(head) - len(titles), width)
 
     records = _uncommented(lines, blank, start + (header is not None), width)
+    has_words = header is not None and Kind.WORD in map(kind_of, header)
+    repeats = lines.repeats(start) if has_words else ()  # where files were joined end to end
+    records = np.setdiff1d(records, repeats) if len(repeats) else records
     if not len(records):
         raise NoRows(f"{name} has a header but no rows of data.")
     body = _Likeness(lines, records, width, options.missing)
@@ -49,12 +53,20 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
     skipped = {
         "above the table": len(titles),
         "under the header": first,
+        "like the header": len(repeats),
         "below the table": len(records) - end,
     }
     records = records[first:end]
     for record in records[lines.widths[records] != width]:
         if len(_fitted(lines.cells(record), width)) != width:
             raise _ragged(lines, record, width)
+    sample = np.array(_sample(lines, records, width), dtype=object)
+    if (totals := find_totals(lines, records, sample, int(body.is_labelled))) is not None:
+        warn(
+            f"{lines.place(records[totals])} is left out, as a row of totals: the other rows add up to it. "
+            "If it is data, move it between them."
+        )
+        records, skipped["of totals"] = np.delete(records, totals), 1
     if not body.is_labelled:
         records = _with_empty_rows(lines, blank, records, width)
 
@@ -90,6 +102,7 @@ class _Likeness:
     def __init__(self, lines: Lines, records: np.ndarray, width: int, missing: tuple[str, ...]) -> None:
         self._lines, self._records, self._width, self._missing = lines, records, width, missing
         rows = [cells for cells in _sample(lines, records, width) if len(cells) == width]
+        self._rows = rows
         numbered = [cells for cells in rows if Kind.NUMBER in map(kind_of, cells)]
         # The typical lines are those with a number or, in a table of words, those in the middle.
         margin = len(rows) // 4
@@ -104,7 +117,8 @@ class _Likeness:
     def first(self) -> int:
         """How many of the records are units or further header lines."""
         margin = self._records[: min(_MOST_MARGIN_LINES, len(self._records) - 2)]
-        return next((k for k, record in enumerate(margin) if not self._is_unlike(record)), len(margin))
+        are_data = (not (self._is_unlike(record) or self._has_no_level(record)) for record in margin)
+        return next((k for k, is_data in enumerate(are_data) if is_data), len(margin))
 
     def end(self, first: int) -> int:
         """Where the totals and notes start."""
@@ -136,6 +150,14 @@ class _Likeness:
         strange = sum(self._is_strange(j, cell) for j, cell in filled.items())
         lacks_label = self.is_labelled and not cells[0] and all(self._column(0))
         return lacks_label or strange >= min(2, len(filled)) > 0 or (is_apart and len(filled) <= strange + 1)
+
+    def _has_no_level(self, record: int) -> bool:
+        """Whether a line has new words all through, where the other lines repeat a few, as answers do."""
+        cells = self._lines.cells(record)
+        if len(cells) != self._width or self._width < 3 or {*map(kind_of, cells)} != {Kind.WORD}:
+            return False
+        others = [row for row in self._rows if row != cells]
+        return len(others) == len(self._rows) - 1 and has_only_new_words(cells, [*zip(*others, strict=True)])
 
     def _is_familiar(self, j: int, cell: str) -> bool:
         return cell in self._column(j) or (kind_of(cell) is Kind.NUMBER and is_numeric(self._column(j)))
@@ -215,6 +237,9 @@ def _find_start(
         return first, None
     full = _past_titles(rows)
     starts = [(full, rows[full])]
+    upper = rows.get(full - 1, [])
+    if not rows[full][0] and sum(map(bool, upper)) > 1 and all(joined := _joined_header(upper, rows[full])):
+        starts.insert(0, (full, joined))
     if {full - 2, full - 1} <= rows.keys() and all(joined := _joined_header(rows[full - 2], rows[full - 1])):
         starts.append((full - 1, joined))
     if first != full:
@@ -271,8 +296,9 @@ def _check_titles(lines: Lines, titles: list[int], start: int, below: int, width
         adjoins = lines.widths[record] > 1 and record == start - 1
         if adjoins or len(titles) > below or _could_be_data(lines, record, width):
             raise _ragged(lines, record, width)
-    for record in titles:
-        warn(f"{lines.place(record)} is passed over, as a title. Start it with # if it is one.")
+    if titles:
+        more = f" So are {len(titles) - 1} more." * (len(titles) > 1)
+        warn(f"{lines.place(titles[0])} is passed over, as a title. Start it with # if it is one.{more}")
 
 
 def _uncommented(lines: Lines, blank: np.ndarray, start: int, width: int) -> np.ndarray:

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .._data._columns import GAP_WORDS
+from .._data._roles import FORMATTED_NUMBER
 
 _LONGEST_SHOWN = 40  # characters of a cell in a message
 TRUTHS = {"true": 1.0, "false": 0.0}
@@ -29,8 +30,6 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '])\d{3}(?:\1\d{3})*(?:\.\d+)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '])\d{3}(?:\1\d{3})*(?:,\d+)?"),
 }
-# Digits with grouping, a currency, a percent sign or brackets: meant as a number, if not always read as one.
-_DRESSED_NUMBER = re.compile(r"[^\w\[{]{0,3}(\d+|\d{1,3}([.,' ]\d{3})+)([.,]\d+)?\W{0,3}")
 
 # A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first.
 FORMULA_STARTS = ("=", "+", "-", "@")
@@ -62,7 +61,7 @@ def kind_of(text: str, missing: Iterable[str] = ()) -> Kind:
     text = _plain(text)
     if text.lower() in GAP_WORDS or (text in missing and math.isnan(value_of(text))):
         return Kind.GAP
-    if not math.isnan(value_of(text)) or _DRESSED_NUMBER.fullmatch(text):
+    if not math.isnan(value_of(text)) or FORMATTED_NUMBER.fullmatch(text):
         return Kind.NUMBER
     return Kind.WORD
 
@@ -191,8 +190,8 @@ class NumberReader:
                 f"{numbers[first[mark]]!r} has {mark!r} in a table whose decimal mark seems to be the other "
                 "one. Use one decimal mark, and name it with --decimal if the other groups thousands.",
             )
-        is_open = "," in marks and not (self._given or self._marks_seen or self._separator == ";")
-        if is_open and all(_THOUSANDS.fullmatch(text.strip()) for text in numbers if "," in text):
+        is_undecided = "," in marks and not (self._given or self._marks_seen or self._separator == ";")
+        if is_undecided and all(_THOUSANDS.fullmatch(text.strip()) for text in numbers if "," in text):
             raise CellError(
                 first[","],
                 f"the comma in {numbers[first[',']]!r} may mark decimals or thousands. "
@@ -230,7 +229,7 @@ def _refuse_grouping_points(texts: list[str]) -> None:
 def _not_a_number(row: int, text: str, gaps: bool) -> CellError:
     """The complaint. It never advises making a gap of a cell that holds a value."""
     shown = repr(text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "...")
-    if _DRESSED_NUMBER.fullmatch(text):
+    if FORMATTED_NUMBER.fullmatch(text):
         return NotANumber(
             row, f"{shown} is not a plain number. Save it without symbols, brackets or grouping."
         )

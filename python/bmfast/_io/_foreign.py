@@ -4,6 +4,7 @@ import re
 
 _EXPORT = "Save the table as CSV, Parquet or .npy."
 _UNPACK = "Unpack it, and name the table inside."
+_LIST_EDGES = "Save its edges as a list, with two vertices and perhaps a weight on each line."
 _CONVERT = (
     "Make an edge list of it in Python, with networkx: "
     'networkx.to_pandas_edgelist(networkx.read_{}).to_csv("edges.csv", index=False)'
@@ -34,6 +35,12 @@ _MARKUP = (
     (rb"((#|Creator|Version)[^\n]*\n|\s)*+graph\s*\[", "a GML graph", _CONVERT.format('gml(FILE, "id")')),
     (rb"(?i)((%|\*network)[^\n]*\n|\s)*+\*vertices\s", "a Pajek graph", _CONVERT.format("pajek(FILE)")),
     (rb"\s*<.*<graphml", "a GraphML graph", _CONVERT.format("graphml(FILE)")),
+    (rb"\s*<.*<gexf", "a GEXF graph", _CONVERT.format("gexf(FILE)")),
+    (rb'(//[^\n]*\n|\s)*+(strict +)?(di)?graph\s*("[^"\n]*"|\w*)\s*\{', "a DOT graph", _LIST_EDGES),
+    (rb"1( [^\d\n][^\n]*)?\n(\d+( [^\d\n][^\n]*)?\n)++#\n", "a TGF graph", _LIST_EDGES),
+    (rb"nodedef>", "a GDF graph", _LIST_EDGES),
+    (rb">>(graph|sparse)6<<", "a graph6 or sparse6 graph", _LIST_EDGES),
+    (rb"NAME ?:.*\n(NODE_COORD|EDGE_WEIGHT|EDGE_DATA)_SECTION", "a TSPLIB problem", _LIST_EDGES),
     (rb"(?i)\s*<(!doctype|html|\?xml)", "a web page or XML", _EXPORT),
     (rb"version https://git-lfs", "a Git LFS pointer", "Fetch the file itself with: git lfs pull"),
 )

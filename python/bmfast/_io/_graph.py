@@ -71,8 +71,8 @@ def read_graph(
         if not (weight or source.dialect.header) and source.options.header is None:
             _warn_of_sizes(source, vertices)
     weights = records.numbers[:, -1] if weight else np.ones(len(source))
-    once = _once(source, pairs, weights, len(vertices))
-    upper = sp.coo_array((weights[once], np.sort(pairs[once], axis=1).T), shape=(len(vertices),) * 2)
+    kept = _distinct_edges(source, pairs, weights, len(vertices))
+    upper = sp.coo_array((weights[kept], np.sort(pairs[kept], axis=1).T), shape=(len(vertices),) * 2)
     weighted = f"weights from {source.called(weight[0])}" if weight else "no weights"
     return Graph(
         upper, vertices, kind or f"{'Gset' if source.sizes else 'edge list'}, {weighted}, {source.form}"
@@ -206,7 +206,7 @@ def _warn_of_sizes(table: Table, vertices: np.ndarray) -> None:
         )
 
 
-def _once(table: Table, pairs: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+def _distinct_edges(table: Table, pairs: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
     """The rows to keep. An edge may be listed in both directions, with one weight."""
     for row in np.flatnonzero(~np.isfinite(weights))[:1]:
         raise ValueError(f"{table.place(row)}: the weight must be finite.")

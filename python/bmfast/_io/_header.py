@@ -44,21 +44,21 @@ def judge_header(row: list[str], below: list[list[str]], options: ReadOptions) -
     words = [j for j in numeric if kinds[j] is Kind.WORD]
     if len(words) == len(numeric) > 1 or (usual and words):
         return Header.YES
-    is_new = not numeric and not any(
-        cell in column for cell, column in zip(row, columns, strict=True) if cell
-    )
-    if (
-        is_new
-        and Kind.NUMBER not in kinds
-        and (options.expects_header or _chance(row, columns) < _NEGLIGIBLE_CHANCE)
-    ):
+    if not numeric and Kind.NUMBER not in kinds and has_only_new_words(row, columns, options.expects_header):
         return Header.YES
-    verdict = Header.YES if usual else _by_numeric_columns(row, kinds, columns, numeric, missing)
+    verdict = Header.YES if usual else _judge_by_numbers(row, kinds, columns, numeric, missing)
     # A name is seldom also one of the labels below it.
     recur = [row[j] in columns[j] for j, kind in enumerate(kinds) if kind is Kind.WORD and not is_numeric[j]]
     if any(recur) and row not in below:
         return Header.NO if all(recur) and numeric else min(verdict, Header.LIKELY)
     return verdict
+
+
+def has_only_new_words(row: list[str], columns: list[tuple[str, ...]], expected: bool = False) -> bool:
+    """Whether no cell of a row is in its column and, unless that is `expected`, hardly by chance."""
+    if not columns or any(cell in column for cell, column in zip(row, columns, strict=True) if cell):
+        return False
+    return expected or _chance(row, columns) < _NEGLIGIBLE_CHANCE
 
 
 def _chance(row: list[str], columns: list[tuple[str, ...]]) -> float:
@@ -75,7 +75,7 @@ def _chance(row: list[str], columns: list[tuple[str, ...]]) -> float:
     return chance
 
 
-def _by_numeric_columns(
+def _judge_by_numbers(
     row: list[str],
     kinds: list[Kind],
     columns: list[tuple[str, ...]],
@@ -103,8 +103,8 @@ def _by_numeric_columns(
         return Header.YES
     if first_is_label and not row[0]:
         # Above numbers that do not count the rows, an empty corner may be a gap.
-        counted = numeric[0] > 0 or (np.diff(firsts) == 1).all()
-        return Header.YES if counted else max(Header.LIKELY, _stand_apart(names, body))
+        is_numbering = numeric[0] > 0 or (np.diff(firsts) == 1).all()
+        return Header.YES if is_numbering else max(Header.LIKELY, _stand_apart(names, body))
     return _stand_apart(names, body)
 
 
@@ -125,16 +125,18 @@ def _stand_apart(names: np.ndarray, body: np.ndarray) -> Header:
     if whole and ordered and _YEARS[0] <= names.min() and names.max() <= _YEARS[1] and np.ptp(steps) == 0:
         stands_apart = len(names) > 2 or far
     else:
-        rising_alone = (
+        only_it_rises = (
             len(names) >= 8 and ordered and np.mean((np.diff(body) * steps[0] > 0).all(axis=1)) < 0.1
         )
         codes = whole and far and len(names) > 2 and len(body) >= 5
         # 0,1,2 heads a table that pandas wrote, but may as well open a long table or an edge list.
-        counted = len(names) > 2 and names[0] in (0, 1) and bool((steps == 1).all())
+        is_numbering = len(names) > 2 and names[0] in (0, 1) and bool((steps == 1).all())
         could_be_long = (body[:, :2] % 1 == 0).all()
         could_be_ratings = whole_below and values.min() <= names[0] and names[-1] <= values.max()
         stands_apart = (
-            rising_alone or codes or (counted and (len(names) > 5 or not (could_be_long or could_be_ratings)))
+            only_it_rises
+            or codes
+            or (is_numbering and (len(names) > 5 or not (could_be_long or could_be_ratings)))
         )
     if not stands_apart:
         return Header.NO

@@ -24,7 +24,7 @@ SEPARATOR_NAMES = {"::": "'::'", "\t": "tabs", ";": "semicolons", ",": "commas",
 _UNIT_SEPARATOR = "\x1f"  # stands in for a separator of several bytes
 _COMMENT_STARTS = ("#", "%", "```", "sep=")
 _QUOTED = re.compile(r'(?<![^\s,;|:])"(?:[^"]++|"")*+"')
-_BYTES_JUDGED = 1 << 18
+_LINES_JUDGED, _BYTES_JUDGED = 100, 1 << 18
 _NEWLINE = ord("\n")
 _LINES_AT_ONCE, _BYTES_AT_ONCE = 1 << 14, 1 << 20
 _MOST_FIELDS = 1_000_000  # each column costs some kB and some time, however few its rows
@@ -66,7 +66,8 @@ def guess_separator(text: bytes) -> str:
     if stated := re.match(rb'"?sep=([ -~\t])"?\n', text):
         return stated[1].decode()
     head = _QUOTED.sub("q", text[: text.find(b"\n", _BYTES_JUDGED) + 1 or None].decode()).split("\n")
-    sample = [line.strip(" ") for line in head if line.strip() and not is_comment(line)][:100]
+    filled = (line.strip(" ") for line in head if line.strip() and not is_comment(line))
+    sample = list(itertools.islice(filled, _LINES_JUDGED))
 
     def evenness(separator: str) -> float:
         counts = [len(line.split()) - 1 if separator == " " else line.count(separator) for line in sample]
@@ -151,6 +152,13 @@ class Lines:
 
     def text(self, record: int) -> str:
         return self._text[self._bounds[record] : self._bounds[record + 1]].decode()
+
+    def repeats(self, record: int) -> np.ndarray:
+        """The later records that are the same as this one."""
+        same, starts, found = b"\n" + self.text(record).encode(), [], int(self._bounds[record])
+        while found := self._text.find(same, found) + 1:
+            starts.append(found)
+        return np.flatnonzero(np.isin(self._bounds, starts)) if starts else np.empty(0, np.intp)
 
     def blank(self) -> np.ndarray:
         """Which records hold nothing but separators, spaces and empty quotes."""

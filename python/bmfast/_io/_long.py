@@ -1,7 +1,7 @@
 """Tables that list cells: a long table, a log of events, and baskets."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -139,6 +139,16 @@ def in_order(labels: Iterable[str]) -> pd.Index:
     return pd.Index(names, dtype=object)
 
 
+def spelt_once(labels: Collection[str], among: Collection[str] | None = None) -> list[str]:
+    """The labels, with 20.0 as 20 if that is `among` them: pandas writes it so beside a gap."""
+    known = set(labels) if among is None else among
+    wholes = (label.removesuffix(".0") for label in labels)
+    return [
+        whole if whole.isdecimal() and whole in known else label
+        for label, whole in zip(labels, wholes, strict=True)
+    ]
+
+
 def warn_of_lookalikes(table: Table, *columns: pd.Categorical) -> None:
     """Labels stay as typed, so Heat and heat are two. That is more often a slip than meant."""
     names = [name for column in columns for name in column.categories.tolist()]
@@ -150,7 +160,7 @@ def warn_of_lookalikes(table: Table, *columns: pd.Categorical) -> None:
         key = " ".join(plain.split()).removesuffix(".0").rstrip(".")
         if (earlier := seen.setdefault(key, name)) != name:
             holds = (np.any([column == label for column in columns], axis=0) for label in (earlier, name))
-            rows = dict.fromkeys(int(np.argmax(where)) for where in holds)
+            rows = sorted({int(np.argmax(where)) for where in holds})
             warn(f"{table.place(*rows)}: {earlier!r} and {name!r} are taken as two labels. Are they one?")
             return
 
@@ -159,8 +169,11 @@ def _label_columns(table: Table, positions: Sequence[int], read: Sequence[pd.Cat
     """The labels that were read from these columns, named and with their categories in order."""
     labels = []
     for j, typed in zip(positions, read, strict=False):
-        warn_of_lookalikes(table, typed)
-        ordered = typed.reorder_categories(in_order(typed.categories))
+        names = spelt_once(typed.categories)
+        categories = in_order(set(names))
+        places = categories.get_indexer(names).astype(typed.codes.dtype)
+        ordered = pd.Categorical.from_codes(places[typed.codes], categories)
+        warn_of_lookalikes(table, ordered)
         labels.append(pd.Series(ordered, name=table.columns[j] if table.dialect.header else None))
     return labels
 

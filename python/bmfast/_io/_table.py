@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from .._data._gap_codes import with_gaps
-from .._data._roles import declared
+from .._data._names import words_of
+from .._data._roles import LARGEST_EXACT, are_codes, declared
 from ._cells import (
     TRUTHS,
     CellError,
@@ -34,8 +35,6 @@ _COLUMNS_JUDGED = 200
 _SHARE_OF_WORDS = 0.1
 _ROWS_SHOWING_TRUTHS = 50
 _MOST_NAMED = 100  # columns in one message
-_LARGEST_EXACT = 2.0**53  # of the whole numbers that a float holds
-_CODE = re.compile(r"^(0\d+|\+\d{7,})$", re.MULTILINE)  # digits with a zero in front, or a telephone number
 
 
 class NoRows(ValueError):
@@ -139,8 +138,8 @@ class Table:
 
     def find(self, *names: str) -> int | None:
         """The first column with one of these names, whatever the case, spacing and punctuation."""
-        keys = [_name_key(column) for column in self.columns]
-        return next((keys.index(key) for key in map(_name_key, names) if key and key in keys), None)
+        keys, wanted = (["".join(words_of(name)) for name in some] for some in (self.columns, names))
+        return next((keys.index(key) for key in wanted if key and key in keys), None)
 
     def position(self, column: str) -> int:
         """The column that a user means by a name, or by a number counted from 1."""
@@ -200,7 +199,7 @@ class Table:
         raw = self._raw(worded, numeric)
         block, faults = self._block(raw[len(worded) :], numeric, gaps=True)
         is_whole = (block == np.rint(block)).all(axis=0)
-        is_inexact = (np.abs(block) >= _LARGEST_EXACT).any(axis=0)
+        is_inexact = (np.abs(block) >= LARGEST_EXACT).any(axis=0)
         is_binary = ((block == 0) | (block == 1) | np.isnan(block)).all(axis=0)
         kinds: dict[type, list[int]] = {float: [], np.int64: []}
         for k, j in enumerate(numeric):
@@ -233,7 +232,15 @@ class Table:
             return
         names = {j: self.columns[j] or str(j + 1) for j in faults}
         first, *others = faults
-        message = self._complaint(first, faults[first])
+        row, message = faults[first].row, self._complaint(first, faults[first])
+        if not any(Kind.NUMBER in map(kind_of, self.sample[:, j]) for j in faults):
+            message = (
+                f"{self.name}, {self.called(first)}: numbers are needed, not words. Write it as numbers."
+            )
+        elif sum(fault.row == row for fault in faults.values()) > max(1, len(self.columns) / 2):
+            message += (
+                f" If the {self.unit} is not data, such as units or a second table's header, delete it."
+            )
         if others:
             also = listed([names[j] for j in others], most=_MOST_NAMED)
             message += f" These columns also have cells that are not plain numbers: {also}."
@@ -254,8 +261,7 @@ class Table:
 
     def _holds_numbers(self, column: int) -> bool:
         cells = self.sample[:, column]
-        are_codes = _CODE.search("\n".join(cells)) and not any(value_of(cell) % 1 > 0 for cell in cells)
-        return not are_codes and is_numeric(cells, self.options.missing)
+        return not are_codes(cells) and is_numeric(cells, self.options.missing)
 
     def _holds_truths(self, column: int) -> bool:
         return any(cell.lower() in TRUTHS for cell in self.sample[:_ROWS_SHOWING_TRUTHS, column])
@@ -338,11 +344,6 @@ def _has_text(cells: Any) -> bool:
 def _text_or_none(labels: pd.Categorical) -> np.ndarray:
     """Labels as objects, with None for the empty ones."""
     return np.array([label or None for label in labels.categories], dtype=object)[labels.codes]
-
-
-def _name_key(name: str) -> str:
-    """A column name less case, spacing and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .._data._names import names_code, names_identifier
+from .._data._names import names_labels
 from .._data._roles import NUMBERS, Role, declared, role_of, roles_of
 from .._warnings import warn
 from ._cells import Kind, NotANumber, is_numeric, kind_of
@@ -32,6 +32,11 @@ class Wide:
     times: list[int]  # the other columns that hold times, apart from the rows' labels
     is_labelled: bool  # whether a column labels the rows, which otherwise count from 1
     form: str  # how the columns were understood, for the summary
+
+    @property
+    def passed_through(self) -> list[str]:
+        """The names of the columns that are not in the matrix."""
+        return [self.table.called(j) for j in sorted(set(range(self.whole.shape[1])) - set(self.positions))]
 
     @property
     def timed(self) -> pd.DataFrame:
@@ -59,14 +64,14 @@ def as_wide(
     roles, is_empty = roles_of(whole), whole.isna().all().tolist()
     if not picked:
         picked = {j for j in everything if roles[j] in NUMBERS or table.columns[j] in expected}
-        picked |= {j for j in everything if is_empty[j] and not _names_labels(table.columns[j])}
+        picked |= {j for j in everything if is_empty[j] and not names_labels(table.columns[j])}
         # A word among numbers is a slip, unless the column names things. So are words amid the matrix.
         amid = {j for j in range(min(picked, default=0), max(picked, default=0)) if j not in picked}
         mixed = {
             j for j in amid if whole.dtypes.iloc[j] == np.dtype(object) and _is_mixed(table.sample[:, j])
         }
         picked |= {
-            j for j in {*faults, *mixed} if not (_names_labels(table.columns[j]) or roles[j] is Role.TIME)
+            j for j in {*faults, *mixed} if not (names_labels(table.columns[j]) or roles[j] is Role.TIME)
         }
     positions = sorted(picked - set(chosen))
     table.refuse({j: faults[j] for j in positions if j in faults}, "--labels")
@@ -78,7 +83,7 @@ def as_wide(
     key, index = _row_labels(table, whole, candidates)
     form = "rows numbered from 1" if key is None else f"rows labelled by {table.called(key)}"
     if passed := [table.called(j) for j in others if j != key and not is_empty[j]]:
-        form += f", text in {listed(passed)}"
+        form += f", passing through {listed(passed)}"
     data = whole.iloc[:, positions]
     is_parsed = all(dtype.kind in "biuf" for dtype in data.dtypes)
     numbers = data.to_numpy(float, na_value=np.nan) if is_parsed else table.select((), positions).numbers
@@ -97,7 +102,7 @@ def as_cases(table: Table, as_text: Collection[int] = (), *, option: str | None 
         role = role_of(frame.iloc[:, j])
         is_scale = isinstance(fault, NotANumber) and role is Role.CATEGORY  # such as 0, 1 and 2+
         is_text = is_scale or (fault.is_word and (option is None or role not in NUMBERS))
-        if is_text or _names_labels(table.columns[j]):
+        if is_text or names_labels(table.columns[j]):
             del faults[j]
     table.refuse(faults, option)
     for j, dtype in enumerate(frame.dtypes):
@@ -110,13 +115,12 @@ def _is_mixed(cells: np.ndarray) -> bool:
     return {Kind.NUMBER, Kind.WORD} <= set(map(kind_of, cells))
 
 
-def _names_labels(name: str) -> bool:
-    return names_identifier(name) or names_code(name)
-
-
 def _distinct_names(table: Table, positions: list[int]) -> list[str]:
     if not positions:
-        raise ValueError(f"{table.name} has no column of numbers. It was read as: {table.form}.")
+        raise ValueError(
+            f"{table.name} has no column of numbers but for identifiers, codes and times. It was read as: "
+            f"{table.form}. Pick the data with --columns, or for a list of pairs use bmfast interactions."
+        )
     names = [table.columns[j] or f"column {j + 1}" for j in positions]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(

@@ -113,7 +113,7 @@ def write_filled(
         return write_table(path, _typed_frame(table, frame, filled, changed), dialect)
     check_table_path(path)
     with _opened(path) as file:
-        _write_text(file, table.columns, _mended_rows(table, frame, filled, changed, dialect), dialect)
+        _write_text(file, table.columns, _filled_rows(table, frame, filled, changed, dialect), dialect)
 
 
 def keeps_types(path: Pathlike) -> bool:
@@ -258,7 +258,7 @@ def _spelt_rows(frame: pd.DataFrame, dialect: Dialect) -> Iterator[list[str]]:
         yield from cells.tolist()
 
 
-def _mended_rows(
+def _filled_rows(
     table: Table, frame: pd.DataFrame, filled: pd.DataFrame, changed: np.ndarray, dialect: Dialect
 ) -> Iterator[list[str]]:
     """The file's own rows, with new text in the cells that have changed."""

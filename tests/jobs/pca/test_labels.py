@@ -42,7 +42,7 @@ def test_a_covariance_is_mirrored_by_label_and_comes_back_as_it_came():
     pd.testing.assert_frame_equal(fit.low_rank(), expected[order], atol=1e-6)
 
 
-@pytest.mark.parametrize("options", [{"rank": 1, "standardize": True}, {"lam": 1, "starts": 4}])
+@pytest.mark.parametrize("options", [{"rank": 1, "standardize": True, "sigma": 2.0}, {"lam": 1, "starts": 4}])
 def test_an_option_that_cannot_act_says_so(options):
     with pytest.warns(UserWarning, match="has no effect"):
         bm.weighted_pca(DATA, **options)

@@ -291,3 +291,27 @@ def test_only_nearly_separable_weights_start_at_the_full_rank(spread, missing, n
     weights[rng.random(data.shape) < missing] = 0
     bm.weighted_pca(data, weights=weights, rank=3, lam=0, starts=1, callback=rounds.append)
     assert (rounds[0].rank, rounds[-1].rank) == (first_rank, 3)
+
+
+def test_standardizing_with_a_rank_gives_the_pca_of_the_correlations():
+    data = sample(shape=(60, 6))[1] * np.geomspace(1e-2, 1e4, 6)
+    fit = bm.weighted_pca(data, rank=2, standardize=True)
+    mean, spread = data.mean(axis=0), data.std(axis=0)
+    expected = truncated((data - mean) / spread, 2)
+    assert fit.standardized and fit.certified
+    assert_allclose((fit.low_rank() - mean) / spread, expected, atol=1e-2)
+    assert_allclose((fit.low_rank(data[:5]) - mean) / spread, expected[:5], atol=1e-2)
+
+
+def test_without_error_bars_the_units_do_not_spoil_a_penalised_fit():
+    truth, data, _ = sample(shape=(100, 8), rank=2)
+    gaps, units = np.random.default_rng(1).random(data.shape) < 0.2, np.geomspace(0.1, 1e4, 8)
+    data[gaps] = np.nan
+    plain, mixed = (bm.weighted_pca(data * unit, lam="auto") for unit in (1, units))
+    errors = [
+        ((fit - truth) / truth.std(axis=0))[gaps].std()
+        for fit in (plain.low_rank(), mixed.low_rank() / units)
+    ]
+    assert errors[1] < 1.3 * errors[0]
+    again = bm.weighted_pca(data * units, lam=mixed.lam)
+    assert_allclose(again.objective, mixed.objective, rtol=1e-3)

@@ -57,8 +57,9 @@ def weighted_pca(
         "auto" picks it by the error on held-out cells. 0 fits the data exactly as given: it leaves the gaps
         free, and sets no wild cell aside.
     standardize : bool, optional
-        Whether the penalty measures each column in its own standard deviation. By default it does so if
-        the columns seem to have different units. Results keep the data's units.
+        Whether to measure each column in its own standard deviation: in the penalty and, unless weights or
+        error bars are given, in the residuals too. By default this is done if there is a penalty and the
+        columns seem to have different units. Results keep the data's units.
     psd : bool
         The data is a symmetric matrix, such as a covariance: X is then PSD, and there is no mean.
     starts : int, optional
@@ -89,7 +90,8 @@ def weighted_pca(
             'Give a rank= (as in ordinary PCA), a lam= above 0, or both. lam="auto" needs no tuning.'
         )
     starts = None if starts is None else whole_number(starts, "starts", 1)
-    _check_options(given_lam, rank or settings.max_rank, standardize, psd, starts)
+    is_weighted = weights is not None or sigma is not None
+    _check_options(given_lam, rank or settings.max_rank, standardize, is_weighted, psd, starts)
     samples = read_samples(data, weights, sigma, missing=missing)
     rank = _rank_limit(rank, settings.max_rank, samples.values.shape)
     samples = _in_row_order(samples) if psd else samples.screened(set_aside=lam != 0)
@@ -97,7 +99,11 @@ def weighted_pca(
     cells = np.ones_like(values) if samples.weights is None else samples.weights
     if psd:
         values, cells = _symmetric(values, cells, layout)
-    scales = None if psd or given_lam == 0 else _scales(values, cells, layout, standardize)
+    may_standardize = not psd and (given_lam != 0 or (standardize and not is_weighted))
+    spreads = _spreads(values, cells, layout, standardize) if may_standardize else None
+    if spreads is not None and not is_weighted:
+        cells = cells / spreads**2
+    scales = None if given_lam == 0 else spreads  # of the penalty
     scaled = (values, cells) if scales is None else (values / scales, cells * scales**2)
     table = Table(*scaled, psd=psd)
     holds_gaps = lam is None and not psd and table.has_gaps
@@ -120,6 +126,7 @@ def weighted_pca(
         else:
             solution = fit(table, given_lam, rank, starts, init, session)
         result = result_of(solution, table, scales, samples, path, rule)
+        result.standardized = spreads is not None
     warn_unless_certified(solution, session)
     Samples(values, cells, layout).warn_of_empty()
     if rule is None:
@@ -128,17 +135,19 @@ def weighted_pca(
 
 
 def _check_options(
-    lam: float | None, rank: int | None, standardize: bool | None, psd: bool, starts: int | None
+    lam: float | None,
+    rank: int | None,
+    standardize: bool | None,
+    is_weighted: bool,
+    psd: bool,
+    starts: int | None,
 ) -> None:
     if psd and standardize:
         raise ValueError(
             "standardize=True cannot be combined with psd=True. Pass the correlation matrix instead."
         )
-    if standardize and lam == 0:
-        warn(
-            "standardize=True has no effect here: it acts on the penalty, and there is none. For a PCA of "
-            "standardised columns, pass each column's standard deviation as sigma=."
-        )
+    if standardize and is_weighted and lam == 0:
+        warn("standardize=True has no effect here: the weights set the units, and there is no penalty.")
     if starts is not None and rank is None:
         warn(
             "starts= has no effect without a rank=: the program is convex, so every start reaches the same "
@@ -153,7 +162,7 @@ def _rank_limit(rank: int | None, max_rank: int | None, shape: tuple[int, ...]) 
     return min(whole_number(min(limits), "max_rank", 1), *shape) if limits else None
 
 
-def _scales(values: Array, weights: Array, layout: Layout, standardize: bool | None) -> Array | None:
+def _spreads(values: Array, weights: Array, layout: Layout, standardize: bool | None) -> Array | None:
     """What to divide each column by, if the columns are to be standardised."""
     if standardize is not None and not standardize:
         return None
