@@ -144,16 +144,16 @@ def events(
     if layout == "wide":
         # Items may be called anything, so in a crosstab all but the first column are data.
         wide = _io.as_wide(source, columns=columns, expected=source.columns[1:])
-        amounts, names = wide.frame.fillna(0).to_numpy(), wide.frame.columns
+        amounts, items = wide.frame.fillna(0).to_numpy(), wide.frame.columns
         if _io.adds_up(amounts[:, -1], amounts[:, :-1].T):
-            warn(f"{source.name}, column {names[-1]} is left out, as the other columns add up to it.")
-            amounts, names = amounts[:, :-1], names[:-1]
+            warn(f"{source.name}, column {items[-1]} is left out, as the other columns add up to it.")
+            amounts, items = amounts[:, :-1], items[:-1]
         rows, cols = np.nonzero(amounts)
-        users, items = (
+        sides = (
             pd.Series(pd.Categorical.from_codes(codes, labels), name=labels.name)
-            for codes, labels in ((rows, wide.frame.index), (cols, names))
+            for codes, labels in ((rows, wide.frame.index), (cols, items))
         )
-        return Observations(source, (users, items, amounts[rows, cols]), amounts.shape, wide.form, wide)
+        return Observations(source, (*sides, amounts[rows, cols]), amounts.shape, wide.form, wide)
     with _naming_layouts(layout is None and not columns):
         positions = _io.event_columns(source, columns, names)
     frame, form = _io.as_events(source, positions)

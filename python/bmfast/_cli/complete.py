@@ -16,7 +16,7 @@ from .._storage._atomic import check_writable
 from .._team import ALONE, Team
 from .._warnings import warn
 from . import _matrices, _options
-from ._beside import labels_of, with_features
+from ._features import labels_of, with_features
 from ._observations import Observations, observations
 from ._outputs import Outputs, refuse_overlap
 from ._parts import mpi_team, read_parts
@@ -186,11 +186,7 @@ def command(
             **model,
             **solving,
         )
-    summary = Summary()
-    summary.add("file", f"{seen.source.name}: {seen.source.form}", file=seen.source.form)
-    if isinstance(seen.source, _io.Table):
-        summary.add("read as", seen.form, read_as=seen.form)
-    _finish(fit, summary, outputs, lambda path: seen.write(path, fit.filled()))
+    _finish(fit, seen.summary(), outputs, lambda path: seen.write(path, fit.filled()))
 
 
 def _weights_from_file(

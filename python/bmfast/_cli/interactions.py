@@ -9,7 +9,7 @@ import bmfast as bm
 
 from .. import _io
 from . import _options
-from ._beside import labels_of, with_features
+from ._features import labels_of, with_features
 from ._observations import events, refuse_single_events
 from ._outputs import Outputs
 from ._summary import Summary

@@ -11,8 +11,8 @@ from .. import _io
 from .._jobs.complete import Completion
 from .._jobs.impute import Imputation
 from . import _options, _saved
-from ._beside import with_features
 from ._cases import fill_new_rows
+from ._features import with_features
 
 
 @click.command("predict")

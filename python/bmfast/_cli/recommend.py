@@ -10,7 +10,7 @@ import pandas as pd
 from .. import _io
 from .._warnings import warn
 from . import _options, _saved
-from ._beside import with_features
+from ._features import with_features
 from ._observations import events
 
 

@@ -28,10 +28,10 @@ def as_numbers(data: Any, what: str) -> np.ndarray:
     if array.dtype.kind not in "OUT" or array.ndim == 0:
         found = type(data).__name__ if array.ndim == 0 else array.dtype
         raise TypeError(f"Expected real numbers in {what}, not {found}.{advice_on(array.dtype)}")
-    return _parsed(array.astype(object, copy=False), what)
+    return _objects_as_floats(array.astype(object, copy=False), what)
 
 
-def _parsed(objects: np.ndarray, what: str) -> np.ndarray:
+def _objects_as_floats(objects: np.ndarray, what: str) -> np.ndarray:
     import pandas as pd
 
     objects = np.where(pd.isna(objects), np.nan, objects)
@@ -83,16 +83,16 @@ def from_array(data: Any) -> Cells:
             "the rows of a matrix, one array."
         )
     matrix = as_numbers(data, "the data")
-    return from_matrix(matrix, *_positions(matrix.shape))
+    return from_matrix(matrix, *_sides_by_position(matrix.shape))
 
 
 def from_sparse(matrix: Any) -> Cells:
     """The stored cells, zeros and repeats included."""
-    row_labels, col_labels = _positions(matrix.shape)
+    row_labels, col_labels = _sides_by_position(matrix.shape)
     stored = matrix.tocoo(copy=False)
     rows = borrowed(row_labels.checked(stored.row).astype(np.int32, copy=False))
     cols = borrowed(col_labels.checked(stored.col).astype(np.int32, copy=False))
-    return Cells(rows, cols, _values(stored.data, "the data"), row_labels, col_labels, origins=rows)
+    return Cells(rows, cols, _borrowed_values(stored.data, "the data"), row_labels, col_labels, origins=rows)
 
 
 def from_triples(rows: Any, cols: Any, values: Any) -> Cells:
@@ -107,9 +107,9 @@ def from_triples(rows: Any, cols: Any, values: Any) -> Cells:
             f"rows, cols and values must have the same length, but have {len(rows):,}, {len(cols):,} and "
             f"{len(values):,} items."
         )
-    row_positions, row_labels = _numbered("row", rows)
-    col_positions, col_labels = _numbered("column", cols)
-    numbers = _values(values, "the values")
+    row_positions, row_labels = _positions_and_labels("row", rows)
+    col_positions, col_labels = _positions_and_labels("column", cols)
+    numbers = _borrowed_values(values, "the values")
     if numbers.ndim != 1:
         raise ValueError("In (rows, cols, values), each of the values must be a single number.")
     return Cells(row_positions, col_positions, numbers, row_labels, col_labels)
@@ -122,7 +122,7 @@ def borrowed(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _values(data: Any, what: str) -> np.ndarray:
+def _borrowed_values(data: Any, what: str) -> np.ndarray:
     """As `as_numbers`, but float32 stays so: the fit makes its own sorted copy in float64."""
     is_single = getattr(data, "dtype", None) == np.float32 and not np.ma.isMaskedArray(data)
     return borrowed(np.asarray(data) if is_single else as_numbers(data, what))
@@ -132,7 +132,7 @@ def _could_be_labels(part: Any) -> bool:
     return hasattr(part, "dtype") and part.dtype.kind != "f"
 
 
-def _numbered(side: str, labels: Any) -> tuple[np.ndarray, Labels]:
+def _positions_and_labels(side: str, labels: Any) -> tuple[np.ndarray, Labels]:
     positions, distinct = number(side, labels)
     if len(positions) and positions.min() == UNKNOWN:
         first = int(positions.argmin())
@@ -142,7 +142,7 @@ def _numbered(side: str, labels: Any) -> tuple[np.ndarray, Labels]:
     return positions, distinct
 
 
-def _positions(shape: tuple[int, ...]) -> tuple[Labels, Labels]:
+def _sides_by_position(shape: tuple[int, ...]) -> tuple[Labels, Labels]:
     if len(shape) != 2:
         raise ValueError(
             f"The data must have two dimensions, rows and columns, but its shape is {shape}. "

@@ -37,7 +37,9 @@ class Clock:
         if len(timed := places_of(roles, Role.TIME)) == 0:
             return None
         is_part = ["".join(words_of(name)) in TIME_UNITS for name in frame.columns]
-        parts = [place for place in np.flatnonzero(is_part) if roles[place] in (Role.TIME, Role.COUNT)]
+        parts = [
+            place for place in np.flatnonzero(is_part).tolist() if roles[place] in (Role.TIME, Role.COUNT)
+        ]
         choices = [timed[k : k + 1] for k in range(len(timed))] + [np.array(parts)] * (len(parts) > 1)
         clocks = []
         for places in choices:

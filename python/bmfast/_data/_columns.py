@@ -16,7 +16,7 @@ GAP_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "missing", "\\n"}
     | {"?", ".", "..", "...", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 )
-_TRUTHS = {"true": 1.0, "false": 0.0}
+TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 def read_number(item: Any) -> float | None:
@@ -25,8 +25,8 @@ def read_number(item: Any) -> float | None:
         text = item.strip().lower()
         if text in GAP_WORDS:
             return math.nan
-        if text in _TRUTHS or "_" in text:  # float() would read the label 1_2 as twelve
-            return _TRUTHS.get(text)
+        if text in TRUTHS or "_" in text:  # float() would read the label 1_2 as twelve
+            return TRUTHS.get(text)
     try:
         return float(item)
     except (TypeError, ValueError, OverflowError):

@@ -15,13 +15,12 @@ from ._errors import ObservationError
 from ._feature_labels import labelled
 from ._labels import UNKNOWN, Labels, describe, show
 from ._roles import NUMBERS, Role, roles_of
-from ._times import date_format, holds_dates, time_values
+from ._times import SECONDS_PER_DAY, date_format, holds_dates, time_values
 
 _FARTHEST = 5.0  # standard deviations, so that one wild value cannot become a feature of its own
 _MOST_LEVELS = 256  # of one column; rarer ones are dropped
 _MOST_DIRECTIONS = 128  # more features than this would set the cost of a sweep
 _TAG_SEPARATORS = ",;"  # beside "|", which always parts levels
-_SECONDS_PER_DAY = 86400
 
 
 @stored("feature coding")
@@ -188,7 +187,7 @@ def _raw(frame: Any, levels: list[Any], formats: list[str | None] | None, name: 
 def _numbers(values: Any, form: str | None, what: str) -> Array:
     """Dates count in seconds."""
     if form or holds_dates(values):
-        return _SECONDS_PER_DAY * time_values(values, form)
+        return SECONDS_PER_DAY * time_values(values, form)
     numbers = numbers_of(values)
     if (huge := np.abs(numbers) > LARGEST).any():
         raise ValueError(

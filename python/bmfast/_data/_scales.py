@@ -68,7 +68,7 @@ def spreads_differ(cells: Cells, team: Team) -> bool:
     columns = Columns.of(_sample(cells, team), team=team)
     counts = columns.mass * (columns.mass >= _ENOUGH)
     is_judged = 2 * np.count_nonzero(counts) > np.count_nonzero(columns.mass)
-    return is_judged and unevenness(columns.spreads, counts) > _UNEVEN
+    return bool(is_judged and unevenness(columns.spreads, counts) > _UNEVEN)
 
 
 def _sample(cells: Cells, team: Team) -> Cells:

@@ -12,12 +12,12 @@ from ._columns import numbers_of, read_number
 from ._labels import show
 from ._names import TIME_UNITS, names_clock, names_identifier, names_time, names_year, words_of
 
-_YEARS = 1500, 2200
+YEARS = 1500, 2200
 _UNIX_SECONDS = 3e8, 4.2e9  # from 1979 to 2103
 _FEWEST_STEPS = 8  # rising numbers, before their order is taken for more than chance
 _FEWEST_TIMES = 4  # columns, for their order to count
 _JUDGED = 1000  # distinct dates, by which their format is chosen
-_SECONDS_PER_DAY = 86400
+SECONDS_PER_DAY = 86400
 _TIME_OBJECTS = ("date", "datetime", "datetime64", "time", "period", "timedelta", "timedelta64")
 
 _ISO = "ISO8601"
@@ -47,7 +47,7 @@ def could_be_times(labels: Any, name: Any) -> bool:
     """False for most arrays of numbered labels, at no cost and without pandas."""
     if name is not None or not (isinstance(labels, np.ndarray) and labels.dtype.kind in "iuf"):
         return True
-    return _within(labels, *_YEARS)
+    return _within(labels, *YEARS)
 
 
 def times_of(labels: Any) -> Array | None:
@@ -67,7 +67,7 @@ def times_of(labels: Any) -> Array | None:
     numbers = _label_numbers(column)
     if numbers is None or names_identifier(column.name):
         return None
-    if not (names_time(column.name) or _within(numbers, *_YEARS)):
+    if not (names_time(column.name) or _within(numbers, *YEARS)):
         return None
     days = _packed_days(numbers)
     return _on_a_line(numbers if days is None else _counted(days))
@@ -124,7 +124,7 @@ def holds_dates(column: Any) -> bool:
 
 def are_times(name: Any, numbers: Array) -> bool:
     """Whether a column's numbers say when, and not how long: years, Unix times, or steps in order."""
-    if names_year(name) and _within(numbers, *_YEARS):
+    if names_year(name) and _within(numbers, *YEARS):
         return True
     if not names_time(name):
         return False
@@ -186,7 +186,7 @@ def time_values(column: Any, form: str | None = None) -> Array:
     if isinstance(column.dtype, pd.PeriodDtype) or held == "period":
         return _days(pd.Series(pd.PeriodIndex(column).start_time))
     if column.dtype.kind == "m" or held.startswith("timedelta"):
-        return pd.to_timedelta(column).dt.total_seconds().to_numpy(float, na_value=np.nan) / _SECONDS_PER_DAY
+        return pd.to_timedelta(column).dt.total_seconds().to_numpy(float, na_value=np.nan) / SECONDS_PER_DAY
     if held == "time":
         return _days(_parsed(column.astype(object).map(str, na_action="ignore").str[:8], "%H:%M:%S"))
     if column.dtype.kind == "M" or held in _TIME_OBJECTS:
@@ -228,7 +228,7 @@ def _packed_days(numbers: Array) -> Array | None:
     import pandas as pd
 
     for form, scale in (("%Y%m%d", 1e4), ("%Y%m", 1e2)):
-        if _within(numbers / scale, *_YEARS) and not (numbers % 1 > 0).any():
+        if _within(numbers / scale, *YEARS) and not (numbers % 1 > 0).any():
             texts = pd.Series(numbers).astype("Int64").astype("string")
             days = _days(pd.to_datetime(texts, format=form, errors="coerce"))
             return days if np.array_equal(np.isnan(days), np.isnan(numbers)) else None

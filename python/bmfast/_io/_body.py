@@ -13,9 +13,9 @@ import numpy as np
 
 from .._warnings import warn
 from ._cells import Kind, clean_label, is_numeric, kind_of
-from ._foreign import refuse_markup
 from ._header import Header, has_only_new_words, judge_header
 from ._lines import SEPARATOR_NAMES, Lines, decode, guess_separator, is_comment
+from ._other_formats import refuse_markup
 from ._table import Dialect, NoRows, ReadOptions, Table, WrongShape, sample_rows
 from ._totals import find_totals
 

@@ -15,11 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data._columns import GAP_WORDS
+from .._data._columns import GAP_WORDS, TRUTHS
 from .._data._roles import FORMATTED_NUMBER
 
 _LONGEST_SHOWN = 40  # characters of a cell in a message
-TRUTHS = {"true": 1.0, "false": 0.0}
 # Full-width forms, the typographic minus and no-break spaces. NFKC would also turn 10 squared into 102.
 _ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 45, 0xA0: 32, 0x202F: 32}
 USUAL_GAPS = ("", "NA", "NaN", "nan")

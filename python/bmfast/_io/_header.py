@@ -7,10 +7,10 @@ from collections import Counter
 import numpy as np
 
 from .._data._names import is_usual_name
+from .._data._times import YEARS
 from ._cells import Kind, kind_of, value_of
 from ._table import ReadOptions
 
-_YEARS = (1500, 2200)
 _CELLS_JUDGED = 20_000
 _COLUMNS_JUDGED = 2000
 _NAMES_JUDGED = 50
@@ -122,7 +122,7 @@ def _stand_apart(names: np.ndarray, body: np.ndarray) -> Header:
     steps, far = np.diff(names), _are_far(names, body)
     whole, whole_below = bool((names % 1 == 0).all()), bool((values % 1 == 0).all())
     ordered = bool((steps > 0).all() or (steps < 0).all())
-    if whole and ordered and _YEARS[0] <= names.min() and names.max() <= _YEARS[1] and np.ptp(steps) == 0:
+    if whole and ordered and YEARS[0] <= names.min() and names.max() <= YEARS[1] and np.ptp(steps) == 0:
         stands_apart = len(names) > 2 or far
     else:
         only_it_rises = (

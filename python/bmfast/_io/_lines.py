@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ._cells import USUAL_GAPS, are_plain
-from ._foreign import refuse_binary
+from ._other_formats import refuse_binary
 
 # In order of preference where several fit: a semicolon or a tab beside commas means decimal commas.
 SEPARATOR_NAMES = {"::": "'::'", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._data._columns import TRUTHS
 from .._data._gap_codes import with_gaps
 from .._data._names import words_of
 from .._data._roles import LARGEST_EXACT, are_codes, declared
 from ._cells import (
-    TRUTHS,
     CellError,
     Kind,
     NumberReader,

@@ -98,7 +98,8 @@ class Keeper:
 
     def _refusal(self, fault: str) -> ValueError:
         return ValueError(
-            f"{os.fspath(self.path)} {fault}. Delete it to start again, or name another checkpoint."
+            f"{os.fspath(self.path)} {fault}. "
+            "To start again, name another file, or delete this one if it is an old checkpoint."
         )
 
 

@@ -1,4 +1,4 @@
-"""The files that go beside a completion's data: features of its rows or columns, and validation cells."""
+"""Files of features, matched to the labels of the data's rows or columns."""
 
 import dataclasses
 from typing import Any
