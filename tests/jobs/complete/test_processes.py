@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,13 @@ def choosy():
     return pd.DataFrame({"user": rows, "film": cols, "stars": stars})
 
 
+def untidy():
+    """Long gaps and mixed units, among mostly empty rows. It is wide once those are left out."""
+    lines = table((30, 40)).assign(film=lambda lines: lines.film.str[5:].astype(int))
+    lines = lines[(lines.user % 3 > 0) | (lines.film < 22)]
+    return lines.assign(stars=lines.stars * np.where(lines.film < 5, 1e3, 1))
+
+
 def fits(comm):
     def mine(lines):
         """The last of three processes gets nothing."""
@@ -47,9 +55,14 @@ def fits(comm):
     stored = sparse.coo_array((wide.stars, (wide.user // 7, wide.film.str[5:].astype(int))), shape=(25, 170))
     clicks = mine(table((70, 50)).query("stars > 3.9"))
     traits, fans = np.random.default_rng(1).normal(size=(170, 2)), mine(choosy())
+    rough = mine(untidy())
+    rough = sparse.coo_array((rough.stars, (rough.user, rough.film)), shape=(210, 40))
+    with warnings.catch_warnings(action="ignore"):  # of its empty rows
+        tidied = bm.complete(rough, **options)
     first = bm.complete(tall, layout="long", clip=True, **options)
     return {
         "auto": first,
+        "untidy": tidied,
         "wide": bm.complete(wide, layout="long", weights="trust", standardize=True, **options),
         "votes": bm.complete(votes, loss="logistic", lam=2.0, **options),
         "sparse": bm.complete(stored, lam=6.0, offsets=False, **options),
@@ -73,6 +86,8 @@ def launch(processes, *arguments, folder):
 def alone():
     found = fits(None)
     assert "pattern" in found["pattern"].summary()["features"]
+    assert found["untidy"].summary()["standardized"]
+    assert found["untidy"].held_out.in_long_gap.any()
     return found
 
 
@@ -91,8 +106,14 @@ def test_processes_reach_the_optimum_of_one(processes, alone, tmp_path):
         slack = 1e-2 if "reweighting" in fit.summary().get("features", "") else 0.0
         assert fit.objective == pytest.approx(expected.objective, rel=2 * TOL + slack)
         assert fit.lower_bound <= expected.objective * (1 + slack)
-        np.testing.assert_allclose(fit.V[:, 0], expected.V[:, 0], atol=1e-2)
         cells = np.array(expected.row_labels)[:, None], np.array(expected.col_labels)[None]
+        if name == "untidy":  # its columns share no unit
+            own, other = (
+                np.array([each.predict(*cells), *each.interval(*cells)]) for each in (fit, expected)
+            )
+            np.testing.assert_allclose(own / fit.col_scales, other / expected.col_scales, atol=0.05)
+            continue
+        np.testing.assert_allclose(fit.V[:, 0], expected.V[:, 0], atol=1e-2)
         np.testing.assert_allclose(fit.predict(*cells), expected.predict(*cells), atol=1e-2)
         new = np.where(np.arange(fit.shape[1]) % 3, np.nan, 1.0)
         np.testing.assert_allclose(fit.filled(new), expected.filled(new), atol=1e-2)
