@@ -201,3 +201,16 @@ def test_columns_mean_what_they_do_in_python(run, tables):
         30,
         14,
     ]
+
+
+def test_a_code_is_refused_until_named_and_a_wild_cell_is_listed(run, tables):
+    seen = tables[1].fillna(-999)
+    seen.loc["004", "c"] = 3000
+    seen.to_csv("coded.csv")
+    assert "--missing -999" in run("complete coded.csv", code=1).output
+    assert (
+        "1 set aside: 3000 (row 004, column c)" in run("complete coded.csv --missing -999 -o out.csv").output
+    )
+    filled = pd.read_csv("out.csv", index_col=0)
+    assert filled.to_numpy().min() > -20
+    assert filled.loc[4, "c"] == 3000

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks import Array
-from .._objects import plain
+from .._objects import native, plain
 from .._warnings import warn
 from ._cells import Cells
 from ._columns import read_number
@@ -81,6 +81,14 @@ def with_gaps(
                 column = column.cat.remove_categories(coded)
             frame.isetitem(place, column)
     return frame
+
+
+def with_table_gaps(data: Any, missing: tuple[Any, ...] | None, is_wide: bool) -> Any:
+    """`with_gaps` for a wide table before it is read: a code may be a word, or its only kind of gap."""
+    if not (missing and is_wide):
+        return data
+    data = native(data)
+    return with_gaps(data, missing) if hasattr(data, "iloc") and data.ndim == 2 else data
 
 
 def refuse_gap_codes(

@@ -108,10 +108,10 @@ def test_processes_reach_the_optimum_of_one(processes, alone, tmp_path):
         assert fit.lower_bound <= expected.objective * (1 + slack)
         cells = np.array(expected.row_labels)[:, None], np.array(expected.col_labels)[None]
         if name == "untidy":  # its columns share no unit
-            own, other = (
-                np.array([each.predict(*cells), *each.interval(*cells)]) for each in (fit, expected)
+            np.testing.assert_allclose(
+                (fit.predict(*cells) - expected.predict(*cells)) / fit.col_scales, 0, atol=0.05
             )
-            np.testing.assert_allclose(own / fit.col_scales, other / expected.col_scales, atol=0.05)
+            assert fit.held_out.in_long_gap.sum() == expected.held_out.in_long_gap.sum()
             continue
         np.testing.assert_allclose(fit.V[:, 0], expected.V[:, 0], atol=1e-2)
         np.testing.assert_allclose(fit.predict(*cells), expected.predict(*cells), atol=1e-2)

@@ -64,10 +64,11 @@ def test_a_code_is_refused_until_missing_names_it(matrix):
     coded, expected = np.nan_to_num(matrix, nan=-999), bm.complete(matrix, lam=1)
     with pytest.raises(ValueError, match="missing=-999"):
         bm.complete(coded)
-    for table in (coded, pd.DataFrame(coded)):
-        fit = bm.complete(table, lam=1, missing=np.int64(-999))
+    worded = pd.DataFrame(matrix).astype(object).fillna("refused")
+    for table in (coded, pd.DataFrame(coded), worded):
+        fit = bm.complete(table, lam=1, missing=[np.int64(-999), "refused"])
         np.testing.assert_allclose(fit.filled(), expected.filled())
-        np.testing.assert_allclose(fit.filled(table[:3]), expected.filled(matrix[:3]))
+        np.testing.assert_allclose(np.array(fit.filled(table[:3]), float), expected.filled(matrix[:3]))
     assert bm.complete(coded, lam=1e4, missing=(), standardize=False).observed == coded.size
     imputer = LowRankImputer(1.0, missing=-999).fit(coded)
     np.testing.assert_allclose(imputer.transform(coded[:3]), expected.filled(matrix[:3]))
@@ -183,7 +184,7 @@ def test_pickles_hold_no_unused_column_and_no_training_row(matrix):
     imputer = LowRankImputer().fit(matrix)
     content = pickle.dumps(imputer)
     private = np.append(matrix[~np.isnan(matrix) & (matrix != 0)], imputer.result_.U)
-    assert sum(value.tobytes() in content for value in private) <= 2  # the least and the greatest value
+    assert not any(value.tobytes() in content for value in private)
     np.testing.assert_array_equal(pickle.loads(content).transform(matrix), imputer.transform(matrix))
 
 

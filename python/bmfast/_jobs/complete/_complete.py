@@ -6,10 +6,9 @@ from typing import Any, Literal, Unpack
 
 from ..._checks import one_of
 from ..._data._cells import Cells
-from ..._data._gap_codes import with_gaps
+from ..._data._gap_codes import with_gaps, with_table_gaps
 from ..._data._inputs import Form, read
 from ..._engine import Settings, SolveOptions, open_session, warn_unless_certified
-from ..._objects import native
 from ..._team import Team
 from ...losses._base import Loss
 from ._checkpoint import Keeper
@@ -163,8 +162,6 @@ def complete(
 
 def _read(data: Any, weights: Any, columns: Any, layout: str | None, options: Options) -> tuple[Cells, Form]:
     one_of(layout, "layout", "long", "wide", None)
-    data = native(data)
-    if hasattr(data, "iloc") and data.ndim == 2 and columns is None and layout != "long":
-        data = with_gaps(data, options.missing)  # a code may be a word, or the table's only kind of gap
+    data = with_table_gaps(data, options.missing, columns is None and layout != "long")
     cells, form = read(data, weights=weights, columns=columns, layout=layout)
     return replace(with_gaps(cells, options.missing), unlisted_zero=options.unlisted_zero), form

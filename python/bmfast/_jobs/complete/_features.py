@@ -212,8 +212,8 @@ def components_of(model: Model, penalties: list[Array], part: Part, has_units: b
 def by_label(values: Array, earlier: Labels, now: Labels) -> Array:
     """The rows of `values` under other labels, with zeros for the labels that are new."""
     positions = np.arange(now.size) if earlier.index.equals(now.index) else earlier.match(now.index)
-    carried = values[positions]
-    carried[positions == UNKNOWN] = 0.0
+    known, carried = np.flatnonzero(positions != UNKNOWN), np.zeros((now.size, *values.shape[1:]))
+    carried[known] = values[positions[known]]
     return carried
 
 

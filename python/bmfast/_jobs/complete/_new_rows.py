@@ -1,5 +1,6 @@
 """Rows that the fit never saw: each minimises its own part of the program, with the columns held fixed."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from ..._checks import Array
 from ..._data._cells import Cells, cleaned
 from ..._data._events import read_in_columns
-from ..._data._gap_codes import with_gaps
+from ..._data._gap_codes import with_gaps, with_table_gaps
 from ..._data._inputs import Form, read_new
 from ..._engine import Solution
 from ..._fitting._rows import Design, RowsAmongZeros
@@ -31,7 +32,7 @@ class RowRule:
     """The penalty on a row. The program's own V is the model's V times `basis`.
 
     After a fit with weights, `typical_weights` has each column's mean weight, for cells that come with none.
-    If the fit set wild cells aside, `extremes` are the least and the greatest of the rest, in its units.
+    If the fit set wild cells aside, `extremes` is the `rounded_range` of the rest, in its units.
     """
 
     basis: Array
@@ -48,6 +49,12 @@ class RowRule:
         if programs.part.transposed:  # U V' is the same in either basis
             basis = np.linalg.pinv(basis).T
         return cls(basis, solution.lam, programs.ridge(solution.lam), programs.mean_row_count)
+
+
+def rounded_range(low: float, high: float) -> Array:
+    """A slightly wider range, whose ends give away nobody's observation."""
+    step = 2.0 ** (math.frexp(high - low)[1] - 5) if high > low else 0.0
+    return step * np.array([low // step - 0.5, high // step + 1.5]) if step else np.zeros(2)
 
 
 class NewRows:
@@ -99,6 +106,7 @@ class NewRows:
             if weights is not None:
                 raise ValueError("Events take their weights from their amounts. Leave out weights=.")
             return read_in_columns(new, own.cells, own.form).as_events(own.cells.confidence), Form()
+        new = with_table_gaps(new, self.missing, own.form.wide is not None)
         cells, form = read_new(new, own.cells.col_labels, own.form, weights)
         if not (cells.shape[0] or cells.row_labels.by_position or form.wide):
             raise ValueError("The table of new rows has no lines. Leave out new=, or pass some observations.")

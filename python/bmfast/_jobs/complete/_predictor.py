@@ -127,19 +127,19 @@ class Predictor:
         """The fit's own predictor, once it has learned what the user's features say of a label."""
         if self.features is None:
             return self
-        counts, (rows, cols), loadings = (self.row_counts, self.col_counts), self.features.tables, []
-        for side, table in enumerate((rows, cols)):
-            importance = np.append(
-                np.average(self.model.vectors(1 - side)[:, :-1] ** 2, 0, counts[1 - side]), 1.0
-            )
-            given = table.of(self.features.labels[side]) if table else None
-            loadings.append(
-                None
-                if given is None
-                else cold_loadings(given, self.model.vectors(side), counts[side], importance)
-            )
-        learned = replace(self, features=replace(self.features, cold_loadings=tuple(loadings)))
+        rows, cols = self.features.tables
+        loadings = tuple(
+            table and self._cold_loadings(side, table) for side, table in enumerate((rows, cols))
+        )
+        learned = replace(self, features=replace(self.features, cold_loadings=loadings))
         return learned.with_cold(0, rows, extend=False).with_cold(1, cols, extend=False)
+
+    def _cold_loadings(self, side: int, table: FeatureTable) -> np.ndarray:
+        assert self.features is not None
+        counts = self.row_counts, self.col_counts
+        importance = np.average(self.model.vectors(1 - side)[:, :-1] ** 2, 0, counts[1 - side])
+        given = table.of(self.features.labels[side])
+        return cold_loadings(given, self.model.vectors(side), counts[side], np.append(importance, 1.0))
 
     def warn_of_empty_sides(self) -> None:
         self.warn_of_empty(self.cells.row_labels, ~self.is_empty(0), self.feature_table(0))

@@ -11,7 +11,7 @@ import numpy as np
 from ..._checks import Array, refuse_tiny
 from ..._data._cells import Cells, cleaned
 from ..._data._features import read_features
-from ..._data._gap_codes import refuse_gap_codes, with_gaps
+from ..._data._gap_codes import refuse_gap_codes, with_gaps, with_table_gaps
 from ..._data._inputs import Form, read_among
 from ..._data._scales import mismatch, spreads_differ
 from ..._data._suspects import NO_SUSPECTS, Suspects, find_wild, warn_of_blocks, warn_of_only_ones
@@ -22,6 +22,7 @@ from ..._fitting._model import Model
 from ..._native._pieces import magnitude
 from ..._team import Team
 from ..._warnings import warn
+from ._completion import Completion
 from ._earlier import start_from
 from ._features import Features, digest
 from ._occupied import Occupied
@@ -110,44 +111,32 @@ def prepare(cells: Cells, part: Part, form: Form, options: Options, held: Cells 
     given = _checked(cells, part, options)
     if options.validation is not None:
         held = _validation(given, form, options, team)
-    cells, suspects = _without_wild(given, options, team)
-    has_scale = recipe.loss.has_units and not (cells.unlisted_zero or options.is_explicit)
-    bounds = bounds_of(options.clip if has_scale or not _is_auto(options.clip) else False, cells, team)
-    features = _given_features(cells, form, options, team)
-
-    order, occupied = _order(cells, form, options, part), Occupied(cells.shape)
+    order, occupied = _order(given, form, options, part), Occupied(given.shape)
     if options.first_factors is None:  # the caller's own factors have the whole shape
-        occupied = Occupied.of(cells, held, part, order.side if order else None)
-    cells, held, part = (
-        occupied.narrowed(cells),
-        held and occupied.narrowed(held),
-        occupied.narrowed_part(part),
-    )
-    features = replace(features, labels=(cells.row_labels, cells.col_labels))
-
+        occupied = Occupied.of(given, held, part, order.side if order else None)
+    cells, suspects = _without_wild(occupied.narrowed(given), options, team)
     standardize, chooses_units = _first_units(cells, options, team)
-    units, start = _units(cells, recipe, standardize, team), None
-    # The factors of an earlier fit are of no use in units that only it chose.
-    if (earlier := options.earlier) and (standardize or not earlier.choices.chose_units):
-        start = start_from(earlier.predictor, cells, units)
-        if earlier.predictor.features is not None and options.lam is not None:
-            features = earlier.predictor.features.carried_to(features)
+    features = _given_features(given, form, options, team)
     data = Data(
-        options,
-        given,
-        suspects,
-        bounds,
-        occupied,
-        cells,
-        held,
-        part,
-        recipe,
-        units,
-        features,
-        start,
-        chooses_units,
-        order,
+        options=options,
+        given=given,
+        suspects=replace(
+            suspects, rows=occupied.original(0, suspects.rows), cols=occupied.original(1, suspects.cols)
+        ),
+        bounds=_bounds(replace(cells, col_labels=given.col_labels), options, team),
+        occupied=occupied,
+        cells=cells,
+        validation=held and occupied.narrowed(held),
+        part=occupied.narrowed_part(part),
+        recipe=recipe,
+        units=_units(cells, recipe, standardize, team),
+        features=replace(features, labels=(cells.row_labels, cells.col_labels)),
+        start=None,
+        chooses_units=chooses_units,
+        order=order,
     )
+    if options.earlier:
+        data = _continuing(options.earlier, data)
     _check_as_fitted(data)
     return data
 
@@ -163,8 +152,22 @@ def _order(cells: Cells, form: Form, options: Options, part: Part) -> Order | No
     return None
 
 
-def _is_auto(option: Any) -> bool:
-    return isinstance(option, str) and option == "auto"
+def _continuing(earlier: Completion, data: Data) -> Data:
+    """The data with an earlier fit as its start, and if lam is given, with that fit's features."""
+    fitted, options, features = earlier.predictor, data.options, data.features
+    # Other units are the caller's mistake only if the caller asked for both.
+    was_asked = options.standardize is not None and not earlier.choices.chose_units
+    if data.is_standardized != (fitted.units.scales is not None) and not was_asked:
+        return data
+    if fitted.features is not None and options.lam is not None:
+        features = fitted.features.carried_to(features)
+    return replace(data, features=features, start=start_from(fitted, data.cells, data.units))
+
+
+def _bounds(cells: Cells, options: Options, team: Team) -> tuple[Any, Any]:
+    has_scale = options.recipe.loss.has_units and not (cells.unlisted_zero or options.is_explicit)
+    is_auto = isinstance(options.clip, str) and options.clip == "auto"
+    return bounds_of(False if is_auto and not has_scale else options.clip, cells, team)
 
 
 def _checked(cells: Cells, part: Part, options: Options) -> Cells:
@@ -198,9 +201,9 @@ def _first_units(cells: Cells, options: Options, team: Team) -> tuple[bool, bool
         )
     if options.standardize is not None or not can_scale:
         return bool(options.standardize), False
-    if options.earlier:
-        return options.earlier.choices.chose_units, False
-    if options.is_explicit or options.first_factors is not None or options.lam == 0:
+    if options.earlier and options.lam is not None:
+        return options.earlier.predictor.units.scales is not None, False
+    if options.is_explicit or options.lam == 0:
         return False, False
     look_different = mismatch(cells, team) is not None
     return look_different, look_different or spreads_differ(cells, team)
@@ -248,7 +251,9 @@ def _given_features(cells: Cells, form: Form, options: Options, team: Team) -> F
 
 def _validation(cells: Cells, form: Form, options: Options, team: Team) -> Cells:
     """The user's own held-out cells: every process's, and in one order."""
-    held = read_among(options.validation, cells, form)
+    held = read_among(
+        with_table_gaps(options.validation, options.missing, form.wide is not None), cells, form
+    )
     if (typical := cells.column_weights(team)) is not None and held.weights is None:
         held = held.with_column_weights(typical)
     held = replace(held, values=held.values.astype(np.float64)).map(team.joined)

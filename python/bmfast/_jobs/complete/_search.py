@@ -64,7 +64,9 @@ def _refuse_mixed_units(data: Data, lam: float, plan: Plan, session: Session) ->
     sample = data.sample()
     # A good lam is in proportion to the spectral norm of noise.
     lam *= sum(map(math.sqrt, sample.cells.shape)) / sum(map(math.sqrt, data.cells.shape))
-    if _Judge(sample, plan, session).needs_units(sample, lam, _NEAR if sample is data else _NEAR_IN_A_SAMPLE):
+    if _Judge(sample, plan, session.aside()).needs_units(
+        sample, lam, _NEAR if sample is data else _NEAR_IN_A_SAMPLE
+    ):
         raise ValueError(
             "The columns seem to have different units, so lam could belong to the table as it is or to the "
             "standardised one. Pass standardize=True, as you should if lam comes from a fit that chose to "
@@ -168,7 +170,7 @@ class _Judge:
             return None
         programs = Programs(parts.kept, data.recipe, data.part).with_features(data.features)
         plan = self.session.plan(rough=ROUGH, iterations=_MOST_SWEEPS)
-        return self._held_out(data, parts, programs.model(run(programs.at(lam), self.session.aside(), plan)))
+        return self._held_out(data, parts, programs.model(run(programs.at(lam), self.session, plan)))
 
     def _split(self, data: Data) -> Split | None:
         if data.validation is not None:
