@@ -124,7 +124,8 @@ def test_a_point_that_is_not_finite_is_never_certified(entry):
 
 
 def test_without_a_bound_on_the_trace_a_stationary_point_is_not_certified():
-    cells = bm.operators.Entries([0, 1, 0], [0, 1, 1], (2, 2))
+    """Nothing measures the last diagonal cell."""
+    cells = bm.operators.Entries([0, 1, 0], [0, 1, 1], (3, 3))
     f = bm.Objective(cells, [1.0, -1.0, 0.0])
     with pytest.warns(bm.ConvergenceWarning, match="trace_bound"):
         assert bm.solve(bm.PSDProblem(f)).status == "stationary"
