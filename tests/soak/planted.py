@@ -17,6 +17,7 @@ from bmfast._program import Pair, Program, Side, as_problem
 from bmfast._program._squared_zeros import SquaredZeros
 
 OPERATORS = ["identity", "entries", "entries", "blocks", "dense", "sparse", "rank_one", "fast", "custom"]
+DESIGN_SHARE = 16  # one seed in this many has a design matrix
 # The value and the derivative at a prediction x, for an observation y and a scale s.
 LOSSES = {
     "squared": (lambda x, y, s: (x - y) ** 2 / 2, lambda x, y, s: x - y),
@@ -65,6 +66,12 @@ def measurements(rng, kind, n, m):
     if kind == "rank_one":
         left, right = rng.standard_normal((count, n)), rng.standard_normal((count, m))
         return ops.RankOne(left, right), (left[:, :, None] * right[:, None]).reshape(count, -1)
+    if kind == "design":
+        left, right = (
+            rng.standard_normal((rng.integers(1, 2 * side + 2), side)) * rng.lognormal(0, 1.5, side)
+            for side in (n, m)
+        )
+        return ops.Design(left, right), np.kron(left, right)
     if kind == "fast":
         operator = ops.FastSensing((n, m), min(count, n * m), seed=int(rng.integers(1000)))
         return operator, np.array([operator.forward(a, b) for a in np.eye(n) for b in np.eye(m)]).T
@@ -164,6 +171,7 @@ def plant(seed):
     if seed % 16 == 15:
         return among_zeros(rng)
     kind, loss, psd = pick(rng, OPERATORS), pick(rng, ["squared", *LOSSES]), rng.random() < 0.4
+    kind = "design" if seed % DESIGN_SHARE == 2 else kind
     on_cells = kind in ("identity", "entries", "blocks")
     n, m = map(int, rng.integers(*((15, 45) if on_cells and rng.random() < 0.1 else (1, 9)), size=2))
     m = n if psd else m

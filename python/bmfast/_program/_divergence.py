@@ -17,6 +17,7 @@ _UNDERFLOW = 1e-100  # a slope that shrinks by this and then is 0 has underflowe
 # infinity.
 _RUNAWAY = 100.0
 _PLUNGE = 1e28  # floors: a fall beside which the objective at X = 0 is lost in rounding
+_FAR_PAST_BOUND = 250  # times the trace that was assumed
 _UNBOUNDED = "the objective falls without limit, so the problem is unbounded. Raise lam, or constrain X."
 _WAY_OUT = "Give a lam above 0, or add constraints."
 
@@ -30,6 +31,8 @@ def divergence(point: Point) -> str | None:
         grown = point.trace / max(program.constraints.scales.largest_trace, program.trace_bound or 0)
         runs_away = grown > HOPELESS_GROWTH and facts.infimum == -math.inf
         return "X grows without limit, so the problem appears to be unbounded." if runs_away else None
+    if program.lam < 0:  # a search for a definite slack, where only f can hold the trace
+        return _UNBOUNDED if point.trace > _FAR_PAST_BOUND * (program.trace_bound or 0) else None
     promised = program.trace_bound is not None and point.trace <= 2 * program.trace_bound
     # Where f has a lower bound, a penalty stops every fall, and a quadratic has a minimum along every ray.
     if (

@@ -39,6 +39,8 @@ class Gram:
             rows = cls.of(Dt)
             return cls(rows.values, np.linalg.qr(Dt @ rows.basis)[0], 0.0)
         gram = (Dt @ D).toarray() if sp.issparse(D) else Dt @ D
+        if not np.isfinite(gram).all():
+            raise ValueError("The features are too large to square. Rescale them.")
         # Relative to the columns' lengths, this bounds the rounding errors of forming and decomposing it.
         rounding = (samples + features) * features * _EPS
         values, basis = np.linalg.eigh(gram)
