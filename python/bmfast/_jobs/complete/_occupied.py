@@ -1,5 +1,6 @@
 """The rows and columns that take part in a fit. A sparse matrix of raw IDs is nearly all empty ones."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +26,8 @@ class Occupied:
 
         Nothing is left out of the `whole_side`.
         """
-        if cells.unlisted_zero and not cells.confidence:  # only events have empty rows among zeros
+        has_zeros = cells.unlisted_zero and not cells.confidence  # only events have empty rows among zeros
+        if has_zeros or 2 * part.team.sum(len(cells)) >= math.prod(cells.shape):
             return cls(cells.shape)
         positions = []
         for side, labels in enumerate((cells.row_labels, cells.col_labels)):

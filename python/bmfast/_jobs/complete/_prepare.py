@@ -29,7 +29,7 @@ from ._occupied import Occupied
 from ._options import Options
 from ._order import Order, find_order
 from ._part import Part
-from ._programs import Recipe
+from ._programs import Recipe, fills_a_table
 
 # A sample has this many cells, or as many for each column, and is taken only if it is a small share of all.
 _SAMPLE, _SAMPLE_PER_COLUMN, _LARGEST_SHARE = 30_000, 60, 0.2
@@ -61,8 +61,9 @@ class Data:
 
     @cached_property
     def own(self) -> Cells:
-        """The cells in the fit's units, by position in this process's part."""
-        return self.part.own_cells(self.units.applied(self.cells))
+        """The cells in the fit's units, by position in this process's part. They are sorted at most once."""
+        own = self.part.own_cells(self.units.applied(self.cells))
+        return own if fills_a_table(own, self.recipe.loss, self.part) else own.remembering(own.entries())
 
     @cached_property
     def spreads(self) -> Array:

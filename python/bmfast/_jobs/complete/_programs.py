@@ -68,7 +68,7 @@ class Programs:
     def __init__(self, cells: Cells, recipe: Recipe, part: Part) -> None:
         """The cells' values are in the fit's units."""
         self.recipe, self.part, loss, team = recipe, part, recipe.loss, part.team
-        if _fills_a_table(cells, loss, part):
+        if fills_a_table(cells, loss, part):
             self.f: Function = _on_the_table(cells, loss)
         else:
             cells = cells.remembering(cells.entries())
@@ -184,7 +184,8 @@ def skips_zeros(cells: Cells, loss: Loss, part: Part) -> bool:
     return cells.unlisted_zero and loss.quadratic and is_sparse
 
 
-def _fills_a_table(cells: Cells, loss: Loss, part: Part) -> bool:
+def fills_a_table(cells: Cells, loss: Loss, part: Part) -> bool:
+    """Whether a fit takes the dense layout."""
     size = math.prod(cells.shape)
     is_plain = loss.kernel_spec() == Squared().kernel_spec() and not (cells.unlisted_zero or part.is_shared)
     return is_plain and _LEAST_DENSE <= size <= _LARGEST_DENSE and len(cells) >= _DENSE_SHARE * size
@@ -194,10 +195,14 @@ def _on_the_table(cells: Cells, loss: Loss) -> Function:
     """f on every cell. A gap has the weight 0, and one of the data's values so as to be no larger."""
     table = Identity(cells.shape)
     long, short = table.orient(cells.rows, cells.cols)
-    places = np.multiply(long, min(cells.shape), dtype=np.intp)
-    places += short
-    values, weights = np.full(table.size, cells.values[places.argmin()], np.float64), np.zeros(table.size)
-    values[places], weights[places] = cells.values, 1.0 if cells.weights is None else cells.weights
+    values, weights = np.full(table.size, cells.extremes()[0], np.float64), np.zeros(table.size)
+
+    def scatter(piece: slice) -> None:
+        places = np.multiply(long[piece], min(cells.shape), dtype=np.intp) + short[piece]
+        values[places] = cells.values[piece]
+        weights[places] = 1.0 if cells.weights is None else cells.weights[piece]
+
+    in_pieces(scatter, len(cells))
     return DenseSquares(table, loss, values, weights)
 
 
