@@ -10,16 +10,17 @@ import numpy as np
 
 from .._checks import Array
 from .._native import thread_count
-from .._native._pieces import copied, magnitude, tally
+from .._native._pieces import copied, magnitude
 from ..losses import Loss, Squared
 from ..operators._adjoint import Adjoint
-from ..operators._cells import CellMatrix, Cells, Entries
+from ..operators._cells import CellMatrix, Cells
 from ._function import Evaluation, Facts, Function
 from ._preconditioners import Preconditioner, by_rows
 
 if TYPE_CHECKING:
     from .._native._kernels.cells import Data
 
+_SMALL_RIDGE = 0.02  # of a row's mean curvature: a larger one conditions the row well enough
 _SCARCE_CELLS = 6  # for each entry of the factor
 # Each row's own Hessian costs about as many passes as the rank, and this many numbers take 128 MB.
 _WIDEST_BLOCK, _MOST_BLOCK_ENTRIES = 32, 2**24
@@ -56,10 +57,8 @@ class CellFunction(Function):
     def column_weights(self) -> Array:
         """The total weight in each column of the layout."""
         layout = self.operator.layout
-        if self.weights is None and isinstance(self.operator, Entries):
-            return tally(self.operator.layout.columns, layout.cols).astype(float)
         if self.weights is None:
-            return np.full(layout.cols, float(layout.rows))
+            return self.operator.column_counts().astype(float)
         out, ones = np.empty((3, layout.cols)), (np.ones((layout.rows, 8)), np.ones((layout.cols, 8)) / 8)
         layout.column_curvature(
             (Squared().kernel_spec(), *self.data()[1:]), *ones, ones[1], None, out, thread_count()
@@ -140,6 +139,9 @@ class CellEvaluation(Evaluation):
         scarce = f.operator.size < min(_SCARCE_CELLS * rank * sum(f.shape), math.prod(f.shape))
         fits = 1 < rank <= _WIDEST_BLOCK and rank**2 * sum(f.shape) <= _MOST_BLOCK_ENTRIES
         if f.squares_unlisted or not (f.facts.quadratic and scarce and fits):
+            return None
+        curvature = f.column_weights.sum() / len(self.U) * float(np.mean(self.V**2))
+        if rows.mean() > _SMALL_RIDGE * curvature:
             return None
         weights = CellMatrix(f.operator, np.ones(f.operator.size) if f.weights is None else f.weights)
         return by_rows(weights.times, self.V, rows), by_rows(weights.transpose_times, self.U, cols)

@@ -65,19 +65,21 @@ class Objective(Function):
             checked_precision(dtype),
         )
         is_complex = operator.is_complex or np.dtype(dtype).kind == "c" or holds_complex(observed)
-        if is_complex and not isinstance(operator, RealParts):
+        parts = operator if isinstance(operator, RealParts) else None
+        if is_complex and not parts:
             observed, weights = _checked_data(operator, observed, weights, np.complex128)
-            operator = for_loss(RealParts(operator), observed, is_squared=isinstance(self.loss, Squared))
+            operator = parts = for_loss(
+                RealParts(operator), observed, is_squared=isinstance(self.loss, Squared)
+            )
             observed = operator.parted(observed)
             weights = None if weights is None else operator.repeated(weights)
         else:
             observed, weights = _checked_data(operator, observed, weights, self._dtype)
         self.loss.check(observed)
-        self.operator, self.shape = operator, operator.shape
+        self.operator, self.shape, self._real_parts = operator, operator.shape, parts
         self.fused = operator if isinstance(operator, Fused) else None
         self.real_terms = self._real_terms(observed, weights)
         cells = operator if isinstance(operator, Cells) else None
-        parts = operator if isinstance(operator, RealParts) else None
         whole = self.loss.quadratic and isinstance(parts.given if parts else operator, Identity)
         grams = operator.grams() if self.loss.quadratic else None
         least_gain = grams[0].least * grams[1].least if grams else float(whole)
@@ -106,7 +108,7 @@ class Objective(Function):
 
     def _real_terms(self, observed: Array, weights: Array | None) -> list[Objective]:
         """For a complex X, one for each part of its measurements, if a real operator takes those."""
-        if not (isinstance(self.operator, RealParts) and (form := self.operator.form)):
+        if not (self._real_parts and (form := self._real_parts.form)):
             return []
         count = form.operator.size
         shared = None if weights is None else weights[:count]
@@ -154,7 +156,7 @@ class Objective(Function):
 
     def at(self, U: Array, V: Array) -> Evaluation:
         """In the precision of the factors."""
-        if self.real_terms and isinstance(operator := self.operator, RealParts):
+        if self.real_terms and (operator := self._real_parts):
             hermitian = U is V and self._observed_are_real and operator.is_hermitian
             return EmbeddedEvaluation(self, operator, self.real_terms, U, V, hermitian=hermitian)
         cells = self._on_cells(U.dtype.type)

@@ -322,7 +322,7 @@ def _over_complex(free: Program) -> Program:
     if free.facts.is_complex:
         return free
     f, variable = free.f.as_complex(), free.variable
-    if isinstance(variable, Pair) and (variable.extra_columns or not variable.is_plain):
+    if variable.extra_columns or not variable.is_plain:
         raise TypeError("With offsets, features or weighted penalties, operator and rhs must be real.")
     if variable.symmetric:
         return PSDProblem(f, free.lam, trace_bound=free.promise).program

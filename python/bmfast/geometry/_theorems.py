@@ -9,7 +9,7 @@ import numpy as np
 from .._checks import Array
 from .._engine import Solution, Status
 from .._memory import require_memory
-from .._program import NuclearProblem, Pair, Point, Problem
+from .._program import NuclearProblem, Point, Problem
 from .._program._factors import inner
 from ._conditioning import Conditioning, conditioning
 from ._factors import padded, procrustes
@@ -170,7 +170,7 @@ def _setting(
     """The point, the optimum with no spare column, and the constants."""
     point = checked_point(problem, factor)
     program, variable = point.program, point.program.variable
-    if variable.extra_columns or (isinstance(variable, Pair) and not variable.is_plain):
+    if variable.extra_columns or not variable.is_plain:
         raise ValueError(
             "The theorems cover the two plain programs, without offsets or weighted penalties. "
             "For a completion, fit with offsets=False, count_weighting=0 and a number for lam."

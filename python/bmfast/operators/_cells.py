@@ -10,7 +10,7 @@ import numpy as np
 from .._checks import Array, place, real_matrix
 from .._memory import require_memory
 from .._native import kernels, thread_count
-from .._native._pieces import as_indices, copied, extremes, filled, picked, places_among
+from .._native._pieces import as_indices, copied, extremes, filled, picked, places_among, tally
 from .._native._tall import blas_product, gram
 from ._adjoint import Adjoint
 from ._base import Operator
@@ -38,6 +38,14 @@ class Cells(Operator):
     @abstractmethod
     def restore(self, values: Array) -> Array:
         """The inverse of `arrange`."""
+
+    @abstractmethod
+    def pattern(self) -> tuple[Array, Array]:
+        """Where each of the layout's rows starts among the cells, and each cell's column."""
+
+    @abstractmethod
+    def column_counts(self) -> Array:
+        """The number of cells in each of the layout's columns."""
 
     def products(self, U: Array, V: Array) -> Array:
         """U V' at the cells, in the layout's order."""
@@ -104,6 +112,12 @@ class Entries(Cells):
             rows, cols = np.minimum(rows, cols), np.maximum(rows, cols)
         return len(np.unique(rows * self.shape[1] + cols))
 
+    def pattern(self) -> tuple[Array, Array]:
+        return self.layout.starts, self.layout.columns
+
+    def column_counts(self) -> Array:
+        return tally(self.layout.columns, self.layout.cols)
+
     def sorted_cells(self) -> tuple[Array, Array]:
         """The rows and columns of the cells, in the layout's order."""
         long = np.repeat(np.arange(max(self.shape), dtype=np.int32), np.diff(self.layout.starts))
@@ -143,6 +157,13 @@ class Identity(Cells):
 
     def _accepted_shapes(self) -> list[tuple[int, ...]]:
         return [self.shape, (self.size,)]
+
+    def pattern(self) -> tuple[Array, Array]:
+        rows, cols = self.layout.rows, self.layout.cols
+        return np.arange(rows + 1) * cols, np.tile(np.arange(cols), rows)
+
+    def column_counts(self) -> Array:
+        return np.full(self.layout.cols, self.layout.rows)
 
     def arrange(self, values: Array) -> Array:
         matrix = values.reshape(self.shape)

@@ -16,7 +16,6 @@ from .._program import Pair, Program
 from .._program._factors import ROUNDING, inner
 from .._program._metrics import Metric, Ridge
 from .._program._smoothness import Smoothness
-from ..operators import Entries
 from ._sweeps import Sweeps
 
 _HELD_ENTRIES = 2**24  # of the rows' inverse Hessians: 128 MB
@@ -39,9 +38,10 @@ class ChainedRows:
     """
 
     def __init__(self, places: sp.csr_array, metric: Metric) -> None:
-        self.order = metric.order if isinstance(metric, Smoothness) else slice(None)
-        self.links = metric.links if isinstance(metric, Smoothness) else None
-        places = places if isinstance(self.order, slice) else places[self.order]
+        self.order: Array | slice = slice(None)
+        self.links: Array | None = None
+        if isinstance(metric, Smoothness):
+            self.order, self.links, places = metric.order, metric.links, places[metric.order]
         self.starts, self.columns = places.indptr.astype(np.int64), places.indices.astype(np.int32)
         self.places = places.data
 
@@ -75,11 +75,7 @@ class ChainSweeps(Sweeps):
         super().__init__(program, factor, np.float64)
         self.cells, layout = program.on_cells, self.layout
         self.long, self.short = self.orient(*self.variable.metrics)
-        if isinstance(self.cells.operator, Entries):
-            starts, columns = self.cells.operator.layout.starts, self.cells.operator.layout.columns
-        else:
-            starts = np.arange(layout.rows + 1) * layout.cols
-            columns = np.tile(np.arange(layout.cols), layout.rows)
+        starts, columns = self.cells.operator.pattern()
         places = sp.csr_array((np.arange(layout.cells), columns, starts), (layout.rows, layout.cols))
         if (weights := self.cells.weights) is not None and not weights.all():  # a table's gaps
             listed = np.flatnonzero(weights)

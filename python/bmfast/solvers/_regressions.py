@@ -5,6 +5,7 @@ of L and of the other factor's Gram matrix. So a round passes over the samples o
 """
 
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from .._checks import Array
 from .._program import Program
 from .._program._factors import ROUNDING, balancing, inner, triangular_root
-from ._base import Goal, Outcome, Solver, Stall
+from ._base import Goal, Outcome, Solver, Stall, momentum
 from ._lbfgs import LBFGS
 
 _PATIENCE = 20
@@ -23,7 +24,7 @@ _MOST_ENTRIES = 2**25  # of X, which a round forms
 def regresses(program: Program) -> bool:
     rows, cols = program.f.shape
     variable = program.variable
-    plain = variable.separates and variable.stretch == 1 and not variable.extra_columns
+    plain = variable.separates and variable.is_plain and not variable.extra_columns
     return (
         plain and not program.constraints and rows * cols <= _MOST_ENTRIES and bool(program.f.hessian_grams())
     )
@@ -42,14 +43,19 @@ class Regressions(Solver):
         G = left.coordinates(right.coordinates(start.gradient_matrix().toarray().conj().T).conj().T)
         curvatures, X0 = np.outer(left.values, right.values), U @ V.conj().T
         target, stall = curvatures * X0 - G, Stall(_PATIENCE)
+        before, streak, previous = V, 0, math.inf
         for sweep in itertools.count(1):
-            U, V, decrement = _regress(U, V, target, left.values, right.values, lam)
-            V, U, more = _regress(V, U, target.conj().T, right.values, left.values, lam)
+            ahead = V + momentum(streak) * (V - before)
+            U, turn, decrement = _regress(U, ahead, target, left.values, right.values, lam)
+            before, ahead = V @ turn, ahead @ turn
+            V, turn, more = _regress(ahead, U, target.conj().T, right.values, left.values, lam)
+            U, before = U @ turn, before @ turn
             Tu, Tv, sizes = balancing(triangular_root(U), triangular_root(V))
-            U, V = U @ Tu, V @ Tv
+            U, V, before = U @ Tu, V @ Tv, before @ Tv
             step = U @ V.conj().T - X0
             value = start.value + inner(G + curvatures * step / 2, step) + lam * float(sizes.sum())
             accuracy = goal.measure(decrement + more, value)
+            streak, previous = streak + 1 if value < previous else 0, value
             stall.record(value, accuracy, ROUNDING * start.value)
             if stall or not sizes.size or goal.ends(accuracy, value, sweep):
                 break
@@ -68,9 +74,9 @@ class Regressions(Solver):
 def _regress(
     U: Array, V: Array, target: Array, own: Array, other: Array, lam: float
 ) -> tuple[Array, Array, float]:
-    """The best U for this V, both turned alike, and the step's decrement."""
+    """The best U for V times a turn, that turn, and the step's decrement."""
     sizes, turn = np.linalg.eigh(V.conj().T @ (other[:, None] * V))
     U, V = U @ turn, V @ turn
     curvatures = np.outer(own, np.maximum(sizes, 0)) + lam
     best = np.divide(target @ V, curvatures, out=np.zeros_like(U), where=curvatures > 0)
-    return best, V, inner(best - U, curvatures * (best - U))
+    return best, turn, inner(best - U, curvatures * (best - U))
