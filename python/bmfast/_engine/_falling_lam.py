@@ -41,9 +41,7 @@ def solve_by_stages(course: Course, program: Program, factor: Array, lam: float)
         return _FIRST_ACCURACY * math.sqrt(lam / first)
 
     while (lam := lam / _FALL) > _LAST_FALL * wanted:
-        stage = course.solve(
-            program.changed(lam=lam), factor, rough=_STAGE_GAP, first_accuracy=accuracy(lam), keep=None
-        )
+        stage = course.solve(program.changed(lam=lam), factor, rough=_STAGE_GAP, first_accuracy=accuracy(lam))
         program, factor = stage.problem.program.changed(lam=wanted), stage.factor
         if stage.status not in (Status.STATIONARY, Status.CERTIFIED, Status.RANK_LIMIT):
             break
