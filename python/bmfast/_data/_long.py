@@ -12,6 +12,7 @@ from ._times import are_unix_times
 
 _MOST_FURTHER_NUMBERS = 2  # such as a time and a weight; more make a table look wide
 _MOST_UNLABELLED = 0.05  # the share of a long table's lines whose label may be left out by mistake
+_MOST_COLUMNS = 1000  # in a wider table, the usual names are among the others by chance
 _JUDGED = 20_000  # lines
 _NUMBERED = 20  # the first lines, which even a sample of a file has in a row
 
@@ -49,6 +50,8 @@ def guess_layout(frame: Any) -> str | None:
 
 def is_named_long(frame: Any) -> bool:
     """Whether a table has the usual names of a long one, and no gap in any other column of numbers."""
+    if frame.shape[1] > _MOST_COLUMNS:
+        return False
     named = _named(frame, ROW_NAMES, COLUMN_NAMES, VALUE_NAMES)
     others = (cells for place, (_, cells) in enumerate(frame.items()) if place not in named)
     return bool(named) and not any(cells.dtype.kind in "iuf" and cells.hasnans for cells in others)
