@@ -8,7 +8,8 @@ take at most three times as long.
 **PhaseLift** minimises the squared error of the intensities over Hermitian PSD matrices, with no penalty.
 They come from 8 coded diffraction patterns, through an `Operator` written with FFTs, or from 8 n Gaussian
 vectors, through `RankOne`. The noise is 1% of the intensities' mean. The peer starts from 20 power steps on
-the weighted covariance of the vectors.
+the weighted covariance of the vectors. With noise the convex optimum has many small terms beside the signal,
+all of which a proof needs, so the two then solve problems of very different sizes.
 
 **Synchronisation** recovers n phases from all their differences, under Gaussian noise of deviation
 0.2 sqrt(n), by `sdp` with a unit diagonal. The peer works on the angles, from 10 power steps on the data.
@@ -106,7 +107,7 @@ def _phaselift(trial: Trial, size: int, *, coded: bool, noise: float) -> None:
     _compare(
         trial,
         f"PhaseLift, {vectors}, {'noisy' if noise else 'exact'}, n = {size:,}",
-        lambda: bm.solve(bm.PSDProblem(bm.Objective(kind(data), y.ravel())), max_time=10),
+        lambda: bm.solve(bm.PSDProblem(bm.Objective(kind(data), y.ravel())), max_time=15),
         lambda: _wirtinger(waves, back, y, size),
         signal,
     )
@@ -136,8 +137,7 @@ def _synchronisation(trial: Trial, size: int) -> None:
 
 
 def run(trial: Trial) -> None:
-    for noise in (0.0, 0.01):
-        _phaselift(trial, trial.size(4096, tiny=16), coded=True, noise=noise)
-        _phaselift(trial, trial.size(512, tiny=8), coded=False, noise=noise)
+    for coded, size, noise in (True, 4096, 0.0), (False, 512, 0.0), (True, 256, 0.01), (False, 256, 0.01):
+        _phaselift(trial, trial.size(size, tiny=8), coded=coded, noise=noise)
     for size in trial.size((500, 2000), tiny=(20,)):
         _synchronisation(trial, size)

@@ -266,6 +266,8 @@ CUSTOM = bm.CustomObjective((2, 2), np.sum, np.ones_like)
             ValueError,
             "a real NuclearProblem",
         ),
+        (lambda: bm.maxcut([[0, 1j], [1j, 0]]), TypeError, "adjacency must hold real"),
+        (lambda: bm.localize(np.array([[0, 1 + 1j], [1 + 1j, 0]]), dim=1), TypeError, "real numbers"),
         (lambda: bm.complete(STACK[0]), TypeError, "bmfast.solve"),
         (lambda: bm.weighted_pca(STACK[0], rank=1), TypeError, "bmfast.solve"),
         (lambda: bm.robust_pca(STACK[0]), TypeError, "bmfast.solve"),

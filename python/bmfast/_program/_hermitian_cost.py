@@ -1,67 +1,104 @@
 """The linear cost of a Hermitian C, dense or sparse, for complex matrices with a unit diagonal."""
 
+from __future__ import annotations
+
+import itertools
 import math
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg.blas import zhemv
+from scipy.linalg.blas import zhemm, zhemv
 
 from .._checks import Array
-from ._factors import ROUNDING
+from ._factors import ROUNDING, gaussian
 from ._function import Facts
 from ._graph_cost import EdgeCost, Weights
 from ._sparse_constraints import SparseConstraints
 
 _TILE = 128  # rows and columns, which are transposed within the cache
+_KRYLOV_STEPS = 7  # enough wherever the lowest eigenvalue stands well apart
 _LARGEST_FACTORISED = 400  # rows; with more, some dozens of Lanczos steps cost less
 
 
 class HermitianCost(EdgeCost):
     """Only the Hermitian part of `cost` counts."""
 
+    matrix: _Edges
+
     def __init__(self, cost: Any, stated: SparseConstraints | None) -> None:
         diagonal = cost.diagonal().real
-        self._edges = _sparse_edges(cost) if sp.issparse(cost) else _dense_edges(cost)
-        super().__init__(_Edges(self._edges), diagonal[:, None, None], stated)
+        super().__init__(
+            _SparseEdges(cost) if sp.issparse(cost) else _DenseEdges(cost), diagonal[:, None, None], stated
+        )
         sums = self.matrix.row_sizes  # no entry of a feasible X is larger than 1
         infimum = float((diagonal - sums - ROUNDING * (sums + np.abs(diagonal))).sum())
         self.facts = Facts(quadratic=True, infimum=infimum, is_complex=True)
 
+    def spectral_start(self, rng: np.random.Generator) -> Array:
+        """Roughly the lowest eigenvector, from a small Krylov space."""
+        basis, images = np.empty((self.shape[0], 0), complex), []
+        vector = gaussian(rng, (len(basis), 1), basis)
+        for _ in range(min(_KRYLOV_STEPS, len(basis))):
+            basis = np.hstack([basis, np.linalg.qr(np.hstack([basis, vector]))[0][:, -1:]])
+            images.append(vector := self.matrix.times(basis[:, -1:]))
+        return np.asarray(basis @ np.linalg.eigh(basis.conj().T @ np.hstack(images))[1][:, :1])
+
     def whole(self) -> sp.csr_array:
-        return sp.csr_array(self._edges) + sp.diags_array(self.diagonal)
-
-
-def _sparse_edges(cost: Any) -> sp.csr_array:
-    upper = sp.triu(cost + cost.conj().T, 1) / 2
-    return sp.csr_array(upper + upper.conj().T, dtype=complex)
-
-
-def _dense_edges(cost: Array) -> Array:
-    edges = np.empty(cost.shape, complex)
-    bands = [slice(first, first + _TILE) for first in range(0, len(cost), _TILE)]
-    for k, rows in enumerate(bands):
-        for cols in bands[: k + 1]:
-            tile = 0.5 * (cost[rows, cols] + cost[cols, rows].conj().T)
-            edges[rows, cols], edges[cols, rows] = tile, tile.conj().T
-    np.fill_diagonal(edges, 0)
-    return edges
+        return sp.csr_array(self.matrix.whole()) + sp.diags_array(self.diagonal)
 
 
 class _Edges(Weights):
-    def __init__(self, edges: Any) -> None:
-        super().__init__(edges.shape, complex)
-        self.edges, self.row_sizes = edges, abs(edges).sum(axis=1)
-        self.magnitude = float(self.row_sizes.max())
+    """The Hermitian part of a cost, without its diagonal."""
 
-    def times(self, X: Array) -> Array:
-        if sp.issparse(self.edges) or X.shape[1] != 1:
-            return np.asarray(self.edges @ X)
-        # This reads one triangle. In BLAS's order the matrix is its own conjugate.
-        return np.asarray(zhemv(1.0, self.edges.T, X[:, 0].conj()).conj()[:, None])
+    def __init__(self, row_sizes: Array) -> None:
+        super().__init__((len(row_sizes), len(row_sizes)), complex)
+        self.row_sizes, self.magnitude = row_sizes, float(row_sizes.max())
+
+    @abstractmethod
+    def whole(self) -> Any:
+        """As a sparse matrix or a new array."""
 
     def toarray(self) -> Array:
-        return self.edges.toarray() if sp.issparse(self.edges) else self.edges.copy()
+        return matrix.toarray() if sp.issparse(matrix := self.whole()) else matrix
 
     def dense_cost(self) -> float:
         return 0.0 if self.shape[0] <= _LARGEST_FACTORISED else math.inf
+
+
+class _SparseEdges(_Edges):
+    def __init__(self, cost: Any) -> None:
+        upper = sp.triu(cost + cost.conj().T, 1) / 2
+        self._edges = sp.csr_array(upper + upper.conj().T, dtype=complex)
+        super().__init__(abs(self._edges).sum(axis=1))
+
+    def times(self, X: Array) -> Array:
+        return np.asarray(self._edges @ X)
+
+    def whole(self) -> sp.csr_array:
+        return self._edges
+
+
+class _DenseEdges(_Edges):
+    """Only the lower triangle is made, or read. It holds twice the Hermitian part."""
+
+    def __init__(self, cost: Array) -> None:
+        self._lower, sums = np.zeros(cost.shape, complex), np.zeros(len(cost))
+        bands = [slice(first, first + _TILE) for first in range(0, len(cost), _TILE)]
+        for cols, rows in itertools.combinations_with_replacement(bands, 2):
+            tile = cost[rows, cols] + cost[cols, rows].conj().T
+            self._lower[rows, cols] = tile = np.tril(tile, -1) if rows == cols else tile
+            sizes = np.abs(tile)
+            sums[rows] += sizes.sum(axis=1)
+            sums[cols] += sizes.sum(axis=0)
+        super().__init__(sums / 2)
+
+    def times(self, X: Array) -> Array:
+        # In BLAS's order, the array is the upper triangle of the conjugate.
+        if X.shape[1] == 1:
+            return np.asarray(zhemv(0.5, self._lower.T, X[:, 0].conj()).conj()[:, None])
+        return np.ascontiguousarray(zhemm(0.5, self._lower.T, X.conj()).conj()) if X.size else X.copy()
+
+    def whole(self) -> Array:
+        return np.asarray((self._lower + self._lower.conj().T) / 2)

@@ -15,9 +15,9 @@ from ._function import Evaluation, Facts, Function
 from ._low_rank import LowRank, checked_terms, low_rank
 
 
-def sparse_matrix(matrix: Any, name: str) -> sp.coo_array:
+def sparse_matrix(matrix: Any, name: str, *, may_be_complex: bool = True) -> sp.coo_array:
     """A user's dense or sparse matrix, as finite entries in double precision. It may share their memory."""
-    dtype = complex if holds_complex(matrix) else float
+    dtype = complex if may_be_complex and holds_complex(matrix) else float
     if not sp.issparse(matrix):
         matrix = real_array(matrix, name, dtype=dtype)
     if matrix.ndim != 2:

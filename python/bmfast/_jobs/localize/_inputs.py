@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..._checks import LARGEST, Array, real_array, refuse_tiny
+from ..._checks import LARGEST, Array, holds_complex, real_array, refuse_tiny
 from ..._data._errors import ObservationError
 from ..._data._square import in_order_of, labelled_square
 from ..._memory import require_memory
@@ -113,6 +113,8 @@ def _from_table(table: Any, weights: Any) -> tuple[Array, Array, Array, Array]:
             f"A table of distances is square, but this one has shape {shape}. With pairs, pass distances too."
         )
     labels = np.arange(shape[0]) if labels is None else labels
+    if holds_complex(table):
+        raise TypeError("A table of distances must hold real numbers, not complex ones.")
     values: Array = np.ma.filled(np.ma.asarray(table, dtype=float), np.nan)
     weights = _weights(weights, shape)
     # A zero opposite a distance is a cell that was left unfilled, as in a triangular table.

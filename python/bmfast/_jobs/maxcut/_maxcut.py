@@ -138,7 +138,7 @@ def _from_table(table: Any) -> tuple[Array | None, Array]:
 
 def _edges(adjacency: Any) -> sp.csr_array:
     """Both triangles, without the diagonal, as a new matrix."""
-    entries = sparse_matrix(adjacency, "adjacency")
+    entries = sparse_matrix(adjacency, "adjacency", may_be_complex=False)
     n = matrix_shape(entries.shape)[0]
     if entries.shape != (n, n):
         raise ValueError(

@@ -1,5 +1,6 @@
 """`sdp` on complex data. A fixed diagonal is kept by a complex factor, and any other program is lifted."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +15,7 @@ from ..._engine import Session, Solution, extended, run
 from ..._engine._messages import explain
 from ..._program import PSD, Program, UnitRows, constrained
 from ..._program._bound import certifies, gap_of
-from ..._program._factors import gaussian, principal_axes
+from ..._program._factors import principal_axes
 from ..._program._hermitian_cost import HermitianCost
 from ..._program._linear import LinearObjective, sparse_matrix
 from ..._program._low_rank import LowRank
@@ -22,17 +23,27 @@ from ..._program._problems import Restatement
 from ..._warnings import warn
 from ...operators import Operator
 from ...operators._real_parts import RealParts, real_within_rounding
+from ...solvers import LBFGS
+from ...solvers._base import Goal, Outcome
 from ._data import Data, checked_statement
 from ._lift import Lift
 from ._result import SDPSolution
 
 # The lift finds a column u as both u and i u. Terms below these shares of the largest are tried as copies.
 _COPY_SHARES = 1e-5, 1e-9, 1e-15
+_INSIDE_TOL = 0.1
 _Result = TypeVar("_Result", bound=Solution)
 
 
 def is_hermitian(cost: Any, constraints: Any) -> bool:
     return holds_complex(cost, *(constraints if isinstance(constraints, list) else [constraints]))
+
+
+class _ExpectingRankOne(LBFGS):
+    """The relaxation is often tight, so a proof is tried before any search for more columns."""
+
+    def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
+        return replace(super().improve(program, factor, goal), closed=factor.shape[1] == 1 and not goal.spent)
 
 
 class Arguments(NamedTuple):
@@ -99,10 +110,13 @@ def _solve_on_circles(cost: Any, data: Data, session: Session) -> SDPSolution:
     f = HermitianCost(scaled, data.constraints.scaled(scales))
     variable = PSD(size, manifold=UnitRows(size), dtype=np.complex128)
     if (init := settings.init) is None:
-        start = gaussian(np.random.default_rng(settings.seed), (size, 1), variable.origin())
+        start = f.spectral_start(np.random.default_rng(settings.seed))
     else:
         start = variable.checked(init.U if isinstance(init, Solution) else init) / scales[:, None]
-    solution = run(Program(f, variable, floor=f.floor), session, session.plan(init=start))
+    # At rank one, the gap is about the square of the solver's accuracy.
+    accuracy = _INSIDE_TOL * math.sqrt(settings.tol)
+    plan = session.plan(init=start, solver=settings.solver or _ExpectingRankOne(), first_accuracy=accuracy)
+    solution = run(Program(f, variable, floor=f.floor), session, plan)
     if is_scaled:
         stated = partial(_stated_program, cost, data.constraints, data, None)
         problem = Restatement(solution.problem.program, scales, False, stated).problem()
