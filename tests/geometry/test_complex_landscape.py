@@ -21,7 +21,7 @@ def denoising(size, psd):
     )
 
 
-@pytest.mark.parametrize("size", [5, 110])
+@pytest.mark.parametrize("size", [5, pytest.param(110, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("psd", [True, False])
 def test_each_kind_of_point(size, psd):
     (problem, W), turn = denoising(size, psd), unitary(np.random.default_rng(0), 2)

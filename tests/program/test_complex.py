@@ -11,6 +11,10 @@ from bmfast.operators import Entries, Identity, RankOne, Sensing
 from complex_cases import COMPLEX_KINDS, HERMITIAN_KINDS, Own, complex_operator, measured, normal
 
 
+def slow(*kinds):
+    return [pytest.param(kind, marks=pytest.mark.slow) for kind in kinds]
+
+
 def product(fit):
     return fit.U @ fit.V.conj().T
 
@@ -108,7 +112,7 @@ def test_denoising_shrinks_the_spectrum_under_every_proof(shape, limits, monkeyp
     assert not saddle.certified and saddle.lower_bound <= optimum
 
 
-@pytest.mark.parametrize("kind", HERMITIAN_KINDS)
+@pytest.mark.parametrize("kind", ["quadratic", "intensities", *slow("hermitian", "own_quadratic")])
 @pytest.mark.parametrize("loss", ["huber", "laplace"])
 def test_real_measurements_take_any_loss(kind, loss):
     cp = pytest.importorskip("cvxpy")
@@ -156,7 +160,7 @@ def test_a_loss_with_a_domain_starts_inside_it():
     assert bm.solve(bm.PSDProblem(f, 0.1)).certified
 
 
-@pytest.mark.parametrize("kind", ["entries", "dense", "rank_one", "own", "quadratic", "intensities"])
+@pytest.mark.parametrize("kind", ["entries", "dense", "quadratic", *slow("rank_one", "own", "intensities")])
 @pytest.mark.parametrize("psd", [True, False])
 def test_constraints_against_cvxpy(kind, psd):
     cp = pytest.importorskip("cvxpy")

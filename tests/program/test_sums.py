@@ -60,11 +60,11 @@ def both(weights, lam, *, psd, is_complex, count=60):
         ({"sensing": 2, "real cells": 0.5, "custom": 3}, True),
         ({"sensing": 0.5, "kinked": 2, "custom": 1}, False),
         ({"sensing": 1, "linear": 2}, False),  # only the growth of the squares holds X back
-        ({"sensing": 1, "linear": 2}, True),
+        pytest.param({"sensing": 1, "linear": 2}, True, marks=pytest.mark.slow),
         ({"custom": 1, "kinked": 1, "linear": 0.05}, False),
         ({"custom": 4, "linear": 0.05}, True),
         ({"custom": 0.3}, False),
-        ({"sensing": 7}, True),
+        pytest.param({"sensing": 7}, True, marks=pytest.mark.slow),
     ],
 )
 def test_a_sum_is_certified_at_the_optimum(weights, is_complex, psd):
