@@ -84,6 +84,16 @@ def test_held_out_cells_choose_to_standardize(units):
         bm.complete(gapped(truth), lam=fit.lam)
 
 
+@pytest.mark.parametrize("shape", [(1500, 12), (40, 450)])
+def test_a_large_table_s_units_are_chosen_on_a_sample(monkeypatch, shape):
+    monkeypatch.setattr("bmfast._jobs.complete._prepare._SAMPLE", 2500)
+    truth = low_rank(shape)
+    truth *= np.where(np.arange(shape[1]) % 4, 1, 500) / truth.std(axis=0)
+    assert bm.complete(gapped(truth)).summary()["standardized"]
+    with pytest.raises(ValueError, match="different units"):
+        bm.complete(gapped(truth), lam=1.0)
+
+
 def test_true_error_bars_do_not_count_the_units_twice():
     units = np.array([[1e4, 1e3, 1, 1, 1, 0.1]])
     truth = low_rank((150, 6)) * units

@@ -31,8 +31,8 @@ from ._order import Order, find_order
 from ._part import Part
 from ._programs import Recipe, fills_a_table
 
-# A sample has this many cells, or as many for each column, and is taken only if it is a small share of all.
-_SAMPLE, _SAMPLE_PER_COLUMN, _LARGEST_SHARE = 30_000, 60, 0.2
+# A sample has this many cells, or as many for each label of the shorter side, and must be a small share.
+_SAMPLE, _SAMPLE_PER_LABEL, _LARGEST_SHARE = 30_000, 60, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,17 +83,27 @@ class Data:
         return replace(self, units=_units(self.cells, self.recipe, wanted, self.part.team), start=None)
 
     def sample(self) -> "Data":
-        """Enough rows of a large table to choose its units by, without features. A small one stays whole."""
-        (n_rows, n_cols), count = self.cells.shape, self.part.team.sum(len(self.cells))
-        share = max(_SAMPLE, _SAMPLE_PER_COLUMN * n_cols) / count
+        """Enough of a large table's longer side to choose its units by. A small table stays whole."""
+        shape, count = self.cells.shape, self.part.team.sum(len(self.cells))
+        side = int(shape[0] < shape[1])
+        share = max(_SAMPLE, _SAMPLE_PER_LABEL * min(shape)) / count
         if share > _LARGEST_SHARE:
             return self
-        taken = np.random.default_rng(self.options.settings.seed).random(n_rows) < share
-        occupied = Occupied(self.cells.shape, (np.flatnonzero(taken), None))
-        cells = occupied.narrowed(self.cells.subset(taken[self.cells.rows]))
+        taken = np.random.default_rng(self.options.settings.seed).random(shape[side]) < share
+        used = np.flatnonzero(taken).astype(np.int32)
+        occupied = Occupied(shape, (None, used) if side else (used, None))
+        cells = occupied.narrowed(self.cells.subset(taken[(self.cells.rows, self.cells.cols)[side]]))
+        units = self.units.for_columns(used) if side else self.units
         features, part = Features((cells.row_labels, cells.col_labels)), occupied.narrowed_part(self.part)
         return replace(
-            self, cells=cells, part=part, features=features, validation=None, start=None, order=None
+            self,
+            cells=cells,
+            part=part,
+            units=units,
+            features=features,
+            validation=None,
+            start=None,
+            order=None,
         )
 
     def smoothed(self, span: float) -> "Data":
