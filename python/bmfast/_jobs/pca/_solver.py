@@ -29,6 +29,8 @@ _STILL_FALLING = 0.5  # a value that falls to this share between looks may be on
 class RowSolves(Solver):
     """For the variable `ColumnMeans`. Below, `rows` is [U 1] and `columns` is [V mean]."""
 
+    needs_falling_lam = False
+
     def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
         """An exploded fit is reported as stalled, so that the loop spends no more sweeps on it."""
         if not _may_explode(program):
