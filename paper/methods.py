@@ -79,9 +79,10 @@ class Planted:
         return bm.NuclearProblem(bm.Objective(self.A.operator(), self.y), lam)
 
     def error(self, U: np.ndarray, V: np.ndarray) -> float:
-        """Relative, in the Frobenius norm."""
-        truth = self.truth[0] @ self.truth[1].T
-        return float(np.linalg.norm(U @ V.T - truth) / np.linalg.norm(truth))
+        """Relative, in the Frobenius norm, which the factors' triangular parts give without cancellation."""
+        P, Q = self.truth
+        left, right = (np.linalg.qr(np.hstack(pair), mode="r") for pair in ((U, -P), (V, Q)))
+        return float(np.linalg.norm(left @ right.T) / np.linalg.norm(P.T @ P))  # the truth is balanced
 
     def spectral_start(self) -> Factors:
         P, values, Qt = svds(

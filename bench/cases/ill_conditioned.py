@@ -51,7 +51,11 @@ def _exact_recovery(trial: Trial, kind: str, size: int) -> None:
                 count = iterations_to(_GOAL, planted, method(planted), most)
                 seconds = trial.time(partial(_iterate, method, planted, count or most), budget=0.5).seconds
                 work = f"Exact {kind}, {size} x {size}, condition number {condition:,}"
-                trial.compare(work, ours, name, Timing(seconds, more_than=count is None), holds=holds)
+                theirs, note = (
+                    Timing(seconds, more_than=count is None),
+                    "" if count else "it did not get there",
+                )
+                trial.compare(work, ours, name, theirs, holds=holds, note=note)
 
 
 def _small_lam(trial: Trial, kind: str, size: int) -> None:
