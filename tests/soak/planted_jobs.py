@@ -49,7 +49,10 @@ def sdp_block(rng, bounded):
     constraints = [(first, -rng.uniform(0.5, 2), pick(rng, [None, None, 0.0]))]
     for _ in range(rng.integers(5)):
         A = symmetric(rng, n, pick(rng, [0, 0.3, 1]))
-        kind = pick(rng, ["equal", "zero", "active", "inactive"])
+        kind = pick(rng, ["equal", "zero", "null", "active", "inactive"])
+        if kind == "null":
+            outside = np.linalg.svd(U)[0][:, U.shape[1] :]
+            A = np.outer(*[outside @ rng.standard_normal(outside.shape[1])] * 2)
         if kind == "zero":
             A -= np.vdot(A, U @ U.T) / np.vdot(U, U) * np.eye(n)
         room = {"active": 0.0, "inactive": 10 ** rng.uniform(-1, pick(rng, [1, 4, 20]))}.get(kind)

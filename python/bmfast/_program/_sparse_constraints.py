@@ -18,6 +18,7 @@ from ..operators._cells import CellMatrix
 _COLUMNS_AT_ONCE = 8
 _MOST_COPIED = 2**21  # entries of a user's operator; the copies here take about 200 bytes for each
 _LARGEST_DECOMPOSED = 500  # rows, which take about 10 ms
+_MOST_DENSE = 2**16  # cells of a matrix whose products take less time than a sparse one's calls
 _ROUNDING = 1e-12  # of a sum of up to some thousands of terms
 _EXACTLY = {"atol": 1e-14, "btol": 1e-14, "iter_lim": 200}
 
@@ -149,7 +150,8 @@ class SparseConstraints(Operator):
             return None
         # The cells' own limits give a first bound. An inequality that is looser still could only spoil a fit.
         first = self.diagonal_limits(rhs, np.ones(self.size, bool)).sum() * (1 + _ROUNDING)
-        limits, unit = [first], sp.diags_array(1 / self.norms) @ self.A
+        limits, is_small = [first], self.size * len(identity) <= _MOST_DENSE
+        unit = self.A.toarray() / self.norms[:, None] if is_small else sp.diags_array(1 / self.norms) @ self.A
         diagonal = (self._absolute @ (1 - identity) == 0) & (rhs / self.norms <= first)
         choices = diagonal & ~inequalities, diagonal & inequalities.any(), ~inequalities
         for usable in filter(np.any, (each & self.is_sparse for each in choices)):

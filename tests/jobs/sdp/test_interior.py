@@ -46,7 +46,7 @@ def test_every_way_gives_the_schur_complement(monkeypatch, prices, count, side):
     X, W, M = root_x @ root_x.swapaxes(1, 2), root_w.swapaxes(1, 2) @ root_w, np.zeros((14, 14))
     for part in _schur.GroupPlan(sp.csr_array(A.reshape(14, -1)), count, side).parts():
         part.add_to(M, _schur.Factors(X, W, root_x, root_w))
-    np.testing.assert_allclose(M, np.einsum("kpij,lpji->kl", A @ X, A @ W), atol=1e-8)
+    np.testing.assert_allclose(M + M.T, np.einsum("kpij,lpji->kl", A @ X, A @ W), atol=1e-8)
 
 
 def with_free_variables(seed, ratio=1.0, repeat=False):
@@ -139,6 +139,14 @@ def test_the_other_method_takes_over_from_one_that_has_used_its_share(monkeypatc
     assert fit.certified and fit.method == "interior" and steps == sorted(steps) and steps[0] <= 3 < steps[-1]
 
 
+@pytest.mark.filterwarnings("ignore::bmfast.ConvergenceWarning")
+def test_an_interrupt_in_the_second_method_keeps_the_better_point(monkeypatch):
+    monkeypatch.setattr(_method.Chooser, "_budget", lambda _: 40)
+    monkeypatch.setattr(_method, "_FEWEST_ITERATIONS", 1)
+    fit = bm.sdp(*theta_of_a_cycle(31), tol=1e-9, callback=lambda each: each.rank == 31)
+    assert fit.status == "interrupted" and fit.method == "factored" and "interrupted" in fit.message
+
+
 def test_the_memory_limit_refuses_the_interior_method_and_steers_auto_away(monkeypatch):
     for module in _memory, _method:
         monkeypatch.setattr(module, "memory_limit", lambda: 15_000)
@@ -177,6 +185,8 @@ def test_a_file_keeps_its_own_signs(tmp_path, method):
         assert (
             judged.certified and judged.objective == pytest.approx(fit.objective) and judged.upper_bound >= 3
         )
+    fit.save(tmp_path / "fit")
+    assert repr(bm.load(tmp_path / "fit")) == repr(fit)
     assert bm.sdp(path, init=fit).objective == pytest.approx(3, rel=2e-4)
 
 

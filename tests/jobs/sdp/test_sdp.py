@@ -67,7 +67,7 @@ def test_a_certificate_needs_a_trace_bound():
     # The slack is 0 along (1, 0, -1) whatever the multiplier, so it is never definite, which needs no bound.
     program = np.array([[1, -1, 1], [-1, 0, -1], [1, -1, 1]]), [np.diag([0, 1, 0])], [1]
     with pytest.warns(bm.ConvergenceWarning, match="trace_bound"):
-        open_ended = bm.sdp(*program)
+        open_ended = bm.sdp(*program, method="factored")
     assert open_ended.trace_bound is None and open_ended.objective == pytest.approx(-1, rel=1e-3)
     assert bm.sdp(*program, trace_bound=10, method="factored").certified
 

@@ -23,11 +23,12 @@ _LONGEST, _MEMORY_SHARE = 1800.0, 0.5
 # The shares of its estimated time that the factored solver may use first. Without a bound on the trace,
 # that solver needs a second solve for its proof, and the program is usually stiff.
 _SHARE_IF_BOUNDED, _SHARE_OTHERWISE = 0.4, 0.1
-_FEWEST_ITERATIONS = 150  # in which the factored solver ever finishes
+_FEWEST_ITERATIONS = 300  # in which the factored solver often finishes
 _SECOND_OPINION = 3000  # iterations, after the interior-point method has failed
 # Rough seconds for one iteration of the factored solver: its calls, and each entry or row of each column.
 _CALL_SECONDS, _ENTRY_SECONDS, _ROW_SECONDS = 3e-4, 2e-9, 3e-8
-_MOST_FORMED = 2e6  # entries of LowRank matrices that may be formed unasked
+# Entries of LowRank matrices that may be formed unasked: before the factored solver has failed, and after.
+_SOON_FORMED, _MOST_FORMED = 2e5, 2e6
 _FAILED = Status.STATIONARY, Status.ITERATION_LIMIT
 
 
@@ -51,9 +52,8 @@ class Chooser:
         if method == "factored" or settings.solver is not None or settings.max_rank is not None:
             return self._factored(None)
         # Where the factored solver keeps every constraint exactly, it is seldom slower or stuck.
-        iterations = (
-            None if self._solver.keeps_everything or not self._interior_is_affordable else self._budget()
-        )
+        is_favourite = self._solver.keeps_everything or self.data.formed_entries > _SOON_FORMED
+        iterations = None if is_favourite or not self._interior_is_affordable else self._budget()
         if iterations is not None and iterations < _FEWEST_ITERATIONS:
             first = self._interior()
             return _better(first, self._factored(_SECOND_OPINION)) if first[0].status in _FAILED else first
@@ -108,19 +108,22 @@ class Chooser:
 
 
 def _better(first: tuple[Solution, str], second: tuple[Solution, str]) -> tuple[Solution, str]:
-    """After a failure and a second attempt: the nearer point, with the rounds of both and the last status."""
+    """After a failure and a second attempt: the better result, with the rounds of both."""
     failed, last = first[0], second[0]
 
-    def error(each: tuple[Solution, str]) -> tuple[float, float]:
-        infeasibility = each[0].infeasibility or 0.0
-        return max(abs(each[0].gap), infeasibility), infeasibility
+    def error(each: tuple[Solution, str]) -> tuple[bool, float, float]:
+        """A solve that only used up its budget has no advice to give, unless time cut the other short."""
+        fit, infeasibility = each[0], each[0].infeasibility or 0.0
+        is_unfinished = fit.status == Status.ITERATION_LIMIT and last.status in _FAILED
+        return is_unfinished, max(abs(fit.gap), infeasibility), infeasibility
 
-    decided = last.status not in _FAILED and (
-        last.status in (Status.CERTIFIED, Status.DIVERGED) or error(second) <= error(first)
-    )
-    solution, method = second if decided else min(second, first, key=error)
+    is_decided = last.status in (Status.CERTIFIED, Status.DIVERGED)
+    solution, method = second if is_decided else min(second, first, key=error)
     history = continued(failed, last).history
     if solution is failed:
         history += (failed.history[-1]._replace(seconds=last.seconds, iterations=history[-1].iterations),)
-    status = solution.status if last.status in _FAILED else last.status
-    return replace(solution, history=history, seconds=last.seconds, status=status), method
+    if solution is failed and last.status not in _FAILED:
+        cause = "the time ran out" if last.status == Status.TIME_LIMIT else "the solve was interrupted"
+        message = f"Not certified: {cause} in the {second[1]} method. This is the {method} method's point."
+        solution = replace(solution, status=last.status, message=message)
+    return replace(solution, history=history, seconds=last.seconds), method

@@ -42,8 +42,10 @@ class Definite:
     """A point inside the cone, with its Cholesky factors. One outside raises LinAlgError."""
 
     def __init__(self, cone: Cone, flat: Array) -> None:
+        if not np.isfinite(flat).all():
+            raise np.linalg.LinAlgError("The point is not finite.")
         self.cone, self.flat = cone, flat
-        self.roots = [np.linalg.cholesky(blocks) for blocks in cone.stacks(flat)]
+        self.roots = [_root(blocks) for blocks in cone.stacks(flat)]
         self.inverse_roots = [_inverse(roots) for roots in self.roots]
 
     @cached_property
@@ -52,8 +54,19 @@ class Definite:
 
     def reach(self, direction: Array) -> float:
         """About how far along a direction the boundary is. It may be infinite."""
+        if not np.isfinite(direction).all():
+            raise np.linalg.LinAlgError("The direction is not finite.")
         lowest = min(map(_lowest, self.inverse_roots, self.cone.stacks(direction)))
         return -1 / lowest if lowest < 0 else np.inf
+
+
+def _root(blocks: Array) -> Array:
+    if len(blocks) > 1:
+        return np.linalg.cholesky(blocks)
+    root, failed = lapack.dpotrf(blocks[0].T)  # NumPy's own checks would take longer, for a small block
+    if failed:
+        raise np.linalg.LinAlgError("The point is outside the cone.")
+    return root.T[None]
 
 
 def _inverse(roots: Array) -> Array:
@@ -68,9 +81,12 @@ def _lowest(roots: Array, blocks: Array) -> float:
     """The lowest eigenvalue of any root block root'."""
     if roots.shape[1] == 1:
         return float((roots * blocks * roots).min())
-    if roots.shape[1] < _LANCZOS_FROM:
+    if roots.shape[1] >= _LANCZOS_FROM:
+        return min(map(_estimated_lowest, roots, blocks))
+    if len(blocks) > 1:
         return float(np.linalg.eigvalsh(roots @ blocks @ roots.swapaxes(1, 2))[:, 0].min())
-    return min(map(_estimated_lowest, roots, blocks))
+    scaled = roots[0] @ blocks[0] @ roots[0].T
+    return float(lapack.dsyevr(scaled.T, compute_v=False, range="I", il=1, iu=1)[0][0])
 
 
 def _estimated_lowest(root: Array, block: Array) -> float:

@@ -42,7 +42,7 @@ class Form:
         self._normalise(rhs, inequalities)
         self._parts = [list(plan.parts()) for plan in plans(self._A, self.cone.shapes)]
         self._A = dense_if_full(self._A)
-        self._transpose = self._A.T
+        self._transpose, self._half_schur = self._A.T, np.empty((len(rhs), len(rhs)))
         self._eliminate_free_variables()
         self.rhs = self._reduced(self._rhs)
 
@@ -53,13 +53,15 @@ class Form:
         return self._transpose @ self._expanded(w)
 
     def schur(self, X: Definite, Z: Definite) -> Array:
-        M, stacks = np.zeros((len(self._rhs),) * 2), self.cone.stacks
+        """An H such that the Schur complement is H + H'. The next call overwrites it."""
+        H, stacks = self._half_schur, self.cone.stacks
+        H.fill(0)
         factors = map(Factors, stacks(X.flat), stacks(Z.inverse), X.roots, Z.inverse_roots)
         for at, parts in zip(factors, self._parts, strict=True):
             for part in parts:
                 self.check_time()
-                part.add_to(M, at)
-        return self._reduced(self._reduced(M).T)
+                part.add_to(H, at)
+        return self._reduced(self._reduced(H).T).T
 
     def check_time(self) -> None:
         if self._stop():
@@ -147,11 +149,10 @@ class Form:
         """Return the user's multipliers for a combination that reads 0 = 1, if there is one."""
         if not len(self._kept):
             return None
-        identity, scales = (
-            Definite(self.cone, self.cone.identity),
-            np.sqrt(1 + (self._coupling**2).sum(axis=0)),
-        )
-        gram = self.schur(identity, identity) / scales / scales[:, None]
+        gram, scales = self._A @ self._transpose, np.sqrt(1 + (self._coupling**2).sum(axis=0))
+        gram = self._reduced(self._reduced(gram.toarray() if sp.issparse(gram) else gram).T)
+        gram /= scales
+        gram /= scales[:, None]
         root, failed = lapack.dpotrf(gram, lower=True, clean=False)
         if not failed and root.diagonal().min() ** 2 > np.sqrt(_DEPENDENT):
             return None

@@ -2,6 +2,7 @@
 
 Each block takes the cheapest of three ways: as a dense tensor, batched with others of its size; from the few
 rows that hold each constraint's entries; or from X A[l] W in full, for a constraint that has many rows.
+They add to an H such that M = H + H'.
 """
 
 from __future__ import annotations
@@ -110,14 +111,12 @@ class GroupPlan:
             yield _Block(entries.chosen(inside), self._filed[inside], self._in_full[inside], self.side)
 
 
-def _add(M: Array, constraints: Array, parts: Array) -> None:
-    """Add M's part for some constraints in rising order, or a stack of parts for a table of them."""
-    if constraints.ndim == 1 and constraints[-1] - constraints[0] == len(constraints) - 1:
-        run = slice(constraints[0], constraints[-1] + 1)
-        M[run, run] += parts
+def _add(H: Array, rows: Array, cols: Array, part: Array) -> None:
+    """Add the part for these constraints, in rising order, or a stack of parts for tables of them."""
+    if cols.ndim == 1 and cols[-1] - cols[0] == len(cols) - 1:
+        H[rows, cols[0] : cols[-1] + 1] += part
     else:
-        cells = constraints[..., :, None] * len(M) + constraints[..., None, :]
-        np.add.at(M.reshape(-1), cells.ravel(), parts.ravel())
+        np.add.at(H.reshape(-1), (rows[..., :, None] * len(H) + cols[..., None, :]).ravel(), part.ravel())
 
 
 class _Batch:
@@ -138,9 +137,9 @@ class _Batch:
         self.readers[block, position] = entries.constraint
         self.readers = union if shared else self.readers
 
-    def add_to(self, M: Array, at: Factors) -> None:
+    def add_to(self, H: Array, at: Factors) -> None:
         count, width, side, _ = shape = self.tensor.shape
-        root_x, root_w = at.root_x[self.blocks], at.root_w[self.blocks]
+        root_x, root_w = at.root_x[self.blocks] * np.sqrt(1 / 2), at.root_w[self.blocks]
         if side == 1:
             G = self.tensor * (root_x * root_w)[:, None]
         else:
@@ -149,41 +148,29 @@ class _Batch:
         G = G.reshape(count, width, -1)
         if self.readers.ndim == 1:
             G = G.swapaxes(0, 1).reshape(width, -1)
-        _add(M, self.readers, G @ G.swapaxes(-1, -2))
+        _add(H, self.readers, self.readers, G @ G.swapaxes(-1, -2))
 
 
 class _Block:
     """One block with sparse constraints. A term of a constraint is e q' + q e', for a unit vector e."""
 
     def __init__(self, entries: _Entries, filed: Array, in_full: Array, side: int) -> None:
-        self.block, (readers, reader) = entries.block[0], np.unique(entries.constraint, return_inverse=True)
-        self.readers, self.count = readers, len(readers)
-        _, _, row, col, value = entries
+        self.block, (_, constraint, row, col, value) = entries.block[0], entries
         halved, light = np.where(row == col, value / 2, value), filed & ~in_full
 
-        keys, term = np.unique((reader * side + row)[light], return_inverse=True)
-        owner, self.rows = np.divmod(keys, side)
+        keys, term = np.unique((constraint * side + row)[light], return_inverse=True)
+        self.owners, self.rows = np.divmod(keys, side)
         self.Q = dense_if_full(sp.csr_array((halved[light], (term, col[light])), shape=(len(keys), side)))
-        self.owners = sp.csr_array(
-            (np.ones(len(keys)), (owner, np.arange(len(keys)))), (self.count, len(keys))
-        )
-
-        edges = np.linspace(
-            0, len(keys), min(len(keys) ** 2 // _CHUNK // 2 + 1, _MOST_BANDS, len(keys)) + 1
-        ).astype(int)
+        count = min(len(keys) ** 2 // _CHUNK // 2 + 1, _MOST_BANDS, len(keys))
+        edges = np.linspace(0, len(keys), count + 1).astype(int)
         self.bands = [
-            (
-                start,
-                stop,
-                self.Q[start:] if start else self.Q,
-                self.owners[:, start:] if start else self.owners,
-            )
+            (start, stop, self.Q[start:] if start else self.Q, *_summing(self.owners[start:]))
             for start, stop in itertools.pairwise(edges)
         ]
 
         self.heavy: list[tuple[Array, Any]] = []  # some constraints, and their matrices on top of one another
         if in_full.any():
-            heavy, place = np.unique(reader[in_full], return_inverse=True)
+            heavy, place = np.unique(constraint[in_full], return_inverse=True)
             cells = place * side + row[in_full], col[in_full]
             stacked = sp.csr_array((value[in_full], cells), shape=(len(heavy) * side, side))
             step = max(8 * _CHUNK // side**2, 1)
@@ -191,30 +178,30 @@ class _Block:
                 part = stacked[first * side : (first + step) * side]
                 self.heavy.append((heavy[first : first + step], dense_if_full(part)))
             upper = row <= col
+            self.readers, reader = np.unique(constraint[upper], return_inverse=True)
             self.cells, place = np.unique((row * side + col)[upper], return_inverse=True)
             self.mirrors = self.cells % side * side + self.cells // side
-            self.on_cells = dense_if_full(sp.csr_array((halved[upper], (reader[upper], place))))
+            shares = np.where(in_full, halved / 2, halved)[upper]  # two heavy constraints meet twice
+            self.on_cells = dense_if_full(sp.csr_array((shares, (reader, place))))
 
-    def add_to(self, M: Array, at: Factors) -> None:
+    def add_to(self, H: Array, at: Factors) -> None:
         X, W = at.X[self.block], at.W[self.block]
-        part = self._from_terms(X, W)
+        self._add_terms(H, X, W)
         for constraints, stacked in self.heavy:
             G = (X @ (stacked @ W).reshape(-1, *W.shape)).reshape(len(constraints), -1)
             columns = self.on_cells @ (G.take(self.cells, 1) + G.take(self.mirrors, 1)).T
-            part[:, constraints], part[constraints] = columns, columns.T
-        _add(M, self.readers, part)
+            _add(H, constraints, self.readers, columns.T)
 
-    def _from_terms(self, X: Array, W: Array) -> Array:
+    def _add_terms(self, H: Array, X: Array, W: Array) -> None:
         """Each band of terms is paired with itself and the later ones, and symmetry gives the rest."""
-        QX, QW, sums = self.Q @ X, self.Q @ W, np.empty((len(self.rows), self.count))
-        for start, stop, Q, owners in self.bands:
+        QX, QW = self.Q @ X, self.Q @ W
+        for start, stop, Q, constraints, summing in self.bands:
             rows = self.rows[start:]
             step = max(_CHUNK // len(rows), 32)
             for first in range(start, stop, step):
                 some = slice(first, min(first + step, stop))
-                Xe, Xq, We, Wq = (
-                    each.T.copy() for each in (X[self.rows[some]], QX[some], W[self.rows[some]], QW[some])
-                )
+                own, owners = self.rows[some], self.owners[some]
+                Xe, Xq, We, Wq = (each.T.copy() for each in (X[own], QX[some], W[own], QW[some]))
                 pairs = Wq.take(rows, 0)
                 pairs *= Q @ Xe
                 for left, right in (Xq, We), (Wq, Xe), (We, Xq):
@@ -222,6 +209,17 @@ class _Block:
                     product *= right.take(rows, 0)
                     pairs += product
                 pairs[: stop - start] /= 2
-                sums[some] = (owners @ pairs).T
-        half = self.owners @ sums
-        return half + half.T
+                if summing is not None:
+                    owners, firsts = np.unique(owners, return_index=True)
+                    pairs = np.add.reduceat(summing @ pairs, firsts, axis=1)
+                _add(H, owners, constraints, pairs.T)
+
+
+def _summing(owners: Array) -> tuple[Array, sp.csr_array | None]:
+    """The constraints among the terms' owners, and the matrix that adds up their terms if any has several."""
+    constraints, firsts = np.unique(owners, return_index=True)
+    if len(constraints) == len(owners):
+        return constraints, None
+    return constraints, sp.csr_array(
+        (np.ones(len(owners)), np.arange(len(owners)), np.append(firsts, len(owners)))
+    )

@@ -61,9 +61,10 @@ def start(form: Form) -> Iterate:
 
 def steps(form: Form, at: Iterate, negligible: float) -> Iterator[Iterate]:
     """Each next iterate, until rounding errors allow no more. A residual of `negligible` is as good as 0."""
+    space = np.empty((len(form.rhs),) * 2)
     while True:
         try:
-            at = _step(form, at, negligible)
+            at = _step(form, at, _Newton(form, at, space), negligible)
         except np.linalg.LinAlgError:
             return
         if not math.isfinite(at.complementarity + at.primal + at.dual + at.infeasibility):
@@ -71,8 +72,8 @@ def steps(form: Form, at: Iterate, negligible: float) -> Iterator[Iterate]:
         yield at
 
 
-def _step(form: Form, at: Iterate, negligible: float) -> Iterate:
-    X, Z, cone, newton = at.X, at.Z, form.cone, _Newton(form, at)
+def _step(form: Form, at: Iterate, newton: _Newton, negligible: float) -> Iterate:
+    X, Z, cone = at.X, at.Z, form.cone
     guess = newton.direction(-X.flat, math.inf)
     primal, dual = min(X.reach(guess.X), 1), min(Z.reach(guess.Z), 1)
     left = float((X.flat + primal * guess.X) @ (Z.flat + dual * guess.Z)) / at.complementarity
@@ -98,9 +99,9 @@ def _moved(point: Definite, direction: Array, share: float) -> tuple[Definite, f
 class _Newton:
     """Solves A(dX) = residual, A*(dw) + dZ = dual residual and dX + sym(X dZ Z^-1) = pull."""
 
-    def __init__(self, form: Form, at: Iterate) -> None:
+    def __init__(self, form: Form, at: Iterate, space: Array) -> None:
         self.form, self.at = form, at
-        self.root = _cholesky(form.schur(at.X, at.Z))
+        self.root = _cholesky(form.schur(at.X, at.Z), space)
         self.fixed = form.apply(self._through(at.dual_residual))
 
     def direction(self, pull: Array, allowed: float) -> _Direction:
@@ -128,13 +129,10 @@ class _Newton:
         return lapack.dpotrs(self.root, values, lower=True)[0] if len(values) else values
 
 
-def _cholesky(M: Array) -> Array:
+def _cholesky(H: Array, space: Array) -> Array:
+    """The factor of H + H', made in `space`."""
     for ridge in _RIDGES:
-        shifted = M.copy()
-        shifted.flat[:: len(M) + 1] *= 1 + ridge
-        root, failed = (
-            lapack.dpotrf(shifted.T, lower=True, overwrite_a=True, clean=False) if M.size else (M, 0)
-        )
-        if not failed:
-            return root
+        np.add(H, H.T, out=space).flat[:: len(H) + 1] *= 1 + ridge
+        if not H.size or not lapack.dpotrf(space.T, lower=True, overwrite_a=True, clean=False)[1]:
+            return space.T
     raise np.linalg.LinAlgError("The Schur complement is singular.")
