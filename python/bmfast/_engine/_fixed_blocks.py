@@ -45,6 +45,8 @@ def solve_unit_diagonal(f: GraphCost, session: Session, plan: Plan, null: Array 
     program, init = Program(f, PSD(size, manifold=manifold), floor=f.floor), plan.init
     inside = _INSIDE_TOL_TO_FACTORISE if edges.dense_cost() == 0 or edges.band else _INSIDE_TOL_FOR_LANCZOS
     solver = plan.solver or (RowUpdates(gap=plan.tol / inside) if null is None else None)
+    if null is not None:  # the start is wide enough, so rough rounds would only add reviews
+        plan = replace(plan, first_accuracy=plan.tol)
     if init is None:
         rank = _NARROW_START if size <= _SMALL_GRAPH or plan.tol > _LOOSE_TOL else _WIDE_START
         rank = min(rank, math.isqrt(2 * size) + 1, size, plan.max_rank or rank)

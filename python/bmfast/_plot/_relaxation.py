@@ -7,7 +7,7 @@ import numpy as np
 from .._figures import new_figure
 from ._solution import verdict
 
-_WIDEST = 20  # times the bound: objectives that range further are drawn on a logarithmic scale
+_WIDEST = 200  # times the bound: objectives that range further are drawn on a logarithmic scale
 
 
 def draw(fit: Any, title: str, objectives: list[float], bound: float, *, maximised: bool) -> Any:
