@@ -71,7 +71,7 @@ class Answers:
         """
         judge, best, bound = self.judge, point, -math.inf
         for y in self._candidates(point, last=last):
-            is_own = np.array_equal(y, point.on_constraints()[0])
+            is_own = point.program.constraints and np.array_equal(y, point.program.constraints.y)
             other = point if is_own else with_multipliers(self.program, y).at(point.factor)
             if last or other.violation <= self.tol:
                 judge.prove_tightly(review := Review(other, self.tol, judge.rng))
