@@ -1,8 +1,9 @@
 """Choose how far the ordered side is smoothed, and lam with it, by the error on held-out cells.
 
 The order-blind choice is judged on the same cells, and stands unless a smooth fit beats it. The smooth fits
-lie on a lattice of spans and lams, which is walked along each axis in turn. Every decision depends only on
-the steps so far, so a search that is given its earlier steps comes to the same place without fitting them.
+lie on a lattice of spans and lams, which is walked along each axis in turn. Where reweighting has found a
+low rank, fits that keep it come first. Every decision depends only on the steps so far, so a search that is
+given its earlier steps comes to the same place without fitting them.
 """
 
 import math
@@ -12,23 +13,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._checks import Array
-from ..._engine import Plan, Session, Solution, run
-from ..._fitting._hold_out import FEWEST_HELD_OUT
-from ..._fitting._lam_search import ROUGH, Candidate, Path, Step, Stopped, Strengths, rank_limit
+from ..._engine import Session
+from ..._fitting._lam_search import Path, Step, Stopped, Strengths
 from ..._fitting._model import Model
-from ..._program import Program
 from ._checkpoint import Keeper, Progress
 from ._features import Features
+from ._folds import TALL, Fold, folds_of
 from ._gap_spreads import held_out_in_order
-from ._hidden import Hidden
-from ._hold_out import Score, Split, split, split_by
-from ._moved_gaps import under_moved_gaps
-from ._prepare import Data
-from ._programs import Programs
 from ._search import Choice
 from ._solve import UNTESTED_SHARE
-from ._trials import CompletionTrials
 
 # Near their best, the error changes by about a percent over one step of either.
 _FIRST_SPAN, _LONGER, _SHORTEST = 9.0, 3.0, 1.0
@@ -37,10 +30,10 @@ _LONGEST = 30.0  # times the series' length, where a gap is as good as bridged b
 # Of the lam that gives an order-blind fit rank 0: the highest to start from, and the lowest to try.
 _HIGHEST_START, _LOWEST = 0.1, 1e-7
 _LEAST_GAIN = 4e-3
-_ENOUGH, _MOST_FOLDS = 400, 5  # held-out cells, and splits to reach them
-_STRETCHES = 32  # of time, whose errors count as independent
-_ROUGH = 0.2  # the gap of a smooth fit. Its steps are exact, so its fills settle long before its bound.
-_MOST_SWEEPS = 200  # of the order-blind fit, which starts cold
+# An order-blind fit's reweighting is kept if it has at most this share of the full rank. Its lam is this
+# much higher beside the noise, whose spectrum a smooth metric spreads out.
+_LOW_RANK, _NOISE_MARGIN = 1 / 3, 1.5
+_GAIN_OF_FULL_RANK = 0.02  # that a fit without it must have, since it costs far more
 
 
 def choose_smoothing(blind: Choice, keeper: Keeper | None, session: Session) -> Choice:
@@ -55,10 +48,10 @@ def choose_smoothing(blind: Choice, keeper: Keeper | None, session: Session) -> 
         return _smoothed(blind, before.span if before.side == order.side else 0.0)
     if session.limit():
         return blind
-    if not (splits := _splits(data, blind.plan.seed)):
+    if not (folds := folds_of(data, blind.plan.seed, session)):
         has_blackouts = not data.cells.counts()[order.side].all()
         return _smoothed(blind, _FIRST_SPAN if has_blackouts or order.clock is None else 0.0)
-    search = _Search(blind, [_Fold(parts, data, session) for parts in splits], keeper)
+    search = _Search(blind, folds, keeper)
     with suppress(Stopped):
         search.run()
     return search.choice()
@@ -67,79 +60,23 @@ def choose_smoothing(blind: Choice, keeper: Keeper | None, session: Session) -> 
 def _smoothed(blind: Choice, span: float) -> Choice:
     if not span:
         return blind
-    return replace(blind, data=blind.data.smoothed(span), features=_beside_order(blind))
+    return replace(blind, data=blind.data.smoothed(span), features=_beside_order(blind, reweighted=True))
 
 
-def _beside_order(choice: Choice) -> Features:
-    """Only the user's features of the other side."""
+def _beside_order(choice: Choice, *, reweighted: bool) -> Features:
+    """Only the features of the other side: the user's, and if it is the columns, any components."""
     assert choice.data.order
     rows, cols, _ = choice.features.strengths
     strengths = Strengths(rows, 0.0) if choice.data.order.side else Strengths(0.0, cols)
-    return replace(choice.features, strengths=strengths, pattern=None, components=None)
-
-
-def _splits(data: Data, seed: int) -> list[Split]:
-    """A small table is split several times. There is none if too few cells can be held out."""
-    assert data.order
-    if data.validation is not None:
-        return [split_by(data.units.applied(data.validation), data.own, data.part)]
-    splits, count = [], 0
-    for fold in range(_MOST_FOLDS):
-        hidden = Hidden(under_moved_gaps(data.own, data.order, seed, fold), None)
-        if (parts := split(data.own, hidden, data.part, seed)) and len(parts.held):
-            splits.append(parts)
-            if (count := count + len(parts.held)) >= _ENOUGH:
-                break
-    return splits if count >= FEWEST_HELD_OUT else []
-
-
-class _Fold:
-    """One split of the cells, and its fits."""
-
-    def __init__(self, parts: Split, data: Data, session: Session) -> None:
-        assert data.order
-        self.parts, self.order, self.session = parts, data.order, session
-        self.programs = Programs(parts.kept, data.recipe, data.part)
-        self.score = Score(parts, data.recipe.loss, data.part.team)
-        places = np.argsort(self.order.sequence)[self.order.oriented(parts.held.rows, parts.held.cols)[0]]
-        self.stretches = places * _STRETCHES // len(self.order.times)
-
-    def smooth(self, span: float, lam: float, features: Features, start: Model) -> Model:
-        programs = self.programs.with_features(features).with_order(self.order.with_span(span))
-        program, limit = programs.at(lam), rank_limit(start.U.shape[1], Candidate(lam))
-        plan = self.session.plan(rank=limit, init=programs.factor(start, program), rough=_ROUGH)
-        return programs.model(self._solved(program, plan))
-
-    def blind(self, lam: float, features: Features) -> Model:
-        """It starts cold and learns its own features, since the earlier fits have seen these cells."""
-        trials = CompletionTrials(self.programs, self.score, features, self.session, chooses_weighting=False)
-        trials.pattern, plan = None, self.session.plan(rough=ROUGH, iterations=_MOST_SWEEPS)
-        for rounds in range(1 + (features.components is not None)):
-            solution = self._solved(trials.program(Candidate(lam, features.strengths, rounds)), plan)
-            trials.error(solution)
-            trials.accept()
-            if not solution.rank:
-                break
-            plan = replace(plan, init=solution.factor)
-        return trials.best
-
-    def judged(self, model: Model) -> tuple[float, Array]:
-        """The error, and the loss in each stretch of time."""
-        losses = self.score.losses(model)
-        return self.score.error(losses), np.bincount(self.stretches, losses[0], _STRETCHES)
-
-    def _solved(self, program: Program, plan: Plan) -> Solution:
-        solution = run(program, self.session, plan)
-        if self.session.limit():
-            raise Stopped
-        return solution
+    components = choice.features.components if reweighted and choice.data.order.side == 0 else None
+    return replace(choice.features, strengths=strengths, pattern=None, components=components)
 
 
 class _Search:
     """The first of the `steps` is the order-blind fit. `models` are the folds' best smooth fits, or its."""
 
-    def __init__(self, blind: Choice, folds: list[_Fold], keeper: Keeper | None) -> None:
-        self.blind, self.folds, self.features = blind, folds, _beside_order(blind)
+    def __init__(self, blind: Choice, folds: list[Fold], keeper: Keeper | None) -> None:
+        self.blind, self.folds = blind, folds
         # The lam that gives an order-blind fit rank 0, or 0 if the caller has given lam.
         self.first = float(blind.path.lam[0]) if blind.path else 0.0
         if blind.lam is None:
@@ -157,31 +94,54 @@ class _Search:
         if not self.steps:
             self.models = [fold.blind(self.lam, self.blind.features) for fold in self.folds]
             self._record(self._step(self.models, 0.0, self.lam))
-        times = self.folds[0].order.times
-        longest = _LONGEST * float(np.nanmax(times) - np.nanmin(times))
-        self._improves(_FIRST_SPAN, min(self.lam, _HIGHEST_START * self.first or self.lam))
-
-        def other_lam(best: Step, way: int) -> bool:
-            lam = best.lam / _LOWER**way
-            return _LOWEST * self.first < lam < self.first and self._improves(best.span, lam)
-
-        def other_span(best: Step, way: int) -> bool:
-            span = best.span * _LONGER**way
-            return _SHORTEST <= span <= longest and self._improves(span, best.lam)
-
-        self._walk(other_lam)
-        while self._walk(other_span) and self._walk(other_lam):
-            pass
+        span, lam = _FIRST_SPAN, min(self.lam, _HIGHEST_START * self.first or self.lam)
+        if self._has_low_rank():
+            self._improves(span, self._above_noise(span), rounds=1)
+            self._walk(self._other_span)
+        if self._improves(self.best.span if self.best else span, lam):
+            self._walk(self._other_lam)
+            while self._walk(self._other_span) and self._walk(self._other_lam):
+                pass
 
     def choice(self) -> Choice:
-        blind, best = self.blind, self.best
+        blind, best, first = self.blind, self.best, self.folds[0]
         if best is None or best.error >= self.steps[0].error:
             return blind
-        data = blind.data.smoothed(best.span)
-        assert data.order
-        path = Path.of([step for step in self.steps if step.span == best.span], best) if self.first else None
-        held_out = held_out_in_order([fold.parts for fold in self.folds], self.models, data.order)
-        return Choice(data, best.lam, self.features, blind.plan, self.models[0], path, held_out)
+        alike = [step for step in self.steps if step.span and step.rounds == best.rounds]
+        path = Path.of([step for step in alike if best.rounds or step.span == best.span], best)
+        held_out = held_out_in_order(
+            [fold.parts for fold in self.folds], self.models, first.order.with_span(best.span)
+        )
+        return Choice(
+            blind.data.smoothed(best.span),
+            best.lam,
+            _beside_order(blind, reweighted=bool(best.rounds)),
+            blind.plan,
+            first.sample.widened_model(self.models[0]),
+            path if self.first else None,
+            held_out.widened(first.sample),
+        )
+
+    def _has_low_rank(self) -> bool:
+        """Whether reweighting has shown that, from so many times that no held-out cell mattered to it."""
+        length, count = self.blind.data.cells.shape
+        is_reweighted = bool(self.first) and self.blind.features.components is not None
+        is_tall = self.folds[0].order.side == 0 and length >= TALL * count
+        return is_reweighted and is_tall and self.steps[0].rank <= _LOW_RANK * count
+
+    def _above_noise(self, span: float) -> float:
+        """The lam of a reweighted fit. The metric magnifies noise by the root of its K's diagonal."""
+        return _NOISE_MARGIN * self.lam / math.sqrt(-math.expm1(-2 / span))
+
+    def _other_lam(self, best: Step, way: int) -> bool:
+        lam = best.lam / _LOWER**way
+        return _LOWEST * self.first < lam < self.first and self._improves(best.span, lam)
+
+    def _other_span(self, best: Step, way: int) -> bool:
+        span, times = best.span * _LONGER**way, self.folds[0].order.times
+        if not _SHORTEST <= span <= _LONGEST * (np.nanmax(times) - np.nanmin(times)):
+            return False
+        return self._improves(span, self._above_noise(span) if best.rounds else best.lam, best.rounds)
 
     def _walk(self, improves: Callable[[Step, int], bool]) -> bool:
         """Go one way for as long as that helps, or else the other. Returns whether either did."""
@@ -193,12 +153,14 @@ class _Search:
                 return True
         return False
 
-    def _improves(self, span: float, lam: float) -> bool:
-        known = (step for step in self.steps if step.span == span and math.isclose(step.lam, lam))
+    def _improves(self, span: float, lam: float, rounds: int = 0) -> bool:
+        alike = (step for step in self.steps if (step.span, step.rounds) == (span, rounds))
+        known = (step for step in alike if math.isclose(step.lam, lam))
         if (step := next(known, None)) is None:
+            features = _beside_order(self.blind, reweighted=bool(rounds))
             pairs = zip(self.folds, self.models, strict=True)
-            models = [fold.smooth(span, lam, self.features, start) for fold, start in pairs]
-            step = self._step(models, span, lam)
+            models = [fold.smooth(span, lam, features, start) for fold, start in pairs]
+            step = self._step(models, span, lam)._replace(strengths=features.strengths, rounds=rounds)
             self.models = models if self._beats_best(step) else self.models
             self._record(step)
         if improves := step not in self._visited and self._beats_best(step):
@@ -210,16 +172,18 @@ class _Search:
         """A longer span and a lower lam lead to interpolation, which is safe, so noise counts for them."""
         if (best := self.best) is None:
             return True
+        if step.rounds != best.rounds:
+            return step.error < (1 - _GAIN_OF_FULL_RANK) * best.error
         doubt = step.noise if step.span > best.span or step.lam < best.lam else -step.noise
         return step.error < (1 - _LEAST_GAIN + doubt) * best.error
 
     def _step(self, models: list[Model], span: float, lam: float) -> Step:
         (errors, losses), (_, before) = (
-            zip(*map(_Fold.judged, self.folds, each), strict=True) for each in (models, self.models)
+            zip(*map(Fold.judged, self.folds, each), strict=True) for each in (models, self.models)
         )
         noise = self.folds[0].score.noise([np.sum(losses, axis=0)], [np.sum(before, axis=0)])
         error, rank = float(np.mean(errors)), models[0].U.shape[1]
-        return Step(lam, rank, error, self.features.strengths, noise=noise, span=span)
+        return Step(lam, rank, error, noise=noise, span=span)
 
     def _record(self, step: Step) -> None:
         self.steps.append(step)
