@@ -28,6 +28,18 @@ def test_fills_a_table_with_no_option(run, tables, name):
     assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_file_with_times_fills_its_blackouts_from_their_neighbours(run):
+    truth = np.cumsum(np.random.default_rng(0).normal(size=(400, 5)), axis=0)
+    table = pd.DataFrame(truth.copy(), pd.date_range("2024", periods=400, name="day"), list("abcde"))
+    table.iloc[5:-5:10] = np.nan
+    table[::-1].to_csv("days.csv")
+    facts = json.loads(run("complete days.csv -o out.csv --json").stdout)
+    assert facts["certified"] and facts["span"] > 0 and facts["order"].startswith("rows")
+    filled = pd.read_csv("out.csv", index_col="day")[::-1].to_numpy()
+    assert np.std(filled - truth) < 1.1 * np.std(table.interpolate().to_numpy() - truth)
+    assert "order" not in json.loads(run("complete days.csv --ordered no --json").stdout)
+
+
 def test_every_form_has_the_optimum_of_the_python_call(run, tables):
     _, seen = tables
     values = seen.to_numpy()

@@ -155,6 +155,24 @@ def test_a_cell_in_two_parts_ends_the_job_with_its_name(tmp_path):
     assert "Traceback" not in result.stderr
 
 
+def test_processes_refuse_an_order_and_warn_of_one_that_they_find(tmp_path):
+    lines = table((40, 8))
+    days = (pd.Timestamp("2024") + pd.to_timedelta(lines.user, "D")).rename("day")
+    line = [
+        "-m",
+        "bmfast",
+        "complete",
+        "--mpi",
+        *write_parts(pd.concat([days, lines.iloc[:, 1:]], axis=1), tmp_path),
+    ]
+    result = launch(2, *line, folder=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "cannot use the order of the rows" in result.stderr
+    result = launch(2, *line, "--ordered", "rows", folder=tmp_path)
+    assert result.returncode != 0
+    assert "one process would need a whole series" in result.stderr
+
+
 def die(comm):
     """The second process is killed during the search for lam."""
     # The checkpoint needs every bit of the values, and pandas 2's own parser loses the last.

@@ -1,8 +1,8 @@
 """How much wider one gap's interval should be than another's, after a fit with a smooth side.
 
 The logarithm of a held-out error's size is regressed on how far its series' nearest values are, on how much
-else is missing at its time, and on its series. A poor regression costs only width: the intervals take their
-quantiles from the errors over these spreads.
+they move, on how much else is missing at its time, and on its series. The intervals take their quantiles from
+the errors over these spreads, so on average a poor regression costs only width.
 """
 
 import numpy as np
@@ -15,9 +15,10 @@ from ._order import Order
 
 # The slopes are drawn towards these, with the weight of this many errors. A spread that were all due to the
 # distance would have a slope of a half, as it has in a blackout.
-_USUAL_SLOPES, _FIRMNESS = np.array([0.3, 0.5, 0.0, 0.0]), 30.0
+_USUAL_SLOPES, _FIRMNESS = np.array([0.3, 0.5, 0.5, 0.0, 0.0]), 30.0
 _LEVEL_FIRMNESS = 10.0  # the same for a series' level, towards 0
 _SMALLEST = 0.2  # of a series' mean error, which is added to each so that its logarithm has no long tail
+_NEARBY = 10  # values on either side of a gap, whose changes say how much the series moves there
 _PASSES = 3
 
 
@@ -89,7 +90,9 @@ def _described(cells: Cells, order: Order, rows: Array, cols: Array) -> Array:
     ranks, times = np.argsort(order.sequence), order.placed[order.sequence]
     seen_at, seen_series = order.oriented(cells.rows, cells.cols)
     # The series end to end, between two cells that belong to none.
-    seen = np.sort(np.append(seen_series.astype(np.int64) * length + ranks[seen_at], [-1, count * length]))
+    seen = np.append(seen_series.astype(np.int64) * length + ranks[seen_at], [-1, count * length])
+    in_order = np.argsort(seen)
+    seen, values = seen[in_order], np.append(cells.values, [0.0, 0.0])[in_order]
     places, lost = series.astype(np.int64) * length + ranks[at], []
     for nearest in seen[np.searchsorted(seen, places) - 1], seen[np.searchsorted(seen, places, "right")]:
         distances = np.where(nearest // length == series, times[nearest % length] - order.placed[at], np.inf)
@@ -98,4 +101,18 @@ def _described(cells: Cells, order: Order, rows: Array, cols: Array) -> Array:
     variances = lost[0] * lost[1] / (lost[0] + lost[1] - lost[0] * lost[1])
     present = np.bincount(seen_at, minlength=length)[at]
     logs, is_blackout = np.log(variances / -np.expm1(-2 / order.span)), present == 0
-    return np.column_stack([logs * ~is_blackout, logs * is_blackout, 1 - present / count, is_blackout])
+    moves = np.log(_activity(values, seen // length, np.searchsorted(seen, places), series))
+    return np.column_stack([logs * ~is_blackout, logs * is_blackout, moves, 1 - present / count, is_blackout])
+
+
+def _activity(values: Array, owners: Array, places: Array, series: Array) -> Array:
+    """The mean change between a series' values around some places, as a share of that over all its values."""
+    totals = np.append(0.0, np.cumsum(np.abs(np.diff(values)) * (np.diff(owners) == 0)))
+    first, last = np.searchsorted(owners, series), np.searchsorted(owners, series, "right") - 1
+
+    def mean(start: Array, stop: Array) -> Array:
+        return (totals[stop] - totals[start]).clip(0) / np.maximum(stop - start, 1)
+
+    near = mean(np.maximum(places - _NEARBY, first), np.minimum(places + _NEARBY - 1, last))
+    overall = mean(first, last)
+    return _SMALLEST + np.divide(near, overall, out=np.ones(len(near)), where=overall > 0)

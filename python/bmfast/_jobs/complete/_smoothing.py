@@ -30,6 +30,7 @@ _LONGEST = 30.0  # times the series' length, where a gap is as good as bridged b
 # Of the lam that gives an order-blind fit rank 0: the highest to start from, and the lowest to try.
 _HIGHEST_START, _LOWEST = 0.1, 1e-7
 _LEAST_GAIN = 4e-3
+_HOPELESS = 1.2  # times the order-blind error, at the first span and at the shortest
 # An order-blind fit's reweighting is kept if it has at most this share of the full rank. Its lam is this
 # much higher beside the noise, whose spectrum a smooth metric spreads out.
 _LOW_RANK, _NOISE_MARGIN = 1 / 3, 1.5
@@ -98,7 +99,11 @@ class _Search:
         if self._has_low_rank():
             self._improves(span, self._above_noise(span), rounds=1)
             self._walk(self._other_span)
-        if self._improves(self.best.span if self.best else span, lam):
+        if not self._improves(self.best.span if self.best else span, lam):
+            return
+        if self._is_far_behind():
+            self._improves(_SHORTEST, lam)
+        if not self._is_far_behind():
             self._walk(self._other_lam)
             while self._walk(self._other_span) and self._walk(self._other_lam):
                 pass
@@ -121,6 +126,9 @@ class _Search:
             path if self.first else None,
             held_out.widened(first.sample),
         )
+
+    def _is_far_behind(self) -> bool:
+        return self.best is not None and self.best.error > _HOPELESS * self.steps[0].error
 
     def _has_low_rank(self) -> bool:
         """Whether reweighting has shown that, from so many times that no held-out cell mattered to it."""
