@@ -155,6 +155,7 @@ def test_a_cell_in_two_parts_ends_the_job_with_its_name(tmp_path):
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.slow
 def test_processes_refuse_an_order_and_warn_of_one_that_they_find(tmp_path):
     lines = table((40, 8))
     days = (pd.Timestamp("2024") + pd.to_timedelta(lines.user, "D")).rename("day")

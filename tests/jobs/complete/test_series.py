@@ -115,6 +115,7 @@ def test_an_order_that_says_nothing_changes_nothing():
     table = pd.DataFrame(
         rng.normal(size=(300, 2)) @ rng.normal(size=(2, 12)), pd.date_range("2020", periods=300)
     )
+    table += rng.normal(size=(300, 1))
     table = (table + 0.3 * rng.normal(size=table.shape)).mask(rng.random(table.shape) < 0.2)
     fit = bm.complete(table)
     assert fit.summary()["span"] == 0

@@ -23,9 +23,9 @@ from ._trials import CompletionTrials
 
 _ENOUGH, _MOST_FOLDS = 400, 5  # held-out cells, and splits to reach them
 _STRETCHES = 32  # of time, whose errors count as independent
-TALL = 10  # times for each series, from which the length of the series alone sets the size of the noise
+_TALL = 10  # times for each series, from which the length of the series alone sets the size of the noise
 _SAMPLE, _SAMPLED_STRETCHES = 250_000, 8  # cells of a table that has at least twice as many
-_ROUGH = 0.2  # the gap of a smooth fit. Its steps are exact, so its fills settle long before its bound.
+_ROUGH = 0.5  # the gap of a smooth fit. Its steps are exact, so its fills settle long before its bound.
 _MOST_SWEEPS = 200  # of the order-blind fit, which starts cold
 
 
@@ -45,27 +45,34 @@ class Fold:
             self.lam_scale = math.sqrt(len(kept) / len(parts.kept))
             parts, order = Split(kept, held), replace(order, times=order.times[times])
         self.parts, self.order = parts, order
+        # Whether the columns' components rest on so many times that no held-out cell matters to them.
+        self.is_tall = order.side == 0 and len(order.times) >= _TALL * data.cells.shape[1]
         self.programs = Programs(parts.kept, data.recipe, self.sample.narrowed_part(data.part))
         self.score = Score(parts, data.recipe.loss, data.part.team)
         places = np.argsort(order.sequence)[order.oriented(parts.held.rows, parts.held.cols)[0]]
         self.stretches = places * _STRETCHES // len(order.times)
 
     def smooth(self, span: float, lam: float, features: Features, start: Model) -> Model:
-        """A reweighted fit is given the lam that keeps out as much noise as the final fit's will."""
         programs = self.programs.with_features(features).with_order(self.order.with_span(span))
-        lam *= self.lam_scale * (1.0 if features.components is None else math.sqrt(self.kept_share))
-        program, limit = programs.at(lam), rank_limit(start.U.shape[1], Candidate(lam))
+        program, limit = (
+            programs.at(self._own_lam(lam, features)),
+            rank_limit(start.U.shape[1], Candidate(lam)),
+        )
         plan = self.session.plan(rank=limit, init=programs.factor(start, program), rough=_ROUGH)
         return programs.model(self._solved(program, plan))
 
     def blind(self, lam: float, features: Features) -> Model:
-        """It starts cold and learns its own features, since the earlier fits have seen these cells."""
+        """It starts cold, since the earlier fits have seen these cells, and so may their features have."""
         if (times := self.sample.positions[side := self.order.side]) is not None:
             labels = features.labels[side]
             own = Labels.of_index(labels.side, labels.index[times])
             features = replace(features, labels=self.order.oriented(own, features.labels[1 - side]))
+        plan = self.session.plan(rough=ROUGH, iterations=_MOST_SWEEPS)
+        if self.is_tall and features.components is not None:
+            programs = self.programs.with_features(features)
+            return programs.model(self._solved(programs.at(self._own_lam(lam, features)), plan))
         trials = CompletionTrials(self.programs, self.score, features, self.session, chooses_weighting=False)
-        trials.pattern, plan = None, self.session.plan(rough=ROUGH, iterations=_MOST_SWEEPS)
+        trials.pattern = None
         for rounds in range(1 + (features.components is not None)):
             candidate = Candidate(lam * self.lam_scale, features.strengths, rounds)
             solution = self._solved(trials.program(candidate), plan)
@@ -80,6 +87,10 @@ class Fold:
         """The error, and the loss in each stretch of time."""
         losses = self.score.losses(model)
         return self.score.error(losses), np.bincount(self.stretches, losses[0], _STRETCHES)
+
+    def _own_lam(self, lam: float, features: Features) -> float:
+        """A reweighted fit is given the lam that keeps out as much noise as the final fit's will."""
+        return lam * self.lam_scale * (1.0 if features.components is None else math.sqrt(self.kept_share))
 
     def _solved(self, program: Program, plan: Plan) -> Solution:
         solution = run(program, self.session, plan)
@@ -108,7 +119,7 @@ def _sample(parts: Split, data: Data) -> Occupied:
     assert data.order
     order, shape = data.order, data.cells.shape
     length, count = order.oriented(*shape)
-    share = max(_SAMPLE / len(parts.kept), TALL * count / length)
+    share = max(_SAMPLE / len(parts.kept), _TALL * count / length)
     if share > 1 / 2:
         return Occupied(shape)
     is_taken = np.argsort(order.sequence) * _SAMPLED_STRETCHES / length % 1 < share

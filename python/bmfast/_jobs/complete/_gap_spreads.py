@@ -15,7 +15,7 @@ from ._order import Order
 
 # The slopes are drawn towards these, with the weight of this many errors. A spread that were all due to the
 # distance would have a slope of a half, as it has in a blackout.
-_USUAL_SLOPES, _FIRMNESS = np.array([0.3, 0.5, 0.5, 0.0, 0.0]), 30.0
+_USUAL_SLOPES, _FIRMNESS = np.array([0.5, 0.3, 0.5, 0.0, 0.0]), 30.0
 _LEVEL_FIRMNESS = 10.0  # the same for a series' level, towards 0
 _SMALLEST = 0.2  # of a series' mean error, which is added to each so that its logarithm has no long tail
 _NEARBY = 10  # values on either side of a gap, whose changes say how much the series moves there
@@ -44,7 +44,8 @@ def gap_spreads(
     if not errors.any():
         return np.ones(len(errors)), np.ones(len(asked[0]))
     assert held.surroundings is not None
-    known, wanted = held.surroundings, _described(cells, order, *asked)
+    known = held.surroundings  # a saved fit may lack the first regressor
+    wanted = _described(cells, order, *asked)[:, -known.shape[1] :]
     (at, series), count = order.oriented(held.rows, held.cols), order.oriented(*cells.shape)[1]
     slopes, levels = _regressed(np.abs(errors), known, series, count)
     usual = np.exp(known @ slopes + levels[series])
@@ -66,9 +67,9 @@ def _regressed(sizes: Array, known: Array, series: Array, count: int) -> tuple[A
     logs = np.log(sizes + _SMALLEST * means[series])
     logs, known, levels = logs - logs.mean(), known - known.mean(axis=0), np.zeros(count)
     normal = known.T @ known + _FIRMNESS * np.eye(known.shape[1])
+    prior = _FIRMNESS * _USUAL_SLOPES[-known.shape[1] :]
     for _ in range(_PASSES):
-        slopes = np.linalg.solve(normal, known.T @ (logs - levels[series]) + _FIRMNESS * _USUAL_SLOPES)
-        slopes = slopes.clip(0)
+        slopes = np.linalg.solve(normal, known.T @ (logs - levels[series]) + prior).clip(0)
         levels = np.bincount(series, logs - known @ slopes, count) / (counts + _LEVEL_FIRMNESS)
     return slopes, levels
 
@@ -102,7 +103,7 @@ def _described(cells: Cells, order: Order, rows: Array, cols: Array) -> Array:
     present = np.bincount(seen_at, minlength=length)[at]
     logs, is_blackout = np.log(variances / -np.expm1(-2 / order.span)), present == 0
     moves = np.log(_activity(values, seen // length, np.searchsorted(seen, places), series))
-    return np.column_stack([logs * ~is_blackout, logs * is_blackout, moves, 1 - present / count, is_blackout])
+    return np.column_stack([moves, logs * ~is_blackout, logs * is_blackout, 1 - present / count, is_blackout])
 
 
 def _activity(values: Array, owners: Array, places: Array, series: Array) -> Array:

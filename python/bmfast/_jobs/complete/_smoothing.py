@@ -18,7 +18,7 @@ from ..._fitting._lam_search import Path, Step, Stopped, Strengths
 from ..._fitting._model import Model
 from ._checkpoint import Keeper, Progress
 from ._features import Features
-from ._folds import TALL, Fold, folds_of
+from ._folds import Fold, folds_of
 from ._gap_spreads import held_out_in_order
 from ._search import Choice
 from ._solve import UNTESTED_SHARE
@@ -105,12 +105,13 @@ class _Search:
             self._improves(_SHORTEST, lam)
         if not self._is_far_behind():
             self._walk(self._other_lam)
-            while self._walk(self._other_span) and self._walk(self._other_lam):
+            # One step of the span hardly moves the best lam.
+            while self._walk(self._other_span) > 1 and self._walk(self._other_lam):
                 pass
 
     def choice(self) -> Choice:
         blind, best, first = self.blind, self.best, self.folds[0]
-        if best is None or best.error >= self.steps[0].error:
+        if best is None or best.error >= (1 - _LEAST_GAIN) * self.steps[0].error:
             return blind
         alike = [step for step in self.steps if step.span and step.rounds == best.rounds]
         path = Path.of([step for step in alike if best.rounds or step.span == best.span], best)
@@ -131,11 +132,9 @@ class _Search:
         return self.best is not None and self.best.error > _HOPELESS * self.steps[0].error
 
     def _has_low_rank(self) -> bool:
-        """Whether reweighting has shown that, from so many times that no held-out cell mattered to it."""
-        length, count = self.blind.data.cells.shape
+        count = self.blind.data.cells.shape[1]
         is_reweighted = bool(self.first) and self.blind.features.components is not None
-        is_tall = self.folds[0].order.side == 0 and length >= TALL * count
-        return is_reweighted and is_tall and self.steps[0].rank <= _LOW_RANK * count
+        return is_reweighted and self.folds[0].is_tall and self.steps[0].rank <= _LOW_RANK * count
 
     def _above_noise(self, span: float) -> float:
         """The lam of a reweighted fit. The metric magnifies noise by the root of its K's diagonal."""
@@ -151,15 +150,15 @@ class _Search:
             return False
         return self._improves(span, self._above_noise(span) if best.rounds else best.lam, best.rounds)
 
-    def _walk(self, improves: Callable[[Step, int], bool]) -> bool:
-        """Go one way for as long as that helps, or else the other. Returns whether either did."""
-        start = self.best
+    def _walk(self, improves: Callable[[Step, int], bool]) -> int:
+        """Go one way for as long as that helps, or else the other. Returns the number of steps."""
+        count = 0
         for way in (1, -1):
             while self.best and improves(self.best, way):
-                pass
-            if self.best is not start:
-                return True
-        return False
+                count += 1
+            if count:
+                break
+        return count
 
     def _improves(self, span: float, lam: float, rounds: int = 0) -> bool:
         alike = (step for step in self.steps if (step.span, step.rounds) == (span, rounds))
