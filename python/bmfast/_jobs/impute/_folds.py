@@ -122,9 +122,12 @@ def _like_gaps(gaps: Array, is_series: bool, seed: int) -> Array:
         )
         if moved.sum() >= share * counts[has_gaps].sum() / 2:
             break
-    # Too many are cut off at one place, which keeps the runs and the rows' patterns whole.
-    first = int(len(gaps) * (seed * _GOLDEN % 1))
-    moved &= np.roll(np.cumsum(np.roll(moved, -first, axis=0), axis=0), first, axis=0) <= _MOST_HELD * counts
+    # Too many are thinned by whole rows, and in a series by one stretch, which keeps the patterns whole.
+    if is_series:
+        rows, most = np.roll(np.arange(len(gaps)), int(len(gaps) * (seed * _GOLDEN % 1))), _MOST_HELD
+    else:
+        rows, most = np.random.default_rng(seed).permutation(len(gaps)), min(1.5 * share, _MOST_HELD)
+    moved[rows] &= np.cumsum(moved[rows], axis=0) <= most * counts
     return moved | (scattered & ~gaps & (moved.sum(axis=0) < share * counts / 4))
 
 
