@@ -13,7 +13,9 @@ survey, and its figures are pooled over the surveys, beside bmfast's on the same
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -120,13 +122,18 @@ def _ours(table: Any, seed: int) -> list[Any]:
     return bm.impute(table, seed=seed).draws(_DRAWS, seed)
 
 
-def run(trial: Trial) -> None:
-    def forests(table: Any, seed: int) -> list[Any]:
-        with warnings.catch_warnings(action="ignore"):
-            kernel = trial.peer("miceforest").ImputationKernel(table, num_datasets=_DRAWS, random_state=seed)
-            kernel.mice(2, num_threads=1)
-            return [kernel.complete_data(k) for k in range(_DRAWS)]
+def _forests(trial: Trial, table: Any, seed: int) -> list[Any]:
+    miceforest, booster = trial.peer("miceforest"), trial.peer("lightgbm").Booster
+    # miceforest 6.0 passes by position an argument of this method that LightGBM 4.7 takes only by name.
+    method = getattr(booster, name := "_Booster__inner_predict")
+    by_name = mock.patch.object(booster, name, lambda self, data_idx: method(self, data_idx=data_idx))
+    with warnings.catch_warnings(action="ignore"), by_name:
+        kernel = miceforest.ImputationKernel(table, num_datasets=_DRAWS, random_state=seed)
+        kernel.mice(2, num_threads=1)
+        return [kernel.complete_data(k) for k in range(_DRAWS)]
 
+
+def run(trial: Trial) -> None:
     done = []
     for survey in trial.size(_SURVEYS, tiny=_SURVEYS[:1]):
         with trial.part(work := survey.name.rpartition("/")[2]):
@@ -140,7 +147,11 @@ def run(trial: Trial) -> None:
                 )
     if trial.tiny or not done:
         return
+    for kind in _KINDS:
+        own = pd.concat([holds for _, _, holds in done]).loc[[kind]].to_numpy()
+        trial.figure("All the surveys", f"coverage of {kind}", own.mean(), at_least=0.9, headline=True)
     with trial.part(work := "The first samples of all the surveys"):
+        forests = partial(_forests, trial)
         theirs = pd.concat([_coverage(table, survey, forests, _PEER_SAMPLES) for table, survey, _ in done])
         ours = pd.concat([holds.iloc[:, :_PEER_SAMPLES] for _, _, holds in done])
         for kind in _KINDS:

@@ -151,6 +151,7 @@ def test_columns_that_are_years_are_used_and_an_empty_one_is_filled():
     # Beside the year's common shock, the draw and the truth each have a variance of 1/2.
     assert (fit.draws(1)[0]["2005"] - full["2005"]).std() == pytest.approx(1, rel=0.4)
     assert_allclose(fit.filled(gappy[:3]), fit.filled()[full.columns][:3])
+    assert all(panel.get_title("left").startswith("c") for panel in fit.plot().axes)
 
 
 def test_new_rows_are_placed_among_the_fit_s_by_their_times(hours, fit, tmp_path):

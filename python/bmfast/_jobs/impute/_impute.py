@@ -84,6 +84,7 @@ def impute(
     settings = Settings(tol=_START_TOL, seed=seed, threads=threads, max_time=max_time, progress=progress)
     missing, ordered = checked_missing(missing), checked_order(ordered)
     frame, dtype = as_frame(table)
+    ordered = False if dtype is not None and ordered == "auto" else ordered  # an array has no order
     if frame.size == 0:
         raise ValueError(f"The table is empty: it has {len(frame):,} rows and {frame.shape[1]:,} columns.")
     with open_session(settings) as session:

@@ -1,5 +1,6 @@
 """Fit candidates to most of the cells, and let the others weigh them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,15 +8,18 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._scales import medians
-from ..._engine import Session
+from ..._engine import Session, run
+from ..._program import NuclearProblem, Objective
 from ._candidate import ROUGH, Candidate, Model, blended, converge
-from ._coding import Coding
+from ._coding import Coding, cells_of
 from ._columns import TableColumns
 from ._factors import Factors
 from ._folds import Folds, informative
 from ._mixture import Mixture, is_narrow
-from ._start import low_rank_fit
 
+# The start's lam is not searched for, since EM soon forgets it. It is a share of the largest singular value
+# that pure noise would have. A wide table takes all of that, which keeps its rank that of its signal.
+_NARROW_SHARE = 0.5
 _FIRST_RIDGE, _RIDGE_FACTOR = 2.0, 4.0
 _RIDGES = (1e-3, 1e4)
 LEAST_GAIN = 4e-3  # the share of the squared error that a step of the search must save
@@ -80,7 +84,7 @@ class Search:
         """
         starts: dict[Coding, list[Model]] = {coding: [] for coding in self.tables}
         narrow = is_narrow(first := self.tables[self.plain][0])
-        low_rank, rank = low_rank_fit(first, narrow, self.session)
+        low_rank, rank = _low_rank_fit(first, narrow, self.session)
         for fold in range(len(self.folds.values)):
             fitted = np.zeros(first.shape) if fold else low_rank
             # Both codings are standardised, so one's fit is close to the other's.
@@ -147,6 +151,17 @@ class Search:
         own = is_measured[at]
         said = (attempt.variances * np.square(self.emphasis / scales[at]))[own].sum()
         return max(1.0, float(np.sqrt(np.square(attempt.residuals[own]).sum() / said))) if said else 1.0
+
+
+def _low_rank_fit(table: Array, narrow: bool, session: Session) -> tuple[Array, int]:
+    """The certified start: its value at every cell of a coded table, and its rank."""
+    cells, (rows, width) = cells_of(table), table.shape
+    noise_edge = (math.sqrt(rows) + math.sqrt(width)) * math.sqrt(cells.values @ cells.values / table.size)
+    if noise_edge == 0:
+        return np.zeros(table.shape), 0
+    lam = noise_edge * (_NARROW_SHARE if narrow else 1.0)
+    fit = run(NuclearProblem(Objective(cells.entries(), cells.values), lam).program, session, session.plan())
+    return fit.U @ fit.V.T, fit.rank
 
 
 def emphasis_of(variances: Array, columns: Array) -> Array:
