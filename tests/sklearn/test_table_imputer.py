@@ -90,3 +90,15 @@ def test_polars_output_keeps_each_column_s_type():
     polars = pytest.importorskip("polars")
     filled = TableImputer().set_output(transform="polars").fit_transform(polars.from_pandas(MIXED))
     assert filled.dtypes == [polars.Float64, polars.Int64, polars.String]
+
+
+def test_a_row_has_its_group_s_effect_whatever_its_batch():
+    who = np.arange(150) // 5
+    table = pd.DataFrame(
+        {"y": 9 * Y[who] + X[:, 1] - Y}, pd.MultiIndex.from_arrays([range(150), who], names=["k", "who"])
+    )
+    gappy = table.mask(GAPS[:, 1:2])
+    imputer = pickle.loads(pickle.dumps(TableImputer().fit(gappy)))
+    assert imputer.result_.summary()["groups"] == {"who": 30}
+    assert_allclose(imputer.transform(gappy), table, atol=1.5)
+    assert_allclose(imputer.transform(gappy[GAPS[:, 1]]), imputer.transform(gappy)[GAPS[:, 1]])

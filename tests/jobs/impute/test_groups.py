@@ -145,3 +145,16 @@ def test_what_is_constant_within_a_few_levels_stays_so():
     assert_frame_equal(
         bm.impute(full.assign(height=full.height.mask(full.x > 0.5))).filled(), full, check_exact=True
     )
+
+
+def test_a_date_of_birth_does_not_order_a_patient_s_visits(visits):
+    born = pd.Timestamp("1950") + pd.to_timedelta(97 * WHO, "D")
+    fit = bm.impute(visits[1].assign(born=born, year=2001 + np.arange(750) % 5))
+    assert fit.summary()["order"] == "rows, by 'year', within each patient_id"
+
+
+def test_batches_in_turn_do_not_break_a_smooth_series():
+    full = pd.DataFrame({"y": np.sin(np.arange(600) / 25)}, pd.date_range("2024", periods=600))
+    gappy = full.mask(np.random.default_rng(0).random(full.shape) < 0.2)
+    filled = bm.impute(gappy.assign(batch_id=np.arange(600) // 20)).filled()
+    assert rmse(filled.y - full.y) < 1.1 * rmse(gappy.interpolate(limit_direction="both") - full)

@@ -67,7 +67,7 @@ class Order:
         """The order of other rows or columns, with their times on the same scale."""
         if (clock := self.clock) is None:
             return replace(self, times=np.arange(labels.size, dtype=float))
-        if (level := -1 - clock.places[0]) >= 0:
+        if (level := -1 - int(clock.places[0])) >= 0:
             has_key = not labels.by_position and level < labels.index.nlevels
             keys = [labels.index.get_level_values(level) if has_key else None]
         else:

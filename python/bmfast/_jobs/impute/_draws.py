@@ -66,11 +66,8 @@ def _draw_by_rows(ensemble: Ensemble, drawn: Array, rng: np.random.Generator) ->
     for column in np.flatnonzero(matched.any(axis=0)):
         matched[:, column] &= has_spikes(drawn[:, column])
     # A mixture picks the likeliest level well, but it would draw rare levels too seldom.
-    gaussian = (
-        replace(candidate, model=refitted(candidate.model.pooled()))
-        if of_levels.any() or matched.any()
-        else None
-    )
+    is_pooled = of_levels.any() or matched.any()
+    gaussian = replace(candidate, model=refitted(candidate.model.pooled())) if is_pooled else None
     if gaussian is not None and of_levels.any():
         draw_levels(columns, gaussian, drawn, of_levels, weights, rng)
     if of_numbers.any():
@@ -85,9 +82,8 @@ def _draw_by_structure(
     ensemble: Ensemble, structure: Structure, drawn: Array, layout: Layout | None, rng: np.random.Generator
 ) -> None:
     columns, values = ensemble.columns, drawn.copy()
-    is_due = (structure.shares >= _LEAST_SHARE)[structure.strata(values)] & np.isnan(values)[
-        :, structure.coding.sources
-    ]
+    is_due = (structure.shares >= _LEAST_SHARE)[structure.strata(values)]
+    is_due &= np.isnan(values)[:, structure.coding.sources]
     numbers = _with_spikes(structure, structure.draw(values, layout, rng), values, layout, rng)
     own = is_due[:, : columns.numbers]
     drawn[:, : columns.numbers][own] = ensemble.possible_draws(numbers)[own]

@@ -21,9 +21,8 @@ from ._structure import Structure
 from ._structure_search import refitted, search_structure, weighed
 from ._survey import Survey
 
-_STEPS_AFTER_SAMPLING = (
-    2  # from a sample's fit, these steps on all the rows remove most of what sampling cost
-)
+# From a sample's fit, a few steps on all the rows remove most of what the sampling cost.
+_STEPS_AFTER_SAMPLING = 2
 _MOST_INDICATORS = 16  # of a category that is part of the structure
 
 

@@ -3,6 +3,7 @@
 These tests only save time on tables that have no such structure. Held-out cells decide what is used.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +14,7 @@ from scipy import special
 
 from ..._checks import Array
 from ..._data._clock import Clock
-from ..._data._columns import numbers_of
+from ..._data._columns import numbers_of, plain
 from ..._data._names import names_time
 from ..._data._roles import FEW_LEVELS, NUMBERS, Role, places_of
 from ..._data._times import times_of
@@ -45,11 +46,9 @@ def find_keys(
 ) -> tuple[Keys, Layout] | None:
     """The keys, and the layout that they give these rows."""
     identifiers, categories = _identifiers(frame, roles, columns, values), _categories(columns, values)
-    read = None
-    if ordered == "auto":
-        read = Clock.of(frame, roles) or Clock.of(frame, _with_visits(frame, roles, identifiers + categories))
-    clock, times = read or (None, np.arange(len(frame), dtype=float))
     large = [each for each in categories if len(each.grouping.levels) > FEW_LEVELS]
+    read = _clock(frame, roles, identifiers, categories) if ordered == "auto" else None
+    clock, times = read or (None, np.arange(len(frame), dtype=float))
     # The order-blind models have the effects of a few levels, but do not keep constants exactly.
     settling = [each for each in categories if _may_settle_gaps(each, values)]
     if clock is None and ordered is not True and not (identifiers or large or settling):
@@ -83,18 +82,7 @@ def find_keys(
 def _identifiers(frame: Any, roles: Sequence[Role], columns: TableColumns, values: Array) -> list[_Found]:
     """The groupings by identifiers, by whole numbers that mark runs of rows, and by recurring row labels."""
     index, sources = frame.index, places_of(roles, Role.IDENTIFIER)[:_KEYS_TESTED].tolist()
-    for k in np.flatnonzero(columns.whole & (columns.high - columns.low >= FEW_LEVELS))[:_KEYS_TESTED]:
-        runs = np.count_nonzero(np.diff(values[:, k])) + 1
-        is_named = (
-            isinstance(frame.columns[place := int(columns.places[k])], str) and roles[place] is Role.COUNT
-        )
-        if (
-            is_named
-            and FEW_LEVELS < runs <= len(frame) / _ROWS_PER_RUN
-            and runs == len(np.unique(values[:, k]))
-        ):
-            sources.append(place)
-            break  # a second is more likely a property of the first
+    sources += _marking_runs(roles, columns, values)
     if index.nlevels > 1 or index.name is not None or index.dtype.kind not in "iuf":
         levels = map(index.get_level_values, range(index.nlevels))
         sources += [
@@ -103,16 +91,46 @@ def _identifiers(frame: Any, roles: Sequence[Role], columns: TableColumns, value
     return _usable([_Found(*Grouping.of(frame, columns, [source])) for source in sources])
 
 
-def _with_visits(frame: Any, roles: Sequence[Role], groups: list[_Found]) -> list[Role]:
-    """The roles, in which a number that is named like a time, and rises within each group, is a time."""
-    roles = list(roles)
-    for place in places_of(roles, *NUMBERS).tolist() if groups else ():
+def _marking_runs(roles: Sequence[Role], columns: TableColumns, values: Array) -> list[int]:
+    """The place of the first named column, if any, each of whose many whole numbers has one run of rows."""
+    for k in np.flatnonzero(columns.whole & (columns.high - columns.low >= FEW_LEVELS))[:_KEYS_TESTED]:
+        place, runs = int(columns.places[k]), np.count_nonzero(np.diff(values[:, k])) + 1
+        name = columns.names[place]
+        is_eligible = roles[place] is Role.COUNT and isinstance(name, str) and not names_time(name)
+        if (
+            is_eligible
+            and FEW_LEVELS < runs <= len(values) / _ROWS_PER_RUN
+            and runs == len(np.unique(values[:, k]))
+        ):
+            return [place]
+    return []
+
+
+def _clock(
+    frame: Any, roles: Sequence[Role], identifiers: list[_Found], categories: list[_Found]
+) -> tuple[Clock, Array] | None:
+    """A time that never varies within a group, like a date of birth, does not order the rows.
+
+    If no other time does, a number may, which is named like a time and rises within each group.
+    """
+    roles, timed = list(roles), places_of(roles, Role.TIME).tolist()
+    # A category may only name the one time again.
+    groups = identifiers + [
+        each for each in categories if len(timed) > 1 and len(each.grouping.levels) > FEW_LEVELS
+    ]
+    for place, each in itertools.product(timed, groups):
+        codes = pd.Series(plain(frame.iloc[:, place]).factorize()[0])[each.codes >= 0]
+        if codes[codes >= 0].groupby(pd.Series(each.codes)).nunique().max() == 1:
+            roles[place] = Role.UNUSED
+    if (read := Clock.of(frame, roles)) or not identifiers + categories:
+        return read
+    for place in places_of(roles, *NUMBERS).tolist():
         if names_time(frame.columns[place]):
             changes = np.diff(numbers_of(frame.iloc[:, place]))
-            for within in (changes[np.diff(each.codes) == 0] for each in groups):
+            for within in (changes[np.diff(each.codes) == 0] for each in identifiers + categories):
                 if len(within) >= _LEAST_PLACED * len(frame) and np.mean(within > 0) >= 1 - _MOST_TIES:
                     roles[place] = Role.TIME
-    return roles
+    return Clock.of(frame, roles)
 
 
 def _categories(columns: TableColumns, values: Array) -> list[_Found]:
@@ -173,9 +191,8 @@ def _tested(columns: TableColumns, values: Array, timed: Any) -> pd.DataFrame:
     table = np.hstack([table, commonest])
     places = np.append(places, columns.places[columns.numbers :][:_KEYS_TESTED])
     table = table - column_means(table)
-    return pd.DataFrame(
-        table / np.sqrt(column_means(np.square(table))).clip(np.finfo(float).tiny), columns=places
-    )
+    spreads = np.sqrt(column_means(np.square(table)))
+    return pd.DataFrame(table / np.where(spreads > 0, spreads, 1.0), columns=places)
 
 
 def _best_series(tested: Any, times: Array, units: Any, is_told: bool) -> tuple[_Found | None, float] | None:

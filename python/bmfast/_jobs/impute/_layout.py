@@ -89,16 +89,14 @@ class Grouping:
 
     def spread(self, values: Array, codes: Array) -> None:
         """Fills the gaps of the columns that never vary, from the fit's or these rows' own cells."""
-        if len(self.fixed):
-            own = pd.DataFrame(values[:, self.fixed]).groupby(codes).transform("first").to_numpy()
-            own = np.where(codes[:, None] < 0, np.nan, own)
-            fitted = np.vstack([self.constants, np.full(len(self.fixed), np.nan)])[
-                codes.clip(max=len(self.levels))
-            ]
-            for source in (own, fitted):
-                values[:, self.fixed] = np.where(
-                    np.isnan(values[:, self.fixed]), source, values[:, self.fixed]
-                )
+        if len(self.fixed) == 0:
+            return
+        cells = values[:, self.fixed]
+        own = pd.DataFrame(cells).groupby(codes).transform("first").to_numpy()
+        fitted = np.vstack([self.constants, np.full(len(self.fixed), np.nan)])  # the last is for new levels
+        for source in (own, fitted[codes.clip(max=len(self.levels))]):
+            cells = np.where(np.isnan(cells) & (codes[:, None] >= 0), source, cells)
+        values[:, self.fixed] = cells
 
     def unify(self, filled: Array, gaps: Array, codes: Array, *, drawn: bool) -> None:
         """Gives one value to a level's gaps in each such column: the first draw, or the middle fill."""
@@ -167,7 +165,7 @@ class Keys:
 def _key(frame: Any, columns: TableColumns, source: int) -> Any:
     """A key as an Index, or None if these rows lack it."""
     if source < 0:
-        return frame.index.get_level_values(-1 - source) if -source <= frame.index.nlevels else None
+        return frame.index.get_level_values(-1 - int(source)) if -source <= frame.index.nlevels else None
     place = columns.locate(frame, np.array([source]))[0]
     return None if place < 0 else pd.Index(plain(frame.iloc[:, place]), tupleize_cols=False)
 

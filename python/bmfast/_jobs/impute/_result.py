@@ -237,7 +237,10 @@ class Imputation(Result):
 
 def without_rows(fit: Imputation, *, alone: bool = False) -> Imputation:
     """The model, which still fills new rows. If they stand `alone`, none depends on the others."""
-    empty = pd.DataFrame(columns=fit.table.columns, dtype=float)
+    names = fit.table.index.names
+    empty = pd.DataFrame(
+        None, pd.MultiIndex.from_arrays([[]] * len(names), names=names), fit.table.columns, float
+    )
     return replace(fit, table=empty, wild=NO_SUSPECTS, _given=None, _alone=alone)
 
 

@@ -60,7 +60,7 @@ def _row_axis(ensemble: Ensemble, frame: Any, layout: Layout, rows: Array) -> An
     if clock is None:
         return rows
     if clock.places[0] < 0:
-        return time_axis(frame.index.get_level_values(-1 - clock.places[0])[rows])
+        return time_axis(frame.index.get_level_values(-1 - int(clock.places[0]))[rows])
     for place in ensemble.columns.locate(frame, clock.places):
         if (column := frame.iloc[rows, place]).is_unique and (
             holds_dates(column) or column.is_monotonic_increasing

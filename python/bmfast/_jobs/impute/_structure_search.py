@@ -175,8 +175,12 @@ def _search_block(
     """The block, and its moments in each fold."""
     layout, trials = views[0].layout, []
     lags, groupings = min(_most_lags(view.layout.steps, _LAGS) for view in views), len(layout.groups)
-    # Where few rows share each time, its effect can add more noise than it takes away.
-    for count in (groupings, groupings - 1) if layout.has_periods and lags else (groupings,):
+    counts = [groupings]
+    if lags and layout.has_periods:  # where few rows share each time, its effect can add only noise
+        counts.append(groupings - 1)
+    elif lags and groupings:  # groups that follow each other in time can break a smooth series into steps
+        counts.append(0)
+    for count in counts:
         folds = [_Fold.of(view, table, whole, count) for view, table in zip(views, tables, strict=True)]
         trials.append((folds, _Attempt.of(folds, [fold.start(lags) for fold in folds], _STEPS)))
     folds, first = min(trials, key=lambda trial: trial[1].loss)
