@@ -67,7 +67,7 @@ def test_reads_the_tensor_in_place_and_notices_a_change():
 
     W = torch.ones(2, 1, requires_grad=True)
     value = as_function(bm.PSDProblem(bm.Objective(Watched((2, 2), 4), np.zeros(4), dtype=np.float32)))(W)
-    assert np.shares_memory(seen[0], W.detach().numpy())
+    assert np.shares_memory(seen[-1], W.detach().numpy())
     with torch.no_grad():
         W += 1
     with pytest.raises(RuntimeError, match="inplace"):

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from ..._checks import Array, holds_complex, real_array
 from ..._engine import Session, Solution, extended, run
 from ..._engine._messages import explain
-from ..._program import PSD, Program, UnitRows, constrained
+from ..._program import PSD, Point, Program, UnitRows, constrained
 from ..._program._bound import certifies, gap_of
 from ..._program._factors import principal_axes
 from ..._program._hermitian_cost import HermitianCost
@@ -29,8 +29,8 @@ from ._data import Data, checked_statement
 from ._lift import Lift
 from ._result import SDPSolution
 
-# The lift finds a column u as both u and i u. Terms below these shares of the largest are tried as copies.
-_COPY_SHARES = 1e-5, 1e-9, 1e-15
+# Terms below these shares of the largest are dropped if they can be. The lift finds u as both u and i u.
+_SMALL_SHARES = 1e-5, 1e-9, 1e-15
 _INSIDE_TOL = 0.1
 _Result = TypeVar("_Result", bound=Solution)
 
@@ -117,6 +117,8 @@ def _solve_on_circles(cost: Any, data: Data, session: Session) -> SDPSolution:
     accuracy = _INSIDE_TOL * math.sqrt(settings.tol)
     plan = session.plan(init=start, solver=settings.solver or _ExpectingRankOne(), first_accuracy=accuracy)
     solution = run(Program(f, variable, floor=f.floor), session, plan)
+    if solution.rank > 1:
+        solution = _trimmed(solution, solution.factor, solution.problem.program.at_retracted, settings.tol)
     if is_scaled:
         stated = partial(_stated_program, cost, data.constraints, data, None)
         problem = Restatement(solution.problem.program, scales, False, stated).problem()
@@ -133,19 +135,28 @@ def _stated_program(cost: Any, constraints: Operator, data: Data, promise: float
 def _lowered(fit: SDPSolution, lift: Lift, stated: Callable[[], Program], tol: float) -> SDPSolution:
     """The lifted program's result, for the Hermitian one."""
     inner = fit.problem.restatement or Restatement(fit.problem.program, np.ones(lift.size), False, stated)
-    U = lift.lowered(fit.factor)
+    fit = replace(fit, _problem=inner._replace(stated=stated, lifted=lift.wide).problem())
+
+    def point_at(U: Array) -> Point:
+        return inner.program.at(lift.narrow(U) / inner.scales[:, None])
+
+    return _trimmed(fit, lift.lowered(fit.factor), point_at, tol)
+
+
+def _trimmed(fit: _Result, U: Array, point_at: Callable[[Array], Point], tol: float) -> _Result:
+    """The result at a factor with orthogonal columns, less the small ones that its certificate can spare."""
     sizes = np.linalg.norm(U, axis=0) ** 2
-    for share in _COPY_SHARES if fit.certified else ():
-        kept = U.compress(sizes > share * sizes.max(initial=0), axis=1)
-        point = inner.program.at(lift.narrow(kept) / inner.scales[:, None])
+    for share in _SMALL_SHARES if fit.certified else ():
+        point = point_at(kept := U.compress(sizes > share * sizes.max(initial=0), axis=1))
         if certifies(point, gap := float(gap_of(point, fit.lower_bound)), tol):
-            U, infeasibility = kept, point.on_constraints()[1] or 0.0
+            U = point.factor if np.iscomplexobj(point.factor) else kept  # it may have been retracted
+            infeasibility = point.on_constraints()[1] or 0.0
             message = explain(fit.status, point, gap, tol, fit.proof, 0)
             fit = replace(
                 fit, objective=float(point.objective), gap=gap, infeasibility=infeasibility, message=message
             )
             break
-    fit = _with_factor(replace(fit, _problem=inner._replace(stated=stated, lifted=lift.wide).problem()), U)
+    fit = _with_factor(fit, U)
     last = fit.history[-1]._replace(rank=fit.rank, objective=fit.objective, gap=fit.gap)
     message = re.sub(r"at rank \d+", f"at rank {fit.rank}", fit.message)
     return replace(fit, message=message, history=(*fit.history[:-1], last))
