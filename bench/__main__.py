@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 import time
+from dataclasses import replace
 
 from .harness._cases import ROOT, case_names, load_case
 from .harness._manual import write_manual
@@ -15,9 +16,10 @@ from .harness._tables import tables
 RESULTS = ROOT / "bench" / "results"
 
 
-def _measure(name: str, tiny: bool) -> bool:
+def _measure(name: str, tiny: bool, one_thread: bool) -> bool:
     start = time.perf_counter()
-    result = run_case(load_case(name), tiny)
+    case = load_case(name)
+    result = run_case(replace(case, threads=("one",)) if one_thread else case, tiny)
     print(f"\n## {name} ({time.perf_counter() - start:.0f} s)\n", flush=True)
     if result is None:
         return False
@@ -42,6 +44,7 @@ def main() -> None:
     known = case_names()
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(known)}; all by default")
+    parser.add_argument("--one-thread", action="store_true", help="skip the runs on more threads")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--tiny", action="store_true", help="run once at a tiny size, and write nothing")
     mode.add_argument("--install", action="store_true", help="only install the peers")
@@ -52,7 +55,11 @@ def main() -> None:
     names = options.cases or known
     if options.install:
         return install([load_case(name) for name in names])
-    failed = [] if options.render else [name for name in names if not _measure(name, options.tiny)]
+    failed = (
+        []
+        if options.render
+        else [name for name in names if not _measure(name, options.tiny, options.one_thread)]
+    )
     if not options.tiny:
         _write_pages(known)
     if failed:

@@ -18,6 +18,7 @@ import bmfast as bm
 
 from ..harness import Trial
 
+JOB = "Kernels"
 ORDER = 82
 THREADS = ("one",)
 

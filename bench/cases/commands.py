@@ -20,7 +20,8 @@ import pandas as pd
 from ..harness import Trial
 
 THREADS = ("one",)
-ORDER = 80
+JOB = "The command"
+ORDER = 85
 
 _WIDE = """
 import sys, pandas as pd, bmfast as bm

@@ -27,7 +27,8 @@ from ..harness import Timing, Trial
 from ._r import run_r
 from ._ratings import Ratings, movielens, skewed
 
-ORDER = 10
+JOB = "Completion"
+ORDER = 11
 PEERS = ["cmfrec"]
 _ERROR = 1e-6
 

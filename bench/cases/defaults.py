@@ -26,7 +26,8 @@ from ._defaults import outcome
 from ._r import run_r
 from ._ratings import Ratings, movielens, of_lines, skewed
 
-ORDER = 11
+JOB = "Completion"
+ORDER = 10
 PEERS = ["cmfrec", "myfm", "setuptools<81"]  # myFM imports pkg_resources
 THREADS = ("one",)
 _LAMBDAS = np.geomspace(5, 40, 7)

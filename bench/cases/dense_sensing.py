@@ -19,6 +19,7 @@ import bmfast as bm
 
 from ..harness import Timing, Trial
 
+JOB = "General programs"
 ORDER = 61
 THREADS = ("one",)
 _INNER_STEPS, _INNER_GAIN, _MOST_STEPS = 30, 0.1, 25

@@ -25,7 +25,8 @@ import bmfast as bm
 from ..harness import Trial
 from . import _events
 
-ORDER = 17
+JOB = "Interactions"
+ORDER = 19
 PEERS = _events.PEERS
 THREADS = ("one",)
 _GRIDS = {"Last.fm": ([64, 128], [20, 60, 180], [1, 3]), "Groceries": ([32, 64], [15, 45, 135], [0.5, 1.5])}

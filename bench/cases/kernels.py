@@ -23,6 +23,7 @@ from bmfast._native import kernels
 from ..harness import Timing, Trial
 from ._ratings import Ratings, skewed
 
+JOB = "Kernels"
 ORDER = 80
 Result = tuple[float, np.ndarray, np.ndarray]
 

@@ -23,6 +23,7 @@ import bmfast as bm
 from ..harness import Timing, Trial
 
 PEERS = ["cvxpy"]
+JOB = "Localisation"
 ORDER = 56
 THREADS = ("one",)
 _LIMIT = 30  # seconds for the peer

@@ -34,6 +34,7 @@ from bmfast._io._graph import read_graph
 
 from ..harness import Missing, Timing, Trial
 
+JOB = "Semidefinite programs"
 ORDER = 60
 PEERS = ["pymanopt"]
 THREADS = ("one",)

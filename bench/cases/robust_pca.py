@@ -30,6 +30,7 @@ import bmfast as bm
 from ..harness import Timing, Trial
 
 PEERS = ["pyrpca", "rpca"]
+JOB = "Robust PCA"
 ORDER = 40
 _NEAR = 0.02
 _TOLERANCES = 0.1 / 3.0 ** np.arange(16)

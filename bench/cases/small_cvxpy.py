@@ -17,6 +17,7 @@ import numpy as np
 from ..harness import Trial
 from .through_cvxpy import timed_solve
 
+JOB = "Through CVXPY"
 ORDER = 63
 THREADS = ("one",)
 PEERS = ["cvxpy"]

@@ -22,6 +22,7 @@ import numpy as np
 
 from ..harness import Timing, Trial
 
+JOB = "Through CVXPY"
 ORDER = 62
 THREADS = ("one",)
 PEERS = ["cvxpy"]

@@ -26,6 +26,7 @@ from bmfast.compat.qiskit import fitter
 from ..harness import Trial
 
 PEERS = ["qiskit-experiments", "cvxpy"]
+JOB = "Tomography"
 ORDER = 55
 _SHOTS = 1000
 # Each setting's eigenvectors, conjugated, in the order of Qiskit's indices.

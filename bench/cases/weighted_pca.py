@@ -20,6 +20,7 @@ import bmfast as bm
 
 from ..harness import Trial
 
+JOB = "Weighted PCA"
 ORDER = 45
 _EPA = {"Baltimore": ("Baltimore_{}.txt", "\t"), "St. Louis": ("StLouis-{}.csv", ",")}
 _AS_GOOD, _CONVERGED = 1e-6, 1e-9
