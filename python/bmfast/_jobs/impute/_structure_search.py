@@ -26,7 +26,9 @@ _FIRST_RIDGE, _RIDGE_FACTOR, _RIDGE_TRIALS = 1.0, 12.0, 3
 _STEPS, _FURTHER_STEPS = 3, 1  # of EM
 _LEAST_WEIGHT = 0.15  # a model with less is not worth its time
 _LEAST_SHARE = 0.2  # which some column must give the structure, for it to be kept
-_WHOLE_SHARE = 0.9  # from here on, the order-blind fill would add more variance than it takes away
+# From these shares on, in each stratum, the order-blind fill adds more variance than it takes away. For a
+# row that is mostly gaps it is little more than the mean, to which an autoregression returns by itself.
+_WHOLE_SHARES = (0.9, 0.6)
 
 
 class _Fold(NamedTuple):
@@ -137,7 +139,7 @@ def weighed(
         own = is_said & (strata == stratum)
         own = own if own.any() else is_said
         found = slopes(moves[own], misses[own], sources[folds.coordinates[own]], sources[-1] + 1, redundancy)
-        found[found > _WHOLE_SHARE] = 1.0
+        found[found > _WHOLE_SHARES[stratum]] = 1.0
         shares[stratum, covered] = np.maximum(shares[stratum, covered], found[sources[covered]])
     if shares.max() < _LEAST_SHARE:
         return None, blind
