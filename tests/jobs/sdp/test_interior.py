@@ -104,6 +104,12 @@ def test_an_unstable_system_is_proven_to_have_no_lyapunov_matrix(n):
     )
 
 
+def test_equalities_that_contradict_one_another_beside_a_free_variable():
+    matrices = [np.diag([1, -1, 1]), np.diag([2, -2, 2]), np.diag([0, 0, 1])]
+    with pytest.warns(bm.ConvergenceWarning, match="infeasible"):
+        bm.sdp(np.diag([0, 0, 1]), matrices, [1, 3, 1], blocks=[-3])
+
+
 def test_a_ray_without_a_feasible_point_is_not_called_unbounded():
     with pytest.warns(bm.ConvergenceWarning, match="infeasible"):
         bm.sdp(

@@ -44,6 +44,7 @@ class Form:
         self._A = dense_if_full(self._A)
         self._transpose, self._half_schur = self._A.T, np.empty((len(rhs), len(rhs)))
         self._eliminate_free_variables()
+        self.contradiction = self._drop_dependent_constraints()
         self.rhs = self._reduced(self._rhs)
 
     def apply(self, x: Array) -> Array:
@@ -145,7 +146,7 @@ class Form:
             -norms[self._pivots, None] * (free.inverse @ free.F[self._kept].T) / norms[self._kept]
         )
 
-    def drop_dependent_constraints(self) -> Array | None:
+    def _drop_dependent_constraints(self) -> Array | None:
         """Return the user's multipliers for a combination that reads 0 = 1, if there is one."""
         if not len(self._kept):
             return None
@@ -171,7 +172,6 @@ class Form:
         found = self.multipliers(null[:, unmet] @ missed[unmet], direction=True) if len(unmet) else None
         independent = np.sort(order[:rank] - 1)
         self._kept, self._coupling = self._kept[independent], self._coupling[:, independent]
-        self.rhs = self._reduced(self._rhs)
         return found
 
     def _reduced(self, values: Array) -> Array:

@@ -62,11 +62,10 @@ class _Solve:
 
     def run(self) -> None:
         form = self.form
-        if (y := form.drop_dependent_constraints()) is not None:
-            self._refute(y)
+        if form.contradiction is not None:
+            self._refute(form.contradiction)
         if self.cause:
             return
-        self.last = self.best = start(form)
         if not form.has_free_ray:
             self._follow_path()
         if self.certified or self.cause:

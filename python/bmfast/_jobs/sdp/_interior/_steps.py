@@ -30,6 +30,7 @@ _RIDGES = (
     1e-6,
 )  # shares of the diagonal, tried until the Schur complement factorises
 _REFINEMENTS = 3
+_EXTREME = 1e100  # a complementarity beyond this, or its inverse, is only rounding error
 _MISSED_SHARE = 0.01  # of the residual, which a direction may miss without being refined
 
 
@@ -67,7 +68,8 @@ def steps(form: Form, at: Iterate, negligible: float) -> Iterator[Iterate]:
             at = _step(form, at, _Newton(form, at, space), negligible)
         except np.linalg.LinAlgError:
             return
-        if not math.isfinite(at.complementarity + at.primal + at.dual + at.infeasibility):
+        in_range = 1 / _EXTREME < at.complementarity < _EXTREME
+        if not (in_range and math.isfinite(at.primal + at.dual + at.infeasibility)):
             return
         yield at
 
