@@ -20,11 +20,12 @@ ON_MPI := tests/test_team.py tests/engine/test_shared.py tests/jobs/complete/tes
 .PHONY: demo test headers lint paper bench micro sanitize soak oldest newest clang aarch64 openmpi clean
 .DELETE_ON_ERROR:
 
-# Complete real film ratings, prove the fit optimal, and recommend from it.
+# Complete real film ratings, prove the fit optimal, and recommend films from who watched what.
 demo: .venv/with-demo
 	"$(BIN)/python" examples/movielens.py > build/ratings.csv
-	$(RUN) bmfast complete build/ratings.csv --model build/ratings.bmfast
-	$(RUN) bmfast recommend build/ratings.bmfast 17 -n 5 --min-count 20
+	$(RUN) bmfast complete build/ratings.csv
+	$(RUN) bmfast interactions build/ratings.csv --model build/watched.bmfast
+	$(RUN) bmfast recommend build/watched.bmfast 17
 
 # ARGS goes to pytest, as in: make test ARGS="-m slow"
 test: .venv/with-test

@@ -103,7 +103,13 @@ def _ours(
     )
     note = f"{timing.seconds:.2g} s, {outcome(fit)}"
     trial.figure(
-        work, "RMSE of bmfast", error, at_most=trial.size(target, tiny=None), holds=fit.certified, note=note
+        work,
+        "RMSE",
+        error,
+        at_most=trial.size(target, tiny=None),
+        holds=fit.certified,
+        note=note,
+        headline=True,
     )
     return timing, error
 
@@ -118,7 +124,9 @@ def _ratings(trial: Trial) -> None:
         their_error = test.rmse(predictions.clip(*bounds))
         trial.figure(work, f"RMSE of {peer}", their_error)
         holds = ours.value.certified and error <= their_error
-        trial.compare(work, ours, peer, theirs, target=target, holds=holds, note="the RMSE must be no worse")
+        trial.compare(
+            work, ours, peer, theirs, target=target, holds=holds, note=f"its RMSE is {their_error:.4f}"
+        )
 
     with trial.part(f"{work}, against cmfrec"):
         theirs = trial.time(lambda: _tune_cmfrec(trial, train), budget=15)
@@ -139,7 +147,9 @@ def _skewed(trial: Trial) -> None:
         theirs = _libmf(trial, *sets)
         trial.figure(work, "RMSE of LIBMF", theirs.value)
         holds = ours.value.certified and error < theirs.value
-        trial.compare(work, ours, "LIBMF", theirs, target=1, holds=holds, note="the RMSE must be lower")
+        trial.compare(
+            work, ours, "LIBMF", theirs, target=1, holds=holds, note=f"its RMSE is {theirs.value:.4f}"
+        )
 
 
 def _tweetings(trial: Trial) -> tuple[Ratings, Ratings]:

@@ -135,7 +135,9 @@ def _group(trial: Trial, work: str, names: list[str]) -> None:
         outcomes = [_mixed(trial, name) for name in names]
         ours, iterative, forest = gmean([each.errors for each in outcomes])
         trial.figure(work, "geometric mean RMSE over IterativeImputer's", ours / iterative, at_most=0.92)
-        trial.figure(work, "geometric mean RMSE over the forest's", ours / forest, at_most=0.98)
+        trial.figure(
+            work, "geometric mean RMSE over the forest's", ours / forest, at_most=0.98, headline=True
+        )
         speed_up = gmean([each.speed_up for each in outcomes])
         trial.figure(work, "geometric mean speed-up over the forest", speed_up, at_least=10)
         if levelled := [each.accuracies for each in outcomes if not np.isnan(each.accuracies[0])]:

@@ -85,7 +85,7 @@ def run(trial: Trial) -> None:
             ndcg = log.ndcg(fit.recommend(as_frame=False)[1].reshape(-1, 10))
             note = f"confidence {fit.confidence:g}, lam {fit.lam:.3g}, rank {fit.rank}, gap {fit.gap:.2g}"
             trial.figure(
-                name, "NDCG of bmfast", ndcg, at_least=0.28 if name == "Last.fm" else None, note=note
+                name, "NDCG", ndcg, at_least=0.28 if name == "Last.fm" else None, note=note, headline=True
             )
 
             if log.train.shape[1] <= _EASE_ITEMS:
