@@ -395,10 +395,17 @@ CASES = {
 }
 
 _LARGER = gapped(planted(40, 10))
+_WILD = np.where(np.arange(_LARGER.size).reshape(_LARGER.shape) == 17, 4096, _LARGER)
 # The data and options of a fit, and when to stop it.
 CHECKPOINTS = {
     "during_the_search": (_LARGER, {}, "fifth lam"),
     "after_the_search": (_LARGER, {}, "never"),
+    "wild_cell_with_lam_given": (_WILD, {"lam": 0.25}, "third round"),
+    "empty_rows_with_lam_given": (
+        np.pad(_LARGER, ((60, 0), (0, 0)), constant_values=np.nan),
+        {"lam": 0.25},
+        "third round",
+    ),
     "with_lam_given": (
         _LARGER,
         {"lam": 0.25, "loss": bm.losses.Huber(0.5), "standardize": True, "seed": 2, "max_rank": 9},

@@ -94,7 +94,7 @@ def test_a_finished_search_is_not_done_again(path, tmp_path):
     assert fit.interval(0, 0) == pytest.approx(expected["interval"], abs=0.05)
 
 
-@files("*/with_lam_given.checkpoint")
+@files("*/*with_lam_given.checkpoint")
 def test_a_fit_goes_on_from_where_it_stopped(path, tmp_path):
     fit, rounds, expected = resumed(path, tmp_path)
     assert rounds[0].objective <= expected["objective when stopped"] * (1 + 1e-4)

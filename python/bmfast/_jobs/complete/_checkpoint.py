@@ -67,6 +67,11 @@ class Keeper:
         found = team.broadcast(self._read() if team.index == 0 else None)
         if found is None:
             return data, None
+        if found.data != self.fingerprint:  # the saved fit may have taken every cell, row and column
+            data = data.as_given()
+            self.part, self.fingerprint = data.part, _fingerprint(data.cells, data.part)
+        if found.data != self.fingerprint:
+            raise self._refusal("is a checkpoint from other data")
         if data.options.standardize is None and data.recipe.loss.has_units:
             data = data.standardized(found.options.get("standardize") == "True")
         if data.options.chooses_weighting and found.options.get("count_weighting") == "0.0":
@@ -92,8 +97,6 @@ class Keeper:
             return None
         if (found := _loaded(self.path)) is None:
             raise self._refusal("is not a checkpoint of this job, or is damaged")
-        if found.data != self.fingerprint:
-            raise self._refusal("is a checkpoint from other data")
         return found
 
     def _refusal(self, fault: str) -> ValueError:

@@ -46,6 +46,7 @@ class Data:
 
     options: Options
     given: Cells
+    given_part: Part
     suspects: Suspects
     bounds: tuple[Any, Any]
     occupied: Occupied
@@ -81,6 +82,26 @@ class Data:
         if wanted == self.is_standardized:
             return self
         return replace(self, units=_units(self.cells, self.recipe, wanted, self.part.team), start=None)
+
+    def as_given(self) -> "Data":
+        """The same data with nothing set aside or left out."""
+        cells, held = self.given, self.validation
+        if held:
+            rows, cols = self.occupied.original(0, held.rows), self.occupied.original(1, held.cols)
+            held = replace(
+                held, rows=rows, cols=cols, row_labels=cells.row_labels, col_labels=cells.col_labels
+            )
+        return replace(
+            self,
+            cells=cells,
+            validation=held,
+            part=self.given_part,
+            suspects=NO_SUSPECTS,
+            occupied=Occupied(cells.shape),
+            units=_units(cells, self.recipe, self.is_standardized, self.part.team),
+            features=replace(self.features, labels=(cells.row_labels, cells.col_labels)),
+            start=None,
+        )
 
     def sample(self) -> "Data":
         """Enough of a large table's longer side to choose its units by. A small table stays whole."""
@@ -131,6 +152,7 @@ def prepare(cells: Cells, part: Part, form: Form, options: Options, held: Cells 
     data = Data(
         options=options,
         given=given,
+        given_part=part,
         suspects=replace(
             suspects, rows=occupied.original(0, suspects.rows), cols=occupied.original(1, suspects.cols)
         ),
