@@ -32,7 +32,6 @@ class Team:
         self.comm = comm
         self.index: int = 0 if comm is None else comm.Get_rank()
         self.size: int = 1 if comm is None else comm.Get_size()
-        self.bytes_reduced = 0
 
     @classmethod
     def world(cls) -> "Team":
@@ -140,7 +139,6 @@ class Team:
         for piece, reduced in zip(_pieces(own), _pieces(total), strict=True):
             _wait(self.comm.Ireduce(piece, reduced, getattr(MPI, operation)))
             _wait(self.comm.Ibcast(reduced))
-        self.bytes_reduced += total.nbytes
         return total if isinstance(values, np.ndarray) else total.item()
 
 

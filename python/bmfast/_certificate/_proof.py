@@ -24,6 +24,8 @@ from ._search import Ritz
 _EPS = np.finfo(float).eps
 _MOST_STEPS = 50_000
 _CLOSE = 0.02  # a measured floor may lie this share of the lowest eigenvalue below it
+_MOST_COUPLING = 30  # times the eigenvalues in question, for a direction along the factor to be split off
+_LEAST_STEPS = 12  # between two looks at the Ritz values
 # From this size, threads share a Cholesky factorisation, in bands of this many columns.
 _SHARED_SIZE, _BAND = 1000, 72
 
@@ -112,7 +114,7 @@ def by_lanczos(
     # bound.
     couplings = np.linalg.norm(residuals, axis=0)
     reach = max(abs(target), -float(inside.values.min(initial=0)))
-    live = couplings <= 30 * reach
+    live = couplings <= _MOST_COUPLING * reach
     Q, values = inside.vectors[:, live], inside.values[live]
     coupling = np.asarray(np.linalg.qr(residuals[:, live], mode="r"))
     magnitude = max(slack.magnitude, float((np.abs(inside.values) + couplings).max(initial=0)))
@@ -139,7 +141,7 @@ def by_lanczos(
             + float(np.linalg.svd(coupling / np.sqrt(values - target), compute_uv=False).max(initial=0)) ** 2
         )
     while True:
-        run.advance(max(12, len(run.alphas) // 8))
+        run.advance(max(_LEAST_STEPS, len(run.alphas) // 8))
         ritz = run.lowest_ritz()
         if run.exhausted or len(run.alphas) > _MOST_STEPS or (ritz > needed and run.excludes(needed)):
             break
@@ -147,7 +149,7 @@ def by_lanczos(
             best = joined(ritz)
             if not measure or joined(run.floor()) >= best - leeway(best):
                 break
-        if give_up() and len(run.alphas) >= 24:
+        if give_up() and len(run.alphas) >= 2 * _LEAST_STEPS:
             break
     if values.size and target < 2 * min(ritz, values.min()) and ritz <= needed and not give_up():
         return unsplit()  # nothing is low, but the rest is too near 0 to pay for the coupling

@@ -176,12 +176,12 @@ class Review:
         return _MARGIN_SHARE * self.slack.to_slack(float(values[0]))
 
     def _factorise(self, measure: bool) -> _proof.Floor | None:
-        hopeless, slack = -self.lowest >= self.allowance and self.promised_gap > self.tol, self.slack
+        cannot_certify, slack = -self.lowest >= self.allowance and self.promised_gap > self.tol, self.slack
         target = slack.from_slack(min(self._target, 1.02 * self.lowest) if self.lowest else self._target)
-        if (measure or not hopeless) and (sparse := slack.factorisable()):
+        if (measure or not cannot_certify) and (sparse := slack.factorisable()):
             attempt = partial(_proof.by_sparse_cholesky, *sparse, slack.magnitude)
             return attempt(target) or (_retreated(attempt, -abs(target)) if measure else None)
-        if hopeless:
+        if cannot_certify:
             return None
         if (bands := slack.banded()) is not None:
             return _proof.by_banded_cholesky(bands, slack.magnitude, target)

@@ -69,8 +69,8 @@ def by_label(weights: Any, rows: Labels, cols: Labels, *, partial: bool = False)
                 "A Series of weights or error bars is matched by label, to the rows or to the columns, and "
                 f"this one has all the labels of {'both' if sides else 'neither'}. Pass a DataFrame."
             )
-        line = as_numbers(weights, "the weights")[_aligned(weights.index, sides[0], partial)]
-        return line[:, None] if sides[0] is rows else line[None]
+        vector = as_numbers(weights, "the weights")[_aligned(weights.index, sides[0], partial)]
+        return vector[:, None] if sides[0] is rows else vector[None]
     at_rows, at_cols = _aligned(weights.index, rows, partial), _aligned(weights.columns, cols, partial)
     present = at_cols != UNKNOWN
     # The last row, which UNKNOWN picks, stays NaN.

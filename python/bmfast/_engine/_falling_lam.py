@@ -32,7 +32,7 @@ def has_small_lam(loop: Loop) -> bool:
     return may_grow and loop.solver.needs_falling_lam and 0 < _SMALL * program.lam < settling_lam(loop)
 
 
-def solve_by_stages(course: Course, program: Program, factor: Array, lam: float) -> Solution:
+def solve_with_falling_lam(course: Course, program: Program, factor: Array, lam: float) -> Solution:
     """From a factor that suits `lam`, down to the program's own."""
     wanted, first = program.lam, lam
 

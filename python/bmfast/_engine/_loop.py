@@ -20,11 +20,10 @@ from .._program._starts import is_finite
 from ..solvers._alternating import default_solver
 from ..solvers._base import Goal, Outcome, Solver
 from ._accuracy import STALL_ACCURACY, AccuracyPolicy
-from ._columns import grow, prune
 from ._judge import Ending, Judge
 from ._messages import explain
 from ._options import Plan
-from ._rank import RankPolicy, grows_singly
+from ._rank import RankPolicy, grow, grows_singly, prune
 from ._refinement import Refinement
 from ._rescue import Rescue
 from ._session import Session
@@ -298,8 +297,8 @@ class Loop:
         """Whether more iterations at this rank are of no use."""
         if outcome.stalled or outcome.accuracy <= _FINEST_ACCURACY:
             return True
-        hopeless, tol = self.ranks.blocked or not bound_closes(self.program), self.judge.tol
-        return hopeless and outcome.accuracy <= tol / _FAR_INSIDE_TOL and point.violation <= tol
+        unprovable, tol = self.ranks.blocked or not bound_closes(self.program), self.judge.tol
+        return unprovable and outcome.accuracy <= tol / _FAR_INSIDE_TOL and point.violation <= tol
 
     def _fallback(self, outcome: Outcome) -> Solver | None:
         """Another solver, if this one has stalled where a certificate is still possible."""

@@ -16,7 +16,7 @@ from .._program._starts import as_factor, random_start, require_room
 from .._team import Team
 from .._warnings import warn
 from ..solvers import LBFGS
-from ._falling_lam import has_small_lam, settling_lam, solve_by_stages
+from ._falling_lam import has_small_lam, settling_lam, solve_with_falling_lam
 from ._least_rank import may_be_undetermined, solve_for_least_rank, without_spare_terms
 from ._loop import Course, rank_limit
 from ._options import Plan, Settings, SolveOptions
@@ -117,9 +117,9 @@ def run(program: Program, session: Session, plan: Plan) -> Solution:
     if has_small_lam(loop):
         factor, lam = loop.review.point.factor, settling_lam(loop)
         del loop
-        return solve_by_stages(course, program, factor, lam)
-    is_left_to_us = plan.solver is None and plan.init is None and not plan.rough
-    solution = solve_for_least_rank(loop) if is_left_to_us and may_be_undetermined(loop) else loop.solve()
+        return solve_with_falling_lam(course, program, factor, lam)
+    uses_defaults = plan.solver is None and plan.init is None and not plan.rough
+    solution = solve_for_least_rank(loop) if uses_defaults and may_be_undetermined(loop) else loop.solve()
     may_narrow = loop.ranks.grows_singly and not plan.rough and (plan.rank is None or plan.solver is None)
     return without_spare_terms(course, solution) if may_narrow else solution
 

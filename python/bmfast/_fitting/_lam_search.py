@@ -186,7 +186,7 @@ class Search:
                     self._tune(kind, is_level)
             if self.trials.other_weighting is not None and not self._is_nearly_exact():
                 self._try_other_weighting()
-            # Wherever the pattern helped, reweighting added nothing to it.
+            # Where the pattern helps, reweighting adds nothing to it.
             reweights = self.trials.reweights and not self.best.strengths.pattern
             self._descend(pause_to_reweight=reweights)
             if not (reweights and self.best.rank and not self._is_nearly_exact() and self._reweight()):
@@ -288,7 +288,7 @@ class Search:
 
         if not helps(0):
             helps(-1)
-        elif kind != "pattern":  # which was never better at a strength above 1
+        elif kind != "pattern":  # the pattern gains nothing from a strength above 1
             all(helps(changes) for changes in range(1, _MOST_CHANGES + 1))
         if self.best is not before:
             self._descent = [self.best]

@@ -21,7 +21,6 @@ from ._dense_blocks import DenseBlocks
 from ._factors import as_reals, from_reals
 from ._graph_cost import EdgeCost
 from ._linear import LinearObjective
-from ._low_rank import LowRank
 from ._program import Point, Program, linear_floor
 from ._psd import PSD
 from ._sparse_constraints import SparseConstraints
@@ -72,7 +71,7 @@ def constrained(
 
 def _dense_blocks(free: Program, matrices: SparseConstraints | None) -> DenseBlocks | None:
     """Only for a linear cost, and where every matrix is held entry by entry."""
-    if not (matrices and matrices.is_sparse.all()) or isinstance(free.f.cost, LowRank | None):
+    if not (matrices and matrices.is_sparse.all() and free.f.has_explicit_cost):
         return None
     return DenseBlocks(free.f.cost, free.lam, matrices)
 

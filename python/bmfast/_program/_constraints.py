@@ -13,7 +13,6 @@ from scipy.sparse.linalg import aslinearoperator
 from .._checks import Array
 from ..operators import Operator
 from ..operators._adjoint import Adjoint, Combination, Symmetric, SymmetricPart, as_adjoint
-from ..operators._cells import Cells
 from ._dense_blocks import DenseBlocks
 from ._factors import FLOOR_SHARE
 from ._function import Evaluation, Facts
@@ -76,10 +75,6 @@ class Constraints:
     last_violation: float = math.inf
     blocks: DenseBlocks | None = None  # the whole program, if its cost is linear and the matrices are known
     y_is_given: bool = False  # whether every point has exactly these multipliers
-
-    @property
-    def on_cells(self) -> bool:
-        return isinstance(self.operator, Cells)
 
     def joined(self, facts: Facts) -> Facts:
         """The facts of the Lagrangian, from those of f."""
@@ -158,7 +153,7 @@ class Lagrangian(Evaluation):
 
     def diagonal(self) -> tuple[Array, Array]:
         operator, matrices = self.constraints.operator, self.constraints.matrices
-        if matrices is None and self.constraints.on_cells:
+        if matrices is None and operator.reads_cells:
             weights, (left, right) = operator.apply_adjoint(self.weights), self.own.diagonal()
             return left + weights.times(self.V**2), right + weights.transpose_times(self.U**2)
         if matrices is None:
@@ -231,7 +226,7 @@ class Violations:
         """A share of the trace, such that no X that meets the constraints exactly is nearer than that."""
         constraints, trace = self.constraints, self.at.trace
         # Distinct cells are orthogonal, so their violations are the distance.
-        if not (constraints.enforced and trace) or constraints.on_cells:
+        if not (constraints.enforced and trace) or constraints.operator.reads_cells:
             return 0.0
         if constraints.matrices and constraints.matrices.is_sparse.all():
             rows = aslinearoperator(constraints.matrices.isometric_rows)

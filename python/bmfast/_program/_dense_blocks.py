@@ -21,7 +21,7 @@ _DEPENDENT = 1e-13  # free variables whose columns are dependent to this many di
 class BlockLayout:
     """The finest diagonal blocks that hold some cells. A matrix of such blocks is one flat vector.
 
-    `groups` has a table for each size of block, from the smallest, with one block's rows on each line.
+    `groups` has a table for each size of block, from the smallest, whose k-th row lists block k's rows.
     """
 
     def __init__(self, side: int, rows: Array, cols: Array) -> None:

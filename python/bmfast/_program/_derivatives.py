@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._checks import Array, real_array, whole_number
+from .._checks import Array, real_array, require_instance, whole_number
 from ..losses import Loss
 from ..operators import Operator
 from ._factors import gaussian, inner
@@ -73,10 +73,7 @@ def check_derivatives(
         if isinstance(subject, Function):
             needs_hermitian = subject.facts.needs_hermitian
             subject = PSDProblem(subject) if needs_hermitian else NuclearProblem(subject, 0.0, balance=0.0)
-        if not isinstance(subject, Problem):
-            raise TypeError(
-                f"Pass a problem, an objective, a loss or an operator, not {type(subject).__name__}."
-            )
+        require_instance(subject, Problem, "subject", "a problem, an objective, a loss or an operator")
         return _check_program(subject.program, at, rng)
 
 

@@ -18,11 +18,6 @@ _LARGEST_DECOMPOSED = 1000  # rows, which take about 0.1 s
 _FLOORS: WeakKeyDictionary[Function, dict[bool, float]] = WeakKeyDictionary()
 
 
-def _is_linear(f: Function) -> bool:
-    """With a cost that is held entry by entry."""
-    return isinstance(f.cost, np.ndarray) or sp.issparse(f.cost)
-
-
 def linear_slack_floor(f: Function, *, symmetric: bool) -> float:
     """d less lam, or -inf unless f is such a sum and g has an infimum."""
     known = _FLOORS.setdefault(f, {})
@@ -32,8 +27,8 @@ def linear_slack_floor(f: Function, *, symmetric: bool) -> float:
 
 
 def _linear_slack_floor(f: Function, symmetric: bool) -> float:
-    costs = [weight * sp.csr_array(part.cost) for weight, part in f.parts if _is_linear(part)]
-    infimums = [part.facts.infimum for _, part in f.parts if not _is_linear(part)]
+    costs = [weight * sp.csr_array(part.cost) for weight, part in f.parts if part.has_explicit_cost]
+    infimums = [part.facts.infimum for _, part in f.parts if not part.has_explicit_cost]
     if not (costs and infimums and min(infimums) > -math.inf):
         return -math.inf
     C = sum(costs[1:], costs[0])
@@ -48,6 +43,6 @@ def _linear_slack_floor(f: Function, symmetric: bool) -> float:
 def support_beside_linear(evaluation: Evaluation, share: float) -> float:
     """g's support, plus what the pairing share <G, X> takes off for the linear part."""
     return sum(
-        weight * (share * part.value if _is_linear(part.function) else part.support(share))
+        weight * (share * part.value if part.function.has_explicit_cost else part.support(share))
         for weight, part in evaluation.parts
     )

@@ -75,8 +75,9 @@ class Function(ABC):
     facts = Facts()
     # The same function as a `CellFunction`, if it is one. The alternating solver works on that.
     on_cells: Any = None
-    # C, as an array or a sparse matrix, if f is <C, X> and may be constrained.
+    # C, as an array, a sparse matrix or a `LowRank`, if f is <C, X> and may be constrained.
     cost: Any = None
+    has_explicit_cost = False  # whether there is a `cost`, and it is held entry by entry
 
     @abstractmethod
     def at(self, U: Array, V: Array) -> Evaluation:
@@ -157,6 +158,7 @@ class Evaluation(ABC):
     U: Array
     V: Array
     value: float
+    is_smoothed = False  # whether `function` is a smooth stand-in for an f with kinks
 
     @property
     def parts(self) -> Sequence[tuple[float, Evaluation]]:
@@ -167,6 +169,10 @@ class Evaluation(ABC):
     def exact(self) -> float:
         """The true f. It differs from `value` where solvers work on a stand-in."""
         return self.value
+
+    def sharper(self) -> Function:
+        """The next stand-in, which is closer to the true f. A smooth f stands for itself."""
+        return self.function
 
     @property
     def cancelled(self) -> float:

@@ -54,7 +54,7 @@ class LinearObjective(Function):
         self.cost = entries.toarray() if dense else entries.tocsr()
         if terms:
             self.cost = low_rank(terms.factor, terms.weights, entries.tocsr())
-        self.matrix = Stored(self.cost)
+        self.matrix, self.has_explicit_cost = Stored(self.cost), terms is None
         self.is_symmetric = (
             self.shape[0] == self.shape[1] and not (entries - entries.conj().T).count_nonzero()
         )

@@ -37,6 +37,11 @@ class Metric(ABC):
     largest: float  # no eigenvalue of Q is larger
     is_plain = False  # whether Q is the identity
     team: Team = ALONE  # the processes that share the rows. Blocks have one row for each of this process's.
+    # Whether sweeps can take it as a chain: `weights` on the diagonal, and any `links` between the rows that
+    # are neighbours in `order`. See `Smoothness`.
+    is_chain = False
+    order: Array | slice = slice(None)
+    links: Array | None = None
 
     @abstractmethod
     def apply(self, U: Array) -> Array:
@@ -103,6 +108,8 @@ class Ridge(Metric):
 
     That is tr U' K^-1 U for K = diag(1 / w) + F diag(1 / p) F', so A is never a variable.
     """
+
+    is_chain = True  # with no links
 
     def __init__(
         self, weights: Array, features: Array | None = None, priors: Array | float = 1.0, team: Team = ALONE

@@ -97,6 +97,7 @@ class Pair(Variable):
         ]
         self.extra_columns = int(any(self.offsets))
         self.is_plain = all(metric.is_plain for metric in self.metrics)
+        self.is_chain = all(metric.is_chain for metric in self.metrics)
 
     @cached_property
     def stretch(self) -> float:  # type: ignore[override]

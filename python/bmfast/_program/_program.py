@@ -205,8 +205,8 @@ class Variable(ABC):
     dtype: type = np.float64
     symmetric = False
     is_plain = True  # whether the penalty is the trace or the nuclear norm itself
-    is_plain = True  # whether the penalty on the terms is the sum of their squares
     separates = False  # whether the penalty is a ridge on each row of two sides, as row updates need
+    is_chain = False  # whether it has two sides, and the metric of each is a chain
     extra_columns = 0
     fixed_trace: float | None = None  # that of every X on its manifold, if it has one
     fits_offsets = False  # whether `canonical` also finds the best offsets

@@ -26,6 +26,9 @@ class Smoothness(Metric):
         In that order, minus Q's entry between each row and the one before. The first is 0.
     """
 
+    is_chain = True
+    links: Array
+
     def __init__(self, times: Array, span: float) -> None:
         is_sorted = bool((np.diff(times) >= 0).all())
         self.order = slice(None) if is_sorted else np.argsort(times, kind="stable")

@@ -87,12 +87,11 @@ class Smoothing(Stages):
 
     def advance(self, at: Standing, gap: float, tol: float) -> Stage | None:
         evaluation = at.evaluation
-        smoothed = [(weight, part) for weight, part in evaluation.parts if isinstance(part, _Evaluation)]
+        smoothed = [(weight, part) for weight, part in evaluation.parts if part.is_smoothed]
         # The part of the gap that smoothing causes.
         smoothing = sum(weight * (part.exact - part.support(1.0)) for weight, part in smoothed)
         if smoothing > _ALLOWED_SHARE * tol * at.scale and gap * at.scale <= smoothing:
-            sharper: dict[Evaluation, Function] = {part: part.sharper() for _, part in smoothed}
-            f = weighted_sum((weight, sharper.get(part, part.function)) for weight, part in evaluation.parts)
+            f = weighted_sum((weight, part.sharper()) for weight, part in evaluation.parts)
             useful = (
                 _INEXACTNESS * smoothing / max(abs(evaluation.exact), abs(evaluation.value), smoothing / 2)
             )
@@ -137,6 +136,7 @@ class Smoothed(Function):
 
 class _Evaluation(Evaluation):
     function: Smoothed
+    is_smoothed = True
 
     def __init__(self, function: Smoothed, U: Array, V: Array) -> None:
         self.function, self.U, self.V = function, U, V

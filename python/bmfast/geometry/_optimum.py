@@ -77,12 +77,14 @@ def _curves_inside(optimum: Local) -> bool:
     left, right = U / np.linalg.norm(U, axis=0), np.linalg.norm(V, axis=0)
     still = np.zeros_like(evaluation.V)
 
-    def bend(M: Array) -> Array:
+    def hessian(M: Array) -> Array:
         A = np.zeros_like(evaluation.U)
         A[:, :rank] = left @ M / right
         return left.conj().T @ evaluation.hessian_vector(A, still)[0][:, :rank] / right
 
-    scale = float(abs(np.trace(bend(np.eye(rank))))) / rank or 1.0
+    scale = float(abs(np.trace(hessian(np.eye(rank))))) / rank or 1.0
     diagonal = np.full((rank, rank), scale)
-    pairs = lowest_pairs_like(U, bend, lambda M: (M + M.conj().T) / 2, diagonal, 1e-3 * diagonal, optimum.rng)
+    pairs = lowest_pairs_like(
+        U, hessian, lambda M: (M + M.conj().T) / 2, diagonal, 1e-3 * diagonal, optimum.rng
+    )
     return bool(pairs.values[0] - pairs.error > _MARGIN * scale)

@@ -53,6 +53,6 @@ def _curves() -> tuple[Any, Any, Any]:
     t, s = np.linspace(-_REACH, _REACH, 301), np.linspace(-30, 30, 1201)
     waves = np.exp(-1j * np.outer(t, s)) / airy(1j * 2 ** (-1 / 3) * s)[0]
     h, h1, h2 = ((waves @ (-1j * s) ** order).real for order in range(3))
-    bend = (h1 / h) ** 2 - h2 / h
-    second = CubicSpline(t[150:], (bend + bend[::-1])[150:], bc_type=("clamped", "not-a-knot"))
+    curvature = (h1 / h) ** 2 - h2 / h
+    second = CubicSpline(t[150:], (curvature + curvature[::-1])[150:], bc_type=("clamped", "not-a-knot"))
     return second.antiderivative(2), second.antiderivative(), second

@@ -26,6 +26,7 @@ class Operator(ABC):
 
     # How the real kernels take the measurements of a built-in operator that has complex data.
     real_form: RealForm | None = None
+    reads_cells = False  # whether each measurement is one cell of a real X
 
     def __init__(self, shape: tuple[int, int], size: int) -> None:
         self.shape = matrix_shape(shape)

@@ -26,6 +26,7 @@ class Cells(Operator):
 
     layout: Layout
     is_complex = False
+    reads_cells = True
 
     def orient(self, rows: Any, cols: Any) -> tuple[Any, Any]:
         """Swap a pair from the matrix's order to the layout's, or back."""

@@ -98,7 +98,7 @@ def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
     noise = 8 * float(np.finfo(sweeps.dtype).eps)
     patience = _PATIENCE if sweeps.dtype is np.float64 else _PATIENCE // 3
     streak, stall, previous = 0, Stall(patience), math.inf
-    iteration, next_tidy, keeper = done, done + 2, _Keeper(sweeps, goal)
+    iteration, next_tidy, monitor = done, done + 2, _TermMonitor(sweeps, goal)
     while True:
         value, decrement, overshot = sweeps.sweep(momentum(streak))
         iteration += 1
@@ -124,25 +124,31 @@ def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:
         if (
             spent
             or iteration >= next_tidy
-            or (accurate and not keeper.rank_suffices)
-            or keeper.nearly_closed(accuracy)
+            or (accurate and not monitor.rank_suffices)
+            or monitor.nearly_closed(accuracy)
         ):
-            keeper.examine(value, accuracy, iteration)
-            if spent or (accurate and keeper.content):
-                if goal.knows_rank and keeper.closed:
+            monitor.examine(value, accuracy, iteration)
+            if spent or (accurate and monitor.may_stop):
+                if goal.knows_rank and monitor.closed:
                     sweeps.V = sweeps.V_seen  # where the gap was predicted
-                sweeps.resize(np.where(keeper.resizing.faded, 0.0, 1.0), keeper.resizing.margins)
+                sweeps.resize(np.where(monitor.resizing.faded, 0.0, 1.0), monitor.resizing.margins)
                 factor = sweeps.factor()
                 return Outcome(
-                    factor, accuracy, iteration, stalled, True, keeper.rank_suffices, keeper.closed
+                    factor,
+                    accuracy,
+                    iteration,
+                    stalled=stalled,
+                    pruned=True,
+                    rank_suffices=monitor.rank_suffices,
+                    closed=monitor.closed,
                 )
-            keeper.tidy(may_drop=iteration - done > sweeps.tidy_every + 1)
+            monitor.tidy(may_drop=iteration - done > sweeps.tidy_every + 1)
             previous, next_tidy = math.inf, iteration + sweeps.tidy_every
-            if not keeper.resizing.settled:
+            if not monitor.resizing.settled:
                 stall.best_accuracy = math.inf
 
 
-class _Keeper:
+class _TermMonitor:
     """Looks after the terms between sweeps, and says whether the round has done all that it usefully can."""
 
     def __init__(self, sweeps: Sweeps, goal: Goal) -> None:
@@ -173,7 +179,7 @@ class _Keeper:
         self.gap_per_accuracy = gap / accuracy if accuracy else math.inf
         self.successes = self.successes + 1 if gap <= _GAP_MARGIN * goal.gap else 0
         self.closed = self.successes >= (1 if self.resizing.settled else 2)
-        self.content = self.closed or not rank_suffices or accuracy < _FAR_INSIDE * goal.gap
+        self.may_stop = self.closed or not rank_suffices or accuracy < _FAR_INSIDE * goal.gap
         self.rank_suffices = bool(rank_suffices)
 
     def tidy(self, *, may_drop: bool) -> None:

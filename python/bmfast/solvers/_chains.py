@@ -12,10 +12,9 @@ import scipy.sparse as sp
 from .._checks import Array
 from .._native import kernels, thread_count
 from .._native._tall import column_products, mixed
-from .._program import Pair, Program
+from .._program import Program
 from .._program._factors import ROUNDING, inner
 from .._program._metrics import Metric, Ridge
-from .._program._smoothness import Smoothness
 from ._sweeps import Sweeps
 
 _HELD_ENTRIES = 2**24  # of the rows' inverse Hessians: 128 MB
@@ -25,10 +24,9 @@ _HALVINGS = 30
 def has_chain(program: Program) -> bool:
     """Whether `ChainSweeps` can take the program."""
     variable, cells = program.variable, program.on_cells
-    if not (isinstance(variable, Pair) and cells and program.lam > 0 and variable.team.size == 1):
+    if not (variable.is_chain and cells and program.lam > 0 and variable.team.size == 1):
         return False
-    lists_all = not cells.squares_unlisted and cells.observed.size == cells.operator.size
-    return lists_all and all(isinstance(metric, Ridge | Smoothness) for metric in variable.metrics)
+    return not cells.squares_unlisted and cells.observed.size == cells.operator.size
 
 
 class ChainedRows:
@@ -38,10 +36,9 @@ class ChainedRows:
     """
 
     def __init__(self, places: sp.csr_array, metric: Metric) -> None:
-        self.order: Array | slice = slice(None)
-        self.links: Array | None = None
-        if isinstance(metric, Smoothness):
-            self.order, self.links, places = metric.order, metric.links, places[metric.order]
+        self.order, self.links = metric.order, metric.links
+        if self.links is not None:
+            places = places[self.order]
         self.starts, self.columns = places.indptr.astype(np.int64), places.indices.astype(np.int32)
         self.places = places.data
 

@@ -21,7 +21,7 @@ from ._terms import Terms
 # A term that moves by this many times its own size in a sweep has no motion worth keeping.
 _WILD = 4.0
 # Under a quadratic loss, the columns' line search is skipped in this many sweeps, once the last lengths would
-# have lost only this share of its gain. Skipping it regardless diverged on heavy-tailed weights.
+# have lost only this share of its gain. Always skipping it can diverge on heavy-tailed weights.
 _SKIPS, _STEADY = 2, 0.05
 
 
