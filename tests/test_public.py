@@ -23,12 +23,14 @@ MODULES = [
 ]
 # Members of public classes through which the package's own parts talk. They are not supported.
 INTERNAL = {
-    "Function": "at domain_distance held least_value on_cells tail_reach",
-    "Operator": "approximate_normal arrange checked_measurements first_repeat fused_gradients "
-    "fused_hessian_vector orient products restore sorted_cells stored_rows subset",
+    "Function": "approximate_hessian as_complex at count_measurements domain_distance held hessian_grams "
+    "on_cells parts scaled stated_multipliers tail_reach with_facts",
+    "Operator": "approximate_normal arrange as_stated checked_measurements count_distinct first_repeat "
+    "from_stated fused_gradients fused_hessian_vector grams orient products restore sized_for sorted_cells "
+    "column_counts pattern stored_rows subset",
     "Problem": "dtype extra_columns f lam shape size trace_bound",
     "BMFAST": "apply cite import_solver invert name solve_via_data supports_quad_obj",
-    "Solver": "improve with_spares",
+    "Solver": "fallback improve with_spares",
     "Loss": "coded_values dual_excess error_spread falling_side floor_power held_out_error kernel_spec "
     "possible_ends rounded typical_sizes",
     "Completion": "choices held_out predictor row_rule",

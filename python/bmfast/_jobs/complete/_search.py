@@ -51,11 +51,11 @@ def search(data: Data, keeper: Keeper | None, session: Session) -> Choice:
         _refuse_mixed_units(data, lam, plan, session)
         data = data.standardized(False)
     elif data.chooses_units and (sample := data.sample()) is not data:
-        chosen = _Judge(sample, plan, session).choose(sample)
+        chosen = _Chooser(sample, plan, session).choose(sample)
         data = replace(
             data.standardized((chosen.data if chosen else sample).is_standardized), chooses_units=False
         )
-    choice = _Judge(data, plan, session).choose(data, keeper, saved) if lam is None else None
+    choice = _Chooser(data, plan, session).choose(data, keeper, saved) if lam is None else None
     return choice or Choice(data, lam, data.features, plan)
 
 
@@ -64,7 +64,7 @@ def _refuse_mixed_units(data: Data, lam: float, plan: Plan, session: Session) ->
     sample = data.sample()
     # A good lam is in proportion to the spectral norm of noise.
     lam *= sum(map(math.sqrt, sample.cells.shape)) / sum(map(math.sqrt, data.cells.shape))
-    if _Judge(sample, plan, session.aside()).needs_units(
+    if _Chooser(sample, plan, session.aside()).needs_units(
         sample, lam, _NEAR if sample is data else _NEAR_IN_A_SAMPLE
     ):
         raise ValueError(
@@ -86,7 +86,7 @@ def _other_units_promise(data: Data, held_out: HeldOut) -> bool:
     return _column_errors(data, held_out).promise_a_gain(standardized=data.is_standardized)
 
 
-class _Judge:
+class _Chooser:
     """Judges every way to fit the data on the same cells. A method returns None if those are too few."""
 
     def __init__(self, data: Data, plan: Plan, session: Session) -> None:
