@@ -196,7 +196,8 @@ class FreeVariables:
             2 * np.abs(self.inverse) @ (np.abs(missed) + rounding)
         )  # 2 for the inverse's error
         left = missed - (self.inverse @ missed) @ self.F[self.pivots]  # by equalities that contradict others
-        consistent = (np.abs(left) <= _DEPENDENT * terms + limit @ np.abs(self.F)).all()
+        sizes = terms + (np.abs(self.inverse) @ terms) @ np.abs(self.F[self.pivots])
+        consistent = (np.abs(left) <= _DEPENDENT * sizes).all()
         return limit if consistent or len(self.pivots) == self.count else np.full(len(y), np.inf)
 
     def values(self, shortfall: Array) -> Array:

@@ -13,6 +13,7 @@ from ._manifolds import Manifold
 from ._slack import Slack
 
 _RETRACTION_STEPS, _ON_MANIFOLD = 40, 1e-13
+_RETRACTION_PATIENCE = 6  # steps in which the error must halve, or no factor of this width is near
 _SHARED_STIFFNESS = 0.1
 _RIDGE = 1e-13  # the normals of the spheres and of the subspace are dependent at some factors of low rank
 
@@ -52,9 +53,11 @@ class Spheres(Subspace):
         if not self.null.size:
             return W
         # Newton's method on the groups' scales. It ends inside the subspace, on which the bounds rest.
+        errors = [np.inf] * _RETRACTION_PATIENCE
         for _ in range(_RETRACTION_STEPS):
             squares = self._products(W := _outside(self.null, W), W)
-            if not (error := np.abs(squares / self.traces - 1).max()) > _ON_MANIFOLD:
+            errors.append(error := np.abs(squares / self.traces - 1).max())
+            if not _ON_MANIFOLD < error < errors[-1 - _RETRACTION_PATIENCE] / 2:
                 return W
             if error < 1 / 2:
                 change = self._along_normals(W, squares, np.sqrt(self.traces * squares) - squares)

@@ -81,9 +81,10 @@ def test_free_variables_are_solved_and_certified(seed, ratio, repeat):
         assert bm.certify(fit.problem, fit.U, multipliers=y).lower_bound <= optimum + 1e-7
 
 
-def test_a_free_variable_that_lowers_the_cost_for_nothing_makes_it_unbounded():
+@pytest.mark.parametrize("price", [2, 1 + 1e-8])
+def test_a_free_variable_that_lowers_the_cost_for_nothing_makes_it_unbounded(price):
     with pytest.warns(bm.ConvergenceWarning, match="is unbounded"):
-        bm.sdp(np.diag([1, -1, 2, -2, 1]), [np.diag([1, -1, 1, -1, 1])], [1], blocks=[-5])
+        bm.sdp(np.diag([1, -1, price, -price, 2]), [np.diag([1, -1, 1, -1, 1])], [1], blocks=[-5])
 
 
 @pytest.mark.parametrize("n", [3, 10])
