@@ -44,8 +44,7 @@ def gap_spreads(
     if not errors.any():
         return np.ones(len(errors)), np.ones(len(asked[0]))
     assert held.surroundings is not None
-    known = held.surroundings  # a saved fit may lack the first regressor
-    wanted = _described(cells, order, *asked)[:, -known.shape[1] :]
+    known, wanted = held.surroundings, _described(cells, order, *asked)
     (at, series), count = order.oriented(held.rows, held.cols), order.oriented(*cells.shape)[1]
     slopes, levels = _regressed(np.abs(errors), known, series, count)
     usual = np.exp(known @ slopes + levels[series])
@@ -67,7 +66,7 @@ def _regressed(sizes: Array, known: Array, series: Array, count: int) -> tuple[A
     logs = np.log(sizes + _SMALLEST * means[series])
     logs, known, levels = logs - logs.mean(), known - known.mean(axis=0), np.zeros(count)
     normal = known.T @ known + _FIRMNESS * np.eye(known.shape[1])
-    prior = _FIRMNESS * _USUAL_SLOPES[-known.shape[1] :]
+    prior = _FIRMNESS * _USUAL_SLOPES
     for _ in range(_PASSES):
         slopes = np.linalg.solve(normal, known.T @ (logs - levels[series]) + prior).clip(0)
         levels = np.bincount(series, logs - known @ slopes, count) / (counts + _LEVEL_FIRMNESS)
