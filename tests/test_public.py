@@ -27,17 +27,17 @@ INTERNAL = {
     "on_cells parts scaled stated_multipliers tail_reach with_facts",
     "Operator": "approximate_normal arrange as_stated checked_measurements count_distinct first_repeat "
     "from_stated fused_gradients fused_hessian_vector grams orient products restore sized_for sorted_cells "
-    "column_counts pattern stored_rows subset",
-    "Problem": "dtype extra_columns f lam shape size trace_bound",
+    "column_counts pattern stored_rows subset takes_complex",
+    "Problem": "dtype extra_columns f lam program shape size trace_bound",
     "BMFAST": "apply cite import_solver invert name solve_via_data supports_quad_obj",
     "Solver": "fallback improve with_spares",
     "Loss": "coded_values dual_excess error_spread falling_side floor_power held_out_error kernel_spec "
     "possible_ends rounded typical_sizes",
     "Completion": "choices held_out predictor row_rule",
     "Components": "layout",
-    "WeightedPCA": "design typical_weights",
-    "RobustPCA": "data",
-    "Imputation": "array_dtype ensemble table threads",
+    "WeightedPCA": "design gap_rule typical_weights wild without_rows",
+    "RobustPCA": "centers data design units without_rows",
+    "Imputation": "array_dtype ensemble gap_counts missing table threads wild",
 }
 INTRODUCTION = """# API reference
 
