@@ -16,7 +16,7 @@ fit = bm.complete(few, lam=0.1)
 assert fit.certified
 for work in (
     fit.filled,
-    lambda: bm.solve(bm.NuclearProblem(f, 1.0), rank=1000),
+    lambda: bm.solve(bm.NuclearProblem(f, 1.0), rank=1000, solver=bm.solvers.LBFGS()),
     lambda: bm.complete(sp.coo_array(([1.0], ([0], [0])), shape=(10**9, 10**9))),
     lambda: bm.maxcut(sp.coo_array(([1.0, 1.0], ([0, 1], [1, 0])), shape=(10**8, 10**8))),
     lambda: bm.CustomObjective((10**4, 10**4), np.sum, np.ones_like),

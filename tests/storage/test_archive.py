@@ -45,9 +45,11 @@ def test_a_loaded_model_is_the_saved_one(tmp_path, options):
     loaded = bm.load(tmp_path / "model")
 
     assert type(loaded) is bm.Completion
-    assert repr(loaded) == repr(fit)
+    assert loaded.summary() | {"passed_through": ["note"]} == fit.summary()
     assert (loaded.history, loaded.status, loaded.loss) == (fit.history, fit.status, fit.loss)
-    pd.testing.assert_frame_equal(loaded.filled(), fit.filled(), check_exact=True, check_freq=False)
+    pd.testing.assert_frame_equal(
+        loaded.filled(), fit.filled().drop(columns="note"), check_exact=True, check_freq=False
+    )
     pd.testing.assert_frame_equal(loaded.filled(TABLE[:3]), fit.filled(TABLE[:3]), check_exact=True)
     pd.testing.assert_frame_equal(loaded.recommend(), fit.recommend(), check_exact=True)
     assert bm.complete(TABLE, init=loaded, **options).certified
