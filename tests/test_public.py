@@ -36,7 +36,7 @@ INTERNAL = {
     "Completion": "choices held_out predictor row_rule",
     "Components": "layout",
     "WeightedPCA": "design gap_rule typical_weights wild without_rows",
-    "RobustPCA": "centers data design units without_rows",
+    "RobustPCA": "data design without_rows",
     "Imputation": "array_dtype ensemble gap_counts missing table threads wild",
 }
 INTRODUCTION = """# API reference

@@ -121,7 +121,7 @@ def test_columns_can_be_chosen(read):
 
 
 def test_vertices_that_differ_only_by_case(read):
-    with pytest.warns(UserWarning, match="lines 3 and 2: 'bob' and 'Bob'"):
+    with pytest.warns(UserWarning, match="lines 2 and 3: 'Bob' and 'bob'"):
         assert len(read("from,to\nann,Bob\nbob,ann\n").vertices) == 3
 
 

@@ -159,9 +159,13 @@ def warn_of_lookalikes(table: Table, *columns: pd.Categorical) -> None:
         plain = unicodedata.normalize("NFKC", name).casefold().translate(_PLAIN_PUNCTUATION)
         key = " ".join(plain.split()).removesuffix(".0").rstrip(".")
         if (earlier := seen.setdefault(key, name)) != name:
-            holds = (np.any([column == label for column in columns], axis=0) for label in (earlier, name))
-            rows = sorted({int(np.argmax(where)) for where in holds})
-            warn(f"{table.place(*rows)}: {earlier!r} and {name!r} are taken as two labels. Are they one?")
+            firsts = {
+                label: int(np.argmax(np.any([column == label for column in columns], axis=0)))
+                for label in (earlier, name)
+            }
+            one, other = sorted(firsts, key=firsts.__getitem__)
+            place = table.place(*sorted(set(firsts.values())))
+            warn(f"{place}: {one!r} and {other!r} are taken as two labels. Are they one?")
             return
 
 

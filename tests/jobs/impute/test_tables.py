@@ -314,3 +314,10 @@ def test_bad_questions_are_named(people, fit):
         fit.draws(0)
     with pytest.raises(MemoryError, match="draws"):
         fit.draws(10**12)
+
+
+def test_a_pickled_fit_lacks_an_excluded_column():
+    table = pd.DataFrame(
+        {"x": [1.0, 2, np.nan, 4], "y": [2.0, 4, 6, 8], "email": [f"{k}@example.org" for k in range(4)]}
+    )
+    assert b"example.org" not in pickle.dumps(bm.impute(table, exclude=["email"]))

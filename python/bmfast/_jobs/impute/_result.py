@@ -234,6 +234,9 @@ class Imputation(Result):
         values[rows.wild] = rows.typed
         return as_given(self.ensemble.columns.write(rows.frame, values[: len(rows.frame)]), rows.dtype)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_given": None}
+
 
 def without_rows(fit: Imputation, *, alone: bool = False) -> Imputation:
     """The model, which still fills new rows. If they stand `alone`, none depends on the others."""
