@@ -81,7 +81,7 @@ class Planted:
     def error(self, U: np.ndarray, V: np.ndarray) -> float:
         """Relative, in the Frobenius norm, which the factors' triangular parts give without cancellation."""
         P, Q = self.truth
-        left, right = (np.linalg.qr(np.hstack(pair), mode="r") for pair in ((U, -P), (V, Q)))
+        left, right = (np.linalg.qr(np.hstack(pair)).R for pair in ((U, -P), (V, Q)))
         return float(np.linalg.norm(left @ right.T) / np.linalg.norm(P.T @ P))  # the truth is balanced
 
     def spectral_start(self) -> Factors:
