@@ -254,5 +254,8 @@ def factorize(raw: Any) -> tuple[np.ndarray, list[str]]:
     if raw.dtype.kind == "O" and not isinstance(raw, pd.Categorical):
         raw = texts_of(raw)  # lists cannot be hashed
     # Text has no gaps to look for, and a small table of hashes stays in the cache.
-    codes, distinct = pd.factorize(raw, use_na_sentinel=isinstance(raw, np.ndarray), size_hint=1 << 12)
+    if isinstance(raw, np.ndarray):
+        codes, distinct = pd.factorize(raw, size_hint=1 << 12)
+    else:
+        codes, distinct = raw.factorize(use_na_sentinel=False)
     return codes, texts_of(distinct).tolist()
