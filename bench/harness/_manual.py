@@ -7,7 +7,7 @@ import numpy as np
 
 from ._tables import Record, duration, figure_value, markdown, of_kind, ratio, speed, won
 
-_MOST_ROWS = 4  # of one case
+_MOST_ROWS = 3  # of one case
 _METHOD = """\
 # Benchmarks
 
