@@ -185,3 +185,9 @@ def test_strong_convexity_is_measured_under_the_penalty_weights(weight):
     f = bm.Objective(bm.operators.Identity((1, 1)), [[10.0]])
     certificate = bm.certify(as_problem(Program(f, sides, 1 / weight)), sides.origin())
     assert 9.5 - 1e-9 <= certificate.lower_bound <= 9.5
+
+
+def test_a_tiny_column_of_the_point_that_is_judged_counts():
+    problem = bm.PSDProblem(bm.LinearObjective(np.diag([0.0, 1.0])), trace_bound=2e18)
+    judged = bm.certify(problem, np.diag([1e9, 1.0]))
+    assert judged.objective == pytest.approx(1)

@@ -11,9 +11,12 @@ from .._native import using_threads
 from .._program import Point, Problem, Program
 from .._program._bound import certifies, doubt_promise, gap_of
 from .._program._constrain import points_to_judge
+from .._program._factors import principal_axes
 from .._program._problems import program_of
 from .._program._starts import as_factor
 from ._review import Review
+
+_SAME = 1e-10  # two objectives this close differ only by rounding
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,7 @@ def _certified(
     with using_threads(threads), np.errstate(all="ignore"):
         point = program.at(as_factor(program, factor))
         if math.isfinite(point.value):
-            point = program.at_canonical(point.factor)
+            point = _in_standard_form(point)
         if not math.isfinite(point.value):
             return Certificate(math.inf, -math.inf, math.inf, False, "none")
         found = []
@@ -117,6 +120,15 @@ def _certified(
                 doubt_promise(program.promise, point.trace, tol)
                 break
     return max(found, key=lambda each: (each.certified, each.lower_bound))
+
+
+def _in_standard_form(given: Point) -> Point:
+    """That form drops tiny columns, but one of them may be all that a small row has."""
+    program = given.program
+    point = program.at_canonical(given.factor)
+    if program.variable.symmetric and abs(point.objective - given.objective) > _SAME * given.standing.scale:
+        return program.at(principal_axes(program.variable.retract(given.factor)))
+    return point
 
 
 def _judged(point: Point, tol: float, rng: np.random.Generator) -> Certificate:
