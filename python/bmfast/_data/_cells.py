@@ -9,11 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from .._checks import LARGEST
-from .._native._pieces import copied, extremes, magnitude, picked, sorted_cells, tally
+from .._native._pieces import chunks, copied, extremes, magnitude, picked, sorted_cells, tally
 from .._storage._schema import stored
 from .._team import ALONE, Team
 from ..operators import Entries
-from ._chunks import chunks
 from ._errors import ObservationError
 from ._labels import Labels
 

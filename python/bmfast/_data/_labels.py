@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from .._native._pieces import extremes
+from .._native._pieces import chunks, extremes
 from .._objects import native, plain
 from .._storage._schema import stored
-from ._chunks import chunks
 
 UNKNOWN = -1
 _NAMED_IN_A_MESSAGE = 5

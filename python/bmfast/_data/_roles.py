@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array
+from .._native._pieces import chunks
 from .._objects import plain
-from ._chunks import chunks
 from ._columns import read_number
 from ._names import (
     for_each_name,

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks import Array
-from .._native._pieces import medians
+from .._native._pieces import chunks, medians
 from .._team import ALONE, Team
 from ._cells import Cells
-from ._chunks import chunks
 
 # Columns differ in their units if the widest spread is this many times the lower quartile of the spreads, or
 # this many times the least, or if their levels are this many spreads apart. Those of ratings, of spectra

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from .._native._pieces import chunks
 from .._objects import native_beside
 from .._storage._schema import stored
 from .._team import Team
 from ..losses._base import Loss
 from ._arrays import as_numbers
 from ._cells import Cells
-from ._chunks import chunks
 from ._labels import UNKNOWN, Labels, describe
 from ._scales import Columns
 

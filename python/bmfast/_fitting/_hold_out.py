@@ -8,8 +8,7 @@ import numpy as np
 
 from .._checks import Array
 from .._data._cells import Cells
-from .._data._chunks import chunks
-from .._native._pieces import filled
+from .._native._pieces import chunks, filled
 
 # A tenth of the cells is held out; up to a fifth to reach _FEW of them, and less where _PLENTY are.
 _SHARE, _LARGEST_SHARE = 0.1, 0.2

@@ -10,8 +10,8 @@ from scipy.linalg import eigh
 
 from .._checks import Array
 from .._data._cells import Cells
-from .._data._chunks import chunks
 from .._native import kernels, thread_count
+from .._native._pieces import chunks
 from .._program._factors import triangular_root
 from ..losses._base import Loss, Outside
 

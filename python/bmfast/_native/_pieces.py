@@ -6,7 +6,7 @@ NumPy releases the GIL in its loops. The pieces do not depend on the threads, so
 import contextvars
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ from ._builds import kernels
 from ._threads import thread_count, using_threads
 
 _Result = TypeVar("_Result")
-PIECE = 1 << 16  # numbers
+PIECE, _CHUNK = 1 << 16, 1 << 20  # numbers
 _LEAST_PIECES = 4  # for each thread; fewer would not repay waking it
 _FAR_READ = 4  # a number from a random place takes as long to read as this many in order
 
@@ -37,6 +37,12 @@ def _settle(future: Future[_Result], job: Callable[[], _Result]) -> None:
         future.set_result(job())
     except BaseException as error:
         future.set_exception(error)
+
+
+def chunks(count: int, width: int = 1) -> Iterator[slice]:
+    """Slices over `count` items of `width` numbers each, for a loop whose temporaries must stay small."""
+    step = max(1, _CHUNK // max(1, width))
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def in_pieces(work: Callable[[slice], _Result], count: int, width: int = 1) -> list[_Result]:

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import bmfast as bm
-from bmfast._data import _chunks
+from bmfast._native import _pieces
 from bmfast._program import _unlisted
 
 
@@ -22,7 +22,7 @@ def peak(call):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_fit_takes_under_40_bytes_an_observation(monkeypatch, dtype):
     # As for a far larger table.
-    monkeypatch.setattr(_chunks, "_NUMBERS", 1 << 14)
+    monkeypatch.setattr(_pieces, "_CHUNK", 1 << 14)
     monkeypatch.setattr("bmfast._jobs.complete._programs._LARGEST_DENSE", 1 << 14)
     rng = np.random.default_rng(0)
     rows, cols = np.nonzero(rng.random((20_000, 150)) < 0.8)

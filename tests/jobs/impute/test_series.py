@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import bmfast as bm
-from bmfast._data import _chunks
 from bmfast._jobs.impute import _folds
 from bmfast._jobs.impute._series import Autoregression
+from bmfast._native import _pieces
 
 pytestmark = pytest.mark.filterwarnings("error")
 RUN = slice(200, 231)
@@ -81,7 +81,7 @@ def test_a_long_series_in_pieces_has_no_seam(monkeypatch):
         return *model.conditioned(table, steps)[:2], drawn, model.step(table, steps).moments
 
     whole = answers()
-    monkeypatch.setattr(_chunks, "_NUMBERS", 600)
+    monkeypatch.setattr(_pieces, "_CHUNK", 600)
     for pieces, expected in zip(answers(), whole, strict=True):
         assert_allclose(pieces, expected, atol=1e-6)
 

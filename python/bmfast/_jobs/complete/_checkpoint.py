@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..._data._cells import Cells
-from ..._data._chunks import chunks
 from ..._fitting._hold_out import cell_keys, mixed
 from ..._fitting._lam_search import Path, Step
 from ..._fitting._model import Model
+from ..._native._pieces import chunks
 from ..._storage import _archive
 from ..._storage._atomic import check_writable
 from ..._storage._schema import stored

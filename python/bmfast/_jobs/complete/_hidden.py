@@ -12,8 +12,8 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._cells import Cells
-from ..._data._chunks import chunks
 from ..._fitting._hold_out import cell_keys, hashed_mask, mixed, share_of
+from ..._native._pieces import chunks
 from ..._team import Team
 
 _FEWEST_IN_A_COPY = 3  # cells; shorter rows are often equal by chance

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..._data._cells import Cells
-from ..._data._chunks import chunks
 from ..._data._features import FeatureTable
 from ..._data._inputs import Form
 from ..._data._labels import UNKNOWN, Labels, describe, refuse_if_all_unknown
@@ -15,6 +14,7 @@ from ..._data._suspects import NO_SUSPECTS, Suspects
 from ..._data._units import Units
 from ..._fitting._model import Model
 from ..._memory import require_memory
+from ..._native._pieces import chunks
 from ..._storage._schema import stored
 from ..._warnings import warn
 from ._features import Features, cold_loadings

@@ -13,10 +13,10 @@ import numpy as np
 from ..._checks import Array
 from ..._data._arrays import from_matrix
 from ..._data._cells import Cells
-from ..._data._chunks import chunks
 from ..._data._labels import Labels
 from ..._data._scales import Columns
 from ..._memory import require_memory
+from ..._native._pieces import chunks
 from ..._storage._schema import stored
 from ._columns import TableColumns
 

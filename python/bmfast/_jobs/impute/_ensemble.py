@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._checks import Array
-from ..._data._chunks import chunks
+from ..._native._pieces import chunks
 from ..._storage._schema import stored
 from ._bounds import single_one
 from ._candidate import Candidate, blended

@@ -11,8 +11,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from ..._checks import Array
-from ..._data._chunks import chunks
 from ..._native import kernels, thread_count
+from ..._native._pieces import chunks
 from ..._storage._schema import stored
 
 _HIGHEST_RANK = 64  # a step takes 2,000 multiply-adds a cell there

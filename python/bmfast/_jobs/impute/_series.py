@@ -11,8 +11,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..._checks import Array
-from ..._data._chunks import chunks
 from ..._native import kernels
+from ..._native._pieces import chunks
 from ..._storage._schema import stored
 
 _LEAST_VARIANCE = 1e-9
