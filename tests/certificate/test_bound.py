@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bmfast as bm
-from bmfast._certificate import _proof, _review, _search
+from bmfast._certificate import _proof, _search
 from bmfast._certificate._lanczos import Lanczos
+from bmfast._certificate._review import ProofLimits, Review
 from bmfast._program import Pair, Program, Side, as_problem
 from small_programs import KINDS, completion, ratings
 
@@ -23,7 +24,7 @@ CVXPY_ERROR = 1e-7
 def proving_by(path):
     small, medium = PATHS[path]
     with (
-        mock.patch.multiple(_review, EIGENDECOMPOSITION_SIZE=small, CHOLESKY_SIZE=medium),
+        mock.patch.object(Review, "limits", ProofLimits(eigendecomposition=small, cholesky=medium)),
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("ignore", bm.ConvergenceWarning)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bmfast._engine._accuracy import STALL_ACCURACY, AccuracyPolicy
+from bmfast._engine._accuracy import ACCURACY, AccuracyPolicy
 from bmfast._engine._rank import RankPolicy
 from bmfast.solvers._base import Outcome, Stall
 
@@ -71,7 +71,7 @@ def test_each_single_new_column_starts_roughly_and_a_failed_proof_lowers_the_aim
     policy.after_round(reached(1e-9, closed=True), 1.0, growing=False, with_spares=False)
     assert policy.accuracy < 1e-9 and policy.aim < 1e-4
     policy.after_round(reached(1e-9), 1.0, growing=True, with_spares=False)
-    assert policy.accuracy == STALL_ACCURACY
+    assert policy.accuracy == ACCURACY.stall
 
 
 def test_a_stall_needs_both_the_value_and_the_accuracy_to_stand_still():

@@ -6,7 +6,7 @@ import scipy.optimize
 import scipy.sparse as sp
 
 import bmfast as bm
-from bmfast._certificate import _review
+from bmfast._certificate._review import ProofLimits, Review
 from bmfast.operators import Entries, Identity, RankOne, Sensing
 from complex_cases import COMPLEX_KINDS, HERMITIAN_KINDS, Own, complex_operator, measured, normal
 
@@ -95,11 +95,10 @@ def test_the_bound_and_the_objective_enclose_the_optimum(kind, psd):
         assert not verdict.certified and verdict.lower_bound <= optimum * (1 + 1e-9)
 
 
-@pytest.mark.parametrize("limits", [{}, {"CHOLESKY_SIZE": 0}])
+@pytest.mark.parametrize("limits", [{}, {"cholesky": 0}])
 @pytest.mark.parametrize("shape", [(30, 20), (20, 30), (25, 25)])
 def test_denoising_shrinks_the_spectrum_under_every_proof(shape, limits, monkeypatch):
-    for name, limit in {"EIGENDECOMPOSITION_SIZE": 0, **limits}.items():
-        monkeypatch.setattr(_review, name, limit)
+    monkeypatch.setattr(Review, "limits", ProofLimits(eigendecomposition=0, **limits))
     Y, psd = normal(np.random.default_rng(0), *shape), shape[0] == shape[1]
     values = np.linalg.eigvalsh((Y + Y.conj().T) / 2)[::-1] if psd else np.linalg.svd(Y, compute_uv=False)
     lam = values[2:4].mean()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bmfast as bm
-from bmfast._certificate import _review
+from bmfast._certificate._review import ProofLimits, Review
 from bmfast._program import Pair, Program, Side, as_problem
 
 LAM, RIDGE, INTERCEPT_RIDGE, CENTER = 2.0, 0.8, 0.3, 0.5
@@ -60,8 +60,7 @@ def test_the_optimum_is_that_of_cvxpy(case, solver):
 def test_no_point_has_a_bound_above_the_optimum(case, largest_decomposed, monkeypatch):
     problem, optimum, _ = featured(*case)
     W, rng = bm.solve(problem, tol=1e-6).factor, np.random.default_rng(0)
-    monkeypatch.setattr(_review, "EIGENDECOMPOSITION_SIZE", largest_decomposed)
-    monkeypatch.setattr(_review, "CHOLESKY_SIZE", 0)
+    monkeypatch.setattr(Review, "limits", ProofLimits(eigendecomposition=largest_decomposed, cholesky=0))
     assert bm.certify(problem, W, tol=1e-3).certified
     for factor in (W[:, 1:], W[:, -1:], *(W + size * rng.normal(size=W.shape) for size in (1e-4, 1e-2, 1))):
         certificate = bm.certify(problem, factor)

@@ -12,14 +12,14 @@ import sys
 import time
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 
 import bmfast as bm
-from bmfast._certificate import _review
+from bmfast._certificate._review import ProofLimits, Review
 from bmfast._program import _constraints, _sparse_cholesky
 from bmfast._program._factors import gaussian
 
@@ -31,9 +31,9 @@ from soak.planted_jobs import plant_job
 
 # Size limits that send even a small problem to each method of proof.
 PROOFS = {
-    "dense": {"EIGENDECOMPOSITION_SIZE": _review.EIGENDECOMPOSITION_SIZE},
-    "cholesky": {"EIGENDECOMPOSITION_SIZE": 0},
-    "lanczos": {"EIGENDECOMPOSITION_SIZE": 0, "CHOLESKY_SIZE": 0},
+    "dense": ProofLimits(),
+    "cholesky": ProofLimits(eigendecomposition=0),
+    "lanczos": ProofLimits(eigendecomposition=0, cholesky=0),
 }
 JOB_PROOFS = {"dense": "dense", "cholesky": "cholesky", "sparse": "cholesky", "lanczos": "lanczos"}
 STOPS = ["end"] * 4 + [
@@ -115,7 +115,7 @@ def belied(fit, tol):
     )
 
 
-def attempt_job(rng, planted, stop, tol):
+def attempt_job(rng, planted, stop, tol, most_iterations):
     """A result, its objective without bmfast, and every bound that it reported."""
     if stop == "judge":
         result, objective = planted.judge(rng, tol)
@@ -124,7 +124,7 @@ def attempt_job(rng, planted, stop, tol):
     options = {
         "tol": tol,
         "seed": int(rng.integers(100)),
-        "callback": lambda each: bool(each.iterations + 10 * next(count) > MOST_ITERATIONS),
+        "callback": lambda each: bool(each.iterations + 10 * next(count) > most_iterations),
     }
     limit = {
         "end": {},
@@ -136,7 +136,7 @@ def attempt_job(rng, planted, stop, tol):
     return fit, planted.objective(fit), [fit.lower_bound, *(each.lower_bound for each in fit.history)]
 
 
-def job_trial(seed, plant_job=plant_job):
+def job_trial(seed, plant_job=plant_job, most_iterations=MOST_ITERATIONS):
     planted, rng = plant_job(seed), np.random.default_rng([seed, 1])
     stop = pick(
         rng, ["end"] * 4 + ["resumed", "round", "iterations", "time"] + ["judge"] * 3 * bool(planted.judge)
@@ -146,16 +146,15 @@ def job_trial(seed, plant_job=plant_job):
         methods = ["auto", "factored"] + ["interior"] * 2 * (stop not in ("iterations", "resumed"))
         planted.solve.keywords["method"] = planted.traits["method"] = pick(rng, methods)
     found = Trial({**planted.traits, "stop": stop, "proof": proof, "tol": tol})
-    sparse = {**PROOFS[JOB_PROOFS[proof]], "_LAST_RESORT_SIZE": 0}
     with (
-        mock.patch.multiple(_review, **sparse),
+        mock.patch.object(Review, "limits", replace(PROOFS[JOB_PROOFS[proof]], last_resort=0)),
         mock.patch.object(_sparse_cholesky, "_MOST_BLOCKS", np.inf if proof == "sparse" else 0),
         mock.patch.multiple(_constraints, _SPARSE_SHARE=1),
         warnings.catch_warnings(action="ignore"),
         np.errstate(all="ignore"),
     ):
         try:
-            result, objective, bounds = attempt_job(rng, planted, stop, tol)
+            result, objective, bounds = attempt_job(rng, planted, stop, tol, most_iterations)
         except Exception as error:
             found.fault = f"exception: {error!r}"
             return found
@@ -181,12 +180,12 @@ def job_trial(seed, plant_job=plant_job):
     return found
 
 
-def constraints_trial(seed):
+def constraints_trial(seed, most_iterations=MOST_ITERATIONS):
     (problem, optimum, objective), rng = (planted := plant_constraints(seed))[:3], np.random.default_rng(seed)
     tol = pick(rng, [1e-2, 1e-4, 1e-4, 1e-6])
     found = Trial({**planted[3], "stop": "end", "tol": tol})
     with warnings.catch_warnings(action="ignore"):
-        fit = bm.solve(problem, tol=tol, solver=bm.solvers.LBFGS(max_iterations=MOST_ITERATIONS))
+        fit = bm.solve(problem, tol=tol, solver=bm.solvers.LBFGS(max_iterations=most_iterations))
     error, found.certified = objective(fit) / optimum - 1, fit.certified
     if fit.lower_bound > optimum * (1 + MIXING_ROUNDING):
         found.fault = f"bound above the optimum: {fit.lower_bound} > {optimum}"
@@ -203,7 +202,11 @@ def trial(seed, plant=plant):
     planted, rng = plant(seed), np.random.default_rng([seed, 1])
     stop, proof, tol = pick(rng, STOPS), pick(rng, list(PROOFS)), pick(rng, [1e-2, 1e-4, 1e-4, 1e-4, 1e-6])
     found = Trial({**planted.traits, "stop": stop, "proof": proof, "tol": tol})
-    with mock.patch.multiple(_review, **PROOFS[proof]), warnings.catch_warnings(), np.errstate(all="ignore"):
+    with (
+        mock.patch.object(Review, "limits", PROOFS[proof]),
+        warnings.catch_warnings(),
+        np.errstate(all="ignore"),
+    ):
         warnings.simplefilter("ignore", bm.ConvergenceWarning)
         warnings.filterwarnings("ignore", "trace_bound is")  # an optimum need not be the planted one
         try:
@@ -230,8 +233,8 @@ def trial(seed, plant=plant):
     return found
 
 
-def complex_trial(seed):
-    return trial(seed, plant_complex) if seed % 5 else job_trial(seed, plant_hermitian)
+def complex_trial(seed, most_iterations=MOST_ITERATIONS):
+    return trial(seed, plant_complex) if seed % 5 else job_trial(seed, plant_hermitian, most_iterations)
 
 
 def main():

@@ -12,23 +12,20 @@ def test_a_slice_of_the_soak_run():
     assert sum(bool(each.miss) for each in trials) <= 2 and sum(each.certified for each in trials) > 200
 
 
-def test_a_slice_of_the_semidefinite_programs_cuts_and_states(monkeypatch):
-    monkeypatch.setattr("soak.run.MOST_ITERATIONS", 300)
-    trials = [job_trial(seed) for seed in range(40)]
+def test_a_slice_of_the_semidefinite_programs_cuts_and_states():
+    trials = [job_trial(seed, most_iterations=300) for seed in range(40)]
     assert [(seed, each.fault) for seed, each in enumerate(trials) if each.fault] == []
     assert sum(each.certified for each in trials) > 12
 
 
-def test_a_slice_of_the_nearly_dependent_and_tiny_constraints(monkeypatch):
-    monkeypatch.setattr("soak.run.MOST_ITERATIONS", 400)
-    trials = [constraints_trial(seed) for seed in range(24)]
+def test_a_slice_of_the_nearly_dependent_and_tiny_constraints():
+    trials = [constraints_trial(seed, most_iterations=400) for seed in range(24)]
     assert [(seed, each.fault) for seed, each in enumerate(trials) if each.fault] == []
     assert sum(each.certified for each in trials) > 6
 
 
-def test_a_slice_of_the_complex_problems(monkeypatch):
-    monkeypatch.setattr("soak.run.MOST_ITERATIONS", 300)
-    trials = [complex_trial(seed) for seed in range(30)]
+def test_a_slice_of_the_complex_problems():
+    trials = [complex_trial(seed, most_iterations=300) for seed in range(30)]
     assert [(seed, each.fault) for seed, each in enumerate(trials) if each.fault] == []
     assert sum(each.certified for each in trials) > 10
 

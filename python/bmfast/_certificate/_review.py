@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,13 +14,6 @@ from .._program._bound import Bound, bound_closes, certifies, gap_of
 from .._program._slack import Slack
 from . import _proof, _search
 
-# Up to this size the slack is formed and fully decomposed.
-EIGENDECOMPOSITION_SIZE = 160
-# Up to this size it may be formed for a Cholesky factorisation, where that costs less than a Lanczos run.
-CHOLESKY_SIZE = 2500
-_USUAL_LANCZOS_STEPS = 200
-# Up to this size a last proof that runs out of time falls back on an eigendecomposition, of at most 0.1 s.
-_LAST_RESORT_SIZE = 1000
 # A sparse factorisation that misses its target tries lower ones, each this many times the last, and bisects.
 _RETREAT, _RETREATS, _BISECTIONS = 16, 16, 7
 _MARGIN_SHARE = 1 / 8  # of a definite slack's lowest eigenvalue along the factor, which a proof aims at
@@ -28,8 +22,20 @@ _SAFETY = 0.9  # of the allowance, so that rounding does not put the gap just ov
 _NOISE = 1e-13  # of the slack's size: an eigenvalue below this may be rounding error
 
 
+@dataclass(frozen=True)
+class ProofLimits:
+    """The sizes of slack up to which each method is used."""
+
+    eigendecomposition: int = 160
+    cholesky: int = 2500  # if forming the slack also costs less than a Lanczos run of the usual length
+    usual_lanczos_steps: int = 200
+    last_resort: int = 1000  # an eigendecomposition, of at most 0.1 s, for a last proof that runs out of time
+
+
 class Review:
     """The slack of one point, examined only as far as the caller asks."""
+
+    limits = ProofLimits()
 
     def __init__(self, point: Point, tol: float, rng: np.random.Generator) -> None:
         self.point, self.bound, self.tol, self.rng = point, Bound(point), tol, rng
@@ -45,7 +51,7 @@ class Review:
 
     @cached_property
     def _matrix(self) -> Array | None:
-        return self.slack.matrix() if len(self.slack.basis) <= EIGENDECOMPOSITION_SIZE else None
+        return self.slack.matrix() if len(self.slack.basis) <= self.limits.eigendecomposition else None
 
     @cached_property
     def _exact_floor(self) -> _proof.Floor | None:
@@ -160,7 +166,8 @@ class Review:
             )
             if floor.found is not None and floor.found.values.size:
                 self.hints = floor.found.vectors
-            if measure and size <= _LAST_RESORT_SIZE and self.slack.matrix_cost() <= size / 4 and give_up():
+            is_small = size <= self.limits.last_resort
+            if measure and is_small and self.slack.matrix_cost() <= size / 4 and give_up():
                 floor = _proof.by_eigenvalues(self.slack.matrix(), self.slack.magnitude)
         self.proven_lowest = self.slack.to_slack(floor.value)
         bound = self.bound.given(self.proven_lowest)
@@ -185,7 +192,7 @@ class Review:
             return None
         if (bands := slack.banded()) is not None:
             return _proof.by_banded_cholesky(bands, slack.magnitude, target)
-        if len(slack.basis) > CHOLESKY_SIZE or slack.matrix_cost() > _USUAL_LANCZOS_STEPS:
+        if len(slack.basis) > self.limits.cholesky or slack.matrix_cost() > self.limits.usual_lanczos_steps:
             return None
         return _proof.by_cholesky(slack.matrix(), slack.magnitude, target)
 

@@ -5,6 +5,7 @@ Each stage starts near its own optimum instead.
 """
 
 import math
+from dataclasses import dataclass
 
 from .._checks import Array
 from .._program import Program
@@ -12,11 +13,17 @@ from .._program._bound import bound_closes
 from ._loop import Course, Loop
 from ._solution import Solution, Status
 
-_FALL = 10  # from one stage's lam to the next
-_STAGE_GAP = 0.1
-_FIRST_ACCURACY = 0.05  # of a stage's first round, times the root of its share of the first lam
-_SMALL = 200  # a lam is small if the start would be optimal only at this many times it
-_LAST_FALL = 2  # a stage that is nearer to the lam that is wanted saves nothing
+
+@dataclass(frozen=True)
+class FallRules:
+    ratio: float = 10  # of one stage's lam to the next
+    stage_gap: float = 0.1
+    first_accuracy: float = 0.05  # of a stage's first round, times the root of its share of the first lam
+    small: float = 200  # a lam is small if the start would be optimal only at this many times it
+    last_ratio: float = 2  # a stage that is nearer to the lam that is wanted saves nothing
+
+
+FALL = FallRules()
 
 
 def settling_lam(loop: Loop) -> float:
@@ -29,7 +36,7 @@ def has_small_lam(loop: Loop) -> bool:
     if program.is_constrained or not (program.stages.settled and bound_closes(program)):
         return False
     may_grow = loop.review.point.rank < loop.ranks.limit
-    return may_grow and loop.solver.needs_falling_lam and 0 < _SMALL * program.lam < settling_lam(loop)
+    return may_grow and loop.solver.needs_falling_lam and 0 < FALL.small * program.lam < settling_lam(loop)
 
 
 def solve_with_falling_lam(course: Course, program: Program, factor: Array, lam: float) -> Solution:
@@ -38,10 +45,12 @@ def solve_with_falling_lam(course: Course, program: Program, factor: Array, lam:
 
     def accuracy(lam: float) -> float:
         """A round's error in the gradient must be small beside lam, or the slack shows only that error."""
-        return _FIRST_ACCURACY * math.sqrt(lam / first)
+        return FALL.first_accuracy * math.sqrt(lam / first)
 
-    while (lam := lam / _FALL) > _LAST_FALL * wanted:
-        stage = course.solve(program.changed(lam=lam), factor, rough=_STAGE_GAP, first_accuracy=accuracy(lam))
+    while (lam := lam / FALL.ratio) > FALL.last_ratio * wanted:
+        stage = course.solve(
+            program.changed(lam=lam), factor, rough=FALL.stage_gap, first_accuracy=accuracy(lam)
+        )
         program, factor = stage.problem.program.changed(lam=wanted), stage.factor
         if stage.status not in (Status.STATIONARY, Status.CERTIFIED, Status.RANK_LIMIT):
             break

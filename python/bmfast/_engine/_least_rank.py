@@ -7,7 +7,7 @@ the misfit falls as the ridge's square. Otherwise it levels off.
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,23 +15,34 @@ import numpy as np
 from .._checks import Array
 from .._program import Program
 from ..solvers import LBFGS
-from ._accuracy import STALL_ACCURACY
+from ._accuracy import ACCURACY
 from ._falling_lam import settling_lam
 from ._loop import Course, Loop
 from ._solution import Solution, Status
 
-# With this many measurements for each degree of freedom, columns are simply added, within these iterations.
-_AMPLE = 3
-_FREE_ITERATIONS, _ITERATIONS_PER_COLUMN = 200, 40
-# Each stage's ridge is this share of the last one's, and it is solved to this gap or for this long.
-_SHRINK, _STAGE_GAP, _STAGE_ITERATIONS = 0.3, 3e-2, 80
-_LEVEL = 0.7  # a misfit that keeps this share of itself in a stage has levelled off
-_STILL_FALLING = 0.3  # the next rank resumes from before the last stage that kept at most this share
-_FINISHING_ITERATIONS = 500  # without a ridge, from the last stage
-# Noise is suspected once the misfit is below this share of its first value, and a column leaves this share.
-_NOISE_SHARE, _LEVEL_PER_COLUMN = 0.05, 0.5
-_CONVEX_ITERATIONS = 3000  # to confirm it
-_DROPPABLE = 1 / 2  # of the largest term
+
+@dataclass(frozen=True)
+class LeastRankRules:
+    # With this many measurements for each degree of freedom, columns are simply added, within these
+    # iterations.
+    ample: float = 3
+    free_iterations: int = 200
+    iterations_per_column: int = 40
+    # Each stage's ridge is this share of the last one's, and it is solved to this gap or for this long.
+    shrink: float = 0.3
+    stage_gap: float = 3e-2
+    stage_iterations: int = 80
+    level: float = 0.7  # a misfit that keeps this share of itself in a stage has levelled off
+    still_falling: float = 0.3  # the next rank resumes from before the last stage that kept at most this
+    finishing_iterations: int = 500  # without a ridge, from the last stage
+    # Noise is suspected once the misfit is below this share of its first value, and a column leaves this one.
+    noise_share: float = 0.05
+    level_per_column: float = 0.5
+    convex_iterations: int = 3000  # to confirm it
+    droppable: float = 1 / 2  # of the largest term
+
+
+SEARCH = LeastRankRules()
 
 
 def may_be_undetermined(loop: Loop) -> bool:
@@ -50,16 +61,16 @@ def solve_for_least_rank(loop: Loop) -> Solution:
     """The loop has taken its first round, at rank 0."""
     course, program, limit = loop.course, loop.program, loop.ranks.limit
     origin = _Stage(settling_lam(loop), loop.review.point.factor, loop.review.point.objective)
-    ample, determined = (min(_highest_rank(program, each), limit) for each in (_AMPLE, 1))
+    ample, determined = (min(_highest_rank(program, each), limit) for each in (SEARCH.ample, 1))
     if not (determined and origin.ridge > 0):
         return loop.solve()
-    patience = _FREE_ITERATIONS + _ITERATIONS_PER_COLUMN * ample
+    patience = SEARCH.free_iterations + SEARCH.iterations_per_column * ample
     quick = course.solve(
         program,
         origin.factor,
         rank=ample,
         iterations=patience,
-        accuracy_at_limit=STALL_ACCURACY * (ample < limit),
+        accuracy_at_limit=ACCURACY.stall * (ample < limit),
     )
     gave_up = quick.status == Status.ITERATION_LIMIT or (quick.status == Status.RANK_LIMIT and ample < limit)
     if not gave_up:
@@ -72,7 +83,7 @@ def solve_for_least_rank(loop: Loop) -> Solution:
     for rank in range(first, determined + 1):
         if may_rule_out and _seems_noisy(misfits):
             # The convex optimum over PSD matrices shows whether any rank fits exactly.
-            best = course.solve(program, factor, grows_in_blocks=True, iterations=_CONVEX_ITERATIONS)
+            best = course.solve(program, factor, grows_in_blocks=True, iterations=SEARCH.convex_iterations)
             if best.objective > program.floor and best.status != Status.ITERATION_LIMIT:
                 return best
             may_rule_out = False
@@ -87,7 +98,10 @@ def solve_for_least_rank(loop: Loop) -> Solution:
 
 def _seems_noisy(misfits: list[float]) -> bool:
     """Whether little is left to fit, and the last column hardly helped."""
-    return len(misfits) > 2 and _LEVEL_PER_COLUMN * misfits[-2] < misfits[-1] < _NOISE_SHARE * misfits[0]
+    return (
+        len(misfits) > 2
+        and SEARCH.level_per_column * misfits[-2] < misfits[-1] < SEARCH.noise_share * misfits[0]
+    )
 
 
 def _narrowest(course: Course, program: Program, origin: _Stage, factor: Array, rank: int) -> Array:
@@ -106,7 +120,7 @@ def without_spare_terms(course: Course, solution: Solution) -> Solution:
     while solution.certified and solution.objective - program.facts.infimum <= program.floor:
         terms = program.variable.terms(solution.factor)
         sizes = np.linalg.norm(terms, axis=0) ** 2
-        if not (len(sizes) > 1 and sizes[-1] < _DROPPABLE * sizes[0]):
+        if not (len(sizes) > 1 and sizes[-1] < SEARCH.droppable * sizes[0]):
             break
         start = program.variable.with_terms(solution.factor, terms[:, :-1])
         if not (program.facts.quadratic or program.at(start).value < np.inf):
@@ -118,8 +132,8 @@ def without_spare_terms(course: Course, solution: Solution) -> Solution:
             and replace(solver, max_iterations=max(solver.max_iterations - course.iterations, 1)),
             rough=tol,
             rank=len(sizes) - 1,
-            accuracy_at_limit=STALL_ACCURACY,
-            iterations=_FINISHING_ITERATIONS,
+            accuracy_at_limit=ACCURACY.stall,
+            iterations=SEARCH.finishing_iterations,
         )
         if not narrower.certified:
             break
@@ -157,22 +171,22 @@ class _RidgeSearch:
         """The best factor of this rank that is found, and whether it fits exactly."""
         program, stage, count = self.program, self.resume, 0
         while stage.misfit > program.floor:
-            ridge, count = _SHRINK * stage.ridge, count + 1
+            ridge, count = SEARCH.shrink * stage.ridge, count + 1
             ridged = program.changed(lam=ridge, balance=0.0)
-            found = self._solve(ridged, stage.factor, rank, _STAGE_ITERATIONS, rough=_STAGE_GAP)
+            found = self._solve(ridged, stage.factor, rank, SEARCH.stage_iterations, rough=SEARCH.stage_gap)
             misfit = found.objective - ridge * program.variable.penalties(found.factor)[0]
-            if misfit <= _STILL_FALLING * stage.misfit:
+            if misfit <= SEARCH.still_falling * stage.misfit:
                 self.resume = stage
-            if self.course.session.limit() or (count > 1 and misfit > _LEVEL * stage.misfit):
+            if self.course.session.limit() or (count > 1 and misfit > SEARCH.level * stage.misfit):
                 return found.factor, False
             stage = _Stage(ridge, found.factor, misfit)
         found = self._solve(
             program,
             stage.factor,
             rank,
-            _FINISHING_ITERATIONS,
+            SEARCH.finishing_iterations,
             rough=self.course.plan.tol,
-            accuracy_at_limit=STALL_ACCURACY,
+            accuracy_at_limit=ACCURACY.stall,
         )
         return found.factor, found.certified
 

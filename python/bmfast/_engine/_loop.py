@@ -19,7 +19,7 @@ from .._program._factors import ROUNDING
 from .._program._starts import is_finite
 from ..solvers._alternating import default_solver
 from ..solvers._base import Goal, Outcome, Solver
-from ._accuracy import STALL_ACCURACY, AccuracyPolicy
+from ._accuracy import ACCURACY, AccuracyPolicy
 from ._judge import Ending, Judge
 from ._messages import explain
 from ._options import Plan
@@ -168,7 +168,7 @@ class Loop:
         )
         count = min(count, len(review.outside.values))
         self.judge.probes = review.outside.vectors[:, count : count + block].copy()
-        too_soon = self.ranks.grows_singly and outcome.accuracy > STALL_ACCURACY and not outcome.stalled
+        too_soon = self.ranks.grows_singly and outcome.accuracy > ACCURACY.stall and not outcome.stalled
         if count <= 0 or too_soon:
             return None
         return grow(self.course.refinement.modelled(point), *review.directions(count))

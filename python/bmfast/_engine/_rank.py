@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,18 +10,26 @@ from .._checks import Array
 from .._program import Point, Program
 from .._program._starts import require_room
 
-# Directions to seek: few near the end, and otherwise enough to double or treble the rank. Blocks are whole
-# multiples of the least, which the kernels work on at once.
-_LEAST_BLOCK, _FIRST_BLOCK, _GROWING_BLOCK = 8, 16, 32
-_LATE_SHARE = 1 / 4  # of the rank, which is sought near the end
-_FULL_SHARE = 1 / 4  # of a block: a search that finds this many directions has probably missed more
-
-_SPARE_SHARE = 0.05  # the size of a spare column, beside the smallest old one or the steepest new one
-_SPARES_COST = 1e-3  # of the value, by which spare columns may raise it
-_FAR_OFF = 0.5  # of a term's size; the solver makes smaller corrections itself
-_MOST_RESIZING = 1e4
 _NOISE, _CANCELLATION = 1e-14, 1e-15  # of the terms of a value
 _BACKTRACKS, _BACKTRACK = 40, 4
+
+
+@dataclass(frozen=True)
+class RankRules:
+    # Directions to seek: few near the end, and otherwise enough to double or treble the rank. Blocks are
+    # whole multiples of the least, which the kernels work on at once.
+    least_block: int = 8
+    first_block: int = 16
+    growing_block: int = 32
+    late_share: float = 1 / 4  # of the rank, which is sought near the end
+    full_share: float = 1 / 4  # of a block: a search that finds this many directions has probably missed more
+    spare_share: float = 0.05  # a spare column's size, beside the smallest old one or the steepest new one
+    spares_cost: float = 1e-3  # of the value, by which spare columns may raise it
+    far_off: float = 0.5  # of a term's size; the solver makes smaller corrections itself
+    most_resizing: float = 1e4
+
+
+RANK = RankRules()
 
 
 def grows_singly(program: Program) -> bool:
@@ -39,10 +48,10 @@ class RankPolicy:
     def block(self, rank: int) -> int:
         """How many directions the next search should look for."""
         if rank >= self.limit:  # none can be added, and a few show whether the limit binds
-            return _LEAST_BLOCK
+            return RANK.least_block
         if self.grows_singly or not self.last_search_was_full:
-            return max(_LEAST_BLOCK, _whole_blocks(int(_LATE_SHARE * rank)))
-        return _FIRST_BLOCK if rank < _LEAST_BLOCK else max(_GROWING_BLOCK, _whole_blocks(rank))
+            return max(RANK.least_block, _whole_blocks(int(RANK.late_share * rank)))
+        return RANK.first_block if rank < RANK.least_block else max(RANK.growing_block, _whole_blocks(rank))
 
     def columns_to_add(
         self,
@@ -58,7 +67,7 @@ class RankPolicy:
         `needs_more_rank` says that it has run out of them while the gap is still open.
         """
         block, room = self.block(rank), self.limit - rank
-        self.blocked, self.last_search_was_full = room <= 0 and found > 0, found >= _FULL_SHARE * block
+        self.blocked, self.last_search_was_full = room <= 0 and found > 0, found >= RANK.full_share * block
         if with_spares and (found or (needs_more_rank and rank > self.rank_at_last_padding)):
             self.rank_at_last_padding = rank
             return min(with_spares(rank, found, block), room)
@@ -66,7 +75,7 @@ class RankPolicy:
 
 
 def _whole_blocks(count: int) -> int:
-    return count // _LEAST_BLOCK * _LEAST_BLOCK
+    return count // RANK.least_block * RANK.least_block
 
 
 def prune(point: Point) -> Point:
@@ -78,10 +87,10 @@ def prune(point: Point) -> Point:
     slopes = np.einsum("ij,ij->j", variable.terms(point.gradient).conj(), terms).real / 2
     curvatures = np.einsum("ij,ij->j", variable.terms(point.diagonals()[0]), np.abs(terms) ** 2) / 2
     change = np.divide(-slopes, curvatures, out=-np.sign(slopes), where=curvatures > 0)
-    for chosen in (np.abs(change) > _FAR_OFF, change <= -1):
+    for chosen in (np.abs(change) > RANK.far_off, change <= -1):
         if not chosen.any():
             break
-        scales = np.sqrt(np.where(chosen, np.clip(1 + change, 0, _MOST_RESIZING), 1))
+        scales = np.sqrt(np.where(chosen, np.clip(1 + change, 0, RANK.most_resizing), 1))
         trial = program.at_canonical(variable.with_terms(point.factor, (terms * scales)[:, scales > 0]))
         if trial.value <= point.value + _NOISE * point.magnitude:
             return trial
@@ -100,7 +109,7 @@ def grow(point: Point, slopes: Array, directions: Array) -> Array | None:
     smallest = program.variable.penalties(last)[0] if point.rank else math.inf
 
     def joined(sizes: Array) -> Array:
-        spare = _SPARE_SHARE * min(smallest, sizes[falling].max(initial=0) or math.inf)
+        spare = RANK.spare_share * min(smallest, sizes[falling].max(initial=0) or math.inf)
         return program.variable.with_terms(W, terms, directions * np.sqrt(np.where(falling, sizes, spare)))
 
     if not falling.any():
@@ -108,7 +117,7 @@ def grow(point: Point, slopes: Array, directions: Array) -> Array | None:
             return None
         # A spare that changed the gradient by more than lam would take many iterations to fade.
         if program.lam and (curvature := point.curvature(directions) / len(slopes)) > 0:
-            smallest = min(smallest, program.lam / curvature / _SPARE_SHARE)
+            smallest = min(smallest, program.lam / curvature / RANK.spare_share)
         return joined(slopes)
     # A step along the sum of the directions, each weighted by its slope: a gradient step on X.
     shares = np.where(falling, slopes / slopes.min(), 0)
@@ -119,7 +128,7 @@ def grow(point: Point, slopes: Array, directions: Array) -> Array | None:
         length = min(length, 2 * (point.value - program.least_value) / slope)
     if not math.isfinite(length):
         length = point.trace or 1.0
-    allowed = point.value + (0 if falling.all() else _SPARES_COST * abs(point.value))
+    allowed = point.value + (0 if falling.all() else RANK.spares_cost * abs(point.value))
     allowed += _CANCELLATION * point.evaluation.cancelled  # which can hide a descent
     for _ in range(_BACKTRACKS):
         grown = program.variable.retract(joined(length * shares))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import scipy.sparse as sp
 
@@ -20,20 +20,29 @@ from ._solution import Solution, Status
 # Solves a program from a factor, to a gap and within some iterations. Nobody sees its rounds or its bounds.
 SideSolve = Callable[[Program, Array, float, int], Solution]
 
-# Feasibility is in doubt once the infeasibility has not halved in this many rounds, and again each time that
-# their number doubles. After the second number, by which a penalty could have grown 1e60 times, it is
-# hopeless.
-_PATIENCE, _MOST_PATIENCE = 8, 200
-_REMOTE_PATIENCE = 5  # rounds in a row at points whose distance nearly dependent constraints hide
-_LEAST_ITERATIONS = 500  # that a side solve may take; otherwise it may take as many as the main one has
-# Without a limit on the trace, a direction must rule out every X up to this many times the size of the
-# nearest found. At 1e8, rounding hides most contradictions of a few percent.
-_FARKAS_REACH = 1e6
-# Shares of tol: what the margin costs, and the gap to which its program is solved. With a trace bound of four
-# times the trace, that gap keeps the slack's error under the margin, and the sum of both under tol, even if
-# the trace doubles.
-_MARGIN_COST, _MARGIN_GAP, _ASSUMED_TRACES = 0.3, 0.25, 4
-_MARGIN_ATTEMPTS, _MOST_SWELLING = 3, 1e3  # each attempt starts from the trace at which the last one ended
+
+@dataclass(frozen=True)
+class RescueRules:
+    # Feasibility is in doubt once the infeasibility has not halved in this many rounds, and again each time
+    # that their number doubles.
+    patience: int = 8
+    most_patience: int = 200  # after this many, in which a penalty could grow 1e60 times, it is hopeless
+    remote_patience: int = 5  # rounds in a row at points whose distance nearly dependent constraints hide
+    least_iterations: int = 500  # that a side solve may take, or else as many as the main one has
+    # Without a limit on the trace, a direction must rule out every X up to this many times the size of the
+    # nearest found. At 1e8, rounding hides most contradictions of a few percent.
+    farkas_reach: float = 1e6
+    # Shares of tol: what the margin costs, and the gap to which its program is solved. With a trace bound of
+    # four times the trace, that gap keeps the slack's error under the margin, and the sum of both under tol,
+    # even if the trace doubles.
+    margin_cost: float = 0.3
+    margin_gap: float = 0.25
+    assumed_traces: float = 4
+    margin_attempts: int = 3  # each starts from the trace at which the last one ended
+    most_swelling: float = 1e3
+
+
+RESCUE = RescueRules()
 
 
 class Rescue:
@@ -86,7 +95,7 @@ class _Feasibility:
 
     def __init__(self, tol: float) -> None:
         self.tol = tol
-        self.least, self.waited, self.patience = math.inf, 0, _PATIENCE
+        self.least, self.waited, self.patience = math.inf, 0, RESCUE.patience
         self.can_be_met, self.remote_rounds = False, 0
 
     def watch(self, point: Point) -> None:
@@ -99,19 +108,19 @@ class _Feasibility:
 
     @property
     def hopeless(self) -> bool:
-        return self.waited > _MOST_PATIENCE or self.remote_rounds > _REMOTE_PATIENCE
+        return self.waited > RESCUE.most_patience or self.remote_rounds > RESCUE.remote_patience
 
     def refuted(self, review: Review, solve: SideSolve, iterations: int, *, last: bool) -> Ending | None:
         """An ending, if the constraints are shown to be infeasible. With `last`, no round will follow."""
         if self.can_be_met or not (last or self.waited >= self.patience):
             return None
         self.patience *= 2
-        return self._search(review, solve, max(iterations, _LEAST_ITERATIONS))
+        return self._search(review, solve, max(iterations, RESCUE.least_iterations))
 
     def _search(self, review: Review, solve: SideSolve, iterations: int) -> Ending | None:
         point, constraints = review.point, review.point.program.constraints
         assert constraints and point.violations
-        reach = _FARKAS_REACH * max(point.trace, constraints.scales.trace)
+        reach = RESCUE.farkas_reach * max(point.trace, constraints.scales.trace)
         penalised = replace(
             constraints,
             y=0 * constraints.y,
@@ -137,7 +146,8 @@ class _Feasibility:
         else:
             cause = (
                 "the constraints appear to be infeasible. A Farkas direction, which is in multipliers, "
-                f"proves that any X that meets them is over {_FARKAS_REACH:g} times as large as this one."
+                f"proves that any X that meets them is over {RESCUE.farkas_reach:g} times as large as "
+                "this one."
             )
         return Ending(Status.DIVERGED, review, cause, nearest.multipliers)
 
@@ -159,21 +169,23 @@ def _with_definite_slack(point: Point, solve: SideSolve, tol: float, iterations:
     first_trace = trace = point.trace or (program.constraints.scales.trace if program.constraints else 0.0)
     if not (trace and program.facts.convex):
         return None
-    for _ in range(_MARGIN_ATTEMPTS):
+    for _ in range(RESCUE.margin_attempts):
         constraints = point.program.constraints
-        lam = program.lam - _MARGIN_COST * tol * point.standing.scale / trace
+        lam = program.lam - RESCUE.margin_cost * tol * point.standing.scale / trace
         if not program.variable.symmetric:  # a pair's slack is definite only for a lam above 0
             if bound_closes(program) or not program.lam:
                 return None
             lam = max(lam, program.lam / 2)
         lowered = point.program.changed(
             lam=lam,
-            trace_bound=_ASSUMED_TRACES * trace,
+            trace_bound=RESCUE.assumed_traces * trace,
             constraints=constraints and replace(constraints, loosest_bound=math.inf),
         )
-        found = solve(lowered, point.factor, _MARGIN_GAP * tol, max(iterations, 4 * _LEAST_ITERATIONS))
+        found = solve(
+            lowered, point.factor, RESCUE.margin_gap * tol, max(iterations, 4 * RESCUE.least_iterations)
+        )
         point = found.problem.program.changed(lam=program.lam, promise=program.promise).at(found.factor)
-        if found.status != Status.CERTIFIED or point.trace > _MOST_SWELLING * first_trace:
+        if found.status != Status.CERTIFIED or point.trace > RESCUE.most_swelling * first_trace:
             return None
         if point.trace <= 2 * trace:
             break

@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 import bmfast as bm
-from bmfast._certificate import _review
+from bmfast._certificate._review import ProofLimits, Review
 
 
 def clarabel(cost, A, rhs, at_most):
@@ -39,11 +39,10 @@ def as_problem(cost, A, rhs, at_most):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
-    "proof", [{}, {"EIGENDECOMPOSITION_SIZE": 0}, {"EIGENDECOMPOSITION_SIZE": 0, "CHOLESKY_SIZE": 0}]
+    "proof", [ProofLimits(), ProofLimits(eigendecomposition=0), ProofLimits(eigendecomposition=0, cholesky=0)]
 )
 def test_a_definite_slack_needs_no_trace_bound(monkeypatch, seed, proof):
-    for name, size in proof.items():
-        monkeypatch.setattr(_review, name, size)
+    monkeypatch.setattr(Review, "limits", proof)
     cost, A, rhs, at_most = program = random_program(seed, bounded=False)
     optimum, fit = clarabel(*program)[0], bm.sdp(cost, A, rhs, inequalities=at_most, method="factored")
     assert fit.certified and fit.trace_bound is None and fit.objective == pytest.approx(optimum, rel=2e-4)
