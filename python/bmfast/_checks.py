@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,7 @@ def refuse_tiny(largest: float, noun: str = "value") -> None:
 def matrix_shape(shape: Any) -> tuple[int, int]:
     """A matrix's shape, as two positive integers."""
     if np.shape(shape) != (2,) or not all(isinstance(side, numbers.Integral) for side in shape):
-        raise ValueError(f"shape must be two whole numbers, not {shape!r}.")
+        raise ValueError(f"shape must be two whole numbers, not {reprlib.repr(shape)}.")
     if not all(1 <= side <= _LONGEST_SIDE for side in shape):
         raise ValueError(f"Each side of the shape must be from 1 to {_LONGEST_SIDE:,}, not {tuple(shape)}.")
     return int(shape[0]), int(shape[1])
@@ -76,7 +77,7 @@ def matrix_shape(shape: Any) -> tuple[int, int]:
 def non_negative(value: Any, name: str, *, zero: bool = True) -> float:
     """A finite number that is at least 0, or above it if `zero` is false."""
     if not isinstance(value, numbers.Real) or isinstance(value, bool):
-        raise TypeError(f"{name} must be a number, not {value!r}.")
+        raise TypeError(f"{name} must be a number, not {reprlib.repr(value)}.")
     number = float(value)
     if not math.isfinite(number) or number < 0 or (number == 0 and not zero):
         raise ValueError(f"{name} must be finite and {'at least' if zero else 'above'} 0, not {value}.")
@@ -91,7 +92,7 @@ def positive(value: Any, name: str) -> float:
 def number_or_auto(value: Any, name: str, *, zero: bool = True) -> float | None:
     """As `non_negative`, or None for "auto"."""
     if isinstance(value, str) and value != "auto":
-        raise ValueError(f'{name} must be a number or "auto", not {value!r}.')
+        raise ValueError(f'{name} must be a number or "auto", not {reprlib.repr(value)}.')
     return None if isinstance(value, str) else non_negative(value, name, zero=zero)
 
 
@@ -99,13 +100,13 @@ def one_of(value: Any, name: str, *choices: Any) -> None:
     """Raise unless the value is among the choices."""
     if np.ndim(value) or value not in choices:
         *others, last = (f'"{choice}"' if isinstance(choice, str) else str(choice) for choice in choices)
-        raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {value!r}.")
+        raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {reprlib.repr(value)}.")
 
 
 def whole_number(value: Any, name: str, least: int = 0) -> int:
     """An integer that is at least `least`."""
     if not isinstance(value, numbers.Integral) or isinstance(value, bool):
-        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+        raise TypeError(f"{name} must be a whole number, not {reprlib.repr(value)}.")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
     return int(value)
