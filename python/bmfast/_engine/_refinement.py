@@ -10,6 +10,8 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from .._checks import Array
 from .._program import Point, Program
 from .._program._factors import ROUNDING, inner
@@ -23,6 +25,7 @@ from ..solvers._base import Goal, Outcome, Solver
 _GRADIENT_SHARE, _VALUE_SHARE = 1e-4, 1e-5
 _MOST_ERROR = 0.1  # in the gradient after a round, as a share of the gradient before it
 _COARSENESS = 1e6  # roughly float32's rounding error, over what solvers allow for in float64
+_SAME_STEP = 1e-9  # relative to a step from X0, a change that float32 cannot see
 
 
 class Refinement:
@@ -77,23 +80,27 @@ class _Model(Function):
         self.centre, self.hessian = centre, hessian
         self.shape, self.facts = centre.function.shape, centre.function.facts
         self.X0 = centre.U @ centre.V.T
+        self._last = np.zeros(self.shape), 0.0, np.zeros(self.shape)
 
     @cached_property
     def G0(self) -> Array:
         return self.centre.gradient_matrix().toarray()
 
     def at(self, U: Array, V: Array) -> Evaluation:
-        return _Evaluation(self, U, V)
+        """A round starts and ends on an X that has just been measured, perhaps through another factor."""
+        step = U @ V.T - self.X0
+        if not np.abs(step - self._last[0]).max() <= _SAME_STEP * np.abs(self._last[0]).max():
+            self._last = step, *self.hessian.form_and_product(step)
+        return _Evaluation(self, U, V, *self._last)
 
 
 class _Evaluation(Evaluation):
     function: _Model
 
-    def __init__(self, model: _Model, U: Array, V: Array) -> None:
-        self.function, self.U, self.V = model, U, V
-        step = U @ V.T - model.X0
-        self._form, change = model.hessian.form_and_product(step)
-        self.value = model.centre.value + inner(model.G0, step) + self._form / 2
+    def __init__(self, model: _Model, U: Array, V: Array, step: Array, form: float, change: Array) -> None:
+        """`change` is H[step], and `form` is its inner product with the step."""
+        self.function, self.U, self.V, self._form, self._change = model, U, V, form, change
+        self.value = model.centre.value + inner(model.G0, step) + form / 2
         self._gradient = Stored(model.G0 + change)
 
     @property
@@ -108,3 +115,7 @@ class _Evaluation(Evaluation):
 
     def curvature(self, L: Array, R: Array) -> float:
         return self.function.hessian.form(L @ R.T)
+
+    def radial_curvature(self) -> float:
+        model = self.function
+        return model.centre.radial_curvature() + 2 * inner(model.X0, self._change) + self._form
