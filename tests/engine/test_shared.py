@@ -13,7 +13,7 @@ import bmfast as bm
 from bmfast._engine import Settings, open_session, run
 from bmfast._native import thread_count
 from bmfast._program import Pair, Program, Side
-from bmfast._program._shared import Shared
+from bmfast._program._shared import Shared, SharedSide
 from bmfast._team import Team
 
 TOL = 1e-7
@@ -45,7 +45,7 @@ def by_rows(team, cols, loss):
     )
     features = np.zeros((shape[0], 2))
     features[: own.sum()] = 0.1 * X[own, :2]
-    rows = Side(shape[0], penalties, features, 2.0, team)
+    rows = SharedSide.of(Side(shape[0], penalties, features, 2.0), team)
     sides = Pair(rows, Side(cols, features=0.1 * X[:2].T, ridge=2.0), intercept_ridge=1.0)
     program = Program(Shared(part, team, by_rows=True), sides, 5.0 if loss == "logistic" else 15.0)
     with open_session(Settings(tol=TOL, threads=1 + team.index), team) as session:

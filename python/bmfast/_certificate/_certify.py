@@ -12,8 +12,7 @@ from .._program import Point, Problem, Program
 from .._program._bound import certifies, doubt_promise, gap_of
 from .._program._constrain import points_to_judge
 from .._program._factors import principal_axes
-from .._program._problems import program_of
-from .._program._starts import as_factor
+from .._program._problems import as_factor, program_of
 from ._review import Review
 
 _SAME = 1e-10  # two objectives this close differ only by rounding

@@ -14,7 +14,6 @@ from .._program._block_cost import BlockCost
 from .._program._graph_cost import GraphCost
 from .._program._manifolds import IdentityBlocks
 from .._program._spheres import Spheres
-from .._program._starts import require_room
 from ..solvers._blocks import LaplacianSteps
 from ..solvers._rows import RowUpdates
 from ._options import Plan
@@ -50,7 +49,7 @@ def solve_unit_diagonal(f: GraphCost, session: Session, plan: Plan, null: Array 
     if init is None:
         rank = _NARROW_START if size <= _SMALL_GRAPH or plan.tol > _LOOSE_TOL else _WIDE_START
         rank = min(rank, math.isqrt(2 * size) + 1, size, plan.max_rank or rank)
-        require_room(program, rank)
+        program.variable.require_room(rank)
         init = np.random.default_rng(plan.seed).random((size, rank)) - 0.5
     return run(program, session, replace(plan, init=init, solver=solver))
 
@@ -61,7 +60,7 @@ def solve_identity_blocks(f: BlockCost, session: Session, plan: Plan) -> Solutio
         raise ValueError(f"max_rank must be at least {f.side}, since X has identity blocks of that size.")
     program = Program(f, PSD(size, manifold=IdentityBlocks(size, f.side)), floor=f.floor)
     solver = plan.solver or (LaplacianSteps(gap=plan.tol) if f.laplacian_factor else None)
-    require_room(program, f.side + _SPARE_COLUMNS)
+    program.variable.require_room(f.side + _SPARE_COLUMNS)
     if init is None and (init := f.chordal_start()) is None:
         init = np.random.default_rng(plan.seed).standard_normal((size, f.side + _SPARE_COLUMNS))
     return run(program, session, replace(plan, init=init, solver=solver))

@@ -52,7 +52,7 @@ def may_be_undetermined(loop: Loop) -> bool:
         loop.ranks.grows_singly and facts.quadratic and facts.infimum == 0 and not facts.strong_convexity
     ):
         return False
-    if program.is_constrained or program.variable.extra_columns or program.variable.team.size > 1:
+    if program.is_constrained or program.variable.extra_columns or not program.variable.is_whole:
         return False
     return program.measurements < program.degrees_of_freedom(min(program.f.shape))
 

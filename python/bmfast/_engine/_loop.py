@@ -16,7 +16,6 @@ from .._program import Point, Program, as_problem
 from .._program._bound import bound_closes
 from .._program._divergence import divergence
 from .._program._factors import ROUNDING
-from .._program._starts import is_finite
 from ..solvers._alternating import default_solver
 from ..solvers._base import Goal, Outcome, Solver
 from ._accuracy import ACCURACY, AccuracyPolicy
@@ -143,7 +142,7 @@ class Loop:
 
     def _review(self, outcome: Outcome) -> Review:
         point = outcome.point
-        if point is None and is_finite(self.program, outcome.factor):
+        if point is None and self.program.variable.is_finite(outcome.factor):
             point = self.program.at_canonical(outcome.factor)
         if point is None or not point.value < math.inf:
             raise ValueError(

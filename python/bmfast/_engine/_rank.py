@@ -8,7 +8,6 @@ import numpy as np
 
 from .._checks import Array
 from .._program import Point, Program
-from .._program._starts import require_room
 
 _NOISE, _CANCELLATION = 1e-14, 1e-15  # of the terms of a value
 _BACKTRACKS, _BACKTRACK = 40, 4
@@ -103,7 +102,7 @@ def grow(point: Point, slopes: Array, directions: Array) -> Array | None:
     The others are spares, and start small.
     """
     program, W, facts = point.program, point.factor, point.program.facts
-    require_room(program, point.rank + len(slopes))
+    program.variable.require_room(point.rank + len(slopes))
     terms, falling = program.variable.terms(W), slopes < 0
     last = program.variable.with_terms(W, terms[:, -1:])
     smallest = program.variable.penalties(last)[0] if point.rank else math.inf

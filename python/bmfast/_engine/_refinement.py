@@ -16,7 +16,6 @@ from .._checks import Array
 from .._program import Point, Program
 from .._program._factors import ROUNDING, inner
 from .._program._function import Evaluation, Function
-from .._program._starts import is_finite
 from ..operators._adjoint import Adjoint, Stored
 from ..operators._quantised import QuantisedNormal
 from ..solvers._base import Goal, Outcome, Solver
@@ -60,7 +59,7 @@ class Refinement:
             enough=max(goal.enough, least + _VALUE_SHARE * (self._model.centre.value - least)),
         )
         outcome = solver.improve(modelled, factor, within_reach)
-        point = program.at_canonical(outcome.factor) if is_finite(program, outcome.factor) else None
+        point = program.at_canonical(outcome.factor) if program.variable.is_finite(outcome.factor) else None
         if point is None or not point.value <= start.value + ROUNDING * start.magnitude:
             self._hessian = self._model = None
             return solver.improve(program, factor, goal)

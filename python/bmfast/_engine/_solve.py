@@ -10,9 +10,8 @@ from .._checks import Array, whole_number
 from .._program import Problem, Program
 from .._program._bound import doubt_promise
 from .._program._constrain import resumed
-from .._program._problems import program_of
+from .._program._problems import as_factor, program_of
 from .._program._shared import shared
-from .._program._starts import as_factor, random_start, require_room
 from .._team import Team
 from .._warnings import warn
 from ..solvers import LBFGS
@@ -134,12 +133,11 @@ def _start(course: Course, program: Program) -> Array:
         if variable.rank(factor) > limit:
             factor = variable.canonical(factor)
             factor = variable.with_terms(factor, variable.terms(factor)[:, :limit])
-        return program.variable.retract(factor)
+        return variable.retract(factor)
     if plan.solver and (plan.rank is not None or plan.solver.starts_at_random):
         width = min(1, limit) if plan.rank is None else limit
-        require_room(program, width)
-        return random_start(program, width, course.rng)
-    require_room(program, 0)
+        return program.random_start(width, course.rng)
+    variable.require_room(0)
     return program.origin()
 
 

@@ -10,7 +10,6 @@ from .._checks import Array
 from .._native import using_threads
 from ._factors import as_reals
 from ._program import Point, Program
-from ._starts import as_factor
 
 _HESSIAN_METHODS = ("newton-cg", "trust-ncg", "trust-krylov", "trust-constr")
 _SERIAL_BLAS = 10_000  # numbers; OpenBLAS keeps an inner product of up to this many on one thread
@@ -43,8 +42,8 @@ class _Remembered:
     They work in float64, whatever the precision of f.
     """
 
-    def __init__(self, program: Program, start: Any) -> None:
-        self.program, self.factor = program, as_factor(program, start)
+    def __init__(self, program: Program, start: Array) -> None:
+        self.program, self.factor = program, start
         if not self.factor.size:
             raise ValueError("start must have at least one column.")
         refuse_constraints(program)
@@ -96,7 +95,7 @@ class _MethodBesideKernels(str):
             )
 
 
-def scipy_arguments(program: Program, start: Any, method: str) -> dict[str, Any]:
+def scipy_arguments(program: Program, start: Array, method: str) -> dict[str, Any]:
     points = _Remembered(program, start)
 
     def factor(x: Array) -> Array:
@@ -115,7 +114,7 @@ def scipy_arguments(program: Program, start: Any, method: str) -> dict[str, Any]
     return arguments
 
 
-def pymanopt_arguments(program: Program, start: Any) -> dict[str, Any]:
+def pymanopt_arguments(program: Program, start: Array) -> dict[str, Any]:
     import pymanopt
 
     points = _Remembered(program, start)

@@ -12,9 +12,8 @@ from ..operators import Operator
 from ._factors import gaussian, inner
 from ._function import Function
 from ._objective import Objective
-from ._problems import NuclearProblem, Problem, PSDProblem
+from ._problems import NuclearProblem, Problem, PSDProblem, as_factor
 from ._program import Point, Program
-from ._starts import as_factor
 
 _STEPS = 0.5 ** np.arange(2, 54)
 _LEEWAY = 0.4  # of a slope; a wrong derivative lowers it by 1

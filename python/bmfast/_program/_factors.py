@@ -4,10 +4,10 @@ import numpy as np
 
 from .._checks import Array
 from .._native import _tall
-from .._team import ALONE, Team
 
 # A term this much smaller than the largest is rounding error.
 _NEGLIGIBLE = 1e-15
+_INDEPENDENT = 1e-4  # of a column's squared length, which lies outside the span of those before it
 # Of the objective at a reference point: below this, a gap is measured against the floor.
 FLOOR_SHARE = 1e-8
 ROUNDING = 16 * np.finfo(float).eps  # of a sum, relative to the size of its terms
@@ -32,22 +32,19 @@ def gaussian(rng: np.random.Generator, shape: tuple[int, ...], like: Array) -> A
     return draw + 1j * rng.standard_normal(shape) if np.iscomplexobj(like) else draw
 
 
-def triangular_root(factor: Array, team: Team = ALONE) -> Array:
-    """An R with R'R = F'F, however the columns of F are scaled. A team shares F's rows."""
-    gram = team.sum(_tall.gram(factor))
+def triangular_root(factor: Array) -> Array:
+    """An R with R'R = F'F, however the columns of F are scaled."""
+    root = root_of_gram(_tall.gram(factor))
+    return np.asarray(np.linalg.qr(factor, mode="r")) if root is None else root
+
+
+def root_of_gram(gram: Array) -> Array | None:
+    """The same from F'F, or None if the columns are so nearly dependent that it is too coarse."""
     try:
         root = np.linalg.cholesky(gram).conj().T
-        if (np.abs(root.diagonal()) ** 2 > 1e-4 * gram.diagonal().real).all():
-            return root
     except np.linalg.LinAlgError:
-        pass
-    # The columns are nearly dependent, and the Gram matrix too coarse.
-    own = np.asarray(np.linalg.qr(factor, mode="r"))
-    if team.size == 1:
-        return own
-    stacked = np.zeros((team.size, *gram.shape), gram.dtype)
-    stacked[team.index, : len(own)] = own
-    return triangular_root(team.sum(stacked).reshape(-1, len(gram)))
+        return None
+    return root if (np.abs(root.diagonal()) ** 2 > _INDEPENDENT * gram.diagonal().real).all() else None
 
 
 def balancing(left_root: Array, right_root: Array) -> tuple[Array, Array, Array]:

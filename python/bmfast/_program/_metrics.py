@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from .._checks import Array
 from .._native._tall import column_products, gram, plus_times, scaled
-from .._team import ALONE, Team
 from ..operators._adjoint import Adjoint
+from ._factors import triangular_root
 
 
 class Root(ABC):
@@ -36,7 +38,7 @@ class Metric(ABC):
     weights: Array  # roughly Q's diagonal, for preconditioners
     largest: float  # no eigenvalue of Q is larger
     is_plain = False  # whether Q is the identity
-    team: Team = ALONE  # the processes that share the rows. Blocks have one row for each of this process's.
+    is_whole = True  # whether a block holds all of the side's rows
     # Whether sweeps can take it as a chain: `weights` on the diagonal, and any `links` between the rows that
     # are neighbours in `order`. See `Smoothness`.
     is_chain = False
@@ -54,13 +56,25 @@ class Metric(ABC):
     @abstractmethod
     def root(self) -> Root: ...
 
+    def total(self, sums: Any) -> Any:
+        """Sums over all of the side's rows, from those over a block's."""
+        return sums
+
+    def greatest(self, values: Any) -> Any:
+        """The same for maxima."""
+        return values
+
+    def triangular_root(self, block: Array) -> Array:
+        """An R such that R'R is the `total` of the block's Gram matrix."""
+        return triangular_root(block)
+
     def whitened(self, U: Array) -> Array:
-        """A block whose Gram matrix, summed over the team, is U' Q U."""
+        """A block whose Gram matrix has the `total` U' Q U."""
         return self.root().solve(U)
 
     def column_costs(self, U: Array) -> Array:
         """The diagonal of U' Q U."""
-        return self.team.sum(column_products(U, self.apply(U)))
+        return self.total(column_products(U, self.apply(U)))
 
     def cost(self, U: Array) -> float:
         return float(self.column_costs(U).sum())
@@ -96,7 +110,7 @@ class GradientGram:
         """K G short / unit, as a new array on the longer side, and its columns' costs."""
         image = self.G.to_long(short / self.unit)
         long = self.metric.solve(image)
-        return long, self.metric.team.sum(column_products(image, long))
+        return long, self.metric.total(column_products(image, long))
 
 
 class Ridge(Metric):
@@ -111,19 +125,20 @@ class Ridge(Metric):
 
     is_chain = True  # with no links
 
-    def __init__(
-        self, weights: Array, features: Array | None = None, priors: Array | float = 1.0, team: Team = ALONE
-    ) -> None:
-        self.weights, self.team = weights, team
+    def __init__(self, weights: Array, features: Array | None = None, priors: Array | float = 1.0) -> None:
+        self.weights = weights
         self.features = np.empty((len(weights), 0), weights.dtype) if features is None else features
         self.priors = np.broadcast_to(np.asarray(priors, weights.dtype), self.features.shape[1])
         self.has_features = bool(self.features.shape[1])
 
-    def astype(self, dtype: type[np.floating]) -> Ridge:
+    def astype(self, dtype: type[np.floating]) -> Self:
         """The same ridge, for blocks of another precision."""
         if self.weights.dtype == dtype:
             return self
-        other = Ridge(self.weights.astype(dtype), self.features.astype(dtype), self.priors, self.team)
+        other = copy.copy(self)
+        other.weights, other.features, other.priors = (
+            each.astype(dtype) for each in (self.weights, self.features, self.priors)
+        )
         other.regression = self.regression
         return other
 
@@ -133,7 +148,7 @@ class Ridge(Metric):
 
     @cached_property
     def is_plain(self) -> bool:  # type: ignore[override]
-        return not (self.has_features or self.team.max(int((self.weights != 1).any())))
+        return not (self.has_features or self.greatest(int((self.weights != 1).any())))
 
     @cached_property
     def _root(self) -> Root:
@@ -144,11 +159,11 @@ class Ridge(Metric):
         """The inverse of the cost's Hessian in A."""
         if not self.has_features:
             return np.eye(0)
-        return np.linalg.inv(self.team.sum(gram(self.features, weights=self.weights)) + np.diag(self.priors))
+        return np.linalg.inv(self.total(gram(self.features, weights=self.weights)) + np.diag(self.priors))
 
     def coefficients(self, U: Array) -> Array:
         """The best A."""
-        sums = self.team.sum(gram(self.features, U, self.weights))
+        sums = self.total(gram(self.features, U, self.weights))
         return (self.regression @ sums).astype(U.dtype, copy=False)
 
     def apply(self, U: Array) -> Array:
@@ -157,7 +172,7 @@ class Ridge(Metric):
         return plus_times(U, self.features, -self.coefficients(U), scales=self.weights)
 
     def solve(self, Z: Array) -> Array:
-        sums = self.team.sum(gram(self.features, Z))
+        sums = self.total(gram(self.features, Z))
         return scaled(Z, 1 / self.weights) + self.features @ (sums / self.priors[:, None])
 
     def root(self) -> Root:
@@ -175,17 +190,17 @@ class Ridge(Metric):
         A = self.coefficients(U)
         block = np.empty((len(U) + len(A), U.shape[1]), U.dtype)
         plus_times(U, self.features, -A, scales=roots, out=block[: len(U)])
-        block[len(U) :] = np.sqrt(self.priors / self.team.size)[:, None] * A
+        block[len(U) :] = np.sqrt(self.priors)[:, None] * A
         return block
 
     def gram(self, U: Array) -> Array:
         """U' K^-1 U, in float64."""
         block, weights = self._weighted(U)
-        return self.team.sum(gram(block, weights=weights).astype(float))
+        return self.total(gram(block, weights=weights).astype(float))
 
     def column_costs(self, U: Array) -> Array:
         block, weights = self._weighted(U)
-        return self.team.sum(column_products(block, block, weights))
+        return self.total(column_products(block, block, weights))
 
     def _weighted(self, U: Array) -> tuple[Array, Array | None]:
         """A block, and any weights of its rows, with the Gram matrix U' K^-1 U."""
@@ -193,10 +208,10 @@ class Ridge(Metric):
 
     def dual_cost(self, z: Array) -> float:
         """z' K z, for a vector. It is infinite if any weight or prior is 0."""
-        if self.team.max(int(not (self.weights.all() and self.priors.all()))):
+        if self.greatest(int(not (self.weights.all() and self.priors.all()))):
             return np.inf
-        sums = self.team.sum(z @ self.features)
-        return self.team.sum(float(z @ (z / self.weights))) + float(sums @ (sums / self.priors))
+        sums = self.total(z @ self.features)
+        return self.total(float(z @ (z / self.weights))) + float(sums @ (sums / self.priors))
 
 
 class _RidgeRoot(Root):
@@ -256,7 +271,7 @@ class _RidgeGram(GradientGram):
     def partners(self, short: Array) -> tuple[Array, Array]:
         ridge, inverse = self.metric, 1 / self.metric.weights
         long = self.G.to_long(short / self.unit)
-        costs = ridge.team.sum(column_products(long, long, inverse))
+        costs = ridge.total(column_products(long, long, inverse))
         long = scaled(long, inverse)  # not in place: a user's operator may have made the block
         if self.through is not None:
             coefficients = self.through.T @ short

@@ -16,8 +16,7 @@ import numpy as np
 
 from .._checks import Array, real_matrix
 from .._native._tall import column_products, joined, place, scaled_columns, stacked, times
-from .._team import ALONE, Team
-from ._factors import balancing, inner, standard_signs, triangular_root
+from ._factors import balancing, inner, standard_signs
 from ._function import Evaluation, Function
 from ._metrics import Metric, Ridge
 from ._preconditioners import Preconditioner
@@ -40,8 +39,6 @@ class Side:
         A row, and its offset, are drawn towards what its features predict instead of towards 0.
     ridge : float or ndarray, optional
         If given, each row has an offset a at the cost ridge * a^2 / 2. With features it must be one number.
-    team : Team
-        The processes that share the side. Only the rows' side can be shared, and only if it is the longer.
     metric : Metric, optional
         The penalty on the side's terms, in place of the ridge that `weights` and `features` make.
     """
@@ -50,8 +47,26 @@ class Side:
     weights: Array | None = None
     features: Array | None = None
     ridge: Array | float | None = None
-    team: Team = ALONE
     metric: Metric | None = None
+
+    def ridge_with(self, weights: Array, features: Array | None, priors: Array | float) -> Ridge:
+        return Ridge(weights, features, priors)
+
+    def terms_ridge(self) -> Ridge:
+        return self.ridge_with(
+            np.ones(self.size) if self.weights is None else self.weights, self.features, 1.0
+        )
+
+    def offsets_ridge(self, intercept_ridge: float) -> Ridge | None:
+        if self.ridge is None:
+            return None
+        features, priors = [np.empty((self.size, 0))], np.empty(0)
+        if self.features is not None and self.ridge:
+            features, priors = [self.features], np.full(self.features.shape[1], self.ridge)
+        if intercept_ridge < math.inf:
+            features, priors = [*features, np.ones((self.size, 1))], np.append(priors, intercept_ridge)
+        joined = features[0] if len(features) == 1 else np.hstack(features)
+        return self.ridge_with(np.full(self.size, self.ridge, float), joined, priors)
 
 
 class Parts(NamedTuple):
@@ -80,24 +95,22 @@ class Pair(Variable):
         center: float = 0.0,
         dtype: type = np.float64,
     ) -> None:
-        self.shape, self.size, self.team = (rows.size, cols.size), rows.size + cols.size, rows.team
+        self.shape, self.size = (rows.size, cols.size), rows.size + cols.size
         self.dtype = dtype  # only plain sides may be complex
-        self.ridges = ridges = [
-            Ridge(np.ones(side.size) if side.weights is None else side.weights, side.features, 1.0, side.team)
-            for side in (rows, cols)
-        ]
+        self.ridges = ridges = [rows.terms_ridge(), cols.terms_ridge()]
         self.metrics = [side.metric or ridge for side, ridge in zip((rows, cols), ridges, strict=True)]
         self.separates = not (rows.metric or cols.metric)  # whether the metrics are the ridges
         self.carrier = int(cols.ridge is not None and (rows.ridge is None or rows.size >= cols.size))
         self.has_intercept = intercept_ridge < math.inf
         self.centers = [center * (k == self.carrier) for k in (0, 1)]
         self.offsets = [
-            _offset_ridge(side, intercept_ridge if k == self.carrier else math.inf)
+            side.offsets_ridge(intercept_ridge if k == self.carrier else math.inf)
             for k, side in enumerate((rows, cols))
         ]
         self.extra_columns = int(any(self.offsets))
         self.is_plain = all(metric.is_plain for metric in self.metrics)
         self.is_chain = all(metric.is_chain for metric in self.metrics)
+        self.is_whole = all(metric.is_whole for metric in self.metrics)
 
     @cached_property
     def stretch(self) -> float:  # type: ignore[override]
@@ -106,6 +119,9 @@ class Pair(Variable):
 
     def point(self, program: Program, W: Array) -> Point:
         return _BalancedPoint(program, W, self) if program.balance else _Point(program, W, self)
+
+    def is_finite(self, W: Array) -> bool:
+        return not self.metrics[0].greatest(int(not super().is_finite(W)))
 
     def balance_for(self, f: Function) -> float:
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.size, 1))
@@ -206,7 +222,7 @@ class Pair(Variable):
     def offsets_slope(self, evaluation: Evaluation, W: Array) -> float:
         halves = self.halves(W)
         return sum(
-            ridge.team.sum(float(sums @ halves[k][:, -1])) for k, ridge, sums in self.offset_sums(evaluation)
+            ridge.total(float(sums @ halves[k][:, -1])) for k, ridge, sums in self.offset_sums(evaluation)
         )
 
     def offsets_minimum(self, evaluation: Evaluation, share: float, objective: float, lam: float) -> float:
@@ -227,7 +243,7 @@ class Pair(Variable):
         """The factor with its terms balanced under the sides' metrics, or else under none."""
         halves = self.halves(self.terms(W))
         roots = (
-            triangular_root(half if plainly else metric.whitened(half), metric.team)
+            metric.triangular_root(half if plainly else metric.whitened(half))
             for half, metric in zip(halves, self.metrics, strict=True)
         )
         *turns, values = balancing(*roots)
@@ -291,15 +307,3 @@ class _BalancedPoint(_Point):
         product = self._signed_image(along) @ self._imbalance + self._signed @ (change + change.conj().T)
         self.pair.terms(total)[:] += 4 * self.program.balance * product
         return super()._add_regularisers(total, D)
-
-
-def _offset_ridge(side: Side, intercept_ridge: float) -> Ridge | None:
-    if side.ridge is None:
-        return None
-    features, priors = [np.empty((side.size, 0))], np.empty(0)
-    if side.features is not None and side.ridge:
-        features, priors = [side.features], np.full(side.features.shape[1], side.ridge)
-    if intercept_ridge < math.inf:
-        features, priors = [*features, np.ones((side.size, 1))], np.append(priors, intercept_ridge)
-    joined = features[0] if len(features) == 1 else np.hstack(features)
-    return Ridge(np.full(side.size, side.ridge, float), joined, priors, side.team)

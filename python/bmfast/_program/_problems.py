@@ -18,7 +18,9 @@ from ._function import Function
 from ._pair import Pair, Side
 from ._program import Point, Program, Variable, is_pair
 from ._psd import PSD
-from ._starts import as_factor
+
+# SciPy's tests of convergence, set to the limit of float64.
+_EXACTLY = {"ftol": 1e-15, "gtol": 1e-11, "maxiter": 500}
 
 
 def _of_program(name: str) -> Any:
@@ -94,11 +96,11 @@ class Problem:
         >>> scipy.optimize.minimize(**problem.for_scipy([[1.0], [1.0]])).x.round(3)
         array([2., 1.])
         """
-        return scipy_arguments(self.program, start, method)
+        return scipy_arguments(self.program, as_factor(self.program, start), method)
 
     def for_pymanopt(self, start: Any) -> dict[str, Any]:
         """Arguments for a pymanopt optimiser, as in `TrustRegions().run(**problem.for_pymanopt(start))`."""
-        return pymanopt_arguments(self.program, start)
+        return pymanopt_arguments(self.program, as_factor(self.program, start))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.shape[0]} x {self.shape[1]}, lam={self.lam:g}>"
@@ -299,6 +301,33 @@ def program_of(problem: Any) -> Program:
         kind = type(problem).__name__
         raise TypeError(f"problem must be a PSDProblem or a NuclearProblem, not {kind}.{hint}")
     return problem.program
+
+
+def as_factor(program: Program, factor: Any) -> Array:
+    """A user's factor, checked and copied. A pair (U, V) gets the best offsets, if the program has any."""
+    W = program.variable.checked(factor)
+    if not (program.variable.extra_columns and is_pair(factor)):
+        return W
+    return program.variable.canonical(W) if program.variable.fits_offsets else _best_offsets(program, W)
+
+
+def _best_offsets(program: Program, W: Array) -> Array:
+    from scipy.optimize import minimize
+
+    start = program.at(W)
+    if not 0 < start.value < np.inf:
+        return W
+    curvatures = np.add(*start.diagonals())[:, -1]
+    unit = np.sqrt(np.divide(start.value, curvatures, out=np.zeros(len(W)), where=curvatures > 0))
+
+    def moved(step: Array) -> Array:
+        return np.column_stack([W[:, :-1], W[:, -1] + unit * step])
+
+    def evaluate(step: Array) -> tuple[float, Array]:
+        point = program.at(moved(step))
+        return point.value / start.value, unit * point.gradient[:, -1] / start.value
+
+    return moved(minimize(evaluate, np.zeros(len(W)), jac=True, method="L-BFGS-B", options=_EXACTLY).x)
 
 
 def as_direction(D: Any, factor: Array) -> Array:

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array
+from .._memory import require_memory
 from .._native._tall import joined
-from .._team import ALONE, Team
 from ._constraints import REMOTENESS_PER_TOL, Constraints, Lagrangian, Violations
 from ._dominated import linear_slack_floor
-from ._factors import FLOOR_SHARE, inner
+from ._factors import FLOOR_SHARE, gaussian, inner
 from ._function import Evaluation, Facts, Function
 from ._preconditioners import Preconditioner
 from ._slack import Slack
@@ -31,6 +31,8 @@ _MOST_UNEVEN = 100
 _PROBES, _ROUNDED_ROW, _FINEST_SHARE = 4, 1e-26, 1e-18
 _HARMLESS_SHARE = 0.1  # of tol: an error in a user's gradient that is worth less is let pass
 _LEAST_DIAGONAL = 1e-12  # of the largest entry in its column
+_FACTOR_COPIES = 8  # roughly, in a solve
+_RANDOM_SHARE = 0.3  # of the size at which f's curvature matters
 
 
 def linear_floor(size: float, row_sizes: Array) -> float:
@@ -151,6 +153,16 @@ class Program:
         """The point with the same X, or the nearest on the manifold, in the standard form."""
         return self.at(self.variable.canonical(self.variable.retract(W)))
 
+    def random_start(self, rank: int, rng: np.random.Generator) -> Array:
+        """A random factor, small beside the size at which f's curvature matters."""
+        self.variable.require_room(rank)
+        origin, rows, size = self.at(self.origin()), self.variable.size, 1.0
+        columns = gaussian(rng, (rows, rank), origin.factor) / math.sqrt(rows)
+        if math.isfinite(origin.value) and (curvature := origin.curvature(columns)) > 0:
+            size = math.sqrt(abs(origin.value) / curvature) or 1.0
+        columns *= _RANDOM_SHARE * math.sqrt(size)
+        return self.variable.retract(self.variable.with_terms(origin.factor, columns))
+
     def accuracy(self, proposed: float) -> float:
         """For the solver's next round, given the loop's proposal."""
         return self.stages.accuracy((self.constraints and self.constraints.accuracy) or proposed)
@@ -178,7 +190,7 @@ class Program:
 
         This takes passes over the data, so a point asks for it only once its objective is below `floor`.
         """
-        if self.given_floor is not None or not self.floor or self.variable.team.size > 1:
+        if self.given_floor is not None or not self.floor or not self.variable.is_whole:
             return self.floor
         G, rng = self.at(self.origin()).evaluation.gradient_matrix(), np.random.default_rng(0)
         least = FLOOR_SHARE
@@ -212,7 +224,7 @@ class Variable(ABC):
     fits_offsets = False  # whether `canonical` also finds the best offsets
     # A move of X by K moves the slack's own coordinates by at most sqrt(stretch) |K|.
     stretch = 1.0
-    team: Team = ALONE  # the processes that each hold some rows of U
+    is_whole = True  # whether a factor holds all the rows of U. If not, only sweeps can improve it.
 
     def rank(self, W: Array) -> int:
         return W.shape[1] - self.extra_columns
@@ -232,6 +244,14 @@ class Variable(ABC):
     def retract(self, W: Array) -> Array:
         """A nearby factor on the manifold."""
         return W
+
+    def is_finite(self, W: Array) -> bool:
+        return bool(np.isfinite(W).all())
+
+    def require_room(self, rank: int) -> None:
+        size = _FACTOR_COPIES * np.dtype(self.dtype).itemsize * self.size * (rank + 1)
+        what = f"Rank {rank:,} with {self.size:,} rows of factors"
+        require_memory(size, what, "Lower the rank, or raise lam.")
 
     def balance_for(self, f: Function) -> float:
         """The weight of the regulariser that keeps a factor balanced where no penalty does."""

@@ -1,17 +1,73 @@
-"""An f that is the sum of several processes' parts."""
+"""A program that several processes share: an f that is the sum of their parts, and a side that is split.
+
+Nothing else in a program communicates.
+"""
 
 from __future__ import annotations
 
+import copy
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._checks import Array
+from .._native._tall import gram
 from .._team import ALONE, Team
 from ..operators._adjoint import Adjoint
+from ._factors import root_of_gram, triangular_root
 from ._function import Evaluation, Facts, Function
+from ._metrics import Ridge
+from ._pair import Side
 from ._program import Program
 from ._stages import Smoothing
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SharedSide(Side):
+    """Each process holds some of its rows. It must be the side of X's rows, and the longer one."""
+
+    team: Team
+
+    @staticmethod
+    def of(own: Side, team: Team) -> Side:
+        return SharedSide(own.size, own.weights, own.features, own.ridge, team=team)
+
+    def ridge_with(self, weights: Array, features: Array | None, priors: Array | float) -> Ridge:
+        return _SharedRidge(weights, features, priors, self.team)
+
+
+class _SharedRidge(Ridge):
+    is_whole = False
+
+    def __init__(self, weights: Array, features: Array | None, priors: Array | float, team: Team) -> None:
+        super().__init__(weights, features, priors)
+        self.team = team
+
+    def total(self, sums: Any) -> Any:
+        return self.team.sum(sums)
+
+    def greatest(self, values: Any) -> Any:
+        return self.team.max(values)
+
+    def triangular_root(self, block: Array) -> Array:
+        return shared_root(block, self.team)
+
+    def whitened(self, U: Array) -> Array:
+        block = super().whitened(U)
+        if self.has_features:  # every process has the rows of the coefficients
+            block[len(U) :] /= math.sqrt(self.team.size)
+        return block
+
+
+def shared_root(factor: Array, team: Team) -> Array:
+    """`triangular_root`, of a factor whose rows the team shares."""
+    if (root := root_of_gram(team.sum(gram(factor)))) is not None:
+        return root
+    own = np.asarray(np.linalg.qr(factor, mode="r"))
+    return triangular_root(team.joined(own))
 
 
 class Shared(Function):
@@ -28,7 +84,9 @@ class Shared(Function):
             )
         self.part, self.team, self.shape = part, team, part.shape
         self.by_rows, self.left_team = by_rows, ALONE if by_rows else team
-        self.on_cells = part.on_cells if by_rows else None
+        if by_rows and part.on_cells:
+            self.on_cells = copy.copy(part.on_cells)
+            self.on_cells.fits_float32 = not team.max(int(not part.on_cells.fits_float32))
         for side in self.shape[by_rows:]:
             if team.max(side) != -team.max(-side):
                 raise ValueError(f"The processes disagree on the matrix's shape; this one has {self.shape}.")

@@ -98,7 +98,7 @@ class GramSlack(Slack):
         self.basis = self.root.solve(halves[not G.wide])
         if not 1 / _PLAIN_SIZE < lam < _PLAIN_SIZE:
             probe = np.random.default_rng(0).standard_normal((len(self.basis), 1))
-            size = max(lam, long.team.max(float(np.abs(G.to_long(probe)).max(initial=0))))
+            size = max(lam, long.greatest(float(np.abs(G.to_long(probe)).max(initial=0))))
             if not 1 / _PLAIN_SIZE < size < _PLAIN_SIZE:
                 self.unit = math.ldexp(0.5, math.frexp(size)[1])
         self.level = (lam / self.unit) ** 2

@@ -20,7 +20,6 @@ from .._jobs.complete._ranking import NOTHING, Ranker
 from .._native import using_threads
 from .._program import Pair, Program, Side
 from .._program._squared_zeros import SquaredZeros
-from .._program._starts import random_start, require_room
 from .._storage._atomic import atomic_write
 from ..solvers import Alternating
 from ..solvers._base import Goal
@@ -264,8 +263,7 @@ class AlternatingLeastSquares:
         """The present factors, with random columns wherever there are none."""
         assert isinstance(program.variable, Pair)
         rank = min(whole_number(self.factors, "factors", 1), *program.f.shape)
-        require_room(program, rank)
-        start = random_start(program, rank, rng)
+        start = program.random_start(rank, rng)
         for half, side in zip(program.variable.halves(start), (self._users, self._items), strict=True):
             if side.array is not None:
                 given = real_matrix(side.prepared().array, f"{side.name}_factors", len(half), self.factors)

@@ -11,7 +11,6 @@ from .._checks import Array, positive, whole_number
 from .._native import using_threads
 from .._program import Function, Objective, Problem, Program
 from .._program._factors import as_reals, from_reals, gaussian, inner
-from .._program._starts import random_start, require_room
 from ..losses import Huber, LogCosh, Logistic, Poisson, Squared
 from ..operators import Entries, Identity
 from ._local import free_program
@@ -134,7 +133,7 @@ def _closed_form(f: Function, box: float) -> Conditioning | None:
 def _searched(program: Program, rank: int, box: float | None, rng: np.random.Generator) -> Conditioning:
     f, symmetric = program.f, program.variable.symmetric
     width = min(2 * rank if symmetric else 4 * rank, *f.shape)
-    require_room(program, 10 * width)
+    program.variable.require_room(10 * width)
     found = [
         _extreme(f, U, V, gaussian(rng, (sum(f.shape), width), U), symmetric, sign)
         for U, V in _places(program, rank, box, rng)
@@ -155,7 +154,7 @@ def _places(
     if program.facts.quadratic:
         return
     for size in (1 / 3, 1.0, 3.0, 10.0):
-        W = random_start(program, 1 if box else min(2 * rank, n, m), rng)
+        W = program.random_start(1 if box else min(2 * rank, n, m), rng)
         W = program.variable.terms(W)
         W = np.sign(W) * math.sqrt(box * min(size, 1.0)) if box else 3 * size * W
         yield W[:n].copy(), W[-m:].copy()

@@ -14,8 +14,7 @@ from .._engine import Solution
 from .._native._tall import gram
 from .._program import Pair, Point, Program
 from .._program._factors import inner
-from .._program._problems import program_of
-from .._program._starts import as_factor
+from .._program._problems import as_factor, program_of
 from ._eigen import Eigenpairs, lowest_pairs_like
 
 # A column whose squared length is this much below the longest counts as zero, so that rotating it is no move.

@@ -8,7 +8,6 @@ import numpy as np
 from .._checks import Array
 from .._program import Program
 from .._program._factors import FLOOR_SHARE
-from .._program._starts import is_finite
 from ._base import Goal, Outcome, Solver, Stall, momentum
 from ._chains import ChainSweeps, has_chain
 from ._lbfgs import LBFGS
@@ -65,7 +64,7 @@ class Alternating(Solver):
                 return outcome
             done, factor = (
                 outcome.iterations,
-                outcome.factor if is_finite(program, outcome.factor) else factor,
+                outcome.factor if program.variable.is_finite(outcome.factor) else factor,
             )
         return _run(Sweeps(program, factor, np.float64), goal, done)
 
@@ -79,7 +78,7 @@ class _AlternatingFirst(Alternating):
     """Sweeps can stall on an ill-conditioned program that L-BFGS still finishes."""
 
     def fallback(self, program: Program) -> Solver | None:
-        return LBFGS() if program.variable.team.size == 1 else None
+        return LBFGS() if program.variable.is_whole else None
 
 
 def default_solver(program: Program) -> Solver:
@@ -90,8 +89,7 @@ def default_solver(program: Program) -> Solver:
 
 
 def _single_precision_suffices(program: Program, goal: Goal) -> bool:
-    rough = program.lam > 0 and goal.accuracy > _SINGLE_ACCURACY
-    return rough and not program.variable.team.max(int(not program.on_cells.fits_float32))
+    return program.lam > 0 and goal.accuracy > _SINGLE_ACCURACY and program.on_cells.fits_float32
 
 
 def _run(sweeps: Sweeps, goal: Goal, done: int) -> Outcome:

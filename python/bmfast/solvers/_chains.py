@@ -24,7 +24,7 @@ _HALVINGS = 30
 def has_chain(program: Program) -> bool:
     """Whether `ChainSweeps` can take the program."""
     variable, cells = program.variable, program.on_cells
-    if not (variable.is_chain and cells and program.lam > 0 and variable.team.size == 1):
+    if not (variable.is_chain and cells and program.lam > 0 and variable.is_whole):
         return False
     return not cells.squares_unlisted and cells.observed.size == cells.operator.size
 

@@ -31,7 +31,9 @@ class Sweeps:
     def __init__(self, program: Program, factor: Array, dtype: type[np.floating]) -> None:
         cells, variable = program.on_cells, program.variable
         assert isinstance(variable, Pair)
-        self.variable, self.lam, self.dtype, self.team = variable, program.lam, dtype, variable.team
+        self.variable, self.lam, self.dtype = variable, program.lam, dtype
+        # Each sum over the cells is one over the rows, of which U may hold only some.
+        self.total, self.greatest = variable.metrics[0].total, variable.metrics[0].greatest
         self.layout, self.orient, self.data = cells.operator.layout, cells.operator.orient, cells.data(dtype)
         self.reach = kernels.losses.reach(self.data[0])
         self.quadratic = cells.facts.quadratic
@@ -39,7 +41,7 @@ class Sweeps:
         # either.
         self.kept = None if cells.facts.quadratic or self.data[3] else np.empty(self.layout.cells, dtype)
         self.among_zeros = cells.squares_unlisted
-        self.constant = self.team.sum(cells.at_zero) if self.among_zeros else 0.0  # the kernels leave it out
+        self.constant = self.total(cells.at_zero) if self.among_zeros else 0.0  # the kernels leave it out
 
         # Without a penalty the sweeps still balance U and V, under the same ridges.
         self.long, self.short = (ridge.astype(dtype) for ridge in self.orient(*variable.ridges))
@@ -54,7 +56,7 @@ class Sweeps:
         self.short_per_row[0] = self.lam * self.short.weights
         self.short_per_row[1] = self.short_offsets.weights if self.short_offsets else 0
         self.short_mass = self.short_per_row[2]
-        self.short_mass[:] = np.maximum(self.team.sum(cells.column_weights), 0)
+        self.short_mass[:] = np.maximum(self.total(cells.column_weights), 0)
         self.long_mass = np.ones(self.layout.rows, dtype)
         self.curvatures = np.empty((3, self.layout.cols), dtype)
 
@@ -118,7 +120,7 @@ class Sweeps:
             self.V, self.V_before, momentum, self.short_mass, V, profile, thread_count()
         )
         profile /= self.short_mass.sum() or 1
-        GtU, team = np.empty_like(V), self.team
+        GtU = np.empty_like(V)
         centres, cost = None, 0.0
         if self.long.has_features:
             centres, cost = self._centres(mixed(1 + momentum, self.U, -momentum, self.U_before), 0)
@@ -128,23 +130,23 @@ class Sweeps:
             self.long_mass, self.kept, thread_count(), centres, VtV,
         )  # fmt: skip
         self.U, self.U_before = self.U_before, self.U
-        self.GtU, self.V_seen = team.sum(GtU), V
-        loss, penalty, decrement = team.sum(np.array(totals)).tolist()
+        self.GtU, self.V_seen = self.total(GtU), V
+        loss, penalty, decrement = self.total(np.array(totals)).tolist()
         if VtV is not None:
-            UtU = team.sum(gram(self.U))
+            UtU = self.total(gram(self.U))
             plus_times(self.GtU, V, UtU, out=self.GtU)
             loss += self.constant + float(np.sum(UtU * VtV, dtype=float)) / 2
         if self.long_profile is None:
             masses = np.maximum(self.long_mass, 0)  # among zeros, a gap has a negative weight
             squares = column_products(self.U, self.U, masses)
-            self.long_profile = team.sum(squares) / (team.sum(float(masses.sum())) or 1)
+            self.long_profile = self.total(squares) / (self.total(float(masses.sum())) or 1)
 
         short_penalty, short_decrement, rise = self._step_columns(V, UtU)
         return loss + penalty + cost + short_penalty, decrement + short_decrement, rise > 0
 
     def _step_columns(self, V: Array, UtU: Array | None) -> tuple[float, float, float]:
         """Step on from V. Returns V's penalty, the decrement, and the slope along the whole of this move."""
-        steps, team, threads = kernels.column_steps, self.team, thread_count()
+        steps, threads = kernels.column_steps, thread_count()
         centres, cost = self._centres(V, 1) if self.short.has_features or self.short_offsets else (None, 0.0)
         self.short_per_column[2], self.short_per_column[3] = (
             self.long_profile,
@@ -159,9 +161,9 @@ class Sweeps:
             self._search_columns(V, step, sums[0], sums[1], UtU)
         length, decrement = self.lengths, float(self.lengths @ sums[0])
         if not self.quadratic:
-            self.short_mass[:] = team.sum(self.curvatures[1].copy())
+            self.short_mass[:] = self.total(self.curvatures[1].copy())
             if self.reach < math.inf:
-                length = np.minimum(length, self.reach / team.max(self.curvatures[2]))
+                length = np.minimum(length, self.reach / self.greatest(self.curvatures[2]))
         rise = steps.move(self.V, V, gradient, length, step, threads)
         self.V, self.V_before = step, self.V
         return cost + penalty, decrement, rise
@@ -171,7 +173,7 @@ class Sweeps:
     ) -> None:
         """Find the best length for each row of the step, along which the penalty has this curvature."""
         self.layout.column_curvature(self.data, self.U, V, step, self.kept, self.curvatures, thread_count())
-        curvature = curvature + self.team.sum(self.curvatures[0])
+        curvature = curvature + self.total(self.curvatures[0])
         if UtU is not None:
             curvature += np.einsum("ij,ij->i", times(step, UtU), step)
         lengths = np.divide(slope, curvature, out=np.zeros_like(slope), where=curvature > 0)
@@ -219,7 +221,7 @@ class Sweeps:
         # Motion along (U E, -V E') leaves X as it is, so nothing damps it.
         dU[:, wild] = dV[:, wild] = 0
         weighted = dU if long.is_plain else long.apply(dU)
-        along = self.team.sum(gram(self.U, weighted)) - gram(short.apply(dV), self.V)
+        along = self.total(gram(self.U, weighted)) - gram(short.apply(dV), self.V)
         E = np.zeros_like(along)
         E[:rank, :rank] = along[:rank, :rank] / (sizes + sizes[:, None])
         plus_times(self.U_before, self.U, E, out=self.U_before)
@@ -243,7 +245,7 @@ class Sweeps:
         self.layout.term_curvature(self.data, self.U, self.V, self.kept, out, thread_count())
         if self.among_zeros:
             out += column_products(self.U, self.U) * column_products(self.V, self.V)
-        return self.team.sum(out)[: self.rank]
+        return self.total(out)[: self.rank]
 
     def resize(self, scales: Array, margins: Array) -> None:
         """Multiply each term by its scale, dropping it if that is 0, and take a margin off its penalty."""

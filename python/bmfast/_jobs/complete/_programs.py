@@ -15,7 +15,7 @@ from ..._native._pieces import filled, in_pieces
 from ..._program import Function, Objective, Pair, Program, Side
 from ..._program._dense_squares import DenseSquares
 from ..._program._pair import Parts
-from ..._program._shared import Shared
+from ..._program._shared import Shared, SharedSide
 from ..._program._squared_zeros import SquaredZeros
 from ..._program._unlisted import UnlistedZeros
 from ..._storage._schema import stored
@@ -131,7 +131,9 @@ class Programs:
     def at(self, lam: float, ridge: float | None = None) -> Program:
         ridge = (self.ridge(lam) if ridge is None else ridge) if self.recipe.offsets else None
         features = [side and side[0] for side in self._sides]
-        rows = Side(self.f.shape[0], self.penalties[0], features[0], ridge, self.part.team)
+        rows = Side(self.f.shape[0], self.penalties[0], features[0], ridge)
+        if self.part.is_shared:
+            rows = SharedSide.of(rows, self.part.team)
         cols = Side(self.f.shape[1], self.penalties[1], features[1], ridge)
         if (order := self.order) and order.span:
             # Offsets of its own would take up the common level, and lose it in a blackout.

@@ -10,7 +10,6 @@ from ..._checks import Array
 from ..._engine import Plan, Session, Solution, Status, run
 from ..._program import Program
 from ..._program._bound import gap_of
-from ..._program._starts import random_start
 from ._separable import Truncation, is_good_start, nearest_separable, truncate
 from ._solver import explodes
 from ._table import Table
@@ -76,7 +75,7 @@ def _starts(
         yield (separable or truncate(table, rank, *nearest_separable(table), plan.tol)).factor
     rng = np.random.default_rng(plan.seed)
     while True:
-        yield random_start(program, rank, rng)
+        yield program.random_start(rank, rng)
 
 
 def _best_start(

@@ -16,7 +16,6 @@ from ..._program._factors import principal_axes
 from ..._program._graph_cost import GraphCost
 from ..._program._manifolds import Manifold
 from ..._program._spheres import Spheres, Subspace
-from ..._program._starts import require_room
 from ._data import Data
 from ._problem import program_of_data
 from ._structure import Groups, NullSpace, diagonal_groups, null_space
@@ -153,7 +152,7 @@ class Factored:
             rank = min(
                 _FIRST_RANK, math.isqrt(2 * len(data.rhs)) + 1, max(data.blocks), plan.max_rank or data.size
             )
-            require_room(self.program, rank := max(rank, 1))
+            self.program.variable.require_room(rank := max(rank, 1))
             W = np.random.default_rng(plan.seed).standard_normal((data.size + len(limited), rank))
         else:
             W = _factor_of(plan.init)
