@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bmfast._engine._accuracy import ACCURACY, AccuracyPolicy
+from bmfast._engine._loop import ACCURACY, AccuracyPolicy
 from bmfast._engine._rank import RankPolicy
 from bmfast.solvers._base import Outcome, Stall
 

@@ -11,7 +11,7 @@ from scipy.special import entr, xlogy
 
 import bmfast as bm
 from bmfast._program._bound import Bound
-from bmfast._program._stages import Smoothed
+from bmfast._program._objective import Smoothed
 from sensing_cases import CONVEX, KINDS, make_operator, observe
 
 PROGRAMS = [bm.PSDProblem, bm.NuclearProblem]

@@ -1,7 +1,6 @@
 """The solve loop, which every job shares, and its result."""
 
-from ._options import Plan, Settings, SolveOptions
-from ._session import Session, open_session
+from ._session import Plan, Session, Settings, SolveOptions, open_session
 from ._solution import ConvergenceWarning, Result, Round, Solution, Status, extended
 from ._solve import run, solve, warn_unless_certified
 

@@ -16,8 +16,7 @@ from .._program._manifolds import IdentityBlocks
 from .._program._spheres import Spheres
 from ..solvers._blocks import LaplacianSteps
 from ..solvers._rows import RowUpdates
-from ._options import Plan
-from ._session import Session
+from ._session import Plan, Session
 from ._solution import Solution
 from ._solve import run
 
@@ -43,7 +42,7 @@ def solve_unit_diagonal(f: GraphCost, session: Session, plan: Plan, null: Array 
     manifold = UnitRows(size) if null is None else Spheres(np.arange(size), np.ones(size), null)
     program, init = Program(f, PSD(size, manifold=manifold), floor=f.floor), plan.init
     inside = _INSIDE_TOL_TO_FACTORISE if edges.dense_cost() == 0 or edges.band else _INSIDE_TOL_FOR_LANCZOS
-    solver = plan.solver or (RowUpdates(gap=plan.tol / inside) if null is None else None)
+    solver = plan.solver or (RowUpdates(cost=f, gap=plan.tol / inside) if null is None else None)
     if null is not None:  # the start is wide enough, so rough rounds would only add reviews
         plan = replace(plan, first_accuracy=plan.tol)
     if init is None:
@@ -59,7 +58,9 @@ def solve_identity_blocks(f: BlockCost, session: Session, plan: Plan) -> Solutio
     if plan.max_rank is not None and plan.max_rank < f.side:
         raise ValueError(f"max_rank must be at least {f.side}, since X has identity blocks of that size.")
     program = Program(f, PSD(size, manifold=IdentityBlocks(size, f.side)), floor=f.floor)
-    solver = plan.solver or (LaplacianSteps(gap=plan.tol) if f.laplacian_factor else None)
+    solver = plan.solver
+    if not solver and (laplacian := f.laplacian_factor):
+        solver = LaplacianSteps(laplacian=laplacian, side=f.side, gap=plan.tol)
     program.variable.require_room(f.side + _SPARE_COLUMNS)
     if init is None and (init := f.chordal_start()) is None:
         init = np.random.default_rng(plan.seed).standard_normal((size, f.side + _SPARE_COLUMNS))

@@ -15,9 +15,8 @@ import numpy as np
 from .._checks import Array
 from .._program import Program
 from ..solvers import LBFGS
-from ._accuracy import ACCURACY
 from ._falling_lam import settling_lam
-from ._loop import Course, Loop
+from ._loop import ACCURACY, Course, Loop
 from ._solution import Solution, Status
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,18 +14,14 @@ from .._certificate import Review
 from .._checks import Array
 from .._program import Point, Program, as_problem
 from .._program._bound import bound_closes
-from .._program._divergence import divergence
 from .._program._factors import ROUNDING
 from ..solvers._alternating import default_solver
 from ..solvers._base import Goal, Outcome, Solver
-from ._accuracy import ACCURACY, AccuracyPolicy
-from ._judge import Ending, Judge
-from ._messages import explain
-from ._options import Plan
+from ._judge import Ending, Judge, explain
 from ._rank import RankPolicy, grow, grows_singly, prune
 from ._refinement import Refinement
-from ._rescue import Rescue
-from ._session import Session
+from ._rescue import Rescue, divergence
+from ._session import Plan, Session
 from ._solution import Round, Solution, Status
 
 _FINEST_ACCURACY = 1e-15  # the limit of float64
@@ -34,6 +30,59 @@ _GAP_PER_ACCURACY = 3  # roughly, near an optimum
 _ROUND_ITERATIONS, _MOST_ROUNDS = 1000, 5000
 _ITERATIONS_PER_ROUND = 8  # that cost about as much as its review
 _IDLE_ROUNDS = 2  # one alone may have been cut short by a loose accuracy
+
+
+@dataclass(frozen=True)
+class AccuracyRules:
+    """Tuned on MovieLens, synthetic ratings and sensing, for the fewest iterations in all."""
+
+    first: float = 3e-2
+    stall: float = 3e-3  # where the rank grows one column at a time, the next is considered at this accuracy
+    # While the rank grows, a round ends this far inside the gap. Spare columns do part of the searching, so a
+    # solver that keeps them may stop sooner.
+    inside_gap: float = 30
+    inside_gap_with_spares: float = 3
+    inside_tol: float = 30  # no round that is followed by a change need go further inside tol than this
+    # At a fixed rank the gap is proportional to the accuracy. A round aims at this share of tol, but tightens
+    # the accuracy by a factor within these limits.
+    aim: float = 0.6
+    most_tightening: float = 0.03
+    least_tightening: float = 0.5
+    after_failed_proof: float = 0.7  # of the gap that the solver last aimed at
+
+
+ACCURACY = AccuracyRules()
+
+
+class AccuracyPolicy:
+    """How accurately the solver should work: in proportion to the gap that is left.
+
+    `accuracy` is for the next round. A solver that can predict the gap should take it down to `aim`.
+    """
+
+    def __init__(self, tol: float, *, grows_singly: bool, first: float = math.inf) -> None:
+        self.tol, self.grows_singly, self.aim = tol, grows_singly, tol
+        self.accuracy = min(first, ACCURACY.stall if grows_singly else ACCURACY.first)
+
+    def after_round(self, outcome: Outcome, gap: float, *, growing: bool, with_spares: bool) -> None:
+        if self.grows_singly and (growing or outcome.accuracy > ACCURACY.stall):
+            self.accuracy = ACCURACY.stall
+        elif growing:
+            inside = gap / (ACCURACY.inside_gap_with_spares if with_spares else ACCURACY.inside_gap)
+            self.accuracy = min(self.accuracy, max(inside, self.tol / ACCURACY.inside_tol))
+        elif outcome.accuracy <= self.accuracy:
+            reached = outcome.accuracy if outcome.accuracy > 0 else self.accuracy
+            self.accuracy = reached * self._tightening(gap)
+        if outcome.closed and not growing:
+            self.aim *= ACCURACY.after_failed_proof
+
+    def after_new_stage(self) -> None:
+        """The point is no longer near an optimum, so a very fine accuracy would be wasted."""
+        self.accuracy = min(ACCURACY.first, max(self.accuracy, self.tol / ACCURACY.inside_tol))
+
+    def _tightening(self, gap: float) -> float:
+        needed = ACCURACY.aim * self.tol / gap if gap > 0 else 1
+        return min(ACCURACY.least_tightening, max(ACCURACY.most_tightening, needed))
 
 
 def rank_limit(program: Program, plan: Plan) -> int:
@@ -62,10 +111,8 @@ class Course:
         """A solve whose iterations count, but whose rounds nobody sees."""
         aside = copy.copy(self)
         aside.session, aside.history, aside.iterations = self.session.aside(), [], 0
-        aside.plan, aside.rng = (
-            Plan(seed=self.plan.seed, rescues=False),
-            np.random.default_rng(self.plan.seed),
-        )
+        aside.plan = Plan(seed=self.plan.seed, rescues=False)
+        aside.rng = np.random.default_rng(self.plan.seed)
         solution = aside.solve(program, factor, **plan)
         self.iterations += aside.iterations
         return solution
@@ -166,7 +213,7 @@ class Loop:
             needs_more_rank=not (outcome.rank_suffices or self._at_rest(point, outcome) or review.promising),
         )
         count = min(count, len(review.outside.values))
-        self.judge.probes = review.outside.vectors[:, count : count + block].copy()
+        self.judge.keep_probes(review, count, block)
         too_soon = self.ranks.grows_singly and outcome.accuracy > ACCURACY.stall and not outcome.stalled
         if count <= 0 or too_soon:
             return None

@@ -18,8 +18,7 @@ from ..solvers import LBFGS
 from ._falling_lam import has_small_lam, settling_lam, solve_with_falling_lam
 from ._least_rank import may_be_undetermined, solve_for_least_rank, without_spare_terms
 from ._loop import Course, rank_limit
-from ._options import Plan, Settings, SolveOptions
-from ._session import Session, open_session
+from ._session import Plan, Session, Settings, SolveOptions, open_session
 from ._solution import ConvergenceWarning, Solution, Status
 
 # The search for a start inside the domain looks whether it is there after each run of this many iterations.

@@ -15,12 +15,9 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 from .._checks import Array
 from ..operators import Operator
 from ..operators._adjoint import as_adjoint
-from ..operators._real_parts import RealParts
 from ._constraints import FIRST_ACCURACY, Constraints, Scales, probed_norms, random_units
 from ._dense_blocks import DenseBlocks
 from ._factors import as_reals, from_reals
-from ._graph_cost import EdgeCost
-from ._linear import LinearObjective
 from ._program import Point, Program, linear_floor
 from ._psd import PSD
 from ._sparse_constraints import SparseConstraints
@@ -70,8 +67,8 @@ def constrained(
 
 
 def _dense_blocks(free: Program, matrices: SparseConstraints | None) -> DenseBlocks | None:
-    """Only for a linear cost, and where every matrix is held entry by entry."""
-    if not (matrices and matrices.is_sparse.all() and free.f.has_explicit_cost):
+    """Only for a linear cost, where every matrix is held entry by entry and no manifold adds to the slack."""
+    if not (matrices and matrices.is_sparse.all() and free.f.has_explicit_cost) or free.is_constrained:
         return None
     return DenseBlocks(free.f.cost, free.lam, matrices)
 
@@ -80,7 +77,7 @@ def _trace_limit(
     operator: Operator, matrices: SparseConstraints | None, rhs: Array, mask: Array
 ) -> float | None:
     """The real part of a Hermitian X is positive semidefinite too, and has the same trace."""
-    if isinstance(operator, RealParts) and (real := operator.with_real_matrices()):
+    if real := operator.with_real_matrices():
         matrices, rhs, mask = SparseConstraints.of_operator(real[0]), rhs[real[1]], mask[real[1]]
     return matrices.trace_limit(rhs, mask) if matrices else None
 
@@ -149,8 +146,11 @@ def with_multipliers(program: Program, y: Array, penalties: Array | None = None)
 def points_to_judge(point: Point, multipliers: Any, tol: float) -> Iterator[Point]:
     """Anyone's point, at the multipliers that they give, or else at each guess that is worth a proof."""
     program, W = point.program, point.factor
-    if multipliers is not None and isinstance(program.f, EdgeCost):
-        program = _without_manifold(program.f, program.lam)
+    if multipliers is not None and (stated := program.f.stated_constraints()):
+        f, operator, rhs = stated
+        program = constrained(
+            Program(f, PSD(len(W), dtype=program.variable.dtype), program.lam), operator, rhs
+        )
     constraints = program.enforced
     if multipliers is not None:
         if not constraints:
@@ -164,16 +164,6 @@ def points_to_judge(point: Point, multipliers: Any, tol: float) -> Iterator[Poin
         yield with_multipliers(program, constraints.y).at(W)
     if constraints:
         yield with_multipliers(program, least_squares_multipliers(program, W, tol)).at(W)
-
-
-def _without_manifold(f: EdgeCost, lam: float) -> Program:
-    """The same program with constraints that have multipliers of their own."""
-    size, each = f.shape[0], np.arange(f.shape[0])
-    stated = f.stated or SparseConstraints.of_entries(size, size, each, each, each, np.ones(size))
-    rhs, cost = stated.A @ (stated.rows == stated.cols), LinearObjective(f.whole())
-    if f.facts.is_complex:
-        return constrained(Program(cost, PSD(size, dtype=np.complex128), lam), RealParts(stated), rhs)
-    return constrained(Program(cost, PSD(size), lam), stated, rhs)
 
 
 def least_squares_multipliers(program: Program, W: Array, tol: float) -> Array:

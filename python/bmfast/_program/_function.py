@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._checks import Array, positive
+from ..operators import Operator
 from ..operators._adjoint import Adjoint, Combination, Symmetric
 from ..operators._gram import Gram
 from ..operators._quantised import QuantisedNormal
@@ -130,6 +131,14 @@ class Function(ABC):
     def stated_multipliers(self, of_manifold: Array | float) -> Array | None:
         """One multiplier for each constraint that the user stated, if a manifold keeps those."""
         return None
+
+    def stated_constraints(self) -> tuple[Function, Operator, Array] | None:
+        """If so, f on all matrices, and those constraints' operator and right-hand sides."""
+        return None
+
+    def stand_in(self) -> Function:
+        """The first smooth function that solvers work on, if f has kinks."""
+        return self
 
     def approximate_hessian(self, symmetric: bool) -> QuantisedNormal | None:
         """H to a few digits, if it is the same at every X and that is much cheaper to apply than f."""

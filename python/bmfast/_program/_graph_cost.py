@@ -12,9 +12,12 @@ import scipy.sparse as sp
 
 from .._checks import Array
 from .._native import kernels, thread_count
+from ..operators import Operator
 from ..operators._adjoint import Symmetric
+from ..operators._real_parts import RealParts
 from ._factors import ROUNDING
 from ._function import Evaluation, Facts, Function
+from ._linear import LinearObjective
 from ._program import linear_floor
 from ._sparse_constraints import SparseConstraints
 
@@ -60,6 +63,12 @@ class EdgeCost(Function):
         # A cell off the diagonal stands for two, and constraints on the same cell share its multiplier.
         shares = (1 + (rows != cols)) / np.bincount(cells)[cells] / self.stated.A.data
         return shares * blocks[rows // side, rows % side, cols % side]
+
+    def stated_constraints(self) -> tuple[Function, Operator, Array]:
+        size, each = self.shape[0], np.arange(self.shape[0])
+        stated = self.stated or SparseConstraints.of_entries(size, size, each, each, each, np.ones(size))
+        operator = RealParts(stated) if self.facts.is_complex else stated
+        return LinearObjective(self.whole()), operator, stated.A @ (stated.rows == stated.cols)
 
     def at(self, U: Array, V: Array) -> Evaluation:
         return _Evaluation(self, U, V)

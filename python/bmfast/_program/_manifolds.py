@@ -3,6 +3,7 @@
 Their multipliers L make the slack G + lam I - L, and are chosen so that it is orthogonal to X.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
@@ -16,18 +17,16 @@ from ._slack import Slack
 _DEPENDENT, _UNDERFLOWING = 1e-2, 1e-280
 
 
-class Manifold:
-    """No constraints. The subclasses have some."""
-
+class Manifold(ABC):
     trace: float | None = None  # that of every X on the manifold, if they all have one
 
     def checked(self, W: Array) -> Array:
         """A user's factor, unless it stands for no point of the manifold."""
         return W
 
+    @abstractmethod
     def retract(self, W: Array) -> Array:
         """A nearby factor that meets the constraints."""
-        return W
 
     def placed(self, W: Array) -> Array:
         """The factor at which f is evaluated, for one that may be off the manifold."""
@@ -36,9 +35,9 @@ class Manifold:
     def infeasibility(self, W: Array) -> float:
         return 0.0
 
+    @abstractmethod
     def project(self, W: Array, D: Array) -> Array:
         """The part of a direction that is along the manifold."""
-        return D
 
     def multipliers(self, W: Array, gradient: Array) -> Array | float:
         """L, from the free gradient at `placed(W)`: one number, its diagonal as a column, or its blocks."""
@@ -63,9 +62,6 @@ class Manifold:
     def restricted(self, slack: Slack) -> Slack:
         """The part of the slack that must be positive semidefinite at an optimum."""
         return slack
-
-
-FLAT = Manifold()
 
 
 class UnitRows(Manifold):

@@ -1,4 +1,4 @@
-"""The usual f: an operator, a loss on each measurement, and weights."""
+"""The usual f: an operator, a loss on each measurement, and weights. A loss with a kink has a stand-in."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import Array, holds_complex, place, require_instance
-from ..losses import Loss, Squared
+from ..losses import Loss
 from ..losses._base import Outside, as_loss
 from ..operators import Identity, Operator
 from ..operators._adjoint import Adjoint, as_adjoint
@@ -23,6 +23,9 @@ from ._complex import EmbeddedEvaluation
 from ._dense_squares import DenseSquares
 from ._function import Evaluation, Facts, Function
 from ._preconditioners import Preconditioner, by_features
+
+_FIRST_WIDTH = 0.3  # of the observations' typical spread, within which a kink is rounded
+_SHRINK = 0.6  # of that width from stage to stage; tuned on sensing and robust PCA problems
 
 
 class Objective(Function):
@@ -59,18 +62,13 @@ class Objective(Function):
         dtype: Any = "float64",
     ) -> None:
         require_instance(operator, Operator, "operator", "a bmfast.operators.Operator")
-        operator, self.loss, self._dtype = (
-            operator.sized_for(observed),
-            as_loss(loss),
-            checked_precision(dtype),
-        )
+        operator = operator.sized_for(observed)
+        self.loss, self._dtype = as_loss(loss), checked_precision(dtype)
         is_complex = operator.is_complex or np.dtype(dtype).kind == "c" or holds_complex(observed)
         parts = operator if isinstance(operator, RealParts) else None
         if is_complex and not parts:
             observed, weights = _checked_data(operator, observed, weights, np.complex128)
-            operator = parts = for_loss(
-                RealParts(operator), observed, is_squared=isinstance(self.loss, Squared)
-            )
+            operator = parts = for_loss(RealParts(operator), observed, is_squared=self.loss.quadratic)
             observed = operator.parted(observed)
             weights = None if weights is None else operator.repeated(weights)
         else:
@@ -100,9 +98,7 @@ class Objective(Function):
         own = self._cells.arrange if self._cells else np.copy
         self._observed = Precisions(own(observed), "observed")
         self._weights = None if weights is None else Precisions(own(weights), "weights")
-        self._cell_kind = (
-            DenseSquares if whole and self.loss.kernel_spec() == Squared().kernel_spec() else CellFunction
-        )
+        self._cell_kind = DenseSquares if whole else CellFunction
         self._cell_functions: dict[type, CellFunction] = {}
         self.held(self._dtype)  # refuses data outside its range
 
@@ -161,6 +157,14 @@ class Objective(Function):
             return EmbeddedEvaluation(self, operator, self.real_terms, U, V, hermitian=hermitian)
         cells = self._on_cells(U.dtype.type)
         return cells.at(U, V) if cells else Measured(self, U, V)
+
+    def stand_in(self) -> Function:
+        if not self.loss.rounded(1.0):
+            return self
+        y = self.observed if self.weights is None else self.observed[self.weights > 0]
+        sizes = np.abs(y[y != 0])
+        spread = (np.median(np.abs(y - np.median(y))) or np.median(sizes)) if sizes.size else 1.0
+        return Smoothed(self, _FIRST_WIDTH * float(spread), 0.0)
 
     def approximate_hessian(self, symmetric: bool) -> QuantisedNormal | None:
         if not (self.fused and self.facts.quadratic):
@@ -290,3 +294,72 @@ class Measured(Evaluation):
         if f.facts.quadratic or share == 1:
             return self.value * share * (2 - share)
         return self.value - float(self._weigh(f.loss.dual_excess(self.x, self._observed, share)).sum())
+
+
+class Smoothed(Function):
+    """A smooth stand-in for an objective whose loss is a multiple of the absolute residual.
+
+    For a residual t, |t| is the maximum of z t over |z| <= 1. Taking width (z - center)^2 / 2 off z t makes
+    that maximum a Huber loss of t + width * center. Between rounds the center moves to the last z and the
+    width shrinks. Each z is feasible for the dual of the unsmoothed problem, so every bound is one on that.
+    """
+
+    facts = Facts(infimum=0.0)
+
+    def __init__(self, kinked: Objective, width: float, center: Array | float) -> None:
+        self.kinked, self.shape, self.width, self.center = kinked, kinked.shape, width, center
+        slope = float(kinked.loss.value(np.ones(1), np.zeros(1))[0])
+        self.weights = slope * (1.0 if kinked.weights is None else kinked.weights)
+        rounded, shifted = kinked.loss.rounded(width), kinked.observed - width * center
+        assert rounded
+        self.smooth = Objective(kinked.operator, shifted, loss=rounded, weights=kinked.weights)
+        self.on_cells = self.smooth.on_cells
+
+    def at(self, U: Array, V: Array) -> Evaluation:
+        return _SmoothedEvaluation(self, U, V)
+
+
+class _SmoothedEvaluation(Evaluation):
+    function: Smoothed
+    is_smoothed = True
+
+    def __init__(self, function: Smoothed, U: Array, V: Array) -> None:
+        self.function, self.U, self.V = function, U, V
+        self.smooth = function.smooth.at(U, V)
+        self.value = self.smooth.value
+
+    def gradient_matrix(self) -> Adjoint:
+        return self.smooth.gradient_matrix()
+
+    def residuals(self) -> Array:
+        return self.function.kinked.at(self.U, self.V).residuals()
+
+    def gradients(self) -> tuple[Array, Array]:
+        return self.smooth.gradients()
+
+    def hessian_vector(self, A: Array, B: Array) -> tuple[Array, Array]:
+        return self.smooth.hessian_vector(A, B)
+
+    def curvature(self, L: Array, R: Array) -> float:
+        return self.smooth.curvature(L, R)
+
+    def diagonal(self) -> tuple[Array, Array]:
+        return self.smooth.diagonal()
+
+    @cached_property
+    def dual(self) -> tuple[Array, float, float]:
+        """z, and the weighted sums of |t| and of z t."""
+        f = self.function
+        t = f.kinked.operator.apply(self.U, self.V) - f.kinked.observed
+        z = np.clip(t / f.width + f.center, -1, 1)
+        return z, float(np.sum(f.weights * np.abs(t))), float(np.sum(f.weights * z * t))
+
+    @property
+    def exact(self) -> float:
+        return self.dual[1]
+
+    def support(self, share: float) -> float:
+        return share * self.dual[2]
+
+    def sharper(self) -> Smoothed:
+        return Smoothed(self.function.kinked, _SHRINK * self.function.width, self.dual[0])

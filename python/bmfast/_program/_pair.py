@@ -227,7 +227,7 @@ class Pair(Variable):
 
     def offsets_minimum(self, evaluation: Evaluation, share: float, objective: float, lam: float) -> float:
         return sum(
-            self.centers[k] * share * float(sums.sum()) - ridge.dual_cost(share * sums) / 2
+            self.centers[k] * share * ridge.total(float(sums.sum())) - ridge.dual_cost(share * sums) / 2
             for k, ridge, sums in self.offset_sums(evaluation)
         )
 

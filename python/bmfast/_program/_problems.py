@@ -23,13 +23,6 @@ from ._psd import PSD
 _EXACTLY = {"ftol": 1e-15, "gtol": 1e-11, "maxiter": 500}
 
 
-def _of_program(name: str) -> Any:
-    """An attribute that belongs to the program."""
-    return property(
-        lambda self: getattr(self.program, name), lambda self, value: setattr(self.program, name, value)
-    )
-
-
 class Restatement(NamedTuple):
     """The program in which a problem's proofs are made. Its factor is the user's, over `scales` row by row.
 
@@ -52,13 +45,24 @@ class Problem:
     """A convex program, whose factors have `size` rows."""
 
     restatement: Restatement | None = None
-    f, lam, trace_bound = map(_of_program, ("f", "lam", "trace_bound"))
 
     @cached_property
     def program(self) -> Program:
         """Only a restated problem is made without one."""
         assert self.restatement
         return self.restatement.stated()
+
+    @property
+    def f(self) -> Function:
+        return self.program.f
+
+    @property
+    def lam(self) -> float:
+        return self.program.lam
+
+    @property
+    def trace_bound(self) -> float | None:
+        return self.program.trace_bound
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -222,10 +226,8 @@ class ConstrainedProblem(Problem):
             raise ValueError(f"The operator takes {operator.shape}, but the problem is {problem.shape}.")
         free, penalty = problem.program, None if penalty is None else positive(penalty, "penalty")
         if free.facts.is_complex or operator.is_complex or holds_complex(rhs):
-            free, rhs = (
-                _over_complex(free),
-                operator.checked_measurements(rhs, "rhs", finite=True, dtype=complex),
-            )
+            free = _over_complex(free)
+            rhs = operator.checked_measurements(rhs, "rhs", finite=True, dtype=complex)
             mask = inequality_mask(inequalities, len(rhs))
             operator = for_constraints(RealParts(operator), rhs, mask, symmetric=free.variable.symmetric)
             rhs, inequalities = operator.parted(rhs), operator.repeated(mask)

@@ -111,10 +111,6 @@ class Program:
         bounds = self.promise, self.variable.fixed_trace, limit
         return min((each for each in bounds if each is not None), default=None)
 
-    @trace_bound.setter
-    def trace_bound(self, promise: float | None) -> None:
-        self.promise = promise
-
     @property
     def margin(self) -> float:
         """By how much the penalty outweighs a linear part of f, or 0. See _dominated.py."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._checks import Array, real_matrix
 from ._factors import inner, orthogonal_columns, standard_signs
-from ._manifolds import FLAT, Manifold
+from ._manifolds import Manifold
 from ._program import Point, Program, Variable, is_pair
 from ._slack import Slack, SymmetricSlack
 
@@ -22,26 +22,27 @@ class PSD(Variable):
     symmetric = True
 
     def __init__(
-        self, size: int, *, manifold: Manifold = FLAT, dtype: type = np.float64, blocks: Sequence[Array] = ()
+        self,
+        size: int,
+        *,
+        manifold: Manifold | None = None,
+        dtype: type = np.float64,
+        blocks: Sequence[Array] = (),
     ) -> None:
         self.size, self.dtype, self.blocks = size, dtype, blocks
-        self.manifold, self.fixed_trace = manifold, manifold.trace
+        self.manifold, self.fixed_trace = manifold, manifold.trace if manifold else None
 
     def point(self, program: Program, W: Array) -> Point:
-        return (
-            _Point(program, W, W)
-            if type(self.manifold) is Manifold
-            else _ManifoldPoint(program, W, self.manifold)
-        )
+        return _ManifoldPoint(program, W, self.manifold) if self.manifold else _Point(program, W, W)
 
     def retract(self, W: Array) -> Array:
-        return self.manifold.retract(W)
+        return self.manifold.retract(W) if self.manifold else W
 
     def checked(self, factor: Any) -> Array:
         if is_pair(factor) and not np.array_equal(*factor):
             raise ValueError("A PSD problem has one factor, but U and V of the pair differ.")
         W = real_matrix(factor[0] if is_pair(factor) else factor, "The factor", self.size, dtype=self.dtype)
-        return self.manifold.checked(W.copy())
+        return self.manifold.checked(W.copy()) if self.manifold else W.copy()
 
     def factors(self, W: Array, *, direction: bool = False) -> tuple[Array, Array]:
         return W, W

@@ -52,9 +52,6 @@ class SparseConstraints(Operator):
     def of_operator(cls, operator: Operator) -> SparseConstraints | None:
         """None if the operator's matrices are not stored, or are too large to copy."""
         side, count = operator.shape[0], operator.size
-        if isinstance(operator, Entries) and count <= _MOST_COPIED:
-            row, col = map(operator.restore, operator.sorted_cells())
-            return cls.of_entries(side, count, np.arange(count), row, col, np.ones(count))
         stored = operator.stored_rows()
         if stored is not None and stored.size <= _MOST_COPIED:
             flat = sp.coo_array(stored)

@@ -96,6 +96,10 @@ class Operator(ABC):
         """The `size` x nm matrix that measures X flattened row by row, if it is stored."""
         return None
 
+    def with_real_matrices(self) -> tuple[Operator, Array] | None:
+        """For a complex X, a real operator that takes some measurements from Re X alone, and their places."""
+        return None
+
     def grams(self) -> tuple[Gram, Gram] | None:
         """L and R, if the adjoint of the measurements of X is L X R."""
         return None

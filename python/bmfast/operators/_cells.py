@@ -6,6 +6,7 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._checks import Array, place, real_matrix
 from .._memory import require_memory
@@ -106,6 +107,11 @@ class Entries(Cells):
         """The positions of two measurements of one cell, if there are any."""
         k = self.layout.first_repeat(thread_count())
         return None if k < 0 else (int(self._order[k - 1]), int(self._order[k]))
+
+    def stored_rows(self) -> sp.csr_array:
+        rows, cols = map(self.restore, self.sorted_cells())
+        parts = np.ones(self.size), rows.astype(np.int64) * self.shape[1] + cols, np.arange(self.size + 1)
+        return sp.csr_array(parts, (self.size, self.shape[0] * self.shape[1]))
 
     def count_distinct(self, counted: Array, symmetric: bool) -> int:
         rows, cols = (each[self.arrange(counted)].astype(np.int64) for each in self.sorted_cells())

@@ -95,7 +95,6 @@ class RealParts(Operator):
         return sum(self.given.count_distinct(each, symmetric) for each in (real, imaginary))
 
     def with_real_matrices(self) -> tuple[Operator, Array] | None:
-        """A real operator that takes some of the measurements from Re X alone, and their places."""
         if not self.given.is_complex:
             return self.given, np.arange(self.given.size)
         if not self.form or (stored := self.form.operator.stored_rows()) is None:

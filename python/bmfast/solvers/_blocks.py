@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from .._checks import Array
 from .._program import Program
-from .._program._block_cost import BlockCost
 from .._program._factors import ROUNDING, inner
+from .._program._sparse_cholesky import Factor
 from ._base import Goal, Outcome, Solver, Stall
 from ._descent import line_search
 
@@ -20,16 +20,16 @@ _GAP_PER_SQUARE = 5
 class LaplacianSteps(Solver):
     """Polak and Ribiere's method. The start usually has the right rank, so each round goes to `gap`."""
 
+    laplacian: Factor
+    side: int  # of a block
     gap: float
 
     def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
-        assert isinstance(program.f, BlockCost) and program.f.laplacian_factor
-        solve = program.f.laplacian_factor.solve
         wanted = math.sqrt(self.gap / _GAP_PER_SQUARE)
         point, stall = program.at(factor), Stall(_PATIENCE)
         direction, last_step, last_decrement = 0 * factor, 0 * factor, math.inf
         for iteration in itertools.count():
-            step = solve(point.gradient) / -2  # the Hessian is about twice the Laplacian
+            step = self.laplacian.solve(point.gradient) / -2  # the Hessian is about twice the Laplacian
             decrement = -inner(point.gradient, step)
             accuracy = goal.measure(decrement, point.value)
             stall.record(point.value, accuracy, ROUNDING * point.magnitude)
@@ -42,5 +42,5 @@ class LaplacianSteps(Solver):
                 if not (found := line_search(point, direction)):
                     return Outcome(point.factor, accuracy, iteration, stalled=True, pruned=True)
             point, last_step, last_decrement = found[0], step, decrement
-        closed, least = accuracy <= wanted, point.rank == program.f.side
+        closed, least = accuracy <= wanted, point.rank == self.side
         return Outcome(point.factor, accuracy, iteration, stalled=bool(stall), pruned=least, closed=closed)

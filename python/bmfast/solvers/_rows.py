@@ -21,13 +21,13 @@ _DEAD = 1e-6  # of the largest term
 class RowUpdates(Solver):
     """Its accuracy is an estimate of the gap, and each round takes that to `gap` at least."""
 
+    cost: GraphCost  # the program's f
     gap: float
 
     def improve(self, program: Program, factor: Array, goal: Goal) -> Outcome:
-        assert isinstance(program.f, GraphCost)
-        size, edges = program.variable.size, program.f.matrix
+        size, edges = program.variable.size, self.cost.matrix
         wanted, threads, norm = min(goal.accuracy, self.gap), thread_count(), size * edges.magnitude
-        rank, sweeps, scale = factor.shape[1], 0, max(abs(program.f.diagonal.sum()), goal.floor)
+        rank, sweeps, scale = factor.shape[1], 0, max(abs(self.cost.diagonal.sum()), goal.floor)
         batch = round(max(2 * math.log(1 / wanted), 4))
         while True:
             W = _padded(factor, np.float32 if wanted * scale > _SINGLE_REACH * norm else np.float64)

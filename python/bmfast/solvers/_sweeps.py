@@ -15,8 +15,7 @@ from .._checks import Array
 from .._native import kernels, thread_count
 from .._native._tall import column_products, gram, mixed, place, plus_times, scaled_columns, times
 from .._program import Pair, Program
-from ._gauge import Grams, best_gauge
-from ._terms import Terms
+from ._terms import Grams, Terms, best_gauge
 
 # A term that moves by this many times its own size in a sweep has no motion worth keeping.
 _WILD = 4.0

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from ..._checks import Array, holds_complex, real_array
 from ..._engine import Session, Solution, extended, run
-from ..._engine._messages import explain
+from ..._engine._judge import explain
 from ..._program import PSD, Point, Program, UnitRows, constrained
 from ..._program._bound import certifies, gap_of
 from ..._program._factors import principal_axes

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...._checks import Array
 from ...._engine import Round, Session, Solution, Status
-from ...._engine._messages import TRY_INTERIOR, explain
+from ...._engine._judge import TRY_INTERIOR, explain
 from ...._memory import require_memory
 from ...._program import Point, Program, as_problem
 from ...._program._constrain import with_multipliers
