@@ -28,7 +28,10 @@ def native(data: Any) -> Any:
 
 
 def _from_arrow(data: Any) -> Any:
-    """Left to itself, `to_pandas` makes floats of integers that have a null, which rounds long ones."""
+    """A type that pandas lacks stays Arrow's.
+
+    Left to itself, `to_pandas` makes floats of integers that have a null, and Polars' dates into datetimes.
+    """
     import pandas as pd
     import pyarrow as pa
 
@@ -37,7 +40,8 @@ def _from_arrow(data: Any) -> Any:
             return pd.api.types.pandas_dtype(str(held).replace("u", "U").replace("int", "Int"))
         if pa.types.is_boolean(held):
             return pd.BooleanDtype()
-        return pd.ArrowDtype(held) if pa.types.is_nested(held) else None
+        is_foreign = (pa.types.is_nested, pa.types.is_date, pa.types.is_time, pa.types.is_decimal)
+        return pd.ArrowDtype(held) if any(test(held) for test in is_foreign) else None
 
     def simplest(column: Any) -> Any:
         is_nullable = isinstance(column.array, pd.arrays.IntegerArray | pd.arrays.BooleanArray)

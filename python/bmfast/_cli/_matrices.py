@@ -4,23 +4,77 @@ import dataclasses
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-import click
 import numpy as np
 import pandas as pd
 
 from .. import _io
 from .._jobs.pca._components import Components
 from .._warnings import warn
+from . import _options
 from ._observations import Observations
+from ._outputs import Outputs
 from ._summary import Summary
 
-scores_option = click.option("--scores", metavar="FILE", help="Write the scores: a line for each sample.")
-components_option = click.option(
-    "--components", metavar="FILE", help="Write the components: a line for each feature."
+
+@dataclasses.dataclass(frozen=True)
+class Tables:
+    """What both PCAs ask of their tables: which columns to read, and where to write the factors."""
+
+    scores: str | None
+    components: str | None
+    columns: tuple[str, ...]
+    labels: tuple[str, ...]
+
+    def read(
+        self,
+        file: str,
+        reading: _io.ReadOptions,
+        outputs: Outputs,
+        *inputs: str | None,
+        more: str | None = None,
+    ) -> Observations:
+        """FILE, once every path is checked. `more` is a further output of its shape."""
+        outputs.check(file, *inputs, more=[more, self.scores, self.components])
+        seen = _read_matrix(file, reading, self.labels, self.columns)
+        if seen.wide is None and (self.labels or self.columns):
+            warn(f"--labels and --columns have no effect on {seen.source.name}, which is an array.")
+        for path in filter(None, (outputs.table, more)):
+            _io.check_table_path(path, seen.shape)
+        return seen
+
+    def writers(
+        self, seen: Observations, fit: Components, **more: np.ndarray
+    ) -> list[tuple[str | None, Callable[[str], None]]]:
+        """What --scores and --components write. `more` holds further columns for the features' table."""
+        names = [f"PC{k + 1}" for k in range(fit.rank)]
+        rows, dialect = fit.row_labels, _io.Dialect()
+        if seen.wide is not None:
+            rows, dialect = seen.data.index, dataclasses.replace(seen.wide.table.spelling, header=True)
+
+        def write(path: str, side: str, labels: Any, values: np.ndarray, **extra: np.ndarray) -> None:
+            frame = pd.DataFrame(values, columns=names).assign(**extra)
+            frame.insert(0, labels.name or side, labels.astype(str), allow_duplicates=True)
+            _io.write_table(path, frame, dialect)
+
+        return [
+            (self.scores, lambda path: write(path, "sample", rows, fit.scores)),
+            (self.components, lambda path: write(path, "feature", fit.col_labels, fit.components.T, **more)),
+        ]
+
+
+tables = _options.bundle(
+    "tables",
+    Tables,
+    scores=_options.path("--scores", "Write the scores: a line for each sample."),
+    components=_options.path("--components", "Write the components: a line for each feature."),
+    columns=_options.names(
+        "--columns", "A table's columns that are data: names, ranges (1990:2020) or patterns ('gene_*')."
+    ),
+    labels=_options.labels,
 )
 
 
-def read_matrix(
+def _read_matrix(
     path: str,
     reading: _io.ReadOptions,
     labels: Sequence[str],
@@ -45,28 +99,19 @@ def read_matrix(
     return Observations(source, matrix.reshape(shape), shape, source.form)
 
 
-def read_data(
-    path: str, reading: _io.ReadOptions, labels: Sequence[str], columns: Sequence[str]
-) -> Observations:
-    """The same for a command's own FILE, on which --labels and --columns must be able to act."""
-    seen = read_matrix(path, reading, labels, columns)
-    if seen.wide is None and (labels or columns):
-        warn(f"--labels and --columns have no effect on {seen.source.name}, which is an array.")
-    return seen
-
-
 def read_matched(
     path: str, reading: _io.ReadOptions, labels: Sequence[str], columns: Sequence[str], seen: Observations
 ) -> Any:
     """Weights or error bars for the data, with labels on those sides where both files have some."""
-    beside = read_matrix(path, reading, labels, columns, seen.names)
+    beside = _read_matrix(path, reading, labels, columns, seen.names)
     check_same_shape(beside.source.name, beside.shape, seen)
     if beside.wide is None or seen.wide is None:
         return np.asarray(beside.data)
     frame = beside.data
     if not (beside.wide.table.dialect.header and seen.wide.table.dialect.header):
         frame = frame.set_axis(seen.data.columns, axis=1)
-    return frame if beside.wide.is_labelled and seen.wide.is_labelled else frame.set_axis(seen.data.index)
+    are_labelled = beside.wide.is_labelled and seen.wide.is_labelled
+    return seen.for_fit(frame if are_labelled else frame.set_axis(seen.data.index), path)
 
 
 def check_same_shape(name: str, shape: tuple[int, ...], seen: Observations) -> None:
@@ -76,26 +121,6 @@ def check_same_shape(name: str, shape: tuple[int, ...], seen: Observations) -> N
             f"{name} holds {shapes[0]} numbers, but {seen.source.name} holds {shapes[1]}. "
             "The shapes must be the same."
         )
-
-
-def factor_writers(
-    seen: Observations, fit: Components, scores: str | None, components: str | None, **more: np.ndarray
-) -> list[tuple[str | None, Callable[[str], None]]]:
-    """What --scores and --components write. `more` holds further columns for the features' table."""
-    names = [f"PC{k + 1}" for k in range(fit.rank)]
-    dialect = _io.Dialect()
-    if seen.wide is not None:
-        dialect = dataclasses.replace(seen.wide.table.spelling, header=True)
-
-    def write(path: str, side: str, labels: Any, values: np.ndarray, **extra: np.ndarray) -> None:
-        frame = pd.DataFrame(values, columns=names).assign(**extra)
-        frame.insert(0, labels.name or side, labels.astype(str), allow_duplicates=True)
-        _io.write_table(path, frame, dialect)
-
-    return [
-        (scores, lambda path: write(path, "sample", fit.row_labels, fit.scores)),
-        (components, lambda path: write(path, "feature", fit.col_labels, fit.components.T, **more)),
-    ]
 
 
 def begin_summary(seen: Observations, fit: Components) -> Summary:

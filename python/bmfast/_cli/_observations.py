@@ -46,6 +46,10 @@ class Observations:
         """Those of a wide table's columns of data, which are data in the files beside it too."""
         return set(self.wide.frame.columns) if self.wide and self.wide.table.dialect.header else set()
 
+    def for_fit(self, data: Any, name: str = "") -> Any:
+        """The data, or what the file `name` says about its rows, under the labels that a model may keep."""
+        return self.wide.for_fit(data, name) if self.wide and isinstance(data, pd.DataFrame) else data
+
     @contextlib.contextmanager
     def naming_lines(self, weights: str | None = None) -> Iterator[None]:
         """Put the file and its lines before a job's complaint, or the file of `weights` if it is theirs."""

@@ -11,7 +11,7 @@ import csv
 import functools
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -22,10 +22,11 @@ from ._outputs import Outputs
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_ORDERS = {"auto": "auto", "rows": True, "columns": "columns", "no": False}
 _DECIMALS = {"point": ".", "comma": ","}
 
 
-class Number(click.ParamType):
+class _Number(click.ParamType):
     """A finite number above zero, or from zero on, or one of some words such as "auto"."""
 
     name = "number"
@@ -46,46 +47,69 @@ class Number(click.ParamType):
         return number
 
 
+def number(flag: str, about: str, *, auto: bool = False, zero: bool = False, **more: Any) -> Decorator:
+    """A number above 0, or with `zero` from 0 up. With `auto`, that word is allowed, and is the default."""
+    kind = _Number(*["auto"] * auto, zero=zero)
+    return click.option(flag, type=kind, help=about, **{"default": "auto" if auto else None, **more})
+
+
+def count(flag: str, about: str, *, least: int = 1, **more: Any) -> Decorator:
+    return click.option(flag, type=click.IntRange(min=least), metavar="N", help=about, **more)
+
+
+def choice(flag: str, words: Sequence[str], about: str) -> Decorator:
+    """One of some words, of which the first is the default."""
+    return click.option(flag, type=click.Choice(words), default=words[0], help=about)
+
+
+def names(flag: str, about: str, *aliases: str, metavar: str = "NAME,...") -> Decorator:
+    """A list of names with commas between them. One that holds a comma is quoted."""
+
+    def split(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[str, ...]:
+        return tuple(next(csv.reader([value], skipinitialspace=True))) if value else ()
+
+    return click.option(flag, *aliases, callback=split, metavar=metavar, help=about)
+
+
+def path(flag: str, about: str) -> Decorator:
+    return click.option(flag, metavar="FILE", help=about)
+
+
+def layout(about: str, *more: str) -> Decorator:
+    return click.option("--layout", type=click.Choice(["long", "wide", *more]), help=about)
+
+
+def interval(about: str) -> Decorator:
+    level = click.FloatRange(0, 1, min_open=True, max_open=True)
+    return click.option("--interval", type=level, metavar="LEVEL", help=about)
+
+
 def features(command: Any) -> Any:
     """The files of features, for the rows and for the columns."""
     for side, noun in (("col", "column"), ("row", "row")):
         about = f"A table with a line for each {noun}: its label, then what is known about it."
-        command = click.option(f"--{side}-features", metavar="FILE", help=about)(command)
+        command = path(f"--{side}-features", about)(command)
     return command
 
 
-def ordered(command: Any) -> Any:
-    """The option that becomes a job's `ordered`."""
-    choices = {"auto": "auto", "rows": True, "columns": "columns", "no": False}
-    return click.option(
-        "--ordered",
-        type=click.Choice(list(choices)),
-        default="auto",
-        callback=lambda ctx, param, word: choices[word],
-        help="Which side is in order, as it stands. By default, one whose labels or a column are times.",
-    )(command)
-
-
-def names(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[str, ...]:
-    """The callback for a list of names with commas between them. One that holds a comma is quoted."""
-    return tuple(next(csv.reader([value], skipinitialspace=True))) if value else ()
-
-
-labels = click.option(
-    "--labels",
-    callback=names,
-    metavar="NAME,...",
-    help="A wide table's columns that are not data: names, ranges (a:f) or patterns ('id_*').",
+ordered = click.option(
+    "--ordered",
+    type=click.Choice(list(_ORDERS)),
+    default="auto",
+    callback=lambda ctx, param, word: _ORDERS[word],
+    help="Which side is in order, as it stands. By default, one whose labels or a column are times.",
 )
-data_columns = click.option(
-    "--columns",
-    callback=names,
-    metavar="NAME,...",
-    help="A table's columns that are data: names, ranges (1990:2020) or patterns ('gene_*').",
+standardize = click.option(
+    "--standardize/--no-standardize",
+    default=None,
+    help="Put the columns on one scale.  [default: if their units seem to differ]",
+)
+labels = names(
+    "--labels", "A wide table's columns that are not data: names, ranges (a:f) or patterns ('id_*')."
 )
 
 
-def _bundle(argument: str, build: Callable[..., Any], **options: Decorator) -> Decorator:
+def bundle(argument: str, build: Callable[..., Any], **options: Decorator) -> Decorator:
     """A decorator that adds the options, and passes what `build` makes of them as one argument."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -118,7 +142,7 @@ def _solve_options(progress: bool | None, **rest: Any) -> dict[str, Any]:
     return {**given, "progress": sys.stderr.isatty() if progress is None else progress}
 
 
-reading = _bundle(
+reading = bundle(
     "reading",
     _read_options,
     missing=click.option(
@@ -138,43 +162,30 @@ reading = _bundle(
 )
 
 _RUNNING = {
-    "max_time": click.option(
-        "--max-time",
-        type=Number(),
-        metavar="SECONDS",
-        help="Stop after this long, with the best point so far.",
-    ),
-    "seed": click.option(
-        "--seed", type=click.IntRange(min=0), metavar="N", help="The random seed.  [default: 0]"
-    ),
-    "threads": click.option(
-        "--threads", type=click.IntRange(min=1), metavar="N", help="The number of threads."
-    ),
+    "max_time": number("--max-time", "Stop after this long, with the best point so far.", metavar="SECONDS"),
+    "seed": count("--seed", "The random seed.  [default: 0]", least=0),
+    "threads": count("--threads", "The number of threads."),
     "progress": click.option(
         "--progress/--no-progress", default=None, help="Show progress.  [default: on a terminal]"
     ),
 }
-running = _bundle("running", _solve_options, **_RUNNING)
-solving = _bundle(
+running = bundle("running", _solve_options, **_RUNNING)
+solving = bundle(
     "solving",
     _solve_options,
-    tol=click.option(
-        "--tol", type=Number(), help="The relative gap that counts as certified.  [default: 1e-4]"
-    ),
-    max_rank=click.option(
-        "--max-rank", type=click.IntRange(min=1), metavar="N", help="The highest rank to try."
-    ),
+    tol=number("--tol", "The relative gap that counts as certified.  [default: 1e-4]"),
+    max_rank=count("--max-rank", "The highest rank to try."),
     **_RUNNING,
 )
 
 
 def outputs(what: str) -> Decorator:
     """-o, --model, --plot and --json. `what` says what -o writes."""
-    return _bundle(
+    return bundle(
         "outputs",
         Outputs,
         table=click.option("-o", "--output", "table", metavar="FILE", help=f"Write {what}."),
-        model=click.option("--model", metavar="FILE", help="Save the fitted model."),
-        plot=click.option("--plot", metavar="FILE", help="Draw the fit: .png, .svg or .pdf."),
+        model=path("--model", "Save the fitted model."),
+        plot=path("--plot", "Draw the fit: .png, .svg or .pdf."),
         as_json=click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
     )

@@ -25,19 +25,22 @@ class Outputs:
     as_json: bool
     started: float = field(default_factory=time.perf_counter)
 
-    def check(self, *inputs: str | None, more: Sequence[str | None] = ()) -> None:
+    def check(
+        self, *inputs: str | None, more: Sequence[str | None] = (), checkpoint: str | None = None
+    ) -> None:
         """Refuse, before anything is read, a path that cannot be written or that names an input.
 
         `more` holds the paths of a job's further tables.
         """
         if "-" in (self.model, self.plot, *more) or (self.table == "-" and self.as_json):
             raise click.UsageError("Standard output takes either the table (-o -) or the summary (--json).")
-        refuse_overlap(inputs, [self.table, self.model, self.plot, *more])
+        refuse_overlap(inputs, [self.table, self.model, self.plot, *more, checkpoint])
         for path in (self.table, *more):
             if path is not None:
                 check_table_path(path)
-        if self.model is not None:
-            check_writable(self.model)
+        for path in (self.model, checkpoint):
+            if path is not None:
+                check_writable(path)
         if self.plot is not None:
             _figures.check(self.plot)
 
@@ -45,23 +48,23 @@ class Outputs:
         self,
         fit: Any,
         summary: Summary,
-        *,
-        write: Callable[[str], None],
-        draw: Callable[[], Any],
+        write: Callable[[str], None] | None = None,
         more: Sequence[tuple[str | None, Callable[[str], None]]] = (),
+        saved: Any = None,
     ) -> None:
-        """Write the files and print the summary. `write` takes the path of -o, and `draw` gives a figure.
+        """Write the files and print the summary. `write` takes the path of -o.
 
+        --model saves the fit, or `saved` in its place.
         After Ctrl-C the best point so far goes to new files only, and the exit code is 130.
         """
         interrupted = fit.status == "interrupted"
         written: list[str] = []
         # The model comes first: it is small, and the rest can be had from it should the disk fill up.
-        writers: list[tuple[str | None, Callable[[str], None]]] = [
-            (self.model, fit.save),
+        writers: list[tuple[str | None, Any]] = [
+            (self.model, (fit if saved is None else saved).save),
             (self.table, write),
             *more,
-            (self.plot, lambda path: _figures.save(draw(), path)),
+            (self.plot, lambda path: _figures.save(fit.plot(), path)),
         ]
         for path, writer in writers:
             if path is not None and interrupted and os.path.isfile(path):

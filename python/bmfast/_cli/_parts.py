@@ -1,24 +1,56 @@
 """One long table in several files, which processes may share out among them."""
 
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import _io
-from .._team import Team
+from .._jobs.complete import Completion, complete
+from .._team import ALONE, Team
+from ._features import labels_of, with_features
+from ._summary import Summary
 
 
-def mpi_team() -> Team:
+def fit_parts(
+    files: Sequence[str],
+    mpi: bool,
+    check_paths: Callable[[], None],
+    reading: _io.ReadOptions,
+    columns: Sequence[str],
+    weights: str | None,
+    options: dict[str, Any],
+) -> tuple[Completion, Summary] | None:
+    """The fit and the start of its summary, on process 0. The others print and write nothing."""
+    team = _world() if mpi else ALONE
+    with team.ending_together():
+        if team.index == 0:
+            check_paths()
+        whole = _read(files, reading, columns, weights, team)
+        options = with_features(options, labels_of((whole.rows, whole.cols)), reading)
+        if options["validation"]:
+            held = _read([options["validation"]], reading, columns, None, team)
+            options["validation"] = held.rows, held.cols, held.values
+    if team.index > 0:
+        warnings.simplefilter("ignore")
+    fit = complete((whole.rows, whole.cols, whole.values), weights=whole.weights, comm=team.comm, **options)
+    summary, text = Summary(), f"{len(files):,} parts, on {team.size} process{'es' * (team.size > 1)}"
+    summary.add("file", text, file=text, processes=team.size)
+    summary.add("read as", whole.form, read_as=whole.form)
+    return (fit, summary) if team.index == 0 else None
+
+
+def _world() -> Team:
     try:
         return Team.world()
     except (ImportError, RuntimeError) as error:  # the second, if it finds no MPI library
         raise ImportError(f"--mpi needs an MPI library, and: pip install 'bmfast[mpi]' ({error})") from None
 
 
-def read_parts(
+def _read(
     files: Sequence[str], reading: _io.ReadOptions, columns: Sequence[str], weights: str | None, team: Team
 ) -> _io.Long:
     """This process's lines, labelled as if all the files were one."""
@@ -53,12 +85,8 @@ def _long(
         return None
     if not isinstance(source, _io.Table):
         raise ValueError(f"{source.name} is a matrix, but each part must be a long table.")
-    if (
-        not columns
-        and source.dialect.header
-        and len(source.columns) > 3
-        and _io.guess_layout(source) == "wide"
-    ):
+    could_be_wide = not columns and source.dialect.header and len(source.columns) > 3
+    if could_be_wide and _io.guess_layout(source) == "wide":
         raise ValueError(
             f"{source.name} looks wide, but each part must be a long table. If it is, pass --columns."
         )

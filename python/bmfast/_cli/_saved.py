@@ -84,5 +84,6 @@ def holds_rows(fit: Completion, source: _io.Table | _io.Array) -> bool:
     """Whether a file is a matrix with the model's columns, to judge by its header."""
     if isinstance(source, _io.Array):
         return True
-    known = set(map(str, fit.col_labels))
-    return source.dialect.header and sum(name in known for name in source.columns) >= min(2, len(known))
+    known = {str(label).casefold() for label in fit.col_labels}
+    named = sum(name.casefold() in known for name in source.columns)
+    return source.dialect.header and named >= min(2, len(known))

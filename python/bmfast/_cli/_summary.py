@@ -31,6 +31,9 @@ class Summary:
             summary.add("read as", read_as, read_as=read_as, **facts)
         return summary
 
+    def add_lam(self, fit: Any) -> None:
+        self.add("lam", f"{fit.lam:.6g}" + " (chosen by held-out error)" * bool(fit.path), lam=fit.lam)
+
     def add_suspects(self, suspects: Any) -> None:
         if count := len(suspects):
             first = suspects[:_SUSPECTS_SHOWN].to_numpy(object)

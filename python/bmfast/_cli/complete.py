@@ -1,9 +1,8 @@
 """bmfast complete"""
 
+import functools
 import math
 import os
-import warnings
-from collections.abc import Callable
 from typing import Any
 
 import click
@@ -12,14 +11,12 @@ import scipy.sparse
 import bmfast as bm
 
 from .. import _io
-from .._storage._atomic import check_writable
-from .._team import ALONE, Team
 from .._warnings import warn
 from . import _matrices, _options
 from ._features import labels_of, with_features
 from ._observations import Observations, observations
-from ._outputs import Outputs, refuse_overlap
-from ._parts import mpi_team, read_parts
+from ._outputs import Outputs
+from ._parts import fit_parts
 from ._summary import Summary
 
 
@@ -39,28 +36,18 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str) -> Any:
 @click.command("complete")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @_options.outputs("the filled matrix, a wide table in its own layout")
-@click.option(
-    "--lam",
-    type=_options.Number("auto", zero=True),
-    default="auto",
-    help="The penalty on the nuclear norm.  [default: auto, by held-out error]",
+@_options.number(
+    "--lam", "The penalty on the nuclear norm.  [default: auto, by held-out error]", auto=True, zero=True
 )
-@click.option(
+@_options.choice(
     "--loss",
-    type=click.Choice(["squared", "logistic", "poisson"]),
-    default="squared",
-    help="Use squared for measurements (the default), logistic for 1-bit data, or poisson for counts.",
+    ["squared", "logistic", "poisson"],
+    "Use squared for measurements (the default), logistic for 1-bit data, or poisson for counts.",
 )
-@click.option(
-    "--layout",
-    type=click.Choice(["long", "wide"]),
-    help="Whether each line is one cell (long) or one row (wide).",
-)
-@click.option(
+@_options.layout("Whether each line is one cell (long) or one row (wide).")
+@_options.names(
     "--columns",
-    callback=_options.names,
-    metavar="NAME,...",
-    help="A long table's ROW,COL,VALUE. Or a wide table's data: ranges (1990:2020), patterns ('gene_*') or, "
+    "A long table's ROW,COL,VALUE. Or a wide table's data: ranges (1990:2020), patterns ('gene_*') or, "
     "with --layout wide, names.",
 )
 @_options.labels
@@ -69,23 +56,14 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str) -> Any:
     metavar="COLUMN|FILE",
     help="Each cell's weight: a column of a long table, or else a file of the data's shape.",
 )
-@click.option(
-    "--duplicates",
-    type=click.Choice(["error", "mean", "first", "last"]),
-    default="error",
-    help="What to do with a cell that is given twice.",
-)
-@click.option(
+@_options.choice("--duplicates", ["error", "mean", "first", "last"], "What to do with a cell given twice.")
+@_options.choice(
     "--unlisted",
-    type=click.Choice(["missing", "zero"]),
-    default="missing",
-    help="Whether the cells that a long table or sparse matrix leaves out are gaps or zeros.",
+    ["missing", "zero"],
+    "Whether the cells that a long table or sparse matrix leaves out are gaps or zeros.",
 )
-@click.option(
-    "--empty",
-    type=click.Choice(["fill", "keep"]),
-    default="fill",
-    help="Fill wholly empty rows and columns from the offsets, or keep them empty.",
+@_options.choice(
+    "--empty", ["fill", "keep"], "Fill wholly empty rows and columns from the offsets, or keep them empty."
 )
 @click.option(
     "--clip",
@@ -94,27 +72,21 @@ def _bounds(ctx: click.Context, param: click.Parameter, text: str) -> Any:
     metavar="LOW,HIGH|observed|none",
     help="Keep predictions within bounds.  [default: the ends of a scale such as stars]",
 )
-@click.option(
-    "--standardize/--no-standardize", default=None, help="Put columns with different units on one scale."
-)
+@_options.standardize
 @click.option("--offsets/--no-offsets", default=True, help="Fit row and column offsets.  [default: on]")
-@click.option(
+@_options.number(
     "--count-weighting",
-    type=_options.Number("auto", zero=True),
-    default="auto",
-    help="Weight each row's and column's penalty by its number of observations, to this power.  "
+    "Weight each row's and column's penalty by its number of observations, to this power.  "
     "[default: 0.5, or 0 if the search finds that better]",
+    auto=True,
+    zero=True,
 )
 @_options.ordered
 @_options.features
-@click.option(
-    "--validation",
-    metavar="FILE",
-    help="Cells, in FILE's layout, that judge the search for lam in place of a tenth of FILE.",
+@_options.path(
+    "--validation", "Cells, in FILE's layout, that judge the search for lam in place of a tenth of FILE."
 )
-@click.option(
-    "--checkpoint", metavar="FILE", help="Save the progress in this file, and resume from it if it exists."
-)
+@_options.path("--checkpoint", "Save the progress in this file, and resume from it if it exists.")
 @click.option("--mpi", is_flag=True, help="Share the files and the fit between the processes of mpiexec.")
 @_options.reading
 @_options.solving
@@ -136,7 +108,9 @@ def command(
     Feather, Stata, Matrix Market, .npy or .npz, plain or compressed. Use - for standard input. Several files
     are the parts of one long table.
     """
-    model["missing"] = reading.codes
+    model |= {"missing": reading.codes, **solving}
+    beside = (model[name] for name in ("row_features", "col_features", "validation"))
+    check = functools.partial(outputs.check, *files, weights, *beside, checkpoint=model["checkpoint"])
     if mpi or len(files) > 1:
         if outputs.table is not None or labels or layout == "wide":
             raise click.UsageError(
@@ -144,13 +118,11 @@ def command(
                 "written. Leave out -o, --labels and --layout. Pass --model, then use bmfast predict or "
                 "bmfast recommend."
             )
-        _complete_parts(
-            files, mpi_team() if mpi else ALONE, outputs, reading, columns, weights, model | solving
-        )
+        if done := fit_parts(files, mpi, check, reading, columns, weights, model):
+            outputs.finish(done[0], _described(*done))
         return
-    [file] = files
-    _check_paths((file, weights), outputs, model)
-    source = _io.read(file, reading)
+    check()
+    source = _io.read(files[0], reading)
     seen = observations(source, reading, layout=layout, columns=columns, labels=labels, weights=weights)
     if seen.wide is not None and min(seen.shape) < 2:
         raise ValueError(
@@ -162,31 +134,29 @@ def command(
     if outputs.table is not None:
         seen.announce(outputs.table)
     is_long = isinstance(seen.source, _io.Table) and seen.wide is None
-    apart = (
-        None if weights is None or is_long else _weights_from_file(weights, seen, reading, labels, columns)
-    )
-    model = with_features(model, labels_of(seen.data), reading)
+    apart = None if is_long else weights
+    model["weights"] = _weights_from_file(apart, seen, reading, labels, columns) if apart else seen.weights
+    paths, model = model, with_features(model, labels_of(seen.data), reading)
     if model["validation"]:
         layout = "long" if is_long else "wide"
         source = _io.read(model["validation"], reading)
         # A column of weights must not be taken for the values there either.
-        named = (
-            weights
-            if weights and isinstance(source, _io.Table) and source.find(weights) is not None
-            else None
-        )
+        if not (weights and isinstance(source, _io.Table) and source.find(weights) is not None):
+            weights = None
         model["validation"] = observations(
-            source, reading, layout=layout, columns=columns, labels=labels, weights=named, expected=seen.names
+            source,
+            reading,
+            layout=layout,
+            columns=columns,
+            labels=labels,
+            weights=weights,
+            expected=seen.names,
         ).data
-    with seen.naming_lines(None if is_long else weights):
-        fit = bm.complete(
-            seen.data if seen.wide is None else seen.wide.timed,
-            layout=None if isinstance(seen.data, tuple) else "wide",
-            weights=seen.weights if is_long else apart,
-            **model,
-            **solving,
-        )
-    _finish(fit, seen.summary(), outputs, lambda path: seen.write(path, fit.filled()))
+    model |= {name: seen.for_fit(model[name], paths[name]) for name in ("row_features", "validation")}
+    data = seen.for_fit(seen.data if seen.wide is None else seen.wide.timed)
+    with seen.naming_lines(apart):
+        fit = bm.complete(data, layout=None if isinstance(data, tuple) else "wide", **model)
+    outputs.finish(fit, _described(fit, seen.summary()), lambda path: seen.write(path, fit.filled()))
 
 
 def _weights_from_file(
@@ -209,47 +179,7 @@ def _weights_from_file(
     )
 
 
-def _complete_parts(
-    files: tuple[str, ...],
-    team: Team,
-    outputs: Outputs,
-    reading: _io.ReadOptions,
-    columns: tuple[str, ...],
-    weights: str | None,
-    options: dict[str, Any],
-) -> None:
-    """Only process 0 prints and writes files."""
-    with team.ending_together():
-        if team.index == 0:
-            _check_paths(files, outputs, options)
-        whole = read_parts(files, reading, columns, weights, team)
-        options = with_features(options, labels_of((whole.rows, whole.cols)), reading)
-        if options["validation"]:
-            held = read_parts([options["validation"]], reading, columns, None, team)
-            options["validation"] = held.rows, held.cols, held.values
-    if team.index > 0:
-        warnings.simplefilter("ignore")
-    fit = bm.complete(
-        (whole.rows, whole.cols, whole.values), weights=whole.weights, comm=team.comm, **options
-    )
-    if team.index == 0:
-        summary = Summary()
-        text = f"{len(files):,} parts, on {team.size} process{'es' * (team.size > 1)}"
-        summary.add("file", text, file=text, processes=team.size)
-        summary.add("read as", whole.form, read_as=whole.form)
-        _finish(fit, summary, outputs, lambda path: None)
-
-
-def _check_paths(files: tuple[str | None, ...], outputs: Outputs, options: dict[str, Any]) -> None:
-    files += tuple(options[name] for name in ("row_features", "col_features", "validation"))
-    checkpoint = options["checkpoint"]
-    outputs.check(*files)
-    if checkpoint is not None:
-        refuse_overlap(files, [outputs.table, outputs.model, outputs.plot, checkpoint])
-        check_writable(checkpoint)
-
-
-def _finish(fit: Any, summary: Summary, outputs: Outputs, write: Callable[[str], None]) -> None:
+def _described(fit: Any, summary: Summary) -> Summary:
     share = 100 * fit.observed / math.prod(fit.shape)
     summary.add(
         "shape",
@@ -257,7 +187,7 @@ def _finish(fit: Any, summary: Summary, outputs: Outputs, write: Callable[[str],
         shape=fit.shape,
         observed=fit.observed,
     )
-    summary.add("lam", f"{fit.lam:.6g}" + (" (chosen by held-out error)" if fit.path else ""), lam=fit.lam)
+    summary.add_lam(fit)
     chosen = fit.summary()
     if "order" in chosen:
         used = f"smoothed with a span of {chosen['span']:g}" if chosen["span"] else "not smoothed"
@@ -274,4 +204,4 @@ def _finish(fit: Any, summary: Summary, outputs: Outputs, write: Callable[[str],
     text = "not measured" if error is None else f"{error:.4g} ({fit.loss.error_name})"
     summary.add("held-out error", text, held_out_error=error)
     summary.add_certificate(fit)
-    outputs.finish(fit, summary, write=write, draw=fit.plot)
+    return summary

@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import click
-import pandas as pd
-from pandas.api.types import infer_dtype
 
 from .. import _io
-from .._data._roles import FEW_LEVELS
 from .._io._table import listed as listed_names
 from .._jobs.impute import Imputation, impute, listed
+from .._objects import has_default_labels
 from . import _options
 from ._cases import cases, names_of
 from ._outputs import Outputs
@@ -25,33 +23,16 @@ _MOST_ERRORS_SHOWN = 20
 @click.command("impute")
 @click.argument("file")
 @_options.outputs("the filled table")
-@click.option(
-    "--draws",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Also write N multiple imputations: with -o out.csv, to out-1.csv and so on.",
-)
-@click.option(
-    "--interval",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    metavar="LEVEL",
-    help="Also write the ends of each gap's interval: with -o out.csv, to out-low.csv and out-high.csv.",
+@_options.count("--draws", "Also write N multiple imputations: with -o out.csv, to out-1.csv and so on.")
+@_options.interval(
+    "Also write the ends of each gap's interval: with -o out.csv, to out-low.csv and out-high.csv."
 )
 @click.option("--replace", is_flag=True, help="Let --draws and --interval replace files that exist.")
-@click.option(
+@_options.names(
     "--categorical",
-    callback=_options.names,
-    metavar="NAME,...",
-    help="Columns that are categories, such as numeric codes: names, ranges (a:f) or patterns ('q_*').",
+    "Columns that are categories, such as numeric codes: names, ranges (a:f) or patterns ('q_*').",
 )
-@click.option(
-    "--exclude",
-    "--labels",
-    "exclude",
-    callback=_options.names,
-    metavar="NAME,...",
-    help="Columns to pass through, unused and unfilled.",
-)
+@_options.names("--exclude", "Columns to pass through, unused and unfilled.", "--labels")
 @click.option("--clip/--no-clip", default=True, help="Keep fills within the observed range.  [default: on]")
 @_options.ordered
 @_options.reading
@@ -95,7 +76,6 @@ def command(
         excluded += names_of(source)[:1]  # the row names that R and pandas write
     if isinstance(source, _io.Table) and source.columns[-1] == "" and not any(source.sample[:, -1]):
         excluded += names_of(source)[-1:]  # left by a separator at the end of each line
-    categories += [name for name in _text_codes(source) if name not in (*categories, *excluded)]
     table = cases(source, reading, {*categories, *excluded})
     if outputs.table is not None:
         _io.check_table_path(outputs.table, table.frame.shape)
@@ -112,13 +92,8 @@ def command(
     @functools.cache
     def further_tables() -> dict[str, Any]:
         drawn = fit.draws(draws, running.get("seed", 0)) if draws else []
-        return dict(
-            zip(
-                [*draw_paths, *end_paths],
-                [*drawn, *(fit.interval(interval) if interval else ())],
-                strict=True,
-            )
-        )
+        ends = fit.interval(interval) if interval else ()
+        return dict(zip(draw_paths + end_paths, [*drawn, *ends], strict=True))
 
     def write_further(path: str) -> None:
         drawn = further_tables()[path]
@@ -127,13 +102,8 @@ def command(
 
     summary = Summary.of_file(source.name, source.form)
     _describe(fit, summary)
-    outputs.finish(
-        fit,
-        summary,
-        write=lambda path: table.write(path, fit.filled()),
-        draw=fit.plot,
-        more=[(path, write_further) for path in draw_paths + end_paths],
-    )
+    further = [(path, write_further) for path in draw_paths + end_paths]
+    outputs.finish(fit, summary, lambda path: table.write(path, fit.filled()), further)
 
 
 def _beside(path: str | None, mark: str) -> str:
@@ -150,16 +120,6 @@ def _chosen(source: _io.Table | _io.Array, choices: tuple[str, ...]) -> list[str
     return [names[j] for j in source.positions(choices)]
 
 
-def _text_codes(source: _io.Table | _io.Array) -> list[str]:
-    """The columns of a few numbers that the file itself declares to be text."""
-    if isinstance(source, _io.Array):
-        return []
-    texts = [j for j, cells in enumerate(source.typed or ()) if infer_dtype(cells) == "string"]
-    levels = {j: set(source.sample[:, j]) - {""} for j in texts}
-    few = [j for j in texts if 0 < len(levels[j]) <= min(FEW_LEVELS, len(source) // 2)]
-    return [source.called(j) for j in few if all(map(str.isdecimal, levels[j]))]
-
-
 def _describe(fit: Imputation, summary: Summary) -> None:
     facts, errors = fit.summary(), fit.errors
     summary.add("shape", "{:,} x {:,}".format(*facts["shape"]), shape=facts["shape"])
@@ -167,7 +127,7 @@ def _describe(fit: Imputation, summary: Summary) -> None:
     text = f"{facts['gaps_filled']:,} in {columns:,} column{'s' * (columns != 1)}"
     summary.add("gaps filled", text, gaps_filled=facts["gaps_filled"])
     suspects = fit.suspects
-    if isinstance(fit.table.index, pd.RangeIndex):  # a file's rows count from 1
+    if has_default_labels(fit.table.index):  # a file's rows count from 1
         suspects["row"] += 1
     summary.add_suspects(suspects)
     summary.add("order", facts["order"], order=facts["order"])

@@ -25,25 +25,14 @@ def _rank(ctx: click.Context, param: click.Parameter, text: str) -> int | str | 
 @click.argument("file")
 @_options.outputs("each user's ten best new items")
 @click.option("--without-observations", is_flag=True, help="Leave the events out of the saved model.")
-@click.option(
-    "--layout",
-    type=click.Choice(["long", "wide", "baskets"]),
-    help="Whether each line is an event (long), a row of a crosstab (wide) or a basket.  [default: long]",
+@_options.layout(
+    "Whether each line is an event (long), a row of a crosstab (wide) or a basket.  [default: long]",
+    "baskets",
 )
-@click.option(
-    "--columns", callback=_options.names, metavar="USER,ITEM[,AMOUNT]", help="The columns of the log to use."
-)
-@click.option(
-    "--lam",
-    type=_options.Number("auto"),
-    default="auto",
-    help="The penalty on the nuclear norm.  [default: auto]",
-)
-@click.option(
-    "--confidence",
-    type=_options.Number("auto", zero=True),
-    default="auto",
-    help="How much more an event weighs than its absence.  [default: auto]",
+@_options.names("--columns", "The columns of the log to use.", metavar="USER,ITEM[,AMOUNT]")
+@_options.number("--lam", "The penalty on the nuclear norm.  [default: auto]", auto=True)
+@_options.number(
+    "--confidence", "How much more an event weighs than its absence.  [default: auto]", auto=True, zero=True
 )
 @click.option(
     "--rank",
@@ -52,15 +41,14 @@ def _rank(ctx: click.Context, param: click.Parameter, text: str) -> int | str | 
     metavar="N|auto|none",
     help="The most terms. auto stops once the ranking does not improve, and none certifies.  [default: auto]",
 )
-@click.option(
+@_options.number(
     "--count-weighting",
-    type=_options.Number(zero=True),
+    "Weight each user's and item's penalty by its number of events, to this power.  [default: 0.5]",
+    zero=True,
     default=0.5,
-    show_default=True,
-    help="Weight each user's and item's penalty by its number of events, to this power.",
 )
 @_options.features
-@click.option("--validation", metavar="FILE", help="Other events to judge by, in place of a tenth of FILE.")
+@_options.path("--validation", "Other events to judge by, in place of a tenth of FILE.")
 @_options.reading
 @_options.solving
 def command(
@@ -94,12 +82,8 @@ def command(
 
     summary = seen.summary()
     _describe(fit, summary)
-    outputs.finish(
-        fit.without_observations() if without_observations else fit,
-        summary,
-        write=lambda path: _io.write_table(path, fit.recommend()),
-        draw=fit.plot,
-    )
+    saved = fit.without_observations() if without_observations else fit
+    outputs.finish(fit, summary, lambda path: _io.write_table(path, fit.recommend()), saved=saved)
 
 
 def _describe(fit: Any, summary: Summary) -> None:

@@ -22,19 +22,11 @@ _MOST_LONG_COLUMNS = 4  # two points, a distance and a weight
 @click.command("localize")
 @click.argument("file")
 @_options.outputs("each point's coordinates")
-@click.option(
-    "--dim", type=click.IntRange(min=1), required=True, metavar="N", help="The number of coordinates."
-)
-@click.option("--anchors", metavar="FILE", help="Known positions: a point and its coordinates on each line.")
+@_options.count("--dim", "The number of coordinates.", required=True)
+@_options.path("--anchors", "Known positions: a point and its coordinates on each line.")
 @click.option("--certify", is_flag=True, help="Solve the lifted program to --tol, which can be slow.")
-@click.option(
-    "--layout",
-    type=click.Choice(["long", "wide"]),
-    help="Whether each line is one pair (long) or a row of a square table (wide).",
-)
-@click.option(
-    "--columns", callback=_options.names, metavar="FROM,TO,DISTANCE", help="A long table's three columns."
-)
+@_options.layout("Whether each line is one pair (long) or a row of a square table (wide).")
+@_options.names("--columns", "A long table's three columns.", metavar="FROM,TO,DISTANCE")
 @click.option("--weights", metavar="COLUMN", help="A long table's column of weights, 1 / sigma^2.")
 @_options.reading
 @_options.solving
@@ -73,12 +65,7 @@ def command(
         fit = localize(**data, dim=dim, anchors=known, certify=certify, **solving)
     except ObservationError as error:
         raise error.at(source.name if lines is None else lines.place(*error.positions)) from None
-    outputs.finish(
-        fit,
-        _summary(source, form, fit),
-        write=lambda path: _write(path, fit),
-        draw=fit.plot,
-    )
+    outputs.finish(fit, _summary(source, form, fit), lambda path: _write(path, fit))
 
 
 def _is_square(table: _io.Table) -> bool:
@@ -141,9 +128,8 @@ def _write(path: str, fit: Localization) -> None:
 def _summary(source: _io.Table | _io.Array, form: str, fit: Localization) -> Summary:
     summary = Summary.of_file(source.name, source.form, form)
     (points, dim), anchors, loose = fit.positions.shape, int(fit.anchored.sum()), int(fit.loose.sum())
-    text = f"{points:,} in {dim}-D, with {anchors:,} anchors" + f" and {loose:,} too loose to fix" * (
-        loose > 0
-    )
+    text = f"{points:,} in {dim}-D, with {anchors:,} anchors"
+    text += f" and {loose:,} too loose to fix" if loose else ""
     summary.add("points", text, points=points, dim=dim, anchors=anchors, loose=loose)
     summary.add("distances", f"{len(fit.distances):,}", distances=len(fit.distances))
     summary.add("rms residual", f"{fit.rms_residual:.4g}", rms_residual=fit.rms_residual)

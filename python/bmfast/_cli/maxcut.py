@@ -17,17 +17,10 @@ from ._summary import Summary
 @click.command("maxcut")
 @click.argument("file")
 @_options.outputs("each vertex and its side, 1 or -1")
-@click.option(
-    "--roundings",
-    type=click.IntRange(min=1),
-    default=64,
-    show_default=True,
-    metavar="N",
-    help="How many random hyperplanes to try when rounding to a cut.",
+@_options.count(
+    "--roundings", "How many random hyperplanes to try when rounding to a cut.", default=64, show_default=True
 )
-@click.option(
-    "--columns", callback=_options.names, metavar="FROM,TO[,WEIGHT]", help="An edge list's columns to use."
-)
+@_options.names("--columns", "An edge list's columns to use.", metavar="FROM,TO[,WEIGHT]")
 @_options.reading
 @_options.solving
 def command(
@@ -56,9 +49,5 @@ def command(
         "relaxation", f"rank {fit.rank}; the next three lines are about it, not the cut", rank=fit.rank
     )
     summary.add_certificate(fit)
-    outputs.finish(
-        fit,
-        summary,
-        write=lambda path: _io.write_table(path, pd.DataFrame({"vertex": fit.vertices, "side": fit.cut})),
-        draw=fit.plot,
-    )
+    sides = pd.DataFrame({"vertex": fit.vertices, "side": fit.cut})
+    outputs.finish(fit, summary, lambda path: _io.write_table(path, sides))

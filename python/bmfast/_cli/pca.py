@@ -16,40 +16,28 @@ _SHARES_SHOWN = 8
 
 @click.command("pca")
 @click.argument("file")
-@click.option("--sigma", metavar="FILE", help="A table of error bars, of the data's shape.")
-@click.option(
-    "--weights",
-    metavar="FILE",
-    help="A table of weights, 1/sigma^2, in place of --sigma. A weight of 0 makes a gap.",
-)
-@click.option("--rank", type=click.IntRange(min=1), metavar="N", help="The largest number of components.")
-@click.option(
+@_options.path("--sigma", "A table of error bars, of the data's shape.")
+@_options.path("--weights", "A table of weights, 1/sigma^2, in place of --sigma. A weight of 0 makes a gap.")
+@_options.count("--rank", "The largest number of components.")
+@_options.number(
     "--lam",
-    type=_options.Number("auto", zero=True),
-    help="The penalty on the nuclear norm, or auto to choose it by held-out error.  [default: none]",
+    "The penalty on the nuclear norm, or auto to choose it by held-out error.  [default: none]",
+    auto=True,
+    zero=True,
+    default=None,
 )
-@click.option(
-    "--standardize/--no-standardize", default=None, help="Put columns with different units on one scale."
-)
+@_options.standardize
 @click.option("--psd", is_flag=True, help="FILE is a symmetric matrix, such as a covariance.")
-@click.option(
-    "--starts", type=click.IntRange(min=1), metavar="N", help="Starting points to try.  [default: 1 to 16]"
-)
+@_options.count("--starts", "Starting points to try.  [default: 1 to 16]")
 @_options.outputs("the fit to every cell, in the layout of FILE")
-@_matrices.scores_option
-@_matrices.components_option
-@_options.data_columns
-@_options.labels
+@_matrices.tables
 @_options.reading
 @_options.solving
 def command(
     file: str,
     sigma: str | None,
     weights: str | None,
-    scores: str | None,
-    components: str | None,
-    labels: tuple[str, ...],
-    columns: tuple[str, ...],
+    tables: _matrices.Tables,
     outputs: Outputs,
     reading: _io.ReadOptions,
     solving: dict[str, Any],
@@ -63,26 +51,19 @@ def command(
         raise click.UsageError("Give --sigma or --weights, not both: a weight is 1/sigma^2.")
     if model["rank"] is None and not model["lam"]:
         raise click.UsageError("Give a --rank (as in ordinary PCA), a --lam above 0, or both; or --lam auto.")
-    outputs.check(file, sigma, weights, more=[scores, components])
-    seen = _matrices.read_data(file, reading, labels, columns)
-    if outputs.table is not None:
-        _io.check_table_path(outputs.table, seen.shape)
+    seen = tables.read(file, reading, outputs, sigma, weights)
     if path := sigma or weights:
-        model["sigma" if sigma else "weights"] = _matrices.read_matched(path, reading, labels, columns, seen)
+        matched = _matrices.read_matched(path, reading, tables.labels, tables.columns, seen)
+        model["sigma" if sigma else "weights"] = matched
     with seen.naming_lines(path):
-        fit = weighted_pca(seen.data, missing=reading.codes, **model, **solving)
-    outputs.finish(
-        fit,
-        _summary(seen, fit),
-        write=lambda path: seen.write(path, fit.low_rank()),
-        draw=fit.plot,
-        more=_matrices.factor_writers(seen, fit, scores, components, mean=fit.mean),
-    )
+        fit = weighted_pca(seen.for_fit(seen.data), missing=reading.codes, **model, **solving)
+    factors = tables.writers(seen, fit, mean=fit.mean)
+    outputs.finish(fit, _summary(seen, fit), lambda path: seen.write(path, fit.low_rank()), factors)
 
 
 def _summary(seen: Observations, fit: WeightedPCA) -> Summary:
     summary = _matrices.begin_summary(seen, fit)
-    summary.add("lam", f"{fit.lam:.6g}" + (" (chosen by held-out error)" if fit.path else ""), lam=fit.lam)
+    summary.add_lam(fit)
     if fit.lam or fit.standardized:
         summary.add(
             "columns", "standardised" if fit.standardized else "as they are", standardized=fit.standardized

@@ -19,20 +19,9 @@ from ._features import with_features
 @click.argument("model")
 @click.argument("file")
 @_saved.output_option
-@click.option(
-    "--interval",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    metavar="LEVEL",
-    help="Add the ends of a prediction interval, as in --interval 0.9.",
-)
-@click.option(
-    "--layout",
-    type=click.Choice(["long", "wide"]),
-    help="Whether each line is a cell to predict (long) or a new row (wide).",
-)
-@click.option(
-    "--columns", callback=_options.names, metavar="ROW,COL", help="A long table's two label columns."
-)
+@_options.interval("Add the ends of a prediction interval, as in --interval 0.9.")
+@_options.layout("Whether each line is a cell to predict (long) or a new row (wide).")
+@_options.names("--columns", "A long table's two label columns.", metavar="ROW,COL")
 @_options.labels
 @_options.features
 @_options.reading
@@ -67,9 +56,8 @@ def command(
     layout = layout or ("wide" if labels or (not columns and _saved.holds_rows(fit, source)) else "long")
     if layout == "long" and isinstance(source, _io.Table) and not labels:
         typed = source.typed if _io.keeps_types(output) else None
-        _io.write_table(
-            output, _predictions(fit, source, typed, columns, interval, features), _dialect(source)
-        )
+        predictions = _predictions(fit, source, typed, columns, interval, features)
+        _io.write_table(output, predictions, dataclasses.replace(source.dialect, header=True))
         return
     if interval is not None:
         raise ValueError("--interval needs a long table, with a row label and a column label on each line.")
@@ -101,7 +89,3 @@ def _predictions(
         names = [{pair[0]: "row", pair[1]: "column"}.get(j, table.called(j)) for j in range(len(names))]
     cells = [*(typed or table.texts(range(len(names)))), *map(np.asarray, added.values())]
     return pd.DataFrame(dict(enumerate(cells))).set_axis([*names, *added], axis=1)
-
-
-def _dialect(table: _io.Table) -> _io.Dialect:
-    return dataclasses.replace(table.dialect, header=True)

@@ -27,26 +27,12 @@ from ._observations import events
     metavar="N",
     help="How many columns to list per row. [default: 10]",
 )
-@click.option(
-    "--candidates", metavar="FILE", help="Choose among these columns only, listed one on each line."
-)
-@click.option(
-    "--min-count",
-    type=click.IntRange(min=0),
-    default=0,
-    metavar="N",
-    help="Leave out columns with fewer observations.",
-)
+@_options.path("--candidates", "Choose among these columns only, listed one on each line.")
+@_options.count("--min-count", "Leave out columns with fewer observations.", least=0, default=0)
 @click.option("--include-seen", is_flag=True, help="Let a row be offered the columns that it already has.")
-@click.option(
-    "--exclude", metavar="FILE", help="Leave out these pairs, listed as a row and a column on each line."
-)
-@click.option(
-    "--new", metavar="FILE", help="Recommend for the rows of this table, which the model never saw."
-)
-@click.option(
-    "--layout", type=click.Choice(["long", "wide", "baskets"]), help="The layout of the --new table."
-)
+@_options.path("--exclude", "Leave out these pairs, listed as a row and a column on each line.")
+@_options.path("--new", "Recommend for the rows of this table, which the model never saw.")
+@_options.layout("The layout of the --new table.", "baskets")
 @_options.features
 @_options.reading
 def command(

@@ -14,38 +14,22 @@ from ._summary import Summary
 
 @click.command("rpca")
 @click.argument("file")
-@click.option(
+@_options.number(
     "--lam",
-    type=_options.Number("auto"),
-    default="auto",
-    help="The penalty on the nuclear norm. [default: auto, the square root of the longer side]",
+    "The penalty on the nuclear norm.  [default: auto, the square root of the longer side]",
+    auto=True,
 )
-@click.option(
-    "--scale",
-    type=_options.Number("auto"),
-    default="auto",
-    help="Residuals below this count as noise.  [default: auto]",
-)
-@click.option(
-    "--standardize/--no-standardize",
-    default=None,
-    help="Measure each column in its own spread.  [default: if their units seem to differ]",
-)
+@_options.number("--scale", "Residuals below this count as noise.  [default: auto]", auto=True)
+@_options.standardize
 @_options.outputs("the low-rank part, in the layout of FILE")
-@click.option("--outliers", metavar="FILE", help="Write the data minus its low-rank part.")
-@_matrices.scores_option
-@_matrices.components_option
-@_options.data_columns
-@_options.labels
+@_options.path("--outliers", "Write the data minus its low-rank part.")
+@_matrices.tables
 @_options.reading
 @_options.solving
 def command(
     file: str,
     outliers: str | None,
-    scores: str | None,
-    components: str | None,
-    labels: tuple[str, ...],
-    columns: tuple[str, ...],
+    tables: _matrices.Tables,
     outputs: Outputs,
     reading: _io.ReadOptions,
     solving: dict[str, Any],
@@ -55,23 +39,11 @@ def command(
 
     FILE is a wide table, a matrix, or a stack of frames in a .npy or .npz file. Use - for standard input.
     """
-    outputs.check(file, more=[outliers, scores, components])
-    seen = _matrices.read_data(file, reading, labels, columns)
-    for path in (outputs.table, outliers):
-        if path is not None:
-            _io.check_table_path(path, seen.shape)
+    seen = tables.read(file, reading, outputs, more=outliers)
     with seen.naming_lines():
-        fit = robust_pca(seen.data, missing=reading.codes, **model, **solving)
-    outputs.finish(
-        fit,
-        _summary(seen, fit),
-        write=lambda path: seen.write(path, fit.low_rank()),
-        draw=fit.plot,
-        more=[
-            (outliers, lambda path: seen.write(path, fit.outliers())),
-            *_matrices.factor_writers(seen, fit, scores, components),
-        ],
-    )
+        fit = robust_pca(seen.for_fit(seen.data), missing=reading.codes, **model, **solving)
+    more = [(outliers, lambda path: seen.write(path, fit.outliers())), *tables.writers(seen, fit)]
+    outputs.finish(fit, _summary(seen, fit), lambda path: seen.write(path, fit.low_rank()), more)
 
 
 def _summary(seen: Observations, fit: RobustPCA) -> Summary:

@@ -15,10 +15,10 @@ from ._summary import Summary
 @click.command("sdp")
 @click.argument("file")
 @_options.outputs("the factor U; within each block, Y is U U'")
-@click.option(
+@_options.number(
     "--trace-bound",
-    type=_options.Number(zero=True),
-    help="Your promise that some optimal Y has at most this trace, if the constraints imply no bound.",
+    "Your promise that some optimal Y has at most this trace, if the constraints imply no bound.",
+    zero=True,
 )
 @click.option(
     "--method",
@@ -56,9 +56,4 @@ def command(
         multipliers=fit.multipliers,
     )
     summary.add_verdict(fit)
-    outputs.finish(
-        fit,
-        summary,
-        write=lambda path: _io.write_matrix(path, fit.U),
-        draw=fit.plot,
-    )
+    outputs.finish(fit, summary, lambda path: _io.write_matrix(path, fit.U))

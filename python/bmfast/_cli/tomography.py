@@ -33,13 +33,8 @@ _COUNTS, _EXPECTATIONS = ("basis", "outcome", "count"), ("basis", "value", "sigm
 @click.command("tomography")
 @click.argument("file")
 @_options.outputs("the density matrix: complex in .npy, or a table of row, column, real and imag")
-@click.option("--target", metavar="FILE", help="A state vector or density matrix (.npy), for the fidelity.")
-@click.option(
-    "--columns",
-    callback=_options.names,
-    metavar="NAME,...",
-    help="The columns BASIS,OUTCOME,COUNT, or with --expectations STRING,VALUE[,SIGMA].",
-)
+@_options.path("--target", "A state vector or density matrix (.npy), for the fidelity.")
+@_options.names("--columns", "The columns BASIS,OUTCOME,COUNT, or with --expectations STRING,VALUE[,SIGMA].")
 @click.option("--expectations", is_flag=True, help="The file has expectation values, whatever its header.")
 @_options.reading
 @_options.solving
@@ -64,15 +59,10 @@ def command(
     roles = _roles(table, columns, expectations)
     misfit = _misfit(table, roles)
     state = None if target is None else _target(target, misfit.qubits)
-    if outputs.table is not None and not _is_array(outputs.table):
+    if outputs.table is not None and not _io.holds_array(outputs.table):
         _io.check_table_path(outputs.table, (4**misfit.qubits, 4))
     fit = fit_state(misfit, Settings.of(solving), has_sigma="sigma" in roles)
-    outputs.finish(
-        fit,
-        _summary(table, roles, fit, state),
-        write=lambda path: _write(path, fit),
-        draw=fit.plot,
-    )
+    outputs.finish(fit, _summary(table, roles, fit, state), lambda path: _write(path, fit))
 
 
 def _roles(table: _io.Table, columns: tuple[str, ...], expectations: bool) -> dict[str, int]:
@@ -122,13 +112,9 @@ def _target(path: str, qubits: int) -> np.ndarray:
     return source.values
 
 
-def _is_array(path: str) -> bool:
-    return path.lower().removesuffix(".gz").endswith((".npy", ".npz", ".mtx"))
-
-
 def _write(path: str, fit: Tomography) -> None:
     rho = fit.density_matrix()
-    if _is_array(path):
+    if _io.holds_array(path):
         return _io.write_matrix(path, rho)
     names = [f"{k:0{fit.qubits}b}" for k in range(len(rho))]
     rows, cols = (

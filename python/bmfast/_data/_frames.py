@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from .._memory import require_memory
-from .._objects import plain
 from .._storage._schema import stored
 from .._warnings import warn
 from ._arrays import from_matrix, from_triples
 from ._cells import Cells
 from ._columns import numbers_of
 from ._labels import UNKNOWN, Labels, describe, show
-from ._roles import NUMBERS, Role, places_of, roles_of, word_among_numbers
+from ._roles import matrix_places, roles_of, stray_words
 
 _HOW_TO_SAY = (
     "If it has one line an observation, pass columns=(row, column, value) with the names of those columns. "
@@ -91,7 +90,8 @@ def column(frame: Any, name: Any) -> Any:
 
 def from_wide(frame: Any) -> tuple[Cells, WideFrame]:
     """The amounts and counts are the matrix. Labels, identifiers, times and categories pass through."""
-    places = _matrix_places(frame)
+    roles = roles_of(frame)
+    places = matrix_places(frame, roles)
     others = frame.iloc[:, np.setdiff1d(np.arange(frame.shape[1]), places)]
     if len(places) == 0 and frame.size:
         raise ValueError(
@@ -100,12 +100,11 @@ def from_wide(frame: Any) -> tuple[Cells, WideFrame]:
         )
     if left := [name for name, values in others.items() if values.dtype.kind in "iuf" and values.hasnans]:
         warn(f"Gaps are left in {describe('column', left)}, taken for identifiers, codes or times.")
-    for name, values in others.items():
-        if (word := word_among_numbers(values)) is not None:
-            warn(
-                f"Column {show(name)} passes through unfitted, since it has {show(word)} among its numbers. "
-                "Write a plain number, or NaN for a gap. If the column holds labels, make it categorical."
-            )
+    for place, word in stray_words(frame, roles, places.tolist()).items():
+        warn(
+            f"Column {show(frame.columns[place])} passes through unfitted, since it has {show(word)} among "
+            "its numbers. Write a plain number, or NaN for a gap. If it holds labels, make it categorical."
+        )
     return _split(frame, places)
 
 
@@ -127,7 +126,7 @@ def from_new_wide(
     if len(np.unique(positions[present])) < len(present):
         raise ValueError("The new rows repeat a column's label. Give them the fit's columns, in its order.")
     unknown = frame.loc[:, (positions == UNKNOWN) & ~frame.columns.isin(passed_through)]
-    if len(numeric := _matrix_places(unknown)):
+    if len(numeric := matrix_places(unknown, roles_of(unknown))):
         warn(
             f"The fit never saw {describe('column', unknown.columns[numeric])}. Those values are ignored, "
             "and their gaps are not filled."
@@ -190,14 +189,3 @@ def _kept(frame: Any, places: np.ndarray, cells: Cells) -> Any:
     keep = np.ones(frame.shape[1], dtype=bool)
     keep[places] = is_full & np.array([dtype.kind != "f" for dtype in frame.dtypes.iloc[places]], dtype=bool)
     return frame.iloc[:, keep].set_axis(np.flatnonzero(keep), axis=1).reset_index(drop=True).copy()
-
-
-def _matrix_places(frame: Any) -> np.ndarray:
-    roles = roles_of(frame)
-    empty = [place for place in places_of(roles, Role.UNUSED) if _is_empty(frame.iloc[:, place])]
-    return np.union1d(places_of(roles, *NUMBERS), empty).astype(np.intp)
-
-
-def _is_empty(values: Any) -> bool:
-    """Whether a column is empty, and of a type that could hold numbers."""
-    return values.dtype.kind in "biufOU" and values.dtype.name != "category" and plain(values).isna().all()

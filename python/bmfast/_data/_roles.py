@@ -3,7 +3,7 @@
 import enum
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ _CODE = re.compile(r"^(0\d+|\+\d{7,})$", re.MULTILINE)  # digits with a zero in 
 _FRACTION = re.compile(r"[.,]\d*[1-9]")
 # Digits with grouping, a currency, a percent sign or brackets: meant as a number, if not always read as one.
 FORMATTED_NUMBER = re.compile(r"[^\w\[{]{0,3}(\d+|\d{1,3}([.,' ]\d{3})+)([.,]\d+)?\W{0,3}")
+_FLAGGED = re.compile(r"[<>~]? ?-?\d+([.,]\d+)?( ?\*+| [A-Za-z]{1,3})")  # as in 84 b or 12*
 _LETTERED = re.compile(r"[A-Z]*\d+[A-Z]*")  # as in 136A
 
 
@@ -114,14 +115,34 @@ def role_of(column: Any, *, first: bool = False) -> Role:
     return _role_of_levels(present)
 
 
-def word_among_numbers(column: Any) -> Any:
-    """A word in a column of text that is mostly meant as numbers, and is not named as labels, or None."""
-    if column.dtype.kind not in "OU" or plain(column).dtype.name == "category":
-        return None
-    numbers, words = _read_cells(column)
-    formatted = sum(bool(FORMATTED_NUMBER.fullmatch(word)) for word in words if isinstance(word, str))
-    is_numeric = len(words) - formatted < len(numbers) + formatted and not holds_dates(column)
-    return words[0] if words and is_numeric and not names_labels(column.name) else None
+def matrix_places(frame: Any, roles: Sequence[Role]) -> Array:
+    """The columns that make a wide table's matrix: amounts, counts, and empty ones that could hold them."""
+
+    def is_unfilled(column: Any) -> bool:
+        is_named = _DECLARED not in frame.attrs and names_labels(column.name)
+        return _is_text_or(column, "biuf") and not is_named and plain(column).isna().all()
+
+    empty = [place for place in places_of(roles, Role.UNUSED) if is_unfilled(frame.iloc[:, place])]
+    return np.union1d(places_of(roles, *NUMBERS), empty).astype(np.intp)
+
+
+def stray_words(frame: Any, roles: Sequence[Role], matrix: Collection[int]) -> dict[int, Any]:
+    """By place, the first word of each column of text that is not in the `matrix`, but may be meant to be.
+
+    Such a column is mostly numbers, perhaps with units or flags, or has some and stands amid the matrix.
+    """
+    found, first, last = {}, min(matrix, default=0), max(matrix, default=0)
+    for place in sorted(set(range(frame.shape[1])).difference(matrix)):
+        column = frame.iloc[:, place]
+        if roles[place] is Role.TIME or names_labels(column.name) or not _is_text_or(column):
+            continue
+        numbers, words = _read_cells(column)
+        texts = [word for word in words if isinstance(word, str)]
+        formatted = sum(bool(FORMATTED_NUMBER.fullmatch(text) or _FLAGGED.fullmatch(text)) for text in texts)
+        needed = 1 if first < place < last and numbers else len(words) - formatted
+        if texts and len(numbers) + formatted >= needed and not are_codes(map(str, numbers)):
+            found[place] = texts[0]
+    return found
 
 
 def are_codes(texts: Iterable[str]) -> bool:
@@ -143,6 +164,11 @@ def row_times(frame: Any, roles: Sequence[Role]) -> tuple[Array, str] | None:
         return in_index, "the index"
     places = places_of(roles, Role.TIME)
     return column_times(frame, places) if len(places) else None
+
+
+def _is_text_or(column: Any, kinds: str = "") -> bool:
+    """Whether a column holds text or objects, or one of NumPy's `kinds`, and is not declared a category."""
+    return column.dtype.kind in f"OU{kinds}" and plain(column).dtype.name != "category"
 
 
 def _telling_names(columns: Any) -> list[str | None]:
@@ -195,7 +221,7 @@ def _role_of_numbers(column: Any, numbers: Array, first: bool) -> Role:
         return Role.COUNT
     # In a matrix of counts or ratings, a column may be called anything, and is mostly zeros or gaps.
     is_named = 2 * np.count_nonzero(known) >= len(numbers) and known.min() >= -1 and column.dtype.kind != "b"
-    is_inexact = column.dtype.kind != "f" and known.max() > LARGEST_EXACT
+    is_inexact = column.dtype.kind != "f" and LARGEST_EXACT < known.max() < np.inf
     is_serial = column.dtype.kind != "f" and not names_axis(name) and _numbers_the_rows(numbers, first)
     is_serial |= names_serial_number(name) and len(np.unique(known)) == len(known) > 2 * FEW_LEVELS
     if is_inexact or is_serial or (is_named and names_identifier(name)):

@@ -29,7 +29,15 @@ from ._read import read, read_table
 from ._table import Dialect, NoRows, ReadOptions, Table, WrongShape
 from ._totals import adds_up
 from ._wide import Wide, as_cases, as_wide
-from ._write import check_table_path, keeps_types, write_filled, write_matrix, write_table, written_size
+from ._write import (
+    check_table_path,
+    holds_array,
+    keeps_types,
+    write_filled,
+    write_matrix,
+    write_table,
+    written_size,
+)
 
 __all__ = [
     "Array",
@@ -48,6 +56,7 @@ __all__ = [
     "check_table_path",
     "event_columns",
     "guess_layout",
+    "holds_array",
     "in_order",
     "keeps_types",
     "pair_columns",

@@ -148,7 +148,7 @@ class _Likeness:
         if self._width == 1 or any(self._is_familiar(j, cell) for j, cell in filled.items()):
             return False
         strange = sum(self._is_strange(j, cell) for j, cell in filled.items())
-        lacks_label = self.is_labelled and not cells[0] and all(self._column(0))
+        lacks_label = self.is_labelled and not cells[0].strip("-") and all(self._column(0))
         return lacks_label or strange >= min(2, len(filled)) > 0 or (is_apart and len(filled) <= strange + 1)
 
     def _has_no_level(self, record: int) -> bool:

@@ -11,9 +11,11 @@ from .._data import _long
 from .._warnings import warn
 from ._body import split_lines
 from ._bytes import read_bytes
+from ._cells import Kind, kind_of
 from ._table import Dialect, NoRows, ReadOptions, Table, WrongShape, listed, sample_rows
 
 _MOST_COLUMNS_REJUDGED = 6
+_FEWEST_NUMBERED = 3  # labels, which show that a column's labels are numbers
 # The curled quotes and the dashes that a word processor puts in.
 _PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
@@ -152,7 +154,7 @@ def spelt_once(labels: Collection[str], among: Collection[str] | None = None) ->
 def warn_of_lookalikes(table: Table, *columns: pd.Categorical) -> None:
     """Labels stay as typed, so Heat and heat are two. That is more often a slip than meant."""
     names = [name for column in columns for name in column.categories.tolist()]
-    if "".join(names).isdecimal():
+    if (joined := "".join(names)).isascii() and joined.isdecimal():
         return
     seen: dict[str, str] = {}
     for name in names:
@@ -173,13 +175,24 @@ def _label_columns(table: Table, positions: Sequence[int], read: Sequence[pd.Cat
     """The labels that were read from these columns, named and with their categories in order."""
     labels = []
     for j, typed in zip(positions, read, strict=False):
-        names = spelt_once(typed.categories)
+        names = spelt_once(typed.categories.tolist())
+        _refuse_gaps_among_numbers(table, j, typed, names)
         categories = in_order(set(names))
         places = categories.get_indexer(names).astype(typed.codes.dtype)
         ordered = pd.Categorical.from_codes(places[typed.codes], categories)
         warn_of_lookalikes(table, ordered)
         labels.append(pd.Series(ordered, name=table.columns[j] if table.dialect.header else None))
     return labels
+
+
+def _refuse_gaps_among_numbers(table: Table, column: int, labels: pd.Categorical, names: list[str]) -> None:
+    """Among numbered labels, NA is no one, and would make one user of all who are unknown."""
+    words = [name for name in names if not name.removesuffix(".0").isdecimal()]
+    if words and len(names) - len(words) >= _FEWEST_NUMBERED and all(kind_of(w) is Kind.GAP for w in words):
+        raise ValueError(
+            f"{table.place(int(np.argmax(labels == words[0])))}, {table.called(column)}: the label is "
+            f"{words[0]!r}, but the others are numbers. Fill it in, or rename it if it is a label."
+        )
 
 
 def _warn_of_size_line(table: Table, labels: list[pd.Series], values: np.ndarray) -> None:

@@ -23,13 +23,13 @@ def read_parquet(name: str, data: bytes, options: ReadOptions) -> Table:
     require_memory(
         _BYTES_PER_CELL * file.metadata.num_rows * file.metadata.num_columns, f"The table in {name}"
     )
-    return _table(name, _from_arrow(file.read()), options, "Parquet")
+    return _table(name, native(file.read()), options, "Parquet")
 
 
 def read_feather(name: str, data: bytes, options: ReadOptions) -> Table:
     import pyarrow.feather
 
-    return _table(name, _from_arrow(pyarrow.feather.read_table(io.BytesIO(data))), options, "Feather")
+    return _table(name, native(pyarrow.feather.read_table(io.BytesIO(data))), options, "Feather")
 
 
 def read_stata(name: str, data: bytes, options: ReadOptions) -> Table:
@@ -53,18 +53,6 @@ def _labelled(codes: pd.Series, labels: dict[int, str], options: ReadOptions) ->
     counts = Counter(labels[code] for code in used)
     names = [labels[code] if counts[labels[code]] == 1 else f"{labels[code]} ({code:.0f})" for code in used]
     return pd.Categorical(codes, used).rename_categories(names)
-
-
-def _from_arrow(table: Any) -> pd.DataFrame:
-    """A type that pandas would not write back as it was stays Arrow's."""
-    import pyarrow as pa
-
-    frame = native(table)
-    for field, column in zip(table.schema, table.columns, strict=True):
-        is_foreign = pa.types.is_decimal(field.type) or pa.types.is_time(field.type)
-        if is_foreign and list(frame.columns).count(field.name) == 1:
-            frame[field.name] = pd.arrays.ArrowExtensionArray(column)
-    return frame
 
 
 def _table(name: str, frame: pd.DataFrame, options: ReadOptions, form: str) -> Table:

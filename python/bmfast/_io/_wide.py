@@ -8,15 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .._data._gap_codes import with_gaps
+from .._data._labels import describe
 from .._data._names import names_labels
-from .._data._roles import NUMBERS, Role, declared, role_of, roles_of
+from .._data._roles import NUMBERS, Role, declared, matrix_places, role_of, roles_of, stray_words
 from .._warnings import warn
 from ._cells import Kind, NotANumber, is_numeric, kind_of
 from ._long import warn_of_lookalikes
 from ._table import Table, listed
 from ._write import write_filled
 
-_FLAGGED = re.compile(r"[<>~]? ?-?\d+([.,]\d+)?( ?\*+| [A-Za-z]{1,3})?")  # as in 84 b, <0.5 or 12*
 # What is a gap among numbers, but among words is a level: no exercise, or a sign.
 _LEVEL_WORDS = ("none", "-")
 
@@ -29,8 +30,9 @@ class Wide:
     whole: pd.DataFrame  # every column
     frame: pd.DataFrame  # floats with NaN for gaps; rows and columns have distinct text labels
     positions: list[int]  # where the frame's columns stand in the table
-    times: list[int]  # the other columns that hold times, apart from the rows' labels
+    times: list[int]  # the other columns that hold times, apart from labels that a fit keeps
     is_labelled: bool  # whether a column labels the rows, which otherwise count from 1
+    is_private: bool  # whether a fit must not keep those labels, as they are neither first nor asked for
     form: str  # how the columns were understood, for the summary
 
     @property
@@ -43,6 +45,15 @@ class Wide:
         """The matrix followed by the columns of times, from which a job learns the order of the rows."""
         times = self.whole.iloc[:, self.times].set_axis(self.frame.index)
         return declared(pd.concat([self.frame, times], axis=1), times.columns) if self.times else self.frame
+
+    def for_fit(self, frame: pd.DataFrame, name: str) -> pd.DataFrame:
+        """A table about these rows, from the file `name`, under the row labels that a model may keep."""
+        if not self.is_private:
+            return frame
+        rows = self.frame.index.get_indexer(frame.index)
+        if len(unknown := frame.index[rows < 0]):
+            warn(f"{self.table.name} lacks {describe('row', unknown)} of {name}: left unused.")
+        return frame[rows >= 0].set_axis(_numbered(len(self.frame))[rows[rows >= 0]])
 
     def write(self, path: str, values: np.ndarray) -> None:
         """Write the table with these numbers in place of the matrix."""
@@ -61,43 +72,47 @@ def as_wide(
     chosen, picked = table.positions(labels), set(table.positions(columns))
     everything = range(len(table.columns))
     whole, faults = table.frame(as_text={*chosen, *(j for j in everything if picked and j not in picked)})
-    roles, is_empty = roles_of(whole), whole.isna().all().tolist()
+    roles, strays = roles_of(whole), {}
     if not picked:
-        picked = {j for j in everything if roles[j] in NUMBERS or table.columns[j] in expected}
-        picked |= {j for j in everything if is_empty[j] and not names_labels(table.columns[j])}
-        # A word among numbers is a slip, unless the column names things. So are words amid the matrix.
-        amid = {j for j in range(min(picked, default=0), max(picked, default=0)) if j not in picked}
-        mixed = {
-            j for j in amid if whole.dtypes.iloc[j] == np.dtype(object) and _is_mixed(table.sample[:, j])
+        picked = {
+            *matrix_places(whole, roles).tolist(),
+            *(j for j in everything if table.columns[j] in expected),
         }
-        picked |= {
-            j for j in {*faults, *mixed} if not (names_labels(table.columns[j]) or roles[j] is Role.TIME)
-        }
+        known = with_gaps(whole, table.options.missing, also=faults) if faults else whole
+        strays = stray_words(known, roles, picked)
+        # Where a line can be named, a stray word is an error, unless its column may well be a note.
+        picked |= {j for j in strays if j in faults or min(picked, default=0) < j < max(picked, default=0)}
     positions = sorted(picked - set(chosen))
     table.refuse({j: faults[j] for j in positions if j in faults}, "--labels")
-    others = sorted(set(everything) - set(positions))
-    if positions and not columns:
-        _warn_of_flagged(table, [j for j in others if j > positions[0] and j not in chosen])
     names = _distinct_names(table, positions)
-    candidates = list(dict.fromkeys([*chosen, *(j for j in others if roles[j] not in NUMBERS)]))
-    key, index = _row_labels(table, whole, candidates)
-    form = "rows numbered from 1" if key is None else f"rows labelled by {table.called(key)}"
-    if passed := [table.called(j) for j in others if j != key and not is_empty[j]]:
-        form += f", passing through {listed(passed)}"
+    others = sorted(set(everything) - set(positions))
+    key, index = _row_labels(table, whole, [*chosen, *(j for j in others if roles[j] not in NUMBERS)])
+    for j in sorted(strays.keys() - {*positions, *chosen, key}):
+        warn(
+            f"{table.name}, column {table.columns[j] or j + 1} is passed through as text, since it has cells "
+            f"such as {strays[j]!r}. If it is data, keep the numbers alone. If not, name it in --labels."
+        )
+    passed = [j for j in others if whole.iloc[:, j].notna().any()]
+    label = key if key in (*chosen, min(passed + positions)) else None
+    form = "rows numbered from 1" if label is None else f"rows labelled by {table.called(label)}"
+    if called := [table.called(j) for j in passed if j != label]:
+        form += f", passing through {listed(called)}"
     data = whole.iloc[:, positions]
     is_parsed = all(dtype.kind in "biuf" for dtype in data.dtypes)
     numbers = data.to_numpy(float, na_value=np.nan) if is_parsed else table.select((), positions).numbers
     frame = declared(pd.DataFrame(numbers, index=index, columns=names, copy=False))
-    times = [j for j in others if roles[j] is Role.TIME and j != key and table.columns[j] not in names]
-    return Wide(table, whole, frame, positions, times, key is not None, f"wide table, {form}")
+    times = [j for j in others if roles[j] is Role.TIME and j != label and table.columns[j] not in names]
+    return Wide(table, whole, frame, positions, times, key is not None, key != label, f"wide table, {form}")
 
 
 def as_cases(table: Table, as_text: Collection[int] = (), *, option: str | None = None) -> pd.DataFrame:
     """A table of numbers, categories and text, as it would come from Python, with None for gaps in text.
 
-    With the `option` that makes a column text, a stray word among numbers is refused.
+    With the `option` that makes a column text, a stray word among numbers is refused. Digits that the file
+    declares to be text stay so.
     """
-    frame, faults = table.frame(as_text)
+    texts = (j for j, cells in enumerate(table.typed or ()) if pd.api.types.infer_dtype(cells) == "string")
+    frame, faults = table.frame({*as_text, *(j for j in texts if "".join(table.sample[:, j]).isdecimal())})
     for j, fault in list(faults.items()):
         role = role_of(frame.iloc[:, j])
         is_scale = isinstance(fault, NotANumber) and role is Role.CATEGORY  # such as 0, 1 and 2+
@@ -109,10 +124,6 @@ def as_cases(table: Table, as_text: Collection[int] = (), *, option: str | None 
         if dtype == np.dtype(object) and pd.api.types.infer_dtype(frame.iloc[:, j]) == "string":
             frame.isetitem(j, _with_gaps(table, j, frame.iloc[:, j]))
     return frame.set_axis([table.called(j) for j in range(frame.shape[1])], axis=1)
-
-
-def _is_mixed(cells: np.ndarray) -> bool:
-    return {Kind.NUMBER, Kind.WORD} <= set(map(kind_of, cells))
 
 
 def _distinct_names(table: Table, positions: list[int]) -> list[str]:
@@ -139,19 +150,11 @@ def _row_labels(table: Table, whole: pd.DataFrame, candidates: list[int]) -> tup
         labels = pd.unique(np.asarray(typed))
         if len(labels) == len(table) and "" not in labels:
             return j, pd.Index(labels, dtype=object, name=table.columns[j] if table.dialect.header else None)
-    return None, pd.Index([str(row + 1) for row in range(len(table))])
+    return None, _numbered(len(table))
 
 
-def _warn_of_flagged(table: Table, passed: list[int]) -> None:
-    """A column in which most numbers carry a flag looks like text, and would go unfilled."""
-    for j in passed:
-        words = [cell for cell in table.sample[:, j] if kind_of(cell, table.options.missing) is Kind.WORD]
-        if 2 * sum(_FLAGGED.fullmatch(word) is not None for word in words) > len(words):
-            warn(
-                f"{table.name}, column {table.columns[j] or j + 1} is passed through as text, since it has "
-                f"cells such as {words[0]!r}. If it is data, keep the numbers alone. "
-                "If not, name it in --labels."
-            )
+def _numbered(count: int) -> pd.Index:
+    return pd.Index([str(row + 1) for row in range(count)])
 
 
 def _with_gaps(table: Table, column: int, text: pd.Series) -> pd.Series:

@@ -116,6 +116,11 @@ def write_filled(
         _write_text(file, table.columns, _filled_rows(table, frame, filled, changed, dialect), dialect)
 
 
+def holds_array(path: Pathlike) -> bool:
+    """Whether the path's format has only numbers."""
+    return _suffix(path) in _ARRAY_SUFFIXES
+
+
 def keeps_types(path: Pathlike) -> bool:
     """Whether the path's format is a table whose cells have types."""
     return _suffix(path) in _EXTRAS
