@@ -42,6 +42,8 @@ def said(call, *args):
     ("values", "code"),
     [
         (20 + SIGNAL, -200),
+        (50 + 5 * SIGNAL, -1),
+        (np.abs(SIGNAL), -1),
         (1e6 * np.exp(SIGNAL), -999),
         (SIGNAL, 99),
         (SIGNAL, -999.9),
@@ -68,7 +70,7 @@ def test_zero_among_ratings():
     assert "missing=0" in said(refuse_gap_codes, from_array(STARS * (rng.random(SHAPE) < 0.3)))
 
 
-@pytest.mark.parametrize("code", [999, 0])
+@pytest.mark.parametrize("code", [999, 0, -1, -9])
 def test_a_code_in_one_column_of_mixed_units(code):
     frame = pd.DataFrame(
         {"age": np.where(GAPS[:, 0], code, 40 + 5 * SIGNAL[:, 0]), "gain": 2000 * SIGNAL[:, 1]}
@@ -88,6 +90,7 @@ def test_a_code_in_one_column_of_mixed_units(code):
         np.column_stack([np.resize([92, 95, 99], 60), 50 * SIGNAL]),
         rng.integers(0, 100, (500, 40)),
         rng.binomial(2, 0.2, SHAPE),
+        np.column_stack([np.resize(np.arange(-1, 14), 90), np.resize([-2, 0, 1], 90)]),
         np.maximum(SIGNAL, 0),
         (rng.gamma(0.7, 8, SHAPE) * GAPS).round(1),
         (1 - np.eye(30)) * (5 + rng.random((30, 30))),
@@ -143,8 +146,17 @@ def test_a_wild_cell_in_a_short_column(shape, share):
 def test_heavy_tails_and_rows_that_are_far_out_as_a_whole_are_data():
     g = np.random.default_rng(0)
     tails = [g.lognormal(0, 2, (500, 10)), g.pareto(1, (500, 10)), g.standard_t(2, (500, 10))]
-    giant = np.vstack([SIGNAL, 1000 * SIGNAL[:1]])
+    giant = np.vstack([SIGNAL, 20 * SIGNAL[:1]])
     assert [len(find_wild(data)) for data in (*tails, giant)] == [0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("form", [np.asarray, from_array])
+def test_a_flipped_sign_and_a_row_in_another_unit_are_wild(form):
+    data = 50 + 3 * SIGNAL
+    data[5] *= 1000
+    data[9, 2] *= -1
+    found = find_wild(form(data))
+    assert [*zip(found.rows, found.cols, strict=True)] == [*((5, col) for col in range(8)), (9, 2)]
 
 
 def test_zeros_are_counts_under_the_poisson_loss():

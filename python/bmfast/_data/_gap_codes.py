@@ -23,6 +23,7 @@ _COLUMNS_JUDGED = 20  # of those that hold a code most often
 _CODE = re.compile(r"-?(9+|9+[678]|9+\.9+|88+|77+|3276[78]|214748364[78])|-[1-9]0*|65535")
 _HUGE = 1e20  # from here on, any value is a code, such as NetCDF's 9.97e36
 _MOST_STARS = 10  # distinct ratings, as with half stars
+_LARGE_CODE = 99
 _NEIGHBOURS = 10  # a continuous amount lies further from 0 than from its tenth neighbour one time in 2^10
 
 
@@ -107,11 +108,18 @@ def refuse_gap_codes(
     )
 
 
-def warn_of_gap_code(
-    data: Cells | Array, labels: tuple[Labels, Labels] | None = None, *, zero_is_a_count: bool = False
-) -> None:
+def refuse_new_gap_codes(data: Cells | Array, labels: tuple[Labels, Labels] | None = None) -> None:
+    """The same for new rows of a fit that named no code. In a few rows, zeros stand apart by chance."""
+    if found := _find_code(data, labels, zero_is_a_count=True):
+        raise ValueError(
+            f"The new rows seem to have a code for a gap. {found.evidence} Make those cells NaN, or fit "
+            f"again with missing={found.code:.10g}. If it is data, fit again with missing=()."
+        )
+
+
+def warn_of_gap_code(matrix: Array) -> None:
     """The same as a warning, for the drop-ins, whose originals have no way to name a code."""
-    if found := _find_code(data, labels, zero_is_a_count):
+    if found := _find_code(matrix, None, zero_is_a_count=False):
         found.warn()
 
 
@@ -177,7 +185,7 @@ def _judged(cells: Cells, code: float) -> _Finding | None:
             return None
     others, place = cells.values[is_other], "the cells"
     if in_one_column := not _stands_apart(inmost, others, int(is_code.sum())):
-        if 0 < abs(code) < 99:  # in one column of many, such a value stands apart by chance
+        if 0 < code < _LARGE_CODE:  # in one column of many, such a value stands apart by chance
             return None
         counts = np.bincount(cells.cols[is_code])
         often = np.argsort(-counts, kind="stable")[:_COLUMNS_JUDGED]
@@ -205,15 +213,18 @@ def _stands_apart(code: float, others: Array, repeats: int, *, alone: bool = Fal
     gap = max(low - code, code - high)
     if gap <= 0 or low == high:
         return False
-    if code:
-        # -1 beside 0 and 1 is the next step of a scale. -99 among amounts is a code, however large they are.
-        return gap > max((high - low) / 2, abs(code) / 10, 1) or (code <= -7 and low >= 0)
+    # -1 beside 0 and 1 is the next step of a scale. -99 among amounts is a code, however large they are.
+    is_far = code != 0 and gap > max((high - low) / 2, abs(code) / 10, 1)
+    is_large = abs(code) >= _LARGE_CODE
+    if (is_far or (code <= -7 and low >= 0)) and (is_large or not alone):
+        return True
     distinct = np.unique(others)
-    if low < 0 or len(distinct) < 4:
+    if code > 0 or low < 0 or len(distinct) < 4:
         return False
     if len(distinct) <= _MOST_STARS:
         # Ratings lean to the top of their scale and counts to the bottom, and a real 0 is as rare as a 1.
         are_ratings = np.median(others) > high / 2 and high <= _MOST_STARS
         return bool(are_ratings and not alone and repeats > 2 * np.count_nonzero(others == low))
     # Intensities lie well above 0 either as logarithms or, though they span decades, as large raw numbers.
-    return low > distinct[_NEIGHBOURS] - low and (low > (high - low) / 5 or (low > 1 and not alone))
+    is_high = gap > (high - low) / 5 or (gap > 1 and (code < 0 or not alone))
+    return gap > distinct[_NEIGHBOURS] - low and is_high

@@ -16,10 +16,10 @@ from .._warnings import warn
 from ._arrays import as_numbers
 from ._cells import Cells
 from ._errors import ObservationError
-from ._gap_codes import checked_missing, refuse_gap_codes, with_gaps
+from ._gap_codes import checked_missing, refuse_gap_codes, refuse_new_gap_codes, with_gaps
 from ._inputs import Form, read, read_new, row_weights
 from ._labels import Labels
-from ._suspects import NO_SUSPECTS, Suspects, find_wild, warn_of_matrix_blocks
+from ._suspects import NO_SUSPECTS, Fences, Scales, Suspects, find_wild, warn_of_matrix_blocks
 from ._weights import by_label, of_matrix
 
 _BYTES_PER_CELL = 64  # the data and the weights, their copies in the kernels' order, and the residuals
@@ -61,6 +61,7 @@ class Samples:
     weights: Array | None
     layout: Layout
     wild: Suspects = NO_SUSPECTS  # the cells that were made gaps
+    fences: Fences | None = None  # for new rows
 
     @property
     def observed(self) -> int:
@@ -83,17 +84,25 @@ class Samples:
 
     def screened(self, *, set_aside: bool, zero_is_a_count: bool = False) -> "Samples":
         """Refuse a code for a gap, warn of unconnected blocks, and make wild cells gaps if `set_aside`."""
-        table, labels = self.values, (self.layout.rows, self.layout.cols)
+        table = self.values if self.weights is None else self.with_gaps()
+        labels = self.layout.rows, self.layout.cols
         if self.weights is not None:
-            table = self.with_gaps()
-            warn_of_matrix_blocks(self.weights > 0, labels)
+            warn_of_matrix_blocks(table, labels)
         if self.layout.missing is None:
             refuse_gap_codes(table, labels, zero_is_a_count=zero_is_a_count)
-        if not (set_aside and len(wild := find_wild(table))):
+        if not set_aside:
             return self
-        weights = np.ones(table.shape) if self.weights is None else self.weights.copy()
+        scales, kept = Scales.of(table), self
+        if len(wild := find_wild(table, scales)):
+            own = np.ones((1, len(wild))) if self.weights is None else self.weights[:, wild.cols]
+            kept = self.without(wild, np.nanmedian(np.where(own > 0, own, np.nan), axis=0))
+            table = kept.with_gaps()
+        return replace(kept, fences=Fences.of(table, scales, kept.wild))
+
+    def without(self, wild: Suspects, typical: Array) -> "Samples":
+        """With gaps for these cells, given the typical weight of each one's column."""
+        weights = np.ones(self.values.shape) if self.weights is None else self.weights.copy()
         # A cell whose error bar is as wild as its value does no harm.
-        typical = np.nanmedian(np.where(weights > 0, weights, np.nan)[:, wild.cols], axis=0)
         own = weights[wild.rows, wild.cols]
         is_wild = (own >= typical / _WIDE_ERROR_BAR**2) | (
             own * (wild.values - wild.expected) ** 2 > _WIDE_ERROR_BAR**2
@@ -147,19 +156,22 @@ def read_samples(
         raise ValueError(
             f"The data has no observations: all of its {len(values):,} x {values.shape[1]:,} cells are gaps."
         )
+    samples = Samples(values, weights, layout)
     if fitted is None:
         refuse_tiny(largest)
-    return Samples(values, weights, layout)
+    elif missing is None:
+        refuse_new_gap_codes(values if weights is None else samples.with_gaps(), (layout.rows, layout.cols))
+    return samples
 
 
 def _checked_weights(given: Array, are_sigmas: bool, layout: Layout) -> Array:
     if not are_sigmas:
         advice = f"A weight must be from 0 to {LARGEST**2:g}; 0 or NaN makes the cell a gap."
         layout.refuse(given, (given < 0) | (given > LARGEST**2), "weight", advice)
-        return np.nan_to_num(given, copy=False)
+        return np.fmax(given, 0.0, out=given)
     advice = "An error bar must be above 0; NaN or infinity makes the cell a gap."
     layout.refuse(given, given < SMALLEST, "error bar", advice)
-    return np.nan_to_num((1 / given) ** 2, copy=False)
+    return np.fmax((1 / given) ** 2, 0.0)
 
 
 def _from_array(data: Any, given: Any, fitted: Layout | None) -> tuple[Array, Array | None, Layout]:

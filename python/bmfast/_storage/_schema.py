@@ -22,7 +22,7 @@ PUBLIC = {
     "Completion": f"{_SOLUTION} intercept row_offsets col_offsets col_scales path predictor row_rule held_out"
     " held_out_ranking choices",
     "WeightedPCA": f"{_COMPONENTS} mean explained_variance explained_variance_ratio chi_squared path"
-    " standardized design typical_weights gap_rule suspects=wild",
+    " standardized design typical_weights gap_rule suspects=wild fences",
     "RobustPCA": f"{_COMPONENTS} scale data design centers units polished",
     "Tomography": f"{_SOLUTION} measured shots negative_log_likelihood chi_squared degrees_of_freedom",
     "Localization": f"{_SOLUTION} positions labels anchored loose pairs distances residuals rms_residual",
@@ -57,10 +57,11 @@ PARTS = {
     "predictor": "cells form model units row_counts col_counts popularity keep_empty has_cells features"
     " suspects order",
     "order": "side times clock span",
-    "row penalty": "basis lam ridge mean_count typical_weights extremes",
+    "row penalty": "basis lam ridge mean_count typical_weights extremes reach",
     "program": "loss offsets count_weighting",
     "options": "program=recipe duplicates seed max_rank chose_units missing",
     # A weighted PCA.
+    "fences": "centres spreads reaches",
     "gap rule": "mean design lam precisions typical limits most_cells firmness",
     # An imputation.
     "ensemble": "columns candidates trust centres errors low high natural exclusive keys structure",

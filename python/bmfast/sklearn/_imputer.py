@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 
 from .._checks import Array
-from .._data._gap_codes import with_gaps
+from .._data._gap_codes import refuse_new_gap_codes, with_gaps
 from .._jobs.complete import complete
 from .._jobs.complete._completion import without_rows
 from ._base import Transformer
@@ -78,6 +78,8 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
     def transform(self, X: Any) -> Array:
         """Fill each row from its own observed cells, and in an order from its neighbours too."""
         filled = with_gaps(self._checked(X, reset=False, copy=True), self.result_.choices.missing)
+        if self.missing is None and self.offsets:  # in whole rows too, which the result never sees
+            refuse_new_gap_codes(filled)
         if self.ordered and np.isnan(filled).any():
             return self.result_.filled(filled)
         if (incomplete := np.isnan(filled).any(axis=1)).any():

@@ -10,7 +10,7 @@ import numpy as np
 from ..._checks import Array
 from ..._data._cells import Cells, cleaned
 from ..._data._events import read_in_columns
-from ..._data._gap_codes import with_gaps, with_table_gaps
+from ..._data._gap_codes import refuse_new_gap_codes, with_gaps, with_table_gaps
 from ..._data._inputs import Form, read_new
 from ..._engine import Solution
 from ..._fitting._rows import Design, RowsAmongZeros
@@ -24,6 +24,7 @@ from ._programs import Programs, Recipe, count_penalty
 # A new cell is wild if it lies beyond the fit's values by this many times their range, and at most this share
 # of its row lies beyond them at all.
 _FAR, _ALONE = 3.0, 0.25
+_NEAREST = 0.5  # ranges; a cell that is nearer was wild only in its own column
 
 
 @stored("row penalty")
@@ -32,7 +33,8 @@ class RowRule:
     """The penalty on a row. The program's own V is the model's V times `basis`.
 
     After a fit with weights, `typical_weights` has each column's mean weight, for cells that come with none.
-    If the fit set wild cells aside, `extremes` is the `rounded_range` of the rest, in its units.
+    If the fit set wild cells aside, `extremes` is the `rounded_range` of the rest, in its units. A new
+    cell is wild if it lies beyond that by `reach` times its width.
     """
 
     basis: Array
@@ -41,6 +43,7 @@ class RowRule:
     mean_count: float
     typical_weights: Array | None = None
     extremes: Array | None = None
+    reach: float = _FAR
 
     @classmethod
     def of(cls, programs: Programs, solution: Solution) -> "RowRule":
@@ -49,6 +52,13 @@ class RowRule:
         if programs.part.transposed:  # U V' is the same in either basis
             basis = np.linalg.pinv(basis).T
         return cls(basis, solution.lam, programs.ridge(solution.lam), programs.mean_row_count)
+
+    def fenced(self, low: float, high: float, wild: Array) -> "RowRule":
+        """Given the range of the fitted cells. Any cell as far out as the `wild` ones is wild too."""
+        beyond = np.maximum(low - wild, wild - high) / (high - low or 1.0)
+        nearest = beyond.min(where=beyond > _NEAREST, initial=4 * _FAR)
+        reach = min(2.0 ** (math.frexp(nearest)[1] - 2), _FAR)
+        return replace(self, extremes=rounded_range(low, high), reach=reach)
 
 
 def rounded_range(low: float, high: float) -> Array:
@@ -79,6 +89,8 @@ class NewRows:
     def predictor(self, new: Any, weights: Any, row_features: Any) -> Predictor:
         own = self.fitted
         cells, form = self.read(new, weights)
+        if self.missing is None and not cells.unlisted_zero and self.recipe.offsets:
+            refuse_new_gap_codes(cells)
         used = self._without_wild(own.units.applied(cells).within_columns(own.col_counts > 0))
         # Positions among new rows say nothing of the fit's own.
         by_position = cells.row_labels.by_position or own.cells.row_labels.by_position
@@ -135,7 +147,7 @@ class NewRows:
         if self.rule.extremes is None or (width := np.ptp(self.rule.extremes)) == 0:
             return cells
         beyond = np.abs(cells.values - self.rule.extremes.mean()) - width / 2
-        if not (wild := beyond > _FAR * width).any():
+        if not (wild := beyond > self.rule.reach * width).any():
             return cells
         outside = np.bincount(cells.rows[beyond > 0], minlength=cells.shape[0])
         wild &= (outside <= _ALONE * cells.counts()[0])[cells.rows]

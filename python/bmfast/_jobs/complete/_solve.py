@@ -15,7 +15,7 @@ from ..._program._factors import standard_signs
 from ._checkpoint import Keeper, Progress
 from ._completion import Choices, Completion
 from ._features import Features
-from ._new_rows import RowRule, rounded_range
+from ._new_rows import RowRule
 from ._predictor import Predictor
 from ._prepare import Data
 from ._programs import Programs
@@ -102,7 +102,8 @@ def as_completion(fit: Fit, choice: Choice, form: Form) -> Completion:
     chose_units, team = options.standardize is None and data.is_standardized, data.part.team
     row_rule = replace(fit.row_rule, typical_weights=data.given.column_weights(team))
     if options.sets_wild_aside:
-        row_rule = replace(row_rule, extremes=rounded_range(*data.own.extremes(team)))
+        wild = units.scaled(predictor.suspects.values, predictor.suspects.cols)
+        row_rule = row_rule.fenced(*data.own.extremes(team), wild)
     return extended(
         Completion,
         solution,

@@ -13,7 +13,8 @@ import pandas as pd
 
 from ..._checks import LARGEST, Array
 from ..._data._columns import numbers_of, plain, with_fills
-from ..._data._labels import describe, show
+from ..._data._gap_codes import refuse_new_gap_codes
+from ..._data._labels import Labels, describe, show
 from ..._data._times import time_values
 from ..._storage._schema import stored
 from ..._warnings import warn
@@ -100,6 +101,14 @@ class TableColumns:
     def read(self, frame: Any) -> Array:
         """The matrix of values. A level that the fit never saw is NaN, like a gap."""
         return read_values(frame, self.places_in(frame), self.levels, self.dates)
+
+    def refuse_codes(self, values: Array) -> None:
+        """Refuses a code for a gap in new rows, among the columns in which they leave the observed range."""
+        numbers = values[:, : self.numbers]
+        is_outside = ((numbers < self.low) | (numbers > self.high)).any(axis=0)
+        if len(own := np.flatnonzero(is_outside & self.is_filled[: self.numbers])):
+            labels = Labels("row", len(values)), Labels.of_index("column", self.used_names[own])
+            refuse_new_gap_codes(numbers[:, own], labels)
 
     def wild_in(self, values: Array) -> tuple[Array, ...]:
         """The places of new rows' numbers that lie beyond the fences."""

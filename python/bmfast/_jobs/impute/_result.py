@@ -203,6 +203,8 @@ class Imputation(Result):
             own = set(columns.places_in(frame)[columns.is_filled].tolist())
             frame = with_gaps(frame, self.missing, also=own, but=set(range(frame.shape[1])) - own)
         values = columns.read(frame)
+        if new is not None and self.missing is None:
+            columns.refuse_codes(values)
         wild = (self.wild.rows, self.wild.cols) if new is None else columns.wild_in(values)
         typed, values[wild] = values[wild], np.nan
         layout = None if keys is None else keys.read(frame, columns, alone=self._alone)

@@ -9,8 +9,7 @@ import numpy as np
 from ..._checks import Array
 from ..._engine import Plan, Session, Solution, Status, run
 from ..._program import Program
-from ..._program._bound import gap_of
-from ._separable import Truncation, is_good_start, nearest_separable, truncate
+from ._separable import Truncation, is_good_start, least_multiple, nearest_separable, truncate
 from ._solver import explodes
 from ._table import Table
 
@@ -24,36 +23,43 @@ _START_ACCURACY, _SHARE_OF_TOL = 1e-4, 1e-3
 
 
 def fit(
-    table: Table,
-    lam: float,
-    rank: int | None,
-    starts: int | None,
-    init: object,
-    session: Session,
-    share_of_tol: float = _SHARE_OF_TOL,
+    table: Table, lam: float, rank: int | None, starts: int | None, init: object, session: Session
 ) -> Solution:
     program, plan, tol = table.at(lam), session.plan(max_rank=rank), session.settings.tol
     if rank is None:
         return run(program, session, replace(plan, init=init))
     separable = None if lam else truncate(table, rank, *nearest_separable(table), tol)
-    if separable and gap_of(program.at_canonical(separable.factor), separable.lower_bound) <= tol:
-        init = separable.factor if init is None else init
-    # With nearly separable weights, other starts reach the same minimum as the SVD.
-    leads = bool(separable and not table.psd and is_good_start(table, separable))
+    lower_bound = least_multiple(table) * separable.tail / 2 if separable else 0.0
     if init is None:
-        rough = replace(plan, rough=_ROUGH, accuracy_at_limit=0.0 if table.psd else _START_ACCURACY)
-        factors = _starts(table, program, rank, separable, leads, plan)
-        init = _best_start(program, factors, starts or (1 if leads else None), session, rough)
-    accuracy = 0.0 if table.psd else share_of_tol * tol
+        init = start_of(table, lam, rank, starts, separable, session)
+    accuracy = 0.0 if table.psd else _SHARE_OF_TOL * tol
     solution = run(program, session, replace(plan, init=init, accuracy_at_limit=accuracy))
-    if separable and not solution.certified and separable.lower_bound > 0:
-        solution = _with_bound(solution, separable.lower_bound, rank, tol)
+    if not solution.certified and lower_bound > 0:
+        solution = _with_bound(solution, lower_bound, rank, tol)
     if solution.status == Status.RANK_LIMIT:
         solution.message = (
             f"Not proven: this is the best fit found at rank {solution.rank}, and a better one may exist."
             " For a proof, give a lam and leave out the rank."
         )
     return solution
+
+
+def start_of(
+    table: Table, lam: float, rank: int, starts: int | None, separable: Truncation | None, session: Session
+) -> Array:
+    """The factor from which to finish. With no penalty, there is the truncation under `separable` weights."""
+    program, plan = table.at(lam), session.plan(max_rank=rank)
+    # With nearly separable weights, other starts reach the same minimum as the SVD.
+    leads = bool(separable and not table.psd and is_good_start(table, separable))
+    if separable and ((leads and starts in (None, 1)) or _is_optimal(table, separable, session.settings.tol)):
+        return separable.factor
+    rough = replace(plan, rough=_ROUGH, accuracy_at_limit=0.0 if table.psd else _START_ACCURACY)
+    return _best_start(program, _starts(table, program, rank, separable, leads, plan), starts, session, rough)
+
+
+def _is_optimal(table: Table, separable: Truncation, tol: float) -> bool:
+    """Whether the weights are separable, or the fit is exact."""
+    return (1 - least_multiple(table)) * separable.tail <= tol * max(separable.tail, table.floor)
 
 
 def _starts(

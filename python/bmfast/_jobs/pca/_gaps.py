@@ -19,10 +19,10 @@ from ..._program import as_problem
 from ..._program._bound import gap_of
 from ..._storage._schema import stored
 from ._auto import TooFewCells, choose_lam
-from ._fit import SAME, fit
+from ._fit import SAME, fit, start_of
 from ._separable import nearest_separable, truncate
 from ._solver import explodes
-from ._table import Table
+from ._table import Table, reciprocals
 
 # The columns' means serve as well, with no search, in a table of this size with at most this share of gaps
 # and this many columns for each component.
@@ -63,7 +63,7 @@ class GapRule:
     def completed(self, values: Array, weights: Array) -> tuple[Array, Array]:
         """Copies with the pseudo-observations. Empty rows and columns stay empty."""
         gaps, size = weights == 0, self.design.shape[1]
-        rows, cols = np.nonzero(gaps)
+        rows, cols = np.divmod(np.flatnonzero(gaps), gaps.shape[1])
         fills = self.mean[cols]
         if size:
             cells, ridge = weights * self.precisions, np.full(size, self.lam)
@@ -71,8 +71,8 @@ class GapRule:
             U, _ = design.least_squares(cells, (cells * (values - self.mean)) @ self.design)
             fills = (U @ self.design.T + self.mean)[gaps]
         counts = np.bincount(rows, minlength=len(values))
-        levels = weights @ _inverse(self.typical) * _inverse(values.shape[1] - counts)
-        levels *= np.minimum(self.most_cells * _inverse(counts), 1)
+        levels = weights @ reciprocals(self.typical) * reciprocals(values.shape[1] - counts)
+        levels *= np.minimum(self.most_cells * reciprocals(counts), 1)
         values, weights = values.copy(), weights.copy()
         values[rows, cols] = fills
         weights[rows, cols] = np.minimum(self.firmness * levels[rows] * self.typical[cols], self.limits[cols])
@@ -113,16 +113,26 @@ def _fit_held(
 ) -> tuple[Solution, GapRule | None]:
     """The noise is measured first by an SVD, and then by each fit, for as long as that lowers the weights."""
 
-    def solved(rule: GapRule, init: Any) -> Solution:
-        filled = Table(*rule.completed(table.values + table.center, table.weights), psd=False)
-        return _restated(fit(filled, 0.0, rank, starts, init, session, share_of_tol=1.0), filled, table)
+    tol, freedom = session.settings.tol, _freedom(table, rank)
+    of_means = truncate(table, rank, *nearest_separable(table), np.inf)
 
-    freedom = _freedom(table, rank)
+    def solved(rule: GapRule, init: Any) -> Solution:
+        centred = replace(rule, mean=rule.mean - table.center)
+        filled = Table(*centred.completed(table.values, table.weights), psd=False)
+        if init is None:
+            separable = (
+                truncate(filled, rank, *nearest_separable(filled), tol) if rule.design.size else of_means
+            )
+            init = start_of(filled, 0.0, rank, starts, separable, session)
+        # No bound would carry over, so none is proven.
+        plan = session.plan(max_rank=rank, init=init, rough=tol, accuracy_at_limit=tol)
+        return _restated(run(filled.at(0.0), session, plan), filled, table)
+
     if freedom < (1 - _MOST_PARAMETERS) * table.col_counts.sum():
         return solved(rule, init), rule
     solution, has_gaps = None, table.col_counts < np.count_nonzero(table.row_mass)
-    chi_squared = truncate(table, rank, *nearest_separable(table), np.inf).tail
-    while chi_squared > session.settings.tol * table.floor:
+    chi_squared = of_means.tail
+    while chi_squared > tol * table.floor:
         limits = chi_squared / freedom / uncertainty  # infinite in a constant column
         falls = (_REFIT * limits < np.minimum(rule.limits, rule.firmness * rule.typical))[has_gaps].any()
         if solution is not None and (not falls or session.limit()):
@@ -151,7 +161,7 @@ def _is_safe(free: Solution, table: Table, rank: int, session: Session) -> bool:
     of_cols, _ = Design(U, np.zeros(free.rank + 1), table.row_mass).least_squares(
         weights.T, weighted_noise.T @ U
     )
-    shares = np.square(of_rows @ V.T + U @ of_cols.T) * _inverse(table.variances)
+    shares = np.square(of_rows @ V.T + U @ of_cols.T) * reciprocals(table.variances)
     return bool(shares.mean(where=weights == 0) <= _SAFE) and not explodes(free.problem.program, free.factor)
 
 
@@ -166,7 +176,7 @@ def _searched(table: Table, means: GapRule, session: Session) -> tuple[GapRule, 
     """The rule that fills gaps by a penalised fit, and its values' variances over the trust in them."""
     # In standard units every column counts, whatever its own unit and weights.
     scales = np.sqrt(np.where(table.variances > 0, table.variances, 1.0))
-    scaled = table.values / scales, table.weights * _inverse(means.typical)
+    scaled = table.values / scales, table.weights * reciprocals(means.typical)
     path, start = choose_lam(*scaled, False, session)
     standard, lam = Table(*scaled, psd=False), float(path.lam[path.best])
     model = standard.model(run(standard.at(lam), session, session.plan(init=start, rough=_FILL_GAP)))
@@ -176,16 +186,16 @@ def _searched(table: Table, means: GapRule, session: Session) -> tuple[GapRule, 
         mean=table.center + scales * model.col_offsets,
         design=scales[:, None] * model.V,
         lam=lam,
-        precisions=_inverse(scales**2 * means.typical),
+        precisions=reciprocals(scales**2 * means.typical),
         firmness=_FIRM if share > _NO_GAIN else 1.0,
     )
     return rule, (share * scales) ** 2 / _TRUST_IN_SEARCH
 
 
 def _restated(solution: Solution, filled: Table, table: Table) -> Solution:
-    """A fit of the filled table, with the objective of the observed cells alone. No bound carries over."""
+    """A fit of the filled table, with the objective of the observed cells alone."""
     program, factor = table.at(0.0), solution.factor.copy()
-    factor[len(solution.U) :, -1] += filled.center - table.center
+    factor[len(solution.U) :, -1] += filled.center
     point = program.at(factor)
     figures: dict[str, Any] = {
         "objective": float(point.objective),
@@ -193,7 +203,7 @@ def _restated(solution: Solution, filled: Table, table: Table) -> Solution:
         "gap": float(gap_of(point, 0.0)),
     }
     status, message = solution.status, solution.message
-    if status in (Status.CERTIFIED, Status.RANK_LIMIT):
+    if status in (Status.CERTIFIED, Status.STATIONARY, Status.RANK_LIMIT):
         status = Status.RANK_LIMIT
         message = (
             f"Not proven: this fit of rank {solution.rank} holds its gaps near plausible values, at some"
@@ -210,8 +220,3 @@ def _restated(solution: Solution, filled: Table, table: Table) -> Solution:
         _problem=as_problem(program),
         _factor=factor,
     )
-
-
-def _inverse(values: Array) -> Array:
-    """Reciprocals, and 0 for 0."""
-    return np.divide(1.0, values, out=np.zeros(values.shape), where=values > 0)

@@ -7,12 +7,13 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._samples import Layout, Samples, read_samples
-from ..._data._suspects import NO_SUSPECTS, Suspects
+from ..._data._suspects import NO_SUSPECTS, Fences, Suspects
 from ..._engine import Solution, extended
 from ..._fitting._lam_search import Path
 from ..._fitting._model import with_factors
 from ..._fitting._rows import Design
 from ..._plot._pca import draw
+from ..._warnings import warn
 from ._components import Components
 from ._gaps import GapRule
 from ._table import Table
@@ -63,6 +64,7 @@ class WeightedPCA(Components):
     typical_weights: Array
     gap_rule: GapRule | None = None
     wild: Suspects = NO_SUSPECTS
+    fences: Fences | None = None
 
     @property
     def suspects(self) -> Any:
@@ -117,9 +119,15 @@ class WeightedPCA(Components):
 
     def _scores_of(self, new: Any, weights: Any, sigma: Any) -> tuple[Array, Layout]:
         samples, typical = read_samples(new, weights, sigma, fitted=self.layout), self.typical_weights
+        is_weighted = weights is not None or sigma is not None
+        if self.fences and len(wild := self.fences.wild_in(samples.with_gaps())):
+            samples = samples.without(wild, typical[wild.cols] * is_weighted)
+        if len(samples.wild):
+            rows = samples.layout.rows.describe(np.unique(samples.wild.rows))
+            warn(f"A cell of {rows} lies far beyond all that the fit saw, so it is taken for a gap.")
         cells = np.ones_like(samples.values) if samples.weights is None else samples.weights
         # The fit knows nothing of a column that was empty.
-        cells = cells * (typical if weights is None and sigma is None else typical > 0)
+        cells = cells * (typical > 0 if is_weighted else typical)
         values = samples.values
         if self.gap_rule is not None:
             values, cells = self.gap_rule.completed(values, cells)
@@ -162,6 +170,7 @@ def result_of(
         typical_weights=table.typical_weights / units**2,
         gap_rule=gap_rule,
         wild=samples.wild,
+        fences=samples.fences,
     )
 
 

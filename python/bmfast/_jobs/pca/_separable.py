@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from ..._checks import Array
-from ._table import Table
+from ._table import Table, reciprocals
 
 _EPS = np.finfo(float).eps
 # Spectra have an evenness near 0.9, and their SVD led to the same minimum as growing the rank. Tables of
@@ -18,11 +18,10 @@ _MOST_FILL_ERROR = 1 / 3
 
 @dataclass(frozen=True, eq=False)
 class Truncation:
-    """The best factor under separable weights, and a floor under the true objective at that rank."""
+    """The best factor under separable weights, and a floor under its chi squared with those weights."""
 
     factor: Array
-    lower_bound: float
-    tail: float  # its chi squared under those weights
+    tail: float
 
 
 def nearest_separable(table: Table) -> tuple[Array, Array]:
@@ -37,11 +36,9 @@ def is_good_start(table: Table, truncation: Truncation) -> bool:
 
     Their evenness is the squared mean of their ratios to the separable ones, over the mean square.
     """
-    rows, cols = (
-        np.divide(1, mass, out=np.zeros_like(mass), where=mass > 0) for mass in nearest_separable(table)
-    )
+    rows, cols = map(reciprocals, nearest_separable(table))
     cells = np.count_nonzero(rows) * np.count_nonzero(cols)
-    gaps = 1 - np.count_nonzero(table.weights) / cells
+    gaps = 1 - table.col_counts.sum() / cells
     if gaps > _MOST_GAPS or gaps * table.col_squares.sum() > _MOST_FILL_ERROR * truncation.tail:
         return False
     ratios = table.weights * cols
@@ -52,14 +49,20 @@ def is_good_start(table: Table, truncation: Truncation) -> bool:
 def truncate(table: Table, rank: int, rows: Array, cols: Array, tol: float) -> Truncation:
     """Solve with the weights rows[i] * cols[j], which must be 0 only where a row or a column is empty."""
     left, right = np.sqrt(rows)[:, None], np.sqrt(cols)[:, None]
-    scaled = table.values if table.psd else table.values - rows @ table.values / rows.sum()
-    scaled = left * scaled * right.T
+    scaled = table.values - (0.0 if table.psd else rows @ table.values / rows.sum())
+    scaled *= left
+    scaled *= right.T
     U, V, tail = _eigen_terms(scaled, rank) if table.psd else _singular_terms(scaled, rank, tol)
-    U, V = (np.divide(F, by, out=np.zeros_like(F), where=by > 0) for F, by in ((U, left), (V, right)))
-    # The true weights are at least this multiple of the separable ones, and so is the true objective.
-    least = (table.weights / rows[:, None]).min(axis=0, where=(table.row_mass > 0)[:, None], initial=np.inf)
-    multiple = np.nan_to_num((least / cols)[table.col_mass > 0].min(), posinf=0)
-    return Truncation(table.factor(U, V), float(multiple) * tail / 2, tail)
+    return Truncation(table.factor(U * reciprocals(left), V * reciprocals(right)), tail)
+
+
+def least_multiple(table: Table) -> float:
+    """The weights are at least this multiple of the nearest separable ones, and so is the objective."""
+    if table.has_gaps:
+        return 0.0
+    rows, cols = nearest_separable(table)
+    ratios = table.weights * reciprocals(rows)[:, None] * reciprocals(cols)
+    return float(ratios.min(where=table.weights > 0, initial=np.inf))
 
 
 def _singular_terms(matrix: Array, rank: int, tol: float) -> tuple[Array, Array, float]:

@@ -17,6 +17,11 @@ _LEAST_SHARE = 1e-12  # of the total: rounding in the largest column must stay b
 _TYPICAL_COLUMN = 0.25  # its quantile, by size
 
 
+def reciprocals(values: Array) -> Array:
+    """With 0 for 0."""
+    return np.divide(1.0, values, out=np.zeros(values.shape), where=values > 0)
+
+
 class Table:
     """The data less `center`, which is the columns' weighted means, or 0 for a PSD matrix."""
 

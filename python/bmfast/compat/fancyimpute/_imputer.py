@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse
 
 from ..._checks import Array, place
+from ..._data._gap_codes import warn_of_gap_code
 from ..._data._labels import describe
-from ..._data._suspects import warn_of_suspect_matrix
+from ..._data._suspects import warn_of_matrix_blocks
 from ..._engine import Solution
 from ..._objects import native
 from ..._warnings import warn
@@ -72,7 +73,8 @@ class Imputer(ABC):
         return np.where(missing, filled, given).astype(given.dtype, copy=False)
 
     def _warn_of_suspects(self, X: Array, missing: Array) -> None:
-        warn_of_suspect_matrix(X, ~missing)
+        warn_of_matrix_blocks(X)
+        warn_of_gap_code(X)
         for axis, side in ((0, "column"), (1, "row")):
             if len(empty := np.flatnonzero(missing.all(axis=axis))):
                 warn(
