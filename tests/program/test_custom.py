@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from scipy.sparse.linalg import LinearOperator
+from scipy.special import xlogy
 
 import bmfast as bm
 
@@ -150,3 +151,21 @@ def test_values_in_single_precision_are_no_mismatch():
     )
     factor = np.sqrt(Y - 2.4 * np.eye(3))
     assert bm.certify(bm.NuclearProblem(f, 2.4), (factor, factor), tol=1e-6).certified
+
+
+@pytest.mark.parametrize("size", [2, 3, 200])
+def test_an_infinite_gradient_proves_nothing_and_asks_for_a_start(size):
+    def gradient(X):
+        return np.diag(np.log(X.diagonal()) + 1)
+
+    entropy = bm.CustomObjective(
+        (size, size), lambda X: xlogy(X.diagonal(), X.diagonal()).sum(), gradient, infimum=-size
+    )
+    problem, optimum = bm.PSDProblem(entropy, 0.5), -size * np.exp(-1.5)
+    for factor in np.zeros((size, 0)), np.eye(size, 1):
+        found = bm.certify(problem, factor)
+        assert not found.certified and found.lower_bound <= optimum
+    with pytest.raises(ValueError, match="gradient is not finite"):
+        bm.solve(problem)
+    fit = bm.solve(problem, init=np.ones(size))
+    assert fit.certified and fit.objective == pytest.approx(optimum, rel=1e-4)

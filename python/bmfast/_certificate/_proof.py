@@ -40,6 +40,8 @@ class Floor:
 
 
 def by_eigenvalues(matrix: Array, magnitude: float) -> Floor:
+    if not np.isfinite(matrix).all():  # LAPACK may then return finite numbers
+        return Floor(-math.inf, "none")
     values = np.linalg.eigvalsh(matrix)
     rounding = 4 * (len(matrix) + 8) * _EPS * max(magnitude, np.abs(values).max())
     return Floor(float(values[0] - rounding), "eigendecomposition")

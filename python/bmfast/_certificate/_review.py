@@ -125,6 +125,11 @@ class Review:
 
     def search(self, count: int, warm: Array | None) -> None:
         """Look for about `count` directions of descent outside the factor's span."""
+        if not self.bound.has_finite_gradient:
+            raise ValueError(
+                f"f's gradient is not finite at a matrix of rank {self.point.rank}. "
+                "Pass an init that is strictly inside f's domain."
+            )
         inside = self._inside[0].vectors
         if self.hints is not None:
             warm, self.hints = self.hints if warm is None else np.hstack([self.hints, warm]), None
@@ -151,6 +156,8 @@ class Review:
 
     def prove(self, give_up: Callable[[], bool] = lambda: False, *, measure: bool = False) -> None:
         """Turn the slack into a lower bound. With `measure`, make it tight even if the gap cannot close."""
+        if not self.bound.has_finite_gradient:
+            return
         self.point.check_gradient(self.tol)
         dual = self.bound.dual_point()
         if dual and (value := dual.proven_value()) > self.lower_bound:

@@ -29,15 +29,18 @@ def without(basis: Array, block: Array) -> Array:
 def orthonormal(block: Array, against: Array) -> Array:
     """An orthonormal basis of the block's part outside `against`, dropping what is lost in rounding."""
     for least in (1e-12, 0.25):  # the second pass restores the orthogonality that the first one loses
-        along = gram(against, block)
-        block = plus_times(block, against, -along) if against.size else block
+        lost: Array | float = 0.0
+        if against.size:
+            along = gram(against, block)
+            block, lost = plus_times(block, against, -along), np.sum(np.abs(along) ** 2, axis=0)
         squares = gram(block)
-        lengths = np.sqrt(squares.diagonal().real + np.sum(np.abs(along) ** 2, axis=0))  # as they were
+        lengths = np.sqrt(squares.diagonal().real + lost)  # as they were
         if not (live := np.isfinite(lengths) & (lengths > 0)).all():
             block, squares = block[:, live], squares[np.ix_(live, live)]
         scales = 1 / lengths[live, None]
         values, vectors = np.linalg.eigh(scales * squares * scales.T)
-        block = times(block, scales * vectors[:, values > least] / np.sqrt(values[values > least]))
+        kept = values > least
+        block = times(block, scales * vectors[:, kept] / np.sqrt(values[kept]))
     return block
 
 

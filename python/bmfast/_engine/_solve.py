@@ -145,10 +145,8 @@ def _inside_domain(course: Course, program: Program, factor: Array) -> Array:
     distance = program.f.domain_distance()
     if distance is None or program.at(factor).value < math.inf:
         return factor
-    search, max_rank = (
-        Program(distance, program.variable, balance=program.balance),
-        rank_limit(program, course.plan),
-    )
+    search = Program(distance, program.variable, balance=program.balance)
+    max_rank = rank_limit(program, course.plan)
     plan = Plan(max_rank=max_rank, seed=course.plan.seed, solver=LBFGS(max_iterations=_DOMAIN_ITERATIONS))
     for _ in range(_DOMAIN_RUNS):
         found = run(search, Session(Settings()), replace(plan, init=factor))

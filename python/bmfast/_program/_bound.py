@@ -7,6 +7,8 @@ eigenvalues. A manifold's multipliers count as part of G, since they add a const
 import math
 from functools import cached_property
 
+import numpy as np
+
 from .._warnings import warn
 from ._dense_blocks import DualPoint
 from ._dominated import support_beside_linear
@@ -54,6 +56,7 @@ class Bound:
     def __init__(self, point: Point) -> None:
         self.point, self.program, self.evaluation = point, point.program, point.evaluation
         self._chord = 0.0, 0.0
+        self._duals: dict[float, float] = {}  # by share, since a review asks for the same few many times
 
     def given(self, lowest: float) -> float:
         """The best of them, given that no eigenvalue of the slack is below `lowest`."""
@@ -71,8 +74,7 @@ class Bound:
                 share = margin / (margin - lowest)
                 bounds.append(support_beside_linear(self.evaluation, share) - share * self._pairing)
             if program.trace_bound is not None:
-                # A promise that is below the point's own trace is probably wrong, and a larger one is as
-                # true.
+                # A promise below the point's own trace is probably wrong, and a larger one is as true.
                 bounds.append(self._dual(1.0) + lowest * max(program.trace_bound, self.point.trace))
             if facts.strong_convexity > 0 and not program.variable.extra_columns:
                 # The slack's negative part N has |N|^2 <= rank * lowest^2, and costs at most
@@ -105,21 +107,29 @@ class Bound:
         return self._pairing + self.program.lam * self.point.trace - offsets
 
     @cached_property
+    def has_finite_gradient(self) -> bool:
+        """It may be infinite at the edge of f's domain, as an entropy's is. There is then no slack."""
+        if self.point.factor.size or self.program.f.facts.quadratic:
+            return math.isfinite(self._pairing)
+        G = self.evaluation.gradient_matrix()
+        return bool(np.isfinite(G.transpose_times(np.ones((G.shape[0], 1)))).all())
+
+    @cached_property
     def _pairing(self) -> float:
         """<G, X>."""
         if self.program.variable.fixed_trace:
             return -self.program.lam * self.point.trace
-        return inner(self.evaluation.gradients()[1], self.evaluation.V) if self._inside_domain else math.nan
-
-    @property
-    def _inside_domain(self) -> bool:
-        return math.isfinite(self.evaluation.value)
+        if not math.isfinite(self.evaluation.value):
+            return math.nan
+        return inner(self.evaluation.gradients()[1], self.evaluation.V)
 
     def _dual(self, share: float) -> float:
         """The optimum is at least this, if share * G makes the slack positive semidefinite."""
-        program, objective = self.program, self.point.objective
-        offsets = program.variable.offsets_minimum(self.evaluation, share, objective, program.lam)
-        return self._support(share) - share * self._pairing + offsets
+        if share not in self._duals:
+            program, objective = self.program, self.point.objective
+            offsets = program.variable.offsets_minimum(self.evaluation, share, objective, program.lam)
+            self._duals[share] = self._support(share) - share * self._pairing + offsets
+        return self._duals[share]
 
     def _support(self, share: float) -> float:
         """The best support is concave in the share, so a chord is below it, and spares passes over data."""

@@ -254,10 +254,8 @@ class Violations:
             return replace(now, accuracy=None)
         # A round need not be solved more exactly than the next step of the multipliers will disturb it.
         disturbance = self.lagrangian.step_cost / max(abs(at.value), at.floor, np.finfo(float).tiny)
-        accuracy, penalties = (
-            min(FIRST_ACCURACY, _INEXACTNESS * math.sqrt(disturbance)) or None,
-            now.penalties,
-        )
+        accuracy = min(FIRST_ACCURACY, _INEXACTNESS * math.sqrt(disturbance)) or None
+        penalties = now.penalties
         if violation > _ENOUGH_PROGRESS * now.last_violation:
             if accuracy and now.accuracy and violation <= _BALANCE * gap:  # the dual error holds it up
                 accuracy = min(accuracy, now.accuracy / _GROWTH)
@@ -286,11 +284,8 @@ class _Slack(SymmetricPart):
         super().__init__(evaluation.gradient_matrix())
         matrices, self.y = evaluation.constraints.matrices, evaluation.multipliers
         assert matrices
-        self.cost, self.matrices, self.magnitude = (
-            evaluation.function.cost,
-            matrices,
-            matrices.magnitude(self.y),
-        )
+        self.cost, self.matrices = evaluation.function.cost, matrices
+        self.magnitude = matrices.magnitude(self.y)
         if isinstance(self.cost, LowRank):
             self.magnitude += float(np.abs(term_sizes(self.cost)).sum())
 

@@ -192,9 +192,8 @@ class FreeVariables:
         limit, missed = np.zeros(len(y)), self.costs - y @ self.F
         terms = np.abs(self.costs) + np.abs(y) @ np.abs(self.F)
         rounding = (np.count_nonzero(self.F, axis=0) + 4) * _EPS * terms
-        limit[self.pivots] = (
-            2 * np.abs(self.inverse) @ (np.abs(missed) + rounding)
-        )  # 2 for the inverse's error
+        # The 2 allows for the inverse's own error.
+        limit[self.pivots] = 2 * np.abs(self.inverse) @ (np.abs(missed) + rounding)
         left = missed - (self.inverse @ missed) @ self.F[self.pivots]  # by equalities that contradict others
         sizes = terms + (np.abs(self.inverse) @ terms) @ np.abs(self.F[self.pivots])
         consistent = (np.abs(left) <= _DEPENDENT * sizes).all()

@@ -49,6 +49,9 @@ class EdgeCost(Function):
         self.matrix, self.own, self.stated, self.shape = matrix, own, stated, matrix.shape
         self.side, self.diagonal = own.shape[1], np.einsum("kii->ki", own).ravel()
         self.floor = linear_floor(matrix.row_sizes.sum() + np.abs(self.diagonal).sum(), matrix.row_sizes)
+        sums, diagonal = matrix.row_sizes, self.diagonal  # no entry of a feasible X is larger than 1
+        infimum = float((diagonal - sums - ROUNDING * (sums + np.abs(diagonal))).sum())
+        self.facts = Facts(quadratic=True, infimum=infimum, is_complex=matrix.dtype.kind == "c")
 
     @abstractmethod
     def whole(self) -> sp.csr_array:
@@ -81,9 +84,7 @@ class GraphCost(EdgeCost):
 
     def __init__(self, edges: sp.csr_array, diagonal: Array, stated: SparseConstraints | None = None) -> None:
         super().__init__(Edges(edges), diagonal[:, None, None], stated)
-        self.edges, sums = edges, self.matrix.row_sizes  # no entry of a feasible X is larger than 1
-        infimum = float((diagonal - sums - ROUNDING * (sums + np.abs(diagonal))).sum())
-        self.facts = Facts(quadratic=True, infimum=infimum)
+        self.edges = edges
 
     @classmethod
     def of(cls, cost: sp.csr_array, stated: SparseConstraints | None = None) -> GraphCost:

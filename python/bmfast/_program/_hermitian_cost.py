@@ -12,8 +12,7 @@ import scipy.sparse as sp
 from scipy.linalg.blas import zhemm, zhemv
 
 from .._checks import Array
-from ._factors import ROUNDING, gaussian
-from ._function import Facts
+from ._factors import gaussian
 from ._graph_cost import EdgeCost, Weights
 from ._sparse_constraints import SparseConstraints
 
@@ -28,13 +27,8 @@ class HermitianCost(EdgeCost):
     matrix: _Edges
 
     def __init__(self, cost: Any, stated: SparseConstraints | None) -> None:
-        diagonal = cost.diagonal().real
-        super().__init__(
-            _SparseEdges(cost) if sp.issparse(cost) else _DenseEdges(cost), diagonal[:, None, None], stated
-        )
-        sums = self.matrix.row_sizes  # no entry of a feasible X is larger than 1
-        infimum = float((diagonal - sums - ROUNDING * (sums + np.abs(diagonal))).sum())
-        self.facts = Facts(quadratic=True, infimum=infimum, is_complex=True)
+        edges = _SparseEdges(cost) if sp.issparse(cost) else _DenseEdges(cost)
+        super().__init__(edges, cost.diagonal().real[:, None, None], stated)
 
     def spectral_start(self, rng: np.random.Generator) -> Array:
         """Roughly the lowest eigenvector, from a small Krylov space."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._checks import Array, holds_complex, real_array
 from .._program._factors import balancing, triangular_root
+from .._program._program import is_pair
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,5 +103,4 @@ def _pair(U: Any, V: Any) -> tuple[Array, Array]:
 
 
 def _stacked(factor: Any, name: str) -> Array:
-    is_pair = isinstance(factor, tuple) and len(factor) == 2 and np.ndim(factor[0]) > 0
-    return np.vstack(_pair(*factor)) if is_pair else _columns(factor, name)
+    return np.vstack(_pair(*factor)) if is_pair(factor) else _columns(factor, name)

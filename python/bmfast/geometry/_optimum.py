@@ -38,10 +38,7 @@ def rank_verdict(local: Local, best: Solution | None, tol: float) -> tuple[bool 
         return None, f"{cause}, so whether the rank is enough is not known."
     narrow = best if best.rank <= rank else solved(program, best.factor, tol, rank)
     if local.point.standing.relative(narrow.objective - best.objective) <= tol:
-        return (
-            False,
-            f"The rank is enough: the optimum is reached at rank {narrow.rank}.",
-        )
+        return False, f"The rank is enough: the optimum is reached at rank {narrow.rank}."
     if sides := len(local.unpenalised_sides):  # free offsets can stand in for one term on each side
         if program.facts.strong_convexity > 0 and best.rank - sides > rank:
             return True, f"The rank is too small: every optimum has rank {best.rank - sides} or more."

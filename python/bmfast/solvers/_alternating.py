@@ -62,10 +62,8 @@ class Alternating(Solver):
             outcome = _run(Sweeps(program, factor, np.float32), goal, 0)
             if not outcome.stalled:
                 return outcome
-            done, factor = (
-                outcome.iterations,
-                outcome.factor if program.variable.is_finite(outcome.factor) else factor,
-            )
+            done = outcome.iterations
+            factor = outcome.factor if program.variable.is_finite(outcome.factor) else factor
         return _run(Sweeps(program, factor, np.float64), goal, done)
 
     def with_spares(self, program: Program, rank: int, found: int, block: int) -> int:
@@ -173,7 +171,7 @@ class _TermMonitor:
         # Spare terms show that the rank is enough, so the round may as well go on until a proof can succeed.
         enough = goal.knows_rank or self.resizing.spare.any() or sweeps.rank == min(sweeps.variable.shape)
         rank_suffices = goal.gap > 0 and enough
-        gap = terms.gap(scale, warily=goal.knows_rank) if rank_suffices else math.inf
+        gap = terms.gap(scale, with_outliers=goal.knows_rank) if rank_suffices else math.inf
         self.gap_per_accuracy = gap / accuracy if accuracy else math.inf
         self.successes = self.successes + 1 if gap <= _GAP_MARGIN * goal.gap else 0
         self.closed = self.successes >= (1 if self.resizing.settled else 2)
@@ -184,13 +182,9 @@ class _TermMonitor:
         sweeps, resizing = self.sweeps, self.resizing
         if may_drop:
             # The least promising spares, and only whole vectors of them, since the rest cost nothing.
-            kept = (
-                sweeps.used
-                - np.count_nonzero(resizing.spare)
-                + max(_LEAST_SPARES, sweeps.rank // _TERMS_PER_SPARE)
-            )
-            count = max(0, sweeps.used - -(-kept // sweeps.lanes) * sweeps.lanes)
-            resizing.scales[
-                np.argsort(np.where(resizing.spare, -self.terms.slack.diagonal(), np.inf))[:count]
-            ] = 0
+            spares = max(_LEAST_SPARES, sweeps.rank // _TERMS_PER_SPARE)
+            kept = sweeps.used - np.count_nonzero(resizing.spare) + spares
+            if (count := sweeps.used - math.ceil(kept / sweeps.lanes) * sweeps.lanes) > 0:
+                promise = np.where(resizing.spare, -self.terms.slack.diagonal(), np.inf)
+                resizing.scales[np.argsort(promise)[:count]] = 0
         sweeps.resize(resizing.scales, resizing.margins)

@@ -102,10 +102,8 @@ class Stall:
         self.waited += 1
         if accuracy < _BETTER * self.best_accuracy or value < self.best_value - noise:
             self.waited = 0
-            self.best_accuracy, self.best_value = (
-                min(accuracy, self.best_accuracy),
-                min(value, self.best_value),
-            )
+            self.best_accuracy = min(accuracy, self.best_accuracy)
+            self.best_value = min(value, self.best_value)
 
     def __bool__(self) -> bool:
         return self.waited > self.patience

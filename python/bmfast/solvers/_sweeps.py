@@ -18,7 +18,7 @@ from .._program import Pair, Program
 from ._terms import Grams, Terms, best_gauge
 
 # A term that moves by this many times its own size in a sweep has no motion worth keeping.
-_WILD = 4.0
+_UNSTABLE = 4.0
 # Under a quadratic loss, the columns' line search is skipped in this many sweeps, once the last lengths would
 # have lost only this share of its gain. Always skipping it can diverge on heavy-tailed weights.
 _SKIPS, _STEADY = 2, 0.05
@@ -102,7 +102,7 @@ class Sweeps:
             centres = times(ridge.features, A)
             cost += self.lam * float(((A * A) @ self.per_column[0]).sum())
         else:
-            centres = np.zeros_like(block)
+            centres = np.zeros(block.shape, block.dtype)
         if offsets:
             center = self.center * side
             a = offsets.coefficients(block[:, column, None] - center)[:, 0]
@@ -147,10 +147,9 @@ class Sweeps:
         """Step on from V. Returns V's penalty, the decrement, and the slope along the whole of this move."""
         steps, threads = kernels.column_steps, thread_count()
         centres, cost = self._centres(V, 1) if self.short.has_features or self.short_offsets else (None, 0.0)
-        self.short_per_column[2], self.short_per_column[3] = (
-            self.long_profile,
-            0 if UtU is None else UtU.diagonal(),
-        )
+        self.short_per_column[2] = self.long_profile
+        if UtU is not None:
+            self.short_per_column[3] = UtU.diagonal()
         gradient, step, sums = np.empty_like(V), np.empty_like(V), np.empty((2, len(V)), self.dtype)
         model = self.short_per_row, self.short_per_column, centres
         penalty = steps.directions(*model, V, self.GtU, gradient, step, sums, threads)
@@ -201,24 +200,25 @@ class Sweeps:
         self._transform(Tu, Tv)
         self.long_profile = None
         self.V_seen = times(self.V_seen, Tv)
-        self._tame_momentum(sizes, self.V_seen, project)
+        self._damp_momentum(sizes, self.V_seen, project)
         curvatures = self._term_curvatures() / sizes**2 if lam > 0 else np.zeros(rank)
         return Terms(lam, sizes, (core + core.T) / 2 + lam * np.eye(rank), curvatures)
 
-    def _tame_momentum(self, sizes: Array, V_seen: Array, project: bool) -> None:
+    def _damp_momentum(self, sizes: Array, V_seen: Array, project: bool) -> None:
         """Stop faint terms whose motion a new gauge has magnified. `project` also stops idle motion."""
         rank, long, short = self.rank, self.long, self.short
         dU, dV = mixed(1, self.U, -1, self.U_before), mixed(1, self.V, -1, self.V_before)
         speeds = (
             long.column_costs(dU) + short.column_costs(dV) + short.column_costs(mixed(1, self.V, -1, V_seen))
         )
-        wild = np.flatnonzero(speeds[:rank] > _WILD * sizes)
-        self.V[:, wild] = V_seen[:, wild]
-        self.U_before[:, wild], self.V_before[:, wild] = self.U[:, wild], self.V[:, wild]
+        unstable = np.flatnonzero(speeds[:rank] > _UNSTABLE * sizes)
+        if unstable.size:
+            self.V[:, unstable] = self.V_before[:, unstable] = V_seen[:, unstable]
+            self.U_before[:, unstable] = self.U[:, unstable]
+            dU[:, unstable] = dV[:, unstable] = 0
         if not project:
             return
         # Motion along (U E, -V E') leaves X as it is, so nothing damps it.
-        dU[:, wild] = dV[:, wild] = 0
         weighted = dU if long.is_plain else long.apply(dU)
         along = self.total(gram(self.U, weighted)) - gram(short.apply(dV), self.V)
         E = np.zeros_like(along)
@@ -248,19 +248,18 @@ class Sweeps:
 
     def resize(self, scales: Array, margins: Array) -> None:
         """Multiply each term by its scale, dropping it if that is 0, and take a margin off its penalty."""
-        live = np.flatnonzero(scales)
-        columns = np.concatenate([live, np.arange(self.rank, self.used)])
-        factors = np.concatenate([np.sqrt(scales[live]), np.ones(self.used - self.rank)])
-        dropping = len(live) < self.rank
+        rank, used, live = self.rank, self.used, np.flatnonzero(scales)
         self._set_rank(len(live), margins[live])
-        if dropping:
-            T = np.zeros((self.U.shape[1], self.width), self.dtype)
-            T[columns, np.arange(self.used)] = factors
+        if (scales == 1).all():
+            return
+        factors = np.ones(self.U.shape[1], self.dtype)
+        factors[:rank] = np.sqrt(scales)
+        if len(live) < rank:
+            T = self._padded(np.diag(factors)[:, np.append(live, np.arange(rank, used))])
             self._transform(T, T)
-        elif (scales != 1).any():
-            padded = np.pad(factors, (0, self.width - self.used)).astype(self.dtype)
+        else:
             for F in self._factors():
-                scaled_columns(F, padded, F)
+                scaled_columns(F, factors, F)
 
     def _factors(self) -> tuple[Array, ...]:
         return self.U, self.V, self.U_before, self.V_before

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from .._checks import Array
 from .._program._factors import balancing
@@ -19,7 +20,9 @@ from .._program._metrics import Ridge
 _SLOW = 0.03
 # A spare term is kept so small that it changes the gradient by this share of lam.
 _FAINT = 1e-5
+_FADED = 30  # times that size, below which it may be dropped
 _FAR_OFF = 0.3  # of a size; smaller corrections only disturb the momentum
+_TINY = np.finfo(float).tiny
 
 
 class Resizing(NamedTuple):
@@ -29,10 +32,7 @@ class Resizing(NamedTuple):
     margins: Array
     spare: Array  # it should vanish, but is kept faint, so that sweeps turn it to any direction of descent
     faded: Array  # it is spare, and already so faint that dropping it changes nothing
-
-    @property
-    def settled(self) -> bool:
-        return bool((self.faded | (np.abs(self.scales - 1) <= 0.5)).all())
+    settled: bool  # whether no other term changes by more than half
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Terms:
 
     def resizing(self, margins: Array, step_scale: float) -> Resizing:
         """Take a Newton step, shortened by `step_scale`, on each size that is far off and slow to change."""
-        sizes, curvatures = self.sizes, np.maximum(self.curvatures, np.finfo(float).tiny)
+        sizes, curvatures = self.sizes, np.maximum(self.curvatures, _TINY)
         slow = (self.curvatures > 0) & (curvatures * sizes < _SLOW * self.lam)
         step = np.where(slow, step_scale * self.slack.diagonal() / curvatures, 0)
         faint = np.minimum(sizes, _FAINT * self.lam / curvatures)
@@ -68,16 +68,17 @@ class Terms:
         step -= np.where(slow, step_scale * self.lam * margins / curvatures, 0)
         wanted = np.where(np.abs(step) > _FAR_OFF * sizes, sizes - step, sizes)
         scales = np.where(spare, faint, np.maximum(wanted, faint)) / sizes
-        return Resizing(scales, margins, spare, spare & (sizes <= 30 * faint))
+        faded = spare & (sizes <= _FADED * faint)
+        return Resizing(scales, margins, spare, faded, bool((faded | (np.abs(scales - 1) <= 0.5)).all()))
 
-    def gap(self, value: float, *, warily: bool = False) -> float:
+    def gap(self, value: float, *, with_outliers: bool = False) -> float:
         """The gap that a proof would give, if no direction of descent lies outside the terms.
 
         The proof scales the gradient down to make the slack semidefinite. That costs the same share of the
-        penalty and, where outliers make up the loss, of the loss too, which `warily` allows for.
+        penalty and, where outliers make up the loss, of the loss too.
         """
         lowest = min(0.0, float(np.linalg.eigvalsh(self.slack).min(initial=0)))
-        exposed = value / self.lam if warily else self.sizes.sum()
+        exposed = value / self.lam if with_outliers else self.sizes.sum()
         return float(self.sizes @ self.slack.diagonal() - lowest * exposed) / value
 
 
@@ -98,13 +99,15 @@ def best_gauge(long: Grams, short: Grams, lams: Array, center: float) -> tuple[A
     """Matrices to multiply [U a 1] and [V 1 b] by, and the terms' sizes. `lams` is each term's penalty."""
     used, rank = len(long.penalty), len(lams)
     Tu, Tv = np.eye(used), np.eye(used)
+    if not rank:
+        return Tu, Tv, lams
     if short.ridge is not None:
         _shift(Tu, Tv, long.penalty, short.ridge, rank + 1, lams, center)
     if long.ridge is not None:
         _shift(Tv, Tu, short.penalty, long.ridge, rank, lams, 0.0)
     left, right = Tu[:, :rank], Tv[:, :rank]
     Bu, Bv, sizes = balancing(_root(left.T @ long.penalty @ left), _root(right.T @ short.penalty @ right))
-    return np.hstack([left @ Bu, Tu[:, rank:]]), np.hstack([right @ Bv, Tv[:, rank:]]), sizes
+    return np.concatenate([left @ Bu, Tu[:, rank:]], 1), np.concatenate([right @ Bv, Tv[:, rank:]], 1), sizes
 
 
 def _shift(
@@ -112,28 +115,27 @@ def _shift(
 ) -> None:
     """Add the best constant to each of one factor's columns, and take the change out of the other's offsets.
 
-    Column `place` holds ones in `own` and the offsets in `other`. Both transforms are updated in place.
+    Column `place` holds ones in `own` and the offsets in `other`. Both transforms are updated in place, and
+    `own` has not yet changed its terms.
     """
     rank = len(lams)
-    ones, terms = own[:, place], other[:, :rank]
-    offsets = other[:, place] - center * other[:, 2 * rank + 1 - place]
+    terms, offsets = other[:, :rank], other[:, place] - center * other[:, 2 * rank + 1 - place]
     if not (lams.any() or ridge.any()):  # with no penalty at all, centre the columns
         lams = np.ones(rank)
-    matrix = terms.T @ ridge @ terms + (ones @ penalty @ ones) * np.diag(lams)
-    try:
-        shift = np.linalg.solve(matrix, terms.T @ ridge @ offsets - lams * (ones @ penalty @ own[:, :rank]))
-    except np.linalg.LinAlgError:
-        return
-    own[:, :rank] += np.outer(ones, shift)
-    other[:, place] -= terms @ shift
+    weighted = terms.T @ ridge
+    matrix = weighted @ terms
+    matrix.flat[:: rank + 1] += penalty[place, place] * lams
+    *_, shift, is_singular = lapack.dgesv(matrix, weighted @ offsets - lams * penalty[place, :rank])
+    if not is_singular:
+        own[place, :rank] = shift
+        other[:, place] -= terms @ shift
 
 
 def _root(gram: Array) -> Array:
     """An R with R'R = gram, accurate however the columns are scaled."""
-    lengths = np.sqrt(np.maximum(gram.diagonal(), np.finfo(float).tiny))
-    scaled = gram / lengths / lengths[:, None]
-    try:
-        return np.linalg.cholesky(scaled).T * lengths
-    except np.linalg.LinAlgError:
-        values, vectors = np.linalg.eigh(scaled)
-        return np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * lengths
+    root, is_singular = lapack.dpotrf(gram)
+    if not is_singular:
+        return root
+    lengths = np.sqrt(np.maximum(gram.diagonal(), _TINY))
+    values, vectors = np.linalg.eigh(gram / lengths / lengths[:, None])
+    return np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * lengths

@@ -66,7 +66,7 @@ class TrustRegion(Solver):
         # Superlinear convergence, without solving further than the round asks.
         forcing = max(min(0.1, math.sqrt(progress.accuracy)), 0.3 * goal.accuracy / progress.accuracy)
         model = _truncated_cg(progress, point.gradient, radius, forcing, self.max_inner)
-        trial = _moved(point, model.step)
+        trial = point.program.at_retracted(point.factor + model.step)
         # The guard makes the ratio 1 once both changes are lost in rounding.
         guard = _NOISE * point.magnitude + np.finfo(float).tiny
         ratio = (point.value - trial.value + guard) / (model.gain + guard)
@@ -114,10 +114,8 @@ def _truncated_cg(progress: Progress, gradient: Array, radius: float, forcing: f
             break
         carry = size / previous
         direction = carry * direction - scaled
-        step_along, along_along = (
-            carry * (step_along + share * along_along),
-            size + carry * carry * along_along,
-        )
+        step_along = carry * (step_along + share * along_along)
+        along_along = size + carry * carry * along_along
     return _Model(step, math.sqrt(step_step), gain)
 
 
@@ -130,9 +128,5 @@ def _escape(progress: Progress) -> Point | None:
         return None
     direction *= -math.copysign(math.sqrt(progress.scale), inner(direction, point.gradient))
     clearly = point.value - max(goal.accuracy**2 * progress.scale, _NOISE * point.magnitude)
-    trials = (_moved(point, direction / 4**k) for k in range(6))
+    trials = (point.program.at_retracted(point.factor + direction / 4**k) for k in range(6))
     return next((trial for trial in trials if trial.value < clearly), None)
-
-
-def _moved(point: Point, step: Array) -> Point:
-    return point.program.at_retracted(point.factor + step)
