@@ -1,15 +1,15 @@
 """Observations as integer cells, whatever form they came in, and the checks that every form shares."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from .._checks import LARGEST
-from .._native._pieces import chunks, copied, extremes, magnitude, picked, sorted_cells, tally
+from .._native._pieces import copied, extremes, magnitude, picked, sorted_cells, tally
 from .._storage._schema import stored
 from .._team import ALONE, Team
 from ..operators import Entries
@@ -18,6 +18,7 @@ from ._labels import Labels
 
 # Up to here a copy is cheap, and it shields the result from later changes to the user's arrays.
 _COPIED_UP_TO = 1 << 24
+_Totals = TypeVar("_Totals", int, np.ndarray)
 
 
 @stored("confidence")
@@ -36,15 +37,6 @@ class Confidence:
         return 1 + self.strength * np.log2(1 + amounts / self.typical_amount)
 
 
-class Block(NamedTuple):
-    """Whole rows as dense arrays, padded with weights of 0. Without `cols`, they span every column."""
-
-    rows: np.ndarray
-    cols: np.ndarray | None
-    values: np.ndarray
-    weights: np.ndarray
-
-
 class _Sorting(NamedTuple):
     """The operator on some cells. It holds for as long as they keep these very arrays."""
 
@@ -60,6 +52,9 @@ class Cells:
 
     With `unlisted_zero`, every other cell is an observed zero of weight 1, and a gap is listed with weight 0.
     With `confidence` too, the cells are events: ones, which that rule has weighted by their amounts.
+
+    Under MPI they are one process's share, and the `team` holds the others. Every process must then make the
+    same calls to the methods that speak of all processes. `len` and the other methods concern only this one.
     """
 
     rows: np.ndarray
@@ -71,6 +66,7 @@ class Cells:
     origins: np.ndarray | None = None
     unlisted_zero: bool = False
     confidence: Confidence | None = None
+    team: Team = ALONE
     _sorting: _Sorting | None = None
 
     def __len__(self) -> int:
@@ -87,6 +83,48 @@ class Cells:
         return replace(
             self, rows=rows, cols=cols, values=values, weights=weights, origins=None, _sorting=None
         )
+
+    def summed(self, totals: _Totals) -> _Totals:
+        """Totals over these cells, added up over all processes."""
+        return self.team.sum(totals)
+
+    def joined(self, items: np.ndarray) -> np.ndarray:
+        """Items that belong to these cells, from all processes."""
+        return self.team.joined(items)
+
+    def total(self) -> int:
+        """The number of cells on all processes."""
+        return self.summed(len(self))
+
+    def listed(self, side: int) -> np.ndarray:
+        """The same for each row (side 0) or column (1)."""
+        return self.summed(tally((self.rows, self.cols)[side], self.shape[side]))
+
+    def extremes(self) -> tuple[float, float]:
+        """The least and the greatest value on all processes."""
+        low, high = extremes(self.values)
+        if self.unlisted_zero:
+            low, high = min(low, 0.0), max(high, 0.0)
+        return -self.team.max(-low), self.team.max(high)
+
+    def column_weights(self) -> np.ndarray | None:
+        """If there are weights, each column's mean over the cells that the rows have, on all processes."""
+        if self.weights is None:
+            return None
+        observed = self.observed_nonzero()
+        totals = self.summed(1.0 * np.bincount(observed.cols, observed.weights, self.shape[1]))
+        counts = observed.listed(1)
+        return np.where(
+            counts > 0, totals / np.maximum(counts, 1), totals.sum() / max(counts.sum(), 1) or 1.0
+        )
+
+    def whole(self) -> "Cells":
+        """The cells of all processes, on each."""
+        return replace(self, values=self.values.astype(np.float64, copy=False)).map(self.joined).alone()
+
+    def alone(self) -> "Cells":
+        """This process's cells, as if there were no others."""
+        return replace(self, team=ALONE)
 
     def weights_or_ones(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights
@@ -133,19 +171,6 @@ class Cells:
         ones, weights = np.ones(len(self)), confidence.weights(self.values)
         return replace(self, values=ones, weights=weights, unlisted_zero=True, confidence=confidence)
 
-    def column_weights(self, team: Team) -> np.ndarray | None:
-        """If there are weights, each column's mean over the cells that the rows have."""
-        if self.weights is None:
-            return None
-        observed = self.observed_nonzero()
-        totals, counts = (
-            team.sum(np.bincount(observed.cols, each, self.shape[1]) * 1.0)
-            for each in (observed.weights, None)
-        )
-        return np.where(
-            counts > 0, totals / np.maximum(counts, 1), totals.sum() / max(counts.sum(), 1) or 1.0
-        )
-
     def with_column_weights(self, weights: np.ndarray) -> "Cells":
         """The same cells with their columns' weights. A zero among unlisted zeros keeps the weight 1."""
         return replace(
@@ -175,32 +200,6 @@ class Cells:
     def by_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Sorted by row and then by column: where each row starts, the columns, and the cells' positions."""
         return sorted_cells(self.rows, self.cols, (self.shape[0], max(self.shape[1], 1)))
-
-    def extremes(self, team: Team = ALONE) -> tuple[float, float]:
-        """The least and the greatest of every process's values."""
-        low, high = extremes(self.values)
-        if self.unlisted_zero:
-            low, high = min(low, 0.0), max(high, 0.0)
-        return -team.max(-low), team.max(high)
-
-    def blocks(self) -> Iterator[Block]:
-        """Every row that has an observation, among rows of about its own length."""
-        order, lengths = np.lexsort((self.cols, self.rows)), tally(self.rows, self.shape[0])
-        weights, starts = self.weights_or_ones(), np.cumsum(lengths) - lengths
-        if self.unlisted_zero:
-            for part in chunks(*self.shape):
-                own = order[starts[part.start] : starts[part.start] + lengths[part].sum()]
-                dense = np.zeros((2, part.stop - part.start, self.shape[1]))
-                dense[1] = 1.0
-                dense[:, self.rows[own] - part.start, self.cols[own]] = self.values[own], weights[own]
-                yield Block(np.arange(part.start, part.stop), None, *dense)
-            return
-        sizes = np.frexp(lengths)[1]
-        for size in np.unique(sizes[sizes > 0]):
-            rows = np.flatnonzero(sizes == size)
-            places, length = np.arange(lengths[rows].max()), lengths[rows, None]
-            own = order[starts[rows, None] + np.minimum(places, length - 1)]
-            yield Block(rows, self.cols[own], self.values[own], weights[own] * (places < length))
 
     def owned(self) -> "Cells":
         """Cells for a result to keep: they share the user's arrays only if those are very large."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from .._checks import Array
 from .._native._pieces import chunks, medians
-from .._team import ALONE, Team
 from ._cells import Cells
 
 # Columns differ in their units if the widest spread is this many times the lower quartile of the spreads, or
@@ -34,7 +33,7 @@ class Columns:
     spreads: Array
 
     @classmethod
-    def of(cls, cells: Cells, weights: Array | None = None, team: Team = ALONE) -> "Columns":
+    def of(cls, cells: Cells, weights: Array | None = None) -> "Columns":
         # The second pass sums about the first's means, so that a large mean costs no digits.
         means = np.zeros(cells.shape[1])
         for _ in range(2):
@@ -46,7 +45,7 @@ class Columns:
                 sums += [
                     np.bincount(cols, terms, len(means)) for terms in (each, weighted, weighted * deviations)
                 ]
-            mass, *totals = team.sum(sums)
+            mass, *totals = cells.summed(sums)
             shifts, squares = totals / np.where(mass > 0, mass, 1.0)
             means += shifts
         spreads = np.sqrt(np.maximum(squares - shifts**2, 0.0))
@@ -62,30 +61,30 @@ def unevenness(sizes: Array, counts: Array) -> float:
     return float(np.log(shares @ np.exp(logs)) - shares @ logs)
 
 
-def spreads_differ(cells: Cells, team: Team) -> bool:
+def spreads_differ(cells: Cells) -> bool:
     """Whether the columns are long enough to standardise, and unlike enough for that to matter."""
-    columns = Columns.of(_sample(cells, team), team=team)
+    columns = Columns.of(_sample(cells))
     counts = columns.mass * (columns.mass >= _ENOUGH)
     is_judged = 2 * np.count_nonzero(counts) > np.count_nonzero(columns.mass)
     return bool(is_judged and unevenness(columns.spreads, counts) > _UNEVEN)
 
 
-def _sample(cells: Cells, team: Team) -> Cells:
-    count, size = team.sum(len(cells)), max(_SAMPLE, 5 * _ENOUGH * cells.shape[1])
+def _sample(cells: Cells) -> Cells:
+    count, size = cells.total(), max(_SAMPLE, 5 * _ENOUGH * cells.shape[1])
     if count <= 2 * size:
         return cells
     return cells.subset(np.random.default_rng(0).integers(len(cells) or 1, size=size * len(cells) // count))
 
 
-def mismatch(cells: Cells, team: Team = ALONE, *, free_means: bool = False) -> str | None:
+def mismatch(cells: Cells, *, free_means: bool = False) -> str | None:
     """If the columns seem to have different units, a phrase that describes two of them.
 
     It goes by medians and by distances from them, which outliers and heavy tails do not move. Unless the
     means are free, a ridge acts on them, so their levels matter too.
     """
-    count, (n_rows, n_cols) = team.sum(len(cells)), cells.shape
-    cells = _sample(cells, team)
-    cols, values = team.joined(cells.cols), team.joined(cells.values.astype(np.float64))
+    count, (n_rows, n_cols) = cells.total(), cells.shape
+    cells = _sample(cells).whole()
+    cols, values = cells.cols, cells.values
     levels, counts = medians(cols, values, n_cols)
     distances = np.abs(values - levels.take(cols))
     # Zeros are left out, so that a yes-or-no column has a spread.

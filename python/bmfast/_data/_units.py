@@ -10,7 +10,6 @@ import numpy as np
 from .._native._pieces import chunks
 from .._objects import native_beside
 from .._storage._schema import stored
-from .._team import Team
 from ..losses._base import Loss
 from ._arrays import as_numbers
 from ._cells import Cells
@@ -42,19 +41,19 @@ class Units:
     filled_negative: float = 0.0
 
     @classmethod
-    def of(cls, cells: Cells, loss: Loss, team: Team) -> "Units":
+    def of(cls, cells: Cells, loss: Loss) -> "Units":
         """The data's own units."""
         if not loss.binary or cells.unlisted_zero:
             return cls(loss)
         # Where -1 and 0 both occur, the rarer is taken for the stray one.
         excess = int(np.count_nonzero(cells.values == -1) - np.count_nonzero(cells.values == 0))
-        negative = -1.0 if team.sum(excess) > 0 else 0.0
+        negative = -1.0 if cells.summed(excess) > 0 else 0.0
         return cls(loss, negative, filled_negative=negative)
 
     @classmethod
-    def standard(cls, cells: Cells, loss: Loss, offsets: bool, team: Team) -> "Units":
+    def standard(cls, cells: Cells, loss: Loss, offsets: bool) -> "Units":
         """Each column's standard deviation. A constant one has the scale 0, and its gaps get its value."""
-        columns = Columns.of(cells, team=team)
+        columns = Columns.of(cells)
         means, spreads, seen = columns.means, columns.spreads, columns.mass > 0
         if not offsets:
             means, spreads = np.zeros_like(means), np.hypot(means, spreads)
@@ -62,7 +61,7 @@ class Units:
             np.where(np.append(seen, False), np.append(each, 0.0), np.median(each[seen]))
             for each in (means, spreads)
         )
-        weight_scales = _weight_scales(cells.column_weights(team), spreads)
+        weight_scales = _weight_scales(cells.column_weights(), spreads)
         return cls(loss, centres=centres, scales=scales, weight_scales=weight_scales)
 
     def applied(self, cells: Cells) -> Cells:
@@ -125,12 +124,12 @@ def _weight_scales(weights: np.ndarray | None, spreads: np.ndarray) -> np.ndarra
     return np.append(scales, np.median(scales))
 
 
-def bounds_of(clip: Any, cells: Cells, team: Team) -> tuple[Any, Any]:
+def bounds_of(clip: Any, cells: Cells) -> tuple[Any, Any]:
     """Two numbers, or two arrays. Their last entries, for unknown columns, are the widest of the others."""
     if isinstance(clip, str) and clip == "auto":
-        return _ends_of_scale(cells, team)
+        return _ends_of_scale(cells)
     if clip is None or isinstance(clip, bool | np.bool_):
-        return cells.extremes(team) if clip else (-math.inf, math.inf)
+        return cells.extremes() if clip else (-math.inf, math.inf)
     try:
         low, high = map(native_beside, [clip] if isinstance(clip, str | Mapping) else clip)
         is_shared = not any(isinstance(end, Mapping) or np.ndim(end) for end in (low, high))
@@ -152,19 +151,19 @@ def bounds_of(clip: Any, cells: Cells, team: Team) -> tuple[Any, Any]:
     return low, high
 
 
-def _ends_of_scale(cells: Cells, team: Team) -> tuple[float, float]:
+def _ends_of_scale(cells: Cells) -> tuple[float, float]:
     """Both extremes of values on a few even steps. Otherwise any that many cells share, as no rain is."""
-    (low, high), count = cells.extremes(team), team.sum(len(cells))
+    (low, high), count = cells.extremes(), cells.total()
     steps = np.empty(0)
     for part in chunks(len(cells), _MOST_STEPS):
         if len(steps) <= _MOST_STEPS:
             steps = np.union1d(steps, cells.values[part])
-    steps = np.unique(team.joined(steps[: _MOST_STEPS + 1]))
+    steps = np.unique(cells.joined(steps[: _MOST_STEPS + 1]))
     if 1 < len(steps) <= min(_MOST_STEPS, count / _CELLS_PER_STEP):
         places = (steps - steps[0]) / np.diff(steps).min()
         if places[-1] < _MOST_STEPS and np.allclose(places, places.round(), atol=1e-3):
             return low, high
-    at_low, at_high = team.sum(np.array([np.count_nonzero(cells.values == end) for end in (low, high)]))
+    at_low, at_high = cells.summed(np.array([np.count_nonzero(cells.values == end) for end in (low, high)]))
     needed = max(_PILED_UP * count, _CELLS_PER_STEP) if len(steps) > _MOST_STEPS else math.inf
     return low if at_low >= needed else -math.inf, high if at_high >= needed else math.inf
 

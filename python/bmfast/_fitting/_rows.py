@@ -170,12 +170,57 @@ class _Batch:
             )
 
 
-class RowsAmongZeros:
-    """Least squares where the cells that are not listed are zeros of weight 1, without visiting those.
+class Rows:
+    """Row i predicts levels + D u, at the cost of sum((scales[i] * scaled + fixed) * u^2) / 2."""
 
-    Row i predicts levels + D u, at the cost of sum((scales[i] * scaled + fixed) * u^2) / 2. The zeros enter
-    only through D'D. In a basis where that and the penalty are both diagonal, a row's Hessian is the identity
-    plus a term for each listed cell, so a short row needs only a system of its own length.
+    def __init__(self, D: Array, scaled: Array, fixed: Array, levels: Array, loss: Loss) -> None:
+        self._design, self._loss = Design(D, scaled + fixed), loss
+        self._scaled, self._fixed, self._levels = scaled, fixed, levels
+
+    def fit(self, cells: Cells, scales: Array, centres: Array | None = None) -> Array:
+        """Each row's u. With `centres`, the penalty is on u - centres[i]."""
+        D = self._design.D
+        found = np.zeros((cells.shape[0], D.shape[1])) if centres is None else centres.copy()
+        for rows, cols, values, weights in _blocks(cells):
+            levels = self._levels if cols is None else self._levels[cols]
+            if centres is not None and cols is None:
+                levels = levels + centres[rows] @ D.T
+            elif centres is not None:
+                levels += sum(centres[rows, k, None] * D[cols, k] for k in range(D.shape[1]))
+            penalties = scales[rows, None] * self._scaled + self._fixed
+            found[rows] += self._design.fit(self._loss, values, weights, cols, penalties, levels)
+        return found
+
+
+def _blocks(cells: Cells) -> Iterator[tuple[Array, Array | None, Array, Array]]:
+    """Rows of about one length, and their columns, values and weights, padded with weights of 0.
+
+    Among unlisted zeros they span every column, and the columns are None.
+    """
+    (starts, _, order), weights = cells.by_rows(), cells.weights_or_ones()
+    if cells.unlisted_zero:
+        for part in chunks(*cells.shape):
+            own = order[starts[part.start] : starts[part.stop]]
+            dense = np.zeros((2, part.stop - part.start, cells.shape[1]))
+            dense[1] = 1.0
+            dense[:, cells.rows[own] - part.start, cells.cols[own]] = cells.values[own], weights[own]
+            yield np.arange(part.start, part.stop), None, dense[0], dense[1]
+        return
+    lengths = np.diff(starts)
+    sizes = np.frexp(lengths)[1]
+    for size in np.unique(sizes[sizes > 0]):
+        rows = np.flatnonzero(sizes == size)
+        places, length = np.arange(lengths[rows].max()), lengths[rows, None]
+        own = order[starts[rows, None] + np.minimum(places, length - 1)]
+        yield rows, cells.cols[own], cells.values[own], weights[own] * (places < length)
+
+
+class RowsAmongZeros:
+    """`Rows` under least squares, where the cells that are not listed are zeros of weight 1.
+
+    The zeros are never visited, as they enter only through D'D. In a basis where that and the penalty are
+    both diagonal, a row's Hessian is the identity plus a term for each listed cell, so a short row needs only
+    a system of its own length.
     """
 
     def __init__(
@@ -191,7 +236,6 @@ class RowsAmongZeros:
         self._right_side = 0.0 if levels is None else -levels @ self._design
 
     def fit(self, cells: Cells, scales: Array, centres: Array | None = None) -> Array:
-        """Each row's u. With `centres`, the penalty is on u - centres[i]."""
         weights = cells.weights_or_ones()
         curvatures, right_sides = weights - 1, weights * cells.values
         if self._levels is not None:

@@ -13,8 +13,7 @@ from scipy import sparse
 
 import bmfast as bm
 from bmfast._data._inputs import read
-from bmfast._jobs.complete._hidden import hidden_cells
-from bmfast._team import ALONE
+from bmfast._fitting._hold_out import hidden_cells
 from bmfast.sklearn import LowRankImputer
 
 EXPLICIT = {"lam": 1.0, "offsets": False, "count_weighting": 0}
@@ -137,7 +136,7 @@ def test_copies_are_hidden_together(seed, copies, has_long_gaps, transposed):
     table = np.tile(table, (copies, 1))
     cells = read(table.T if transposed else table)[0]
     hidden = np.zeros(cells.shape, dtype=bool)
-    hidden[cells.rows, cells.cols] = hidden_cells(cells, ALONE, seed).cells
+    hidden[cells.rows, cells.cols] = hidden_cells(cells, seed).cells
     first, *others = np.split(hidden.T if transposed else hidden, copies)
     assert 0.05 < first.mean() < 0.3
     assert all(np.array_equal(first, other) for other in others)

@@ -17,7 +17,6 @@ from ..._storage._atomic import check_writable
 from ..._storage._schema import stored
 from ._features import Features, digest
 from ._hold_out import HeldOut
-from ._part import Part
 from ._prepare import Data
 
 
@@ -59,7 +58,7 @@ class Keeper:
     resumed: Progress | None = None
 
     def __init__(self, path: str | os.PathLike[str], data: Data) -> None:
-        self.path, self.part, self.fingerprint = path, data.part, _fingerprint(data.cells, data.part)
+        self.path, self.part, self.fingerprint = path, data.part, _fingerprint(data.cells)
 
     def resume(self, data: Data) -> tuple[Data, Progress | None]:
         """The data as the saved fit took it, and its progress with this process's part of the model."""
@@ -69,7 +68,7 @@ class Keeper:
             return data, None
         if found.data != self.fingerprint:  # the saved fit may have taken every cell, row and column
             data = data.as_given()
-            self.part, self.fingerprint = data.part, _fingerprint(data.cells, data.part)
+            self.part, self.fingerprint = data.part, _fingerprint(data.cells)
         if found.data != self.fingerprint:
             raise self._refusal("is a checkpoint from other data")
         if data.options.standardize is None and data.recipe.loss.has_units:
@@ -137,7 +136,7 @@ def _loaded(path: str | os.PathLike[str]) -> Checkpoint | None:
     return found if isinstance(found, Checkpoint) else None
 
 
-def _fingerprint(cells: Cells, part: Part) -> str:
+def _fingerprint(cells: Cells) -> str:
     """A sum of the cells' hashes, which neither their order nor their split between processes changes."""
     row_keys, col_keys = cell_keys(cells.shape, 0)
     total = np.zeros(1, np.uint64)
@@ -147,4 +146,4 @@ def _fingerprint(cells: Cells, part: Part) -> str:
             if numbers is not None:
                 words = mixed(words + numbers[chunk].astype(np.float64).view(np.uint64))
         total += words.sum()
-    return f"{cells.shape[0]} x {cells.shape[1]}, {int(part.team.sum(total)[0]):016x}"
+    return f"{cells.shape[0]} x {cells.shape[1]}, {int(cells.summed(total)[0]):016x}"

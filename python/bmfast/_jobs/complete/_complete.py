@@ -14,9 +14,10 @@ from ...losses._base import Loss
 from ._checkpoint import Keeper
 from ._completion import Completion
 from ._options import Options
-from ._part import share_out
+from ._part import Part
 from ._prepare import prepare
 from ._search import search
+from ._sharing import share_out
 from ._smoothing import choose_smoothing
 from ._solve import as_completion, gather, solve_final
 
@@ -128,7 +129,6 @@ def complete(
     team = Team(comm)
     with team.ending_together():
         asked = Options.checked(
-            team,
             settings=Settings.of(options),
             lam=lam,
             loss=loss,
@@ -148,11 +148,13 @@ def complete(
         )
         cells, form = _read(data, weights, columns, layout, asked)
         with open_session(asked.settings, team) as session:
-            cells, part = share_out(cells, team)
+            cells, part = share_out(cells, asked, team) if team.size > 1 else (cells, Part.whole(cells.shape))
             prepared = prepare(cells, part, form, asked)
             del cells  # a large fit needs the room
             keeper = None if checkpoint is None else Keeper(checkpoint, prepared)
-            choice = choose_smoothing(search(prepared, keeper, session), keeper, session)
+            choice = search(prepared, keeper, session)
+            if choice.data.order:
+                choice = choose_smoothing(choice, keeper, session)
             fit = solve_final(choice, keeper, session)
             result = as_completion(gather(fit, choice.data), choice, form)
     warn_unless_certified(result, session)

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import orthogonal_procrustes
 
 from ..._checks import non_negative
-from ..._data._labels import Labels
+from ..._data._labels import UNKNOWN, Labels
 from ..._data._suspects import NO_SUSPECTS
 from ..._engine import Settings, Solution
 from ..._engine._solution import without_problem
@@ -18,13 +19,13 @@ from ..._plot._series import LEVEL, draw_series
 from ..._plot._solution import headline
 from ..._storage._schema import stored
 from ...losses._base import Loss
-from ._earlier import aligned
 from ._hold_out import HeldOut
 from ._intervals import check_level, errors_at, intervals
-from ._new_rows import NewRows, RowRule
-from ._predictor import Predictor
+from ._new_rows import NewRows
+from ._predictor import Predictor, RowRule
 from ._programs import Recipe
-from ._recommend import Neighbours, Recommender
+from ._recommend import Filters
+from ._serving import Request, Serving
 from ._shown import shown_series
 
 
@@ -166,7 +167,8 @@ class Completion(Solution):
         >>> fit.predict([0, 2], [1, 1]).round(1)
         array([2., 1.])
         """
-        predictor = self._for(new, weights, row_features, col_features).with_times(rows, cols)
+        predictor = self._serving.predictor(Request(new, weights, row_features, col_features))
+        predictor = predictor.with_times(rows, cols)
         i, j, shape = predictor.locate(rows, cols)
         return predictor.predict(i, j).reshape(shape)[()]
 
@@ -204,7 +206,8 @@ class Completion(Solution):
         if self.predictor.cells.confidence:
             raise ValueError("A fit to events has no intervals: its scores rank items, and measure nothing.")
         check_level(level, self.loss)
-        predictor = self._for(None, None, row_features, col_features).with_times(rows, cols)
+        predictor = self._serving.predictor(Request(None, None, row_features, col_features))
+        predictor = predictor.with_times(rows, cols)
         i, j, shape = predictor.locate(rows, cols)
         low, high = intervals(predictor, self._errors, i, j, level)
         return low.reshape(shape)[()], high.reshape(shape)[()]
@@ -243,7 +246,7 @@ class Completion(Solution):
         >>> fit.filled([[8, None]]).round(1)
         array([[8., 4.]])
         """
-        return self._of_rows(new, weights, row_features).filled()
+        return self._serving.of_rows(Request(new, weights, row_features)).filled()
 
     def recommend(
         self,
@@ -301,16 +304,8 @@ class Completion(Solution):
         """
         if new is None and (isinstance(rows, Mapping) or getattr(rows, "ndim", 1) == 2):
             rows, new = None, rows
-        is_plain = all(
-            each is None for each in (rows, candidates, exclude, weights, row_features, col_features)
-        )
-        if is_plain and not (min_count or include_seen) and self._is_one_user(new):
-            found = self._recommend_to_one_user(new, n)
-        else:
-            predictor = self._for(new, weights, row_features, col_features)
-            recommender = self._recommender if col_features is None else Recommender(predictor)
-            filters = {"candidates": candidates, "min_count": min_count, "exclude": exclude}
-            found = recommender.recommend(predictor, rows, n, include_seen=include_seen, **filters)
+        filters = Filters(candidates, min_count, include_seen, exclude)
+        found = self._serving.recommend(rows, n, Request(new, weights, row_features, col_features), filters)
         return _frame(("row", "column", "score"), found) if as_frame else tuple(map(np.asarray, found))
 
     def similar(
@@ -343,10 +338,7 @@ class Completion(Solution):
            column  other  score
         0       0      1    1.0
         """
-        shrinkage, kept = non_negative(shrinkage, "shrinkage"), self._neighbours
-        if (neighbours := kept.get(shrinkage)) is None:
-            kept.clear()
-            neighbours = kept[shrinkage] = Neighbours(self._with_cold, shrinkage)
+        neighbours = self._serving.neighbours(non_negative(shrinkage, "shrinkage"))
         return _frame(("column", "other", "score"), neighbours.similar(cols, n, candidates))
 
     def without_observations(self) -> "Completion":
@@ -383,9 +375,18 @@ class Completion(Solution):
         """
         if not isinstance(earlier, Completion):
             raise TypeError(f"aligned_to takes an earlier fit, not {type(earlier).__name__}.")
-        labels, earlier_labels = (fit.predictor.cells.col_labels for fit in (self, earlier))
-        U, V = aligned(self.U, self.V, labels, earlier.V, earlier_labels)
-        return replace(self, U=U, V=V)
+        positions = earlier.predictor.cells.col_labels.match(self.col_labels)
+        if not (shared := positions != UNKNOWN).any():
+            raise ValueError(
+                "The earlier fit shares no column label with this one, so there is nothing to match."
+            )
+        factors, width = (
+            (self.U, self.V, earlier.V[positions[shared]]),
+            max(self.V.shape[1], earlier.V.shape[1]),
+        )
+        U, V, target = (np.pad(F, ((0, 0), (0, width - F.shape[1]))) for F in factors)
+        turn = orthogonal_procrustes(V[shared], target)[0] if width else np.eye(0)
+        return replace(self, U=U @ turn, V=V @ turn)
 
     def plot(self) -> Any:
         def ends(rows: np.ndarray, cols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -416,24 +417,11 @@ class Completion(Solution):
         return lines | super().summary()
 
     @cached_property
-    def _with_cold(self) -> Predictor:
-        """The fit's own predictor, with the labels that have only features."""
-        own = self.predictor
-        return own.with_cold(0, own.feature_table(0)).with_cold(1, own.feature_table(1))
-
-    @cached_property
-    def _recommender(self) -> Recommender:
-        return Recommender(self._with_cold)
-
-    @cached_property
-    def _neighbours(self) -> dict[float, Neighbours]:
-        """Those of the last shrinkage asked for."""
-        return {}
-
-    @cached_property
-    def _new_rows(self) -> NewRows:
+    def _serving(self) -> Serving:
         choices = self.choices
-        return NewRows(self.predictor, self.row_rule, choices.recipe, choices.duplicates, choices.missing)
+        return Serving(
+            NewRows(self.predictor, self.row_rule, choices.recipe, choices.duplicates, choices.missing)
+        )
 
     @cached_property
     def _errors(self) -> HeldOut:
@@ -441,38 +429,6 @@ class Completion(Solution):
             return self.held_out
         settings = Settings(seed=self.choices.seed, max_rank=self.choices.max_rank)
         return errors_at(self.lam, self.predictor, self.choices.recipe, settings)
-
-    def _for(self, new: Any, weights: Any, row_features: Any, col_features: Any) -> Predictor:
-        """The predictor of the fit's own rows or of new ones, for every label that has features."""
-        table = self.predictor.feature_table
-        if new is not None or weights is not None:
-            predictor = self._of_rows(new, weights, row_features).with_cold(1, table(1))
-        elif row_features is not None:
-            predictor = self._with_cold.with_cold(0, table(0, row_features))
-        else:
-            predictor = self._with_cold
-        return predictor if col_features is None else predictor.with_cold(1, table(1, col_features))
-
-    def _of_rows(self, new: Any, weights: Any, row_features: Any) -> Predictor:
-        if new is not None:
-            return self._new_rows.predictor(new, weights, row_features)
-        if weights is not None or row_features is not None:
-            name = "row_features" if weights is None else "weights"
-            raise ValueError(f"{name}= applies only to new rows. Pass those rows too, as new=.")
-        return self.predictor
-
-    def _is_one_user(self, new: Any) -> bool:
-        return (
-            isinstance(new, dict | list) and self.confidence is not None and self.predictor.features is None
-        )
-
-    def _recommend_to_one_user(self, events: Any, n: int) -> tuple[Any, Any, np.ndarray]:
-        """A shortcut for one user's events. Making them a predictor would take as long as the rest."""
-        own, cells = self.predictor, self._new_rows.read(events)[0]
-        used = cells.within_columns(own.col_counts > 0)
-        if not len(used):
-            own.warn_of_empty(cells.row_labels, np.zeros(1))
-        return self._recommender.for_one_user(self._new_rows.fit(used)[0], cells, n)
 
 
 def without_rows(fit: Completion) -> Completion:

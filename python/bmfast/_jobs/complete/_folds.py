@@ -8,15 +8,14 @@ import numpy as np
 from ..._checks import Array
 from ..._data._labels import Labels
 from ..._engine import Plan, Session, Solution, run
-from ..._fitting._hold_out import FEWEST_HELD_OUT
+from ..._fitting._hold_out import FEWEST_HELD_OUT, Hidden
 from ..._fitting._lam_search import ROUGH, Candidate, Stopped, rank_limit
 from ..._fitting._model import Model
 from ..._program import Program
 from ._features import Features
-from ._hidden import Hidden
 from ._hold_out import Score, Split, split, split_by
 from ._moved_gaps import under_moved_gaps
-from ._occupied import Occupied
+from ._part import Occupied
 from ._prepare import Data
 from ._programs import Programs
 from ._trials import CompletionTrials
@@ -48,7 +47,7 @@ class Fold:
         # Whether the columns' components rest on so many times that no held-out cell matters to them.
         self.is_tall = order.side == 0 and len(order.times) >= _TALL * data.cells.shape[1]
         self.programs = Programs(parts.kept, data.recipe, self.sample.narrowed_part(data.part))
-        self.score = Score(parts, data.recipe.loss, data.part.team)
+        self.score = Score(parts, data.recipe.loss)
         places = np.argsort(order.sequence)[order.oriented(parts.held.rows, parts.held.cols)[0]]
         self.stretches = places * _STRETCHES // len(order.times)
 

@@ -8,14 +8,11 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._cells import Cells
-from ..._fitting._hold_out import cell_keys, drawn_among_all, hashed_split, in_order, share_of
+from ..._fitting._hold_out import Hidden, cell_keys, drawn_among_all, hashed_split, in_order, share_of
 from ..._fitting._model import Model
 from ..._storage._schema import stored
-from ..._team import Team
 from ...losses import Loss
-from ._hidden import Hidden
-from ._occupied import Occupied
-from ._part import Part
+from ._part import Occupied, Part
 
 _ZEROS_PER_CELL = 10  # held out for each listed cell that is, which about doubles the cells to fit
 
@@ -39,8 +36,8 @@ class HeldOut:
         """From each process's own cells and model."""
         held, marks = parts.held, parts.in_long_gap
         own = *part.turn(held.rows + part.first, held.cols), held.values, model.at(held.rows, held.cols)
-        rows, cols, observed, predicted = map(part.team.joined, own)
-        return cls(rows, cols, observed, predicted, None if marks is None else part.team.joined(marks))
+        rows, cols, observed, predicted = map(held.joined, own)
+        return cls(rows, cols, observed, predicted, None if marks is None else held.joined(marks))
 
     def widened(self, occupied: Occupied) -> "HeldOut":
         return replace(self, rows=occupied.original(0, self.rows), cols=occupied.original(1, self.cols))
@@ -59,7 +56,7 @@ def split(cells: Cells, hidden: Hidden, part: Part, seed: int) -> Split | None:
     """None if no cell would be left to fit."""
     positions = in_order(cells, hidden.cells)
     kept, held = cells.sorted_subset(~hidden.cells), cells.subset(positions)
-    if _is_empty(kept, part):
+    if _is_empty(kept):
         return None
     if not cells.unlisted_zero:
         return Split(kept, held, True, None if hidden.in_long_gap is None else hidden.in_long_gap[positions])
@@ -72,7 +69,7 @@ def split_by(validation: Cells, cells: Cells, part: Part) -> Split:
     held = part.own_cells(validation)
     held = held.subset((held.rows >= 0) & (held.rows < part.stop - part.first))
     kept = cells.subset(~np.isin(cells.flat_positions(), held.flat_positions()))
-    if not part.team.max(len(kept)):
+    if not kept.total():
         raise ValueError("validation= has every cell of the data, which leaves the search nothing to fit.")
     return Split(kept.with_gaps(held.rows, held.cols) if cells.unlisted_zero else kept, held)
 
@@ -84,23 +81,23 @@ class Score:
     own, and the score is the geometric mean of the two, each by its share of the cells.
     """
 
-    def __init__(self, parts: Split, loss: Loss, team: Team) -> None:
+    def __init__(self, parts: Split, loss: Loss) -> None:
         held, marks = parts.held, parts.in_long_gap
         groups = [held] if marks is None else [held.subset(marks), held.subset(~marks)]
-        self._groups = [group for group in groups if team.sum(len(group))]
-        self.loss, self.team, self.count = loss, team, team.sum(len(held))
-        self._shares = team.sum(np.array([len(group) for group in self._groups])) / self.count
-        self._weights = team.sum(np.array([group.weights_or_ones().sum() for group in self._groups]))
+        self._groups = [group for group in groups if group.total()]
+        self.loss, self.count = loss, held.total()
+        self._shares = np.array([group.total() for group in self._groups]) / self.count
+        self._weights = np.array([group.joined(group.weights_or_ones()).sum() for group in self._groups])
 
     def losses(self, model: Model) -> list[Array]:
         """Those of each group's cells, from which the other methods work."""
         return [
-            held.weights_or_ones() * self.loss.value(model.at(held.rows, held.cols), held.values)
+            held.joined(held.weights_or_ones() * self.loss.value(model.at(held.rows, held.cols), held.values))
             for held in self._groups
         ]
 
     def error(self, losses: list[Array]) -> float:
-        means = self.team.sum(np.array([each.sum() for each in losses])) / self._weights
+        means = np.array([each.sum() for each in losses]) / self._weights
         return math.prod(
             self.loss.held_out_error(float(mean)) ** share
             for mean, share in zip(means, self._shares, strict=True)
@@ -112,16 +109,15 @@ class Score:
 
     def _noise(self, own: Array, others: Array) -> float:
         changes = own - others
-        sums = np.array([len(own), others.sum(), changes.sum(), changes @ changes])
-        count, total, change, squares = self.team.sum(sums)
+        total, change, squares = others.sum(), changes.sum(), changes @ changes
         if not (0 < total < np.inf and squares < np.inf):
             return 0.0
-        share = np.sqrt(max(squares - change**2 / count, 0.0)) / total
+        share = np.sqrt(max(squares - change**2 / len(own), 0.0)) / total
         return self.loss.held_out_error(1 + share) / self.loss.held_out_error(1.0) - 1
 
 
-def _is_empty(kept: Cells, part: Part) -> bool:
-    return not part.team.max(int(len(kept) > 0 if kept.weights is None else kept.weights.any()))
+def _is_empty(kept: Cells) -> bool:
+    return not kept.summed(len(kept) if kept.weights is None else int(np.count_nonzero(kept.weights)))
 
 
 def split_few_zeros(cells: Cells, part: Part, seed: int) -> Split | None:
@@ -130,11 +126,11 @@ def split_few_zeros(cells: Cells, part: Part, seed: int) -> Split | None:
     A tenth of all the cells would be far more than are listed. So a smaller share of the zeros is held out
     than of the listed cells, and weights make up for the difference on both sides of the split.
     """
-    listed = part.team.sum(len(cells))
+    listed = cells.total()
     share = share_of(listed)
     zero_share = share * min(1.0, _ZEROS_PER_CELL * listed / math.prod(part.shape))
     kept, held = hashed_split(cells, part.own_sides(*cell_keys(part.shape, seed)), share)
-    if _is_empty(kept, part):
+    if _is_empty(kept):
         return None
     rows, cols = _drawn_zeros(cells, part, seed, zero_share)
     kept = replace(kept, weights=kept.weights_or_ones() * (1 - zero_share) / (1 - share))

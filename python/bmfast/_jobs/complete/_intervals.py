@@ -8,17 +8,15 @@ import numpy as np
 
 from ..._data._labels import UNKNOWN
 from ..._engine import Settings, open_session, run
+from ..._fitting._hold_out import Hidden, hidden_cells, long_gaps
 from ..._fitting._lam_search import ROUGH
-from ..._team import ALONE
 from ...losses import Loss
 from ._features import Features
 from ._gap_spreads import gap_spreads, held_out_in_order, lacks_blackouts
-from ._hidden import Hidden, hidden_cells, long_gaps
 from ._hold_out import HeldOut, split
 from ._moved_gaps import under_moved_gaps
-from ._occupied import Occupied
 from ._order import smooth_side
-from ._part import Part
+from ._part import Occupied, Part
 from ._predictor import Predictor
 from ._programs import Programs, Recipe
 
@@ -40,11 +38,11 @@ def errors_at(lam: float, fitted: Predictor, recipe: Recipe, settings: Settings)
             'its errors if it has lam="auto" and no unlisted zeros.'
         )
     cells, order = fitted.fitted_cells(), fitted.order
-    occupied = Occupied.of(cells, None, Part.whole(cells.shape), smooth_side(order))
+    occupied = Occupied.of(cells, None, smooth_side(order))
     if order and order.span:
         hidden = Hidden(under_moved_gaps(occupied.narrowed(cells), order, settings.seed), None)
     else:
-        hidden = hidden_cells(occupied.narrowed(cells), ALONE, settings.seed)
+        hidden = hidden_cells(occupied.narrowed(cells), settings.seed)
     cells = occupied.narrowed(fitted.units.applied(cells))
     part, features = Part.whole(cells.shape), Features((cells.row_labels, cells.col_labels))
     if fitted.features is not None:
@@ -108,7 +106,7 @@ def _in_long_gap(predictor: Predictor, held_out: HeldOut, rows: np.ndarray, cols
     cells = predictor.fitted_cells()
     used = [np.flatnonzero(counts) for counts in (predictor.row_counts, predictor.col_counts)]
     occupied = Occupied(cells.shape, tuple(used))
-    if (found := long_gaps(occupied.narrowed(cells), ALONE)) is None:
+    if (found := long_gaps(occupied.narrowed(cells))) is None:
         return np.ones(len(rows), dtype=bool)
     return found[1][occupied.places(0)[rows], occupied.places(1)[cols]]
 

@@ -10,8 +10,7 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._cells import Cells
-from ..._fitting._hold_out import cell_keys, hashed_mask, share_of
-from ._hidden import GOLDEN, LARGEST_TABLE, MOST_MOVES
+from ..._fitting._hold_out import GOLDEN, LARGEST_TABLE, MOST_MOVES, cell_keys, hashed_mask, share_of
 from ._order import Order
 
 _END_SHARE = 10  # a blackout at either end hides at most one in this many times

@@ -1,6 +1,5 @@
 """Rows that the fit never saw: each minimises its own part of the program, with the columns held fixed."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,79 +11,25 @@ from ..._data._cells import Cells, cleaned
 from ..._data._events import read_in_columns
 from ..._data._gap_codes import refuse_new_gap_codes, with_gaps, with_table_gaps
 from ..._data._inputs import Form, read_new
-from ..._engine import Solution
-from ..._fitting._rows import Design, RowsAmongZeros
-from ..._storage._schema import stored
+from ..._fitting._rows import Rows, RowsAmongZeros
 from ..._warnings import warn
 from ._new_series import fit_series
 from ._order import smooth_side
-from ._predictor import Predictor
-from ._programs import Programs, Recipe, count_penalty
+from ._predictor import Predictor, RowRule
+from ._programs import Recipe, count_penalty
 
-# A new cell is wild if it lies beyond the fit's values by this many times their range, and at most this share
-# of its row lies beyond them at all.
-_FAR, _ALONE = 3.0, 0.25
-_NEAREST = 0.5  # ranges; a cell that is nearer was wild only in its own column
+_ALONE = 0.25  # a new cell is wild only if at most this share of its row lies beyond the fit's values
 
 
-@stored("row penalty")
 @dataclass(frozen=True, eq=False)
-class RowRule:
-    """The penalty on a row. The program's own V is the model's V times `basis`.
-
-    After a fit with weights, `typical_weights` has each column's mean weight, for cells that come with none.
-    If the fit set wild cells aside, `extremes` is the `rounded_range` of the rest, in its units. A new
-    cell is wild if it lies beyond that by `reach` times its width.
-    """
-
-    basis: Array
-    lam: float
-    ridge: float
-    mean_count: float
-    typical_weights: Array | None = None
-    extremes: Array | None = None
-    reach: float = _FAR
-
-    @classmethod
-    def of(cls, programs: Programs, solution: Solution) -> "RowRule":
-        own = solution.problem.program.variable.terms(solution.factor[len(solution.U) :])
-        basis = solution.V.T @ own / solution.singular_values[:, None]
-        if programs.part.transposed:  # U V' is the same in either basis
-            basis = np.linalg.pinv(basis).T
-        return cls(basis, solution.lam, programs.ridge(solution.lam), programs.mean_row_count)
-
-    def fenced(self, low: float, high: float, wild: Array) -> "RowRule":
-        """Given the range of the fitted cells. Any cell as far out as the `wild` ones is wild too."""
-        beyond = np.maximum(low - wild, wild - high) / (high - low or 1.0)
-        nearest = beyond.min(where=beyond > _NEAREST, initial=4 * _FAR)
-        reach = min(2.0 ** (math.frexp(nearest)[1] - 2), _FAR)
-        return replace(self, extremes=rounded_range(low, high), reach=reach)
-
-
-def rounded_range(low: float, high: float) -> Array:
-    """A slightly wider range, whose ends give away nobody's observation."""
-    step = 2.0 ** (math.frexp(high - low)[1] - 5) if high > low else 0.0
-    return step * np.array([low // step - 0.5, high // step + 1.5]) if step else np.zeros(2)
-
-
 class NewRows:
     """Reads and fits new rows. A row's unknowns are its row of the program's U, and its offset."""
 
-    def __init__(
-        self, fitted: Predictor, rule: RowRule, recipe: Recipe, duplicates: str, missing: Any
-    ) -> None:
-        self.fitted, self.rule, self.recipe, self.duplicates, self.missing = (
-            fitted,
-            rule,
-            recipe,
-            duplicates,
-            missing,
-        )
-        model = fitted.model
-        self._design = np.column_stack([model.V @ rule.basis, np.ones((len(model.V), int(recipe.offsets)))])
-        is_term = np.arange(self._design.shape[1]) < rule.basis.shape[1]
-        self._term_penalty, self._offset_penalty = rule.lam * is_term, rule.ridge * ~is_term
-        self._levels = model.intercept + model.col_offsets
+    fitted: Predictor
+    rule: RowRule
+    recipe: Recipe
+    duplicates: str
+    missing: Any
 
     def predictor(self, new: Any, weights: Any, row_features: Any) -> Predictor:
         own = self.fitted
@@ -137,10 +82,7 @@ class NewRows:
             centres = np.column_stack([expected[:, :-1] @ np.linalg.pinv(basis).T, expected[:, -1]])
             centres = centres[:, : self._design.shape[1]]
         scales = count_penalty(cells.counts()[0], self.rule.mean_count, self.recipe.count_weighting)
-        if cells.unlisted_zero and self.recipe.loss.quadratic:
-            found = self._among_zeros.fit(cells, scales, centres)
-        else:
-            found = self._by_newton(cells, scales, centres)
+        found = self._solver.fit(cells, scales, centres)
         return found[:, : basis.shape[1]] @ basis.T, found[:, basis.shape[1] :].sum(axis=1)
 
     def _without_wild(self, cells: Cells) -> Cells:
@@ -157,20 +99,19 @@ class NewRows:
         return cells.subset(~wild)
 
     @cached_property
-    def _among_zeros(self) -> RowsAmongZeros:
-        design = (self.fitted.col_counts > 0)[:, None] * self._design
-        return RowsAmongZeros(design, self._term_penalty, self._offset_penalty, self._levels)
+    def _design(self) -> Array:
+        V = self.fitted.model.V
+        return np.column_stack([V @ self.rule.basis, np.ones((len(V), int(self.recipe.offsets)))])
 
-    def _by_newton(self, cells: Cells, scales: Array, centres: Array | None) -> Array:
-        D = self._design
-        design = Design(D, self._term_penalty + self._offset_penalty)
-        found = np.zeros((cells.shape[0], D.shape[1])) if centres is None else centres.copy()
-        for rows, cols, values, weights in cells.blocks():
-            levels = self._levels if cols is None else self._levels[cols]
-            if centres is not None and cols is None:
-                levels = levels + centres[rows] @ D.T
-            elif centres is not None:
-                levels += sum(centres[rows, k, None] * D[cols, k] for k in range(D.shape[1]))
-            penalties = scales[rows, None] * self._term_penalty + self._offset_penalty
-            found[rows] += design.fit(self.recipe.loss, values, weights, cols, penalties, levels)
-        return found
+    @property
+    def _levels(self) -> Array:
+        return self.fitted.model.intercept + self.fitted.model.col_offsets
+
+    @cached_property
+    def _solver(self) -> Rows | RowsAmongZeros:
+        rule, loss = self.rule, self.recipe.loss
+        is_term = np.arange(self._design.shape[1]) < rule.basis.shape[1]
+        program = rule.lam * is_term, rule.ridge * ~is_term, self._levels
+        if self.fitted.cells.unlisted_zero and loss.quadratic:
+            return RowsAmongZeros((self.fitted.col_counts > 0)[:, None] * self._design, *program)
+        return Rows(self._design, *program, loss)

@@ -8,7 +8,6 @@ from ..._checks import number_or_auto, one_of
 from ..._data._gap_codes import checked_missing
 from ..._data._times import checked_order
 from ..._engine import Settings
-from ..._team import Team
 from ..._warnings import warn
 from ...losses._base import as_loss
 from ._completion import Completion
@@ -40,7 +39,6 @@ class Options:
     @classmethod
     def checked(
         cls,
-        team: Team,
         *,
         lam: Any,
         loss: Any,
@@ -79,10 +77,7 @@ class Options:
             warn('empty="keep" has no effect with unlisted="zero": a row that lists nothing is all zeros.')
         if validation is not None and lam is not None:
             warn('validation= has no effect when lam is given: it judges the search of lam="auto".')
-        options = _with_usable_order(options)
-        if team.size > 1:
-            _check_shareable(options, team)
-        return options
+        return _with_usable_order(options)
 
     def __post_init__(self) -> None:
         one_of(self.duplicates, "duplicates", "error", "mean", "first", "last")
@@ -123,33 +118,3 @@ def _with_usable_order(options: Options) -> Options:
         cause = "lam=0, which has no penalty" if options.lam == 0 else 'unlisted="zero", which leaves no gaps'
         raise ValueError(f"ordered= cannot be combined with {cause}. Leave one of them out.")
     return options
-
-
-def _check_shareable(options: Options, team: Team) -> None:
-    """Refuse what cannot be shared, and options that would send the processes different ways."""
-    loss, settings = options.recipe.loss, options.settings
-    refused = {
-        "lam=0": options.lam == 0,
-        f'unlisted="zero" under the {loss.name} loss': options.unlisted_zero and not loss.quadratic,
-        f"the {loss.name} loss": not loss.kernel_spec(),
-        "ordered=, since one process would need a whole series": options.ordered not in ("auto", False),
-        "solver=": settings.solver is not None,
-        "an init= that is not an earlier fit": options.first_factors is not None,
-    }
-    if name := next((name for name, asked in refused.items() if asked), None):
-        raise ValueError(f"A fit that is shared between processes cannot take {name}.")
-    own = (
-        (options.recipe, options.lam, options.unlisted_zero, options.duplicates, options.standardize),
-        (
-            settings.tol,
-            settings.seed,
-            settings.max_rank,
-            repr(options.clip),
-            options.missing,
-            options.ordered,
-            options.chooses_weighting,
-        ),
-        [each is None for each in (settings.init, options.checkpoint, options.validation)],
-    )
-    if any(other != own for other in team.gathered(own)):
-        raise ValueError("The processes were given different options. Only their data may differ.")

@@ -1,5 +1,10 @@
-"""What one process fits of a matrix: all of it, or under MPI a run of whole rows of the longer side."""
+"""Which rows and columns of a matrix a process fits.
 
+Under MPI its `Part` is a run of whole rows of the longer side. Only the `Occupied` rows and columns take part
+at all, since a sparse matrix of raw IDs is nearly all empty ones.
+"""
+
+import math
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -7,9 +12,8 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._cells import Cells
-from ..._data._labels import Labels, number
+from ..._data._labels import UNKNOWN, Labels
 from ..._fitting._model import Model
-from ..._native._pieces import as_indices, tally
 from ..._team import ALONE, Team
 
 _Item = TypeVar("_Item")
@@ -47,6 +51,9 @@ class Part:
     def padding(self) -> int:
         return self.own_shape[0] - (self.stop - self.first)
 
+    def all_agree(self, item: object) -> bool:
+        return all(other == item for other in self.team.gathered(item))
+
     def turn(self, rows: _Item, cols: _Item) -> tuple[_Item, _Item]:
         """Swap a pair from the matrix's order to the part's, or back."""
         return (cols, rows) if self.transposed else (rows, cols)
@@ -77,9 +84,8 @@ class Part:
             return cells
         rows, cols = self.turn(cells.rows, cells.cols)
         labels = Labels("row", self.own_shape[0]), Labels("column", self.own_shape[1])
-        return Cells(
-            rows - np.int32(self.first), cols, cells.values, *labels, cells.weights, None, cells.unlisted_zero
-        )
+        own = Cells(rows - np.int32(self.first), cols, cells.values, *labels, cells.weights)
+        return replace(own, unlisted_zero=cells.unlisted_zero, team=self.team)
 
     def own_model(self, model: Model) -> Model:
         U, V = self.own_sides(model.U, model.V)
@@ -91,54 +97,74 @@ class Part:
         return replace(model, U=U, V=V, row_offsets=rows, col_offsets=cols)
 
 
-def share_out(cells: Cells, team: Team) -> tuple[Cells, Part]:
-    """The cells that this process is to fit, among every process's labels, and the part that they lie in.
+@dataclass(frozen=True, eq=False)
+class Occupied:
+    """For each side of a matrix of this shape, the positions that take part, or None if all do."""
 
-    They arrive in the order of the processes, and then in each one's own order.
-    """
-    if team.size == 1:
-        return cells, Part.whole(cells.shape)
-    rows, row_labels = _renumbered(cells.rows, cells.row_labels, team)
-    cols, col_labels = _renumbered(cells.cols, cells.col_labels, team)
-    shape = row_labels.size, col_labels.size
-    transposed = shape[0] < shape[1]
-    long = cols if transposed else rows
+    shape: tuple[int, int]
+    positions: tuple[Array | None, ...] = (None, None)
 
-    # A row costs about as much as one more observation in it.
-    work = np.cumsum(team.sum(tally(long, max(shape))) + 1)
-    owners = ((work - 1) * team.size // work.max(initial=1)).astype(np.min_scalar_type(team.size))
-    first, stop = np.searchsorted(owners, [team.index, team.index + 1])
-    destinations = owners[long]
-    order, sent = np.argsort(destinations, kind="stable"), tally(destinations, team.size)
+    @classmethod
+    def of(cls, cells: Cells, held: Cells | None, whole_side: int | None = None) -> "Occupied":
+        """A side's empty rows or columns are left out if they are most of it. `held` cells occupy theirs.
 
-    def dealt(array: Array) -> Array:
-        return team.dealt(array[order], sent)
+        Nothing is left out of the `whole_side`.
+        """
+        has_zeros = cells.unlisted_zero and not cells.confidence  # only events have empty rows among zeros
+        if has_zeros or 2 * cells.total() >= math.prod(cells.shape):
+            return cls(cells.shape)
+        positions = []
+        for side, labels in enumerate((cells.row_labels, cells.col_labels)):
+            counts = cells.listed(side) + (held.listed(side) if held else 0)
+            used = np.flatnonzero(counts).astype(np.int32)
+            is_worth_it = 2 * len(used) < labels.size and (labels.by_position or labels.index.is_unique)
+            positions.append(used if is_worth_it and side != whole_side else None)
+        return cls(cells.shape, tuple(positions))
 
-    weights = None
-    if team.max(int(cells.weights is not None)):
-        weights = cells.weights_or_ones().astype(np.float64, copy=False)
-    # Every process must send the same types.
-    rows, cols, values = as_indices(rows), as_indices(cols), cells.values.astype(np.float64, copy=False)
-    own = Cells(rows, cols, values, row_labels, col_labels, weights, unlisted_zero=cells.unlisted_zero)
-    return own.map(dealt), Part(shape, int(first), int(stop), team, transposed)
+    def __bool__(self) -> bool:
+        return any(used is not None for used in self.positions)
 
+    def narrowed(self, cells: Cells) -> Cells:
+        """The cells by position among the rows and columns that take part."""
+        if not self:
+            return cells
+        sides = [(cells.rows, cells.row_labels), (cells.cols, cells.col_labels)]
+        for side, used in enumerate(self.positions):
+            if used is not None:
+                own, labels = sides[side]
+                sides[side] = self.places(side)[own], Labels.of_index(labels.side, labels.index[used])
+        (rows, row_labels), (cols, col_labels) = sides
+        return replace(cells, rows=rows, cols=cols, row_labels=row_labels, col_labels=col_labels)
 
-def _renumbered(positions: Array, own: Labels, team: Team) -> tuple[Array, Labels]:
-    """The positions among all the processes' labels. Unless all have the same, those are sorted."""
-    import pandas as pd
+    def narrowed_part(self, part: Part) -> Part:
+        rows, cols = (
+            size if used is None else len(used) for size, used in zip(self.shape, self.positions, strict=True)
+        )
+        first, stop = part.first, part.stop
+        if (used := self.positions[part.transposed]) is not None:
+            first, stop = np.searchsorted(used, [first, stop]).tolist()
+        return replace(part, shape=(rows, cols), first=first, stop=stop)
 
-    sides = [side for side in team.gathered(own) if side.size] or [own]
-    if any(side.by_position for side in sides):
-        if not all(side.by_position and side.size == sides[0].size for side in sides):
-            raise ValueError(
-                "An array or a sparse matrix is addressed by position, so every process must pass one of the "
-                "whole matrix's shape. Or pass (rows, cols, values) on each."
-            )
-        return positions, sides[0]
-    if not own.index.is_unique:
-        raise ValueError(f"Several {own.side}s have one label, so they cannot be matched across processes.")
-    if all(side.index.equals(sides[0].index) for side in sides):
-        return positions, sides[0]
-    listed = sides[0].index.append([side.index for side in sides[1:]])
-    whole = number(own.side, pd.Index(listed.to_flat_index().to_numpy(), name=listed.name))[1]
-    return whole.match(own.index).astype(np.int32)[positions], whole
+    def places(self, side: int) -> Array:
+        """Each row's or column's position among those that take part, or UNKNOWN."""
+        if (used := self.positions[side]) is None:
+            return np.arange(self.shape[side], dtype=np.int32)
+        places = np.full(self.shape[side], UNKNOWN, np.int32)
+        places[used] = np.arange(len(used))
+        return places
+
+    def original(self, side: int, places: Array) -> Array:
+        """The inverse of `places`."""
+        return places if (used := self.positions[side]) is None else used[places]
+
+    def widened(self, side: int, items: Array) -> Array:
+        """An item for every row or column, with zeros for those that took no part."""
+        if (used := self.positions[side]) is None:
+            return items
+        whole = np.zeros((self.shape[side], *items.shape[1:]), items.dtype)
+        whole[used] = items
+        return whole
+
+    def widened_model(self, model: Model) -> Model:
+        offsets = self.widened(0, model.row_offsets), self.widened(1, model.col_offsets)
+        return Model(self.widened(0, model.U), self.widened(1, model.V), model.intercept, *offsets)

@@ -1,5 +1,6 @@
 """A fitted model together with the rows that it answers for."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +21,41 @@ from ..._warnings import warn
 from ._features import Features, cold_loadings
 from ._new_series import between
 from ._order import Order, smooth_side
+
+_FAR = 3.0  # times the range of the fit's values: a new cell that lies so far beyond them is wild
+_NEAREST = 0.5  # ranges; a cell that is nearer was wild only in its own column
+
+
+@stored("row penalty")
+@dataclass(frozen=True, eq=False)
+class RowRule:
+    """The penalty on a row. The program's own V is the model's V times `basis`.
+
+    After a fit with weights, `typical_weights` has each column's mean weight, for cells that come with none.
+    If the fit set wild cells aside, `extremes` is the `_rounded_range` of the rest, in its units. A new
+    cell is wild if it lies beyond that by `reach` times its width.
+    """
+
+    basis: np.ndarray
+    lam: float
+    ridge: float
+    mean_count: float
+    typical_weights: np.ndarray | None = None
+    extremes: np.ndarray | None = None
+    reach: float = _FAR
+
+    def fenced(self, low: float, high: float, wild: np.ndarray) -> "RowRule":
+        """Given the range of the fitted cells. Any cell as far out as the `wild` ones is wild too."""
+        beyond = np.maximum(low - wild, wild - high) / (high - low or 1.0)
+        nearest = beyond.min(where=beyond > _NEAREST, initial=4 * _FAR)
+        reach = min(2.0 ** (math.frexp(nearest)[1] - 2), _FAR)
+        return replace(self, extremes=_rounded_range(low, high), reach=reach)
+
+
+def _rounded_range(low: float, high: float) -> np.ndarray:
+    """A slightly wider range, whose ends give away nobody's observation."""
+    step = 2.0 ** (math.frexp(high - low)[1] - 5) if high > low else 0.0
+    return step * np.array([low // step - 0.5, high // step + 1.5]) if step else np.zeros(2)
 
 
 @stored("predictor")

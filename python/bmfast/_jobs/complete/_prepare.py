@@ -19,16 +19,13 @@ from ..._data._units import Units, bounds_of
 from ..._fitting._hold_out import FEWEST_HELD_OUT
 from ..._fitting._lam_search import Strengths
 from ..._fitting._model import Model
-from ..._native._pieces import magnitude
-from ..._team import Team
 from ..._warnings import warn
 from ._completion import Completion
-from ._earlier import start_from
-from ._features import Features, digest
-from ._occupied import Occupied
+from ._features import Features, by_label, digest
 from ._options import Options
 from ._order import Order, find_order
-from ._part import Part
+from ._part import Occupied, Part
+from ._predictor import Predictor
 from ._programs import Recipe, fills_a_table
 
 # A sample has this many cells, or as many for each label of the shorter side, and must be a small share.
@@ -81,7 +78,7 @@ class Data:
         """The same data with its columns standardised, or in its own units."""
         if wanted == self.is_standardized:
             return self
-        return replace(self, units=_units(self.cells, self.recipe, wanted, self.part.team), start=None)
+        return replace(self, units=_units(self.cells, self.recipe, wanted), start=None)
 
     def as_given(self) -> "Data":
         """The same data with nothing set aside or left out."""
@@ -98,14 +95,14 @@ class Data:
             part=self.given_part,
             suspects=NO_SUSPECTS,
             occupied=Occupied(cells.shape),
-            units=_units(cells, self.recipe, self.is_standardized, self.part.team),
+            units=_units(cells, self.recipe, self.is_standardized),
             features=replace(self.features, labels=(cells.row_labels, cells.col_labels)),
             start=None,
         )
 
     def sample(self) -> "Data":
         """Enough of a large table's longer side to choose its units by. A small table stays whole."""
-        shape, count = self.cells.shape, self.part.team.sum(len(self.cells))
+        shape, count = self.cells.shape, self.cells.total()
         side = int(shape[0] < shape[1])
         share = max(_SAMPLE, _SAMPLE_PER_LABEL * min(shape)) / count
         if share > _LARGEST_SHARE:
@@ -139,16 +136,16 @@ class Data:
 
 def prepare(cells: Cells, part: Part, form: Form, options: Options, held: Cells | None = None) -> Data:
     """`held` are cells to judge by that the job has read itself."""
-    team, recipe = part.team, options.recipe
+    recipe = options.recipe
     given = _checked(cells, part, options)
     if options.validation is not None:
-        held = _validation(given, form, options, team)
+        held = _validation(given, form, options)
     order, occupied = _order(given, form, options, part), Occupied(given.shape)
     if options.first_factors is None:  # the caller's own factors have the whole shape
-        occupied = Occupied.of(given, held, part, order.side if order else None)
-    cells, suspects = _without_wild(occupied.narrowed(given), options, team)
-    standardize, chooses_units = _first_units(cells, options, team)
-    features = _given_features(given, form, options, team)
+        occupied = Occupied.of(given, held, order.side if order else None)
+    cells, suspects = _without_wild(occupied.narrowed(given), options)
+    standardize, chooses_units = _first_units(cells, options)
+    features = _given_features(given, form, options, part)
     data = Data(
         options=options,
         given=given,
@@ -156,13 +153,13 @@ def prepare(cells: Cells, part: Part, form: Form, options: Options, held: Cells 
         suspects=replace(
             suspects, rows=occupied.original(0, suspects.rows), cols=occupied.original(1, suspects.cols)
         ),
-        bounds=_bounds(replace(cells, col_labels=given.col_labels), options, team),
+        bounds=_bounds(replace(cells, col_labels=given.col_labels), options),
         occupied=occupied,
         cells=cells,
         validation=held and occupied.narrowed(held),
         part=occupied.narrowed_part(part),
         recipe=recipe,
-        units=_units(cells, recipe, standardize, team),
+        units=_units(cells, recipe, standardize),
         features=replace(features, labels=(cells.row_labels, cells.col_labels)),
         start=None,
         chooses_units=chooses_units,
@@ -194,13 +191,31 @@ def _continuing(earlier: Completion, data: Data) -> Data:
         return data
     if fitted.features is not None and options.lam is not None:
         features = fitted.features.carried_to(features)
-    return replace(data, features=features, start=start_from(fitted, data.cells, data.units))
+    return replace(data, features=features, start=_start_from(fitted, data.cells, data.units))
 
 
-def _bounds(cells: Cells, options: Options, team: Team) -> tuple[Any, Any]:
+def _start_from(earlier: Predictor, cells: Cells, units: Units) -> Model | None:
+    if earlier.units.loss.name != units.loss.name or (earlier.units.scales is None) != (units.scales is None):
+        raise ValueError(
+            "init= is a fit with another loss or another standardize setting, so its factors are in other "
+            "units. Use the same settings, or leave init= out."
+        )
+    rows, cols = (earlier.cells.row_labels, cells.row_labels), (earlier.cells.col_labels, cells.col_labels)
+    for before, now in (rows, cols):
+        if not by_label(np.ones(before.size), before, now).any():
+            warn(f"init= shares no {now.side} label with the data, so the fit starts from nothing.")
+            return None
+    model = earlier.model
+    U, V = by_label(model.U, *rows), by_label(model.V, *cols)
+    return Model(
+        U, V, model.intercept, by_label(model.row_offsets, *rows), by_label(model.col_offsets, *cols)
+    )
+
+
+def _bounds(cells: Cells, options: Options) -> tuple[Any, Any]:
     has_scale = options.recipe.loss.has_units and not (cells.unlisted_zero or options.is_explicit)
     is_auto = isinstance(options.clip, str) and options.clip == "auto"
-    return bounds_of(False if is_auto and not has_scale else options.clip, cells, team)
+    return bounds_of(False if is_auto and not has_scale else options.clip, cells)
 
 
 def _checked(cells: Cells, part: Part, options: Options) -> Cells:
@@ -208,23 +223,23 @@ def _checked(cells: Cells, part: Part, options: Options) -> Cells:
     weighted = cells.weights is not None
     if len(cells):
         cells = cleaned(cells, options.duplicates)
-    _refuse_nothing(cells, weighted, part.team)
+    _refuse_nothing(cells, weighted)
     if options.missing is None and not options.is_explicit:
-        refuse_gap_codes(cells, zero_is_a_count=not options.recipe.loss.has_units)
+        refuse_gap_codes(cells.alone(), zero_is_a_count=not options.recipe.loss.has_units)
     # A shared fit takes another operator, and needs the room.
     return cells.remembering(None) if part.is_shared else cells
 
 
-def _without_wild(cells: Cells, options: Options, team: Team) -> tuple[Cells, Suspects]:
+def _without_wild(cells: Cells, options: Options) -> tuple[Cells, Suspects]:
     """The cells to fit, and every process's wild ones."""
     if not options.sets_wild_aside:
         return cells, NO_SUSPECTS
-    own = find_wild(cells) if len(cells) else NO_SUSPECTS
-    suspects = Suspects(*map(team.joined, (own.rows, own.cols, own.values, own.expected)))
+    own = find_wild(cells.alone()) if len(cells) else NO_SUSPECTS
+    suspects = Suspects(*map(cells.joined, (own.rows, own.cols, own.values, own.expected)))
     return cells.sorted_subset(~own.among(cells)) if len(own) else cells, suspects
 
 
-def _first_units(cells: Cells, options: Options, team: Team) -> tuple[bool, bool]:
+def _first_units(cells: Cells, options: Options) -> tuple[bool, bool]:
     """Whether to standardise at first, and whether held-out cells may then decide otherwise."""
     can_scale = options.recipe.loss.has_units and not cells.unlisted_zero
     if options.standardize and not can_scale:
@@ -238,14 +253,14 @@ def _first_units(cells: Cells, options: Options, team: Team) -> tuple[bool, bool
         return options.earlier.predictor.units.scales is not None, False
     if options.is_explicit or options.lam == 0:
         return False, False
-    look_different = mismatch(cells, team) is not None
-    return look_different, look_different or spreads_differ(cells, team)
+    look_different = mismatch(cells) is not None
+    return look_different, look_different or spreads_differ(cells)
 
 
-def _units(cells: Cells, recipe: Recipe, standardize: bool, team: Team) -> Units:
+def _units(cells: Cells, recipe: Recipe, standardize: bool) -> Units:
     if standardize:
-        return Units.standard(cells, recipe.loss, recipe.offsets, team)
-    return Units.of(cells, recipe.loss, team)
+        return Units.standard(cells, recipe.loss, recipe.offsets)
+    return Units.of(cells, recipe.loss)
 
 
 def _check_as_fitted(data: Data) -> None:
@@ -254,7 +269,7 @@ def _check_as_fitted(data: Data) -> None:
         with _in_validation():
             data.units.applied(data.validation)
     if data.recipe.offsets:
-        _refuse_one_outcome(data.own, data.units, data.part.team)
+        _refuse_one_outcome(data.own, data.units)
     if not data.part.is_shared:
         warn_of_only_ones(data.cells)
         if not any(data.features.tables):
@@ -269,27 +284,25 @@ def _in_validation() -> Iterator[None]:
         raise ValueError(f"In validation=: {error}") from None
 
 
-def _given_features(cells: Cells, form: Form, options: Options, team: Team) -> Features:
+def _given_features(cells: Cells, form: Form, options: Options, part: Part) -> Features:
     labels, tables = (cells.row_labels, cells.col_labels), (options.row_features, options.col_features)
     rows, cols = (
         None if table is None else read_features(table, side, beside)
         for table, side, beside in zip(tables, labels, (form.wide and form.wide.others, None), strict=True)
     )
-    if team.size > 1:
-        digests = tuple(table and digest(table.matrix) for table in (rows, cols))
-        if len(set(team.gathered(digests))) > 1:
-            raise ValueError("The processes were given different features. Each needs the whole table.")
+    if part.is_shared and not part.all_agree([table and digest(table.matrix) for table in (rows, cols)]):
+        raise ValueError("The processes were given different features. Each needs the whole table.")
     return Features(labels, (rows, cols), Strengths(float(bool(rows)), float(bool(cols))))
 
 
-def _validation(cells: Cells, form: Form, options: Options, team: Team) -> Cells:
+def _validation(cells: Cells, form: Form, options: Options) -> Cells:
     """The user's own held-out cells: every process's, and in one order."""
     held = read_among(
         with_table_gaps(options.validation, options.missing, form.wide is not None), cells, form
     )
-    if (typical := cells.column_weights(team)) is not None and held.weights is None:
+    if (typical := cells.column_weights()) is not None and held.weights is None:
         held = held.with_column_weights(typical)
-    held = replace(held, values=held.values.astype(np.float64)).map(team.joined)
+    held = replace(held, team=cells.team).whole()
     if len(held):
         with _in_validation():
             held = cleaned(with_gaps(held, options.missing), options.duplicates)
@@ -304,19 +317,19 @@ def _validation(cells: Cells, form: Form, options: Options, team: Team) -> Cells
     return held.subset(np.lexsort((held.cols, held.rows)))
 
 
-def _refuse_nothing(cells: Cells, weighted: bool, team: Team) -> None:
-    if team.sum(len(cells)) == 0:
+def _refuse_nothing(cells: Cells, weighted: bool) -> None:
+    if not cells.total():
         found = ("zeros" if cells.unlisted_zero else "gaps") + (" and weights of 0" if weighted else "")
         raise ValueError(
             f"The data has no observations: in its {cells.shape[0]:,} x {cells.shape[1]:,} cells there is "
             f"nothing but {found}."
         )
-    refuse_tiny(team.max(magnitude(cells.values)))
+    refuse_tiny(max(map(abs, cells.extremes())))
 
 
-def _refuse_one_outcome(cells: Cells, units: Units, team: Team) -> None:
+def _refuse_one_outcome(cells: Cells, units: Units) -> None:
     """The intercept of such data runs off to infinity, so the program has no optimum."""
-    low, high = cells.extremes(team)
+    low, high = cells.extremes()
     if low == high and np.any(units.loss.falling_side(np.array([low]))):
         advice = (
             ' If only the ones are listed, pass unlisted="zero", or use bm.interactions.' if low > 0 else ""

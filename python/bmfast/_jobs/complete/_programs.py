@@ -19,7 +19,6 @@ from ..._program._shared import Shared, SharedSide
 from ..._program._squared_zeros import SquaredZeros
 from ..._program._unlisted import UnlistedZeros
 from ..._storage._schema import stored
-from ..._team import Team
 from ...losses import Loss, Squared
 from ...operators import Identity
 from ._features import Features, Matrices
@@ -67,7 +66,7 @@ class Programs:
 
     def __init__(self, cells: Cells, recipe: Recipe, part: Part) -> None:
         """The cells' values are in the fit's units."""
-        self.recipe, self.part, loss, team = recipe, part, recipe.loss, part.team
+        self.recipe, self.part, loss = recipe, part, recipe.loss
         if fills_a_table(cells, loss, part):
             self.f: Function = _on_the_table(cells, loss)
         else:
@@ -76,7 +75,7 @@ class Programs:
         row_counts, col_counts = cells.counts()
         padded = part.padding * cells.unlisted_zero  # rows that would pass for observed zeros
         row_counts[len(row_counts) - padded :], col_counts = 0, col_counts - padded
-        self.counts = counts = row_counts, team.sum(col_counts)
+        self.counts = counts = row_counts, cells.summed(col_counts)
         self.matrices = Matrices(cells.entries, counts, part, recipe.offsets)
         observed = int(counts[1].sum())
         self.mean_row_count = observed / part.shape[0]
@@ -85,7 +84,7 @@ class Programs:
         # f's own copy is sorted, so that the order of the input changes no bit of the answer.
         own = self.f.on_cells
         values, weights = (own.observed, own.weights) if own else (cells.values, cells.weights)
-        total, mean, deviation = _moments(values, weights, cells.unlisted - padded * cells.shape[1], team)
+        total, mean, deviation = _moments(cells, values, weights, cells.unlisted - padded * cells.shape[1])
         center, self.spread, slope = loss.typical_sizes(mean, deviation)
         self.typical_gradient = (slope or 1 / _RIDGE_OBSERVATIONS) * total / observed
         shifts = recipe.offsets and loss.has_units and not cells.unlisted_zero
@@ -94,7 +93,7 @@ class Programs:
             # In place, since a second copy would set the peak of memory.
             filled(values, lambda piece: values[piece] - self.shift)
         if part.is_shared:
-            self.f = Shared(self.f, team, by_rows=True)
+            self.f = Shared(self.f, part.team, by_rows=True)
 
     def _count_penalties(self) -> list[Array]:
         observed, sizes = int(self.counts[1].sum()), self.part.turn(*self.part.shape)
@@ -231,10 +230,10 @@ def count_penalty(counts: Array, mean_count: float, power: float) -> Array:
     return ((counts + 1.0) / (mean_count + 1.0)) ** power
 
 
-def _moments(values: Array, weights: Array | None, zeros: int, team: Team) -> tuple[float, float, float]:
+def _moments(cells: Cells, values: Array, weights: Array | None, zeros: int) -> tuple[float, float, float]:
     """The total weight, and the weighted mean and standard deviation, with `zeros` more zeros of weight 1."""
     # Sums about a value of the data lose no digits to a large mean.
-    pivot = team.max(float(values[:1].max(initial=-math.inf)))
+    pivot = float(cells.joined(values[:1]).max(initial=-math.inf))
 
     def sums(part: slice) -> Array:
         deviations = np.subtract(values[part], pivot, dtype=np.float64)
@@ -243,5 +242,5 @@ def _moments(values: Array, weights: Array | None, zeros: int, team: Team) -> tu
         return np.array([mass, weighted.sum(), weighted @ deviations])
 
     own = np.sum(in_pieces(sums, len(values)), axis=0) + zeros * np.array([1, -pivot, pivot * pivot])
-    total, first, second = team.sum(own).tolist()
+    total, first, second = cells.summed(own).tolist()
     return total, pivot + first / total, math.sqrt(max(second / total - (first / total) ** 2, 0.0))

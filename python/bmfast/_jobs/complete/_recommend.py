@@ -1,7 +1,7 @@
 """The best columns for each row, and the columns that are most like a given one."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,22 @@ from ..._data._cells import Cells
 from ..._data._labels import UNKNOWN, Labels
 from ._predictor import Predictor, find
 from ._ranking import NOTHING, Ranker
+
+
+class Filters(NamedTuple):
+    """The options of `recommend` that say which columns a row may be offered."""
+
+    candidates: Any
+    min_count: int
+    include_seen: bool
+    exclude: Any
+
+    def __bool__(self) -> bool:
+        return (
+            bool(self.min_count or self.include_seen)
+            or self.candidates is not None
+            or self.exclude is not None
+        )
 
 
 class Recommender:
@@ -29,18 +45,9 @@ class Recommender:
             scales = np.ones(len(levels)) if units.scales is None else units.scales[:-1]
             self.ranker = Ranker(np.column_stack([scales[:, None] * model.V, scales, levels]))
 
-    def recommend(
-        self,
-        predictor: Predictor,
-        rows: Any,
-        n: int,
-        *,
-        candidates: Any,
-        min_count: int,
-        include_seen: bool,
-        exclude: Any,
-    ) -> tuple[Any, Any, Array]:
+    def recommend(self, predictor: Predictor, rows: Any, n: int, filters: Filters) -> tuple[Any, Any, Array]:
         """The row, the column and the score of each recommendation, for the rows of this predictor."""
+        candidates, min_count, include_seen, exclude = filters
         _check_counts(n=n, min_count=min_count)
         row_labels, col_labels = predictor.cells.row_labels, predictor.cells.col_labels
         fallback = "popularity" if self.by_popularity else "the offsets alone"

@@ -6,12 +6,11 @@ from functools import cached_property
 
 from ..._data._units import Units
 from ..._engine import Plan, Session, run
-from ..._fitting._hold_out import FEWEST_HELD_OUT
+from ..._fitting._hold_out import FEWEST_HELD_OUT, Hidden, hidden_cells
 from ..._fitting._lam_search import ROUGH, Path, Search, Step, Strengths
 from ..._fitting._model import Model
 from ._checkpoint import Keeper, Progress
 from ._features import Features
-from ._hidden import Hidden, hidden_cells
 from ._hold_out import HeldOut, Score, Split, split, split_by, split_few_zeros
 from ._prepare import Data
 from ._programs import Programs, skips_zeros
@@ -90,7 +89,7 @@ class _Chooser:
     """Judges every way to fit the data on the same cells. A method returns None if those are too few."""
 
     def __init__(self, data: Data, plan: Plan, session: Session) -> None:
-        self.cells, self.team, self.plan, self.session = data.cells, data.part.team, plan, session
+        self.cells, self.plan, self.session = data.cells, plan, session
 
     def choose(
         self, data: Data, keeper: Keeper | None = None, saved: Progress | None = None
@@ -142,7 +141,7 @@ class _Chooser:
         programs = Programs(parts.kept, data.recipe, data.part).with_features(features)
         if saved and saved.features is not None:
             features = saved.features
-        score = Score(parts, data.recipe.loss, self.team)
+        score = Score(parts, data.recipe.loss)
         trials = CompletionTrials(programs, score, features, self.session, data.options.chooses_weighting)
         if saved:
             steps, trials.best, trials.latest = list(saved.steps), saved.best or saved.model, saved.model
@@ -181,14 +180,14 @@ class _Chooser:
             units = self._trial_units(data)
             own = data.own if units is data.units else data.part.own_cells(units.applied(self.cells))
             parts = split(own, self._hidden, data.part, self.plan.seed)
-        return parts if parts and self.team.sum(len(parts.held)) >= FEWEST_HELD_OUT else None
+        return parts if parts and parts.held.total() >= FEWEST_HELD_OUT else None
 
     def _trial_units(self, data: Data) -> Units:
         """A column's mean and spread would give away much of a long run of its cells."""
         if not data.is_standardized or data.validation is not None or self._hidden.in_long_gap is None:
             return data.units
         rest = self.cells.subset(~self._hidden.in_long_gap)
-        return Units.standard(rest, data.recipe.loss, data.recipe.offsets, self.team).or_else(data.units)
+        return Units.standard(rest, data.recipe.loss, data.recipe.offsets).or_else(data.units)
 
     def _held_out(self, data: Data, parts: Split, model: Model) -> HeldOut:
         found, units = HeldOut.of(parts, model, data.part), self._trial_units(data)
@@ -202,4 +201,4 @@ class _Chooser:
 
     @cached_property
     def _hidden(self) -> Hidden:
-        return hidden_cells(self.cells, self.team, self.plan.seed)
+        return hidden_cells(self.cells, self.plan.seed)

@@ -9,14 +9,12 @@ from ..._data._inputs import Form
 from ..._engine import Session, Solution, extended, run
 from ..._engine._solution import without_problem
 from ..._fitting._model import Model, with_factors
-from ..._native._pieces import tally
 from ..._program import Program
 from ..._program._factors import standard_signs
 from ._checkpoint import Keeper, Progress
 from ._completion import Choices, Completion
 from ._features import Features
-from ._new_rows import RowRule
-from ._predictor import Predictor
+from ._predictor import Predictor, RowRule
 from ._prepare import Data
 from ._programs import Programs
 from ._search import Choice
@@ -52,8 +50,16 @@ def solve_final(choice: Choice, keeper: Keeper | None, session: Session) -> Fit:
     if plan.init is None:
         plan = replace(plan, init=_best_start(choice, programs, program))
     solution = run(program, session, plan)
-    rule, features = RowRule.of(programs, solution), programs.fitted_features(solution)
+    rule, features = _row_rule(programs, solution), programs.fitted_features(solution)
     return Fit(solution, programs.model(solution), rule, features, programs.matrices.counts)
+
+
+def _row_rule(programs: Programs, solution: Solution) -> RowRule:
+    own = solution.problem.program.variable.terms(solution.factor[len(solution.U) :])
+    basis = solution.V.T @ own / solution.singular_values[:, None]
+    if programs.part.transposed:  # U V' is the same in either basis
+        basis = np.linalg.pinv(basis).T
+    return RowRule(basis, solution.lam, programs.ridge(solution.lam), programs.mean_row_count)
 
 
 def _best_start(choice: Choice, programs: Programs, program: Program) -> Array | None:
@@ -99,11 +105,11 @@ def as_completion(fit: Fit, choice: Choice, form: Form) -> Completion:
         intercept = 0.0
     if units.scales is not None or predictor.features is not None:
         solution = with_factors(solution, model.U, col_scales[:, None] * model.V)
-    chose_units, team = options.standardize is None and data.is_standardized, data.part.team
-    row_rule = replace(fit.row_rule, typical_weights=data.given.column_weights(team))
+    chose_units = options.standardize is None and data.is_standardized
+    row_rule = replace(fit.row_rule, typical_weights=data.given.column_weights())
     if options.sets_wild_aside:
         wild = units.scaled(predictor.suspects.values, predictor.suspects.cols)
-        row_rule = row_rule.fenced(*data.own.extremes(team), wild)
+        row_rule = row_rule.fenced(*data.own.extremes(), wild)
     return extended(
         Completion,
         solution,
@@ -129,9 +135,9 @@ def as_completion(fit: Fit, choice: Choice, form: Form) -> Completion:
 def _predictor(fit: Fit, data: Data, form: Form) -> Predictor:
     cells, part, popularity = data.given, data.part, fit.counts[1]
     if cells.unlisted_zero:
-        popularity = part.team.sum(tally(cells.observed_nonzero().cols, cells.shape[1]))
+        popularity = cells.observed_nonzero().listed(1)
     if part.is_shared:
-        cells, form = cells.subset(np.arange(0)), replace(form, wide=None)
+        cells, form = cells.subset(np.arange(0)).alone(), replace(form, wide=None)
     units = data.units.for_columns(data.occupied.places(1))
     predictor = Predictor(
         cells.owned(),
