@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+_ARROWS_OWN = ("date", "time32", "time64", "decimal", "fixed_size_binary")  # types that pandas lacks
+
 
 def native(data: Any) -> Any:
     """A Polars or Arrow table or column as pandas', a tensor as an array, and anything else as it is."""
@@ -40,8 +42,8 @@ def _from_arrow(data: Any) -> Any:
             return pd.api.types.pandas_dtype(str(held).replace("u", "U").replace("int", "Int"))
         if pa.types.is_boolean(held):
             return pd.BooleanDtype()
-        is_foreign = (pa.types.is_nested, pa.types.is_date, pa.types.is_time, pa.types.is_decimal)
-        return pd.ArrowDtype(held) if any(test(held) for test in is_foreign) else None
+        is_foreign = pa.types.is_nested(held) or str(held).startswith(_ARROWS_OWN)
+        return pd.ArrowDtype(held) if is_foreign else None
 
     def simplest(column: Any) -> Any:
         is_nullable = isinstance(column.array, pd.arrays.IntegerArray | pd.arrays.BooleanArray)

@@ -70,8 +70,9 @@ def test_arrows_types(run):
         }
     )
     pq.write_table(table, "in.parquet")
-    run("impute in.parquet -o out.parquet")
+    run("impute in.parquet -o out.parquet --model m")
     out = pq.read_table("out.parquet")
+    assert bm.load("m").filled().price.tolist() == out["price"].to_pylist()
     assert out.select(["tags", "born"]).equals(table.select(["tags", "born"]))
     assert out["price"].filter(~GAP).equals(table["price"].filter(~GAP)) and not out["price"].null_count
     assert set(out["code"].to_pylist()) == {"10", "20", "30"}
@@ -130,3 +131,21 @@ def test_an_identifier_written_as_a_float_is_the_same_label(run, tables, files):
 def test_python_says_that_formatted_numbers_are_left_out(tables, spelling):
     with pytest.warns(UserWarning, match="'share' passes through"):
         bm.weighted_pca(tables[0].assign(share=[spelling.format(k) for k in range(30)]), rank=1)
+
+
+@pytest.mark.parametrize("target", ["out.csv", "out.xlsx"])
+def test_long_lists_and_fine_times_keep_every_digit(run, target):
+    vectors = np.random.default_rng(0).normal(size=(N, 3)).tolist()
+    times = pd.date_range("2024-01-01 00:00:00.123456", periods=N, freq="s")
+    pq.write_table(pa.table(MEASURES | {"vector": vectors, "when": times}), "in.parquet")
+    run(f"pca in.parquet --rank 1 -o {target}")
+    assert list(map(json.loads, cells(target)["vector"])) == vectors
+    assert pd.to_datetime(cells(target)["when"]).equals(times)
+
+
+def test_a_model_with_arrows_dates_for_labels(run):
+    days = [datetime.date(2024, 1, 1 + k // 3) for k in range(N)]
+    fit = bm.complete(pa.table({"row": days, "column": list("abc") * (N // 3), "value": TRAIT}), lam=0.1)
+    fit.save("m")
+    out = run("predict m - --no-header", stdin="2024-01-02,a\n").stdout
+    assert float(out.split(",")[-1]) == pytest.approx(fit.predict(days[3], "a"))

@@ -40,6 +40,7 @@ def test_fills_new_wide_rows(run, fit, tables):
     out = table(run("predict m -", stdin=new.to_csv())).set_index("who")
     assert out.columns.tolist() == new.columns.tolist()
     np.testing.assert_allclose(out, fit.filled(new)[new.columns])
+    assert "none is among the fit's" in run("predict m -", code=1, stdin=new.to_csv().upper()).stderr
 
 
 def test_recommends(run, fit):

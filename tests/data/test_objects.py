@@ -1,5 +1,8 @@
 """Arrow, Polars and torch objects give what pandas' and NumPy's give. The last two are tried if installed."""
 
+import datetime
+import decimal
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -59,6 +62,19 @@ def test_tables_in_the_other_jobs(table):
     assert bm.robust_pca(table(FRAME)).low_rank().equals(bm.robust_pca(FRAME).low_rank())
     for imputer in (SoftImpute(verbose=False), LowRankImputer(lam=1)):
         np.testing.assert_allclose(imputer.fit_transform(table(FRAME)), imputer.fit_transform(X))
+
+
+@pytest.mark.parametrize("job", [bm.impute, lambda table: bm.complete(table, lam=2)])
+def test_polars_gets_its_own_types_back(job):
+    pl = pytest.importorskip("polars")
+    kept = {
+        "day": [datetime.date(1500, 1, 1 + k) for k in range(19)] + [None],
+        "clock": [datetime.time(8, k) for k in range(20)],
+        "order_id": [decimal.Decimal(10**25 + k) for k in range(20)],
+    }
+    table = pl.from_pandas(FRAME).hstack(pl.DataFrame(kept))
+    back = pl.from_pandas(job(table).filled())
+    assert back.schema == table.schema and back.select(*kept).equals(table.select(*kept))
 
 
 def test_a_lazy_frame_is_refused():

@@ -41,6 +41,7 @@ def after_line(text, number, line):
 FORMS = {
     "clean": lambda text: text,
     "units": lambda text: after_line(text, 1, ",-" * text.split("\n")[0].count(",")),
+    "dashes for units": lambda text: after_line(text, 1, "-" + "," * text.split("\n")[0].count(",")),
     "units in words": lambda text: after_line(text, 1, ",kg" * text.split("\n")[0].count(",")),
     "semicolons": lambda text: text.replace(",", ";"),
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
@@ -97,7 +98,9 @@ def test_forms_of_a_long_table(opened, form):
 @said
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_of_a_long_table_with_no_header(opened, form):
-    if not form.startswith(("padded titles", "closing separators in", "units")):  # these rely on the header
+    if not form.startswith(
+        ("padded titles", "closing separators in", "units", "dashes")
+    ):  # these rely on the header
         assert cells(opened(FORMS[form](LONG.split("\n", 1)[1]))) == LONG_CELLS
 
 
@@ -161,6 +164,7 @@ def test_faults_name_their_line(opened, old, new, message):
         ("1,2\n1,3,4\n2,3,5\n2,1,5\n", "line 1 has 2 fields"),
         ("1,2,oops\n1,3,4\n2,3,5\n", "line 1, column 3: 'oops'"),
         ("user,item,rating\na,x,4\n,y,3\n", "line 3, column user: the label is empty"),
+        ("user,item,rating\n1,x,4\n2,y,3\nNA,x,1\n3,x,2\n", "line 4, user: the label is 'NA'"),
         ("a\tx\t1,234\nb\ty\t2,500\n", "line 1.*--decimal comma"),
         ("a;x;987\nb;y;1.234\n", "line 2.*--decimal point"),
         ("a;x;1,5\nb;y;2.500\n", "thousands"),
@@ -237,8 +241,12 @@ def test_edge_lists(opened):
 def test_lookalike_labels_stay_apart_with_a_warning(opened):
     with pytest.warns(UserWarning, match="lines 4 and 6: 'Up' and 'up'"):
         assert as_long(opened(LONG.replace("José,Up", "José,up"))).cols.nunique() == 4
-    with pytest.warns(UserWarning, match="lines 1 and 2"):
-        as_long(opened("O'Neil,x,1\nO\N{RIGHT SINGLE QUOTATION MARK}Neil,y,2\n"))
+    for text in (
+        "O'Neil,x,1\nO\N{RIGHT SINGLE QUOTATION MARK}Neil,y,2\n",
+        "7,x,1\n\N{FULLWIDTH DIGIT SEVEN},y,2\n",
+    ):
+        with pytest.warns(UserWarning, match="lines 1 and 2"):
+            as_long(opened(text))
 
 
 LABELS = st.text('ab07,;"\n\t |#', min_size=1, max_size=12).map(lambda text: f"x{text}y")

@@ -86,7 +86,7 @@ class Observations:
         if self.wide is not None:
             # A job may return further columns after the table's own.
             self.wide.write(path, pd.DataFrame(filled).iloc[:, : self.shape[1]].to_numpy(dtype=float))
-        elif isinstance(self.source, _io.Array):
+        elif isinstance(self.source, _io.Array) or _io.holds_array(path):
             _io.write_matrix(path, np.asarray(filled, dtype=float))
         else:
             frame = filled.reset_index(names=filled.index.name or "row", allow_duplicates=True)

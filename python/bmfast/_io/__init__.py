@@ -13,6 +13,7 @@ Every fault in a file is a ValueError that names the file and the line.
 """
 
 from ._arrays import Array
+from ._body import adds_up
 from ._bytes import split_part
 from ._long import (
     Long,
@@ -27,7 +28,6 @@ from ._long import (
 )
 from ._read import read, read_table
 from ._table import Dialect, NoRows, ReadOptions, Table, WrongShape
-from ._totals import adds_up
 from ._wide import Wide, as_cases, as_wide
 from ._write import (
     check_table_path,

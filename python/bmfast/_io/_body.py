@@ -12,15 +12,18 @@ from collections import Counter
 import numpy as np
 
 from .._warnings import warn
-from ._cells import Kind, clean_label, is_numeric, kind_of
+from ._cells import Kind, clean_label, is_numeric, kind_of, texts_of, value_of
 from ._header import Header, has_only_new_words, judge_header
 from ._lines import SEPARATOR_NAMES, Lines, decode, guess_separator, is_comment
-from ._other_formats import refuse_markup
+from ._other_formats import MARKUP, refuse_format
 from ._table import Dialect, NoRows, ReadOptions, Table, WrongShape, sample_rows
-from ._totals import find_totals
 
 _MOST_MARGIN_LINES = 30  # above the body, and below it
 _TOTALS = ("total", "totals", "grand total", "sum")
+_COLUMNS_ADDED = 12  # in the search for totals that go by another name
+_FEWEST_LINES, _FEWEST_TERMS = 5, 10  # with fewer, a sum could be chance
+_SHARE_ADDED = 0.75  # of the columns; the others may hold rates or identifiers
+_ROUNDING = 1e-3
 _SIZES = re.compile(r"\s*(\d{1,30})[\s,;|]+(\d{1,30})\s*")
 # Other ways to split a line whose separator is not the table's.
 _SPLITS = (re.compile(r"[\s,;|]+|::"), re.compile(r"\s{2,}|[\t,;|]|::"))
@@ -46,7 +49,7 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
     repeats = lines.repeats(start) if has_words else ()  # where files were joined end to end
     records = np.setdiff1d(records, repeats) if len(repeats) else records
     if not len(records):
-        raise NoRows(f"{name} has a header but no rows of data.")
+        raise NoRows(f"{name} has a header but no rows of data. If that line is data, pass --no-header.")
     body = _Likeness(lines, records, width, options.missing)
     first = 0 if header is None else body.first()
     end = body.end(first)
@@ -61,7 +64,7 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
         if len(_fitted(lines.cells(record), width)) != width:
             raise _ragged(lines, record, width)
     sample = np.array(_sample(lines, records, width), dtype=object)
-    if (totals := find_totals(lines, records, sample, int(body.is_labelled))) is not None:
+    if (totals := _find_totals(lines, records, sample, int(body.is_labelled))) is not None:
         warn(
             f"{lines.place(records[totals])} is left out, as a row of totals: the other rows add up to it. "
             "If it is data, move it between them."
@@ -91,7 +94,7 @@ def read_text(name: str, data: bytes, options: ReadOptions, *, size_line: bool =
 def split_lines(name: str, data: bytes, options: ReadOptions) -> tuple[Lines, str]:
     """A file's records, and what separates their fields."""
     text = decode(name, data, options.encoding)
-    refuse_markup(name, text)
+    refuse_format(name, text, MARKUP)
     separator = options.separator or guess_separator(text)
     return Lines(name, text, separator), separator
 
@@ -308,6 +311,36 @@ def _uncommented(lines: Lines, blank: np.ndarray, start: int, width: int) -> np.
     for record in np.flatnonzero(keep & (lines.widths != width)).tolist():
         keep[record] = not is_comment(lines.cells(record)[0])
     return np.flatnonzero(keep)
+
+
+def _find_totals(lines: Lines, records: np.ndarray, sample: np.ndarray, first_column: int) -> int | None:
+    """The position of the last or the first record, if the others add up to it."""
+    columns = range(first_column, min(sample.shape[1], _COLUMNS_ADDED))
+    numbers = _numbers(sample[:, columns])
+    for end in (-1, 0):
+        if len(numbers) < len(records):
+            largest = np.fmax.reduce(np.abs(np.delete(numbers, end, axis=0)))
+            if np.count_nonzero(np.abs(numbers[end]) > 2 * largest) < 2:
+                continue  # a sum of so many would stand out, so the rest need not be parsed
+            numbers = _numbers(np.column_stack([*map(texts_of, lines.columns(records, sample, columns))]))
+        if adds_up(numbers[end], np.delete(numbers, end, axis=0)):
+            return end
+    return None
+
+
+def adds_up(totals: np.ndarray, parts: np.ndarray) -> bool:
+    """Whether these are the sums of the columns of `parts`."""
+    parts = np.where(np.isfinite(parts), parts, 0.0)
+    terms = np.count_nonzero(parts, axis=0)
+    is_telling = (terms > 1) & np.isfinite(totals) & (totals != 0)
+    with np.errstate(over="ignore"):
+        agrees = is_telling & np.isclose(totals, parts.sum(axis=0), rtol=_ROUNDING, atol=0)
+    is_enough = len(parts) >= _FEWEST_LINES and terms[agrees].sum() >= _FEWEST_TERMS
+    return bool(is_enough and agrees.sum() >= max(2, _SHARE_ADDED * is_telling.sum()))
+
+
+def _numbers(cells: np.ndarray) -> np.ndarray:
+    return np.fromiter(map(value_of, cells.flat), float, cells.size).reshape(cells.shape)
 
 
 def _with_empty_rows(lines: Lines, blank: np.ndarray, records: np.ndarray, width: int) -> np.ndarray:

@@ -23,6 +23,7 @@ _LONGEST_SHOWN = 40  # characters of a cell in a message
 _ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: 45, 0xA0: 32, 0x202F: 32}
 USUAL_GAPS = ("", "NA", "NaN", "nan")
 _PLAIN_CELLS = re.compile(rf"(?:(?:-?\d++(?:\.\d++)?(?:[eE][+-]?\d+)?|{'|'.join(USUAL_GAPS)})\0)*+")
+_MARK_NAMES = {".": "point", ",": "comma"}
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 # Grouped thousands, by the decimal mark that goes with them.
 _GROUPED = {
@@ -102,11 +103,9 @@ def texts_of(raw: Any) -> np.ndarray:
         return np.append(texts_of(raw.categories.array), "")[raw.codes]
     column = pd.Series(raw, dtype=raw.dtype, copy=False)
     # pandas spells dates without a midnight, and float32 without the digits that float64 would add.
-    cells = column.astype(str) if column.dtype.kind in "fmM" else column.astype(object)
-    gaps = column.isna().tolist()
-    return np.array(
-        ["" if gap else str(cell) for cell, gap in zip(cells.tolist(), gaps, strict=True)], object
-    )
+    cells = column.astype(str) if column.dtype.kind in "fmM" else column
+    pairs = zip(cells.tolist(), column.isna().tolist(), strict=True)
+    return np.array(["" if gap else str(cell) for cell, gap in pairs], object)
 
 
 def as_labels(raw: Any, *, blanks: bool = True) -> pd.Categorical:
@@ -118,7 +117,7 @@ def as_labels(raw: Any, *, blanks: bool = True) -> pd.Categorical:
     if not blanks and "" in labels:
         raise CellError(int(np.argmax((labels == "")[merged[codes]])), "the label is empty. Fill it in.")
     return pd.Categorical.from_codes(
-        merged.astype(np.min_scalar_type(-len(labels) - 1))[codes], pd.Index(labels, dtype=object)
+        merged.astype(np.min_scalar_type(-len(labels) - 1)).take(codes), pd.Index(labels, dtype=object)
     )
 
 
@@ -182,12 +181,12 @@ class NumberReader:
         joined = "".join(numbers)
         marks = sorted((mark for mark in ".," if mark in joined), key=joined.index)
         first = {mark: next(row for row, text in enumerate(numbers) if mark in text) for mark in marks}
-        decimal = self._given or next(iter([*self._marks_seen, *marks]), None)
+        decimal = self._given or next(iter([*self._marks_seen, *marks]), ".")
         for mark in set(marks) - {decimal}:
             raise CellError(
                 first[mark],
                 f"{numbers[first[mark]]!r} has {mark!r} in a table whose decimal mark seems to be the other "
-                "one. Use one decimal mark, and name it with --decimal if the other groups thousands.",
+                f"one. Use one mark, or pass --decimal {_MARK_NAMES[decimal]} if this one groups thousands.",
             )
         is_undecided = "," in marks and not (self._given or self._marks_seen or self._separator == ";")
         if is_undecided and all(_THOUSANDS.fullmatch(text.strip()) for text in numbers if "," in text):

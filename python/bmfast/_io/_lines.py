@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ._cells import USUAL_GAPS, are_plain
-from ._other_formats import refuse_binary
+from ._other_formats import BINARY, refuse_format
 
 # In order of preference where several fit: a semicolon or a tab beside commas means decimal commas.
 SEPARATOR_NAMES = {"::": "'::'", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
@@ -48,14 +48,14 @@ def decode(name: str, data: bytes, encoding: str) -> bytes:
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
     except UnicodeError as error:
-        refuse_binary(name, data)
+        refuse_format(name, data, BINARY)
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise ValueError(
             f"{name}, line {line}: this is not {encoding} text. Save it as UTF-8, or name its encoding, "
             "as in --encoding cp1252 or --encoding utf-16."
         ) from None
     if (position := text.find("\0")) >= 0:
-        refuse_binary(name, data)
+        refuse_format(name, data, BINARY)
         line = text.count("\n", 0, position) + 1
         raise ValueError(f"{name}, line {line}: there is a NUL byte. Remove it, or check --encoding.")
     return (text if text.endswith("\n") else text + "\n").encode()

@@ -10,7 +10,7 @@ _CONVERT = (
     'networkx.to_pandas_edgelist(networkx.read_{}).to_csv("edges.csv", index=False)'
 )
 # How a file starts, what it then is, and the way out.
-_BINARY = (
+BINARY = (
     (rb"\$FL[23]", "an SPSS file", _EXPORT),
     (rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}", "a SAS file", _EXPORT),
     (rb"MATLAB \d", "a MATLAB file", _EXPORT),
@@ -30,7 +30,8 @@ _BINARY = (
     # Text has no such control characters, except in UTF-16.
     (rb"(?!\xff\xfe|\xfe\xff).{0,999}[\x01-\x06]", "a binary file of an unknown format", _EXPORT),
 )
-_MARKUP = (
+# Text that is no table, though it may hold commas.
+MARKUP = (
     (rb'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*-?\d))', "JSON", _EXPORT),
     (rb"((#|Creator|Version)[^\n]*\n|\s)*+graph\s*\[", "a GML graph", _CONVERT.format('gml(FILE, "id")')),
     (rb"(?i)((%|\*network)[^\n]*\n|\s)*+\*vertices\s", "a Pajek graph", _CONVERT.format("pajek(FILE)")),
@@ -46,17 +47,8 @@ _MARKUP = (
 )
 
 
-def refuse_binary(name: str, data: bytes) -> None:
-    """For bytes that are not text: raise an error that names their format, if they have one."""
-    _refuse(name, data, _BINARY)
-
-
-def refuse_markup(name: str, text: bytes) -> None:
-    """Raise an error for text that is no table, though it may hold commas."""
-    _refuse(name, text, _MARKUP)
-
-
-def _refuse(name: str, data: bytes, formats: tuple[tuple[bytes, str, str], ...]) -> None:
+def refuse_format(name: str, data: bytes, formats: tuple[tuple[bytes, str, str], ...]) -> None:
+    """Raise an error that names the file's format, if it is one of these."""
     for signature, what, advice in formats:
         if re.match(signature, data[:1000], re.DOTALL):
             raise ValueError(f"{name} is {what}, so bmfast cannot read it. {advice}")

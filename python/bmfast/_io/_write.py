@@ -323,6 +323,9 @@ def _fits_a_cell(value: Any) -> bool:
         return abs(int(value)) < _LARGEST_IN_A_SHEET
     if isinstance(value, datetime.date) and (value.year, value.month) < _FIRST_MONTH_IN_A_SHEET:
         return False
+    finest = getattr(value, "microsecond", getattr(value, "microseconds", 0)) % 1000
+    if finest or getattr(value, "nanosecond", getattr(value, "nanoseconds", 0)):  # it counts milliseconds
+        return False
     return isinstance(value, _SHEET_TYPES) and getattr(value, "tzinfo", None) is None
 
 
@@ -352,6 +355,6 @@ def _write_sheet(file: BinaryIO, frame: pd.DataFrame, header: bool) -> None:
     if header:
         sheet.append([typed(str(name)) for name in frame.columns])
     for part in _parts(frame):
-        for row in part.astype(object).to_numpy().tolist():
+        for row in part.itertuples(index=False, name=None):
             sheet.append([typed(value) for value in row])
     book.save(file)

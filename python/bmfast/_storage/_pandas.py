@@ -1,6 +1,7 @@
 """pandas' labels, columns and tables as plain parts, and back, with their types kept."""
 
 import datetime
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -60,6 +61,8 @@ def _dtype_name(dtype: Any) -> str:
 
 
 def _extension_array(items: np.ndarray, name: str) -> Any:
+    if re.match(r"decimal|fixed_size|\w+<", name):  # pandas cannot read the names of these Arrow types
+        return items
     # Before pandas 3, "str" is NumPy's text type, which would spell each gap as "nan".
     dtype = pd.api.types.pandas_dtype(name)
     return items if isinstance(dtype, np.dtype) else pd.array(items, dtype)
