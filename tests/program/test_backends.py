@@ -49,11 +49,3 @@ def test_constraints_are_not_dropped_in_silence(case):
     problem, start = case
     with pytest.raises(ValueError, match="constraints"):
         ConstrainedProblem(problem, bm.operators.Entries([0], [0], (8, 8)), [1.0]).for_scipy(start)
-
-
-def test_a_problem_says_what_its_factors_are_like(case):
-    quantum = bm.tomography(expectations={"Y": 0.8, "Z": 0.1})
-    with_offsets = bm.complete([[4, 2], [6, 3], [2, None]], lam=0.1)
-    for fit, extra in (bm.solve(case[0]), 0), (quantum, 0), (with_offsets, 1):
-        assert (fit.problem.extra_columns, fit.problem.dtype) == (extra, fit.factor.dtype)
-        assert fit.factor.shape == (fit.problem.size, fit.rank + extra)

@@ -138,10 +138,8 @@ def by_lanczos(
     run = Lanczos(slack.apply, Q, gaussian(rng, (len(Q), 1), Q), magnitude)
     needed = math.inf  # the floor outside Q that would make `target` a floor for all of A
     if (values > target).all():
-        needed = (
-            target
-            + float(np.linalg.svd(coupling / np.sqrt(values - target), compute_uv=False).max(initial=0)) ** 2
-        )
+        scaled = coupling / np.sqrt(values - target)
+        needed = target + float(np.linalg.svd(scaled, compute_uv=False).max(initial=0)) ** 2
     while True:
         run.advance(max(_LEAST_STEPS, len(run.alphas) // 8))
         ritz = run.lowest_ritz()

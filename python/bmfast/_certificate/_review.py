@@ -104,11 +104,9 @@ class Review:
     def allowance(self) -> float:
         """How far below 0 the slack's eigenvalues may go with the gap still within tol."""
         point, lam = self.point, self.point.program.lam
-        room = (
-            max(self.tol - max(self._best_gap, 0), _LEAST_ROOM * self.tol)
-            if self._best_gap < self.tol
-            else self.tol
-        )
+        room = self.tol
+        if self._best_gap < self.tol:
+            room = max(self.tol - max(self._best_gap, 0), _LEAST_ROOM * self.tol)
         unit = point.standing.scale
         trial = min(room * unit / point.trace if point.trace > 0 else math.inf, lam if lam > 0 else math.inf)
         if not 0 < trial < math.inf:

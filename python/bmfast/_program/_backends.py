@@ -12,6 +12,8 @@ from ._factors import as_reals
 from ._program import Point, Program
 
 _HESSIAN_METHODS = ("newton-cg", "trust-ncg", "trust-krylov", "trust-constr")
+# What `minimize` passes to a custom method besides its options.
+_MINIMIZE_ARGUMENTS = ("args", "jac", "hess", "hessp", "bounds", "constraints", "tol", "callback")
 _SERIAL_BLAS = 10_000  # numbers; OpenBLAS keeps an inner product of up to this many on one thread
 
 
@@ -72,36 +74,19 @@ class _Remembered:
 class _MethodBesideKernels(str):
     """The name of a SciPy method, which `minimize` calls as a custom one. So BLAS is held for a whole run."""
 
-    def __call__(
-        self,
-        fun: Any,
-        x0: Array,
-        *,
-        args: Any,
-        jac: Any,
-        hess: Any,
-        hessp: Any,
-        bounds: Any,
-        constraints: Any,
-        callback: Any,
-        tol: float | None = None,
-        **options: Any,
-    ) -> Any:
+    def __call__(self, fun: Any, x0: Array, **options: Any) -> Any:
         from scipy.optimize import minimize
 
+        arguments = {name: options.pop(name) for name in _MINIMIZE_ARGUMENTS if name in options}
         with using_threads(None):
-            return minimize(
-                fun, x0, args, str(self), jac, hess, hessp, bounds, constraints, tol, callback, options
-            )
+            return minimize(fun, x0, method=str(self), options=options, **arguments)
 
 
 def scipy_arguments(program: Program, start: Array, method: str) -> dict[str, Any]:
     points = _Remembered(program, start)
 
     def factor(x: Array) -> Array:
-        return (
-            np.ascontiguousarray(x, np.float64).view(points.factor.dtype).reshape(program.variable.size, -1)
-        )
+        return np.ascontiguousarray(x, np.float64).view(start.dtype).reshape(len(start), -1)
 
     arguments = {
         "fun": lambda x: points.at(factor(x)).value,

@@ -6,25 +6,29 @@ eigenvalues. A manifold's multipliers count as part of G, since they add a const
 
 import math
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._warnings import warn
 from ._dense_blocks import DualPoint
-from ._dominated import support_beside_linear
 from ._factors import ROUNDING, inner
+from ._function import Evaluation, Function
 from ._program import Point, Program
 
 # Above this share, `support` changes only in second order, so a chord from a smaller share serves as well.
 _CHORD_FROM = 0.99
 # A chord reaches this many times as far as it must, and is used again until it is far too long.
 _CHORD_REACH, _LONGEST_CHORD = 3, 100
+_LARGEST_DECOMPOSED = 1000  # rows, which take about 0.1 s
+_LINEAR_FLOORS: WeakKeyDictionary[Function, dict[bool, float]] = WeakKeyDictionary()
 
 
 def bound_closes(program: Program) -> bool:
     """Whether some bound tends to the optimum as the slack's negative part vanishes."""
     facts = program.facts
-    penalised = (program.lam > 0 and facts.infimum > -math.inf) or program.margin > 0
+    penalised = (program.lam > 0 and facts.infimum > -math.inf) or _margin(program) > 0
     strongly = facts.strong_convexity > 0 and not program.variable.extra_columns
     loosest = program.constraints.loosest_bound if program.constraints else math.inf
     bounded = program.trace_bound is not None and program.trace_bound <= loosest
@@ -70,9 +74,9 @@ class Bound:
             # Scaled by this share, the gradient is feasible for the dual program.
             if lowest == 0 or program.lam > 0:
                 bounds.append(self._dual(program.lam / (program.lam - lowest) if lowest else 1.0))
-            if margin := program.margin:
+            if margin := _margin(program):
                 share = margin / (margin - lowest)
-                bounds.append(support_beside_linear(self.evaluation, share) - share * self._pairing)
+                bounds.append(_support_beside_linear(self.evaluation, share) - share * self._pairing)
             if program.trace_bound is not None:
                 # A promise below the point's own trace is probably wrong, and a larger one is as true.
                 bounds.append(self._dual(1.0) + lowest * max(program.trace_bound, self.point.trace))
@@ -141,3 +145,42 @@ class Bound:
             self._chord = reach, support = reach, self.evaluation.support(1 - reach)
         at_one = self.evaluation.support(1.0)
         return at_one + (support - at_one) * (1 - share) / reach
+
+
+def _margin(program: Program) -> float:
+    """For f = g + <C, X>, which has no infimum: by how much the penalty outweighs C, or else 0.
+
+    Suppose that the slack S0 of <C, X> and the penalty alone has no eigenvalue below a margin d > 0. Scaling
+    only g's gradient by a share s gives the slack s S + (1 - s) S0, which is positive semidefinite for
+    s = d / (d - lowest). So d plays the part that lam plays for g alone.
+    """
+    f, variable = program.f, program.variable
+    if len(f.parts) == 1 or program.is_constrained or variable.extra_columns or not variable.is_plain:
+        return 0.0
+    floors = _LINEAR_FLOORS.setdefault(f, {})
+    if variable.symmetric not in floors:
+        floors[variable.symmetric] = _linear_slack_floor(f, variable.symmetric)
+    return max(program.lam + floors[variable.symmetric], 0.0)
+
+
+def _linear_slack_floor(f: Function, symmetric: bool) -> float:
+    """d less lam, or -inf unless f is such a sum and g has an infimum."""
+    costs = [weight * sp.csr_array(part.cost) for weight, part in f.parts if part.has_explicit_cost]
+    infimums = [part.facts.infimum for _, part in f.parts if not part.has_explicit_cost]
+    if not (costs and infimums and min(infimums) > -math.inf):
+        return -math.inf
+    C = sum(costs[1:], costs[0])
+    slack = (C + C.conj().T) / 2 if symmetric else sp.block_array([[None, C], [C.conj().T, None]])
+    sums, diagonal = abs(slack).sum(axis=1), slack.diagonal().real
+    floor = (diagonal + np.abs(diagonal) - sums).min()  # Gershgorin's
+    if len(sums) <= _LARGEST_DECOMPOSED and floor < diagonal.min():
+        floor = np.linalg.eigvalsh(slack.toarray())[0]
+    return float(floor - ROUNDING * len(sums) * sums.max())
+
+
+def _support_beside_linear(evaluation: Evaluation, share: float) -> float:
+    """g's support, plus what the pairing share <G, X> takes off for the linear part."""
+    return sum(
+        weight * (share * part.value if part.function.has_explicit_cost else part.support(share))
+        for weight, part in evaluation.parts
+    )

@@ -46,12 +46,8 @@ class CellFunction(Function):
         assert spec
         if self.observed.dtype == dtype:
             return spec, self.observed, self.weights, None
-        return (
-            spec,
-            copied(self.observed, dtype),
-            None if self.weights is None else copied(self.weights, dtype),
-            None,
-        )
+        weights = None if self.weights is None else copied(self.weights, dtype)
+        return spec, copied(self.observed, dtype), weights, None
 
     @cached_property
     def column_weights(self) -> Array:

@@ -118,7 +118,8 @@ def _measured_scales(
     penalties = (slope or 1 / trace) / (gain * np.maximum(trace * gain, sizes)) / norms / norms
     floor = free.fine_floor
     if not floor and slope:
-        row_slopes = free.lam + _root_mean_square(G.times(rng.standard_normal((len(R), _PROBES))))
+        image = G.times(rng.standard_normal((len(R), _PROBES)))
+        row_slopes = free.lam + np.linalg.norm(image, axis=1) / math.sqrt(_PROBES)
         floor = linear_floor(slope * trace, row_slopes * min(least, trace))
     return Scales(norms, gain, trace, max(trace, sizes.max(initial=0) / gain), penalties, floor)
 
@@ -128,10 +129,6 @@ def _estimated_norms(operator: Operator) -> Array:
     typical = np.median(norms[norms > 0]) if norms.any() else 1.0
     steps = np.log(np.where(norms > 0, norms / typical, 1)) / math.log(_NORM_STEP)
     return typical * _NORM_STEP ** np.trunc(steps)
-
-
-def _root_mean_square(block: Array) -> Array:
-    return np.linalg.norm(block, axis=1) / math.sqrt(block.shape[1])
 
 
 def with_multipliers(program: Program, y: Array, penalties: Array | None = None) -> Program:

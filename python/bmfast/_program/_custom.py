@@ -120,11 +120,9 @@ class _Callables:
         result = real_array(self.value(_read_only(X)), "value(X)", finite=False, dtype=self.dtype)
         if result.size != 1:
             raise ValueError(f"value(X) must be one number, not an array of shape {result.shape}.")
-        return (
-            math.inf
-            if np.isnan(result).any()
-            else real_within_rounding(result, "value(X)", "f is minimised").item()
-        )
+        if np.isnan(result).any():
+            return math.inf
+        return real_within_rounding(result, "value(X)", "f is minimised").item()
 
     def gradient_at(self, X: Array) -> Array:
         return self._matrix(self.gradient(_read_only(X)), "gradient(X)")

@@ -116,12 +116,8 @@ def _check_loss(loss: Loss, at: Any, rng: np.random.Generator) -> Slopes:
         )
     if (conjugate := loss.conjugate(first, y)) is not None:
         size = float(np.abs(first * x).sum() + value.sum())
-        _agree(
-            conjugate.sum(),
-            first @ x - value.sum(),
-            size,
-            "The conjugate at loss'(x) is not x loss'(x) - loss(x)",
-        )
+        complaint = "The conjugate at loss'(x) is not x loss'(x) - loss(x)"
+        _agree(conjugate.sum(), first @ x - value.sum(), size, complaint)
     return slopes
 
 
@@ -129,14 +125,9 @@ def _check_adjoint(operator: Operator, rng: np.random.Generator) -> None:
     like = np.empty(0, complex if operator.is_complex else float)
     U, V = (gaussian(rng, (side, 2), like) for side in operator.shape)
     z = gaussian(rng, (operator.size,), image := operator.forward(U, V))
-    G = operator.adjoint(z)
+    G, size = operator.adjoint(z), float(np.linalg.norm(image))
     for paired in (inner(U, G.matmat(V)), inner(V, G.rmatmat(U))):
-        _agree(
-            inner(image, z),
-            paired,
-            float(np.linalg.norm(image)),
-            "The adjoint is wrong: <A(X), z> is not <X, A'(z)>",
-        )
+        _agree(inner(image, z), paired, size, "The adjoint is wrong: <A(X), z> is not <X, A'(z)>")
 
 
 def _taylor(along: Callable[[float], float], first: float, second: float) -> Slopes:

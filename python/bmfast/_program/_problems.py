@@ -72,16 +72,6 @@ class Problem:
     def size(self) -> int:
         return self.program.variable.size
 
-    @property
-    def extra_columns(self) -> int:
-        """How many of a factor's columns hold offsets, and belong to no term."""
-        return self.program.variable.extra_columns
-
-    @property
-    def dtype(self) -> type:
-        """That of the factors which `solve` returns."""
-        return self.program.variable.dtype
-
     def at(self, factor: Any) -> ProblemPoint:
         """The factored objective at a factor or a pair (U, V), with its derivatives."""
         W = in_precision(self.program, as_factor(self.program, factor))

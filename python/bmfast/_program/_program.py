@@ -15,7 +15,6 @@ from .._checks import Array
 from .._memory import require_memory
 from .._native._tall import joined
 from ._constraints import REMOTENESS_PER_TOL, Constraints, Lagrangian, Violations
-from ._dominated import linear_slack_floor
 from ._factors import FLOOR_SHARE, gaussian, inner
 from ._function import Evaluation, Facts, Function
 from ._preconditioners import Preconditioner
@@ -110,14 +109,6 @@ class Program:
         limit = self.constraints.trace_limit if self.constraints else None
         bounds = self.promise, self.variable.fixed_trace, limit
         return min((each for each in bounds if each is not None), default=None)
-
-    @property
-    def margin(self) -> float:
-        """By how much the penalty outweighs a linear part of f, or 0. See _dominated.py."""
-        variable = self.variable
-        if len(self.f.parts) == 1 or self.is_constrained or variable.extra_columns or not variable.is_plain:
-            return 0.0
-        return max(self.lam + linear_slack_floor(self.f, symmetric=variable.symmetric), 0.0)
 
     def degrees_of_freedom(self, rank: int) -> int:
         """Of the matrices of this rank, in real numbers."""

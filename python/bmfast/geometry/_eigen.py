@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from .._certificate._search import orthonormal
 from .._checks import Array
@@ -32,42 +33,27 @@ def matrix_of(apply: Map, shape: tuple[int, ...]) -> Array:
 
 
 def lowest_pairs(
-    apply: Map, project: Map, diagonal: Array, small: Array, rng: np.random.Generator, count: int = 1
+    like: Array, apply: Map, project: Map, diagonal: Array, small: Array, rng: Generator, count: int = 1
 ) -> Eigenpairs:
     """At least the `count` lowest pairs within the range of an orthogonal projector, if it has as many.
 
     `diagonal` is positive and roughly the map's. Both it and `small` have the arrays' shape: a unit vector
-    v has converged when its residual is below sum(small * v^2).
+    v has converged when its residual is below sum(small * v^2). The arrays have the type of `like`.
     """
-    shape = diagonal.shape
-    if diagonal.size <= max(DENSE_SIZE, 6 * count):
-        kept, basis = np.linalg.eigh(matrix_of(project, shape))
-        basis = basis[:, kept > 0.5]
-        values, vectors = np.linalg.eigh(basis.T @ matrix_of(apply, shape) @ basis)
-        return Eigenpairs(values, [vector.reshape(shape) for vector in (basis @ vectors).T])
+    if np.iscomplexobj(like):  # a Hessian is linear only in the two real parts
 
-    return _lobpcg(apply, project, diagonal, small, rng, count)
+        def on_parts(function: Map) -> Map:
+            return lambda parts: real_view(function(complex_view(parts)))
 
-
-def lowest_pairs_like(
-    like: Array,
-    apply: Map,
-    project: Map,
-    diagonal: Array,
-    small: Array,
-    rng: np.random.Generator,
-    count: int = 1,
-) -> Eigenpairs:
-    """The same for arrays of some type. A Hessian is linear only in a complex array's two real parts."""
-    if not np.iscomplexobj(like):
-        return lowest_pairs(apply, project, diagonal, small, rng, count)
-
-    def on_parts(function: Map) -> Map:
-        return lambda parts: real_view(function(complex_view(parts)))
-
-    diagonal, small = (np.repeat(each, 2, axis=-1) for each in (diagonal, small))
-    pairs = lowest_pairs(on_parts(apply), on_parts(project), diagonal, small, rng, count)
-    return Eigenpairs(pairs.values, [complex_view(vector) for vector in pairs.vectors], pairs.error)
+        diagonal, small = (np.repeat(each, 2, axis=-1) for each in (diagonal, small))
+        pairs = lowest_pairs(diagonal, on_parts(apply), on_parts(project), diagonal, small, rng, count)
+        return Eigenpairs(pairs.values, [complex_view(vector) for vector in pairs.vectors], pairs.error)
+    if diagonal.size > max(DENSE_SIZE, 6 * count):
+        return _lobpcg(apply, project, diagonal, small, rng, count)
+    kept, basis = np.linalg.eigh(matrix_of(project, diagonal.shape))
+    basis = basis[:, kept > 0.5]
+    values, vectors = np.linalg.eigh(basis.T @ matrix_of(apply, diagonal.shape) @ basis)
+    return Eigenpairs(values, [vector.reshape(diagonal.shape) for vector in (basis @ vectors).T])
 
 
 def _joined(left: Array, right: Array) -> Array:
@@ -76,7 +62,7 @@ def _joined(left: Array, right: Array) -> Array:
 
 
 def _lobpcg(
-    apply: Map, project: Map, diagonal: Array, small: Array, rng: np.random.Generator, count: int
+    apply: Map, project: Map, diagonal: Array, small: Array, rng: Generator, count: int
 ) -> Eigenpairs:
     """Knyazev's method from a random start. SciPy's gives up if its basis loses rank."""
 

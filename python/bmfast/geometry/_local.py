@@ -15,7 +15,7 @@ from .._native._tall import gram
 from .._program import Pair, Point, Program
 from .._program._factors import inner
 from .._program._problems import as_factor, program_of
-from ._eigen import Eigenpairs, lowest_pairs_like
+from ._eigen import Eigenpairs, lowest_pairs
 
 # A column whose squared length is this much below the longest counts as zero, so that rotating it is no move.
 _DEAD = 1e-12
@@ -104,7 +104,7 @@ class Local:
         if self.variable.extra_columns:
             # Only the ridge resists raising the rows' offsets and lowering the columns', and it is exact.
             small[:, -1] = np.where(self._ridge > 0, tol * self._ridge, small[:, -1])
-        pairs = lowest_pairs_like(
+        pairs = lowest_pairs(
             self.point.factor, self.point.hessian_vector, project, scales, small, self.rng, count
         )
         zero = float(np.vdot(small, np.abs(pairs.vectors[0]) ** 2)) if pairs.vectors else 0.0
@@ -113,11 +113,8 @@ class Local:
 
     def _free(self, D: Array) -> Array:
         """A copy of D, with 0 for the offsets that the problem does not have."""
-        return (
-            self.variable.gather(*self.variable.factors(D, direction=True))
-            if self.variable.extra_columns
-            else D.copy()
-        )
+        variable = self.variable
+        return variable.gather(*variable.factors(D, direction=True)) if variable.extra_columns else D.copy()
 
     @cached_property
     def _ridge(self) -> Array:

@@ -7,7 +7,7 @@ from .._checks import Array
 from .._engine import Settings, Solution, Status, open_session, run
 from .._program import Program
 from .._program._bound import bound_closes
-from ._eigen import lowest_pairs_like
+from ._eigen import lowest_pairs
 from ._local import Local, slack_error
 
 # Eigenvalues above this share of their scale are taken as positive.
@@ -59,7 +59,7 @@ def _slack_is_positive_outside(optimum: Local, tol: float) -> bool:
     review = Review(optimum.point, tol, optimum.rng)
     slack, Q = review.slack, np.linalg.qr(review.slack.basis)[0]
     scale = np.full((len(Q), 1), slack.magnitude or optimum.gradient_size or 1.0)
-    pairs = lowest_pairs_like(
+    pairs = lowest_pairs(
         Q, slack.apply, lambda v: v - Q @ (Q.conj().T @ v), scale, _MARGIN * scale, optimum.rng
     )
     lowest = float(pairs.values.min(initial=np.inf)) - pairs.error
@@ -81,7 +81,5 @@ def _curves_inside(optimum: Local) -> bool:
 
     scale = float(abs(np.trace(hessian(np.eye(rank))))) / rank or 1.0
     diagonal = np.full((rank, rank), scale)
-    pairs = lowest_pairs_like(
-        U, hessian, lambda M: (M + M.conj().T) / 2, diagonal, 1e-3 * diagonal, optimum.rng
-    )
+    pairs = lowest_pairs(U, hessian, lambda M: (M + M.conj().T) / 2, diagonal, 1e-3 * diagonal, optimum.rng)
     return bool(pairs.values[0] - pairs.error > _MARGIN * scale)

@@ -14,6 +14,8 @@ _RUNAWAY = 1e12
 _NOISE = 1e-14  # of a value, relative to its terms
 _UNRESOLVED = 1e-13  # a change of the value below this share of its terms is judged by the slopes
 _SUFFICIENT = 1e-4  # Armijo's share of the fall that the slope predicts
+_FLATTER = 0.9  # Wolfe's share of the slope, which a step that is long enough leaves at most
+_MOST_TRIALS, _LONGEST = 50, 1e6
 
 
 class Progress:
@@ -63,13 +65,13 @@ class Progress:
         return Outcome(self.point.factor, self.accuracy, self.iteration, stalled=stalled or self.stalled)
 
 
-def line_search(point: Point, direction: Array, length: float = 1.0) -> tuple[Point, float] | None:
+def line_search(point: Point, direction: Array) -> tuple[Point, float] | None:
     """A lower point along a direction of descent and the step's length, or None if none is found."""
     program, slope = point.program, inner(point.gradient, direction)
     if not slope < 0:
         return None
-    best = None
-    for _ in range(50):
+    best, length = None, 1.0
+    for _ in range(_MOST_TRIALS):
         trial = program.at_retracted(point.factor + length * direction)
         change = trial.value - point.value
         if not math.isfinite(change):  # outside the domain
@@ -82,7 +84,7 @@ def line_search(point: Point, direction: Array, length: float = 1.0) -> tuple[Po
             change = length * (slope + new_slope) / 2  # the slopes still have digits left
         if change <= _SUFFICIENT * length * slope and (not best or trial.value <= best[0].value):
             best = trial, length
-            if new_slope >= 0.9 * slope or length > 1e6:
+            if new_slope >= _FLATTER * slope or length > _LONGEST:
                 return best
             length *= 4
         elif best:
