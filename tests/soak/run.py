@@ -144,6 +144,7 @@ def job_trial(seed, plant_job=plant_job, most_iterations=MOST_ITERATIONS):
     proof, tol = pick(rng, list(JOB_PROOFS)), pick(rng, [1e-2, 1e-4, 1e-4, 1e-4, 1e-6])
     if planted.solve.func is bm.sdp and stop != "judge":
         methods = ["auto", "factored"] + ["interior"] * 2 * (stop not in ("iterations", "resumed"))
+        methods += ["splitting"] * 4 * (stop != "iterations" and proof == "sparse")  # it needs that kernel
         planted.solve.keywords["method"] = planted.traits["method"] = pick(rng, methods)
     found = Trial({**planted.traits, "stop": stop, "proof": proof, "tol": tol})
     with (
@@ -175,6 +176,8 @@ def job_trial(seed, plant_job=plant_job, most_iterations=MOST_ITERATIONS):
         found.fault = f"wrong objective: {result.objective} for {objective}"
     elif belied(result, tol):
         found.fault = f"wrong message: {result.message}"
+    elif planted.contradiction and found.traits.get("method") == "splitting":
+        pass  # it proves no infeasibility
     elif stop in ("end", "resumed") and not (result.certified or found.refuted):
         found.miss = f"{status}, gap {result.gap:.2g}, true error {error / abs(objective or 1):.2g}"
     return found

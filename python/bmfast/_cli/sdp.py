@@ -25,7 +25,7 @@ from ._summary import Summary
     type=click.Choice(METHODS),
     default="auto",
     help="The factored solver, for large programs of low rank; the interior-point method, for small or stiff "
-    "ones; or whichever suits (the default).",
+    "ones; splitting, for those that penalise each cell; or whichever suits (the default).",
 )
 @_options.solving
 def command(

@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 import bmfast as bm
 from bmfast import _memory
 from bmfast._jobs.sdp import _method
-from bmfast._jobs.sdp._interior import _schur
+from bmfast._jobs.sdp._dense import _schur
 
 SWAP = np.array([[0.0, 1], [1, 0]])
 # Maximise 2 Y12 with tr Y = 3.

@@ -1,4 +1,4 @@
-"""Choosing between the factored solver and the interior-point method, and going from one to the other.
+"""Choosing among the three methods, and going on to another when one fails.
 
 The choice counts work and never reads the clock, so the same call always takes the same path.
 """
@@ -9,35 +9,39 @@ from functools import cached_property
 from typing import Any
 
 from ..._engine import Session, Settings, Solution, Status
-from ..._memory import memory_limit
+from ..._memory import memory_limit, require_memory
 from ..._program import Program
 from ._data import FORMED_BYTES, Data
+from ._dense import Effort, Splitting, least_seconds, solve_interior
 from ._factored import Factored, continued
-from ._interior import Effort, least_seconds, solve_interior
 from ._problem import program_of_data
 from ._structure import compacted
 
-METHODS = "auto", "factored", "interior"
+METHODS = "auto", "factored", "interior", "splitting"
 # Unasked, the interior-point method may take this many estimated seconds, and this share of the memory.
 _LONGEST, _MEMORY_SHARE = 1800.0, 0.5
 # The shares of its estimated time that the factored solver may use first. Without a bound on the trace,
 # that solver needs a second solve for its proof, and the program is usually stiff.
 _SHARE_IF_BOUNDED, _SHARE_OTHERWISE = 0.4, 0.1
 _FEWEST_ITERATIONS = 300  # in which the factored solver often finishes
+_FEWEST_SPLITTING_STEPS = 500  # in which splitting often finishes
+_USUAL_RANK = 10
 _SECOND_OPINION = 3000  # iterations, after the interior-point method has failed
 # Rough seconds for one iteration of the factored solver: its calls, and each entry or row of each column.
 _CALL_SECONDS, _ENTRY_SECONDS, _ROW_SECONDS = 3e-4, 2e-9, 3e-8
 # Entries of LowRank matrices that may be formed unasked: before the factored solver has failed, and after.
 _SOON_FORMED, _MOST_FORMED = 2e5, 2e6
 _FAILED = Status.STATIONARY, Status.ITERATION_LIMIT
+_USE_FACTORED = 'Use method="factored", whose memory is linear in the data.'
 
 
 def check_method(method: str, settings: Settings) -> None:
     if not isinstance(method, str) or method not in METHODS:
-        raise ValueError(f'method must be "auto", "factored" or "interior", not {method!r}.')
-    for name in ("solver", "max_rank", "init") if method == "interior" else ():
+        raise ValueError(f'method must be "auto", "factored", "interior" or "splitting", not {method!r}.')
+    refused = {"interior": ("solver", "max_rank", "init"), "splitting": ("solver", "max_rank")}
+    for name in refused.get(method, ()):
         if getattr(settings, name) is not None:
-            raise ValueError(f'{name} belongs to the factored solver. Leave it out, or method="interior".')
+            raise ValueError(f'{name} belongs to the factored solver. Leave it out, or method="{method}".')
 
 
 class Chooser:
@@ -49,11 +53,27 @@ class Chooser:
         settings = self.session.settings
         if method == "interior":
             return self._interior()
+        if method == "splitting":
+            require_memory(self._effort.splitting_memory, "The splitting method", _USE_FACTORED)
+            if found := self._splitting(math.inf):
+                return found
+            raise ValueError(
+                'method="splitting" takes no free variables, and needs constraints that seldom share cells.'
+                " Leave method out."
+            )
         if method == "factored" or settings.solver is not None or settings.max_rank is not None:
             return self._factored(None)
         # Where the factored solver keeps every constraint exactly, it is seldom slower or stuck.
-        is_favourite = self._solver.keeps_everything or self.data.formed_entries > _SOON_FORMED
-        iterations = None if is_favourite or not self._interior_is_affordable else self._budget()
+        if self._solver.keeps_everything or self.data.formed_entries > _SOON_FORMED:
+            return self._factored_or_interior(None)
+        first = self._splitting(steps) if (steps := self._splitting_budget()) else None
+        if first and first[0].status not in _FAILED:
+            return first
+        last = self._factored_or_interior(self._budget() if self._interior_is_affordable else None)
+        return _better(first, last) if first else last
+
+    def _factored_or_interior(self, iterations: int | None) -> tuple[Solution, str]:
+        """The factored solver goes first, unless it would get too few iterations."""
         if iterations is not None and iterations < _FEWEST_ITERATIONS:
             first = self._interior()
             return _better(first, self._factored(_SECOND_OPINION)) if first[0].status in _FAILED else first
@@ -67,7 +87,12 @@ class Chooser:
         return self._solver.solve(plan), "factored"
 
     def _interior(self) -> tuple[Solution, str]:
-        return solve_interior(self._program, self.session, self._effort), "interior"
+        require_memory(self._effort.memory, "The interior-point method", _USE_FACTORED)
+        return solve_interior(self._program, self.session), "interior"
+
+    def _splitting(self, steps: float) -> tuple[Solution, str] | None:
+        method = Splitting.of(self._program, self.session)
+        return (method.solve(self.init, steps), "splitting") if method else None
 
     @cached_property
     def _solver(self) -> Factored:
@@ -75,7 +100,7 @@ class Chooser:
 
     @cached_property
     def _program(self) -> Program:
-        """For the interior-point method."""
+        """For the dense methods."""
         if self._solver.data.has_terms:
             return program_of_data(self.data.formed(), self.promise)
         return self._solver.program
@@ -96,6 +121,18 @@ class Chooser:
             and self._effort.least_seconds <= longest
             and self._effort.seconds <= longest
         )
+
+    def _splitting_budget(self) -> float:
+        """As many steps as take the interior-point method's time, if a factor is no smaller than the blocks.
+
+        It is not where most of its rows stand for single numbers, as those of an entrywise norm do.
+        """
+        if self._effort.cells > _USUAL_RANK * self.data.size:
+            return 0
+        if self._interior_is_affordable:
+            steps = self._effort.seconds / self._effort.splitting_step
+            return steps if steps >= _FEWEST_SPLITTING_STEPS else 0
+        return math.inf if self._effort.splitting_memory <= _MEMORY_SHARE * memory_limit() else 0
 
     def _budget(self) -> int:
         """The factored solver's iterations, at half the rank that always suffices."""

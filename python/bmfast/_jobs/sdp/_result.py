@@ -29,7 +29,7 @@ class SDPSolution(Solution):
         The names of X's rows, if the matrices were DataFrames.
     blocks : tuple of int
     method : str
-        "factored" or "interior": the one that gave this answer.
+        "factored", "interior" or "splitting": the one that gave this answer.
     maximised : bool
         Whether the program came from an SDPA file, which maximises. Then `lower_bound` is -inf.
     upper_bound : float

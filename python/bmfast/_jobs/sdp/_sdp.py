@@ -61,9 +61,10 @@ def sdp(
     trace_bound : float, optional
         Your promise that some optimum has at most this trace. A certificate that rests on it is only as true
         as the promise. Most programs need none.
-    method : {"auto", "factored", "interior"}
-        The factored solver suits large programs of low rank, and the interior-point method small or stiff
-        ones. By default one is chosen, and the other takes over if it fails.
+    method : {"auto", "factored", "interior", "splitting"}
+        The factored solver suits large programs of low rank, the interior-point method small or stiff ones,
+        and splitting those that penalise each cell. By default one is chosen, and another takes over if it
+        fails.
     **options
         As for `solve`.
 
@@ -103,7 +104,7 @@ def sdp(
         if is_hermitian(cost, constraints):
             arguments = Arguments(constraints, rhs, inequalities, blocks)
             result = solve_hermitian(
-                cost, arguments, promise, session, solve_real, may_factor=method != "interior"
+                cost, arguments, promise, session, solve_real, may_factor=method in ("auto", "factored")
             )
         else:
             result = solve_real(checked_data(cost, constraints, rhs, inequalities, blocks), settings.init)

@@ -110,7 +110,7 @@ def _solved(
             )
         if best is None or status == cvx.OPTIMAL or found.error < best[0].error:
             best = found, Answer(status, stats, found.x, found.y)
-        warm = getattr(fit, "method", "factored") == "factored"  # an interior-point solve starts afresh
+        warm = getattr(fit, "method", None) != "interior"  # an interior-point solve starts afresh
         if warm:
             starts[route.structure] = fit.U, fit.V
         if status == cvx.OPTIMAL or not fit.certified or options["tol"] <= _FINEST_TOL:

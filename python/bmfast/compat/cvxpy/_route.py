@@ -1,6 +1,6 @@
 """Give a program in standard form to the part of bmfast that suits it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,6 +20,41 @@ from ._standard import StandardForm
 _MOST_LSQR_STEPS = 200  # a rough fit to the identity serves, since its lowest eigenvalue is then checked
 
 
+class _Linear(NamedTuple):
+    """Minimise cost' z with A z = rhs or <= rhs, where z is `cells` of a matrix of `blocks`."""
+
+    cells: Cells
+    cost: Array
+    A: sp.csr_array
+    rhs: Array
+    inequalities: Array
+    blocks: tuple[int, ...]
+
+    def with_squares(self, R: sp.csr_array, y: Array) -> "_Linear":
+        """Add |R z - y|^2 / 2. Each residual r gets a block [s r; r t], where the least s t is r^2."""
+        cells, count, s = self.cells, len(y), float(np.sqrt(np.mean(y**2))) or 1.0
+        first, one, size = (
+            cells.shape[0] + 2 * np.arange(count),
+            sp.eye_array(count),
+            cells.shape[0] + 2 * count,
+        )
+        rows = np.concatenate([cells.rows, first, first, first + 1])
+        cols = np.concatenate([cells.cols, first, first + 1, first + 1])
+        A = sp.block_array([[self.A, None, None, None], [None, one, None, None], [R, None, -one, 0 * one]])
+        return _Linear(
+            Cells(rows, cols, (size, size), symmetric=True),
+            np.concatenate([self.cost, np.zeros(2 * count), np.full(count, s / 2)]),
+            sp.csr_array(A),
+            np.concatenate([self.rhs, np.full(count, s), y]),
+            np.pad(self.inequalities, (0, 2 * count)),
+            self.blocks + (2,) * count,
+        )
+
+    def solve(self, options: dict[str, Any]) -> Solution:
+        cost, constraints = self.cells.matrix(self.cost), self.cells.flattened(self.A)
+        return sdp(cost, constraints, self.rhs, inequalities=self.inequalities, blocks=self.blocks, **options)
+
+
 class Route:
     """`name` says which program is solved. Its objective is that of the standard form, less `constant`."""
 
@@ -33,8 +68,10 @@ class Route:
         )
         self._squares, rest = form.squares.objective(self._cells)
         self.constant = form.constant + rest
-        self.name = "NuclearProblem" if split else "PSDProblem" if self._squares else "sdp"
-        self.structure = self.name, self._cells.shape
+        # Where most rows would stand for single numbers, a factor saves nothing, and `sdp` has other methods.
+        is_linear = not self._squares or (form.slacks > size / 2 and not form.squares.has_free_variables)
+        self.name = "NuclearProblem" if split else "sdp" if is_linear else "PSDProblem"
+        self.structure = self.name, self._cells.shape, form.squares.R.nnz and len(form.squares.merged()[1])
         # The sign makes an equality on one cell read that cell itself, which is the fastest operator.
         self._norms = np.sqrt((form.A**2).sum(axis=1))
         self._norms[~form.inequalities & (form.A.data[form.A.indptr[:-1]] < 0)] *= -1
@@ -44,8 +81,10 @@ class Route:
     def solve(self, options: dict[str, Any]) -> Solution:
         form, cells, A, rhs = self.form, self._cells, self._A, self._rhs
         if self.name == "sdp":
-            cost, constraints = cells.matrix(form.cost), cells.flattened(A)
-            return sdp(cost, constraints, rhs, inequalities=form.inequalities, blocks=form.blocks, **options)
+            linear = _Linear(cells, form.cost, A, rhs, form.inequalities, form.blocks)
+            return (linear.with_squares(*form.squares.merged()[:2]) if self._squares else linear).solve(
+                options
+            )
         problem = self._nuclear_problem() if self._split else self._psd_problem()
         if len(rhs):
             problem = ConstrainedProblem(problem, cells.operator(A), rhs, inequalities=form.inequalities)
@@ -80,8 +119,8 @@ class Route:
         """The cells and the multipliers of the standard form."""
         form = self.form
         factor = np.vstack([fit.U, fit.V]) if self._split else fit.U
-        z = Entries(form.rows, form.cols, (form.size, form.size)).forward(factor)
-        return z, fit.multipliers / self._norms if len(self._rhs) else self._rhs
+        z = Entries(form.rows, form.cols, (form.size, form.size)).forward(factor[: form.size])
+        return z, fit.multipliers[: len(self._rhs)] / self._norms if len(self._rhs) else self._rhs
 
 
 def _is_trace(form: StandardForm) -> bool:

@@ -88,22 +88,34 @@ class Squares:
         t[self._seen] = self._solve_normal((self.y - self.R @ z) @ self._B) / self._norms
         return t
 
+    @property
+    def has_free_variables(self) -> bool:
+        return bool(self._B.nnz)
+
+    def merged(self) -> tuple[sp.csr_array, Array, float]:
+        """Without free variables: an R and y with no empty row, and the constant that they leave out.
+
+        If each square reads one cell, those of one cell become one.
+        """
+        R, y, counts = self.R, self.project(self.y), np.diff(self.R.indptr)
+        R, y, rest = R[counts > 0], y[counts > 0], float(y[counts == 0] @ y[counts == 0]) / 2
+        if counts.max(initial=0) != 1:
+            return R, y, rest
+        read, place = np.unique(R.indices, return_inverse=True)
+        roots = np.sqrt(np.bincount(place, R.data**2))
+        observed = np.bincount(place, R.data * y) / roots
+        rest += float(np.sum((R.data * (observed / roots)[place] - y) ** 2)) / 2
+        return sp.csr_array((roots, read, np.arange(len(read) + 1)), (len(read), R.shape[1])), observed, rest
+
     def objective(self, cells: Cells) -> tuple[Objective | None, float]:
         """The squares as a function of the matrix, and the constant that this function leaves out."""
-        R, y, counts = self.R, self.project(self.y), np.diff(self.R.indptr)
-        if not R.nnz:
-            return None, float(y @ y) / 2
-        if self._B.nnz:
-            return Objective(_Projected(cells.operator(R), self.project), y), 0.0
-        R, y, rest = R[counts > 0], y[counts > 0], float(y[counts == 0] @ y[counts == 0]) / 2
-        if counts.max() > 1:
+        if self.R.nnz and self.has_free_variables:
+            return Objective(_Projected(cells.operator(self.R), self.project), self.project(self.y)), 0.0
+        R, y, rest = self.merged()
+        if R.nnz > len(y):
             return Objective(cells.operator(R), y), rest
-        # Each square reads one cell, so the compiled kernels apply. The squares of one cell become one.
-        read, place = np.unique(R.indices, return_inverse=True)
-        weights = np.bincount(place, R.data**2)
-        observed = np.bincount(place, R.data * y) / weights
-        rest += float(np.sum((R.data * observed[place] - y) ** 2)) / 2
-        return _on_cells(cells.rows[read], cells.cols[read], observed, weights, cells), rest
+        rows, cols = cells.rows[R.indices], cells.cols[R.indices]  # so the compiled kernels apply
+        return _on_cells(rows, cols, y / R.data, R.data**2, cells) if R.nnz else None, rest
 
 
 def _on_cells(rows: Array, cols: Array, observed: Array, weights: Array, cells: Cells) -> Objective:

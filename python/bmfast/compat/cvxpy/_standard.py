@@ -41,7 +41,7 @@ class StandardForm:
         diagonal = sum(program.blocks) + np.arange(len(slacks))
         self.rows, self.cols = np.append(rows, diagonal), np.append(cols, diagonal)
         self.blocks = program.blocks + ((-len(slacks),) if len(slacks) else ())
-        self.size = sum(program.blocks) + len(slacks)
+        self.slacks, self.size = len(slacks), sum(program.blocks) + len(slacks)
 
         on_free = forms[equations:][:, self._elimination.left]
         self.squares = Squares(

@@ -1,4 +1,4 @@
-"""Take steps until an iterate is certified, or shows that the program has no solution."""
+"""Take interior-point steps until an iterate is certified, or shows that the program has no solution."""
 
 from __future__ import annotations
 
@@ -6,20 +6,17 @@ import contextlib
 import itertools
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ...._checks import Array
-from ...._engine import Round, Session, Solution, Status
-from ...._engine._judge import TRY_INTERIOR, explain
-from ...._memory import require_memory
-from ...._program import Point, Program, as_problem
-from ...._program._constrain import with_multipliers
-from ...._program._factors import principal_axes
+from ...._engine import Session, Solution, Status
+from ...._engine._judge import TRY_INTERIOR
+from ...._program import Point, Program
 from ._answer import Answers
-from ._effort import Effort
-from ._form import Form, Stopped
+from ._form import ReducedForm, Stopped
 from ._steps import Iterate, start, steps
 
 _INSIDE_TOL = 100  # two more steps take the point this far inside tol, where its rank is plain to see
@@ -28,12 +25,15 @@ _EARLIER = 30  # times the complementarity, at which an X is far enough back to 
 # How many times larger than the data suggests a feasible X, or feasible multipliers, must be shown to be
 # before the steps end; and before it is worth saying, if they have ended anyway.
 _DECISIVE_REACH, _TELLING_REACH = 1e10, 1e6
+# An eigenvalue that is 0 at the optimum falls as the complementarity does, or as its square root if the
+# slack's is 0 too. The others stay. These powers lie between the three kinds.
+_VANISHING = 1 / 4, 3 / 4
+_TRUNCATION_SHARE = 1 / 4  # of tol, which dropping those eigenvalues may cost
+_MOST_PROOFS = 4
 
 
-def solve_interior(program: Program, session: Session, effort: Effort) -> Solution:
+def solve_interior(program: Program, session: Session) -> Solution:
     """For a linear cost under constraints whose matrices are known."""
-    advice = 'Use method="factored", whose memory is linear in the data.'
-    require_memory(effort.memory, "The interior-point method", advice)
     solve = _Solve(program, session)
     with contextlib.suppress(Stopped):
         solve.run()
@@ -42,16 +42,11 @@ def solve_interior(program: Program, session: Session, effort: Effort) -> Soluti
 
 class _Solve:
     def __init__(self, program: Program, session: Session) -> None:
-        constraints = program.enforced
-        assert constraints and constraints.blocks
-        self.program, self.constraints, self.session, self.tol = (
-            program,
-            constraints,
-            session,
-            session.settings.tol,
-        )
-        self.form = Form(constraints.blocks, constraints.rhs, constraints.ceiling == 0, session.should_stop)
-        self.answers, self.history = Answers(program, self.form, session), list[Round]()
+        assert program.constraints
+        self.constraints, self.tol = program.constraints, session.settings.tol
+        self.form = ReducedForm(self.constraints, session.should_stop)
+        self.answers = Answers(program, self.form, session)
+        self.duals: list[tuple[float, Array]] = []  # each iterate's dual objective and multipliers
         self.last = self.best = start(self.form)
         self.least_error, self.can_be_met = math.inf, False
         self.recent: deque[tuple[float, Array]] = deque(maxlen=_PATIENCE)  # complementarities and X
@@ -97,13 +92,43 @@ class _Solve:
 
     def _try_certificate(self, *, at_any_rank: bool) -> bool:
         """Whether a point was ready to be judged."""
-        answers = self.answers
-        point = answers.truncated(self.best, self.earlier) or (
-            answers.whole(self.best) if at_any_rank else None
-        )
-        if point and answers.judge.certified(point := answers.proven(point, last=False)):
+        point = self._truncated() or (self._whole(self.best) if at_any_rank else None)
+        if point and self.answers.judge.certified(point := self._proven(point, last=False)):
             self.certified = point
         return point is not None
+
+    def _whole(self, at: Iterate) -> Point:
+        return self.answers.point(at.X.roots, self.form.multipliers(at.w))
+
+    def _truncated(self) -> Point | None:
+        """The best point, without the eigenvalues that have fallen since an earlier one, if it can be."""
+        if not self.earlier:
+            return None
+        at, (complementarity, X), stacks = self.best, self.earlier, self.form.cone.stacks
+        spectra, y = [np.linalg.eigh(blocks) for blocks in stacks(at.X.flat)], self.form.multipliers(at.w)
+        for power in _VANISHING:
+            before = stacks((at.complementarity / complementarity) ** power * X)
+            roots = [_lasting(*each, old) for each, old in zip(spectra, before, strict=True)]
+            point = self.answers.point(roots, y)
+            change = point.standing.relative(abs(point.objective - self.form.stated(at.primal)))
+            if max(change, point.violation) <= _TRUNCATION_SHARE * self.tol and not point.is_remote(self.tol):
+                return point
+        return None
+
+    def _proven(self, point: Point, *, last: bool) -> Point:
+        return self.answers.proven(point, self._candidates(point, last=last), last=last)
+
+    def _candidates(self, point: Point, *, last: bool) -> Iterator[Array]:
+        """Later multipliers give a tighter bound, and earlier ones a more clearly definite slack."""
+        form, duals = self.form, self.duals
+        gaps = np.array([point.standing.relative(point.objective - dual) for dual, _ in duals])
+        near = _spread(np.flatnonzero(np.abs(gaps) <= self.tol))
+        if near and (has_room := form.has_room(self.last.X.flat, self.last.Z.flat)).any():
+            yield form.multipliers(duals[near[0]][1]) * ~has_room
+        for k in near + _spread(np.flatnonzero(gaps > self.tol)) * last:
+            yield form.multipliers(duals[k][1])
+        if not near and not form.cost.any():
+            yield form.multipliers(0 * form.rhs)
 
     def _error(self, at: Iterate) -> float:
         """Roughly what the certificate will measure."""
@@ -111,22 +136,17 @@ class _Solve:
             return at.infeasibility
         form, price = self.form, 2 * abs(float(at.w @ at.residual))
         gap = max(abs(at.primal - at.dual), at.complementarity, price) * form.cost_unit * form.size_unit
-        scale = max(abs(form.stated(at.primal)), self.program.floor, np.finfo(float).tiny)
-        return max(gap / scale, at.infeasibility)
+        return max(gap / self.answers.scale(at.primal), at.infeasibility)
 
     def _record(self, at: Iterate, error: float) -> None:
         self.last, self.can_be_met = at, self.can_be_met or at.infeasibility <= self.tol / _INSIDE_TOL
-        self.answers.note(at)
+        self.duals.append((self.form.stated(at.dual), at.w))
         if error < self.least_error or self.least_error > 1:
             self.best, self.least_error = at, error
             far = [each for each in self.recent if each[0] > _EARLIER * at.complementarity]
             self.earlier = far[-1] if far else None
         self.recent.append((at.complementarity, at.X.flat))
-        figures = self.form.stated(at.primal), float(self.answers.judge.lower_bound), max(error, self.tol)
-        self.history.append(
-            Round(self.session.seconds, len(self.history) + 1, 0.0, at.X.cone.shapes[-1][1], *figures)
-        )
-        self.session.report(self.history[-1])
+        self.answers.record(len(self.duals), at.primal, at.X.cone.shapes[-1][1], error)
 
     def _farkas_reach(self, at: Iterate) -> float:
         """-A*(w) is Z, less the cost and the dual residual. So no feasible X is smaller than this."""
@@ -186,37 +206,25 @@ class _Solve:
                 return
 
     def solution(self) -> Solution:
-        answers, judge = self.answers, self.answers.judge
         if self.cause:
-            point, status = answers.whole(self.last), Status.DIVERGED
-        else:
-            point = self.certified or answers.proven(
-                answers.truncated(self.best, self.earlier) or answers.whole(self.best), last=True
+            found = self.answers.solution(self._whole(self.last), len(self.duals))
+            y = found.multipliers if self.farkas is None else self.farkas
+            return replace(
+                found, status=Status.DIVERGED, message=f"Not certified: {self.cause}", multipliers=y
             )
-            status = Status.CERTIFIED if judge.certified(point) else self.session.limit() or Status.STATIONARY
-        multipliers, infeasibility = point.on_constraints()
-        assert multipliers is not None
-        U, V, values = self.program.variable.low_rank(principal_axes(point.factor))
-        bound, gap = float(judge.lower_bound), float(judge.gap(point))
-        last = Round(
-            self.session.seconds, len(self.history), 0.0, len(values), float(point.objective), bound, gap
-        )
-        message = explain(status, point, gap, self.tol, judge.proof, 0).replace(TRY_INTERIOR, "")
-        return Solution(
-            U=U,
-            V=V,
-            singular_values=values,
-            lam=0.0,
-            objective=last.objective,
-            lower_bound=bound,
-            gap=gap,
-            status=status,
-            message=f"Not certified: {self.cause}" if self.cause else message,
-            proof=judge.proof,
-            history=(*self.history[:-1], last),
-            seconds=last.seconds,
-            multipliers=multipliers if self.farkas is None else self.farkas,
-            infeasibility=infeasibility,
-            _problem=as_problem(with_multipliers(self.program, multipliers, self.constraints.penalties)),
-            _factor=point.factor,
-        )
+        point = self.certified or self._proven(self._truncated() or self._whole(self.best), last=True)
+        found = self.answers.solution(point, len(self.duals))
+        return replace(found, message=found.message.replace(TRY_INTERIOR, ""))
+
+
+def _lasting(values: Array, vectors: Array, threshold: Array) -> Array:
+    """Roots of a stack of blocks, from the eigenvectors along which they exceed the threshold."""
+    values = np.where(values > np.einsum("kij,kij->kj", vectors, threshold @ vectors), values, 0)
+    roots = (vectors * np.sqrt(np.maximum(values, 0))[:, None])[:, :, ::-1]
+    return roots if roots.shape[1] == 1 else roots[:, :, roots.any(axis=(0, 1))]
+
+
+def _spread(places: Array) -> list[int]:
+    """A few of them, evenly from the last to the first."""
+    picks = np.linspace(len(places) - 1, 0, min(len(places), _MOST_PROOFS))
+    return list(places[picks.round().astype(int)])

@@ -29,6 +29,12 @@ class Cone:
     def flat(parts: list[Array]) -> Array:
         return parts[0].ravel() if len(parts) == 1 else np.concatenate([part.ravel() for part in parts])
 
+    def squared(self, roots: list[Array]) -> Array:
+        """The blocks root root'."""
+        return self.flat(
+            [root**2 if root.shape[1:] == (1, 1) else root @ root.swapaxes(1, 2) for root in roots]
+        )
+
     def product(self, left: Array, middle: Array, right: Array) -> Array:
         """The symmetric part of the product of three matrices."""
         parts = []

@@ -14,21 +14,14 @@ from scipy.linalg import lapack
 
 from ...._checks import Array
 from ._cone import Definite
-from ._form import Form
+from ._form import ReducedForm
 
-_START = (
-    10  # times the sizes that the data suggests: a start that is too small costs far more than a large one
-)
+# Times the sizes that the data suggests: a start that is too small costs far more than a large one.
+_START = 10
 _SHORTEST_SHARE, _LONGEST_SHARE = 0.9, 0.99  # of the way to the boundary
 _BACKTRACKS, _BACKTRACK = 12, 0.7
-_RIDGES = (
-    0,
-    1e-14,
-    1e-12,
-    1e-10,
-    1e-8,
-    1e-6,
-)  # shares of the diagonal, tried until the Schur complement factorises
+# Shares of the diagonal, tried until the Schur complement factorises.
+_RIDGES = 0, 1e-14, 1e-12, 1e-10, 1e-8, 1e-6
 _REFINEMENTS = 3
 _EXTREME = 1e100  # a complementarity beyond this, or its inverse, is only rounding error
 _MISSED_SHARE = 0.01  # of the residual, which a direction may miss without being refined
@@ -37,7 +30,7 @@ _MISSED_SHARE = 0.01  # of the residual, which a direction may miss without bein
 class Iterate:
     """X, the multipliers w and the slack Z, with what they leave of the primal and dual equations."""
 
-    def __init__(self, form: Form, X: Definite, w: Array, Z: Definite) -> None:
+    def __init__(self, form: ReducedForm, X: Definite, w: Array, Z: Definite) -> None:
         self.X, self.w, self.Z = X, w, Z
         self.residual = form.rhs - form.apply(X.flat)
         self.dual_residual = form.cost - form.adjoint(w) - Z.flat
@@ -52,7 +45,7 @@ class _Direction(NamedTuple):
     Z: Array
 
 
-def start(form: Form) -> Iterate:
+def start(form: ReducedForm) -> Iterate:
     cone = form.cone
     size, slack = _START * cone.size, _START * math.sqrt(cone.size)
     stretch = np.maximum(form.room / size, 1)
@@ -60,7 +53,7 @@ def start(form: Form) -> Iterate:
     return Iterate(form, X, np.zeros(len(form.rhs)), Z)
 
 
-def steps(form: Form, at: Iterate, negligible: float) -> Iterator[Iterate]:
+def steps(form: ReducedForm, at: Iterate, negligible: float) -> Iterator[Iterate]:
     """Each next iterate, until rounding errors allow no more. A residual of `negligible` is as good as 0."""
     space = np.empty((len(form.rhs),) * 2)
     while True:
@@ -74,15 +67,15 @@ def steps(form: Form, at: Iterate, negligible: float) -> Iterator[Iterate]:
         yield at
 
 
-def _step(form: Form, at: Iterate, newton: _Newton, negligible: float) -> Iterate:
+def _step(form: ReducedForm, at: Iterate, newton: _Newton, negligible: float) -> Iterate:
     X, Z, cone = at.X, at.Z, form.cone
     guess = newton.direction(-X.flat, math.inf)
     primal, dual = min(X.reach(guess.X), 1), min(Z.reach(guess.Z), 1)
     left = float((X.flat + primal * guess.X) @ (Z.flat + dual * guess.Z)) / at.complementarity
     shorter = min(primal, dual)
     target = min(max(left, 0), 1) ** max(1, 3 * shorter**2) * at.complementarity / cone.size
-    pull = target * Z.inverse - X.flat - cone.product(guess.X, guess.Z, Z.inverse)
-    step = newton.direction(pull, max(_MISSED_SHARE * at.infeasibility, negligible))
+    centring = target * Z.inverse - X.flat - cone.product(guess.X, guess.Z, Z.inverse)
+    step = newton.direction(centring, max(_MISSED_SHARE * at.infeasibility, negligible))
     share = _SHORTEST_SHARE + (_LONGEST_SHARE - _SHORTEST_SHARE) * shorter
     (X, _), (Z, length) = _moved(X, step.X, share), _moved(Z, step.Z, share)
     return Iterate(form, X, at.w + length * step.w, Z)
@@ -99,20 +92,20 @@ def _moved(point: Definite, direction: Array, share: float) -> tuple[Definite, f
 
 
 class _Newton:
-    """Solves A(dX) = residual, A*(dw) + dZ = dual residual and dX + sym(X dZ Z^-1) = pull."""
+    """Solves A(dX) = residual, A*(dw) + dZ = dual residual and dX + sym(X dZ Z^-1) = centring."""
 
-    def __init__(self, form: Form, at: Iterate, space: Array) -> None:
+    def __init__(self, form: ReducedForm, at: Iterate, space: Array) -> None:
         self.form, self.at = form, at
         self.root = _cholesky(form.schur(at.X, at.Z), space)
         self.fixed = form.apply(self._through(at.dual_residual))
 
-    def direction(self, pull: Array, allowed: float) -> _Direction:
+    def direction(self, centring: Array, allowed: float) -> _Direction:
         """It is refined while it misses the residual by more than is allowed."""
         form, at = self.form, self.at
         form.check_time()
-        dw = self._solve(at.residual + self.fixed - form.apply(pull))
+        dw = self._solve(at.residual + self.fixed - form.apply(centring))
         dZ = at.dual_residual - form.adjoint(dw)
-        found = _Direction(pull - self._through(dZ), dw, dZ)
+        found = _Direction(centring - self._through(dZ), dw, dZ)
         missed = at.residual - form.apply(found.X)
         for _ in range(_REFINEMENTS):
             if (before := np.linalg.norm(missed)) <= allowed:
