@@ -25,7 +25,7 @@ from ._cells import Cells
 from ._gap_codes import sample_of
 from ._labels import Labels
 
-_SAMPLE = 100_000  # cells, or as many as give the average column _SAMPLE_PER_COLUMN
+_SAMPLE = 50_000  # cells, or as many as give the average column _SAMPLE_PER_COLUMN
 _SAMPLE_PER_COLUMN = 40
 _TABLE_SAMPLE = 10_000  # of those cells, for what is true of the table as a whole
 _FEWEST = 10  # cells of a column that differ from its median, for its tail to be judged
@@ -139,6 +139,7 @@ class Fences:
         # In a tail of heaviness g, the largest of n distances is about (n / 8)^g spreads.
         heaviness = np.minimum(np.log(largest) / np.log(max(len(kept), 2 * _FEWEST) / 8), _HEAVIEST)
         reaches = largest * np.maximum(np.exp(_SURPRISE * heaviness), _LEAST_JUMP)
+        reaches[np.isnan(ends[0])] = np.inf  # an empty column
         sizes = np.abs(scales.scores(wild.cols, wild.values))
         halfway = np.sqrt(sizes * largest[wild.cols])
         np.minimum.at(reaches, wild.cols, np.where(sizes > 2 * largest[wild.cols], halfway, np.inf))
@@ -218,8 +219,8 @@ def _cells_of(data: Cells | Array, is_chosen: Array) -> Cells:
 
 def _centres_and_spreads(cols: Array, values: Array, size: int) -> tuple[Array, Array, Array]:
     """And the number of values that differ from the centre, since a spike says nothing about a spread."""
-    centres, _ = _medians_above(cols, values)(np.full(size, -np.inf))
-    beyond = _medians_above(cols, np.abs(values - centres[cols]))
+    centres, _ = medians_above(cols, values)(np.full(size, -np.inf))
+    beyond = medians_above(cols, np.abs(values - centres[cols]))
     spreads, counts = beyond(np.zeros(size))
     for _ in range(2):
         further, among = beyond(spreads)
@@ -228,7 +229,7 @@ def _centres_and_spreads(cols: Array, values: Array, size: int) -> tuple[Array, 
     return centres, spreads, counts
 
 
-def _medians_above(cols: Array, values: Array) -> Callable[[Array], tuple[Array, Array]]:
+def medians_above(cols: Array, values: Array) -> Callable[[Array], tuple[Array, Array]]:
     """Given floors, the lower median (or 0) and the number of each column's finite values above them."""
     is_finite = np.isfinite(values)
     ordered = np.sort(values, axis=0) if values.ndim == 2 and len(values) else None

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from .._figures import new_figure
-from ._solution import spectrum_panel, verdict
+from ._solution import name_features, spectrum_panel, verdict
 
 _MOST_LINES = 1000  # of a table, on each side: more than the picture has pixels
+_FULL_COLOUR = 10  # scales. The largest outlier would leave the others too pale to see
 
 
 def draw(fit: Any) -> Any:
@@ -24,7 +25,8 @@ def draw(fit: Any) -> Any:
     else:
         rows, cols = (slice(None, None, -(-side // _MOST_LINES)) for side in fit.shape)
         parts = [fit.data[rows, cols], fit.U[rows] @ fit.V[cols].T]
-        style = {"aspect": "auto", "interpolation": "nearest", "extent": (0, fit.shape[1], fit.shape[0], 0)}
+        extent = -0.5, fit.shape[1] - 0.5, fit.shape[0] - 0.5, -0.5
+        style = {"aspect": "auto", "interpolation": "nearest", "extent": extent}
     data, low_rank = parts
     if fit.centers is not None and len(frame) < 2:  # or the columns' levels and units would hide all else
         units = fit.units[cols] if fit.standardized else 1.0
@@ -32,6 +34,8 @@ def draw(fit: Any) -> Any:
         name = "Data, standardised" if fit.standardized else "Data, centred"
     shades = {"cmap": "gray" if len(frame) > 1 else "viridis", "vmin": low_rank.min(), "vmax": low_rank.max()}
     reach = float(np.nanmax(np.abs(data - low_rank), initial=fit.scale))
+    if len(frame) < 2:
+        reach = min(reach, _FULL_COLOUR * fit.scale)
     pictures = [
         (name, data, shades),
         ("Low-rank part", low_rank, shades),
@@ -43,6 +47,7 @@ def draw(fit: Any) -> Any:
         if len(frame) > 1:
             panel.set_axis_off()
         else:
-            panel.set(xlabel="feature", ylabel="sample")
+            panel.set(ylabel="sample")
+            name_features(panel, fit)
     spectrum_panel(axes[-1], fit)
     return figure

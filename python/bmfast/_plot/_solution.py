@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._figures import new_figure
+from .._figures import literal, new_figure
+
+_MOST_NAMES = 30
 
 
 def draw(fit: Any) -> Any:
@@ -32,6 +34,16 @@ def spectrum_panel(panel: Any, fit: Any) -> None:
         return
     panel.semilogy(np.arange(1, fit.rank + 1), fit.singular_values, marker=".")
     panel.locator_params(axis="x", integer=True, min_n_ticks=1)
+
+
+def name_features(panel: Any, fit: Any) -> bool:
+    """Label the x axis. Returns whether the features are few enough to be named."""
+    if fit.shape[1] > _MOST_NAMES:
+        panel.set(xlabel="feature")
+        return False
+    names = [literal(str(name)[:16]) for name in fit.col_labels]
+    panel.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
+    return True
 
 
 def gap_panel(panel: Any, fit: Any) -> None:

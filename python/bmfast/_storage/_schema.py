@@ -22,7 +22,7 @@ PUBLIC = {
     "Completion": f"{_SOLUTION} intercept row_offsets col_offsets col_scales path predictor row_rule held_out"
     " held_out_ranking choices",
     "WeightedPCA": f"{_COMPONENTS} mean explained_variance explained_variance_ratio chi_squared path"
-    " standardized design typical_weights gap_rule suspects=wild fences",
+    " standardized design typical_weights gap_rule suspects=wild fences spreads",
     "RobustPCA": f"{_COMPONENTS} scale data design centers units polished",
     "Tomography": f"{_SOLUTION} measured shots negative_log_likelihood chi_squared degrees_of_freedom",
     "Localization": f"{_SOLUTION} positions labels anchored loose pairs distances residuals rms_residual",

@@ -26,6 +26,14 @@ class Transformer(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        return state | ({"result_": self._without_rows()} if "result_" in state else {})
+
+    def _without_rows(self) -> Any:
+        """The result as it is pickled."""
+        raise NotImplementedError
+
     def _checked(self, X: Any, *, reset: bool, copy: bool = False) -> Array:
         if not reset:
             check_is_fitted(self)

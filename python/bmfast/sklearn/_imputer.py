@@ -86,8 +86,5 @@ class LowRankImputer(OneToOneFeatureMixin, Transformer):
             filled[incomplete] = self.result_.filled(filled[incomplete])
         return filled
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        if "result_" in state:
-            state["result_"] = without_rows(state["result_"])
-        return state
+    def _without_rows(self) -> Any:
+        return without_rows(self.result_)

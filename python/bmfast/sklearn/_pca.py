@@ -22,12 +22,6 @@ class _Decomposition(ClassNamePrefixFeaturesOutMixin, Transformer):
 
     n_components: int | None
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        if "result_" in state:
-            state["result_"] = state["result_"].without_rows()
-        return state
-
     def inverse_transform(self, X: Any) -> Array:
         """The rows that have these scores."""
         check_is_fitted(self)
@@ -36,7 +30,7 @@ class _Decomposition(ClassNamePrefixFeaturesOutMixin, Transformer):
             raise ValueError(
                 f"X has {scores.shape[1]} columns, but there are {self.n_components_} components."
             )
-        return self.result_.inverse_transform(scores[:, : self.result_.rank])
+        return self.mean_ + scores @ self.components_
 
     @property
     def _n_features_out(self) -> int:
@@ -56,11 +50,13 @@ class _Decomposition(ClassNamePrefixFeaturesOutMixin, Transformer):
     def _rank(self) -> int | None:
         return None if self.n_components is None else whole_number(self.n_components, "n_components", 1)
 
-    def _keep_components(self, result: Components) -> None:
-        self._keep(result)
-        self.n_components_ = self.n_components or max(result.rank, 1)
-        self.components_ = self._widened(result.components.T).T
-        self.singular_values_ = self._widened(result.singular_values)
+    def _without_rows(self) -> Components:
+        return self.result_.without_rows()
+
+    def _keep_components(self, mean: Array, components: Array, singular_values: Array) -> None:
+        self.n_components_ = self.n_components or max(len(components), 1)
+        self.mean_, self.components_ = mean, self._widened(components.T).T
+        self.singular_values_ = self._widened(singular_values)
 
     def _widened(self, values: Array) -> Array:
         padding = np.zeros((*values.shape[:-1], self.n_components_ - values.shape[-1]))
@@ -124,8 +120,8 @@ class WeightedPCA(_Decomposition):
         given: dict[str, Any] = {"weights": _aligned(weights, X), "sigma": _aligned(sigma, X)}
         given |= {"lam": self.lam, "standardize": self.standardize, "starts": self.starts}
         result = weighted_pca(data, rank=rank, missing=self.missing, **given, **self._options())
-        self._keep_components(result)
-        self.mean_ = result.mean
+        self._keep(result)
+        self._keep_components(result.mean, result.components, result.singular_values)
         self.explained_variance_ = self._widened(result.explained_variance)
         self.explained_variance_ratio_ = self._widened(result.explained_variance_ratio)
         return self
@@ -157,8 +153,8 @@ class RobustPCA(_Decomposition):
 
     Attributes
     ----------
-    components_, singular_values_, n_components_
-        As in scikit-learn's PCA.
+    components_, mean_, singular_values_, n_components_
+        As in scikit-learn's PCA, but the mean is 0 unless the columns were centred.
     result_ : bmfast.RobustPCA
         It has `low_rank` and `outliers`, for new rows too.
     lam_, scale_ : float
@@ -196,18 +192,29 @@ class RobustPCA(_Decomposition):
         result = robust_pca(
             data, lam=self.lam, scale=self.scale, **given, max_rank=self._rank(), **self._options()
         )
-        self._keep_components(result)
+        self._keep(result)
         self.scale_ = result.scale
+        if result.centers is None:
+            self._keep_components(np.zeros(data.shape[1]), result.components, result.singular_values)
+            return self
+        # The columns' levels are a term of the result, but would be no use as a column of the output.
+        assert result.design is not None
+        origin, rank = result.scores.mean(axis=0), result.design.shape[1]
+        _, sizes, turn = np.linalg.svd(result.scores - origin, full_matrices=False)
+        self._keep_components(origin @ result.components, turn[:rank] @ result.components, sizes[:rank])
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit, and give the same rows' scores."""
-        return self._widened(self.fit(X).result_.scores)
+        return self._from_result(self.fit(X).result_.scores)
 
     def transform(self, X: Any) -> Array:
         """Each row's scores, which its own outliers do not move."""
         data = self._checked(X, reset=False)
-        return self._widened(self.result_.transform(data))
+        return self._from_result(self.result_.transform(data))
+
+    def _from_result(self, scores: Array) -> Array:
+        return scores @ (self.result_.components @ self.components_.T) - self.components_ @ self.mean_
 
 
 def _aligned(given: Any, X: Any) -> Any:

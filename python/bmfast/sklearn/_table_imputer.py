@@ -67,10 +67,6 @@ class TableImputer(OneToOneFeatureMixin, Transformer):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        return state | ({"result_": without_rows(self.result_)} if "result_" in state else {})
-
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model to the observed cells. `y` is ignored."""
         table = self._table(X, reset=True)
@@ -125,6 +121,9 @@ class TableImputer(OneToOneFeatureMixin, Transformer):
         return np.append(
             names, np.array([f"missingindicator_{name}" for name in names[self._indicated]], object)
         )
+
+    def _without_rows(self) -> Any:
+        return without_rows(self.result_)
 
     def _gaps(self, table: Any) -> Array:
         table = with_gaps(table, checked_missing(self.missing))

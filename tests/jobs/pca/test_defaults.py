@@ -135,3 +135,28 @@ def test_an_estimator_refuses_identifiers_and_pickles_no_rows(estimator):
     assert len(fitted.result_.scores) == len(data) and "rank" in repr(restored.result_)
     with pytest.raises(ValueError, match="no training rows"):
         restored.result_.low_rank()
+
+
+@pytest.mark.parametrize("count", [1, 2, None])
+def test_the_robust_estimator_spends_no_component_on_the_columns_levels(count):
+    data = (planted((200, 12), 0.05) + 20) * np.logspace(0, 4, 12)
+    estimator = RobustPCA(count)
+    scores = estimator.fit_transform(data)
+    assert scores.shape[1] == (count or estimator.result_.rank - 1)
+    assert_allclose(estimator.inverse_transform(scores), estimator.result_.low_rank())
+    assert_allclose(estimator.transform(data) / scores.std(), scores / scores.std(), atol=0.01)
+
+
+def test_a_code_in_a_covariance_is_refused():
+    matrix = np.cov(planted((100, 8), 0.1).T)
+    matrix[:2, 6:] = matrix[6:, :2] = -999
+    with pytest.raises(ValueError, match="pass missing=-999"):
+        bm.weighted_pca(matrix, rank=2, psd=True)
+
+
+def test_the_plot_of_a_standardized_fit_shows_the_correlations_components():
+    data = planted((100, 6), 0.5) * np.logspace(0, 5, 6)
+    variance, _, components = bm.weighted_pca(data, rank=2, standardize=True).plot().axes
+    values, vectors = np.linalg.eigh(np.corrcoef(data.T))
+    assert_allclose([bar.get_height() for bar in variance.patches], 100 * values[:-3:-1] / 6, rtol=1e-6)
+    assert_allclose([abs(bar.get_height()) for bar in components.patches[:6]], abs(vectors[:, -1]), atol=1e-6)

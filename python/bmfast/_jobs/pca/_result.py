@@ -40,7 +40,7 @@ class WeightedPCA(Components):
     observed : int
         The number of cells that are not gaps.
     standardized : bool
-        Whether the penalty measured each column in its own standard deviation.
+        Whether each column was measured in its own standard deviation.
     suspects : pandas.DataFrame
     row_labels, col_labels : pandas.Index
     path : Path or None
@@ -62,6 +62,7 @@ class WeightedPCA(Components):
     standardized: bool
     design: Array  # the program's own V, in the data's units
     typical_weights: Array
+    spreads: Array | None = None
     gap_rule: GapRule | None = None
     wild: Suspects = NO_SUSPECTS
     fences: Fences | None = None
@@ -143,8 +144,9 @@ def result_of(
     samples: Samples,
     path: Path | None,
     gap_rule: GapRule | None,
+    spreads: Array | None,
 ) -> WeightedPCA:
-    """`scales` is what the program's columns were divided by."""
+    """`scales` is what the program's columns were divided by, and `spreads` their standard units, if any."""
     mean, units = (
         table.model(solution).col_offsets,
         np.ones(len(solution.V)) if scales is None else scales,
@@ -164,7 +166,8 @@ def result_of(
         chi_squared=float(misfits.sum()),
         observed=samples.observed,
         path=path,
-        standardized=scales is not None,
+        standardized=spreads is not None,
+        spreads=spreads,
         layout=samples.layout,
         design=design,
         typical_weights=table.typical_weights / units**2,

@@ -94,7 +94,8 @@ def weighted_pca(
     _check_options(given_lam, rank or settings.max_rank, standardize, is_weighted, psd, starts)
     samples = read_samples(data, weights, sigma, missing=missing)
     rank = _rank_limit(rank, settings.max_rank, samples.values.shape)
-    samples = _in_row_order(samples) if psd else samples.screened(set_aside=lam != 0)
+    samples = samples.screened(set_aside=lam != 0 and not psd, zero_is_a_count=psd)
+    samples = _in_row_order(samples) if psd else samples
     values, layout = samples.values, samples.layout
     cells = np.ones_like(values) if samples.weights is None else samples.weights
     if psd:
@@ -117,7 +118,7 @@ def weighted_pca(
         if scales is not None and isinstance(init, Solution):
             init = init.U, init.V / scales[:, None]
         if given_lam is None:
-            path, warm = choose_lam(scaled[0], scaled[1], psd, session)
+            path, warm = choose_lam(*scaled, psd, session)
             given_lam, init = float(path.lam[path.best]), warm if init is None else init
             if session.limit():
                 warn("The search was cut short, so lam may be too large. Any certificate is for that lam.")
@@ -125,8 +126,7 @@ def weighted_pca(
             solution, rule = fit_with_gaps(table, rank, starts, init, session)
         else:
             solution = fit(table, given_lam, rank, starts, init, session)
-        result = result_of(solution, table, scales, samples, path, rule)
-        result.standardized = spreads is not None
+        result = result_of(solution, table, scales, samples, path, rule, spreads)
     warn_unless_certified(solution, session)
     Samples(values, cells, layout).warn_of_empty()
     if rule is None:

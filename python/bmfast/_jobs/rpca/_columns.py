@@ -9,9 +9,9 @@ import numpy as np
 
 from ..._checks import Array
 from ..._data._samples import Samples
+from ..._data._suspects import medians_above
 from ..._engine import Solution
-from ._probe import MAD_TO_SIGMA, Probe
-from ._reweighting import EXACT, reweighted_fit, terms_above
+from ._reweighting import EXACT, MAD_TO_SIGMA, Probe, reweighted_fit, terms_above
 
 _ROWS, _COLUMNS = 200, 200  # that are enough to judge the columns by
 _FEWEST_VALUES = 10  # in a column, to judge its spread
@@ -113,14 +113,7 @@ def _unevenness(spreads: Array) -> float:
 
 def _medians_and_spreads(table: Array) -> tuple[Array, Array]:
     """Of each column. Values at the median are left out of its spread, so that a yes-or-no column has one."""
-    medians = _medians(table)
-    distances = np.abs(table - medians)
-    distances[distances == 0] = np.nan
-    enough = np.count_nonzero(~np.isnan(table), axis=0) >= _FEWEST_VALUES
-    return medians, MAD_TO_SIGMA * _medians(distances) * enough
-
-
-def _medians(table: Array) -> Array:
-    """Each column's lower median apart from NaN, or 0. NumPy's nanmedian takes five times as long."""
-    middles = np.maximum(np.count_nonzero(~np.isnan(table), axis=0) - 1, 0) // 2
-    return np.nan_to_num(np.sort(table, axis=0)[middles, np.arange(table.shape[1])])
+    cols = np.arange(table.shape[1])
+    medians, counts = medians_above(cols, table)(np.full(len(cols), -np.inf))
+    distances, _ = medians_above(cols, np.abs(table - medians))(np.zeros(len(cols)))
+    return medians, MAD_TO_SIGMA * distances * (counts >= _FEWEST_VALUES)

@@ -10,9 +10,8 @@ from ..._checks import Array
 from ..._engine import Session, Solution, run
 from ..._program import Pair, Program, Side, Stages
 from ..._program._factors import FLOOR_SHARE
-from ._probe import Probe
 from ._program import SCALES_TO_AN_OUTLIER, KnownRank, LogCoshFunction, Shrinking
-from ._reweighting import Reweighted, reweighted_fit
+from ._reweighting import Probe, Reweighted, reweighted_fit
 
 # A sample of the longer side has this share of it, is this many times the shorter side, and has this length.
 _SAMPLE_SHARE, _LEAST_ASPECT, _LEAST_SAMPLE = 1 / 16, 8, 1000

@@ -12,7 +12,7 @@ from ..._program import Stage, Stages, Standing
 from ..._program._cell_function import CellEvaluation, CellFunction
 from ...losses import LogCosh
 from ...operators import Identity
-from ._probe import Probe
+from ._reweighting import Probe
 
 SCALES_TO_AN_OUTLIER = 3
 # Noise of size s has singular values up to 2 s sqrt(max(shape)), and the penalty removes those below

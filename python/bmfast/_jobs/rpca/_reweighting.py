@@ -6,15 +6,17 @@ influence of an outlier vanishes with the width, where under the convex loss it 
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..._checks import Array
 from ..._fitting._rows import DAMPING
 from ..._native import kernels, thread_count
 from ..._program._factors import balancing, triangular_root
-from ._probe import Probe
 
 # The width, in median residuals. The narrow one frees a fit that many outliers of one size hold back.
 _WIDE, _NARROW = 3.0, 1.0
@@ -29,6 +31,49 @@ _BLOCK, _POWER_STEPS = 10, 2  # a search for new terms follows at least this man
 # A new term stands this far above what noise would give, and is at least this share of the largest new one.
 _OVER_NOISE, _SHARE_OF_LARGEST = 1.3, 0.2
 _ROW_SWEEPS, _ROW_FALL = 20, 0.3  # for new rows: how often the width falls, and by what factor
+_GROSS = 10  # standard deviations, judged by the median: a residual beyond is no part of the noise
+_PROBE_CELLS = 20_000  # their median is within about 1% of that of all
+MAD_TO_SIGMA = 1 / ndtri(0.75)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Observed cells from which the spread and the noise are measured."""
+
+    rows: Array
+    cols: Array
+    values: Array
+    share: float  # of the matrix that is observed
+
+    @classmethod
+    def of(cls, values: Array, seen: Array | None, rng: np.random.Generator) -> "Probe":
+        count = values.size if seen is None else np.count_nonzero(seen)
+        picks = np.arange(count) if count <= _PROBE_CELLS else rng.integers(count, size=_PROBE_CELLS)
+        rows, cols = np.unravel_index(picks if seen is None else np.flatnonzero(seen)[picks], values.shape)
+        return cls(rows, cols, values[rows, cols], count / values.size)
+
+    @cached_property
+    def spread(self) -> float:
+        """A standard deviation that outliers do not move. Where most values are equal, a mean deviation."""
+        deviations = np.abs(self.values - np.median(self.values))
+        return float(MAD_TO_SIGMA * np.median(deviations) or deviations.mean() or abs(self.values[0]) or 1.0)
+
+    def thinned(self, count: int, rng: np.random.Generator) -> "Probe":
+        """A smaller sample, which is quicker to ask."""
+        part = rng.permutation(len(self.values))[:count]
+        return Probe(self.rows[part], self.cols[part], self.values[part], self.share)
+
+    def fitted(self, U: Array, V: Array) -> Array:
+        return np.einsum("ij,ij->i", U.take(self.rows, 0), V.take(self.cols, 0))
+
+    def distances(self, U: Array, V: Array) -> Array:
+        """The sizes of the residuals of the fit U V'."""
+        return np.abs(self.values - self.fitted(U, V))
+
+    def noise(self, U: Array, V: Array) -> float:
+        """The root mean square of the residuals, less the outliers. A median would miss heavy tails."""
+        sizes = self.distances(U, V)
+        return float(np.sqrt(np.mean(sizes[sizes <= _GROSS * MAD_TO_SIGMA * np.median(sizes)] ** 2)))
 
 
 class Reweighted(NamedTuple):
