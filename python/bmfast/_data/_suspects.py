@@ -154,8 +154,8 @@ class Fences:
         least = np.sqrt(sizes.min(axis=1, where=is_far, initial=np.inf, keepdims=True))
         agreeing, others = (np.count_nonzero(sizes >= each, axis=1) - 1 for each in (least, 0))
         is_wild = (agreeing <= _ALONE * others) | (sizes > _GROSS * self.reaches).any(axis=1)
-        places = np.nonzero(is_far & is_wild[:, None])
-        return Suspects(*places, rows[places], self.centres[places[1]])
+        wild, cols = np.nonzero(is_far & is_wild[:, None])
+        return Suspects(wild, cols, rows[wild, cols], self.centres[cols])
 
 
 def find_wild(data: Cells | Array, scales: Scales | None = None) -> Suspects:
@@ -163,8 +163,8 @@ def find_wild(data: Cells | Array, scales: Scales | None = None) -> Suspects:
     if 0 in (len(data), data.shape[1]):
         return NO_SUSPECTS
     if data.shape[0] < min(data.shape[1], 2 * _FEWEST):  # the columns are too short, so judge the rows
-        wild = find_wild(_transposed(data))
-        return replace(wild, rows=wild.cols, cols=wild.rows)
+        turned = find_wild(_transposed(data))
+        return replace(turned, rows=turned.cols, cols=turned.rows)
     scales = scales or Scales.of(data)
     judged = _have_jumps(data, scales)
     if not judged.any():
@@ -282,7 +282,8 @@ def _beyond_the_rest(data: Cells | Array, own: Cells, scales: Scales) -> tuple[C
         cuts[column] = _cuts(distances[column], scales.heaviness, surprise, flipped)
     is_far, is_gross = distances >= cuts.T
     if scales.common:  # the table as a whole shows the end of a scale best
-        whole = Scales(*(np.full(width, each) for each in (*scales.common, 0)), scales.heaviness, None)
+        centres, spreads, one_group = (np.full(width, each) for each in (*scales.common, 0))
+        whole = replace(scales, centres=centres, spreads=spreads, groups=one_group)
         sizes = np.abs(whole.scores(own.cols, own.values))
         if (sizes[~is_far] > _FENCE).any() and _have_jumps(data, whole).any():
             every = whole.scores(0, (data.values if isinstance(data, Cells) else data).ravel())

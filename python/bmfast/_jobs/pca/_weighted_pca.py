@@ -118,7 +118,7 @@ def weighted_pca(
         if scales is not None and isinstance(init, Solution):
             init = init.U, init.V / scales[:, None]
         if given_lam is None:
-            path, warm = choose_lam(*scaled, psd, session)
+            path, warm = choose_lam(scaled[0], scaled[1], psd, session)
             given_lam, init = float(path.lam[path.best]), warm if init is None else init
             if session.limit():
                 warn("The search was cut short, so lam may be too large. Any certificate is for that lam.")

@@ -50,28 +50,15 @@ def fit(values: Array, seen: Array | None, request: Request, session: Session) -
     rng = np.random.default_rng(session.settings.seed)
     probe = Probe.of(values, seen, rng)
     low, high = np.median(probe.values) + _WILD * probe.spread * np.array([-1, 1])
-    if low <= values.min() and values.max() <= high:
-        return _fit_tame(values, seen, probe, request, rng, session)
-    tame = _fit_tame(values.clip(low, high), seen, probe, request, rng, session)
-    program = _program(values, seen, tame.solution.lam, tame.scale, Stages())
-    return tame._replace(solution=run(program, session, session.plan(init=tame.solution)))
-
-
-def _fit_tame(
-    values: Array,
-    seen: Array | None,
-    probe: Probe,
-    request: Request,
-    rng: np.random.Generator,
-    session: Session,
-) -> Split:
+    tame = values if low <= values.min() and values.max() <= high else values.clip(low, high)
     count = max(int(_SAMPLE_SHARE * max(values.shape)), _LEAST_ASPECT * min(values.shape), _LEAST_SAMPLE)
-    if request.init is None and 3 * count <= max(values.shape):
-        start, coarse = _from_sample(values, seen, request, count, rng, session)
-        if coarse.polished is None:
-            program = _program(values, seen, request.lam, coarse.scale, KnownRank())
-            return Split(run(program, session, session.plan(init=start)), coarse.scale)
-    return _solve(values, seen, probe, request, rng, session)
+    is_long = request.init is None and 3 * count <= max(values.shape)
+    split = _from_sample(tame, seen, request, count, rng, session) if is_long else None
+    split = split or _solve(tame, seen, probe, request, rng, session)
+    if tame is values:
+        return split
+    program = _program(values, seen, split.solution.lam, split.scale, Stages())
+    return split._replace(solution=run(program, session, session.plan(init=split.solution)))
 
 
 def _solve(
@@ -135,19 +122,23 @@ def _from_sample(
     count: int,
     rng: np.random.Generator,
     session: Session,
-) -> tuple[tuple[Array, Array], Split]:
-    """A start (U, V) for the whole, and the sample's own fit."""
+) -> Split | None:
+    """The whole, solved from the fit of a sample and at its scale. None if that fit is exact."""
+    whole = values, seen
     wide = len(values) < values.shape[1]
     if wide:
         values, seen = values.T, None if seen is None else seen.T
     used = np.arange(len(values)) if seen is None else np.flatnonzero(seen.any(axis=1))
     rows = np.sort(rng.choice(used, min(count, len(used)), replace=False))
     share, sample = len(rows) / len(used), (values[rows], None if seen is None else seen[rows])
-    request = replace(request, lam=request.lam * math.sqrt(share))
-    coarse = _solve(*sample, Probe.of(*sample, rng), request, rng, session, _ROUGH)
+    smaller = replace(request, lam=request.lam * math.sqrt(share))
+    coarse = _solve(*sample, Probe.of(*sample, rng), smaller, rng, session, _ROUGH)
+    if coarse.polished is not None:
+        return None
     # The singular values grow as the root of the number of rows.
     V, known = coarse.solution.V / share**0.25, coarse.solution.U * share**0.25
     # Outliers leak into the projections on V, so each is shrunk by what best predicts the sample's own U.
     U = (V.T @ values.T).T
     U *= (U[rows] * known).sum(axis=0) / np.maximum((U[rows] ** 2).sum(axis=0), np.finfo(float).tiny)
-    return (V, U) if wide else (U, V), coarse
+    program = _program(*whole, request.lam, coarse.scale, KnownRank())
+    return Split(run(program, session, session.plan(init=(V, U) if wide else (U, V))), coarse.scale)

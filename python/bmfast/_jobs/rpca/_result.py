@@ -86,25 +86,22 @@ class RobustPCA(Components):
         >>> fit.transform([[2.0] * 15 + [900.0]]).round()
         array([[8.]])
         """
-        samples = read_samples(new, fitted=self.layout)
-        scores = self._scores_of(samples)
+        scores, samples = self._scores_of(new)
         return scores[0] if samples.layout.form.one_row else scores
 
     def low_rank(self, new: Any = None) -> Any:
         """The low-rank part of the data or of new rows, gaps filled, in the form that they came in."""
         if new is None:
             return self.layout.to_input_format(self.scores @ self.components)
-        samples = read_samples(new, fitted=self.layout)
-        return samples.layout.to_input_format(self.inverse_transform(self._scores_of(samples)))
+        scores, samples = self._scores_of(new)
+        return samples.layout.to_input_format(scores @ self.components)
 
     def outliers(self, new: Any = None) -> Any:
         """The data or new rows minus their low-rank part: outliers, noise, and NaN at the gaps."""
         if new is None:
             return self.layout.to_input_format(self._residuals())
-        samples = read_samples(new, fitted=self.layout)
-        return samples.layout.to_input_format(
-            samples.with_gaps() - self.inverse_transform(self._scores_of(samples))
-        )
+        scores, samples = self._scores_of(new)
+        return samples.layout.to_input_format(samples.with_gaps() - scores @ self.components)
 
     def without_rows(self) -> Self:
         return replace(super().without_rows(), data=self.data[:0].copy())
@@ -120,7 +117,8 @@ class RobustPCA(Components):
     def _residuals(self) -> Array:
         return self.data - self.scores @ self.components
 
-    def _scores_of(self, samples: Samples) -> Array:
+    def _scores_of(self, new: Any) -> tuple[Array, Samples]:
+        samples = read_samples(new, fitted=self.layout)
         V = self.V if self.design is None else self.design
         columns = Columns(self.centers, self.units)
         values = columns.applied(samples.values)
@@ -130,7 +128,7 @@ class RobustPCA(Components):
         if self.polished:
             U = reweighted_rows(values, seen, U, V, self.scale)
         U, V = columns.with_centers(U, V)
-        return U @ (self.components @ columns.in_units(V)).T
+        return U @ (self.components @ columns.in_units(V)).T, samples
 
 
 def result_of(split: Split, columns: Columns, samples: Samples) -> RobustPCA:
