@@ -1,4 +1,5 @@
 #include "kernels/graph.h"
+#include "kernels/hermitian.h"
 #include "limits.h"
 
 namespace bmfast::micro {
@@ -40,6 +41,19 @@ void graph_multiply(benchmark::State& state) {
   report_share<double>(state, (C.degree() + 1) * size * cols, 12.0 * C.weights.size() + 16.0 * size * cols);
 }
 BENCHMARK(graph_multiply)->Arg(1)->Arg(24);
+
+// The arguments are the matrix's size and the block's width.
+void hermitian_multiply(benchmark::State& state) {
+  const Index size = state.range(0), cols = 2 * state.range(1);
+  const auto L = random_values<double>(2 * size * size), X = random_values<double>(size * cols);
+  auto out = X;
+  for (auto _ : state) {
+    hermitian::multiply({L.data(), size, 2 * size}, {X.data(), size, cols}, {out.data(), size, cols}, 1);
+    benchmark::DoNotOptimize(out.data());
+  }
+  report_share<double>(state, 2.0 * size * size * cols, 8.0 * size * size);
+}
+BENCHMARK(hermitian_multiply)->ArgsProduct({{500, 2000}, {1, 16}});
 
 }  // namespace
 }  // namespace bmfast::micro

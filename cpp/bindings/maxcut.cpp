@@ -1,5 +1,6 @@
 #include "bindings/binding.h"
 #include "kernels/graph.h"
+#include "kernels/hermitian.h"
 
 namespace bmfast::binding {
 namespace {
@@ -34,7 +35,19 @@ double sweep_vertices(const Graph& C, Arg factor, double overshoot, int threads)
   return update_rows(C, W, T(overshoot), std::max(threads, 1));
 }
 
+void hermitian_multiply(Arg triangle, Arg block, Arg out, int threads) {
+  const auto X = matrix<const double>(block, "X");
+  require(X.cols % 2 == 0, "X", "must hold pairs of numbers");
+  const Index size = rounded_up(X.rows, hermitian::kRows);
+  const auto L = matrix<const double>(triangle, "L", size, 2 * size);
+  const auto to = matrix<double>(out, "out", X.rows, X.cols);
+  py::gil_scoped_release release;
+  hermitian::multiply(L, X, to, threads);
+}
+
 const Submodule maxcut_module("maxcut", [](py::module_& module) {
+  module.attr("hermitian_rows") = hermitian::kRows;
+  module.def("hermitian_multiply", hermitian_multiply);
   py::class_<Graph>(module, "Graph", py::module_local())
       .def(py::init(&make_graph))
       .def("multiply",

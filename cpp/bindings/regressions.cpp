@@ -29,8 +29,8 @@ std::tuple<double, double, Index> solve(Arg values, Arg weights, Arg single_valu
   return {totals.squares, totals.decrement, totals.doubles};
 }
 
-void solve_chain(Arg starts, Arg columns, Arg weights, Arg design, Arg ridges, Arg links, Arg linked, Arg x,
-                 Index stretch) {
+void solve_rows(Arg starts, Arg columns, Arg weights, Arg design, Arg ridges, Arg links, Arg linked, Arg x,
+                Index stretch, int threads) {
   const auto D = matrix<const double>(design, "design");
   const auto solutions = matrix<double>(x, "x", kAnySize, D.cols);
   const Index rows = solutions.rows;
@@ -49,12 +49,12 @@ void solve_chain(Arg starts, Arg columns, Arg weights, Arg design, Arg ridges, A
                     optional_vector<const double>(links, "links", rows),
                     vector<const double>(linked, "linked", D.cols)};
   py::gil_scoped_release release;
-  ChainSolver(chain).solve(solutions, stretch);
+  solve_chain(chain, solutions, stretch, threads);
 }
 
 const Submodule regressions_module("regressions", [](py::module_& module) {
   module.def("solve", solve);
-  module.def("solve_chain", solve_chain);
+  module.def("solve_chain", solve_rows);
 });
 
 }  // namespace

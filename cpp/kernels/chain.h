@@ -5,8 +5,9 @@
 #pragma once
 
 #include <cmath>
+#include <vector>
 
-#include "simd.h"
+#include "parallel.h"
 
 namespace bmfast {
 
@@ -37,29 +38,37 @@ class ChainSolver {
     if (chain.links) std::copy_n(chain.linked, width_, linked_.data());
   }
 
-  // Replaces the right-hand sides by the solution. The way back needs every inverse again. Only one stretch
-  // of them is held at a time, and those of the earlier stretches are computed twice.
+  // Without links, replaces some rows' right-hand sides by their solutions.
+  void solve_apart(Matrix<double> x, Index begin, Index end) {
+    for (Index t = begin; t < end; ++t) {
+      invert(t, nullptr, block_.data());
+      std::copy_n(x.row(t), width_, sum_.data());
+      std::fill_n(x.row(t), width_, 0.0);
+      add_product(block_.data(), x.row(t));
+    }
+  }
+
+  // With links, replaces the right-hand sides by the solution. The way back needs every inverse again. Only
+  // one stretch of them is held at a time, and those of the earlier stretches are computed twice.
   void solve(Matrix<double> x, Index stretch) {
     const Index size = n_ * n_, rows = x.rows;
-    stretch = chain_.links ? std::min(stretch, rows) : 1;
-    const Index stretches = chain_.links ? (rows + stretch - 1) / stretch : 0;
+    stretch = std::min(stretch, rows);
+    const Index stretches = (rows + stretch - 1) / stretch;
     Buffer<double> held(stretch * size, stretch * size), entering(stretches * size);
     const auto inverse = [&](Index t) { return held.data() + t % stretch * size; };
     const auto before = [&](Index t) -> const double* {
-      if (!chain_.links || t == 0) return nullptr;
+      if (t == 0) return nullptr;
       return t % stretch ? inverse(t - 1) : entering.data() + t / stretch * size;
     };
     for (Index t = 0; t < rows; ++t) {
-      if (chain_.links && t && t % stretch == 0) {
-        std::copy_n(inverse(t - 1), size, entering.data() + t / stretch * size);
-      }
+      if (t && t % stretch == 0) std::copy_n(inverse(t - 1), size, entering.data() + t / stretch * size);
       invert(t, before(t), inverse(t));
       std::copy_n(x.row(t), width_, sum_.data());
-      if (before(t)) add_neighbour(chain_.links[t], x.row(t - 1));
+      if (t) add_neighbour(chain_.links[t], x.row(t - 1));
       std::fill_n(x.row(t), width_, 0.0);
       add_product(inverse(t), x.row(t));
     }
-    for (Index t = rows - 2; chain_.links && t >= 0; --t) {
+    for (Index t = rows - 2; t >= 0; --t) {
       if ((t + 1) % stretch == 0) {
         for (Index s = t + 1 - stretch; s <= t; ++s) invert(s, before(s), inverse(s));
       }
@@ -89,7 +98,7 @@ class ChainSolver {
     }
   }
 
-  // out = inv(S[t]), padded with an identity. `out` may be `before`.
+  // out = inv(S[t]), padded with an identity. `out` may be `before`, or the block itself.
   void invert(Index t, const double* before, double* out) {
     assemble(t, before);
     for (Index i = 0; i < n_; ++i) scales_[i] = 1 / std::sqrt(block_[i * n_ + i]);
@@ -188,5 +197,16 @@ class ChainSolver {
   Index width_, n_;
   Buffer<double> design_, linked_, scales_, sum_, left_, right_, block_;
 };
+
+// Linked rows wait for each other, so only those without links are shared among threads.
+inline void solve_chain(const Chain& chain, Matrix<double> x, Index stretch, int threads) {
+  if (chain.links) return ChainSolver(chain).solve(x, stretch);
+  const int parts =
+      count_parts(double(chain.starts[x.rows] + x.rows * x.cols) * x.cols * x.cols / 2, threads);
+  std::vector<ChainSolver> solvers;
+  for (int part = 0; part < parts; ++part) solvers.emplace_back(chain);
+  for_each_range(x.rows, parts,
+                 [&](int part, Index begin, Index end) { solvers[part].solve_apart(x, begin, end); });
+}
 
 }  // namespace bmfast

@@ -95,10 +95,10 @@ struct LogCosh {
   Terms<T> at(Pack<T> x, Pack<T> y) const {
     using H = Hyperbolic<T>;
     const T a = T(scale), inverse = T(1 / scale);
-    const Pack<T> t = (x - y) * inverse, size = abs(t), bent = max(min(t, H::kFlat), -H::kFlat),
-                  q = bent * bent;
-    const Pack<T> value = a * madd(q, H::kLogCosh(q), size - abs(bent));
-    const Pack<T> ratio = H::kTanh(q), first = ratio * bent;
+    const Pack<T> t = (x - y) * inverse, size = abs(t), clamped = max(min(t, H::kFlat), -H::kFlat),
+                  q = clamped * clamped;
+    const Pack<T> value = a * madd(q, H::kLogCosh(q), size - abs(clamped));
+    const Pack<T> ratio = H::kTanh(q), first = ratio * clamped;
     const Pack<T> stepping = ratio * (inverse * H::kFlat / max(size, H::kFlat));
     if constexpr (std::is_same_v<T, float>)
       return {value, first, inverse * max(T(1) - first * first, T(0)), stepping};

@@ -23,7 +23,15 @@ def test_the_chain_is_solved(kernels, rows, stretch, width, is_linked):
     arguments, blocks, between, x = chain(rows, width)
     arguments[5] = arguments[5] if is_linked else None
     expected = np.linalg.solve(blocks - is_linked * between, x.ravel()).reshape(x.shape)
-    kernels.regressions.solve_chain(*arguments, x, stretch)
+    kernels.regressions.solve_chain(*arguments, x, stretch, 1)
+    np.testing.assert_allclose(x, expected, atol=1e-10)
+
+
+def test_rows_without_links_are_shared_among_threads(kernels, threads):
+    arguments, blocks, _, x = chain(47, 29)
+    arguments[5] = None
+    expected = np.linalg.solve(blocks, x.ravel()).reshape(x.shape)
+    kernels.regressions.solve_chain(*arguments, x, 1, threads)
     np.testing.assert_allclose(x, expected, atol=1e-10)
 
 
@@ -31,4 +39,4 @@ def test_cells_outside_the_design_are_refused(kernels):
     arguments, _, _, x = chain(6, 3)
     arguments[1][-1] = 45
     with pytest.raises(ValueError, match="outside the design"):
-        kernels.regressions.solve_chain(*arguments, x, 2)
+        kernels.regressions.solve_chain(*arguments, x, 2, 1)

@@ -25,7 +25,7 @@ _EPS = np.finfo(float).eps
 _MOST_STEPS = 50_000
 _CLOSE = 0.02  # a measured floor may lie this share of the lowest eigenvalue below it
 _MOST_COUPLING = 30  # times the eigenvalues in question, for a direction along the factor to be split off
-_LEAST_STEPS = 12  # between two looks at the Ritz values
+_LEAST_STEPS, _STEPS_PER_LOOK = 12, 5  # before the first look at the Ritz values, and between later ones
 # From this size, threads share a Cholesky factorisation, in bands of this many columns.
 _SHARED_SIZE, _BAND = 1000, 72
 
@@ -141,7 +141,7 @@ def by_lanczos(
         scaled = coupling / np.sqrt(values - target)
         needed = target + float(np.linalg.svd(scaled, compute_uv=False).max(initial=0)) ** 2
     while True:
-        run.advance(max(_LEAST_STEPS, len(run.alphas) // 8))
+        run.advance(max(_LEAST_STEPS - len(run.alphas), _STEPS_PER_LOOK, len(run.alphas) // 8))
         ritz = run.lowest_ritz()
         if run.exhausted or len(run.alphas) > _MOST_STEPS or (ritz > needed and run.excludes(needed)):
             break

@@ -79,7 +79,7 @@ def _whole_blocks(count: int) -> int:
 
 def prune(point: Point) -> Point:
     """Resize or drop the terms that are far from their best size. Solvers are slow to, if they are small."""
-    if point.rank == 0:
+    if point.rank == 0 or (point.rank == 1 and point.program.variable.fixed_trace):
         return point
     program, variable = point.program, point.program.variable
     terms = variable.terms(point.factor)

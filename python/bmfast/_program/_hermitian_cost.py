@@ -9,14 +9,17 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg.blas import zhemm, zhemv
+from scipy.linalg.blas import zhemm
 
 from .._checks import Array
+from .._native import kernels, thread_count
+from ..operators._embedding import complex_view, real_view
 from ._factors import gaussian
 from ._graph_cost import EdgeCost, Weights
 from ._sparse_constraints import SparseConstraints
 
 _TILE = 128  # rows and columns, which are transposed within the cache
+_BLAS_WIDTH = 10  # columns, from which BLAS multiplies sooner than the kernel
 _KRYLOV_STEPS = 7  # enough wherever the lowest eigenvalue stands well apart
 _LARGEST_FACTORISED = 400  # rows; with more, some dozens of Lanczos steps cost less
 
@@ -75,24 +78,30 @@ class _SparseEdges(_Edges):
 
 
 class _DenseEdges(_Edges):
-    """Only the lower triangle is made, or read. It holds twice the Hermitian part."""
+    """Only the lower triangle is made, or read. It holds twice the Hermitian part, padded for the kernel."""
 
     def __init__(self, cost: Array) -> None:
-        self._lower, sums = np.zeros(cost.shape, complex), np.zeros(len(cost))
-        bands = [slice(first, first + _TILE) for first in range(0, len(cost), _TILE)]
+        size = len(cost)
+        self._padded = np.zeros((size + -size % kernels.maxcut.hermitian_rows,) * 2, complex)
+        lower, sums = self._padded[:size, :size], np.zeros(size)
+        bands = [slice(first, first + _TILE) for first in range(0, size, _TILE)]
         for cols, rows in itertools.combinations_with_replacement(bands, 2):
             tile = cost[rows, cols] + cost[cols, rows].conj().T
-            self._lower[rows, cols] = tile = np.tril(tile, -1) if rows == cols else tile
+            lower[rows, cols] = tile = np.tril(tile, -1) if rows == cols else tile
             sizes = np.abs(tile)
             sums[rows] += sizes.sum(axis=1)
             sums[cols] += sizes.sum(axis=0)
         super().__init__(sums / 2)
 
     def times(self, X: Array) -> Array:
+        if X.shape[1] < _BLAS_WIDTH:
+            out = np.empty((len(X), 2 * X.shape[1]))
+            kernels.maxcut.hermitian_multiply(real_view(self._padded), real_view(X / 2), out, thread_count())
+            return complex_view(out)
         # In BLAS's order, the array is the upper triangle of the conjugate.
-        if X.shape[1] == 1:
-            return np.asarray(zhemv(0.5, self._lower.T, X[:, 0].conj()).conj()[:, None])
-        return np.ascontiguousarray(zhemm(0.5, self._lower.T, X.conj()).conj()) if X.size else X.copy()
+        block = np.pad(X.conj(), [(0, len(self._padded) - len(X)), (0, 0)])
+        return np.ascontiguousarray(zhemm(0.5, self._padded.T, block)[: len(X)].conj())
 
     def whole(self) -> Array:
-        return np.asarray((self._lower + self._lower.conj().T) / 2)
+        lower = self._padded[: self.shape[0], : self.shape[0]]
+        return np.asarray((lower + lower.conj().T) / 2)

@@ -57,6 +57,7 @@ class ChainedRows:
             linked,
             x,
             max(_HELD_ENTRIES // width**2, math.isqrt(len(x))),
+            thread_count(),
         )
         out = np.empty_like(x)
         out[self.order] = x

@@ -1,5 +1,9 @@
 from numpy import ndarray
 
+hermitian_rows: int
+
+def hermitian_multiply(L: ndarray, X: ndarray, out: ndarray, threads: int, /) -> None: ...
+
 class Graph:
     def __init__(self, starts: ndarray, neighbours: ndarray, weights: ndarray, /) -> None: ...
     def multiply(self, shift: ndarray, X: ndarray, out: ndarray, threads: int, /) -> None: ...

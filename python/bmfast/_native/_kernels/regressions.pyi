@@ -24,5 +24,6 @@ def solve_chain(
     linked: ndarray,
     x: ndarray,
     stretch: int,
+    threads: int,
     /,
 ) -> None: ...
