@@ -70,6 +70,15 @@ class CellFunction(Function):
         sizes = [magnitude(array) for array in arrays]
         return all(1e-9 < size < 1e9 for size in (*sizes, math.prod(sizes)))
 
+    def needs_row_hessians(self, V: Array, ridge: float) -> bool:
+        """Near the sampling limit, a row's few cells and a small ridge leave its Hessian ill conditioned."""
+        rank = V.shape[1]
+        scarce = self.operator.size < min(_SCARCE_CELLS * rank * sum(self.shape), math.prod(self.shape))
+        fits = 1 < rank <= _WIDEST_BLOCK and rank**2 * sum(self.shape) <= _MOST_BLOCK_ENTRIES
+        if self.squares_unlisted or not (self.facts.quadratic and scarce and fits):
+            return False
+        return bool(ridge <= _SMALL_RIDGE * self.column_weights.sum() / self.shape[0] * np.mean(V**2))
+
     def at(self, U: Array, V: Array) -> CellEvaluation:
         return CellEvaluation(self, U, V)
 
@@ -130,14 +139,7 @@ class CellEvaluation(Evaluation):
         return out
 
     def preconditioners(self, rows: Array, cols: Array) -> tuple[Preconditioner, Preconditioner] | None:
-        """Near the sampling limit, a row's few cells leave its own Hessian ill conditioned."""
-        f, rank = self.function, self.U.shape[1]
-        scarce = f.operator.size < min(_SCARCE_CELLS * rank * sum(f.shape), math.prod(f.shape))
-        fits = 1 < rank <= _WIDEST_BLOCK and rank**2 * sum(f.shape) <= _MOST_BLOCK_ENTRIES
-        if f.squares_unlisted or not (f.facts.quadratic and scarce and fits):
-            return None
-        curvature = f.column_weights.sum() / len(self.U) * float(np.mean(self.V**2))
-        if rows.mean() > _SMALL_RIDGE * curvature:
+        if not (f := self.function).needs_row_hessians(self.V, float(rows.mean())):
             return None
         weights = CellMatrix(f.operator, np.ones(f.operator.size) if f.weights is None else f.weights)
         return by_rows(weights.times, self.V, rows), by_rows(weights.transpose_times, self.U, cols)

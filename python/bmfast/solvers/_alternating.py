@@ -1,12 +1,12 @@
 """Alternating row updates with momentum, for the nuclear program on cells of the matrix."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._checks import Array
-from .._program import Program
+from .._program import Pair, Program
 from .._program._factors import FLOOR_SHARE
 from ._base import Goal, Outcome, Solver, Stall, momentum
 from ._chains import ChainSweeps, has_chain
@@ -26,6 +26,7 @@ _NEARLY = 6  # times the aim: margins close such a gap within a sweep or two
 _FAR_INSIDE = 1e-3  # of the aim: if the gap is still open at this accuracy, a direction is missing
 _VALUE_NOISE = 1e-6  # of a value that was summed in float32
 _MOST_CANCELLATION = 100  # a constant in the value, over the value, beyond which float32 cannot resolve it
+_DIAGONAL_SWEEPS = 250  # in one solve; then Newton steps, at eight times the cost, take over if they help
 _PATIENCE = 60  # sweeps without a lower value or a smaller step that count as a stall
 
 
@@ -57,14 +58,15 @@ class Alternating(Solver):
             )
         if not program.variable.separates:
             return _run(ChainSweeps(program, factor), goal, 0)
+        if not _may_need_newton_steps(program, factor):
+            return _run_diagonal(program, factor, goal)
         done = 0
-        if _single_precision_suffices(program, goal):
-            outcome = _run(Sweeps(program, factor, np.float32), goal, 0)
-            if not outcome.stalled:
+        if (left := _DIAGONAL_SWEEPS - goal.spent) > 0:
+            outcome = _run_diagonal(program, factor, replace(goal, iterations=min(left, goal.iterations)))
+            if outcome.iterations < left or goal.iterations <= left or outcome.closed:
                 return outcome
-            done = outcome.iterations
-            factor = outcome.factor if program.variable.is_finite(outcome.factor) else factor
-        return _run(Sweeps(program, factor, np.float64), goal, done)
+            done, factor = outcome.iterations, outcome.factor
+        return _run(ChainSweeps(program, factor), goal, done)
 
     def with_spares(self, program: Program, rank: int, found: int, block: int) -> int:
         """A short search misses shallow directions, but sweeps turn spare columns towards them."""
@@ -84,6 +86,25 @@ def default_solver(program: Program) -> Solver:
     if alternates(program):
         return _AlternatingFirst()
     return Regressions() if regresses(program) else LBFGS()
+
+
+def _may_need_newton_steps(program: Program, factor: Array) -> bool:
+    """Whether steps scaled by a diagonal may take ten times as many sweeps as each row's Newton step."""
+    variable = program.variable
+    assert isinstance(variable, Pair)
+    V, ridge = variable.halves(variable.terms(factor))[1], program.lam * variable.metrics[0].weights.mean()
+    return has_chain(program) and program.on_cells.needs_row_hessians(V, ridge)
+
+
+def _run_diagonal(program: Program, factor: Array, goal: Goal) -> Outcome:
+    done = 0
+    if _single_precision_suffices(program, goal):
+        outcome = _run(Sweeps(program, factor, np.float32), goal, 0)
+        if not outcome.stalled:
+            return outcome
+        done = outcome.iterations
+        factor = outcome.factor if program.variable.is_finite(outcome.factor) else factor
+    return _run(Sweeps(program, factor, np.float64), goal, done)
 
 
 def _single_precision_suffices(program: Program, goal: Goal) -> bool:
