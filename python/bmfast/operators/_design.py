@@ -84,11 +84,31 @@ class _Gradient(Adjoint):
     def __init__(self, design: Design, Z: Array) -> None:
         super().__init__(design.shape, np.result_type(Z, 1j if design.is_complex else 1))
         self.left, self.Z, self.right = design.left, Z, design.right
+        self._whole: Array | None = None
+
+    def toarray(self) -> Array:
+        if self._whole is None:
+            left, Z, right = self.left, self.Z, self.right
+            if (
+                self.shape[0] * Z.shape[1] <= len(Z) * self.shape[1] or right is None
+            ):  # the smaller half first
+                self._whole = _times_features(_transpose_times(left, Z), right)
+            else:
+                self._whole = _transpose_times(left, _times_features(Z, right))
+        return self._whole
+
+    def _is_formed_for(self, X: Array) -> bool:
+        """Forming G costs about one product with as many columns as Z has, and spares all later passes."""
+        return self._whole is not None or 2 * X.shape[-1] >= max(self.Z.shape[1], self.shape[1])
 
     def times(self, X: Array) -> Array:
+        if self._is_formed_for(X):
+            return self.toarray() @ X
         return _transpose_times(self.left, self.Z @ _times(self.right, X))
 
     def transpose_times(self, X: Array) -> Array:
+        if self._is_formed_for(X):
+            return self.toarray().conj().T @ X
         return _transpose_times(self.right, self.Z.conj().T @ _times(self.left, X))
 
 
@@ -105,6 +125,10 @@ def _times(features: Any, block: Array) -> Array:
 
 def _transpose_times(features: Any, block: Array) -> Array:
     return _times(None if features is None else features.T, block.conj()).conj()
+
+
+def _times_features(block: Array, features: Any) -> Array:
+    return _transpose_times(features, block.conj().T).conj().T
 
 
 def _checked(features: Any, name: str) -> Any:
