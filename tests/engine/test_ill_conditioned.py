@@ -50,6 +50,12 @@ def test_a_small_lam_takes_few_more_iterations_and_no_more_rank(kind, condition)
     assert len({each.lam for each in usual.history}) == 1 < len({each.lam for each in small.history})
 
 
+def test_a_small_lam_on_scarce_cells_ends_with_newton_steps():
+    f = sampled(planted(150, 3, 10, seed=2), 3, 3, seed=2)
+    fit = bm.solve(bm.NuclearProblem(f, 1e-5 * largest_lam(f)))
+    assert fit.certified and fit.history[-1].iterations < 900  # diagonal steps alone take 1,300
+
+
 def test_a_solve_that_is_stopped_in_a_stage_reports_on_the_stated_program():
     f = sensed(planted(12, 2, 1), 120)
     problem = bm.NuclearProblem(f, 1e-6 * largest_lam(f))
@@ -105,6 +111,36 @@ def test_a_noisy_psd_fit_is_certified_without_a_penalty(kind, loss):
     assert fit.certified and fit.lower_bound <= optimum * (1 + 1e-7)
     assert fit.objective == pytest.approx(optimum, rel=1e-4)
     assert bm.certify(problem, fit.U).certified
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("mixing", ["none", "scales", "correlations"])
+def test_a_noisy_psd_fit_takes_few_iterations_in_any_coordinates(mixing, is_complex):
+    """Without a penalty, the optimum does not depend on them."""
+    rng, places = np.random.default_rng(0), np.arange(20)
+    vectors, signal = (
+        rng.normal(size=(*shape, 2)) @ [1, 1j if is_complex else 0] for shape in [(300, 20), (20,)]
+    )
+    y = np.abs(vectors.conj() @ signal) ** 2
+    y += 0.01 * y.std() * rng.normal(size=300)
+    change = {
+        "none": np.eye(20),
+        "scales": np.diag(np.geomspace(1, 100, 20)),
+        "correlations": np.linalg.cholesky(0.99 ** abs(places[:, None] - places)).T,
+    }[mixing]
+    plain, fit = (bm.solve(bm.PSDProblem(bm.Objective(RankOne(A), y))) for A in (vectors, vectors @ change))
+    assert fit.certified and fit.objective == pytest.approx(plain.objective, rel=2e-4)
+    assert fit.history[-1].iterations < 400 and {each.lam for each in fit.history} == {0.0}
+
+
+@pytest.mark.parametrize("count", [15, 600])
+def test_two_sets_of_vectors_may_be_in_raw_units(count):
+    rng = np.random.default_rng(0)
+    left, right = (rng.normal(size=(count, side)) * np.geomspace(1, 100, side) for side in (20, 12))
+    left[:, 3] = 0
+    f = bm.Objective(RankOne(left, right), left[:, :2].sum(axis=1) * right[:, 0] + rng.normal(size=count))
+    fit = bm.solve(bm.NuclearProblem(f, 1e-2 * np.linalg.norm(left.T * f.observed @ right, 2)))
+    assert fit.certified and fit.history[-1].iterations < 400
 
 
 @pytest.mark.parametrize("name", bm.solvers.__all__)

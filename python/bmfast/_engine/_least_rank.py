@@ -79,6 +79,10 @@ def solve_for_least_rank(loop: Loop) -> Solution:
     # The least misfit so far at each rank, which shows whether the data is noisy.
     misfits = list({each.rank: each.objective for each in quick.history}.values())
     may_rule_out = program.variable.symmetric and determined < limit
+    if may_rule_out and misfits[-1] < SEARCH.noise_share * misfits[0] and not _seems_noisy(misfits):
+        # Little is left. A plain column shows whether that is noise, far sooner than a falling ridge does.
+        wider = course.solve_aside(program, factor, rank=first, iterations=SEARCH.iterations_per_column)
+        misfits.append(wider.objective)
     for rank in range(first, determined + 1):
         if may_rule_out and _seems_noisy(misfits):
             # The convex optimum over PSD matrices shows whether any rank fits exactly.

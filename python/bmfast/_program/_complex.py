@@ -12,6 +12,7 @@ from ..operators._adjoint import Adjoint, Combination, Mirrored
 from ..operators._embedding import Embedding
 from ..operators._real_parts import RealParts
 from ._function import Evaluation, Function
+from ._preconditioners import Whitening
 
 Pair = tuple[Array, Array]
 
@@ -34,6 +35,7 @@ class EmbeddedEvaluation(Evaluation):
     ) -> None:
         assert operator.form
         self.function, self.U, self.V, self._hermitian = function, U, V, hermitian
+        self._operator = operator
         embeddings = operator.form.embedding, operator.form.embedding.imaginary
         self._terms: list[tuple[Embedding, Evaluation]] = [
             (embedding, f.at(*embedding.factors(U, V)))
@@ -79,6 +81,10 @@ class EmbeddedEvaluation(Evaluation):
 
     def diagonal(self) -> Pair:
         return _summed(embedding.diagonals(*term.diagonal()) for embedding, term in self._terms)
+
+    def whitening(self) -> Whitening | None:
+        grams = self._operator.rough_grams()
+        return grams and Whitening(*grams, self._terms[0][1].mean_curvature())
 
     def support(self, share: float) -> float:
         return sum(term.support(share) for _, term in self._terms)

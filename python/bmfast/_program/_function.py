@@ -17,10 +17,8 @@ from ..operators import Operator
 from ..operators._adjoint import Adjoint, Combination, Symmetric
 from ..operators._gram import Gram
 from ..operators._quantised import QuantisedNormal
-from ._factors import gaussian, inner
-from ._preconditioners import Preconditioner
-
-_SLACK_SHARE = 0.5  # of the gradient's root mean square eigenvalue
+from ._factors import inner
+from ._preconditioners import Preconditioner, Whitening, typical_slack
 
 
 @dataclass(frozen=True)
@@ -241,19 +239,22 @@ class Evaluation(ABC):
         left, right = (gain * np.einsum("ij,ij->j", other.conj(), other).real for other in (self.V, self.U))
         return np.broadcast_to(left, self.U.shape), np.broadcast_to(right, self.V.shape)
 
+    def mean_curvature(self) -> float:
+        """That of the loss on each measurement."""
+        return 1.0
+
+    def whitening(self) -> Whitening | None:
+        """A stand-in for H, where a multiple of the identity would be a poor one."""
+        return None
+
     def preconditioners(self, rows: Array, cols: Array) -> tuple[Preconditioner, Preconditioner] | None:
         """For U and for V, given the ridge on each of their rows; or None if the diagonal serves as well."""
-        return None
+        whitening = self.whitening()
+        return whitening and whitening.of_pair(self.U, self.V, rows, cols)
 
     def slack_diagonal(self, lam: Any) -> Array | float:
         """Roughly the size of a PSD program's slack on its diagonal, as a column or one number."""
-        if lam:
-            return lam
-        # Without this, a preconditioner would give small columns huge steps.
-        probe = gaussian(np.random.default_rng(0), (len(self.U), 1), self.U).astype(self.U.dtype)
-        return _SLACK_SHARE * float(
-            np.linalg.norm(self.gradient_matrix().times(probe)) / np.linalg.norm(probe)
-        )
+        return max(float(lam), typical_slack(self.gradient_matrix().times, self.U))
 
     def support(self, share: float) -> float:
         """A c such that the true f(Y) >= c + share <G, Y - X> for every Y, given a share in [0, 1]."""

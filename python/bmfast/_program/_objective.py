@@ -22,7 +22,7 @@ from ._cell_function import CellFunction
 from ._complex import EmbeddedEvaluation
 from ._dense_squares import DenseSquares
 from ._function import Evaluation, Facts, Function
-from ._preconditioners import Preconditioner, by_features
+from ._preconditioners import Whitening
 
 _FIRST_WIDTH = 0.3  # of the observations' typical spread, within which a kink is rounded
 _SHRINK = 0.6  # of that width from stage to stage; tuned on sensing and robust PCA problems
@@ -272,22 +272,19 @@ class Measured(Evaluation):
         return float(self.second @ self.x**2)
 
     def diagonal(self) -> Pair:
-        if not (grams := self.function.operator.grams()):
+        if not (whitening := self.whitening()):
             return super().diagonal()
-        left, right = (form.diagonal().real for form in self._forms(*grams))
-        return np.outer(grams[0].diagonal(), right), np.outer(grams[1].diagonal(), left)
+        left, right = (form.diagonal().real for form in whitening.forms(self.U, self.V))
+        return np.outer(whitening.left.diagonal(), right), np.outer(whitening.right.diagonal(), left)
 
-    def preconditioners(self, rows: Array, cols: Array) -> tuple[Preconditioner, Preconditioner] | None:
-        if not (grams := self.function.operator.grams()):
-            return None
-        left, right = self._forms(*grams)
-        return by_features(grams[0], right, rows), by_features(grams[1], left, cols)
+    def whitening(self) -> Whitening | None:
+        grams = self.function.operator.rough_grams()
+        return grams and Whitening(*grams, self.mean_curvature())
 
-    def _forms(self, left: Gram, right: Gram) -> Pair:
-        """U' L U and V' R V, times the loss's mean curvature. Where it has none, a secant's stands in."""
+    def mean_curvature(self) -> float:
+        """Where the loss has none, a secant's stands in."""
         curvature = float(np.abs(self.second).mean())
-        curvature = curvature or float(self.first @ self.first) / (2 * self.value * len(self.x) or 1.0)
-        return curvature * left.form(self.U), curvature * right.form(self.V)
+        return curvature or float(self.first @ self.first) / (2 * self.value * len(self.x) or 1.0)
 
     def support(self, share: float) -> float:
         f = self.function

@@ -4,17 +4,21 @@ Each takes the ridge on its side's rows, and returns the function that applies t
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from .._checks import Array
+from ..operators._adjoint import Adjoint
 from ..operators._gram import Gram
+from ._factors import gaussian
 
 # Applies the inverse of a positive definite stand-in for a Hessian, and returns a new array.
 Preconditioner = Callable[[Array], Array]
 
 _DAMPING = 1e-9  # of a column's mean curvature, for rows that have fewer cells than columns
 _LEAST_SHARE = 1e-14  # of the largest curvature of the other factor
+_SLACK_SHARE = 0.5  # of the gradient's root mean square eigenvalue
 
 
 def by_rows(weighted_sums: Callable[[Array], Array], other: Array, ridge: Array) -> Preconditioner:
@@ -48,3 +52,32 @@ def by_features(own: Gram, other_form: Array, ridge: Array) -> Preconditioner:
         return step @ turn.conj().T
 
     return solve
+
+
+class Whitening(NamedTuple):
+    """A Hessian that takes K to roughly `curvature` L K R, for the Gram matrices L and R."""
+
+    left: Gram
+    right: Gram
+    curvature: float
+
+    def forms(self, U: Array, V: Array) -> tuple[Array, Array]:
+        return self.curvature * self.left.form(U), self.curvature * self.right.form(V)
+
+    def of_pair(self, U: Array, V: Array, rows: Array, cols: Array) -> tuple[Preconditioner, Preconditioner]:
+        left, right = self.forms(U, V)
+        return by_features(self.left, right, rows), by_features(self.right, left, cols)
+
+    def of_psd(self, U: Array, G: Adjoint, lam: float) -> Preconditioner:
+        """For R = L. The slack is taken to be a multiple of L, plus lam."""
+        L = self.left
+        scales = np.divide(1, np.sqrt(L.values), out=np.zeros(len(L.values)), where=L.values > 0)[:, None]
+        slack = typical_slack(lambda x: scales * L.coordinates(G.times(L.combination(scales * x))), scales)
+        form = self.curvature * L.form(U) + slack * np.eye(U.shape[1])
+        return by_features(L, 2 * form, np.array(2 * max(lam, 0)))
+
+
+def typical_slack(gradient_times: Callable[[Array], Array], like: Array) -> float:
+    """A middling eigenvalue of a PSD program's slack. Without it, small columns would take huge steps."""
+    probe = gaussian(np.random.default_rng(0), (len(like), 1), like).astype(like.dtype)
+    return _SLACK_SHARE * float(np.linalg.norm(gradient_times(probe)) / np.linalg.norm(probe))

@@ -9,6 +9,7 @@ import numpy as np
 from .._checks import Array, real_matrix
 from ._factors import inner, orthogonal_columns, standard_signs
 from ._manifolds import Manifold
+from ._preconditioners import Preconditioner
 from ._program import Point, Program, Variable, is_pair
 from ._slack import Slack, SymmetricSlack
 
@@ -74,6 +75,12 @@ class PSD(Variable):
 class _Point(Point):
     def _stiffness(self) -> Array | float:
         return 2 * self.evaluation.slack_diagonal(self.program.lam)
+
+    def preconditioner(self) -> Preconditioner:
+        whitening = None if self.program.is_constrained else self.evaluation.whitening()
+        if not (whitening and whitening.left is whitening.right):
+            return super().preconditioner()
+        return whitening.of_psd(self.factor, self.evaluation.gradient_matrix(), self.program.lam)
 
     def curvature(self, columns: Array) -> float:
         return self.evaluation.curvature(columns, columns)

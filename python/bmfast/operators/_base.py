@@ -104,6 +104,10 @@ class Operator(ABC):
         """L and R, if the adjoint of the measurements of X is L X R."""
         return None
 
+    def rough_grams(self) -> tuple[Gram, Gram] | None:
+        """L and R for which that holds roughly, if a preconditioner would gain by them."""
+        return self.grams()
+
     def sized_for(self, observed: Any) -> Operator:
         """The same operator, with any side that it leaves open taken from the shape of its data."""
         return self

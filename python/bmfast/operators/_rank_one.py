@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from .._native._tall import blas_product
 from ._adjoint import Adjoint
 from ._embedding import Embedding, RealForm, real_view
 from ._fused import Fused, Pair
+from ._gram import Gram
 from ._precisions import Precisions, lossless, lossless_complex
 
 if TYPE_CHECKING:
@@ -19,6 +22,12 @@ if TYPE_CHECKING:
 
 # From this width of the factors, products by BLAS are faster than one fused pass over the vectors.
 _BLAS_WIDTH = 20
+# Whether the vectors need whitening is judged from this many, and their covariance from this many an entry.
+_SAMPLE, _SAMPLE_PER_ENTRY = 64, 16
+# They need it if the covariance's eigenvalues have this mean square over their squared mean, plus 1 for every
+# so many entries, since whitening then costs more. So they do if some entry's variance is this far below the
+# mean.
+_UNEVEN, _ENTRIES_PER_UNEVEN, _FAINT_ENTRY = 1.5, 500, 30
 
 
 class RankOne(Fused):
@@ -46,6 +55,7 @@ class RankOne(Fused):
                 "left and right must be matrices with one row for each measurement, not of shapes"
                 f" {left.shape} and {right.shape}."
             )
+        self._vectors = [left] if same else [left, right]
         if np.iscomplexobj(left):  # a' u has the parts view(a) view(u) and view(a) view(-i u)
             real = RankOne(real_view(left), None if same else real_view(right))
             self._take_form(RealForm(real, Embedding((1, -1j), (1, -1j))))
@@ -53,6 +63,16 @@ class RankOne(Fused):
         super().__init__((left.shape[1], right.shape[1]), len(left))
         self._left = Precisions(left, "left")
         self._right = self._left if same else Precisions(right, "right")
+
+    def rough_grams(self) -> tuple[Gram, Gram] | None:
+        return self._grams
+
+    @cached_property
+    def _grams(self) -> tuple[Gram, Gram] | None:
+        if not any(map(_is_uneven, self._vectors)):
+            return None
+        grams = [_covariance(vectors, math.sqrt(self.size)) for vectors in self._vectors]
+        return grams[0], grams[-1]
 
     def _mirrored(self, *pairs: Pair) -> bool:
         """Whether both sides would do the same work, as in a PSD problem with quadratic measurements."""
@@ -124,6 +144,28 @@ class RankOne(Fused):
         return self._products(
             (np.hstack([A, U]), np.hstack([V, B])), middle, G.z, self._mirrored(factors, along)
         )
+
+
+def _sample(vectors: Array, count: int) -> Array:
+    chosen = np.random.default_rng(0).choice(len(vectors), min(count, len(vectors)), replace=False)
+    return vectors[chosen].astype(np.result_type(vectors, float), copy=False)
+
+
+def _is_uneven(vectors: Array) -> bool:
+    """Whether the vectors' entries are correlated, or differ much in scale."""
+    sample, size = _sample(vectors, _SAMPLE), vectors.shape[1]
+    sample /= np.abs(sample).max() or 1.0
+    variances, products = np.mean(np.abs(sample) ** 2, axis=0), np.abs(sample @ sample.conj().T)
+    lengths = products.diagonal()
+    overlap, usual = (np.triu(each, 1).sum() for each in (products**2, np.outer(lengths, lengths) / size))
+    is_faint = _FAINT_ENTRY * variances[variances > 0] < variances.mean()
+    return bool(overlap > (_UNEVEN + size / _ENTRIES_PER_UNEVEN) * usual or is_faint.any())
+
+
+def _covariance(vectors: Array, scale: float) -> Gram:
+    """The mean of a a' over the vectors a, times a scale."""
+    sample = _sample(vectors, _SAMPLE_PER_ENTRY * vectors.shape[1])
+    return Gram.of(sample.conj() * math.sqrt(scale / len(sample)))
 
 
 class _Outer(Adjoint):

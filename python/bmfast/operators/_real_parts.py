@@ -88,6 +88,9 @@ class RealParts(Operator):
     def grams(self) -> tuple[Gram, Gram] | None:
         return self.given.grams() if self.split.all() else None
 
+    def rough_grams(self) -> tuple[Gram, Gram] | None:
+        return self.given.rough_grams()
+
     def count_distinct(self, counted: Array, symmetric: bool) -> int:
         """On a Hermitian matrix, the imaginary part of a Hermitian measurement says nothing."""
         real = counted[: self.given.size]
