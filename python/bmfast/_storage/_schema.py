@@ -74,7 +74,7 @@ PARTS = {
     "row keys": "groupings clock step is_panel has_periods",
     "grouping": "sources levels fixed constants",
     "clock": "places keys times name",
-    "row structure": "coding blocks shares times weight",
+    "row structure": "coding blocks shares times weight trust",
     "structure block": "coordinates effects models weights spread",
     "group effects": "means variances counts ratios loadings",
     "autoregression": "centre moments count ridge walks",

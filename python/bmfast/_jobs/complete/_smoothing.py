@@ -1,6 +1,6 @@
 """Choose how far the ordered side is smoothed, and lam with it, by the error on held-out cells.
 
-The order-blind choice is judged on the same cells, and stands unless a smooth fit beats it. The smooth fits
+The order-blind choice is judged on the same cells, and stands if it is clearly better. The smooth fits
 lie on a lattice of spans and lams, which is walked along each axis in turn. Where reweighting has found a
 low rank, fits that keep it come first. Every decision depends only on the steps so far, so a search that is
 given its earlier steps comes to the same place without fitting them.
@@ -30,6 +30,7 @@ _LONGEST = 30.0  # times the series' length, where a gap is as good as bridged b
 # Of the lam that gives an order-blind fit rank 0: the highest to start from, and the lowest to try.
 _HIGHEST_START, _LOWEST = 0.1, 1e-7
 _LEAST_GAIN = 4e-3
+_DOUBT = 2.0  # standard errors, by which a step away from interpolation must win
 _HOPELESS = 1.2  # times the order-blind error, at the first span and at the shortest
 # An order-blind fit's reweighting is kept if it has at most this share of the full rank. Its lam is this
 # much higher beside the noise, whose spectrum a smooth metric spreads out.
@@ -111,7 +112,8 @@ class _Search:
 
     def choice(self) -> Choice:
         blind, best, first = self.blind, self.best, self.folds[0]
-        if best is None or best.error >= (1 - _LEAST_GAIN) * self.steps[0].error:
+        # The first smooth fit's noise is that of its difference from the order-blind one.
+        if best is None or best.error >= (1 - _LEAST_GAIN + self.steps[1].noise) * self.steps[0].error:
             return blind
         alike = [step for step in self.steps if step.span and step.rounds == best.rounds]
         path = Path.of([step for step in alike if best.rounds or step.span == best.span], best)
@@ -181,7 +183,7 @@ class _Search:
             return True
         if step.rounds != best.rounds:
             return step.error < (1 - _GAIN_OF_FULL_RANK) * best.error
-        doubt = step.noise if step.span > best.span or step.lam < best.lam else -step.noise
+        doubt = step.noise if step.span > best.span or step.lam < best.lam else -_DOUBT * step.noise
         return step.error < (1 - _LEAST_GAIN + doubt) * best.error
 
     def _step(self, models: list[Model], span: float, lam: float) -> Step:

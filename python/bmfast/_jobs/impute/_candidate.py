@@ -68,3 +68,9 @@ def blended(weights: Sequence[float] | Array, moments: Sequence[tuple[Array, Arr
     mean: Any = sum(weight * means for weight, (means, _) in pairs)
     variance: Any = sum(weight * (own + np.square(means - mean)) for weight, (means, own) in pairs)
     return mean, variance
+
+
+def shrunk(means: Array, variances: Array, centres: Array, trust: Array | float) -> tuple[Array, Array]:
+    """The means drawn towards the centres that are not NaN, and the mean squares about the new means."""
+    moves = np.nan_to_num((1 - trust) * (centres - means))
+    return means + moves, variances + np.square(moves)

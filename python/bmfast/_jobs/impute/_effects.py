@@ -76,7 +76,7 @@ def effects_of(table: Array, layout: Layout, groupings: int) -> list[Effects]:
     effects: list[Effects] = []
     for _ in range(_ROUNDS if groupings else 0):
         if interpolates:
-            filled = interpolated(residuals, layout.steps)
+            filled = np.nan_to_num(interpolated(residuals, layout.steps))
         else:
             model = Autoregression.of(filled, starts, 0, 0.0)
             model = replace(model, moments=model.moments + unknown)

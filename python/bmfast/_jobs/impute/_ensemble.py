@@ -9,7 +9,7 @@ from ..._checks import Array
 from ..._native._pieces import chunks
 from ..._storage._schema import stored
 from ._bounds import single_one
-from ._candidate import Candidate, blended
+from ._candidate import Candidate, blended, shrunk
 from ._columns import TableColumns
 from ._errors import Errors
 from ._layout import Keys, Layout
@@ -83,14 +83,8 @@ class Ensemble:
 
     def weights(self) -> dict[str, float]:
         """Each model's mean share of a fill, by its name."""
-        share, blocks = (
-            (0.0, ()) if self.structure is None else (self.structure.weight, self.structure.blocks)
-        )
-        weights = {each.name: (1 - share) * each.weight for each in self.candidates}
-        for block in blocks:
-            for model, weight in zip(block.models, block.weights.tolist(), strict=True):
-                weights[model.name] = weights.get(model.name, 0.0) + share * weight / len(blocks)
-        return weights
+        weights = {each.name: each.weight for each in self.candidates}
+        return weights if self.structure is None else self.structure.weights_beside(weights)
 
     def possible_draws(self, numbers: Array) -> Array:
         """The nearest numbers that can occur. A positive column stays so, since users take its logarithm."""
@@ -130,19 +124,14 @@ class Ensemble:
         """Blocks of the rows that have gaps, with their means and variances by coordinate."""
         with_gaps = np.flatnonzero((np.isnan(values) & self.columns.is_filled).any(axis=1))
         weights, structure = [candidate.weight for candidate in self.candidates], self.structure
-        said = structure.moments(values, layout) if structure is not None and len(with_gaps) else ()
+        if structure is not None and len(with_gaps):
+            said, lines = structure.moments(values, layout), structure.interpolated(values, layout)
         for part in chunks(len(with_gaps), min(len(self.centres), 2**20 // _FEWEST_ROWS)):
             rows = with_gaps[part]
             means, variances = blended(weights, [each.moments(values[rows]) for each in self.candidates])
             moments = shrunk(means, variances, self.centres, self.trust)
             if structure is not None:
-                moments = mixed(
-                    structure.shares[structure.strata(values[rows])], [each[rows] for each in said], moments
-                )
+                shares = structure.shares[structure.strata(values[rows])]
+                moments = mixed(shares, [each[rows] for each in said], moments)
+                moments = shrunk(*moments, lines[rows], structure.trust)
             yield rows, *moments
-
-
-def shrunk(means: Array, variances: Array, centres: Array, trust: Array) -> tuple[Array, Array]:
-    """The means drawn towards the centres, and the mean squares about those."""
-    moves = (1 - trust) * (centres - means)
-    return means + moves, variances + np.square(moves)

@@ -8,17 +8,17 @@ import numpy as np
 from ..._checks import Array
 from ..._engine import Session
 from ._bounds import bounds_of, exclusive_sets
-from ._candidate import CLOSE, Candidate, converge
+from ._candidate import CLOSE, Candidate, converge, shrunk
 from ._coding import Coding
 from ._columns import TableColumns
-from ._ensemble import Ensemble, shrunk
+from ._ensemble import Ensemble
 from ._errors import Errors
 from ._folds import Folds, informative, sample_of
 from ._keys import find_keys
 from ._layout import Keys, Layout
 from ._search import Search, announce
 from ._structure import Structure
-from ._structure_search import refitted, search_structure, weighed
+from ._structure_search import beside_interpolation, refitted, search_structure, weighed
 from ._survey import Survey
 
 # From a sample's fit, a few steps on all the rows remove most of what the sampling cost.
@@ -50,6 +50,8 @@ def fit(frame: Any, survey: Survey, ordered: bool | str, clip: Any, session: Ses
     if (draft := _draft(survey, sample, plain, candidates, keys)) and not session.limit():
         structure, said = search_structure(*draft, sample, sample_layout, folds, session)
         structure, moments = weighed(structure, folds, said, moments, plain.scales)
+    if structure is not None:
+        structure, moments = beside_interpolation(structure, folds, sample_layout, moments, plain.scales)
     errors = Errors.of(columns, plain, folds, *moments)
 
     is_sampled = len(sample) < len(values if layout else informative(values))
@@ -81,9 +83,11 @@ def _folds(
 ) -> Folds:
     """What is constant within a group is held out for the whole group, since one cell would give it away."""
     if keys is None or layout is None:
-        return Folds.of(sample, plain, seed, columns.is_filled, False, [])
+        return Folds.of(sample, plain, seed, columns.is_filled, None, [])
     tied = [(each.fixed, codes) for each, codes in zip(keys.groupings, layout.groups, strict=False)]
-    return Folds.of(sample, plain, seed, columns.is_filled, keys.step is not None, tied)
+    return Folds.of(
+        sample, plain, seed, columns.is_filled, None if keys.step is None else layout.series, tied
+    )
 
 
 def _draft(

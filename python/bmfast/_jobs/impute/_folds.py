@@ -1,13 +1,16 @@
 """The rows on which candidates are tried, and the cells among them that are held out.
 
 Held-out cells must be as hard to fill as the gaps. Where gaps come together, in blocks or in runs, they are
-the table's own pattern of gaps, moved to other rows. Otherwise they are scattered.
+the table's own pattern of gaps, moved to other rows, or inwards from the ends of a series. Otherwise they
+are scattered.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ..._checks import Array
 from ..._fitting._hold_out import drawn_among_all, mixed, share_of
@@ -76,20 +79,23 @@ class Folds:
         coding: Coding,
         seed: int,
         is_filled: Array,
-        is_series: bool,
+        series: Array | None,
         tied: list[tuple[Array, Array]],
     ) -> "Folds":
-        """Each of `tied` has some columns, and codes of the rows that are held out together in them."""
+        """Rows in order have the code of their `series`.
+
+        Each of `tied` has some columns, and codes of the rows that are held out together in them.
+        """
         expanded, gaps = coding.expand(values), np.isnan(values)
         cells = int(np.count_nonzero(~gaps))
         wanted = min(_HELD_PER_COLUMN * values.shape[1], _PLENTY)
         count = min(math.ceil(wanted / (share_of(cells) * cells)), _MOST_FOLDS)
-        if not is_series and (copies := _duplicates(values)) is not None:
+        if series is None and (copies := _duplicates(values)) is not None:
             tied = [(np.arange(values.shape[1]), copies), *tied]
         left, held, means = [], [], []
         for fold in range(count):
             hidden = np.zeros(gaps.shape, dtype=bool)
-            hidden[:, is_filled] = _like_gaps(gaps[:, is_filled], is_series, _MOST_FOLDS * seed + fold)
+            hidden[:, is_filled] = _like_gaps(gaps[:, is_filled], series, _MOST_FOLDS * seed + fold)
             for columns, codes in tied:
                 _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
                 hidden[:, columns] = hidden[
@@ -103,17 +109,17 @@ class Folds:
         rows, coordinates = np.hstack(held)
         return cls(left, held, coordinates, expanded[rows, coordinates], np.concatenate(means))
 
-    def at_held(self, tables: Array) -> Array:
+    def at_held(self, tables: Iterable[Array]) -> Array:
         """The flat array of what a coded table for each fold has at that fold's held-out places."""
         return np.concatenate([table[held] for table, held in zip(tables, self.held, strict=True)])
 
 
-def _like_gaps(gaps: Array, is_series: bool, seed: int) -> Array:
+def _like_gaps(gaps: Array, series: Array | None, seed: int) -> Array:
     """A mask of observed cells that resemble the gaps."""
     counts = (~gaps).sum(axis=0)
     share, scattered = share_of(counts.sum()), np.zeros(gaps.shape, dtype=bool)
     scattered[drawn_among_all(gaps.shape, seed, share)] = True
-    if not (is_series or _come_together(gaps)):
+    if series is None and not _come_together(gaps):
         return scattered & ~gaps
     moved, has_gaps = np.zeros(gaps.shape, dtype=bool), gaps.any(axis=0)
     for move in range(_MOST_MOVES):
@@ -123,12 +129,22 @@ def _like_gaps(gaps: Array, is_series: bool, seed: int) -> Array:
         if moved.sum() >= share * counts[has_gaps].sum() / 2:
             break
     # Too many are thinned by whole rows, and in a series by one stretch, which keeps the patterns whole.
-    if is_series:
+    if series is not None:
         rows, most = np.roll(np.arange(len(gaps)), int(len(gaps) * (seed * _GOLDEN % 1))), _MOST_HELD
     else:
         rows, most = np.random.default_rng(seed).permutation(len(gaps)), min(1.5 * share, _MOST_HELD)
     moved[rows] &= np.cumsum(moved[rows], axis=0) <= most * counts
-    return moved | (scattered & ~gaps & (moved.sum(axis=0) < share * counts / 4))
+    moved |= scattered & ~gaps & (moved.sum(axis=0) < share * counts / 4)
+    if series is not None:
+        moved |= _after_opening_gaps(gaps, series) | _after_opening_gaps(gaps[::-1], series[::-1])[::-1]
+    return moved
+
+
+def _after_opening_gaps(gaps: Array, series: Array) -> Array:
+    """As many cells again as each series lacks at its start. Those too have values on one side only."""
+    seen = pd.DataFrame(~gaps).groupby(series).cumsum()
+    lacking, counts = (seen == 0).groupby(series).transform("sum"), seen.groupby(series).transform("max")
+    return ~gaps & (seen <= np.minimum(lacking, np.ceil(_MOST_HELD / 2 * (counts - 1)))).to_numpy()
 
 
 def _come_together(gaps: Array) -> bool:

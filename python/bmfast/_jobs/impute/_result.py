@@ -157,6 +157,7 @@ class Imputation(Result):
         columns, keys, gaps = self.ensemble.columns, self.ensemble.keys, self._gap_counts()
         filled = columns.places[columns.is_filled]
         left = np.setdiff1d(np.flatnonzero(gaps), filled)
+        weights = {name: round(weight, 2) for name, weight in self.ensemble.weights().items()}
         return {
             "shape": (len(self.table), len(columns.names)),
             "gaps_filled": int(gaps[filled].sum()),
@@ -167,7 +168,7 @@ class Imputation(Result):
             "groups": {
                 self._called(each.sources): len(each.levels) for each in (keys.groupings if keys else ())
             },
-            "models": {name: round(weight, 2) for name, weight in self.ensemble.weights().items()},
+            "models": {name: weight for name, weight in weights.items() if weight},
             "status": self.status,
             "seconds": self.seconds,
         }

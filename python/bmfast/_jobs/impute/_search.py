@@ -25,7 +25,7 @@ _RIDGES = (1e-3, 1e4)
 LEAST_GAIN = 4e-3  # the share of the squared error that a step of the search must save
 # The prior of equal weights counts as so many held-out cells. Chosen on 19 tables of 32 to 2,000 rows.
 _EVEN_PRIOR = 50.0
-_TRUST_DEVIATION = 0.3  # of the prior of a slope, which lies between 0 and 1
+DEVIATION = 0.3  # of the prior of a slope, which lies between 0 and 1
 _HARDEST = 2.0  # a held-out cell counts as if its variance were at most so many times its column's median
 _LEAST_WEIGHT = 0.05  # a candidate with less is not worth its time
 
@@ -170,17 +170,19 @@ def emphasis_of(variances: Array, columns: Array) -> Array:
     return np.sqrt(np.divide(most, variances, out=np.ones(len(most)), where=(variances > most) & (most > 0)))
 
 
-def slopes(said: Array, found: Array, columns: Array, count: int, redundancy: float = 1.0) -> Array:
-    """Each column's slope of `found` on `said`, from 0 to 1. It shrinks to the table's, and that to 1.
+def slopes(
+    said: Array, found: Array, columns: Array, count: int, usual: float = 1.0, deviation: float = DEVIATION
+) -> Array:
+    """Each column's slope of `found` on `said`, from 0 to 1.
 
-    `redundancy` is the number of cells that are worth one independent one.
+    It shrinks to the table's, and that to the `usual` one, under priors with this standard deviation.
     """
     cells, squares, products, misses = (
         np.bincount(columns, terms, count)
         for terms in (None, said * said, said * found, np.square(found - said))
     )
-    priors = redundancy * misses / np.maximum(cells, 1) / _TRUST_DEVIATION**2 + np.finfo(float).eps
-    pooled = (products.sum() + priors.mean()) / (squares.sum() + priors.mean())
+    priors = misses / np.maximum(cells, 1) / deviation**2 + np.finfo(float).eps
+    pooled = (products.sum() + usual * priors.mean()) / (squares.sum() + priors.mean())
     return ((products + priors * min(pooled, 1)) / (squares + priors)).clip(0, 1)
 
 

@@ -146,8 +146,9 @@ class Autoregression:
         grams = np.zeros((self.lags + 1, *self.moments.shape))
         for lags, gram in enumerate(grams):
             difference, noise = self._regression(lags)
-            size = slice(difference.shape[1])
-            gram[size, size] = difference.T @ np.linalg.solve(noise, difference)
+            # As a square, it stays positive where a series has next to no noise.
+            whitened, size = np.linalg.solve(np.linalg.cholesky(noise), difference), difference.shape[1]
+            gram[:size, :size] = whitened.T @ whitened
         return grams.reshape(len(grams), -1)
 
     def _regression(self, lags: int) -> tuple[Array, Array]:
@@ -185,8 +186,8 @@ def depths_of(steps: Array, lags: int) -> Array:
 
 
 def interpolated(table: Array, steps: Array) -> Array:
-    """Each series linear in its gaps, level beyond its ends, and 0 if it is empty."""
-    starts, filled = np.isinf(steps), np.zeros(table.shape)
+    """Each series linear in its gaps, level beyond its ends, and NaN if it is empty."""
+    starts, filled = np.isinf(steps), np.full(table.shape, np.nan)
     series, times = np.cumsum(starts), np.cumsum(np.where(starts, 1.0, steps.clip(_SHORTEST_STEP)))
     for k, values in enumerate(table.T):
         if len(seen := np.flatnonzero(~np.isnan(values))) == 0:
@@ -197,6 +198,7 @@ def interpolated(table: Array, steps: Array) -> Array:
         filled[:, k] = np.select(
             [has_before & has_after, has_before, has_after],
             [np.interp(times, times[seen], values[seen]), values[before], values[after]],
+            np.nan,
         )
     return filled
 

@@ -23,9 +23,8 @@ def shown_series(ensemble: Ensemble, frame: Any, values: Array, layout: Layout |
     if structure.times is not None:
         paths, starts = cells[:, structure.coordinates], np.arange(len(values)) * len(structure.times)
     elif keys is not None and layout is not None and layout.times is not None:
-        own = np.flatnonzero(
-            columns.is_filled[: columns.numbers] & ~np.isin(np.arange(columns.numbers), list(columns.levels))
-        )
+        flat = [*columns.levels, *columns.dates, *(keys.groupings[0].fixed if keys.is_panel else ())]
+        own = np.setdiff1d(np.arange(columns.numbers), flat)
         paths = cells[np.ix_(layout.rows, own)].T
         starts = np.flatnonzero(np.tile(np.isinf(layout.steps), len(own)))
     else:

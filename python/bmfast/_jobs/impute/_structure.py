@@ -4,7 +4,7 @@ Its predictions are blended with those of the order-blind candidates. Where the 
 row is a series of its own, and all the rows share one model.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from ._candidate import blended
 from ._coding import Coding, column_means
 from ._effects import Effects
 from ._layout import Layout
-from ._series import Autoregression, depths_of
+from ._series import Autoregression, depths_of, interpolated
 
 _PRIOR_CELLS = 0.1  # of the table's spread, in that of a row which is a series
 _STEPS_PER_DRAW = 2  # of EM, on the reweighted rows
@@ -121,7 +121,8 @@ class Offsets(NamedTuple):
 class Structure:
     """`shares` has its weight beside the order-blind fill of each coordinate, for each of the `strata`.
 
-    `times` are those of the first block's coordinates, if the columns are the times.
+    `times` are those of the first block's coordinates, if the columns are the times. In a series, the blend
+    then keeps the share `trust` of its distance from the interpolated value.
     """
 
     coding: Coding
@@ -129,19 +130,27 @@ class Structure:
     shares: Array
     times: Array | None
     weight: float = 0.0  # its mean share at the held-out cells
+    trust: Array | float = 1.0
 
     @property
     def coordinates(self) -> Array:
         return np.concatenate([block.coordinates for block in self.blocks])
 
+    def weights_beside(self, blind: dict[str, float]) -> dict[str, float]:
+        """Each model's mean share of a fill, from the shares of the order-blind ones among themselves."""
+        kept = float(np.broadcast_to(self.trust, self.coding.width)[self.coordinates].mean())
+        weights = {name: kept * (1 - self.weight) * weight for name, weight in blind.items()}
+        for block in self.blocks:
+            for model, weight in zip(block.models, block.weights.tolist(), strict=True):
+                share = kept * self.weight * weight / len(self.blocks)
+                weights[model.name] = weights.get(model.name, 0.0) + share
+        return weights | {"interpolation": 1 - kept}
+
     def moments(self, values: Array, layout: Layout | None) -> tuple[Array, Array]:
         """Each coordinate's mean and variance in its column's units, or NaN where it has nothing to say."""
         coded = self.coding.encode(values)
         means, variances = np.full(coded.shape, np.nan), np.zeros(coded.shape)
-        for block in self.blocks:
-            view = View.of(coded, block.coordinates, layout, self.times)
-            if view.at[0].size == 0:
-                break
+        for block, view in self.views(coded, layout):
             own_means, own_variances = block.moments(view.table(coded), view.layout)
             view.put(means, own_means)
             view.put(variances, own_variances, is_variance=True)
@@ -150,10 +159,23 @@ class Structure:
     def draw(self, values: Array, layout: Layout | None, rng: np.random.Generator) -> Array:
         """The numbers with their gaps drawn, where it has something to say."""
         coded = self.coding.encode(values)
-        for block in self.blocks:
-            view = View.of(coded, block.coordinates, layout, self.times)
+        for block, view in self.views(coded, layout):
             view.put(coded, block.draw(view.table(coded), view.layout, rng))
         return self.coding.decode(coded)
+
+    def interpolated(self, values: Array, layout: Layout | None) -> Array:
+        """Each coordinate in its column's units, linear in its gaps, or NaN where its series is empty."""
+        table = self.coding.expand(values)
+        for _, view in self.views(table, layout):
+            if np.isfinite(view.layout.steps).any():
+                view.put(table, interpolated(view.table(table), view.layout.steps))
+        return table
+
+    def views(self, coded: Array, layout: Layout | None) -> Iterator[tuple[Block, View]]:
+        """Each block with its view, unless no row has a place."""
+        for block in self.blocks:
+            if (view := View.of(coded, block.coordinates, layout, self.times)).at[0].size:
+                yield block, view
 
     def strata(self, values: Array) -> Array:
         """1 for a row that is mostly gaps, about which its own cells say little, and 0 for any other."""

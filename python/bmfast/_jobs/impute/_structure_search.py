@@ -9,11 +9,11 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Session
-from ._candidate import blended
+from ._candidate import blended, shrunk
 from ._effects import Effects, effects_of
 from ._folds import Folds
 from ._layout import Layout
-from ._search import LEAST_GAIN, announce, emphasis_of, slopes, stacked
+from ._search import DEVIATION, LEAST_GAIN, announce, emphasis_of, slopes, stacked
 from ._series import Autoregression, best_order, depths_of, interpolated
 from ._structure import Block, Offsets, Structure, View, mixed
 
@@ -29,6 +29,9 @@ _LEAST_SHARE = 0.2  # which some column must give the structure, for it to be ke
 # From these shares on, in each stratum, the order-blind fill adds more variance than it takes away. For a
 # row that is mostly gaps it is little more than the mean, to which an autoregression returns by itself.
 _WHOLE_SHARES = (0.9, 0.6)
+# Of the prior, around 0, of the share of a fill's departure from interpolation that is kept. On real series,
+# twice as much gives 2% less error on average, but loses a tenth to interpolation eight times as often.
+_DEPARTURE_DEVIATION = 0.15
 
 
 class _Fold(NamedTuple):
@@ -69,7 +72,7 @@ class _Fold(NamedTuple):
         return self._replace(emphasis=self.emphasis * own)
 
     def start(self, lags: int) -> Autoregression:
-        filled = interpolated(self.table - self.offsets.means, self.layout.steps)
+        filled = np.nan_to_num(interpolated(self.table - self.offsets.means, self.layout.steps))
         return Autoregression.of(filled, self.layout.steps, lags, _FIRST_RIDGE)
 
 
@@ -134,11 +137,12 @@ def weighed(
     )
     moves, misses = ((each - blind[0]) / scales[folds.coordinates] for each in (said[0], folds.observed))
     is_said, shares = ~np.isnan(moves), structure.shares.copy()
-    redundancy = _redundancy((misses - moves)[is_said], folds.coordinates[is_said])
+    deviation = DEVIATION * _independence((misses - moves)[is_said], folds.coordinates[is_said])
     for stratum in range(len(shares)):
         own = is_said & (strata == stratum)
         own = own if own.any() else is_said
-        found = slopes(moves[own], misses[own], sources[folds.coordinates[own]], sources[-1] + 1, redundancy)
+        at = sources[folds.coordinates[own]]
+        found = slopes(moves[own], misses[own], at, sources[-1] + 1, deviation=deviation)
         found[found > _WHOLE_SHARES[stratum]] = 1.0
         shares[stratum, covered] = np.maximum(shares[stratum, covered], found[sources[covered]])
     if shares.max() < _LEAST_SHARE:
@@ -149,11 +153,29 @@ def weighed(
     return replace(structure, shares=shares, weight=weight), mixed(own, said, blind)
 
 
-def _redundancy(errors: Array, coordinates: Array) -> float:
-    """How many held-out cells are worth one independent one, since the errors along a run are alike."""
+def beside_interpolation(
+    structure: Structure, folds: Folds, layout: Layout | None, moments: tuple[Array, Array], scales: Array
+) -> tuple[Structure, tuple[Array, Array]]:
+    """The structure with its trust, and the held-out `moments` drawn towards interpolation by that.
+
+    Few cells choose the models of a short series, so a fill departs from interpolation only as they justify.
+    """
+    lines = folds.at_held([structure.interpolated(each, layout) for each in folds.values])
+    own, sources = ~np.isnan(lines), structure.coding.sources
+    if not own.any():
+        return structure, moments
+    at = folds.coordinates[own]
+    moves, misses = ((each - lines)[own] / scales[at] for each in (moments[0], folds.observed))
+    deviation = _DEPARTURE_DEVIATION * _independence(misses - moves, at)
+    trust = slopes(moves, misses, sources[at], sources[-1] + 1, 0.0, deviation)[sources]
+    return replace(structure, trust=trust), shrunk(*moments, lines, trust[folds.coordinates])
+
+
+def _independence(errors: Array, coordinates: Array) -> float:
+    """The root of the share of held-out cells that count as independent. The errors along a run are alike."""
     errors = errors[np.argsort(coordinates, kind="stable")]
     correlation = max(errors[1:] @ errors[:-1] / (errors @ errors or 1.0), 0.0)
-    return float((1 + correlation) / (1 - correlation))
+    return float(np.sqrt((1 - correlation) / (1 + correlation)))
 
 
 def refitted(
@@ -161,9 +183,8 @@ def refitted(
 ) -> Structure:
     """With the effects of all the cells. The models follow too, unless they had a long table's sample."""
     coded, blocks = structure.coding.encode(values), []
-    for block in structure.blocks:
+    for block, view in structure.views(coded, layout):
         announce(session, "refitting the order and the groups")
-        view = View.of(coded, block.coordinates, layout, structure.times)
         fold = _Fold.of(view, coded, coded, len(block.effects))
         steps = 0 if is_sampled or session.limit() else _FURTHER_STEPS
         models = tuple(fold.fitted(model, steps) for model in block.models)
