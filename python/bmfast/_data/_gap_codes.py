@@ -23,7 +23,8 @@ _COLUMNS_JUDGED = 20  # of those that hold a code most often
 _CODE = re.compile(r"-?(9+|9+[678]|9+\.9+|88+|77+|3276[78]|214748364[78])|-[1-9]0*|65535")
 _HUGE = 1e20  # from here on, any value is a code, such as NetCDF's 9.97e36
 _MOST_STARS = 10  # distinct ratings, as with half stars
-_LARGE_CODE = 99
+_LARGE_CODE = 99  # a smaller one may lie far from a single column by chance
+_AS_DATA = "{} It is fitted as data. If it stands for a gap, make those cells NaN."
 _NEIGHBOURS = 10  # a continuous amount lies further from 0 than from its tenth neighbour one time in 2^10
 
 
@@ -33,9 +34,6 @@ class _Finding(NamedTuple):
     code: float
     evidence: str
     in_one_column: bool
-
-    def warn(self) -> None:
-        warn(f"{self.evidence} It is fitted as data. If it stands for a gap, make those cells NaN.")
 
 
 def checked_missing(missing: Any) -> tuple[Any, ...] | None:
@@ -99,7 +97,7 @@ def refuse_gap_codes(
     if (found := _find_code(data, labels, zero_is_a_count)) is None:
         return
     if found.code == 0 and found.in_one_column:  # this is as often real, like the wage of those with no job
-        found.warn()
+        warn(_AS_DATA.format(found.evidence))
         return
     elsewhere = " If it is real in other columns, make only these cells NaN." * found.in_one_column
     raise ValueError(
@@ -120,7 +118,7 @@ def refuse_new_gap_codes(data: Cells | Array, labels: tuple[Labels, Labels] | No
 def warn_of_gap_code(matrix: Array) -> None:
     """The same as a warning, for the drop-ins, whose originals have no way to name a code."""
     if found := _find_code(matrix, None, zero_is_a_count=False):
-        found.warn()
+        warn(_AS_DATA.format(found.evidence))
 
 
 def sample_of(cells: Cells, size: int) -> Cells:

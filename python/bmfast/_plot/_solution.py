@@ -1,19 +1,16 @@
-"""Any solve at a glance: the spectrum, and the gap by round."""
+"""Any solve at a glance: how lam was chosen, if it was, the spectrum, and the gap by round."""
 
 from typing import Any
 
 import numpy as np
 
-from .._figures import literal, new_figure
+from .._figures import new_figure
 
-_MOST_NAMES = 30
+_CHOSEN = "tab:red"
 
 
 def draw(fit: Any) -> Any:
-    figure, (spectrum, gap) = new_figure(2, headline(fit))
-    spectrum_panel(spectrum, fit)
-    gap_panel(gap, fit)
-    return figure
+    return draw_panels(fit, [spectrum_panel, gap_panel])
 
 
 def headline(fit: Any) -> str:
@@ -36,19 +33,40 @@ def spectrum_panel(panel: Any, fit: Any) -> None:
     panel.locator_params(axis="x", integer=True, min_n_ticks=1)
 
 
-def name_features(panel: Any, fit: Any) -> bool:
-    """Label the x axis. Returns whether the features are few enough to be named."""
-    if fit.shape[1] > _MOST_NAMES:
-        panel.set(xlabel="feature")
-        return False
-    names = [literal(str(name)[:16]) for name in fit.col_labels]
-    panel.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
-    return True
-
-
 def gap_panel(panel: Any, fit: Any) -> None:
     # A gap at or below rounding error has no place on a log scale.
     gaps = np.maximum([step.gap for step in fit.history], np.finfo(float).eps)
     panel.semilogy(np.arange(1, len(gaps) + 1), gaps, marker=".")
     panel.set(xlabel="round", ylabel="relative gap", title="Distance from the optimum")
     panel.locator_params(axis="x", integer=True, min_n_ticks=1)
+
+
+def draw_panels(fit: Any, panels: list[Any]) -> Any:
+    """A titled figure of these panels, after one for the path if lam was chosen."""
+    panels = panels if getattr(fit, "path", None) is None else [_path_panel, *panels]
+    figure, axes = new_figure(len(panels), headline(fit))
+    for panel, draw_panel in zip(axes, panels, strict=True):
+        draw_panel(panel, fit)
+    return figure
+
+
+def _path_panel(panel: Any, fit: Any) -> None:
+    path = fit.path
+    measure = "1 - NDCG on held-out events" if getattr(fit, "held_out_ranking", None) else "held-out error"
+    names = np.array(path.features or ["none"] * len(path.lam))
+    for name in dict.fromkeys(names):
+        label = (
+            None
+            if (names == "none").all()
+            else "no features"
+            if name == "none"
+            else name.replace(", ", ",\n")
+        )
+        panel.plot(path.lam[names == name], path.error[names == name], marker=".", label=label)
+    panel.plot(path.lam[path.best], path.error[path.best], "o", color=_CHOSEN, label="chosen")
+    panel.set(xscale="log", xlabel="lam", ylabel=measure, title="Choice of lam")
+    # A short path may not span a decade, and its steps may lie too close together to label.
+    panel.set_xticks(np.geomspace(path.lam.min(), path.lam.max(), min(len(path.lam), 5)))
+    panel.xaxis.set_major_formatter("{x:.3g}")
+    panel.minorticks_off()
+    panel.legend(frameon=False, fontsize="small")

@@ -14,9 +14,8 @@ from ..._data._suspects import NO_SUSPECTS
 from ..._engine import Settings, Solution
 from ..._engine._solution import without_problem
 from ..._fitting._lam_search import Path
-from ..._plot._completion import draw
 from ..._plot._series import LEVEL, draw_series
-from ..._plot._solution import headline
+from ..._plot._solution import draw, headline
 from ..._storage._schema import stored
 from ...losses._base import Loss
 from ._hold_out import HeldOut

@@ -19,8 +19,7 @@ from ..._program import as_problem
 from ..._program._bound import gap_of
 from ..._storage._schema import stored
 from ._auto import TooFewCells, choose_lam
-from ._fit import SAME, fit, start_of
-from ._separable import nearest_separable, truncate
+from ._fit import SAME, fit, nearest_separable, start_of, truncate
 from ._solver import explodes
 from ._table import Table, reciprocals
 

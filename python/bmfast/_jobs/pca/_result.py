@@ -12,7 +12,7 @@ from ..._engine import Solution, extended
 from ..._fitting._lam_search import Path
 from ..._fitting._model import with_factors
 from ..._fitting._rows import Design
-from ..._plot._pca import draw
+from ..._plot._pca import draw_weighted
 from ..._warnings import warn
 from ._components import Components
 from ._gaps import GapRule
@@ -111,7 +111,7 @@ class WeightedPCA(Components):
         return replace(super().without_rows(), wild=NO_SUSPECTS)
 
     def plot(self) -> Any:
-        return draw(self)
+        return draw_weighted(self)
 
     def summary(self) -> dict[str, Any]:
         explained = float(self.explained_variance_ratio.sum())

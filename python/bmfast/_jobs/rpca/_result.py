@@ -10,7 +10,7 @@ from ..._data._samples import Samples, read_samples
 from ..._engine import extended
 from ..._fitting._model import with_factors
 from ..._fitting._rows import Design
-from ..._plot._rpca import draw
+from ..._plot._pca import draw_robust
 from ...losses import LogCosh
 from ..pca._components import Components
 from ._columns import Columns
@@ -107,7 +107,7 @@ class RobustPCA(Components):
         return replace(super().without_rows(), data=self.data[:0].copy())
 
     def plot(self) -> Any:
-        return draw(self)
+        return draw_robust(self)
 
     def summary(self) -> dict[str, Any]:
         steps = {name: True for name in ("standardized", "polished") if getattr(self, name)}
