@@ -5,9 +5,10 @@ freedom. bmfast's time is that of the whole of `solve` at lam = 0, which is not 
 Gauss-Newton and ridge ALS are the NumPy versions in `paper/methods.py`. They are given the true rank, and are
 timed, with their spectral start, for just the iterations that they need to reach a relative error of 1e-5.
 
-A small lam is 1e-5 of the largest useful one, and is compared with 1e-2 of it. Regression is on correlated
-features whose scales are 1e4 apart, at 1e-6 of the largest useful lam. Its peer takes exact alternating steps
-on the Gram matrices, until the same duality gap of 1e-4.
+A small lam is 1e-5 of the largest useful one, and is compared with 1e-2 of it. From 4 cells for each degree
+of freedom, its optimum is not the planted matrix: it has many more terms, which are tiny. Regression is on
+correlated features whose scales are 1e4 apart, at 1e-6 of the largest useful lam. Its peer takes exact
+alternating steps on the Gram matrices, until the same duality gap of 1e-4.
 """
 
 import contextlib
@@ -58,11 +59,12 @@ def _exact_recovery(trial: Trial, kind: str, size: int) -> None:
                 trial.compare(work, ours, name, theirs, holds=holds, note=note)
 
 
-def _small_lam(trial: Trial, kind: str, size: int) -> None:
-    planted = Planted.of(kind, size, _RANK, 10, 8 if kind == "completion" else 4, seed=0)
+def _small_lam(trial: Trial, kind: str, size: int, oversampling: int) -> None:
+    planted = Planted.of(kind, size, _RANK, 10, oversampling, seed=0)
     largest = svds(planted.A.spread(planted.y), 1, random_state=0)[1][0]
     usual, small = (trial.time(partial(_solve, planted, share * largest), budget=1) for share in (1e-2, 1e-5))
-    work, ratio = f"Planted {kind}, {size} x {size}", small.seconds / usual.seconds
+    work = f"Planted {kind}, {size} x {size}, {oversampling} measurements a degree of freedom"
+    ratio = small.seconds / usual.seconds
     trial.figure(work, "time at a small lam, over the usual", ratio, at_most=4, holds=small.value.certified)
 
 
@@ -99,6 +101,7 @@ def _regression(trial: Trial, samples: int, features: int, tasks: int) -> None:
 def run(trial: Trial) -> None:
     for kind, size in ("completion", trial.size(1000, tiny=90)), ("sensing", trial.size(60, tiny=14)):
         _exact_recovery(trial, kind, size)
-        _small_lam(trial, kind, size)
+        for oversampling in (8, 4) if kind == "completion" else (4,):
+            _small_lam(trial, kind, size, oversampling)
     _regression(trial, trial.size(600, tiny=50), 20, 10)
     _regression(trial, *trial.size((5000, 200, 50), tiny=(60, 12, 5)))

@@ -26,6 +26,17 @@ def test_it_measures_the_product(form, two_sided):
     assert bm.check_derivatives(bm.Objective(design, Z, loss="logcosh")).hessian > 2.6
 
 
+@pytest.mark.parametrize("shapes", [[(9, 4), (7, 6)], [(3, 8), (7, 6)]])
+@pytest.mark.parametrize("width", [1, 5])
+def test_the_gradient_is_the_same_whether_or_not_it_is_formed(shapes, width):
+    rng = np.random.default_rng(0)
+    left, right, Z = (rng.normal(size=(*shape, 2)) @ [1, 1j] for shape in [*shapes, (shapes[0][0], 7)])
+    G, expected = Design(left, right).adjoint(Z), left.conj().T @ Z @ right
+    U, V = (rng.normal(size=(side, width)) for side in G.shape)
+    np.testing.assert_allclose(G @ V, expected @ V)
+    np.testing.assert_allclose(G.H @ U, expected.conj().T @ U)
+
+
 def test_the_breast_cancer_regression_reaches_its_optimum():
     table = pytest.importorskip("sklearn.datasets").load_breast_cancer().data
     table = table - table.mean(axis=0)

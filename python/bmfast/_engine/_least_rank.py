@@ -77,12 +77,12 @@ def solve_for_least_rank(loop: Loop) -> Solution:
     first = min(max(quick.rank + (quick.status == Status.RANK_LIMIT), 1), determined)
     search, factor = _RidgeSearch(course, program, origin), quick.factor
     # The least misfit so far at each rank, which shows whether the data is noisy.
-    misfits = list({each.rank: each.objective for each in quick.history}.values())
+    misfits = {each.rank: each.objective for each in quick.history}
     may_rule_out = program.variable.symmetric and determined < limit
-    if may_rule_out and misfits[-1] < SEARCH.noise_share * misfits[0] and not _seems_noisy(misfits):
+    if may_rule_out and quick.objective < SEARCH.noise_share * misfits[0] and not _seems_noisy(misfits):
         # Little is left. A plain column shows whether that is noise, far sooner than a falling ridge does.
         wider = course.solve_aside(program, factor, rank=first, iterations=SEARCH.iterations_per_column)
-        misfits.append(wider.objective)
+        misfits[first] = wider.objective
     for rank in range(first, determined + 1):
         if may_rule_out and _seems_noisy(misfits):
             # The convex optimum over PSD matrices shows whether any rank fits exactly.
@@ -95,16 +95,14 @@ def solve_for_least_rank(loop: Loop) -> Solution:
             factor = _narrowest(course, program, origin, factor, rank)
         if is_exact or course.session.limit():
             break
-        misfits.append(program.at(factor).objective)
+        misfits[rank] = program.at(factor).objective
     return course.solve(program, factor)
 
 
-def _seems_noisy(misfits: list[float]) -> bool:
+def _seems_noisy(misfits: dict[int, float]) -> bool:
     """Whether little is left to fit, and the last column hardly helped."""
-    return (
-        len(misfits) > 2
-        and SEARCH.level_per_column * misfits[-2] < misfits[-1] < SEARCH.noise_share * misfits[0]
-    )
+    first, *later = misfits.values()
+    return len(later) > 1 and SEARCH.level_per_column * later[-2] < later[-1] < SEARCH.noise_share * first
 
 
 def _narrowest(course: Course, program: Program, origin: _Stage, factor: Array, rank: int) -> Array:

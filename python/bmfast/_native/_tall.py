@@ -16,15 +16,19 @@ from ._pieces import PIECE, as_indices, filled, in_parts, in_pieces
 from ._threads import blas_is_held, thread_count
 
 _ASPECT = 8  # a piece is this many times as tall as it is wide, or handling the small matrix would dominate
-_TILE = 256  # columns, enough for BLAS to reach its full speed
+_TILE = 248  # columns, enough for BLAS to reach its full speed; a power of two would transpose slowly
 _WIDE = 96  # columns, from which BLAS makes a Gram matrix sooner
 _LEAST_WORK = 4e6  # multiply-adds that repay waking a thread
+
+
+def _blas_parts(multiply_adds: float) -> int:
+    return max(1, min(int(multiply_adds / _LEAST_WORK), thread_count() if blas_is_held() else 1))
 
 
 def blas_product(A: Array, B: Array) -> Array:
     """A @ B, for any large matrices, on BLAS's threads or else on ours."""
     out = np.empty((len(A), B.shape[1]), np.result_type(A, B))
-    parts = max(1, min(int(A.size * B.shape[1] / _LEAST_WORK), thread_count() if blas_is_held() else 1))
+    parts = _blas_parts(A.size * B.shape[1])
 
     def multiply(part: int) -> None:
         rows = slice(len(A) * part // parts, len(A) * (part + 1) // parts)
@@ -169,11 +173,12 @@ def _gram_by_tiles(F: Array) -> Array:
     out = np.empty((F.shape[1], F.shape[1]), F.dtype)
     bands = [slice(first, first + _TILE) for first in range(0, len(out), _TILE)]
     tiles = list(itertools.combinations_with_replacement(bands, 2))
+    parts = min(_blas_parts(len(F) * out.size / 2), len(tiles))
 
-    def fill(piece: slice) -> None:
-        for rows, cols in tiles[piece]:
+    def fill(part: int) -> None:
+        for rows, cols in tiles[part::parts]:
             out[rows, cols] = tile = F[:, rows].conj().T @ F[:, cols]
             out[cols, rows] = tile.conj().T
 
-    in_pieces(fill, len(tiles), PIECE)
+    in_parts(fill, parts)
     return out

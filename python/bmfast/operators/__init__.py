@@ -3,8 +3,7 @@
 from ._base import Operator
 from ._cells import Entries, Identity
 from ._design import Design
-from ._fast_sensing import FastSensing
 from ._rank_one import RankOne
-from ._sensing import Sensing
+from ._sensing import FastSensing, Sensing
 
 __all__ = ["Design", "Entries", "FastSensing", "Identity", "Operator", "RankOne", "Sensing"]

@@ -160,7 +160,9 @@ class Identity(Cells):
 
     def apply(self, U: Array, V: Array) -> Array:
         require_memory(2 * U.itemsize * self.size, f"A dense {self.shape[0]:,} x {self.shape[1]:,} matrix")
-        return super().apply(U, V) if U.shape[1] < _BLAS_RANK else blas_product(U, V.T).ravel()
+        if U.shape[1] < _BLAS_RANK:
+            return super().apply(U, V)
+        return (gram(U.T) if U is V else blas_product(U, V.T)).ravel()
 
     def _accepted_shapes(self) -> list[tuple[int, ...]]:
         return [self.shape, (self.size,)]

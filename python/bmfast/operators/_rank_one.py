@@ -176,7 +176,7 @@ class _Outer(Adjoint):
         self.left, self.z, self.right = left, z, right
 
     def times(self, X: Array) -> Array:
-        return self.left.T @ (self.z[:, None] * (self.right @ X))
+        return blas_product(self.left.T, self.z[:, None] * blas_product(self.right, X))
 
     def transpose_times(self, X: Array) -> Array:
-        return self.right.T @ (self.z[:, None] * (self.left @ X))
+        return blas_product(self.right.T, self.z[:, None] * blas_product(self.left, X))
