@@ -219,7 +219,8 @@ def test_a_code_is_refused_until_named_and_a_wild_cell_is_listed(run, tables):
     seen = tables[1].fillna(-999)
     seen.loc["004", "c"] = 3000
     seen.to_csv("coded.csv")
-    assert "--missing -999" in run("complete coded.csv", code=1).output
+    for options in ("", "--missing skipped"):
+        assert "--missing -999" in run(f"complete coded.csv {options}", code=1).output
     assert (
         "1 set aside: 3000 (row 004, column c)" in run("complete coded.csv --missing -999 -o out.csv").output
     )

@@ -118,6 +118,13 @@ def test_a_crosstabs_margins_are_no_user_and_no_item(run, log):
     assert json.loads(done.stdout)["shape"] == [log.user.nunique(), log.item.nunique()]
 
 
+def test_a_crosstabs_users_may_stand_last_and_a_closing_separator_is_no_item(run, log):
+    counts = pd.crosstab(pd.factorize(log.user)[0] + 100, log.item)
+    counts.assign(user=counts.index).to_csv("crosstab.csv", index=False, lineterminator=",\n")
+    done = run(f"interactions crosstab.csv --layout wide {FIXED} --json")
+    assert json.loads(done.stdout)["shape"] == list(counts.shape)
+
+
 def test_lists_of_items_in_one_cell_are_refused(run, log):
     log.groupby("user").item.agg(",".join).to_csv("lists.csv")
     assert "give each its own line" in run(f"interactions lists.csv {FIXED}", code=1).stderr

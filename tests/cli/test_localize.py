@@ -31,13 +31,16 @@ def test_pairs_and_anchors_to_every_output(run):
 
 
 @pytest.mark.parametrize("size", [3, 4, 6])
-@pytest.mark.parametrize("form", ["labelled", "bare", "header", "numbered", "lower", "npy", "mtx", "long"])
+@pytest.mark.parametrize(
+    "form", ["labelled", "closed", "bare", "header", "numbered", "lower", "npy", "mtx", "long"]
+)
 def test_every_form_gives_the_distances_back(run, form, size):
     table = pd.DataFrame(TABLE.to_numpy()[:size, :size], list("abcdef")[:size], list("abcdef")[:size])
     path = f"d.{form if form in ('npy', 'mtx') else 'csv'}"
     upper = np.triu(np.ones((size, size), bool), 1)
     {
         "labelled": lambda: table.to_csv(path),
+        "closed": lambda: table.to_csv(path, lineterminator=",\n"),
         "bare": lambda: table.to_csv(path, header=False, index=False, sep=" "),
         "header": lambda: table.to_csv(path, index=False, sep=";", decimal=","),
         "numbered": lambda: pd.DataFrame(table.to_numpy()).to_csv(path),

@@ -42,6 +42,13 @@ def test_a_matrix_with_no_labels_keeps_its_empty_rows(opened):
     np.testing.assert_array_equal(values, [[1.5, 2], [np.nan, np.nan], [3, 4]])
 
 
+@pytest.mark.parametrize("title", ["Report,,,\n", "Report,,,\nAs of May,,,\n,,,\n"])
+def test_a_padded_title_above_a_bare_matrix_is_no_header(opened, title):
+    with pytest.warns(UserWarning, match="line 1 is passed over, as a title"):
+        table = opened(title + FRAME.to_csv(index=False, header=False))
+    np.testing.assert_array_equal(as_wide(table).frame, VALUES)
+
+
 def test_ratings_with_no_header_are_all_data(opened):
     table = opened("ann,1,2,3\nbob,5,,1\neve,,4,4\n")
     assert as_wide(table).frame.shape == (3, 3)

@@ -13,6 +13,7 @@ import scipy.sparse
 
 from .. import _io
 from .._data._errors import ObservationError
+from .._data._roles import Role, roles_of
 from .._memory import require_memory
 from .._warnings import warn
 from ._summary import Summary
@@ -146,8 +147,11 @@ def events(
             raise ValueError(f"{source.name} is a dense array. Give a table of events, or a sparse matrix.")
         return observations(source, reading, columns=columns)
     if layout == "wide":
-        # Items may be called anything, so in a crosstab all but the first column are data.
-        wide = _io.as_wide(source, columns=columns, expected=source.columns[1:])
+        # Items may be called anything, so all but the column that labels the users are data.
+        roles = roles_of(source.preview)
+        users = roles.index(Role.LABEL) if Role.LABEL in roles else 0
+        names = [name for j, name in enumerate(source.columns) if name and j != users]
+        wide = _io.as_wide(source, columns=columns, expected=names)
         amounts, items = wide.frame.fillna(0).to_numpy(), wide.frame.columns
         if _io.adds_up(amounts[:, -1], amounts[:, :-1].T):
             warn(f"{source.name}, column {items[-1]} is left out, as the other columns add up to it.")

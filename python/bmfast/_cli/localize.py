@@ -68,28 +68,32 @@ def command(
     outputs.finish(fit, _summary(source, form, fit), lambda path: _write(path, fit))
 
 
+def _square_columns(table: _io.Table) -> tuple[list[int], list[int]] | None:
+    """The column of labels, if any, and those of the distances. Unnamed empty columns do not count."""
+    used = [j for j, name in enumerate(table.columns) if name or any(table.sample[:, j])]
+    labelled = len(used) - len(table)
+    return (used[:labelled], used[labelled:]) if labelled in (0, 1) else None
+
+
 def _is_square(table: _io.Table) -> bool:
     """Whether this is a square table of distances. A narrow one must also have an empty diagonal."""
-    labelled = len(table.columns) - len(table)
     if len(table.columns) > _MOST_LONG_COLUMNS:
         return table.find("distance") is None
-    if labelled not in (0, 1):
+    if (square := _square_columns(table)) is None:
         return False
-    diagonal = (row[k + labelled] for k, row in enumerate(table.sample))
+    diagonal = table.sample[:, square[1]].diagonal()
     return all(value_of(cell) == 0 or kind_of(cell, table.options.missing) is Kind.GAP for cell in diagonal)
 
 
 def _from_square(table: _io.Table) -> pd.DataFrame:
-    size, labelled = len(table), len(table.columns) - len(table)
-    if labelled not in (0, 1):
+    if (square := _square_columns(table)) is None:
         raise ValueError(
-            f"{table.name} is not square: it has {size:,} rows and {len(table.columns):,} columns. "
+            f"{table.name} is not square: it has {len(table):,} rows and {len(table.columns):,} columns. "
             "If each line is one pair, pass --columns FROM,TO,DISTANCE."
         )
-    records = table.select(range(labelled), range(labelled, labelled + size))
-    counted = [str(k + 1) for k in range(size)]
-    names = table.columns[labelled:] if table.dialect.header else counted
-    return pd.DataFrame(records.numbers, records.labels[0].tolist() if labelled else names, names)
+    labels, numbers = table.select(*square)
+    names = [table.columns[j] if table.dialect.header else str(k + 1) for k, j in enumerate(square[1])]
+    return pd.DataFrame(numbers, labels[0].tolist() if labels else names, names)
 
 
 def _from_array(source: _io.Array, reading: _io.ReadOptions) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from collections import Counter
 
 import numpy as np
 
+from .._data._names import is_usual_name
 from .._warnings import warn
 from ._cells import Kind, clean_label, is_numeric, kind_of, texts_of, value_of
 from ._header import Header, has_only_new_words, judge_header
@@ -245,6 +246,8 @@ def _find_start(
         starts.insert(0, (full, joined))
     if {full - 2, full - 1} <= rows.keys() and all(joined := _joined_header(rows[full - 2], rows[full - 1])):
         starts.append((full - 1, joined))
+    if options.header is None and _are_titles([rows[record] for record in rows if record < full], rows[full]):
+        first = full
     if first != full:
         starts.append((first, rows[first]))
     if padded := _padded_header(fitted.get(first - 1, []), list(rows.values())):
@@ -272,6 +275,14 @@ def _past_titles(rows: dict[int, list[str]]) -> int:
     raise AssertionError("the fullest row is never a title")
 
 
+def _are_titles(above: list[list[str]], row: list[str]) -> bool:
+    """Whether each line has a lone word above a number, and so is neither a row's label nor a header."""
+    if len(row) < 3 or kind_of(row[0]) is Kind.WORD:
+        return False
+    lone = (cells[0] if not any(cells[1:]) else "" for cells in above)
+    return all(kind_of(cell) is Kind.WORD and not is_usual_name(cell) for cell in lone)
+
+
 def _joined_header(upper: list[str], lower: list[str]) -> list[str]:
     """The names in two lines. The upper names each group of columns once, and the lower names its parts."""
     spans = [not (name and after) for name, after in zip(upper, [*upper[1:], "end"], strict=True)]
@@ -296,7 +307,7 @@ def _padded_header(names: list[str], rows: list[list[str]]) -> list[str] | None:
 def _check_titles(lines: Lines, titles: list[int], start: int, below: int, width: int) -> None:
     """With no header to end them, the lines above a table may be its data or its header, misspelt."""
     for record in titles:
-        adjoins = lines.widths[record] > 1 and record == start - 1
+        adjoins = any(lines.cells(record)[1:]) and record == start - 1
         if adjoins or len(titles) > below or _could_be_data(lines, record, width):
             raise _ragged(lines, record, width)
     if titles:

@@ -133,6 +133,7 @@ class Lines:
         self.numbers, self.widths = self._survey(bounds)
         is_plain = len(self.numbers) == len(bounds) - 1
         self._bounds = bounds if is_plain else np.append(bounds[self.numbers - 1], len(text))
+        self._initials = self._bytes.take(self._bounds[:-1])
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -155,8 +156,11 @@ class Lines:
 
     def repeats(self, record: int) -> np.ndarray:
         """The later records that are the same as this one."""
-        same, starts, found = b"\n" + self.text(record).encode(), [], int(self._bounds[record])
-        while found := self._text.find(same, found) + 1:
+        same, starts = b"\n" + self.text(record).encode(), []
+        # Most headers open with a letter and most rows with a digit, which leaves little or nothing to search.
+        alike = record + np.flatnonzero(self._initials[record:] == self._initials[record])
+        found, end = int(self._bounds[record]), int(self._bounds[alike[-1] + 1])
+        while found := self._text.find(same, found, end) + 1:
             starts.append(found)
         return np.flatnonzero(np.isin(self._bounds, starts)) if starts else np.empty(0, np.intp)
 
@@ -165,7 +169,7 @@ class Lines:
         filler = b' \t\n"' + self.separator.encode()
         starts, ends = self._bounds[:-1], self._bounds[1:]
         is_filler, blank = np.isin(np.arange(256), list(filler)), np.zeros(len(self), dtype=bool)
-        suspects = np.flatnonzero(is_filler[self._bytes[starts]])
+        suspects = np.flatnonzero(is_filler.take(self._initials))
         first, last = starts[suspects], ends[suspects] - 1
         probes = self._bytes[np.array([np.minimum(first + 1, last), np.maximum(last - 2, first)])]
         suspects = suspects[is_filler[probes].all(axis=0)]

@@ -59,9 +59,9 @@ class ReadOptions:
 
     @property
     def codes(self) -> tuple[float, ...] | None:
-        """The numbers that stand for a gap, as a job's `missing=` takes them."""
-        numbers = (value_of(text) for text in self.missing)
-        return tuple(number for number in numbers if np.isfinite(number)) if self.missing else None
+        """The numbers that stand for a gap, as a job's `missing=` takes them. A word says nothing of those."""
+        numbers = tuple(number for number in map(value_of, self.missing) if np.isfinite(number))
+        return numbers if numbers or "" in self.missing else None
 
 
 @dataclass(frozen=True)
