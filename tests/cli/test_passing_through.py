@@ -137,10 +137,15 @@ def test_python_says_that_formatted_numbers_are_left_out(tables, spelling):
 def test_long_lists_and_fine_times_keep_every_digit(run, target):
     vectors = np.random.default_rng(0).normal(size=(N, 3)).tolist()
     times = pd.date_range("2024-01-01 00:00:00.123456", periods=N, freq="s")
-    pq.write_table(pa.table(MEASURES | {"vector": vectors, "when": times}), "in.parquet")
+    pq.write_table(
+        pa.table(MEASURES | {"vector": vectors, "when": times, "ok": pa.array(TRAIT > 0, mask=GAP)}),
+        "in.parquet",
+    )
     run(f"pca in.parquet --rank 1 -o {target}")
     assert list(map(json.loads, cells(target)["vector"])) == vectors
     assert pd.to_datetime(cells(target)["when"]).equals(times)
+    if target == "out.xlsx":
+        assert openpyxl.load_workbook(target).active["E2"].value is True
 
 
 def test_a_model_with_arrows_dates_for_labels(run):

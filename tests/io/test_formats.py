@@ -81,7 +81,7 @@ def test_numpy_files(tmp_path):
     np.savez(tmp_path / "two.npz", flux=stack[0], ivar=stack[1])
     np.testing.assert_array_equal(read(tmp_path / "stack.npy").values, stack)
     np.testing.assert_array_equal(read(tmp_path / "one.npz").values, stack)
-    matrix = read(f"{tmp_path}/two.npz:ivar").matrix(missing=("12",))
+    matrix = read(f"{tmp_path}/two.npz:ivar", ReadOptions(missing=("12",))).matrix()
     np.testing.assert_array_equal(matrix, np.where(stack[1] == 12, np.nan, stack[1]))
     with pytest.raises(ValueError, match=r"flux, ivar\. Name one"):
         read(tmp_path / "two.npz")

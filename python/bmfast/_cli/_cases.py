@@ -29,7 +29,7 @@ class Cases:
         )
 
 
-def cases(source: _io.Table | _io.Array, reading: _io.ReadOptions, as_text: Collection[str] = ()) -> Cases:
+def cases(source: _io.Table | _io.Array, as_text: Collection[str] = ()) -> Cases:
     """The columns called `as_text` are not read as numbers."""
     names = names_of(source)
     if isinstance(source, _io.Table):
@@ -40,32 +40,27 @@ def cases(source: _io.Table | _io.Array, reading: _io.ReadOptions, as_text: Coll
         return Cases(source, frame)
     if scipy.sparse.issparse(source.values):
         raise ValueError(f"{source.name} is a sparse matrix, not a table with gaps. Use bmfast complete.")
-    return Cases(source, pd.DataFrame(source.matrix(reading.missing), columns=names))
+    return Cases(source, pd.DataFrame(source.matrix(), columns=names))
 
 
-def fill_new_rows(
-    fit: Imputation, source: _io.Table | _io.Array, reading: _io.ReadOptions, path: str
-) -> None:
+def fill_new_rows(fit: Imputation, source: _io.Table | _io.Array, path: str) -> None:
     """Write a file's rows, filled by a saved model. A column is text if the model's own table has it so."""
     columns = fit.ensemble.columns
     known, names = {str(label): cells for label, cells in fit.table.items()}, names_of(source)
-    by_position = (isinstance(source, _io.Array) or not source.dialect.header) and len(columns.names) == len(
-        names
-    )
+    is_unnamed = isinstance(source, _io.Array) or not source.dialect.header
+    by_position = is_unnamed and len(columns.names) == len(names)
     fitted = known
     if by_position:
         pairs = zip(names, map(str, columns.names), strict=True)
         fitted = {name: known[label] for name, label in pairs if label in known}
     texts = [name for name in names if name not in fitted or _holds_text(fitted[name])]
-    new = cases(source, reading, texts)
+    new = cases(source, texts)
     knows_na = {name for name in texts if name in fitted and fitted[name].isin(["NA"]).any()}
     for j, name in enumerate(names):
         if name in knows_na and isinstance(source, _io.Table):
             new.frame.isetitem(j, new.frame.iloc[:, j].mask(source.texts([j])[0] == "NA", "NA"))
-    labels = (
-        columns.names if by_position else [fitted[name].name if name in fitted else name for name in names]
-    )
-    new.write(path, fit.filled(new.frame.set_axis(labels, axis=1)))
+    labels = [fitted[name].name if name in fitted else name for name in names]
+    new.write(path, fit.filled(new.frame.set_axis(columns.names if by_position else labels, axis=1)))
 
 
 def names_of(source: _io.Table | _io.Array) -> list[str]:

@@ -16,7 +16,7 @@ def features_from(path: str, known: pd.Index, reading: _io.ReadOptions) -> Any:
     """An array, or a table whose index has the labels."""
     source = _io.read(path, dataclasses.replace(reading, names=(str(known.name or ""),)))
     if isinstance(source, _io.Array):
-        return source.matrix(reading.missing)
+        return source.matrix()
     frame, used = _io.as_cases(source), used_columns(source.preview, 2)
     used += range(source.preview.shape[1], frame.shape[1])
     key = source.find(str(known.name or "")) if source.dialect.header else None

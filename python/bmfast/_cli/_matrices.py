@@ -95,7 +95,7 @@ def _read_matrix(
         raise ValueError(f"{source.name} is a sparse matrix, but a table or a dense array is needed.")
     shape = source.values.shape
     rows = source.values.reshape(shape[0], -1) if len(shape) > 2 and all(shape) else source.values
-    matrix = _io.Array(source.name, rows, source.form).matrix(reading.missing)
+    matrix = dataclasses.replace(source, values=rows).matrix()
     return Observations(source, matrix.reshape(shape), shape, source.form)
 
 

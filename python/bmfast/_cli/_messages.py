@@ -7,8 +7,11 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import click
+
+from .._data._errors import ObservationError
 
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
@@ -41,6 +44,16 @@ def plain_messages(running: Callable[[], click.Command | None]) -> Iterator[None
         if isinstance(error, OSError):
             _hush_finalisers()
         raise click.ClickException(with_flags(_explained(error), running())) from None
+
+
+@contextlib.contextmanager
+def naming_lines(name: str, table: Any = None, weights: str | None = None) -> Iterator[None]:
+    """Put a file's name, or the lines of its `table`, before a job's complaint, or else that of `weights`."""
+    try:
+        yield
+    except ObservationError as error:
+        place = name if table is None else table.place(*error.positions)
+        raise error.at(weights if weights and error.in_weights else place) from None
 
 
 def _hush_finalisers() -> None:

@@ -12,10 +12,10 @@ import pandas as pd
 import scipy.sparse
 
 from .. import _io
-from .._data._errors import ObservationError
 from .._data._roles import Role, roles_of
 from .._memory import require_memory
 from .._warnings import warn
+from ._messages import naming_lines
 from ._summary import Summary
 
 _BYTES_PER_FILLED_CELL = 24  # the matrix, and its copies on the way to a file
@@ -38,6 +38,10 @@ class Observations:
     weights: np.ndarray | None = None  # from a long table's own column
 
     @property
+    def is_long(self) -> bool:
+        return isinstance(self.source, _io.Table) and self.wide is None
+
+    @property
     def is_listed(self) -> bool:
         """Whether the file lists its cells, as a long table or a sparse matrix does."""
         return isinstance(self.data, tuple) or scipy.sparse.issparse(self.data)
@@ -51,16 +55,10 @@ class Observations:
         """The data, or what the file `name` says about its rows, under the labels that a model may keep."""
         return self.wide.for_fit(data, name) if self.wide and isinstance(data, pd.DataFrame) else data
 
-    @contextlib.contextmanager
-    def naming_lines(self, weights: str | None = None) -> Iterator[None]:
-        """Put the file and its lines before a job's complaint, or the file of `weights` if it is theirs."""
-        try:
-            yield
-        except ObservationError as error:
-            place, is_crosstab = self.source.name, self.wide is not None and self.is_listed
-            if isinstance(self.source, _io.Table) and not is_crosstab:
-                place = self.source.place(*error.positions)
-            raise error.at(weights if weights and error.in_weights else place) from None
+    def naming_lines(self, weights: str | None = None) -> contextlib.AbstractContextManager[None]:
+        is_crosstab = self.wide is not None and self.is_listed
+        has_lines = isinstance(self.source, _io.Table) and not is_crosstab
+        return naming_lines(self.source.name, self.source if has_lines else None, weights)
 
     def summary(self) -> Summary:
         """The first lines of the command's summary."""
@@ -96,8 +94,6 @@ class Observations:
 
 def observations(
     source: _io.Table | _io.Array,
-    reading: _io.ReadOptions,
-    *,
     layout: str | None = None,
     columns: Sequence[str] = (),
     labels: Sequence[str] = (),
@@ -113,7 +109,7 @@ def observations(
             raise ValueError(
                 f"{source.name} is the matrix itself. Leave out --columns, --labels and --layout."
             )
-        return Observations(source, _from_array(source, reading), source.values.shape, source.form)
+        return Observations(source, _from_array(source), source.values.shape, source.form)
     if labels and layout == "long":
         raise ValueError("--labels is for a wide table. Pick a long table's three columns with --columns.")
     if layout is None and (labels or source.has_span(columns)):
@@ -145,7 +141,7 @@ def events(
     if isinstance(source, _io.Array):
         if not scipy.sparse.issparse(source.values):
             raise ValueError(f"{source.name} is a dense array. Give a table of events, or a sparse matrix.")
-        return observations(source, reading, columns=columns)
+        return observations(source, columns=columns)
     if layout == "wide":
         # Items may be called anything, so all but the column that labels the users are data.
         roles = roles_of(source.preview)
@@ -186,9 +182,9 @@ def _naming_layouts(is_undecided: bool) -> Iterator[None]:
         raise ValueError(f"{error} {_OTHER_LAYOUTS}" if is_undecided else error) from None
 
 
-def _from_array(source: _io.Array, reading: _io.ReadOptions) -> Any:
+def _from_array(source: _io.Array) -> Any:
     """A matrix whose rows and columns go by the numbers that its file gives them."""
-    matrix = source.matrix(reading.missing)
+    matrix = source.matrix()
     if source.first_index == 0:
         return matrix
     rows, cols = (pd.RangeIndex(1, side + 1) for side in matrix.shape)

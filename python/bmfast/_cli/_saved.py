@@ -58,13 +58,11 @@ def _widest(known: pd.Index) -> str:
     return "uint64" if known.dtype == "uint64" else "int64"
 
 
-def new_rows(
-    fit: Completion, source: _io.Table | _io.Array, reading: _io.ReadOptions, **layout: Any
-) -> tuple[Observations, Any]:
+def new_rows(fit: Completion, source: _io.Table | _io.Array, **layout: Any) -> tuple[Observations, Any]:
     """Rows that the fit never saw, and the same with the model's column labels."""
     is_named = isinstance(source, _io.Table) and source.dialect.header
     expected = set(map(str, fit.col_labels)) if is_named else ()
-    new = observations(source, reading, expected=expected, **layout)
+    new = observations(source, expected=expected, **layout)
     if isinstance(new.data, tuple):
         rows, cols, values = new.data
         return new, (rows, as_known(cols, fit.col_labels) if isinstance(source, _io.Table) else cols, values)

@@ -123,7 +123,7 @@ def command(
         return
     check()
     source = _io.read(files[0], reading)
-    seen = observations(source, reading, layout=layout, columns=columns, labels=labels, weights=weights)
+    seen = observations(source, layout, columns, labels, weights)
     if seen.wide is not None and min(seen.shape) < 2:
         raise ValueError(
             f"{seen.source.name} holds a {seen.shape[0]:,} x {seen.shape[1]:,} matrix, too thin to complete. "
@@ -133,30 +133,31 @@ def command(
         warn(f"--duplicates has no effect on {seen.source.name}, which has one place for each cell.")
     if outputs.table is not None:
         seen.announce(outputs.table)
-    is_long = isinstance(seen.source, _io.Table) and seen.wide is None
-    apart = None if is_long else weights
+    apart = None if seen.is_long else weights
     model["weights"] = _weights_from_file(apart, seen, reading, labels, columns) if apart else seen.weights
     paths, model = model, with_features(model, labels_of(seen.data), reading)
     if model["validation"]:
-        layout = "long" if is_long else "wide"
-        source = _io.read(model["validation"], reading)
-        # A column of weights must not be taken for the values there either.
-        if not (weights and isinstance(source, _io.Table) and source.find(weights) is not None):
-            weights = None
-        model["validation"] = observations(
-            source,
-            reading,
-            layout=layout,
-            columns=columns,
-            labels=labels,
-            weights=weights,
-            expected=seen.names,
-        ).data
+        model["validation"] = _validation(model["validation"], seen, reading, labels, columns, weights)
     model |= {name: seen.for_fit(model[name], paths[name]) for name in ("row_features", "validation")}
     data = seen.for_fit(seen.data if seen.wide is None else seen.wide.timed)
     with seen.naming_lines(apart):
         fit = bm.complete(data, layout=None if isinstance(data, tuple) else "wide", **model)
     outputs.finish(fit, _described(fit, seen.summary()), lambda path: seen.write(path, fit.filled()))
+
+
+def _validation(
+    path: str,
+    seen: Observations,
+    reading: _io.ReadOptions,
+    labels: tuple[str, ...],
+    columns: tuple[str, ...],
+    weights: str | None,
+) -> Any:
+    """Cells in the data's layout. A column of weights must not be taken for the values there either."""
+    source, layout = _io.read(path, reading), "long" if seen.is_long else "wide"
+    if not (weights and isinstance(source, _io.Table) and source.find(weights) is not None):
+        weights = None
+    return observations(source, layout, columns, labels, weights, seen.names).data
 
 
 def _weights_from_file(
@@ -172,7 +173,7 @@ def _weights_from_file(
     beside = _io.read(path, reading)
     if not isinstance(beside, _io.Array):
         raise ValueError(f"{beside.name} is a table, but a sparse matrix's weights go in .mtx, .npz or .npy.")
-    matrix = beside.matrix(reading.missing)
+    matrix = beside.matrix()
     _matrices.check_same_shape(beside.name, matrix.shape, seen)
     return (
         scipy.sparse.csr_array(matrix)[seen.source.values.coords] if isinstance(seen.data, tuple) else matrix

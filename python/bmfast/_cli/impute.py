@@ -76,7 +76,7 @@ def command(
         excluded += names_of(source)[:1]  # the row names that R and pandas write
     if isinstance(source, _io.Table) and source.columns[-1] == "" and not any(source.sample[:, -1]):
         excluded += names_of(source)[-1:]  # left by a separator at the end of each line
-    table = cases(source, reading, {*categories, *excluded})
+    table = cases(source, {*categories, *excluded})
     if outputs.table is not None:
         _io.check_table_path(outputs.table, table.frame.shape)
     fit = impute(

@@ -9,10 +9,10 @@ import pandas as pd
 import scipy.sparse
 
 from .. import _io
-from .._data._errors import ObservationError
 from .._io._cells import Kind, kind_of, value_of
 from .._jobs.localize import Localization, localize
 from . import _options
+from ._messages import naming_lines
 from ._outputs import Outputs
 from ._summary import Summary
 
@@ -53,7 +53,7 @@ def command(
         raise ValueError("--columns, --weights and --layout long are for a table with one pair on each line.")
     lines = None
     if isinstance(source, _io.Array):
-        data, form = _from_array(source, reading), "square table"
+        data, form = _from_array(source), "square table"
     elif layout == "wide" or (not (layout or columns or weights) and _is_square(source)):
         data, form = {"pairs": _from_square(source)}, "square table"
     else:
@@ -61,10 +61,8 @@ def command(
         data, form = {"pairs": np.column_stack([long.rows, long.cols]), "distances": long.values}, long.form
         data["weights"] = long.weights
     known = None if anchors is None else _anchors(anchors, reading, dim)
-    try:
+    with naming_lines(source.name, lines):
         fit = localize(**data, dim=dim, anchors=known, certify=certify, **solving)
-    except ObservationError as error:
-        raise error.at(source.name if lines is None else lines.place(*error.positions)) from None
     outputs.finish(fit, _summary(source, form, fit), lambda path: _write(path, fit))
 
 
@@ -96,9 +94,9 @@ def _from_square(table: _io.Table) -> pd.DataFrame:
     return pd.DataFrame(numbers, labels[0].tolist() if labels else names, names)
 
 
-def _from_array(source: _io.Array, reading: _io.ReadOptions) -> dict[str, Any]:
+def _from_array(source: _io.Array) -> dict[str, Any]:
     """Points go by the numbers that the file gives them, as text like the anchors' labels."""
-    matrix = source.matrix(reading.missing)
+    matrix = source.matrix()
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{source.name} is not square: it has shape {matrix.shape}.")
     if scipy.sparse.issparse(matrix):

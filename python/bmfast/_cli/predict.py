@@ -49,7 +49,7 @@ def command(
                 f"{model} fills whole rows. Leave out --interval, --columns, --labels, --layout and features."
             )
         named = dataclasses.replace(reading, names=tuple(map(str, fit.errors.index)))
-        fill_new_rows(fit, _io.read(file, named), reading, output)
+        fill_new_rows(fit, _io.read(file, named), output)
         return
     features = with_features(features, (fit.row_labels, fit.col_labels), reading)
     source = _io.read(file, dataclasses.replace(reading, names=_saved.label_names(fit)))
@@ -63,7 +63,7 @@ def command(
         raise ValueError("--interval needs a long table, with a row label and a column label on each line.")
     if features["col_features"] is not None:
         raise ValueError("--col-features needs a long table: new rows are filled in the model's own columns.")
-    new, data = _saved.new_rows(fit, source, reading, layout=layout, columns=columns, labels=labels)
+    new, data = _saved.new_rows(fit, source, layout=layout, columns=columns, labels=labels)
     with new.naming_lines():
         filled = fit.filled(data, row_features=features["row_features"])
     new.write(output, filled)

@@ -75,7 +75,7 @@ def command(
     elif new is not None:
         source = _io.read(new, reading)
         layout = layout or ("wide" if _saved.holds_rows(fit, source) else "long")
-        seen, data = _saved.new_rows(fit, source, reading, layout=layout)
+        seen, data = _saved.new_rows(fit, source, layout=layout)
     chosen = (list(rows) if new else _saved.as_known(rows, fit.row_labels)) if rows else None
     filters = {"candidates": allowed, "min_count": min_count, "include_seen": include_seen}
     barred = None if exclude is None else _pairs(exclude, reading, fit, rows_are_new=new is not None)

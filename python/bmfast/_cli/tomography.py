@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from .. import _io
-from .._data._errors import ObservationError
 from .._engine import Settings
 from .._jobs.tomography import Tomography
 from .._jobs.tomography._inputs import listed_counts, listed_least_squares
@@ -17,6 +16,7 @@ from .._jobs.tomography._misfits import Likelihood, Misfit
 from .._jobs.tomography._result import root_of
 from .._jobs.tomography._tomography import fit_state
 from . import _options
+from ._messages import naming_lines
 from ._outputs import Outputs
 from ._summary import Summary
 
@@ -89,15 +89,13 @@ def _misfit(table: _io.Table, roles: dict[str, int]) -> Misfit:
     positions, texts = list(roles.values()), 2 if "count" in roles else 1
     records = table.select(positions[:texts], positions[texts:], gaps=False)
     bases, values = records.labels[0], records.numbers[:, 0]
-    try:
+    with naming_lines(table.name, table):
         if "count" in roles:
             return Likelihood(
                 listed_counts(list(bases.categories), bases.codes, records.labels[1].tolist(), values)
             )
         errors = records.numbers[:, 1] if "sigma" in roles else np.ones(len(values))
         return listed_least_squares(bases.tolist(), values, errors)
-    except ObservationError as error:
-        raise error.at(table.place(*error.positions)) from None
 
 
 def _target(path: str, qubits: int) -> np.ndarray:

@@ -26,8 +26,9 @@ class Array:
     values: Any
     form: str
     first_index: int = 0  # Matrix Market numbers rows and columns from 1
+    missing: tuple[str, ...] = ()
 
-    def matrix(self, missing: tuple[str, ...] = ()) -> Any:
+    def matrix(self) -> Any:
         """The values as a matrix of real floats, with NaN in place of the `missing` codes."""
         if self.values.ndim != 2 or 0 in self.values.shape:
             raise ValueError(f"{self.name} has shape {self.values.shape}, but a matrix is needed.")
@@ -35,7 +36,7 @@ class Array:
             raise ValueError(f"{self.name} holds complex numbers, but real ones are needed.")
         values = self.values
         sparse = scipy.sparse.issparse(values)
-        codes = tuple(map(value_of, missing))
+        codes = tuple(map(value_of, self.missing))
         numbers = with_gaps((values.data if sparse else values).astype(float), codes)
         return scipy.sparse.coo_array((numbers, values.coords), shape=values.shape) if sparse else numbers
 

@@ -42,7 +42,7 @@ def read_graph(
     if isinstance(source, Array):
         if columns:
             raise ValueError(f"{source.name} is an adjacency matrix, not an edge list. Leave out --columns.")
-        matrix = source.matrix(options.missing)
+        matrix = source.matrix()
         return Graph(matrix, np.arange(matrix.shape[0]) + source.first_index, source.form)
     picked = chosen(source, columns, "FROM,TO[,WEIGHT]", 2, 3)
     ends, weight = (picked[:2], picked[2:]) if picked else _columns(source)

@@ -157,7 +157,7 @@ class Lines:
     def repeats(self, record: int) -> np.ndarray:
         """The later records that are the same as this one."""
         same, starts = b"\n" + self.text(record).encode(), []
-        # Most headers open with a letter and most rows with a digit, which leaves little or nothing to search.
+        # Most headers open with a letter and most rows with a digit, which leaves little to search.
         alike = record + np.flatnonzero(self._initials[record:] == self._initials[record])
         found, end = int(self._bounds[record]), int(self._bounds[alike[-1] + 1])
         while found := self._text.find(same, found, end) + 1:

@@ -6,6 +6,7 @@ import io
 import os
 import re
 import zipfile
+from dataclasses import replace
 
 from .._memory import require_memory
 from .._warnings import warn
@@ -48,7 +49,7 @@ def parse(
         require_memory(BYTES_PER_BYTE * len(data), f"Reading {name}")
         return read_text(name, data, options, size_line=size_line)
     _warn_of_idle_options(source, options, is_sheet=data.startswith(ZIP) and isinstance(source, Table))
-    return source
+    return replace(source, missing=options.missing) if isinstance(source, Array) else source
 
 
 def require_extra(extra: str, kind: str = "") -> None:

@@ -59,7 +59,7 @@ class ReadOptions:
 
     @property
     def codes(self) -> tuple[float, ...] | None:
-        """The numbers that stand for a gap, as a job's `missing=` takes them. A word says nothing of those."""
+        """The numbers that stand for a gap, as a job's `missing=` takes them, if any are spoken of."""
         numbers = tuple(number for number in map(value_of, self.missing) if np.isfinite(number))
         return numbers if numbers or "" in self.missing else None
 

@@ -355,6 +355,6 @@ def _write_sheet(file: BinaryIO, frame: pd.DataFrame, header: bool) -> None:
     if header:
         sheet.append([typed(str(name)) for name in frame.columns])
     for part in _parts(frame):
-        for row in part.itertuples(index=False, name=None):
+        for row in zip(*(column.tolist() for _, column in part.items()), strict=True):
             sheet.append([typed(value) for value in row])
     book.save(file)
