@@ -141,7 +141,7 @@ def test_long_lists_and_fine_times_keep_every_digit(run, target):
         pa.table(MEASURES | {"vector": vectors, "when": times, "ok": pa.array(TRAIT > 0, mask=GAP)}),
         "in.parquet",
     )
-    run(f"pca in.parquet --rank 1 -o {target}")
+    run(f"pca in.parquet --columns a,b --rank 1 -o {target}")
     assert list(map(json.loads, cells(target)["vector"])) == vectors
     assert pd.to_datetime(cells(target)["when"]).equals(times)
     if target == "out.xlsx":

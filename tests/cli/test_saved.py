@@ -43,6 +43,18 @@ def test_fills_new_wide_rows(run, fit, tables):
     assert "none is among the fit's" in run("predict m -", code=1, stdin=new.to_csv().upper()).stderr
 
 
+@pytest.mark.parametrize("when", [pd.date_range("2024", periods=40), range(1980, 2020)])
+def test_new_rows_are_placed_by_a_column_of_times(run, when):
+    walk = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)).cumsum(axis=0), columns=list("abc"))
+    walk.iloc[5::10] = np.nan
+    walk.assign(year=when).to_csv("walk.csv", index=False)
+    run("complete walk.csv --lam 0.5 --model m -o out.csv")
+    assert "never saw" not in run("predict m walk.csv -o again.csv").stderr
+    out, again = (pd.read_csv(name)[list("abc")] for name in ("out.csv", "again.csv"))
+    np.testing.assert_allclose(again, out, atol=0.1)
+    assert np.abs(out - walk.interpolate()).max(axis=None) < 0.5
+
+
 def test_recommends(run, fit):
     out = table(run("recommend m 007 012 -n 2"))
     pd.testing.assert_frame_equal(out, fit.recommend(["007", "012"], 2), check_dtype=False)

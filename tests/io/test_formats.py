@@ -11,7 +11,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from bmfast._io import as_long, read
+from bmfast._io import ReadOptions, as_long, read
 
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
 

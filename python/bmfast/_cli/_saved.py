@@ -69,7 +69,8 @@ def new_rows(fit: Completion, source: _io.Table | _io.Array, **layout: Any) -> t
     if new.wide is None:
         return new, new.data
     if is_named:
-        return new, new.data.set_axis(as_known(new.data.columns, fit.col_labels), axis=1)
+        named = new.data.set_axis(as_known(new.data.columns, fit.col_labels), axis=1)
+        return new, new.wide.with_times(named) if fit.predictor.order else named
     if new.shape[1] != fit.shape[1]:
         raise ValueError(
             f"{source.name} has no header and {new.shape[1]:,} columns of numbers, but the model has "

@@ -139,7 +139,7 @@ def command(
     if model["validation"]:
         model["validation"] = _validation(model["validation"], seen, reading, labels, columns, weights)
     model |= {name: seen.for_fit(model[name], paths[name]) for name in ("row_features", "validation")}
-    data = seen.for_fit(seen.data if seen.wide is None else seen.wide.timed)
+    data = seen.for_fit(seen.data if seen.wide is None else seen.wide.with_times(seen.data))
     with seen.naming_lines(apart):
         fit = bm.complete(data, layout=None if isinstance(data, tuple) else "wide", **model)
     outputs.finish(fit, _described(fit, seen.summary()), lambda path: seen.write(path, fit.filled()))

@@ -1,5 +1,6 @@
 """Tables with a row of the matrix, or a case, on each line. `_data._roles` says what their columns are."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -40,11 +41,10 @@ class Wide:
         """The names of the columns that are not in the matrix."""
         return [self.table.called(j) for j in sorted(set(range(self.whole.shape[1])) - set(self.positions))]
 
-    @property
-    def timed(self) -> pd.DataFrame:
+    def with_times(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The matrix followed by the columns of times, from which a job learns the order of the rows."""
-        times = self.whole.iloc[:, self.times].set_axis(self.frame.index)
-        return declared(pd.concat([self.frame, times], axis=1), times.columns) if self.times else self.frame
+        times = self.whole.iloc[:, self.times].set_axis(frame.index)
+        return declared(pd.concat([frame, times], axis=1), times.columns) if self.times else frame
 
     def for_fit(self, frame: pd.DataFrame, name: str) -> pd.DataFrame:
         """A table about these rows, from the file `name`, under the row labels that a model may keep."""
@@ -92,7 +92,7 @@ def as_wide(
             f"{table.name}, column {table.columns[j] or j + 1} is passed through as text, since it has cells "
             f"such as {strays[j]!r}. If it is data, keep the numbers alone. If not, name it in --labels."
         )
-    passed = [j for j in others if whole.iloc[:, j].notna().any()]
+    passed = list(itertools.compress(others, whole.iloc[:, others].notna().any()))
     label = key if key in (*chosen, min(passed + positions)) else None
     form = "rows numbered from 1" if label is None else f"rows labelled by {table.called(label)}"
     if called := [table.called(j) for j in passed if j != label]:
