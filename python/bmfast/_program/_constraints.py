@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import aslinearoperator
 
 from .._checks import Array
 from ..operators import Operator
@@ -229,7 +228,7 @@ class Violations:
         if not (constraints.enforced and trace) or constraints.operator.reads_cells:
             return 0.0
         if constraints.matrices and constraints.matrices.is_sparse.all():
-            rows = aslinearoperator(constraints.matrices.isometric_rows)
+            rows = constraints.matrices.isometric_rows
         else:
             rows = as_rows(constraints.operator, symmetric=self.lagrangian.U is self.lagrangian.V)
         residual, inequalities = self.lagrangian.residual, constraints.ceiling == 0

@@ -5,6 +5,7 @@ whose objective is far below the optimum.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, lsqr
@@ -13,6 +14,7 @@ from .._checks import Array
 from ..operators import Operator
 from ..operators._adjoint import as_adjoint
 from ._factors import as_reals, from_reals
+from ._sparse_constraints import gram_solve
 
 # Constraints that are dependent to twelve digits count as redundant.
 _LSQR = {"atol": 1e-13, "conlim": 1e13, "iter_lim": 300}
@@ -48,9 +50,7 @@ def as_rows(operator: Operator, *, symmetric: bool) -> LinearOperator:
     return LinearOperator((operator.size, as_reals(block).size), measure, combine, dtype=float)
 
 
-def distance_floor(
-    rows: LinearOperator, norms: Array, residual: Array, sizes: Array, inequalities: Array
-) -> float:
+def distance_floor(rows: Any, norms: Array, residual: Array, sizes: Array, inequalities: Array) -> float:
     """A lower bound on the Frobenius distance from an X with this residual to every feasible Y.
 
     For any w that is at least 0 on the inequalities, w' residual <= <sum of w[k] A[k], X - Y>. The w tried
@@ -63,14 +63,19 @@ def distance_floor(
         return 0.0
     near = misfits >= -worst
     scales, misfits, noise = near / norms, near * misfits, _ROUNDING * near * sizes / norms
+    transpose, length, w = rows.T, float(np.linalg.norm(misfits)), np.zeros(len(near))
     unit = LinearOperator(
-        rows.shape, lambda x: scales * rows.matvec(x), lambda z: rows.rmatvec(scales * z), dtype=float
+        rows.shape, lambda x: scales * (rows @ x), lambda z: transpose @ (scales * z), dtype=float
     )
-    length = float(np.linalg.norm(misfits))
-    step = lsqr(unit, misfits, btol=float(np.linalg.norm(noise)) / length, **_LSQR)[0]
+    is_dense = isinstance(rows, np.ndarray)
+    if is_dense and (exact := gram_solve(scales[near, None] * rows[near], misfits[near])) is not None:
+        w[near] = exact
+        step = unit.rmatvec(w)
+    else:
+        step = lsqr(unit, misfits, btol=float(np.linalg.norm(noise)) / length, **_LSQR)[0]
     if np.linalg.norm(step) <= _ALL_IS_NEAR * length:
         return 0.0
-    w = lsqr(unit.T, step, btol=_ROUNDING, **_LSQR)[0]
+    w = w if w.any() else lsqr(unit.T, step, btol=_ROUNDING, **_LSQR)[0]
     w[inequalities & (w < 0)] = 0
     excess = w @ misfits - np.abs(w) @ noise
     return float(excess / np.linalg.norm(unit.rmatvec(w))) if excess > 0 else 0.0

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import lapack
 from scipy.sparse.linalg import lsqr
 
 from .._checks import Array
@@ -18,7 +19,8 @@ from ..operators._cells import CellMatrix
 _COLUMNS_AT_ONCE = 8
 _MOST_COPIED = 2**21  # entries of a user's operator; the copies here take about 200 bytes for each
 _LARGEST_DECOMPOSED = 500  # rows, which take about 10 ms
-_MOST_DENSE = 2**16  # cells of a matrix whose products take less time than a sparse one's calls
+_MOST_DENSE = 1e8  # products in a dense Gram matrix of the constraints that takes less time than LSQR
+_WELL_CONDITIONED = 1e-10  # the least reciprocal condition number of that matrix
 _ROUNDING = 1e-12  # of a sum of up to some thousands of terms
 _EXACTLY = {"atol": 1e-14, "btol": 1e-14, "iter_lim": 200}
 
@@ -130,10 +132,11 @@ class SparseConstraints(Operator):
 
     def diagonal_limits(self, rhs: Array, usable: Array) -> Array:
         """The most that each diagonal cell can be, by the usable constraints that add up diagonal cells."""
-        misfits = self._absolute @ (self.rows != self.cols) + (self._absolute - self.A).sum(axis=1)
-        chosen = np.flatnonzero(usable & self.is_sparse & (misfits == 0) & (rhs > 0))
-        entries, limits = self.A[chosen].tocoo(), np.full(self.shape[0], np.inf)
-        np.minimum.at(limits, self.rows[entries.col], rhs[chosen][entries.row] / entries.data)
+        A, limits = self.A, np.full(self.shape[0], np.inf)
+        owner = np.repeat(np.arange(self.size), np.diff(A.indptr))
+        misfits = np.bincount(owner, (self.rows != self.cols)[A.indices] | (A.data < 0), self.size)
+        chosen = (usable & self.is_sparse & (misfits == 0) & (rhs > 0))[owner]
+        np.minimum.at(limits, self.rows[A.indices[chosen]], rhs[owner[chosen]] / A.data[chosen])
         return limits
 
     def trace_limit(self, rhs: Array, inequalities: Array) -> float | None:
@@ -147,15 +150,16 @@ class SparseConstraints(Operator):
             return None
         # The cells' own limits give a first bound. An inequality that is looser still could only spoil a fit.
         first = self.diagonal_limits(rhs, np.ones(self.size, bool)).sum() * (1 + _ROUNDING)
-        limits, is_small = [first], self.size * len(identity) <= _MOST_DENSE
-        unit = self.A.toarray() / self.norms[:, None] if is_small else sp.diags_array(1 / self.norms) @ self.A
+        limits, unit = [first], self._weighted(1 / self.norms, np.ones(len(identity)))
         diagonal = (self._absolute @ (1 - identity) == 0) & (rhs / self.norms <= first)
         choices = diagonal & ~inequalities, diagonal & inequalities.any(), ~inequalities
         for usable in filter(np.any, (each & self.is_sparse for each in choices)):
             w = np.zeros(self.size)
-            fit, _, _, misfit, *_ = lsqr(unit[usable].T, identity, **_EXACTLY)
+            fit, misfit = _least_squares(unit[usable], identity)
             w[usable] = fit / self.norms[usable]
             w[inequalities & (w < 0)] = 0
+            if (self._transpose @ w)[identity > 0].min() <= 0:
+                continue
             if (least := eigenvalue_floor(self.combined(w)) - _ROUNDING * self.magnitude(w)) > 0:
                 limits.append(max(float(w @ rhs + _ROUNDING * np.abs(w) @ np.abs(rhs)), 0.0) / least)
                 if misfit <= _ROUNDING and not inequalities[usable].any():  # they fix the trace
@@ -163,9 +167,15 @@ class SparseConstraints(Operator):
         return float(min(limits)) if min(limits) < np.inf else None
 
     @cached_property
-    def isometric_rows(self) -> sp.csr_array:
+    def isometric_rows(self) -> Any:
         """`A`, for coordinates of X whose length is its Frobenius norm."""
-        return self.A @ sp.diags_array(np.sqrt(np.where(self.rows == self.cols, 1, 0.5)))
+        return self._weighted(np.ones(self.size), np.sqrt(np.where(self.rows == self.cols, 1, 0.5)))
+
+    def _weighted(self, left: Array, right: Array) -> Any:
+        """diag(left) A diag(right), which is dense if it is small."""
+        if self.size**2 * len(self.rows) <= _MOST_DENSE and self.size * len(self.rows) <= _MOST_COPIED:
+            return left[:, None] * self.A.toarray() * right
+        return sp.diags_array(left) @ self.A @ sp.diags_array(right)
 
     @cached_property
     def _cells(self) -> Entries:
@@ -200,6 +210,21 @@ class SparseConstraints(Operator):
         constraint_of, row_of = np.divmod(keys, n)
         gather = sp.csr_array((np.ones(len(keys)), (row_of, np.arange(len(keys)))), shape=(n, len(keys)))
         return stacked, constraint_of, gather
+
+
+def _least_squares(rows: Any, target: Array) -> tuple[Array, float]:
+    """The combination of some unit rows that is nearest the target, and its distance."""
+    if sp.issparse(rows) or (fit := gram_solve(rows, rows @ target)) is None:
+        fit = lsqr(rows.T, target, **_EXACTLY)[0]
+    return fit, float(np.linalg.norm(fit @ rows - target))
+
+
+def gram_solve(rows: Array, values: Array) -> Array | None:
+    """The w with rows rows' w = values, if the rows are far from dependent."""
+    root, failed = lapack.dpotrf(gram := rows @ rows.T)
+    if failed or not lapack.dpocon(root, np.abs(gram).sum(axis=0).max())[0] > _WELL_CONDITIONED:
+        return None
+    return lapack.dpotrs(root, values)[0]
 
 
 def eigenvalue_floor(matrix: sp.csr_array) -> float:

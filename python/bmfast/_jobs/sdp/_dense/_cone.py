@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import eigh_tridiagonal, lapack
+from scipy.linalg import lapack
 
 from ...._checks import Array
 from ...._program._dense_blocks import stacks
@@ -98,14 +99,14 @@ def _lowest(roots: Array, blocks: Array) -> float:
 def _estimated_lowest(root: Array, block: Array) -> float:
     """A Ritz value less its residual. A step that it overrates is caught by the next factorisation."""
     basis, alphas, betas = np.zeros((_LANCZOS_STEPS, len(root))), *np.zeros((2, _LANCZOS_STEPS))
-    vector = np.random.default_rng(0).standard_normal(len(root))
-    length = np.linalg.norm(vector)
+    vector = np.cos(np.arange(len(root)) ** 2.0)  # as good as random
+    length = math.sqrt(vector @ vector)
     for k in range(_LANCZOS_STEPS):
-        basis[k] = vector / (length or 1)
-        vector = root @ (block @ (basis[k] @ root))
+        basis[k] = vector = vector / (length or 1)
+        vector = root @ (block @ (vector @ root))
         along = basis @ vector
         vector -= along @ basis
         vector -= (basis @ vector) @ basis
-        alphas[k], betas[k] = along[k], (length := np.sqrt(vector @ vector))
-    values, vectors = eigh_tridiagonal(alphas, betas[:-1], check_finite=False)
+        alphas[k], betas[k] = along[k], (length := math.sqrt(vector @ vector))
+    values, vectors, _ = lapack.dstev(alphas, betas[:-1])
     return float(values[0] - abs(length * vectors[-1, 0]))

@@ -1,7 +1,7 @@
 """The Schur complement M[k, l] = tr(A[k] X A[l] W), with W = Z^-1, as a sum over the blocks.
 
 Each block takes the cheapest of three ways: as a dense tensor, batched with others of its size; from the few
-rows that hold each constraint's entries; or from X A[l] W in full, for a constraint that has many rows.
+rows that hold each constraint's entries; or from X A[l] W in full, where that is less work.
 They add to an H such that M = H + H'.
 """
 
@@ -18,9 +18,11 @@ from ...._checks import Array
 
 # Rough seconds on one core. Only their ratios matter here.
 FLOP, _SPARSE_PRODUCT, _CELL, _TERM_PAIR, _SCATTER, _CALLS = 3e-11, 5e-10, 3e-9, 6e-9, 5e-9, 2e-4
+_WRITE = 5e-10  # a cell that stays in the cache
 _MOST_DENSE = 2**24  # cells of one group's dense tensors
 _CHUNK = 2**15  # cells of a temporary array, so that several stay in the cache
 _MOST_BANDS = 8
+_LONGEST_TERM = 4  # entries, beyond which a term costs little more
 _DENSE_SHARE = 1 / 8  # of its cells, above which a matrix is multiplied faster as a dense one
 
 
@@ -75,7 +77,9 @@ class GroupPlan:
         self._position = (np.arange(len(pairs)) - (np.cumsum(readers) - readers)[owner])[pair_of]
 
         # An entry is filed under the fuller of its two rows, so a cross of a row and a column is one term.
-        _, row_of, fullness = np.unique(pair_of * side + entries.row, return_inverse=True, return_counts=True)
+        rows, row_of, fullness = np.unique(
+            pair_of * side + entries.row, return_inverse=True, return_counts=True
+        )
         mirror = np.empty(len(cell), np.int64)
         mirror[np.argsort(pair_of * side**2 + cell)] = np.argsort(
             pair_of * side**2 + entries.col * side + entries.row
@@ -85,11 +89,14 @@ class GroupPlan:
         terms = np.bincount(
             pair_of[filed][np.unique(row_of[filed], return_index=True)[1]], minlength=len(pairs)
         )
-        by_terms = _TERM_PAIR * terms * np.bincount(owner, terms, count)[owner]
+        lengths = np.minimum(np.bincount(pair_of[filed], minlength=len(pairs)), _LONGEST_TERM * terms)
+        by_terms = _TERM_PAIR * terms * np.bincount(owner, (2 * terms + lengths) / 3, count)[owner]
+        heights = np.bincount(rows // side, minlength=len(pairs))  # the rows in which a pair has entries
+        size = np.bincount(block, minlength=count)[owner]
         in_full = (
-            2 * FLOP * side**3
-            + _CELL * side**2
-            + _SPARSE_PRODUCT * np.bincount(block, minlength=count)[owner]
+            (2 * FLOP * heights + _WRITE) * side**2
+            + _SPARSE_PRODUCT * size
+            + _CELL * np.minimum(size, side**2)
         )
         self._filed, self._in_full = filed, (in_full < by_terms)[pair_of]
 
@@ -168,15 +175,9 @@ class _Block:
             for start, stop in itertools.pairwise(edges)
         ]
 
-        self.heavy: list[tuple[Array, Any]] = []  # some constraints, and their matrices on top of one another
+        self.heavy: list[tuple[Array, Array, Any]] = []  # as `_by_rows` gives them
         if in_full.any():
-            heavy, place = np.unique(constraint[in_full], return_inverse=True)
-            cells = place * side + row[in_full], col[in_full]
-            stacked = sp.csr_array((value[in_full], cells), shape=(len(heavy) * side, side))
-            step = max(8 * _CHUNK // side**2, 1)
-            for first in range(0, len(heavy), step):
-                part = stacked[first * side : (first + step) * side]
-                self.heavy.append((heavy[first : first + step], dense_if_full(part)))
+            self.heavy = list(_by_rows(entries.chosen(in_full), side))
             upper = row <= col
             self.readers, reader = np.unique(constraint[upper], return_inverse=True)
             self.cells, place = np.unique((row * side + col)[upper], return_inverse=True)
@@ -187,8 +188,8 @@ class _Block:
     def add_to(self, H: Array, at: Factors) -> None:
         X, W = at.X[self.block], at.W[self.block]
         self._add_terms(H, X, W)
-        for constraints, stacked in self.heavy:
-            G = (X @ (stacked @ W).reshape(-1, *W.shape)).reshape(len(constraints), -1)
+        for constraints, rows, stacked in self.heavy:
+            G = (X[rows].swapaxes(1, 2) @ (stacked @ W).reshape(*rows.shape, -1)).reshape(len(rows), -1)
             columns = self.on_cells @ (G.take(self.cells, 1) + G.take(self.mirrors, 1)).T
             _add(H, constraints, self.readers, columns.T)
 
@@ -213,6 +214,18 @@ class _Block:
                     owners, firsts = np.unique(owners, return_index=True)
                     pairs = np.add.reduceat(summing @ pairs, firsts, axis=1)
                 _add(H, owners, constraints, pairs.T)
+
+
+def _by_rows(entries: _Entries, side: int) -> Iterator[tuple[Array, Array, Any]]:
+    """A few constraints at a time, a table of their rows that are not 0, and those rows stacked."""
+    keys, place = np.unique(entries.constraint * side + entries.row, return_inverse=True)
+    rows = sp.csr_array((entries.value, (place, entries.col)), shape=(len(keys) + 1, side))  # the last pads
+    constraints, firsts, heights = np.unique(keys // side, return_index=True, return_counts=True)
+    order, step = np.argsort(heights, kind="stable"), max(4 * _CHUNK // side**2, 1)
+    for some in np.split(order, range(step, len(order), step)):
+        places = np.arange(heights[some].max())
+        table = np.where(places < heights[some, None], firsts[some, None] + places, len(keys))
+        yield constraints[some], np.append(keys % side, 0)[table], dense_if_full(rows[table.ravel()])
 
 
 def _summing(owners: Array) -> tuple[Array, sp.csr_array | None]:
