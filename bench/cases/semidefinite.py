@@ -8,6 +8,7 @@ and infd1 have no solution, and must be found to have none.
 The peers are Debian's interior-point solvers (`apt install coinor-csdp sdpa libopenblas0-pthread`), with
 their tolerances at our 1e-4. Each is stopped after 4 seconds, and neither is run on more than 2,000 rows. The
 faster of the two counts, whatever its answer. Times include reading the file, except ours for gpp and qpG.
+Those are to be five times as fast as the peer. The others may take three times its time, or 50 ms.
 
 The theta number of the hypercube with 65,536 vertices has a `LowRank` cost. The memory given for it is the
 peak of the whole process.
@@ -36,6 +37,7 @@ ORDER = 61
 JOB = "Semidefinite programs"
 THREADS = ("one",)
 _SECONDS, _PEER_SECONDS, _MOST_PEER_ROWS, _NEGLIGIBLE_SECONDS = 20, 4, 2000, 0.05
+_TIMES = 3  # the faster peer's time, which ours may take
 _CORRECTED = {"maxG51": 4006.2555, "maxG55": 12869.8667}
 _PARAMETERS = {
     "param.csdp": "axtol=1e-4\natytol=1e-4\nobjtol=1e-4\n",
@@ -98,14 +100,11 @@ def _sdplib(trial: Trial, folder: Path) -> None:
             continue
         peer, theirs = _faster_peer(trial, path, folder)
         slowdowns[name] = ours.seconds / theirs.seconds, ours.seconds
+        target = theirs.seconds / max(_TIMES * theirs.seconds, _NEGLIGIBLE_SECONDS)
         if name.startswith(("gpp", "qpG")):
             *program, blocks = read_sdpa(path)
-            ours = trial.time(partial(bm.sdp, *program, blocks=blocks), repeats=3, budget=1)
-            trial.compare(name, ours, peer, theirs, target=5, holds=is_right)
-        else:
-            trial.figure(
-                name, f"our time over {peer}'s", slowdowns[name][0], note="at most" * theirs.more_than
-            )
+            ours, target = trial.time(partial(bm.sdp, *program, blocks=blocks), repeats=3, budget=1), 5
+        trial.compare(name, ours, peer, theirs, target=target, holds=is_right)
     measure = f"files certified, of {len(solved)}"
     trial.figure("SDPLIB", measure, sum(solved), at_least=trial.size(31, tiny=1), headline=True)
     if not has_peers:
@@ -122,7 +121,12 @@ def _sdplib(trial: Trial, folder: Path) -> None:
         headline=True,
     )
     trial.figure(
-        "SDPLIB", f"{measure}: worst beyond 50 ms", ratios.get(worst, 0), at_most=3, note=worst, headline=True
+        "SDPLIB",
+        f"{measure}: worst beyond 50 ms",
+        ratios.get(worst, 0),
+        at_most=_TIMES,
+        note=worst,
+        headline=True,
     )
 
 

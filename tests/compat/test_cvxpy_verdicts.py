@@ -62,6 +62,13 @@ def test_the_steps_of_a_solve_may_be_taken_one_by_one():
     assert_true_verdict(problem, np.linalg.eigvalsh(C)[0])
 
 
+def test_no_verdict_is_given_where_the_written_problem_cannot_be_found():
+    X = cp.Variable((2, 2), symmetric=True)
+    problem = cp.Problem(cp.Minimize(cp.matrix_frac(np.ones(2), X)), [cp.trace(X) == 1])
+    with pytest.raises(cp.SolverError, match="cannot find that problem"):
+        BMFAST().solve_via_data(problem.get_problem_data(BMFAST())[0], False, False, {})
+
+
 def lyapunov(n, margin):
     A = np.random.default_rng(0).standard_normal((n, n)) / n**0.5
     A -= (np.linalg.eigvals(A).real.max() + margin) * np.eye(n)

@@ -35,7 +35,7 @@ def methods_used(monkeypatch):
 @pytest.mark.parametrize("form", ENTRYWISE)
 def test_an_entrywise_norm_goes_to_splitting_where_the_interior_method_is_dear(monkeypatch, form):
     monkeypatch.setattr(_method, "_LONGEST", 0)
-    monkeypatch.setattr(_splitting, "_FREE_PAIRS", 0)  # so that a variable in every constraint is kept apart
+    monkeypatch.setattr(_splitting, "_MOST_PAIRS", 20)  # so that a variable in every constraint is kept apart
     used, problem = methods_used(monkeypatch), cp.Problem(*ENTRYWISE[form](cp.Variable((N, N), PSD=True)))
     optimum, duals = problem.solve("CLARABEL"), [each.dual_value for each in problem.constraints]
     assert problem.solve(solver=BMFAST()) == pytest.approx(optimum, rel=1e-4)

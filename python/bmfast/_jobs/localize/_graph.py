@@ -80,9 +80,9 @@ class Whitening:
         positions[self.order] = self.solver.solve(factor)
         return positions
 
-    def pull_back(self, forces: Array) -> Array:
+    def transpose_times(self, block: Array) -> Array:
         """T' times a block."""
-        return np.ascontiguousarray(self.solver.solve(forces[self.order], "T"))
+        return np.ascontiguousarray(self.solver.solve(block[self.order], "T"))
 
     def factor(self, positions: Array) -> Array:
         """The factor of the same shape as these positions, if each component holds only its first point."""

@@ -36,9 +36,9 @@ class SquaredDistances(Function):
     def differences(self, factor: Array) -> Array:
         return self.graph.incidence @ self.whitening.positions(factor)
 
-    def gather(self, forces: Array) -> Array:
+    def gather(self, block: Array) -> Array:
         """The transpose of `differences`."""
-        return self.whitening.pull_back(self.graph.incidence.T @ forces)
+        return self.whitening.transpose_times(self.graph.incidence.T @ block)
 
     def measure(self, L: Array, R: Array) -> tuple[Array, Array]:
         """The squared distances of L R', and R's differences."""
@@ -59,12 +59,12 @@ class Residuals(Evaluation):
         return Laplacian(self.function, self.misfits)
 
     @cached_property
-    def _pull(self) -> Array:
+    def _gradient(self) -> Array:
         f = self.function
         return f.gather((f.graph.weights * self.misfits)[:, None] * self.differences)
 
     def gradients(self) -> tuple[Array, Array]:
-        return self._pull, self._pull if self.U is self.V else self.gradient_matrix().times(self.U)
+        return self._gradient, self._gradient if self.U is self.V else self.gradient_matrix().times(self.U)
 
     def hessian_matrix(self, L: Array, R: Array) -> Laplacian:
         return Laplacian(self.function, self.function.measure(L, R)[0])
@@ -101,4 +101,4 @@ class Laplacian(Symmetric):
         return graph.incidence.T @ graph.incidence.multiply((graph.weights * self.residuals)[:, None])
 
     def times(self, X: Array) -> Array:
-        return self.f.whitening.pull_back(self.sparse @ self.f.whitening.positions(X))
+        return self.f.whitening.transpose_times(self.sparse @ self.f.whitening.positions(X))

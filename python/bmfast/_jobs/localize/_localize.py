@@ -25,10 +25,9 @@ from ...solvers import LBFGS
 from ._anchors import Anchors, loose_points
 from ._graph import Graph, Whitening
 from ._inputs import as_anchors, as_graph, as_start
+from ._layout import SPARE_DIMENSIONS, errors, flatten, principal, refine, sketch
 from ._lift import SquaredDistances
-from ._refine import SPARE_DIMENSIONS, errors, flatten, principal, refine
 from ._result import Localization
-from ._sketch import sketch
 
 _BRIEF_LIFT = 200  # iterations; more did not give better positions on a protein, sensors or cities
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Callable
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,9 +16,12 @@ from ..._engine._fixed_blocks import solve_unit_diagonal
 from ..._memory import require_memory
 from ..._objects import native
 from ..._plot._relaxation import draw
-from ..._program._graph_cost import GraphCost
+from ..._program._graph_cost import Edges, GraphCost
 from ..._program._linear import sparse_matrix
-from ._rounding import best_cut
+
+_AT_ONCE = 16  # hyperplanes
+# The local search's passes, and how much worse a flip may make the cut in the first, as a share of the field.
+_PASSES, _FIRST_ALLOWANCE = 30, 0.4
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -106,7 +110,7 @@ def maxcut(adjacency: Any, *, roundings: int = 64, **options: Unpack[SolveOption
         cost = GraphCost(quarters, -quarters.sum(axis=1))
         solution = solve_unit_diagonal(cost, session, session.plan(init=settings.init))
         rng = np.random.default_rng([settings.seed, 1])
-        cut = best_cut(cost.matrix, solution.factor, roundings, rng, session.should_stop)
+        cut = _best_cut(cost.matrix, solution.factor, roundings, rng, session.should_stop)
         crossing = np.repeat(cut, np.diff(quarters.indptr)) != cut[quarters.indices]
         result = extended(
             MaxCut,
@@ -164,3 +168,26 @@ def _edges(adjacency: Any) -> sp.csr_array:
             "Give a symmetric matrix, or one triangle."
         )
     return (edges + edges.T) / 2
+
+
+def _best_cut(
+    edges: Edges, U: Array, roundings: int, rng: np.random.Generator, stop: Callable[[], bool]
+) -> Array:
+    """The signs x of the least x' C x found by Goemans and Williamson's hyperplanes and local search."""
+    best, least = np.ones(len(U)), np.inf
+    for done in range(0, roundings, _AT_ONCE):
+        signs = U @ rng.standard_normal((U.shape[1], min(_AT_ONCE, roundings - done)))
+        np.copysign(1.0, signs, out=signs)
+        values = np.einsum("ij,ij->j", signs, edges.times(signs))
+        if values.min() < least:
+            best, least = signs[:, values.argmin()].copy(), values.min()
+        if stop():
+            break
+    # A vertex's field is about its weights' 2-norm, and the allowance falls from a share of that to 0.
+    field = np.linalg.norm(edges.edges.data / edges.unit) / np.sqrt(len(U))
+    allowances = np.linspace(_FIRST_ALLOWANCE * field, 0, _PASSES)
+    candidates = np.array([best, best, np.ones(len(U))])  # the last is the empty cut
+    edges.graph.flip_signs(candidates[0], allowances)
+    edges.graph.flip_signs(candidates[1], allowances[:0])
+    best = candidates[np.einsum("ji,ij->j", candidates, edges.times(candidates.T)).argmin()]
+    return (best * best[0]).astype(int)

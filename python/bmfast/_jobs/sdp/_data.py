@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._checks import Array, matrix_shape, real_array
+from ..._checks import Array
 from ..._memory import require_memory
-from ..._program._constrain import inequality_mask
-from ..._program._linear import sparse_matrix
-from ..._program._low_rank import LowRank, LowRankConstraints, checked_terms, low_rank
-from ..._program._sparse_constraints import SparseConstraints
+from ..._program import PSD, Program, constrained
+from ..._program._linear import LinearObjective
+from ..._program._low_rank import LowRank, LowRankConstraints, low_rank
+from ..._program._sparse_constraints import SparseConstraints, eigenvalue_floor
 
 FORMED_BYTES = 200  # for each entry of a matrix that is formed, with the copies that a solve makes
 _SAME = 1e-14  # the share by which two constraints on one cell may differ
@@ -54,6 +53,26 @@ class Data:
         factors = [self.constraints.terms_of(k)[0] for k in self.constraints.with_terms]
         factors += [self.cost_terms.factor] if self.cost_terms else []
         return float(sum(np.count_nonzero(factor.any(axis=1)) ** 2 for factor in factors))
+
+    def program(self, trace_bound: float | None) -> Program:
+        """The blocks share the factor's columns. What U U' has outside the blocks is never read."""
+        # A positive definite cost bounds the trace itself: it is a penalty on the trace, plus a PSD cost.
+        terms_are_positive = not (self.cost_terms and (self.cost_terms.weights < 0).any())
+        lam = max(eigenvalue_floor(self.cost), 0.0) if terms_are_positive else 0.0
+        entries = self.cost - lam * sp.eye_array(self.size) if lam else self.cost
+        f = LinearObjective(self.cost_terms + entries if self.cost_terms else entries)
+        is_positive_diagonal = (
+            self.cost.diagonal() > 0
+        ).sum() == self.cost.count_nonzero()  # it has no rounding
+        if lam or (is_positive_diagonal and terms_are_positive):
+            f = f.with_facts(infimum=0.0)
+        sizes = dense_sizes(self.blocks)
+        starts = np.cumsum(sizes) - sizes
+        blocks = [starts[sizes == size, None] + np.arange(size) for size in np.unique(sizes)]
+        free = Program(
+            f, PSD(self.size, blocks=blocks if len(sizes) > 1 else ()), lam, trace_bound=trace_bound
+        )
+        return constrained(free, self.constraints, self.rhs, self.inequalities)
 
     def formed(self) -> Data:
         """The same program, entry by entry."""
@@ -173,88 +192,6 @@ class Data:
         return np.where(needed > 0, needed, np.where(cheapest > 0, held_down, tightest))[parts[:n]]
 
 
-@dataclass(frozen=True)
-class Statement:
-    """A program as it was given, real or complex. Entry j belongs to constraint index[j]."""
-
-    cost: sp.coo_array
-    cost_terms: LowRank | None
-    index: Array
-    row: Array
-    col: Array
-    value: Array
-    terms: dict[int, LowRank]  # of the constraints that have any
-    rhs: Array
-    inequalities: Array
-    blocks: tuple[int, ...]
-
-    def data(self) -> Data:
-        """Of a real one."""
-        n, terms = self.cost.shape[0], self.cost_terms
-        entries = SparseConstraints.of_entries(n, len(self.rhs), self.index, self.row, self.col, self.value)
-        half = self.cost.tocsr(copy=True)
-        half.data /= 2
-        cost_terms = (
-            low_rank(terms.factor, terms.weights, sp.csr_array((n, n)))
-            if terms and terms.weights.size
-            else None
-        )
-        operator = with_terms(entries, self.terms)
-        return Data(half + half.T, operator, self.rhs, self.inequalities, self.blocks, cost_terms)
-
-
-def checked_data(cost: Any, constraints: Any, rhs: Any, inequalities: Any, blocks: Any) -> Data:
-    return checked_statement(cost, constraints, rhs, inequalities, blocks).data()
-
-
-def checked_statement(cost: Any, constraints: Any, rhs: Any, inequalities: Any, blocks: Any) -> Statement:
-    terms = checked_terms(cost, "cost") if isinstance(cost, LowRank) else None
-    cost = sparse_matrix(terms.rest if terms else cost, "cost")
-    n = matrix_shape(cost.shape)[0]
-    if cost.shape != (n, n):
-        raise ValueError(f"cost must be square, not {cost.shape}.")
-    require_memory(400 * n, f"A matrix of {n:,} rows")
-    if isinstance(constraints, LowRank):
-        raise TypeError("constraints must be a list of matrices. Put a single LowRank in one.")
-    products = (
-        {}
-        if sp.issparse(constraints)
-        else {
-            k: checked_terms(each, f"constraints[{k}]")
-            for k, each in enumerate(constraints)
-            if isinstance(each, LowRank)
-        }
-    )
-    if products:
-        constraints = [products[k].rest if k in products else each for k, each in enumerate(constraints)]
-    count, index, row, col, value = _entries(constraints, n)
-    rhs = np.atleast_1d(real_array(rhs, "rhs"))
-    if rhs.shape != (count,):
-        raise ValueError(
-            f"rhs must have one value for each of the {count:,} constraints, not shape {rhs.shape}."
-        )
-    blocks = _block_sizes(blocks, n)
-    sizes = dense_sizes(blocks)
-    owner = np.repeat(np.arange(len(sizes)), sizes)
-    row, col, index, value = (part[value != 0] for part in (row, col, index, value))
-    for k in np.flatnonzero((owner[cost.row] != owner[cost.col]) & (cost.data != 0))[:1]:
-        raise ValueError(f"cost[{cost.row[k]}, {cost.col[k]}] is not 0, but lies outside the blocks.")
-    for k in np.flatnonzero(owner[row] != owner[col])[:1]:
-        raise ValueError(
-            f"constraints[{index[k]}][{row[k]}, {col[k]}] is not 0, but lies outside the blocks."
-        )
-    named = {f"constraints[{k}]": each for k, each in products.items()} | ({"cost": terms} if terms else {})
-    for name, matrix in named.items() if len(sizes) > 1 else ():
-        if any(np.ptp(owner[column != 0]) for column in matrix.factor.T):
-            raise ValueError(f"{name} is a LowRank whose factor has a column in more than one block.")
-    if not max(np.abs(part).max(initial=0) for part in (cost.data, value, rhs)) < 1e100:
-        raise ValueError(
-            "The data holds a number of 1e100 or more. Leave out a constraint that has no limit."
-        )
-    mask = inequality_mask(inequalities, count)
-    return Statement(cost, terms, index, row, col, value, products, rhs, mask, blocks)
-
-
 def with_terms(sparse: SparseConstraints, terms: dict[int, LowRank]) -> SparseConstraints:
     """The constraints, some of which also have the terms of a LowRank. Its other entries play no part."""
     owners = np.repeat(list(terms), [len(each.weights) for each in terms.values()]) if terms else np.zeros(0)
@@ -275,32 +212,3 @@ def dense_sizes(blocks: tuple[int, ...]) -> Array:
     """The sizes with each diagonal block taken as blocks of size 1."""
     sizes = np.array(blocks)
     return np.repeat(np.maximum(sizes, 1), np.maximum(-sizes, 1))
-
-
-def _block_sizes(blocks: Any, n: int) -> tuple[int, ...]:
-    sizes = np.asarray([n] if blocks is None else blocks)
-    if sizes.ndim != 1 or sizes.dtype.kind not in "iu" or not sizes.all() or np.abs(sizes).sum() != n:
-        raise ValueError(f"blocks must be whole numbers other than 0 whose sizes sum to {n}, not {blocks!r}.")
-    return tuple(sizes.tolist())
-
-
-def _entries(constraints: Any, n: int) -> tuple[int, Array, Array, Array, Array]:
-    """The number of constraints, and each entry's constraint, row, column and value."""
-    if sp.issparse(constraints) and constraints.ndim == 2:
-        flat = sparse_matrix(constraints, "constraints")
-        if flat.shape[1] != n * n:
-            raise ValueError(
-                f"constraints must be a list of matrices, or have one flattened {n} x {n} matrix in each row."
-            )
-        row, col = np.divmod(flat.col.astype(np.int64), n)
-        return flat.shape[0], flat.row, row, col, flat.data
-    parts = [sparse_matrix(matrix, f"constraints[{k}]") for k, matrix in enumerate(constraints)]
-    for k, part in enumerate(parts):
-        if part.shape != (n, n):
-            raise ValueError(f"constraints[{k}] has shape {part.shape}, but the cost has {(n, n)}.")
-    row, col, value = (
-        np.concatenate([np.zeros(0, np.int64), *(getattr(part, name) for part in parts)])
-        for name in ("row", "col", "data")
-    )
-    index = np.repeat(np.arange(len(parts)), np.array([part.nnz for part in parts], int))
-    return len(parts), index, row, col, value.astype(np.result_type(value, float))

@@ -12,12 +12,11 @@ from ..._engine._fixed_blocks import solve_identity_blocks, solve_unit_diagonal
 from ..._program import PSD, Program, as_problem
 from ..._program._block_cost import BlockCost
 from ..._program._constrain import with_multipliers
-from ..._program._factors import principal_axes
 from ..._program._graph_cost import GraphCost
 from ..._program._manifolds import Manifold
 from ..._program._spheres import Spheres, Subspace
 from ._data import Data
-from ._problem import program_of_data
+from ._result import with_factor
 from ._structure import Groups, NullSpace, diagonal_groups, null_space
 
 _NO_PENALTY = 1e-200  # of the usual one, for a constraint that the manifold keeps
@@ -35,7 +34,7 @@ class Factored:
     @cached_property
     def program(self) -> Program:
         """As it was stated, with every constraint left to the multipliers."""
-        return program_of_data(self.data, self.promise)
+        return self.data.program(self.promise)
 
     @property
     def keeps_everything(self) -> bool:
@@ -119,7 +118,7 @@ class Factored:
         if groups:
             traces = self._traces(groups)
             if len(limited):
-                program = program_of_data(data.with_slack_rows(kept[limited], traces[limited]), None)
+                program = data.with_slack_rows(kept[limited], traces[limited]).program(None)
             manifold = Spheres(
                 np.append(groups.of_row, limited), traces, np.pad(null, ((0, len(limited)), (0, 0)))
             )
@@ -185,9 +184,8 @@ class Factored:
             )
         y = np.minimum(y, program.constraints.ceiling)
         penalties = program.constraints.scales.penalties * (1 if growth is None else growth)
-        U, V, values = program.variable.low_rank(principal_axes(W))
         problem = as_problem(with_multipliers(program, y, penalties))
-        return replace(found, U=U, V=V, singular_values=values, multipliers=y, _problem=problem, _factor=W)
+        return with_factor(replace(found, multipliers=y, _problem=problem), W)
 
 
 def continued(first: Solution | None, second: Solution) -> Solution:

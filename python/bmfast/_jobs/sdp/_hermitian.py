@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,7 +15,6 @@ from ..._engine import Session, Solution, extended, run
 from ..._engine._judge import explain
 from ..._program import PSD, Point, Program, UnitRows, constrained
 from ..._program._bound import certifies, gap_of
-from ..._program._factors import principal_axes
 from ..._program._hermitian_cost import HermitianCost
 from ..._program._linear import LinearObjective, sparse_matrix
 from ..._program._low_rank import LowRank
@@ -25,14 +24,14 @@ from ...operators import Operator
 from ...operators._real_parts import RealParts, real_within_rounding
 from ...solvers import LBFGS
 from ...solvers._base import Goal, Outcome
-from ._data import Data, checked_statement
+from ._data import Data
+from ._inputs import checked_statement
 from ._lift import Lift
-from ._result import SDPSolution
+from ._result import Found, SDPSolution, with_factor
 
 # Terms below these shares of the largest are dropped if they can be. The lift finds u as both u and i u.
 _SMALL_SHARES = 1e-5, 1e-9, 1e-15
 _INSIDE_TOL = 0.1
-_Result = TypeVar("_Result", bound=Solution)
 
 
 def is_hermitian(cost: Any, constraints: Any) -> bool:
@@ -122,7 +121,7 @@ def _solve_on_circles(cost: Any, data: Data, session: Session) -> SDPSolution:
     if is_scaled:
         stated = partial(_stated_program, cost, data.constraints, data, None)
         problem = Restatement(solution.problem.program, scales, False, stated).problem()
-        solution = _with_factor(replace(solution, _problem=problem), scales[:, None] * solution.factor)
+        solution = with_factor(replace(solution, _problem=problem), scales[:, None] * solution.factor)
     return extended(SDPSolution, solution, trace_bound=float(diagonal.sum()), blocks=data.blocks)
 
 
@@ -143,7 +142,7 @@ def _lowered(fit: SDPSolution, lift: Lift, stated: Callable[[], Program], tol: f
     return _trimmed(fit, lift.lowered(fit.factor), point_at, tol)
 
 
-def _trimmed(fit: _Result, U: Array, point_at: Callable[[Array], Point], tol: float) -> _Result:
+def _trimmed(fit: Found, U: Array, point_at: Callable[[Array], Point], tol: float) -> Found:
     """The result at a factor with orthogonal columns, less the small ones that its certificate can spare."""
     sizes = np.linalg.norm(U, axis=0) ** 2
     for share in _SMALL_SHARES if fit.certified else ():
@@ -156,12 +155,7 @@ def _trimmed(fit: _Result, U: Array, point_at: Callable[[Array], Point], tol: fl
                 fit, objective=float(point.objective), gap=gap, infeasibility=infeasibility, message=message
             )
             break
-    fit = _with_factor(fit, U)
+    fit = with_factor(fit, U)
     last = fit.history[-1]._replace(rank=fit.rank, objective=fit.objective, gap=fit.gap)
     message = re.sub(r"at rank \d+", f"at rank {fit.rank}", fit.message)
     return replace(fit, message=message, history=(*fit.history[:-1], last))
-
-
-def _with_factor(fit: _Result, factor: Array) -> _Result:
-    U, V, values = PSD(len(factor)).low_rank(principal_axes(factor))
-    return replace(fit, U=U, V=V, singular_values=values, _factor=factor)

@@ -15,7 +15,8 @@ from ..._program import PSD
 from ..._program._low_rank import LowRank, low_rank
 from ...operators import Operator
 from ...operators._embedding import RealForm, real_view
-from ._data import Statement, dense_sizes
+from ._data import dense_sizes
+from ._inputs import Statement
 
 
 class Lift:

@@ -14,7 +14,6 @@ from ..._program import Program
 from ._data import FORMED_BYTES, Data
 from ._dense import Effort, Splitting, least_seconds, solve_interior
 from ._factored import Factored, continued
-from ._problem import program_of_data
 from ._structure import compacted
 
 METHODS = "auto", "factored", "interior", "splitting"
@@ -102,7 +101,7 @@ class Chooser:
     def _program(self) -> Program:
         """For the dense methods."""
         if self._solver.data.has_terms:
-            return program_of_data(self.data.formed(), self.promise)
+            return self.data.formed().program(self.promise)
         return self._solver.program
 
     @cached_property

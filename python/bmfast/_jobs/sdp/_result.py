@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,10 @@ from ..._checks import Array
 from ..._engine import Round, Solution
 from ..._memory import require_memory
 from ..._plot._relaxation import draw
+from ..._program import PSD
+from ..._program._factors import principal_axes
+
+Found = TypeVar("Found", bound=Solution)
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -84,3 +88,8 @@ def as_maximised(fit: SDPSolution) -> SDPSolution:
         history=tuple(map(maximised_round, fit.history)),
         maximised=True,
     )
+
+
+def with_factor(fit: Found, factor: Array) -> Found:
+    U, V, values = PSD(len(factor)).low_rank(principal_axes(factor))
+    return dataclasses.replace(fit, U=U, V=V, singular_values=values, _factor=factor)

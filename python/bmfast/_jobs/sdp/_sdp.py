@@ -19,15 +19,13 @@ from ..._engine import (
 )
 from ..._engine._solve import warn_of_promise
 from ..._program import PSD, as_problem
-from ..._program._factors import principal_axes
 from ..._program._problems import Restatement
 from ..._warnings import warn
-from ._data import Data, checked_data
+from ._data import Data
 from ._hermitian import Arguments, is_hermitian, solve_hermitian
-from ._labels import by_label
+from ._inputs import by_label, checked_statement
 from ._method import Chooser, check_method
-from ._problem import program_of_data
-from ._result import SDPSolution, as_maximised, maximised_round
+from ._result import SDPSolution, as_maximised, maximised_round, with_factor
 from ._structure import diagonal_groups
 
 
@@ -107,7 +105,9 @@ def sdp(
                 cost, arguments, promise, session, solve_real, may_factor=method in ("auto", "factored")
             )
         else:
-            result = solve_real(checked_data(cost, constraints, rhs, inequalities, blocks), settings.init)
+            result = solve_real(
+                checked_statement(cost, constraints, rhs, inequalities, blocks).data(), settings.init
+            )
     result = replace(result, labels=labels)
     warn_unless_certified(result, session)
     return as_maximised(result) if maximised else result
@@ -127,10 +127,9 @@ def _solve(
     solution, method = Chooser(scaled, promise and promise / scales.min() ** 2, session, init).solve(method)
     program = solution.problem.program
     if rescaled:
-        U, V, values = PSD(data.size).low_rank(principal_axes(factor := scales[:, None] * solution.factor))
-        solution = replace(solution, U=U, V=V, singular_values=values, _factor=factor)
+        solution = with_factor(solution, scales[:, None] * solution.factor)
     if rescaled or maximised:
-        problem = Restatement(program, scales, maximised, partial(program_of_data, data, promise)).problem()
+        problem = Restatement(program, scales, maximised, partial(data.program, promise)).problem()
         solution = replace(solution, _problem=problem)
     warn_of_promise(solution, promise, session)
     implied = program.changed(promise=None).trace_bound

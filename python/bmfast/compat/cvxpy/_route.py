@@ -68,23 +68,25 @@ class Route:
         )
         self._squares, rest = form.squares.objective(self._cells)
         self.constant = form.constant + rest
-        # Where most rows would stand for single numbers, a factor saves nothing, and `sdp` has other methods.
-        is_linear = not self._squares or (form.slacks > size / 2 and not form.squares.has_free_variables)
-        self.name = "NuclearProblem" if split else "sdp" if is_linear else "PSDProblem"
-        self.structure = self.name, self._cells.shape, form.squares.R.nnz and len(form.squares.merged()[1])
         # The sign makes an equality on one cell read that cell itself, which is the fastest operator.
         self._norms = np.sqrt((form.A**2).sum(axis=1))
         self._norms[~form.inequalities & (form.A.data[form.A.indptr[:-1]] < 0)] *= -1
         self._A, self._rhs = form.A.copy(), form.rhs / self._norms
         self._A.data /= np.repeat(self._norms, np.diff(form.A.indptr))
 
+        self._linear: _Linear | None = None
+        # Where most rows stand for single numbers, a factor saves nothing, and `sdp` has other methods.
+        lifts = form.slacks > size / 2 and not form.squares.has_free_variables
+        if not split and (lifts or not self._squares):
+            linear = _Linear(self._cells, form.cost, self._A, self._rhs, form.inequalities, form.blocks)
+            self._linear = linear.with_squares(*form.squares.merged()[:2]) if self._squares else linear
+        self.name = "sdp" if self._linear else "NuclearProblem" if split else "PSDProblem"
+        self.structure = self.name, (self._linear.cells if self._linear else self._cells).shape
+
     def solve(self, options: dict[str, Any]) -> Solution:
+        if self._linear:
+            return self._linear.solve(options)
         form, cells, A, rhs = self.form, self._cells, self._A, self._rhs
-        if self.name == "sdp":
-            linear = _Linear(cells, form.cost, A, rhs, form.inequalities, form.blocks)
-            return (linear.with_squares(*form.squares.merged()[:2]) if self._squares else linear).solve(
-                options
-            )
         problem = self._nuclear_problem() if self._split else self._psd_problem()
         if len(rhs):
             problem = ConstrainedProblem(problem, cells.operator(A), rhs, inequalities=form.inequalities)

@@ -83,12 +83,10 @@ class BMFAST(ConicSolver):
         options.pop("use_quad_obj", None)  # CVXPY's own
         if "trace_bound" in options:
             raise SolverError("Write a trace bound as a constraint, such as cp.trace(X) <= 100.")
-        written = WrittenProblem.being_solved()
-        translation = translated(data, written.imaginary_parts if written else {})
+        written = WrittenProblem.behind(data)
+        translation = translated(data, written.imaginary_parts)
 
         def judge(x: Array, y: Array) -> tuple[float | None, float]:
-            if not written:
-                return None, 0.0
             solution = _solution(translation, Answer(cvx.OPTIMAL, {}, x, y))
             value, violation = written.judged(self.invert(solution, data[_INVERSE]))
             return value and translation.our_value(value), violation
@@ -96,9 +94,7 @@ class BMFAST(ConicSolver):
         starts = solver_cache if warm_start and solver_cache is not None else {}
         found = answer(translation.program, judge, options, starts)
         if "bound" in found.stats:
-            found.stats["bound"] = (written.sign if written else 1) * translation.their_value(
-                found.stats["bound"]
-            )
+            found.stats["bound"] = written.sign * translation.their_value(found.stats["bound"])
         solution = _solution(translation, found)
         solution["attr"][cvx.SOLVE_TIME] = time.perf_counter() - start
         return solution

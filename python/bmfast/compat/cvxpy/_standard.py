@@ -7,7 +7,6 @@ from scipy.sparse.linalg import lsqr
 from ..._checks import Array
 from ._cones import ConeProgram, block_cells
 from ._elimination import Elimination
-from ._repeats import first_alike, first_twins
 from ._squares import Squares
 
 _PSD, _SECOND_ORDER, _EQUALITY, _INEQUALITY = range(4)
@@ -34,7 +33,7 @@ class StandardForm:
         on_cells, offsets = forms[:, self._columns], forms[:, [-1]].toarray().ravel()
         self._cell_of = np.arange(len(self._columns))  # for each of those columns
         if len(slacks):
-            twins = first_twins(on_cells, equations, len(slacks), offsets, reluctance)
+            twins = _first_twins(on_cells, equations, len(slacks), offsets, reluctance)
             slacks, self._cell_of[len(rows) :] = np.unique(twins, return_inverse=True)
             self._cell_of[len(rows) :] += len(rows)
             on_cells = on_cells @ sp.eye_array(len(rows) + len(slacks), format="csr")[self._cell_of]
@@ -55,7 +54,8 @@ class StandardForm:
         self.contradictory = bool((empty & (misfits > program.rounding_errors())).any())
         self.nearly_dependent = bool((empty & ~used & self._elimination.doubtful[:equations]).any())
         self._stated = stated = np.flatnonzero(~empty)
-        alike = first_alike(on_cells[stated], rhs[stated], reluctance[stated] == _INEQUALITY)
+        # An elementwise constraint or `abs` of a symmetric matrix states each cell twice.
+        alike = _first_alike(on_cells[stated], rhs[stated], reluctance[stated] == _INEQUALITY)
         first, self._row_of, self._repeats = np.unique(alike, return_inverse=True, return_counts=True)
         kept = stated[first]
         self.A, self.rhs, self.inequalities = on_cells[kept], rhs[kept], reluctance[kept] == _INEQUALITY
@@ -99,3 +99,31 @@ def _least_norm(matrix: sp.csr_array, x: Array) -> Array:
     image = matrix @ x
     shorter = lsqr(matrix, image, atol=1e-14, btol=1e-14, iter_lim=100)[0]
     return shorter if (abs(matrix @ shorter - image) <= 1e-10 * (abs(matrix) @ abs(x))).all() else x
+
+
+def _first_alike(matrix: sp.csr_array, *more: Array) -> Array:
+    """For each row, the first that equals it, in the matrix and in each of the further columns."""
+    rows = sp.hstack([matrix, sp.csr_array(np.column_stack(more))], format="csr").sorted_indices()
+    probes = rows @ np.random.default_rng(0).standard_normal(rows.shape[1])
+    _, first, group = np.unique(probes, return_index=True, return_inverse=True)
+    differs = np.diff((rows - rows[first[group]]).indptr) > 0
+    return np.where(differs, np.arange(len(probes)), first[group])
+
+
+def _first_twins(forms: sp.csr_array, equations: int, slacks: int, *more: Array) -> Array:
+    """For each of the last `slacks` columns, the first that it can be swapped with.
+
+    Twins have one cost, and each occurs in just one of two equations that are otherwise equal. A convex
+    program that a swap leaves as it is has an optimum at which they are equal. The last form is the cost.
+    """
+    twins, start = np.arange(slacks), forms.shape[1] - slacks
+    columns = sp.csc_array(forms[:-1, start:])
+    lone = np.flatnonzero(np.diff(columns.indptr) == 1)
+    lone = lone[columns.indices[columns.indptr[lone]] < equations]
+    rows, coefficients = columns.indices[columns.indptr[lone]], columns.data[columns.indptr[lone]]
+    own = sp.csr_array(
+        (coefficients, (np.arange(len(lone)), start + lone)), shape=(len(lone), forms.shape[1])
+    )
+    costs = forms[[-1]].toarray().ravel()[start + lone]
+    twins[lone] = lone[_first_alike(forms[rows] - own, coefficients, costs, *(each[rows] for each in more))]
+    return twins

@@ -15,6 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 from cvxpy import Maximize
+from cvxpy.error import SolverError
 from cvxpy.reductions.chain import Chain
 from cvxpy.reductions.solvers.solving_chain import SolvingChain
 
@@ -28,14 +29,18 @@ class WrittenProblem:
     inverse_data: list[Any]
 
     @classmethod
-    def being_solved(cls) -> Self | None:
-        """CVXPY has no hook for it, so it is read from the call that CVXPY is making. None outside of one."""
+    def behind(cls, data: Any) -> Self:
+        """CVXPY has no hook for it, so it is read from the call in which CVXPY hands over this data."""
         for frame, _ in traceback.walk_stack(inspect.currentframe()):
-            if frame.f_code is SolvingChain.solve_via_data.__code__ and frame.f_back:
+            is_the_call = frame.f_code is SolvingChain.solve_via_data.__code__
+            if is_the_call and frame.f_back and frame.f_locals.get("data") is data:
                 problem, chain = frame.f_locals["problem"], frame.f_locals["self"]
-                kept = problem._cache.inverse_data or frame.f_back.f_locals.get("inverse_data")  # noqa: SLF001
-                return cls(problem, Chain(reductions=chain.reductions[:-1]), kept) if kept else None
-        return None
+                if kept := problem._cache.inverse_data or frame.f_back.f_locals.get("inverse_data"):  # noqa: SLF001
+                    return cls(problem, Chain(reductions=chain.reductions[:-1]), kept)
+        raise SolverError(
+            "BMFAST checks its answer in the problem as it was written, and cannot find that problem. Call"
+            " problem.solve(solver=BMFAST())."
+        )
 
     @property
     def sign(self) -> int:

@@ -33,10 +33,13 @@ class Effort:
         passes, product = calls + _CELL_SECONDS * cells, FLOP * float(counts @ sides**3)
         entries = _ENTRY_SECONDS * program.constraints.matrices.A.nnz
         self.splitting_step = float(_SPLITTING_PRODUCTS * product + _SPLITTING_SHARE * passes + entries)
+        self._dense_forming = count * (4 * product + FLOP * count * cells)
         # Without the forming of the Schur complement, which takes a pass over the data to estimate.
         self.least_seconds = float(least_seconds(count) + _USUAL_STEPS * (_PRODUCTS * product + passes))
 
     @cached_property
     def seconds(self) -> float:
+        if self._dense_forming < _GROUP_SECONDS:  # a closer estimate would take longer than it could save
+            return self.least_seconds + _USUAL_STEPS * self._dense_forming
         forming = sum(plan.seconds for plan in plans(self._blocks.A, self._blocks.layout.shapes))
         return self.least_seconds + _USUAL_STEPS * forming

@@ -25,7 +25,7 @@ from ._answer import Answers
 from ._form import Form
 
 _RIDGE = 1e-10  # on the unit diagonal of A A', since constraints may be dependent
-_MOST_PAIRS, _FREE_PAIRS = 30, 1e6  # products that forming A A' may take: for each entry of A, and besides
+_MOST_PAIRS, _LARGEST_GRAM = 300, 2**23  # products that A A' may take for each entry of A, and its entries
 _MOST_FULL = 16  # columns of A that are left out of it
 _MEMORY, _DAMPING = 10, 1e-8  # the steps that Anderson's method combines, and the ridge of its fit
 _DRIFT_DAMPING = 1e-6  # more ridge, for steps that differ only by rounding
@@ -53,9 +53,10 @@ class _Projector:
 
     @classmethod
     def of(cls, A: sp.csr_array) -> _Projector | None:
-        pairs, most = np.bincount(A.indices, minlength=A.shape[1]) ** 2.0, _MOST_PAIRS * A.nnz + _FREE_PAIRS
+        pairs, most = np.bincount(A.indices, minlength=A.shape[1]) ** 2.0, _MOST_PAIRS * A.nnz
         full = np.flatnonzero(pairs > most / _MOST_FULL)[:_MOST_FULL]
-        if pairs.sum() - pairs[full].sum() > most:
+        left = pairs.sum() - pairs[full].sum()
+        if left > most or min(left, A.shape[0] ** 2) > _LARGEST_GRAM:
             return None
         rest = A[:, np.setdiff1d(np.arange(A.shape[1]), full)] if len(full) else A
         gram = sp.csr_array(rest @ rest.T + _RIDGE * sp.eye_array(A.shape[0])).tobsr((1, 1))
