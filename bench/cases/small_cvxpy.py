@@ -78,6 +78,11 @@ def _sparse_component(cp: Any, n: int) -> Any:
     return cp.Problem(cp.Maximize(cp.trace(A.T @ A / n @ X) - 0.1 * cp.sum(cp.abs(X))), [cp.trace(X) == 1])
 
 
+def _sparse_covariance(cp: Any, n: int) -> Any:
+    X, A = cp.Variable((n, n), PSD=True), np.random.default_rng(0).standard_normal((n // 2, n))
+    return cp.Problem(cp.Minimize(cp.sum_squares(X - A.T @ A / len(A)) + 0.1 * cp.sum(cp.abs(X))))
+
+
 def _nearest_correlation(cp: Any, n: int, distance: str) -> Any:
     X, A = (
         cp.Variable((n, n), PSD=True),
@@ -93,7 +98,8 @@ _PROGRAMS: list[tuple[str, Callable[..., Any], tuple[int, ...]]] = [
     ("Sum of squares, a quartic in {} variables", _sum_of_squares, (4, 8)),
     ("k-means, {} points", _k_means, (20, 60)),
     ("Power flow, {} buses", _power_flow, (9, 30)),
-    ("Sparse principal component, {} rows", _sparse_component, (15, 50)),
+    ("Sparse principal component, {} rows", _sparse_component, (15, 50, 100)),
+    ("Sparse covariance matrix, {} rows", _sparse_covariance, (10, 50)),
     ("Nearest correlation matrix, {} rows", partial(_nearest_correlation, distance="sum_squares"), (10, 100)),
     ("The same under a norm, {} rows", partial(_nearest_correlation, distance="norm"), (10, 30)),
 ]

@@ -212,7 +212,8 @@ def _opposite_pairs(columns: sp.csc_array, costs: Array) -> tuple[Array, Array, 
     units = np.ldexp(np.sign(leading), np.frexp(leading)[1])
     waiting: dict[tuple[bool, float, bytes, bytes], int] = {}
     pairs = []
-    for k in range(len(used) if (units < 0).any() else 0):
+    probes = (np.cos(np.arange(columns.shape[0])) @ columns + costs)[used] / units  # equal within a pair
+    for k in np.flatnonzero(np.isin(probes, np.intersect1d(probes[units < 0], probes[units > 0]))):
         part = slice(*columns.indptr[used[k] : used[k] + 2])
         key = (
             costs[used[k]] / units[k],

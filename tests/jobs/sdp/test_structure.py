@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse as sp
 
 import bmfast as bm
-from bmfast._jobs.sdp._data import checked_data
+from bmfast._jobs.sdp._inputs import checked_statement
 from bmfast._jobs.sdp._structure import compacted, null_space
 
 N = 12
@@ -119,7 +119,9 @@ def test_only_a_constraint_that_is_semidefinite_has_a_null_space(change):
     f = np.arange(1.0, N + 1)
     nearly = np.outer(f, f) + change * cell(0, 1)
     for matrix, less, count in (nearly, False, 0), (-np.outer(f, f), True, 0), (np.outer(f, f), True, 1):
-        assert null_space(checked_data(np.eye(N), [matrix], [0], less, None)).basis.shape[1] == count
+        assert (
+            null_space(checked_statement(np.eye(N), [matrix], [0], less, None).data()).basis.shape[1] == count
+        )
 
 
 def test_low_rank_arithmetic():
@@ -167,7 +169,7 @@ def test_dense_matrices_of_low_rank_are_recognised():
     rng, n = np.random.default_rng(0), 50
     F, ring = rng.integers(-3, 4, (n, 3)) + 0.5, np.roll(np.eye(n), 1, axis=0)
     matrices = np.array([np.ones((n, n)) - ring - ring.T, -F @ F.T, symmetric(rng, n)])
-    data = compacted(checked_data(0.1 - np.eye(n), matrices, [1, 1, 1], False, None))
+    data = compacted(checked_statement(0.1 - np.eye(n), matrices, [1, 1, 1], False, None).data())
     assert data.cost.nnz == n and data.constraints.is_sparse.tolist() == [False, False, True]
     U = rng.normal(size=(n, 2))
     np.testing.assert_allclose(data.constraints.apply(U, U), np.tensordot(matrices, U @ U.T))

@@ -184,7 +184,8 @@ class Splitting:
         """The multipliers with their signs put right, and the lowest eigenvalue of their slack."""
         w = np.minimum(w, self.answers.constraints.ceiling)
         slack = self.form.cone.stacks(self.form.cost - self.transpose @ w + self.is_slack)
-        return w, float(min(np.linalg.eigvalsh(each).min() for each in slack))
+        spectra = (np.linalg.eigvalsh(each) if each.shape[1] > 1 else each for each in slack)
+        return w, float(min(map(np.min, spectra)))
 
     def _definite_near(self, w: Array, margin: float, most: int) -> tuple[Array, float] | None:
         """With b = 0 and a lower cost, the steps only seek multipliers whose slack has that margin."""
@@ -207,7 +208,7 @@ class Splitting:
         primal = float(np.linalg.norm(residual) / in_force) / self.tol
         if not form.cost.any():
             return 0 * step.w, _Errors(primal / self.aim, 0.0, 0.0)
-        has_room = form.A @ (x * self.is_slack) > 1
+        has_room = form.A @ (x * self.is_slack) > 1  # by more than the size of X
         w, lowest = self._with_lowest(np.where(has_room, 0, step.w / self.sigma))
         allowed = self.tol * self.answers.scale(form.cost @ x) / form.cost_unit / form.size_unit
         primal = max(primal, 2 * float(np.abs(w) @ np.abs(residual)) / allowed)  # if no violations cancelled
@@ -235,9 +236,9 @@ class Splitting:
 def _balancing(errors: _Errors) -> float:
     """The factor for sigma that should even out the two errors, or 1 if they are near enough."""
     change = math.sqrt(errors.dual / errors.primal) if errors.primal else math.inf
-    return (
-        1 if 1 / _WORTH_TUNING < change < _WORTH_TUNING else min(max(change, 1 / _MOST_TUNING), _MOST_TUNING)
-    )
+    if 1 / _WORTH_TUNING < change < _WORTH_TUNING:
+        return 1
+    return min(max(change, 1 / _MOST_TUNING), _MOST_TUNING)
 
 
 def _positive_root(blocks: Array, before: Array) -> Array:
