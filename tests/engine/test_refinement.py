@@ -65,6 +65,15 @@ def test_the_same_optimum_is_certified_with_fewer_passes(
 
 
 @pytest.mark.parametrize("psd", [True, False])
+def test_a_round_takes_few_more_passes_than_iterations(monkeypatch, exact_passes, psd):
+    passes, normal = [], kernels.sensing.quantised_normal
+    monkeypatch.setattr(kernels.sensing, "quantised_normal", lambda *given: passes.append(normal(*given)))
+    monkeypatch.setattr(_quantised, "_LEAST_BYTES", 0)
+    history = bm.solve(sensing(psd, 0.03)).history
+    assert len(passes) <= history[-1].iterations + 3 * len(history) and len(exact_passes) <= 2 * len(history)
+
+
+@pytest.mark.parametrize("psd", [True, False])
 def test_an_operator_that_16_bits_cannot_hold_is_solved_all_the_same(monkeypatch, exact_passes, psd):
     """Measurements see X[0, 0] alone in 16 bits."""
     quantise = kernels.sensing.quantise

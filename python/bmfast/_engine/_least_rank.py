@@ -64,13 +64,8 @@ def solve_for_least_rank(loop: Loop) -> Solution:
     if not (determined and origin.ridge > 0):
         return loop.solve()
     patience = SEARCH.free_iterations + SEARCH.iterations_per_column * ample
-    quick = course.solve(
-        program,
-        origin.factor,
-        rank=ample,
-        iterations=patience,
-        accuracy_at_limit=ACCURACY.stall * (ample < limit),
-    )
+    accuracy = ACCURACY.stall * (ample < limit)
+    quick = loop.replanned(rank=ample, iterations=patience, accuracy_at_limit=accuracy).solve()
     gave_up = quick.status == Status.ITERATION_LIMIT or (quick.status == Status.RANK_LIMIT and ample < limit)
     if not gave_up:
         return quick

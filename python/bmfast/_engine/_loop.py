@@ -141,6 +141,13 @@ class Loop:
         self.outcome = self._improve(factor, self._accuracy(factor))
         self.review = self._review(self.outcome)
 
+    def replanned(self, **changes: Any) -> Loop:
+        """A loop with these changes to the plan, which takes this one's round as its first."""
+        loop = Loop(self.course, self.program, replace(self.plan, **changes))
+        loop.outcome = replace(self.outcome, point=self.review.point)
+        loop.review = loop._review(loop.outcome)
+        return loop
+
     def solve(self) -> Solution:
         """Go on from the round that has been taken."""
         while True:

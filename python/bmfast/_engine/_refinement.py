@@ -24,7 +24,7 @@ from ..solvers._base import Goal, Outcome, Solver
 _GRADIENT_SHARE, _VALUE_SHARE = 1e-4, 1e-5
 _MOST_ERROR = 0.1  # in the gradient after a round, as a share of the gradient before it
 _COARSENESS = 1e6  # roughly float32's rounding error, over what solvers allow for in float64
-_SAME_STEP = 1e-9  # relative to a step from X0, a change that float32 cannot see
+_UNSEEN = 1e-9  # of a matrix's largest entry: float32 cannot see a smaller change
 
 
 class Refinement:
@@ -86,21 +86,28 @@ class _Model(Function):
         return self.centre.gradient_matrix().toarray()
 
     def at(self, U: Array, V: Array) -> Evaluation:
-        """A round starts and ends on an X that has just been measured, perhaps through another factor."""
-        step = U @ V.T - self.X0
-        if not np.abs(step - self._last[0]).max() <= _SAME_STEP * np.abs(self._last[0]).max():
-            self._last = step, *self.hessian.form_and_product(step)
-        return _Evaluation(self, U, V, *self._last)
+        return _Evaluation(self, U, V)
+
+    def form_and_product(self, K: Array) -> tuple[float, Array]:
+        """<K, H[K]> and H[K]. Where a round starts or ends, K is a multiple of the last: no pass."""
+        last, form, product = self._last
+        largest = np.abs(last).argmax()
+        ratio = float(K.flat[largest] / last.flat[largest]) if last.flat[largest] else 0.0
+        if not np.abs(K - ratio * last).max() <= _UNSEEN * abs(K.flat[largest]):
+            ratio, (form, product) = 1.0, self.hessian.form_and_product(K)
+            self._last = K, form, product
+        return ratio * ratio * form, ratio * product
 
 
 class _Evaluation(Evaluation):
     function: _Model
 
-    def __init__(self, model: _Model, U: Array, V: Array, step: Array, form: float, change: Array) -> None:
-        """`change` is H[step], and `form` is its inner product with the step."""
-        self.function, self.U, self.V, self._form, self._change = model, U, V, form, change
-        self.value = model.centre.value + inner(model.G0, step) + form / 2
-        self._gradient = Stored(model.G0 + change)
+    def __init__(self, model: _Model, U: Array, V: Array) -> None:
+        self.function, self.U, self.V = model, U, V
+        step = U @ V.T - model.X0
+        self._form, self._change = model.form_and_product(step)
+        self.value = model.centre.value + inner(model.G0, step) + self._form / 2
+        self._gradient = Stored(model.G0 + self._change)
 
     @property
     def cancelled(self) -> float:
@@ -110,10 +117,10 @@ class _Evaluation(Evaluation):
         return self._gradient
 
     def hessian_matrix(self, L: Array, R: Array) -> Adjoint:
-        return Stored(self.function.hessian.form_and_product(L @ R.T)[1])
+        return Stored(self.function.form_and_product(L @ R.T)[1])
 
     def curvature(self, L: Array, R: Array) -> float:
-        return self.function.hessian.form(L @ R.T)
+        return self.function.form_and_product(L @ R.T)[0]
 
     def radial_curvature(self) -> float:
         model = self.function

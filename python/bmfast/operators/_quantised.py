@@ -12,9 +12,7 @@ from .._checks import Array
 from .._memory import memory_limit
 from .._native import kernels, thread_count
 
-_LEAST_BYTES = (
-    1 << 23
-)  # a smaller operator stays in cache, where a pass costs little beside Python's own work
+_LEAST_BYTES = 1 << 23  # a smaller operator stays in cache, where a pass costs little beside Python's work
 _MOST_SHARE = 0.3  # of the operator's memory, which the copy may add
 _WORDS_PER_LINE = 16
 
@@ -58,24 +56,15 @@ class QuantisedNormal:
         high, low = np.maximum(i, j), np.minimum(i, j)
         return high * (high + 1) // 2 + low if self._symmetric else i * self._shape[1] + j
 
-    def form(self, K: Array) -> float:
-        """<K, H[K]>."""
-        return self._apply(K, None)[0]
-
     def form_and_product(self, K: Array) -> tuple[float, Array]:
         """<K, H[K]> and H[K], from one pass."""
-        g = np.zeros(2 * _row_words(self._shape, self._symmetric), np.float32)
-        form, unit = self._apply(K, g)
-        return form, (unit * g.astype(float))[self._places]
-
-    def _apply(self, K: Array, g: Array | None) -> tuple[float, float]:
-        """Write the product to g, and return the form and g's unit."""
         x = np.bincount(self._places.ravel(), K.ravel(), 2 * _row_words(self._shape, self._symmetric))
         if not 0 < (size := float(np.abs(x).max())) < math.inf:
-            return size, 0.0
+            return size, np.zeros(self._shape)
         words, weights, largest = self._rounded
-        measured = np.empty(len(words), np.float32)
+        measured, g = np.empty(len(words), np.float32), np.empty(len(x), np.float32)
         kernels.sensing.quantised_normal(
             words, (x / size).astype(np.float32), weights, measured, g, thread_count()
         )
-        return largest * size * size * float(weights @ np.square(measured, dtype=float)), largest * size
+        form = largest * size * size * float(weights @ np.square(measured, dtype=float))
+        return form, (largest * size * g.astype(float))[self._places]
