@@ -58,8 +58,11 @@ class Search:
 
     def run(self) -> tuple[list[Candidate], Array, Array]:
         """The candidates that have weight, and their joint mean and variance at the held-out cells."""
-        attempts = sorted(self._first_attempts(), key=lambda attempt: attempt.loss)
-        attempts[0] = self._at_best_ridge(attempts[0])
+        first, *others = sorted(self._first_attempts(), key=lambda attempt: attempt.loss)
+        best = self._at_best_ridge(first)
+        if best is not first and not self.session.limit():  # the other coding may be the better at this ridge
+            others = [self._with_ridge(each, best.models[0].ridge) for each in others]
+        attempts = sorted([best, *others], key=lambda attempt: attempt.loss)
         self._add_richer(attempts)
         weights = stacked([attempt.residuals for attempt in attempts])
         candidates = [
@@ -103,13 +106,16 @@ class Search:
                 _RIDGES[0] < (ridge := factor * best.models[0].ridge) < _RIDGES[1]
                 and not self.session.limit()
             ):
-                attempt = self._attempt(best.coding, [replace(model, ridge=ridge) for model in best.models])
+                attempt = self._with_ridge(best, ridge)
                 if not attempt.loss < (1 - LEAST_GAIN) * best.loss:
                     break
                 best = attempt
             if best is not first:
                 break
         return best
+
+    def _with_ridge(self, attempt: Attempt, ridge: float) -> Attempt:
+        return self._attempt(attempt.coding, [replace(model, ridge=ridge) for model in attempt.models])
 
     def _add_richer(self, attempts: list[Attempt]) -> None:
         best, failures = attempts[0], 0
