@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bmfast._data._clock import Clock
 from bmfast._data._columns import numbers_of, with_fills
 from bmfast._data._long import guess_layout, log_columns, long_columns
-from bmfast._data._roles import role_of, roles_of, row_times
+from bmfast._data._roles import role_of, roles_of
 from bmfast._data._times import time_values, times_of
 from bmfast._objects import native, plain
 
@@ -116,9 +117,9 @@ def test_other_labels_are_not_times(labels):
 
 def test_year_and_month_are_joined():
     frame = pd.DataFrame({"x": X[:30], "year": MONTHS.year, "month": MONTHS.month})
-    times, source = row_times(frame, roles_of(frame))
+    clock, times = Clock.of(frame, roles_of(frame))
     np.testing.assert_allclose(times, np.arange(30))
-    assert source == "'year' and 'month'"
+    assert clock.name == "'year' and 'month'"
 
 
 def test_a_date_has_one_value_however_it_is_held():

@@ -8,8 +8,9 @@ import numpy as np
 
 from .._checks import Array
 from .._storage._schema import stored
-from ._names import TIME_UNITS, words_of
-from ._roles import Role, places_of, row_times
+from ._labels import show
+from ._roles import Role, places_of
+from ._times import joined_times, time_unit, times_of
 
 
 @stored("clock")
@@ -27,35 +28,32 @@ class Clock:
 
     @classmethod
     def of(cls, frame: Any, roles: Sequence[Role]) -> tuple["Clock", Array] | None:
-        """The clock and each row's time, from the index, or else from one column or the parts of a date."""
+        """The clock and each row's time, from the index, or else the finest column or parts of a date."""
         import pandas as pd
 
         for level in range(frame.index.nlevels):
             keys = pd.DataFrame(index=frame.index.get_level_values(level))
-            if found := row_times(keys, []):
-                return cls._of_distinct(np.array([-1 - level]), keys, *found)
+            if found := cls._of_keys(np.array([-1 - level]), keys):
+                return found
         if len(timed := places_of(roles, Role.TIME)) == 0:
             return None
-        is_part = ["".join(words_of(name)) in TIME_UNITS for name in frame.columns]
-        parts = [
-            place for place in np.flatnonzero(is_part).tolist() if roles[place] in (Role.TIME, Role.COUNT)
-        ]
-        choices = [timed[k : k + 1] for k in range(len(timed))] + [np.array(parts)] * (len(parts) > 1)
-        clocks = []
-        for places in choices:
-            keys = frame.iloc[:, places].reset_index(drop=True)
-            if found := row_times(keys, [roles[place] for place in places]):
-                clocks.append(cls._of_distinct(places, keys, *found))
-        return max(clocks, key=lambda pair: len(pair[0].times), default=None)
+        choices = list(timed[:, None])
+        parts = [k for k in places_of(roles, Role.TIME, Role.COUNT) if time_unit(frame.columns[k])]
+        parts = [k for k in parts if frame.dtypes.iloc[k].kind in "iuf"]
+        if len(parts) > 1 and np.isin(parts, timed).any():
+            choices.append(np.array(parts))
+        clocks = (cls._of_keys(places, frame.iloc[:, places].reset_index(drop=True)) for places in choices)
+        return max(filter(None, clocks), key=lambda pair: len(pair[0].times), default=None)
 
     @classmethod
-    def _of_distinct(cls, places: Array, keys: Any, times: Array, name: str) -> tuple["Clock", Array]:
+    def _of_keys(cls, places: Array, keys: Any) -> tuple["Clock", Array] | None:
+        if (found := _times(keys)) is None:
+            return None
+        times, name = found
         distinct, firsts = np.unique(times, return_index=True)
         known = ~np.isnan(distinct)
-        keys = keys.take(firsts[known])
-        return cls(
-            places, keys if places[0] < 0 else keys.reset_index(drop=True), distinct[known], name
-        ), times
+        keys = keys.take(firsts[known]).reset_index(drop=True) if keys.shape[1] else keys.take(firsts[known])
+        return cls(places, keys, distinct[known], name), times
 
     def read(self, parts: Sequence[Any], count: int) -> Array:
         """The times of new rows on the fit's scale, or NaN, from an Index or None for each of the keys."""
@@ -67,13 +65,21 @@ class Clock:
         joined = pd.concat([_joined(*pair) for pair in zip(own, parts, strict=True)], axis=1)
         if self.places[0] < 0:
             joined = pd.DataFrame(index=pd.Index(joined.iloc[:, 0]).rename(self.keys.index.name))
-        if (found := row_times(joined, [Role.TIME] * joined.shape[1])) is None:
+        if (found := _times(joined)) is None:
             return np.full(count, np.nan)
         known, new = np.split(found[0], [len(self.times)])
         if not (np.diff(known) > 0).all():
             return np.full(count, np.nan)
         beyond = new - new.clip(known[0], known[-1])
         return np.interp(new, known, self.times) + beyond * np.ptp(self.times) / np.ptp(known)
+
+
+def _times(keys: Any) -> tuple[Array, str] | None:
+    """The times that a table's columns give together, or its index if it has none, and their name."""
+    if keys.shape[1] > 1:
+        return joined_times(keys)
+    times = times_of(keys.iloc[:, 0] if keys.shape[1] else keys.index)
+    return None if times is None else (times, show(keys.columns[0]) if keys.shape[1] else "the index")
 
 
 def _joined(own: Any, new: Any) -> Any:

@@ -23,7 +23,7 @@ from ._names import (
     names_time,
     names_year,
 )
-from ._times import are_times, column_times, holds_dates, times_of
+from ._times import are_times, holds_dates
 
 FEW_LEVELS = 10  # up to here one repeat shows that values are levels; beyond, each must average two
 _MOST_LEVELS = 100  # of a category that is not declared to be one
@@ -154,16 +154,6 @@ def are_codes(texts: Iterable[str]) -> bool:
 def places_of(roles: Sequence[Role], *wanted: Role) -> Array:
     """Where the columns with these roles stand."""
     return np.flatnonzero([role in wanted for role in roles])
-
-
-def row_times(frame: Any, roles: Sequence[Role]) -> tuple[Array, str] | None:
-    """Where each row lies in time, as `times_of` counts it, and what says so: the index or some columns."""
-    levels = [times_of(frame.index.get_level_values(level)) for level in range(frame.index.nlevels)]
-    in_index = next((times for times in levels if times is not None), None)
-    if in_index is not None:
-        return in_index, "the index"
-    places = places_of(roles, Role.TIME)
-    return column_times(frame, places) if len(places) else None
 
 
 def _is_text_or(column: Any, kinds: str = "") -> bool:

@@ -96,21 +96,18 @@ def time_axis(labels: Any) -> Any:
     return np.arange(len(column)) if numbers is None or np.isnan(numbers).any() else numbers
 
 
-def column_times(frame: Any, places: Array) -> tuple[Array, str] | None:
-    """The times of a table's rows from its columns of times at `places`, and which of them were used.
+def joined_times(parts: Any) -> tuple[Array, str] | None:
+    """The times that columns named as units, such as year and month, give together, and their names."""
+    timed = list(parts.items())
+    if TIME_UNITS["month"] in [time_unit(name) for name, _ in timed]:  # a month implies its quarter
+        timed = [each for each in timed if time_unit(each[0]) not in (TIME_UNITS["qtr"], TIME_UNITS["week"])]
+    times = _on_a_line(np.sum([time_unit(name) * numbers_of(column) for name, column in timed], axis=0))
+    return None if times is None else (times, " and ".join(show(name) for name, _ in timed))
 
-    The finest column counts. Columns that are named as units, such as year, month and day, are joined.
-    """
-    found = [(times_of(frame.iloc[:, place]), show(frame.columns[place])) for place in places]
-    units = {place: TIME_UNITS.get("".join(words_of(name))) for place, name in enumerate(frame.columns)}
-    parts = [place for place, unit in units.items() if unit and frame.dtypes.iloc[place].kind in "iuf"]
-    if len(parts) > 1 and set(parts) & set(places):
-        if any(units[place] == TIME_UNITS["month"] for place in parts):  # a month implies its quarter
-            parts = [place for place in parts if units[place] not in (TIME_UNITS["qtr"], TIME_UNITS["week"])]
-        days = np.sum([units[place] * numbers_of(frame.iloc[:, place]) for place in parts], axis=0)
-        found.append((_on_a_line(days), " and ".join(show(frame.columns[place]) for place in parts)))
-    usable = [(times, name) for times, name in found if times is not None]
-    return max(usable, key=lambda each: len(np.unique(each[0])), default=None)
+
+def time_unit(name: Any) -> float:
+    """The days in the unit that a column is named as, or 0."""
+    return TIME_UNITS.get("".join(words_of(name)), 0.0)
 
 
 def holds_dates(column: Any) -> bool:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..._checks import Array
 from ..._data._cells import Cells, cleaned
@@ -12,13 +13,17 @@ from ..._data._events import read_in_columns
 from ..._data._gap_codes import refuse_new_gap_codes, with_gaps, with_table_gaps
 from ..._data._inputs import Form, read_new
 from ..._fitting._rows import Rows, RowsAmongZeros
+from ..._native._tall import paired_rows
+from ..._program._factors import inner
 from ..._warnings import warn
-from ._new_series import fit_series
-from ._order import smooth_side
+from ...losses import Loss
+from ...solvers._chains import ChainedRows
+from ._order import Order, smooth_side
 from ._predictor import Predictor, RowRule
 from ._programs import Recipe, count_penalty
 
 _ALONE = 0.25  # a new cell is wild only if at most this share of its row lies beyond the fit's values
+_MOST_STEPS, _ACCURACY = 100, 1e-12  # of the Newton steps that fit new rows as a series
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +50,7 @@ class NewRows:
         if order and smooth_side(order) == 0:
             order, basis = order.of_new(cells.row_labels, form), self.rule.basis
             design = self._design[:, : basis.shape[1]]
-            U = fit_series(used, order, self.recipe.loss, design, self._levels, self.rule.lam) @ basis.T
+            U = _fit_series(used, order, self.recipe.loss, design, self._levels, self.rule.lam) @ basis.T
             row_offsets = np.zeros(len(U))
         else:
             U, row_offsets = self.fit(used, own.features.of_new_rows(used, table) if own.features else None)
@@ -115,3 +120,29 @@ class NewRows:
         if self.fitted.cells.unlisted_zero and loss.quadratic:
             return RowsAmongZeros((self.fitted.col_counts > 0)[:, None] * self._design, *program)
         return Rows(self._design, *program, loss)
+
+
+def _fit_series(cells: Cells, order: Order, loss: Loss, design: Array, levels: Array, lam: float) -> Array:
+    """The rows X with the least loss of X design' + levels, plus their penalty, by damped Newton steps."""
+    X, metric, weights = np.zeros((cells.shape[0], design.shape[1])), order.metric, cells.weights_or_ones()
+    if not (X.size and len(cells)):
+        return X
+    places = sp.csr_array((np.arange(len(cells)), (cells.rows, cells.cols)), cells.shape)
+    rows, linked = ChainedRows(places, metric), np.full(X.shape[1], lam)
+
+    def at(X: Array) -> tuple[float, Array, Array]:
+        x = paired_rows(X, design, np.zeros(len(X)), levels, cells.rows, cells.cols)
+        values, slopes, curvatures = (weights * each for each in loss.terms(x, cells.values))
+        G = sp.csr_array((slopes[places.data], places.indices, places.indptr), cells.shape)
+        return values.sum() + lam * metric.cost(X) / 2, G @ design + lam * metric.apply(X), curvatures.clip(0)
+
+    (value, gradient, curvatures), length = at(X), 1.0
+    for _ in range(_MOST_STEPS):
+        step = length * rows.solve(curvatures, design, np.outer(metric.weights, linked), linked, gradient)
+        if not inner(gradient, step) > _ACCURACY * value:
+            break
+        if (trial := at(X - step))[0] < value:
+            X, (value, gradient, curvatures), length = X - step, trial, min(2 * length, 1.0)
+        else:
+            length /= 2
+    return X

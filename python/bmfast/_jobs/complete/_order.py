@@ -63,6 +63,16 @@ class Order:
         """Swap a pair so that the ordered side's item comes first, or back."""
         return (cols, rows) if self.side else (rows, cols)
 
+    def between(self, factor: Array, times: Array) -> Array:
+        """The rows that a smooth side's factor would have at other times, had they been there as empty."""
+        rows = self.sequence
+        known = np.pad(self.placed[rows], 1, constant_values=(-np.inf, np.inf))
+        after = np.searchsorted(known, times)
+        a, b = (times - known[after - 1]) / self.span, (known[after] - times) / self.span
+        shares = np.exp(-a) * np.expm1(-2 * b), np.exp(-b) * np.expm1(-2 * a)
+        earlier, later = factor[rows[(after - 2).clip(0)]], factor[rows[(after - 1).clip(max=len(rows) - 1)]]
+        return (shares[0][:, None] * earlier + shares[1][:, None] * later) / np.expm1(-2 * (a + b))[:, None]
+
     def of_new(self, labels: Labels, form: Form) -> "Order":
         """The order of other rows or columns, with their times on the same scale."""
         if (clock := self.clock) is None:

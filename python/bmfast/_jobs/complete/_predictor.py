@@ -19,7 +19,6 @@ from ..._native._pieces import chunks
 from ..._storage._schema import stored
 from ..._warnings import warn
 from ._features import Features, cold_loadings
-from ._new_series import between
 from ._order import Order, smooth_side
 
 _FAR = 3.0  # times the range of the fit's values: a new cell that lies so far beyond them is wild
@@ -137,7 +136,7 @@ class Predictor:
             return self
         times = order.clock.read([new], len(new))
         new, times, vectors = new[~np.isnan(times)], times[~np.isnan(times)], self.model.vectors(order.side)
-        vectors = np.vstack([vectors, between(vectors, order, times)])
+        vectors = np.vstack([vectors, order.between(vectors, times)])
         longer = self._with_side(order.side, own.extended(new), vectors)
         return replace(longer, order=replace(order, times=np.append(order.times, times)))
 

@@ -45,10 +45,7 @@ class Coding:
             widths = np.append(np.ones(columns.numbers, dtype=np.intp), np.minimum(levels, most))
             if widths.sum() <= _NARROW:
                 break
-        require_memory(
-            _BYTES_PER_COORDINATE * rows * widths.sum(),
-            f"Coding {rows:,} rows",
-        )
+        require_memory(_BYTES_PER_COORDINATE * rows * widths.sum(), f"Coding {rows:,} rows")
         sources = np.repeat(np.arange(len(widths)), widths)
         ones = np.ones(len(sources))
         return cls(sources, ones.astype(np.intp), 0 * ones, ones, columns.numbers).standardised(
@@ -66,11 +63,8 @@ class Coding:
 
     def bridged(self, values: Array, coordinates: Array, times: Array) -> "Coding":
         """With the centre and scale of an empty column taken from those at the times beside it."""
-        is_empty, centres, scales = (
-            np.isnan(values[:, coordinates]).all(axis=0),
-            self.centres.copy(),
-            self.scales.copy(),
-        )
+        is_empty = np.isnan(values[:, coordinates]).all(axis=0)
+        centres, scales = self.centres.copy(), self.scales.copy()
         for each in (centres, scales):
             each[coordinates] = np.interp(times, times[~is_empty], each[coordinates[~is_empty]])
         return replace(self, centres=centres, scales=scales)
@@ -111,15 +105,13 @@ class Coding:
             table[rows] = (self._rooted(values[rows]) - self.centres) / self.scales
         return table
 
-    def decode(self, table: Array) -> Array:
-        """The numbers that these rows code."""
-        numbers, roots = (table * self.scales + self.centres)[:, : self.numbers], self.roots[: self.numbers]
+    def decode(self, table: Array, at: slice | None = None) -> Array:
+        """The numbers that these rows code. `at` says which the columns are, if they are only some."""
+        at = at or slice(self.numbers)
+        roots = self.roots[at]
+        numbers = table[:, : len(roots)] * self.scales[at] + self.centres[at]
         numbers[:, roots > 1] = np.maximum(numbers[:, roots > 1], 0) ** roots[roots > 1]
         return numbers
-
-    def decode_column(self, coded: Array, column: int) -> Array:
-        numbers, root = coded * self.scales[column] + self.centres[column], self.roots[column]
-        return np.maximum(numbers, 0) ** root if root > 1 else numbers
 
     def decode_moments(self, means: Array, variances: Array, at: Any = slice(None)) -> tuple[Array, Array]:
         """Moments in the columns' units. `at` gives the coordinates along the last axis, if not all."""

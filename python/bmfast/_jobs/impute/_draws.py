@@ -25,15 +25,15 @@ _LEAST_SHARE = 0.3  # of a column's fills, for the structure to draw it
 _CALIBRATING = 40  # cells at the least, by which a column's draws are given its spikes
 
 
-def draw(ensemble: Ensemble, values: Array, layout: Layout | None, rng: np.random.Generator) -> Array:
+def draw(ensemble: Ensemble, values: Array, layout: Layout, rng: np.random.Generator) -> Array:
     """The values with their gaps drawn."""
-    values = ensemble.with_constants(values, layout)
+    values = layout.with_constants(values)
     drawn, gaps = values.copy(), np.isnan(values)
     if not gaps[:, ensemble.columns.is_filled].any():
         return drawn
     if ensemble.structure is not None:
         _draw_by_structure(ensemble, ensemble.structure, drawn, layout, rng)
-        ensemble.unify(drawn, gaps & ~np.isnan(drawn), layout, drawn=True)
+        layout.unify(drawn, gaps & ~np.isnan(drawn), drawn=True)
     if np.isnan(drawn).any():
         _draw_by_rows(ensemble, drawn, rng)
     for members, is_whole in ensemble.exclusive:
@@ -42,7 +42,7 @@ def draw(ensemble: Ensemble, values: Array, layout: Layout | None, rng: np.rando
         drawn[:, members] = single_one(
             values[:, members], 2 * drawn[:, members] + ranks, -1.0 if is_whole else 1.5
         )
-    ensemble.unify(drawn, gaps, layout, drawn=True)
+    layout.unify(drawn, gaps, drawn=True)
     return drawn
 
 
@@ -79,7 +79,7 @@ def _draw_by_rows(ensemble: Ensemble, drawn: Array, rng: np.random.Generator) ->
 
 
 def _draw_by_structure(
-    ensemble: Ensemble, structure: Structure, drawn: Array, layout: Layout | None, rng: np.random.Generator
+    ensemble: Ensemble, structure: Structure, drawn: Array, layout: Layout, rng: np.random.Generator
 ) -> None:
     columns, values = ensemble.columns, drawn.copy()
     is_due = (structure.shares >= _LEAST_SHARE)[structure.strata(values)]
@@ -95,10 +95,10 @@ def _draw_by_structure(
 
 
 def _with_spikes(
-    structure: Structure, numbers: Array, values: Array, layout: Layout | None, rng: np.random.Generator
+    structure: Structure, numbers: Array, values: Array, layout: Layout, rng: np.random.Generator
 ) -> Array:
     """By the rising map that takes draws of some observed cells to their values. Paths keep their shape."""
-    gaps, order = np.isnan(values), np.arange(len(values)) if layout is None else layout.rows
+    gaps, order = np.isnan(values), layout.rows if layout.links_rows else np.arange(len(values))
     spiked = [k for k in range(numbers.shape[1]) if gaps[:, k].any() and has_spikes(values[:, k])]
     if not spiked:
         return numbers

@@ -103,7 +103,7 @@ def _shrunk_means(filled: Array, unknown: Array, members: Any, counts: Array, is
     within += np.diag(within.diagonal() * width / rows + _LEAST_VARIANCE)
 
     means[counts == 0] = np.nan
-    means, doubts = _bridged(means) if is_time else _regressed(means)
+    means, doubts = _interpolated(means) if is_time else _regressed(means)
     means -= sizes @ means / rows
     # The analysis of variance, with the correlations shrunk by as many levels as there are coordinates.
     squares = (means.T * sizes) @ means + np.diag(sizes @ doubts) + levels * unknown
@@ -135,14 +135,11 @@ def _regressed(means: Array) -> tuple[Array, Array]:
     return filled * scales, variances * scales**2
 
 
-def _bridged(means: Array) -> tuple[Array, Array]:
+def _interpolated(means: Array) -> tuple[Array, Array]:
     """The same for times, whose gaps are interpolated."""
-    filled, variances = np.zeros(means.shape), np.zeros(means.shape)
-    for k, column in enumerate(means.T):
-        if len(seen := np.flatnonzero(~np.isnan(column))) > 1:
-            filled[:, k] = np.interp(np.arange(len(column)), seen, column[seen])
-            variances[np.isnan(column), k] = np.square(np.diff(column[seen])).mean() / 2
-    return filled, variances
+    filled = np.nan_to_num(interpolated(means, np.append(np.inf, np.ones(len(means) - 1))))
+    changes = [np.diff(column[~np.isnan(column)]) for column in means.T]
+    return filled, np.isnan(means) * [each @ each / max(len(each), 1) / 2 for each in changes]
 
 
 def _members(codes: Array, levels: int) -> Any:

@@ -12,7 +12,7 @@ from ._bounds import single_one
 from ._candidate import Candidate, blended, shrunk
 from ._columns import TableColumns
 from ._errors import Errors
-from ._layout import Keys, Layout
+from ._layout import NO_KEYS, Keys, Layout
 from ._structure import Structure, mixed
 
 _FEWEST_ROWS = 256  # in a block, over which a wide model's set-up is spread
@@ -36,24 +36,24 @@ class Ensemble:
     high: Array
     natural: Array | None = None
     exclusive: tuple[tuple[Array, bool], ...] = ()
-    keys: Keys | None = None
+    keys: Keys = NO_KEYS
     structure: Structure | None = None
 
-    def fills(self, values: Array, layout: Layout | None) -> Array:
+    def fills(self, values: Array, layout: Layout) -> Array:
         """The values with each gap's expected number, or its likeliest level."""
-        values = self.with_constants(values, layout)
+        values = layout.with_constants(values)
         filled = values.copy()
         for rows, means, _ in self._moments(values, layout):
             fills = [self._filled_numbers(values[rows], means)]
             for column, block in self.candidates[0].coding.categories():
                 fills.append(self.columns.likeliest(column, means[:, block])[:, None])
             filled[rows] = np.where(np.isnan(values[rows]), np.hstack(fills), values[rows])
-        self.unify(filled, np.isnan(values), layout, drawn=False)
+        layout.unify(filled, np.isnan(values), drawn=False)
         return filled
 
-    def ends(self, values: Array, layout: Layout | None, level: float) -> tuple[Array, Array]:
+    def ends(self, values: Array, layout: Layout, level: float) -> tuple[Array, Array]:
         """The values with the lower and with the upper end of each gap's interval."""
-        values = self.with_constants(values, layout)
+        values = layout.with_constants(values)
         columns, both = self.columns, (values.copy(), values.copy())
         reach, numbers = self.errors.reach(level), slice(columns.numbers)
         for rows, means, variances in self._moments(values, layout):
@@ -78,7 +78,7 @@ class Ensemble:
                 ends = np.column_stack([self._possible(end, *self._natural), *levels])
                 table[rows] = np.where(np.isnan(values[rows]), ends, values[rows])
         for table in both:
-            self.unify(table, np.isnan(values), layout, drawn=False)
+            layout.unify(table, np.isnan(values), drawn=False)
         return both
 
     def weights(self) -> dict[str, float]:
@@ -93,16 +93,6 @@ class Ensemble:
         return self._possible(
             np.divide(low * low, 2 * low - numbers, out=numbers.copy(), where=is_small), least, most
         )
-
-    def with_constants(self, values: Array, layout: Layout | None) -> Array:
-        """The values with the gaps filled that a group's constants settle."""
-        return values if self.keys is None or layout is None else self.keys.with_constants(values, layout)
-
-    def unify(self, filled: Array, gaps: Array, layout: Layout | None, *, drawn: bool) -> None:
-        """Keeps constant within a group what is so, where none of its cells was observed."""
-        if self.keys is not None and layout is not None:
-            for grouping, codes in reversed(list(zip(self.keys.groupings, layout.groups, strict=False))):
-                grouping.unify(filled, gaps, codes, drawn=drawn)
 
     @property
     def _natural(self) -> Array:
@@ -120,7 +110,7 @@ class Ensemble:
             fills[:, members] = single_one(values[:, members], chances, none)
         return fills
 
-    def _moments(self, values: Array, layout: Layout | None) -> Iterator[tuple[Array, Array, Array]]:
+    def _moments(self, values: Array, layout: Layout) -> Iterator[tuple[Array, Array, Array]]:
         """Blocks of the rows that have gaps, with their means and variances by coordinate."""
         with_gaps = np.flatnonzero((np.isnan(values) & self.columns.is_filled).any(axis=1))
         weights, structure = [candidate.weight for candidate in self.candidates], self.structure

@@ -49,7 +49,7 @@ class Factors:
     @classmethod
     def of(cls, table: Array, fitted: Array, rank: int, ridge: float, rng: np.random.Generator) -> "Factors":
         """From the principal components of the table with `fitted` in its gaps."""
-        rank = max(1, min(rank, highest_rank(len(table))))
+        rank = max(1, min(rank, _highest_rank(len(table))))
         filled = np.where(np.isnan(table), fitted, table)
         means = filled.mean(axis=0)
         filled -= means
@@ -83,7 +83,7 @@ class Factors:
     def richer(self, table: Array, rng: np.random.Generator) -> Iterator["Factors"]:
         """Starts of ever higher rank."""
         fitted, rank = self.moments(table)[0], self.rank
-        while rank < highest_rank(len(table)):
+        while rank < _highest_rank(len(table)):
             start = Factors.of(table, fitted, 2 * rank, self.ridge, rng)
             rank = start.rank
             yield start
@@ -160,7 +160,7 @@ class Factors:
             yield _Posterior(rows, observed, residuals, scores, covariances, log_densities)
 
 
-def highest_rank(rows: int) -> int:
+def _highest_rank(rows: int) -> int:
     return min(_HIGHEST_RANK, rows // _ROWS_PER_FACTOR)
 
 

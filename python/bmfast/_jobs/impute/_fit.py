@@ -10,12 +10,11 @@ from ..._engine import Session
 from ._bounds import bounds_of, exclusive_sets
 from ._candidate import CLOSE, Candidate, converge, shrunk
 from ._coding import Coding
-from ._columns import TableColumns
 from ._ensemble import Ensemble
 from ._errors import Errors
 from ._folds import Folds, informative, sample_of
 from ._keys import find_keys
-from ._layout import Keys, Layout
+from ._layout import NO_KEYS, Layout
 from ._search import Search, announce
 from ._structure import Structure
 from ._structure_search import beside_interpolation, refitted, search_structure, weighed
@@ -32,39 +31,37 @@ def fit(frame: Any, survey: Survey, ordered: bool | str, clip: Any, session: Ses
         errors, (bounds, _) = Errors(*np.empty((5, 0), dtype=np.intp)), bounds_of(columns, values, clip)
         return Ensemble(columns, (), np.empty(0), np.empty(0), errors, bounds[0], bounds[1])
     found = find_keys(frame, survey.roles, columns, values, ordered) if survey.timeline is None else None
-    keys, layout = found or (None, None)
-    if keys is not None and layout is not None:
-        values = keys.with_constants(values, layout)
+    keys, layout = found or (NO_KEYS, NO_KEYS.read(frame, columns))
+    values = layout.with_constants(values)
     sample, sample_layout = sample_of(values, layout, seed)
     (low, high), natural = bounds_of(columns, sample, clip)
     exclusive, plain = exclusive_sets(columns, sample), Coding.of(columns, sample, len(values))
     if survey.timeline is not None:
         plain = plain.bridged(sample, *survey.timeline)
 
-    folds = _folds(columns, sample, plain, keys, sample_layout, seed)
+    folds = Folds.of(sample, sample_layout, plain, columns.is_filled, seed)
     search = Search(columns, plain, sample, folds, session)
     candidates, means, variances = search.run()
     trust = search.trust(means)
     moments = shrunk(means, variances, folds.means, trust[folds.coordinates])
     structure = None
-    if (draft := _draft(survey, sample, plain, candidates, keys)) and not session.limit():
+    if (draft := _draft(survey, sample, plain, candidates, layout)) and not session.limit():
         structure, said = search_structure(*draft, sample, sample_layout, folds, session)
         structure, moments = weighed(structure, folds, said, moments, plain.scales)
     if structure is not None:
         structure, moments = beside_interpolation(structure, folds, sample_layout, moments, plain.scales)
     errors = Errors.of(columns, plain, folds, *moments)
 
-    is_sampled = len(sample) < len(values if layout else informative(values))
+    is_sampled = len(sample) < len(values if layout.links_rows else informative(values))
     del search, sample, folds
     if structure is not None:
         structure = refitted(structure, values, layout, is_sampled, session)
-    elif keys is not None:
+    else:
         keys = keys.of_constants()
     values = informative(values)
     candidates = [_refitted(each, values, is_sampled, session) for each in candidates]
-    columns = columns if keys is None else replace(columns, keys=keys.places)
     return Ensemble(
-        columns,
+        replace(columns, keys=keys.places),
         tuple(candidates),
         trust,
         plain.centres,
@@ -78,20 +75,8 @@ def fit(frame: Any, survey: Survey, ordered: bool | str, clip: Any, session: Ses
     )
 
 
-def _folds(
-    columns: TableColumns, sample: Array, plain: Coding, keys: Keys | None, layout: Layout | None, seed: int
-) -> Folds:
-    """What is constant within a group is held out for the whole group, since one cell would give it away."""
-    if keys is None or layout is None:
-        return Folds.of(sample, plain, seed, columns.is_filled, None, [])
-    tied = [(each.fixed, codes) for each, codes in zip(keys.groupings, layout.groups, strict=False)]
-    return Folds.of(
-        sample, plain, seed, columns.is_filled, None if keys.step is None else layout.series, tied
-    )
-
-
 def _draft(
-    survey: Survey, sample: Array, plain: Coding, candidates: list[Candidate], keys: Keys | None
+    survey: Survey, sample: Array, plain: Coding, candidates: list[Candidate], layout: Layout
 ) -> tuple[Structure, Array] | None:
     """A structure with no models yet, and the coordinates that it is to cover."""
     shares = np.zeros((2, plain.width))
@@ -99,10 +84,10 @@ def _draft(
         coordinates, times = survey.timeline
         shares[:, coordinates] = np.isnan(sample[:, coordinates]).all(axis=0)  # no other model fills these
         return Structure(plain.pooled(sample, coordinates), (), shares, times), coordinates
-    if keys is None:
+    if not layout.links_rows:
         return None
     columns, coding = survey.columns, max(candidates, key=lambda each: each.weight).coding
-    sources = [source for each in keys.groupings for source in each.sources]
+    sources = [source for each in layout.groupings for source in each.sources]
     is_own = ~np.isin(columns.places, sources) & (np.bincount(plain.sources) <= _MOST_INDICATORS)
     if not (is_own & columns.is_filled).any():
         return None

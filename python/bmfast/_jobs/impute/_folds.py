@@ -36,11 +36,12 @@ def informative(values: Array) -> Array:
     return values[~is_empty] if is_empty.any() else values
 
 
-def sample_of(values: Array, layout: Layout | None, seed: int) -> tuple[Array, Layout | None]:
+def sample_of(values: Array, layout: Layout, seed: int) -> tuple[Array, Layout]:
     """The table in its order, or as much of a long one as is needed to choose among the candidates."""
-    if layout is None:
+    if not layout.links_rows:
         values = informative(values)
-        return values[_sampled(values, 1, seed)] if len(values) > _SAMPLED_ROWS else values, None
+        values = values[_sampled(values, 1, seed)] if len(values) > _SAMPLED_ROWS else values
+        return values, layout.take(np.arange(len(values)))
     order = np.append(layout.rows, np.setdiff1d(np.arange(len(values)), layout.rows))
     if len(values) <= _SAMPLED_ROWS:
         return values[order], layout.take(order)
@@ -73,20 +74,11 @@ class Folds:
     means: Array  # of the column, in what is left
 
     @classmethod
-    def of(
-        cls,
-        values: Array,
-        coding: Coding,
-        seed: int,
-        is_filled: Array,
-        series: Array | None,
-        tied: list[tuple[Array, Array]],
-    ) -> "Folds":
-        """Rows in order have the code of their `series`.
-
-        Each of `tied` has some columns, and codes of the rows that are held out together in them.
-        """
+    def of(cls, values: Array, layout: Layout, coding: Coding, is_filled: Array, seed: int) -> "Folds":
+        """A group's constants are held out together, and so are copies of a row, or one would tell all."""
         expanded, gaps = coding.expand(values), np.isnan(values)
+        series = None if layout.times is None else layout.series
+        tied = [(each.fixed, codes) for each, codes in zip(layout.groupings, layout.groups, strict=False)]
         cells = int(np.count_nonzero(~gaps))
         wanted = min(_HELD_PER_COLUMN * values.shape[1], _PLENTY)
         count = min(math.ceil(wanted / (share_of(cells) * cells)), _MOST_FOLDS)

@@ -12,11 +12,10 @@ from ..._data._labels import describe, show
 from ..._data._times import checked_order
 from ..._engine import ConvergenceWarning, Settings, open_session
 from ..._warnings import warn
-from ._columns import TableColumns
+from ._columns import TableColumns, as_frame
 from ._fit import fit
 from ._result import Imputation, listed
 from ._survey import EXCLUDED, IDENTIFIER, TEXT, Survey, survey
-from ._tables import as_frame
 
 _START_TOL = 1e-2  # the gap to which the low-rank start is certified; a closer start gave no better fills
 

@@ -30,6 +30,11 @@ class Layout:
     groups: tuple[Array, ...] = ()
     sizes: tuple[int, ...] = ()
     has_periods: bool = False
+    groupings: "tuple[Grouping, ...]" = ()
+
+    @property
+    def links_rows(self) -> bool:
+        return self.times is not None or bool(self.groups)
 
     @cached_property
     def rows(self) -> Array:
@@ -59,6 +64,19 @@ class Layout:
         groups = tuple(map(np.append, self.groups, other.groups))
         return replace(self, times=times, series=np.append(self.series, other.series), groups=groups)
 
+    def with_constants(self, values: Array) -> Array:
+        """The values, with the gaps filled that the groups' constants settle."""
+        if any(len(each.fixed) for each in self.groupings):
+            values = values.copy()
+            for grouping, codes in zip(self.groupings, self.groups, strict=False):
+                grouping.fill_constants(values, codes)
+        return values
+
+    def unify(self, filled: Array, gaps: Array, *, drawn: bool) -> None:
+        """Keeps constant within a group what is so, where none of its cells was observed."""
+        for grouping, codes in reversed(list(zip(self.groupings, self.groups, strict=False))):
+            grouping.unify(filled, gaps, codes, drawn=drawn)
+
 
 @stored("grouping")
 @dataclass(frozen=True, eq=False)
@@ -87,7 +105,7 @@ class Grouping:
             codes[is_new] = len(self.levels) + labels[is_new].factorize()[0]
         return codes
 
-    def spread(self, values: Array, codes: Array) -> None:
+    def fill_constants(self, values: Array, codes: Array) -> None:
         """Fills the gaps of the columns that never vary, from the fit's or these rows' own cells."""
         if len(self.fixed) == 0:
             return
@@ -117,11 +135,11 @@ class Keys:
     In a panel, each level of the first grouping has a series of its own.
     """
 
-    groupings: tuple[Grouping, ...]
-    clock: Clock | None
-    step: float | None
-    is_panel: bool
-    has_periods: bool
+    groupings: tuple[Grouping, ...] = ()
+    clock: Clock | None = None
+    step: float | None = None
+    is_panel: bool = False
+    has_periods: bool = False
 
     @property
     def places(self) -> Array:
@@ -138,18 +156,9 @@ class Keys:
             )
         return self.layout(times, [each.codes(frame, columns, alone=alone) for each in self.groupings])
 
-    def of_constants(self) -> "Keys | None":
+    def of_constants(self) -> "Keys":
         """Only the groupings within which something is constant."""
-        groupings = tuple(each for each in self.groupings if len(each.fixed))
-        return Keys(groupings, None, None, False, False) if groupings else None
-
-    def with_constants(self, values: Array, layout: Layout) -> Array:
-        """The values, with the gaps filled that the groups' constants settle."""
-        if any(len(each.fixed) for each in self.groupings):
-            values = values.copy()
-            for grouping, codes in zip(self.groupings, layout.groups, strict=False):
-                grouping.spread(values, codes)
-        return values
+        return Keys(tuple(each for each in self.groupings if len(each.fixed)))
 
     def layout(self, times: Array, groups: Sequence[Array]) -> Layout:
         groups, sizes = [*groups], [len(each.levels) for each in self.groupings]
@@ -159,7 +168,10 @@ class Keys:
             groups.append(np.where(np.isnan(times), -1, np.searchsorted((known[1:] + known[:-1]) / 2, times)))
             sizes.append(len(known))
         ordered = None if self.step is None else times / self.step
-        return Layout(ordered, series, tuple(groups), tuple(sizes), self.has_periods)
+        return Layout(ordered, series, tuple(groups), tuple(sizes), self.has_periods, self.groupings)
+
+
+NO_KEYS = Keys()
 
 
 def _key(frame: Any, columns: TableColumns, source: int) -> Any:

@@ -35,7 +35,7 @@ def match(gaussian: Candidate, drawn: Array, gaps: Array, weights: Array, rng: n
         moved = own[picked] + np.where(stays, 0.0, predicted[rows] - predicted[picked])
         scores[rows] += np.outer(moved - own[rows], loadings)
         own[rows] = moved
-        numbers = coding.decode_column(moved + mean[column], column)
+        numbers = coding.decode(moved[:, None] + mean[column], slice(column, column + 1))[:, 0]
         drawn[rows, column] = np.where(stays, drawn[picked, column], numbers)
 
 

@@ -14,11 +14,11 @@ from ..._memory import require_memory
 from ..._native import using_threads
 from ..._plot import _imputation as figures
 from ..._plot._series import draw_series
+from ._columns import as_frame, as_given, as_new_frame
 from ._draws import draw
 from ._ensemble import Ensemble
 from ._layout import Layout
 from ._shown import shown_series
-from ._tables import as_frame, as_given, as_new_frame
 
 _ENDINGS = {"time_limit": " The time ran out.", "interrupted": " It was interrupted."}
 _MOST_LISTED = 8  # columns on one line of the printed summary
@@ -31,7 +31,7 @@ class _Rows(NamedTuple):
     frame: Any
     dtype: str | None
     values: Array
-    layout: Layout | None
+    layout: Layout
     wild: tuple[Array, ...]
     typed: Array
 
@@ -165,9 +165,7 @@ class Imputation(Result):
             "gaps_left": {columns.names[place]: int(gaps[place]) for place in left},
             "suspects": len(self.wild),
             "order": self._order(),
-            "groups": {
-                self._called(each.sources): len(each.levels) for each in (keys.groupings if keys else ())
-            },
+            "groups": {self._called(each.sources): len(each.levels) for each in keys.groupings},
             "models": {name: weight for name, weight in weights.items() if weight},
             "status": self.status,
             "seconds": self.seconds,
@@ -181,7 +179,7 @@ class Imputation(Result):
         keys, structure = self.ensemble.keys, self.ensemble.structure
         if structure is not None and structure.times is not None:
             return "columns"
-        if structure is None or keys is None or keys.step is None:
+        if structure is None or keys.step is None:
             return "none"
         within = f", within each {self._called(keys.groupings[0].sources)}" if keys.is_panel else ""
         return f"rows, {'as they stand' if keys.clock is None else f'by {keys.clock.name}'}{within}"
@@ -208,21 +206,14 @@ class Imputation(Result):
             columns.refuse_codes(values)
         wild = (self.wild.rows, self.wild.cols) if new is None else columns.wild_in(values)
         typed, values[wild] = values[wild], np.nan
-        layout = None if keys is None else keys.read(frame, columns, alone=self._alone)
-        rows = _Rows(frame, dtype, values, layout, wild, typed)
-        has_context = new is not None and keys is not None and keys.clock is not None and len(self.table) > 0
+        rows = _Rows(frame, dtype, values, keys.read(frame, columns, alone=self._alone), wild, typed)
+        has_context = new is not None and keys.clock is not None and len(self.table) > 0
         return self._with_context(rows) if has_context else rows
 
     def _with_context(self, rows: _Rows) -> _Rows:
         """New rows, and the fit's that are near them in time. A new row replaces the fit's of its time."""
         new, fitted = rows.layout, self._rows(None)
-        if (
-            new is None
-            or new.times is None
-            or len(new.rows) == 0
-            or fitted.layout is None
-            or fitted.layout.times is None
-        ):
+        if new.times is None or fitted.layout.times is None or len(new.rows) == 0:
             return rows
         times, series = fitted.layout.times, fitted.layout.series
         is_near = (times >= np.nanmin(new.times) - _CONTEXT) & (times <= np.nanmax(new.times) + _CONTEXT)

@@ -14,7 +14,7 @@ from ._layout import Layout
 from ._survey import IDENTIFIER, TEXT
 
 
-def shown_series(ensemble: Ensemble, frame: Any, values: Array, layout: Layout | None) -> list[Series]:
+def shown_series(ensemble: Ensemble, frame: Any, values: Array, layout: Layout) -> list[Series]:
     """There are none if the fit used no order."""
     structure, keys, columns = ensemble.structure, ensemble.keys, ensemble.columns
     cells, names = np.arange(values.size).reshape(values.shape), columns.used_names
@@ -22,7 +22,7 @@ def shown_series(ensemble: Ensemble, frame: Any, values: Array, layout: Layout |
         return []
     if structure.times is not None:
         paths, starts = cells[:, structure.coordinates], np.arange(len(values)) * len(structure.times)
-    elif keys is not None and layout is not None and layout.times is not None:
+    elif layout.times is not None:
         flat = [*columns.levels, *columns.dates, *(keys.groupings[0].fixed if keys.is_panel else ())]
         own = np.setdiff1d(np.arange(columns.numbers), flat)
         paths = cells[np.ix_(layout.rows, own)].T
@@ -37,7 +37,7 @@ def shown_series(ensemble: Ensemble, frame: Any, values: Array, layout: Layout |
     shown = []
     for stretch in around_longest_gaps(gaps, starts):
         at = np.divmod(paths[stretch], values.shape[1])
-        if keys is None or layout is None:
+        if layout.times is None:
             title, times = _row_name(columns, frame, at[0][0]), time_axis(names[at[1]].to_flat_index())
         else:
             unit = f", {keys.groupings[0].levels[layout.series[at[0][0]]]}" if keys.is_panel else ""
@@ -55,8 +55,7 @@ def _row_name(columns: TableColumns, frame: Any, row: int) -> str:
 
 
 def _row_axis(ensemble: Ensemble, frame: Any, layout: Layout, rows: Array) -> Any:
-    clock = None if ensemble.keys is None else ensemble.keys.clock
-    if clock is None:
+    if (clock := ensemble.keys.clock) is None:
         return rows
     if clock.places[0] < 0:
         return time_axis(frame.index.get_level_values(-1 - int(clock.places[0]))[rows])

@@ -32,10 +32,9 @@ class View(NamedTuple):
     scales: Array | float = 1.0
 
     @classmethod
-    def of(cls, coded: Array, coordinates: Array, layout: Layout | None, times: Array | None) -> "View":
+    def of(cls, coded: Array, coordinates: Array, layout: Layout, times: Array | None) -> "View":
         """By the rows' layout, or else by the `times` of these coordinates."""
         if times is None:
-            assert layout is not None
             return cls(np.ix_(layout.rows, coordinates), layout.take(layout.rows), len(coordinates))
         at = np.ix_(np.flatnonzero(~np.isnan(coded[:, coordinates]).all(axis=1)), coordinates)
         table = coded[at]
@@ -146,7 +145,7 @@ class Structure:
                 weights[model.name] = weights.get(model.name, 0.0) + share
         return weights | {"interpolation": 1 - kept}
 
-    def moments(self, values: Array, layout: Layout | None) -> tuple[Array, Array]:
+    def moments(self, values: Array, layout: Layout) -> tuple[Array, Array]:
         """Each coordinate's mean and variance in its column's units, or NaN where it has nothing to say."""
         coded = self.coding.encode(values)
         means, variances = np.full(coded.shape, np.nan), np.zeros(coded.shape)
@@ -156,14 +155,14 @@ class Structure:
             view.put(variances, own_variances, is_variance=True)
         return self.coding.decode_moments(means, variances)
 
-    def draw(self, values: Array, layout: Layout | None, rng: np.random.Generator) -> Array:
+    def draw(self, values: Array, layout: Layout, rng: np.random.Generator) -> Array:
         """The numbers with their gaps drawn, where it has something to say."""
         coded = self.coding.encode(values)
         for block, view in self.views(coded, layout):
             view.put(coded, block.draw(view.table(coded), view.layout, rng))
         return self.coding.decode(coded)
 
-    def interpolated(self, values: Array, layout: Layout | None) -> Array:
+    def interpolated(self, values: Array, layout: Layout) -> Array:
         """Each coordinate in its column's units, linear in its gaps, or NaN where its series is empty."""
         table = self.coding.expand(values)
         for _, view in self.views(table, layout):
@@ -171,7 +170,7 @@ class Structure:
                 view.put(table, interpolated(view.table(table), view.layout.steps))
         return table
 
-    def views(self, coded: Array, layout: Layout | None) -> Iterator[tuple[Block, View]]:
+    def views(self, coded: Array, layout: Layout) -> Iterator[tuple[Block, View]]:
         """Each block with its view, unless no row has a place."""
         for block in self.blocks:
             if (view := View.of(coded, block.coordinates, layout, self.times)).at[0].size:

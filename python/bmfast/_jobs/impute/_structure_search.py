@@ -108,7 +108,7 @@ class _Attempt(NamedTuple):
 
 
 def search_structure(
-    draft: Structure, coordinates: Array, values: Array, layout: Layout | None, folds: Folds, session: Session
+    draft: Structure, coordinates: Array, values: Array, layout: Layout, folds: Folds, session: Session
 ) -> tuple[Structure, tuple[Array, Array]]:
     """The draft with its blocks, and its means and variances at the held-out cells."""
     coding, blocks = draft.coding, []
@@ -154,7 +154,7 @@ def weighed(
 
 
 def beside_interpolation(
-    structure: Structure, folds: Folds, layout: Layout | None, moments: tuple[Array, Array], scales: Array
+    structure: Structure, folds: Folds, layout: Layout, moments: tuple[Array, Array], scales: Array
 ) -> tuple[Structure, tuple[Array, Array]]:
     """The structure with its trust, and the held-out `moments` drawn towards interpolation by that.
 
@@ -179,7 +179,7 @@ def _independence(errors: Array, coordinates: Array) -> float:
 
 
 def refitted(
-    structure: Structure, values: Array, layout: Layout | None, is_sampled: bool, session: Session
+    structure: Structure, values: Array, layout: Layout, is_sampled: bool, session: Session
 ) -> Structure:
     """With the effects of all the cells. The models follow too, unless they had a long table's sample."""
     coded, blocks = structure.coding.encode(values), []

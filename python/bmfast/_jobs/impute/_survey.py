@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..._checks import SMALLEST, Array
+from ..._data._clock import Clock
 from ..._data._columns import plain
 from ..._data._gap_codes import refuse_gap_codes
 from ..._data._labels import Labels, show
-from ..._data._roles import FEW_LEVELS, Role, roles_of, row_times
+from ..._data._roles import FEW_LEVELS, Role, roles_of
 from ..._data._suspects import Suspects, find_wild
 from ..._data._times import date_format, timed_labels
 from ..._memory import require_memory
@@ -145,7 +146,7 @@ def _timed_columns(
         times = np.arange(len(places), dtype=float)
     else:
         return none
-    if (kinds[places] != EMPTY).sum() < 2 or (ordered == "auto" and row_times(frame, roles) is not None):
+    if (kinds[places] != EMPTY).sum() < 2 or (ordered == "auto" and Clock.of(frame, roles)):
         return none
     return places, times
 
