@@ -18,6 +18,7 @@ from ._lbfgs import LBFGS
 
 _PATIENCE = 20
 _LEAST_SPARES = 8
+_GAP_MARGIN = 0.85  # of the aim. Sweeps go on to this gap, since they cost less than another round does
 _MOST_ENTRIES = 2**25  # of X, which a round forms
 
 
@@ -50,14 +51,20 @@ class Regressions(Solver):
             before, ahead = V @ turn, ahead @ turn
             V, turn, more = _regress(ahead, U, target.conj().T, right.values, left.values, lam)
             U, before = U @ turn, before @ turn
+            overshot = inner(ahead @ turn - V, V - before) > 0  # near the end, values differ only by rounding
             Tu, Tv, sizes = balancing(triangular_root(U), triangular_root(V))
             U, V, before = U @ Tu, V @ Tv, before @ Tv
             step = U @ V.conj().T - X0
             value = start.value + inner(G + curvatures * step / 2, step) + lam * float(sizes.sum())
             accuracy = goal.measure(decrement + more, value)
-            streak, previous = streak + 1 if value < previous else 0, value
+            streak, previous = 0 if overshot or value >= previous else streak + 1, value
             stall.record(value, accuracy, ROUNDING * start.value)
-            if stall or not sizes.size or goal.ends(accuracy, value, sweep):
+            if stall or not sizes.size or goal.ends(math.inf, value, sweep):
+                break
+            if accuracy <= goal.accuracy and (
+                not (lam and goal.gap)
+                or _gap(U, V, sizes, G + curvatures * step, lam) <= _GAP_MARGIN * goal.gap * value
+            ):
                 break
         factor = np.vstack([left.combination(U), right.combination(V)])
         return Outcome(factor, accuracy, sweep, stalled=bool(stall))
@@ -69,6 +76,13 @@ class Regressions(Solver):
     def fallback(self, program: Program) -> Solver | None:
         """The Gram matrices may have lost a direction that the samples still show."""
         return LBFGS()
+
+
+def _gap(U: Array, V: Array, sizes: Array, G: Array, lam: float) -> float:
+    """The absolute gap that a proof would give, if no direction of descent lies outside a balanced factor."""
+    GV = G @ V
+    largest = math.sqrt(np.linalg.eigvalsh(GV.conj().T @ GV / np.sqrt(np.outer(sizes, sizes)))[-1])
+    return inner(U, GV) + max(largest, lam) * float(sizes.sum())
 
 
 def _regress(
