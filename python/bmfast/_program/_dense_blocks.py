@@ -213,7 +213,7 @@ def _opposite_pairs(columns: sp.csc_array, costs: Array) -> tuple[Array, Array, 
     waiting: dict[tuple[bool, float, bytes, bytes], int] = {}
     pairs = []
     probes = (np.cos(np.arange(columns.shape[0])) @ columns + costs)[used] / units  # equal within a pair
-    for k in np.flatnonzero(np.isin(probes, np.intersect1d(probes[units < 0], probes[units > 0]))):
+    for k in np.flatnonzero(np.isin(probes, np.intersect1d(probes[units < 0], probes[units > 0]))).tolist():
         part = slice(*columns.indptr[used[k] : used[k] + 2])
         key = (
             costs[used[k]] / units[k],

@@ -9,7 +9,6 @@ slack is well inside the cone. A little of those, mixed into the final ones, pro
 
 from __future__ import annotations
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -138,10 +137,10 @@ class Splitting:
 
     def solve(self, init: Solution | Array | None, most: float) -> Solution:
         """In at most that many steps."""
-        form, anderson, step = self.form, _Anderson(len(self.form.cost)), None
+        form, anderson, step, count = self.form, _Anderson(len(self.form.cost)), None, 0
         v, tune_at, least, halved_at = self._start(init), _TUNE_EVERY, math.inf, 0
-        for count in itertools.count(1):
-            step = self._step(v, self.sigma * form.cost, self.b, step)
+        while True:
+            step, count = self._step(v, self.sigma * form.cost, self.b, step), count + 1
             is_last = count >= most or self.session.should_stop()
             if count % _CHECK_EVERY == 0 or is_last:
                 w, errors = self._measure(step, count)
@@ -152,7 +151,7 @@ class Splitting:
                 is_stuck = count - halved_at > max(_PATIENCE, halved_at) or self.aim < _LEAST_AIM
                 is_last |= is_stuck or not math.isfinite(error)
                 if (is_last or error <= 1) and (point := self._proven(step, w, errors, last=is_last)):
-                    break
+                    return self.answers.solution(point, count, ran_out=count >= most)
                 if count >= tune_at and form.cost.any():
                     tune_at = max(count + _TUNE_EVERY, int(count * _TUNING_GROWTH))
                     if (change := _balancing(errors)) != 1:
@@ -160,11 +159,10 @@ class Splitting:
                         anderson.restart()
                         continue
             v = anderson.next(v, step.move)
-        return self.answers.solution(point, count, ran_out=count >= most)
 
     def _start(self, init: Solution | Array | None) -> Array:
-        form, y = self.form, getattr(init, "multipliers", None)
-        x = np.maximum(form.room, 0) if init is None else form.flat(getattr(init, "U", init))
+        form, (U, y) = self.form, (init.U, init.multipliers) if isinstance(init, Solution) else (init, None)
+        x = np.maximum(form.room, 0) if U is None else form.flat(U)
         x[form.slacks] = np.minimum(x[form.slacks], _MOST_ROOM)
         if y is None or y.shape != form.b.shape:
             return x
