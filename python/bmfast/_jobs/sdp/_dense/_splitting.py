@@ -136,17 +136,17 @@ class Splitting:
         return cls(program, form, projector, session) if projector and not form.free.count else None
 
     def solve(self, init: Solution | Array | None, most: float) -> Solution:
-        """In at most that many steps."""
+        """In at most that many steps, or twice as many once the errors are small."""
         form, anderson, step, count = self.form, _Anderson(len(self.form.cost)), None, 0
         v, tune_at, least, halved_at = self._start(init), _TUNE_EVERY, math.inf, 0
         while True:
             step, count = self._step(v, self.sigma * form.cost, self.b, step), count + 1
-            is_last = count >= most or self.session.should_stop()
+            is_last = count >= most * (2 if least < _NEAR else 1) or self.session.should_stop()
             if count % _CHECK_EVERY == 0 or is_last:
                 w, errors = self._measure(step, count)
                 error = max(errors)
                 self.answers.record(count, form.cost @ step.x, step.roots[-1].shape[2], error * self.tol)
-                if error < least / 2:
+                if error < max(least / 2, 1):
                     least, halved_at = error, count
                 is_stuck = count - halved_at > max(_PATIENCE, halved_at) or self.aim < _LEAST_AIM
                 is_last |= is_stuck or not math.isfinite(error)
