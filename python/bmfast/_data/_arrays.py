@@ -61,16 +61,17 @@ def from_matrix(matrix: np.ndarray, row_labels: Labels, col_labels: Labels) -> C
         lambda k: np.count_nonzero(~np.isnan(matrix[k]), axis=1),
         matrix.shape[1],
     )
-    starts, positions = np.append(0, np.cumsum(counts)), np.arange(matrix.shape[1], dtype=np.int32)
+    starts = np.append(0, np.cumsum(counts))
     rows, cols, values = (np.empty(starts[-1], dtype) for dtype in (np.int32, np.int32, matrix.dtype))
 
     def gather(piece: slice) -> None:
-        observed, cells = ~np.isnan(matrix[piece]), slice(starts[piece.start], starts[piece.stop])
-        rows[cells] = np.arange(piece.start, piece.stop, dtype=np.int32).repeat(counts[piece])
-        cols[cells], values[cells] = (
-            np.broadcast_to(positions, observed.shape)[observed],
-            matrix[piece][observed],
+        places, cells = (
+            np.flatnonzero(~np.isnan(matrix[piece])),
+            slice(starts[piece.start], starts[piece.stop]),
         )
+        within = np.arange(piece.stop - piece.start, dtype=np.int32).repeat(counts[piece])
+        rows[cells], cols[cells] = piece.start + within, places.astype(np.int32) - within * matrix.shape[1]
+        matrix[piece].take(places, out=values[cells], mode="clip")  # the default mode would copy
 
     in_pieces(gather, *matrix.shape)
     return Cells(rows, cols, values, row_labels, col_labels, origins=rows)

@@ -53,7 +53,7 @@ class Cells:
     With `unlisted_zero`, every other cell is an observed zero of weight 1, and a gap is listed with weight 0.
     With `confidence` too, the cells are events: ones, which that rule has weighted by their amounts.
 
-    Under MPI they are one process's share, and the `team` holds the others. Every process must then make the
+    Under MPI they are one process's share, and a team holds the others. Every process must then make the
     same calls to the methods that speak of all processes. `len` and the other methods concern only this one.
     """
 
@@ -66,7 +66,7 @@ class Cells:
     origins: np.ndarray | None = None
     unlisted_zero: bool = False
     confidence: Confidence | None = None
-    team: Team = ALONE
+    _team: Team = ALONE
     _sorting: _Sorting | None = None
 
     def __len__(self) -> int:
@@ -86,11 +86,11 @@ class Cells:
 
     def summed(self, totals: _Totals) -> _Totals:
         """Totals over these cells, added up over all processes."""
-        return self.team.sum(totals)
+        return self._team.sum(totals)
 
     def joined(self, items: np.ndarray) -> np.ndarray:
         """Items that belong to these cells, from all processes."""
-        return self.team.joined(items)
+        return self._team.joined(items)
 
     def total(self) -> int:
         """The number of cells on all processes."""
@@ -105,7 +105,7 @@ class Cells:
         low, high = extremes(self.values)
         if self.unlisted_zero:
             low, high = min(low, 0.0), max(high, 0.0)
-        return -self.team.max(-low), self.team.max(high)
+        return -self._team.max(-low), self._team.max(high)
 
     def column_weights(self) -> np.ndarray | None:
         """If there are weights, each column's mean over the cells that the rows have, on all processes."""
@@ -122,9 +122,12 @@ class Cells:
         """The cells of all processes, on each."""
         return replace(self, values=self.values.astype(np.float64, copy=False)).map(self.joined).alone()
 
+    def shared_with(self, team: Team) -> "Cells":
+        return replace(self, _team=team)
+
     def alone(self) -> "Cells":
         """This process's cells, as if there were no others."""
-        return replace(self, team=ALONE)
+        return self.shared_with(ALONE)
 
     def weights_or_ones(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights

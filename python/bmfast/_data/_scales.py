@@ -1,6 +1,11 @@
-"""The level and the spread of each column. One lam cannot suit columns in thousands and in fractions."""
+"""Whether columns have different units: by their levels and spreads, and by a fit's errors in each.
 
+One lam cannot suit columns in thousands and in fractions.
+"""
+
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +27,18 @@ _ENOUGH = 10  # observations in a column, to judge its spread
 _SAMPLE = 100_000  # observations are enough to judge by
 _UNEVEN = 0.25  # as when half of the columns spread twice as widely as the others
 _ROUNDING = 1e-13  # a spread this small beside the column's mean is rounding error
+
+_FEWEST = 40  # held-out cells, to overrule what the columns' spreads and levels suggest
+_MORE_EVEN = 0.1  # the fall in the errors' unevenness that is worth a second search
+# A column this many times narrower than the typical one may be drowned whatever the errors look like. It is
+# worth a second search if the logarithm of the further shortfall, averaged over all columns, is this large.
+_NARROW, _DROWNED = 5.0, 0.02
+_LEAST_GAIN = 0.02  # for the data to leave its own units
+# A gain is beyond doubt if it is this large after two standard errors. With few held-out cells, a search may
+# also be lucky in its lam, by this much over their number.
+_LARGE_GAIN, _LUCK = 0.1, 8.0
+_SLIGHT = 0.2  # spreads are added to each error, so that halving one that is already slight counts for little
+_EXACT = 0.01  # of its column's spread: an error this small cannot be improved on
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +69,7 @@ class Columns:
         return cls(mass, means, np.where(spreads > _ROUNDING * np.abs(means), spreads, 0.0))
 
 
-def unevenness(sizes: Array, counts: Array) -> float:
+def _unevenness(sizes: Array, counts: Array) -> float:
     """The logarithm of the arithmetic over the geometric mean of the columns' squared sizes."""
     used = (sizes > 0) & (counts > 0)
     if not used.any():
@@ -66,7 +83,7 @@ def spreads_differ(cells: Cells) -> bool:
     columns = Columns.of(_sample(cells))
     counts = columns.mass * (columns.mass >= _ENOUGH)
     is_judged = 2 * np.count_nonzero(counts) > np.count_nonzero(columns.mass)
-    return bool(is_judged and unevenness(columns.spreads, counts) > _UNEVEN)
+    return bool(is_judged and _unevenness(columns.spreads, counts) > _UNEVEN)
 
 
 def _sample(cells: Cells) -> Cells:
@@ -125,3 +142,68 @@ def mismatch(cells: Cells, *, free_means: bool = False) -> str | None:
         f"column {cells.col_labels.show(col)} is about {levels[col]:.3g} +/- {spreads[col]:.3g}"
         for col in (wide, narrow)
     )
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnErrors:
+    """The absolute errors of held-out cells in the user's units, and each column's count and mean of them.
+
+    Constant columns are left out.
+    """
+
+    cols: Array
+    errors: Array
+    counts: Array
+    means: Array
+    spreads: Array
+
+    @classmethod
+    def of(cls, cols: Array, errors: Array, spreads: Array) -> "ColumnErrors":
+        errors = np.maximum(np.abs(errors), _EXACT * spreads[cols])
+        varies = spreads[cols] > 0
+        (used, cols), errors = np.unique(cols[varies], return_inverse=True), errors[varies]
+        counts = np.bincount(cols)
+        return cls(cols, errors, counts, np.bincount(cols, errors) / counts, spreads[used])
+
+    def promise_a_gain(self, *, standardized: bool) -> bool:
+        """A fit takes the noise to be alike in all columns. Whether it is more so in the other units."""
+        counts, spreads = self.counts, self.spreads
+        if len(self.errors) < _FEWEST or (self.means < 2 * _EXACT * spreads).all():
+            return False
+        gain = _unevenness(self.means, counts) - _unevenness(self.means / spreads, counts)
+        if standardized:
+            return -gain > _MORE_EVEN
+        shortfalls = np.log(np.maximum(np.median(spreads) / (_NARROW * spreads), 1.0))
+        return gain > _MORE_EVEN or bool(np.average(shortfalls, weights=counts) > _DROWNED)
+
+
+class Gain(NamedTuple):
+    """What standardising does to the errors of the same held-out cells.
+
+    The mean error in columns' spreads falls by a `share`, less a margin, of which `noise` is the standard
+    error. The mean error in the data's own units may `rise` by a share.
+    """
+
+    share: float
+    noise: float
+    rise: float
+    cells: int
+
+    @classmethod
+    def of(cls, own: ColumnErrors, standard: ColumnErrors) -> "Gain":
+        if not (count := len(own.errors)):
+            return cls(0.0, 0.0, 0.0, 0)
+        before, after = (_SLIGHT + each.errors / each.spreads[each.cols] for each in (own, standard))
+        noise = float(np.std(before / before.mean() - after / after.mean())) / math.sqrt(count)
+        rise = math.log(standard.errors.sum() / own.errors.sum())
+        return cls(math.log(before.mean() / after.mean()) - _LEAST_GAIN, noise, rise, count)
+
+    def pays(self, *, presumed: bool) -> bool:
+        """Noise counts in favour of the presumed units. To leave its own, the data must make up the rise."""
+        if self.cells < _FEWEST:
+            return presumed
+        return self.share + self.noise > 0 if presumed else self.share - self.noise > max(self.rise, 0)
+
+    @property
+    def is_beyond_doubt(self) -> bool:
+        return self.share - 2 * self.noise > _LARGE_GAIN + _LUCK / max(self.cells, 1)

@@ -30,10 +30,9 @@ _FIRST_STEP = 0.6 / _MARGIN
 # Stop at 1e-7 times the first lam, which is ten times the gap's floor. Try features only above 1e-4 times it.
 _LOWEST, _NEARLY_EXACT = 1e-7, 1e-4
 _LONG_STEP = 0.1  # while the error falls as fast as lam
-_MOST_ROUNDS = 8
 # lam falls by a factor that suits the last step's gain, the share by which it lowered the error.
-_SHORT_STEP, _LEVEL = 0.7, 0.04
-_STEPS = ((0.2, 0.35), (_LEVEL, 0.5), (-math.inf, _SHORT_STEP))
+_SHORT_STEP, _STEEP, _LEVEL = 0.7, 0.2, 0.04
+_STEPS = ((_STEEP, 0.35), (_LEVEL, 0.5), (-math.inf, _SHORT_STEP))
 _LEAST_GAIN = 2e-3
 _LARGEST_MARGIN = 1e-2  # the most that twice the rank must gain, however noisy the held-out error
 _TRUSTED = 2000  # with fewer held-out cells, one rise in the error may be chance
@@ -45,6 +44,22 @@ _NOISY = 0.8  # a step that leaves this share of the error has come near the noi
 _FINE_STEP, _FINE_GAIN = 0.8, 1e-2
 _STEPS_FROM_ZERO = 3  # steps to take while nothing beats rank 0
 _STRONGER, _MOST_CHANGES = 4.0, 4  # a strength changes by this factor, at most so often
+
+
+class Pace(NamedTuple):
+    """How finely lam is searched. Each factor multiplies lam as it falls, or divides it as it rises."""
+
+    least_fall: float  # from one plain fit to the next
+    reweights_below: float  # the gain of such a step under which reweighting comes next
+    rise: float  # from one round of reweighting to the next
+    fall: float
+    rounds: int  # and more while the error falls steeply
+
+
+FINE = Pace(1.0, -math.inf, _SHORT_STEP, _FINE_STEP, 8)
+# For so few held-out cells that their error cannot tell short steps apart. On small tables, real and
+# synthetic, it takes two thirds of the fits and predicts as well.
+COARSE = Pace(0.3, _STEEP, 0.5, 0.6, 5)
 
 
 @stored("strengths")
@@ -119,6 +134,7 @@ class Trials(ABC):
     cells = 0  # that a sweep visits
     kinds: tuple[str, ...] = ()  # the strengths that may be changed
     reweights = False
+    pace = FINE
     other_weighting: float | None = None  # a count weighting to try in place of the job's own
     most_sweeps: int | None = None  # in a round of reweighting
 
@@ -209,7 +225,8 @@ class Search:
             if last.needs_more_rank and last is self.best:
                 descent[-1] = self._attempt(last.candidate, last)
             elif fall := self._next_factor():
-                descent.append(self._attempt(last.candidate._replace(lam=fall * last.lam), last))
+                lam = min(fall, self.trials.pace.least_fall) * last.lam
+                descent.append(self._attempt(last.candidate._replace(lam=lam), last))
             else:
                 return
 
@@ -235,8 +252,10 @@ class Search:
         return step.rank >= _HIGH_RANK and step.rank * self.trials.cells >= _HIGH_WORK
 
     def _should_reweight_first(self) -> bool:
-        """Whether a lower lam would be costly: the rank is high, or has settled and only noise is left."""
-        last = self._descent[-1]
+        """Whether a lower lam would gain little, or be costly: the rank is high, or only noise is left."""
+        last, least = self._descent[-1], self.trials.pace.reweights_below
+        if len(self._descent) > 2 and self.best.rank and last.error > (1 - least) * self._descent[-2].error:
+            return True
         has_settled = any(
             step.rank == last.rank and _NOISY * step.error < last.error for step in self._descent[-2:-1]
         )
@@ -305,26 +324,29 @@ class Search:
 
     def _reweight(self) -> bool:
         """Make the best fit's components features, again and again. Returns whether that helped at all."""
-        before = self.best
+        before, pace, gains = self.best, self.trials.pace, [0.0]
 
         def gain_at(lam: float) -> float | None:
             last = self.best
-            if last.rounds >= _MOST_ROUNDS or not last.error:
+            if not last.error or (
+                last.rounds >= pace.rounds and (gains[-1] < _STEEP or self._is_nearly_exact())
+            ):
                 return None
             step = self._attempt(last.candidate._replace(lam=lam, rounds=last.rounds + 1))
-            return 1 - step.error / last.error if step is self.best else None
+            gains.append(1 - step.error / last.error)
+            return gains[-1] if step is self.best else None
 
         # A descent that paused early has not let the noise in. Any other has, and a higher lam drives it out.
         is_early = self._descent[-1] is before and self._has_high_rank(before) and not before.needs_more_rank
-        lam = before.lam / (1.0 if is_early else _SHORT_STEP)
+        lam = before.lam / (1.0 if is_early else pace.rise)
         gain = gain_at(lam)
-        while not is_early and (lam := lam / _SHORT_STEP) < self.steps[0].lam and gain_at(lam) is not None:
+        while not is_early and (lam := lam / pace.rise) < self.steps[0].lam and gain_at(lam) is not None:
             pass
         if self.best is before:
             return False
-        if gain and gain > _LEVEL:
+        if gain and gain > _LEVEL and pace is FINE:
             gain_at(self.best.lam)
-        while (gain_at(_FINE_STEP * self.best.lam) or 0.0) > _LEAST_GAIN:
+        while (gain_at(pace.fall * self.best.lam) or 0.0) > _LEAST_GAIN:
             pass
         return True
 
@@ -378,6 +400,8 @@ class Search:
         new, old = (each.rank * (1 + each.needs_more_rank) + _FIRST_RANKS / 2 for each in (step, best))
         doublings = math.log2(new / old)
         margin = (kinds > 0) * step.noise + doublings * min(max(step.noise, _LEAST_GAIN), _LARGEST_MARGIN)
+        if step.lam < best.lam and step.candidate == Candidate(step.lam):  # a lower lam is slower to certify
+            margin = max(margin, _LEAST_GAIN)
         return bool(step.error < best.error * (1 - margin))
 
     def _path(self) -> Path:

@@ -92,7 +92,7 @@ def complete(
         a Series or a dict by label.
     standardize : bool, optional
         Whether to fit each column in units of its own standard deviation. By default held-out cells decide,
-        and a given `lam` is refused if they favour it.
+        and a given `lam` is refused if they leave its units in doubt.
     row_features, col_features : DataFrame or array, optional
         What is known about each row or column: numbers, booleans, dates and categories, with gaps. A
         DataFrame is aligned by label, and an array by position. They predict labels with no observation.

@@ -19,7 +19,6 @@ from ..._data._labels import UNKNOWN, Labels
 from ..._fitting._lam_search import Strengths
 from ..._fitting._model import Model
 from ..._program._factors import balancing, triangular_root
-from ..._program._shared import shared_root
 from ..._storage._schema import stored
 from ...operators import Entries
 from ._part import Part
@@ -204,7 +203,7 @@ def components_of(model: Model, penalties: list[Array], part: Part, has_units: b
     As features, they lift most of the penalty from the strong terms (Fazel, Hindi and Boyd, 2003).
     """
     U, V = (np.sqrt(each)[:, None] * side for each, side in zip(penalties, (model.U, model.V), strict=True))
-    Tu, Tv, sizes = balancing(shared_root(U, part.team), triangular_root(V))
+    Tu, Tv, sizes = balancing(part.root(U), triangular_root(V))
     own = (model.U @ Tu if part.transposed else model.V @ Tv)[:, :_MOST_COMPONENTS]
     size = _COMPONENT_SIZE if has_units else _COMPONENT_SIZE / 2
     return part.whole_side(1, own) * math.sqrt(size / (sizes @ sizes / sizes.sum()))

@@ -14,6 +14,8 @@ from ..._checks import Array
 from ..._data._cells import Cells
 from ..._data._labels import UNKNOWN, Labels
 from ..._fitting._model import Model
+from ..._program._factors import triangular_root
+from ..._program._shared import shared_root
 from ..._team import ALONE, Team
 
 _Item = TypeVar("_Item")
@@ -54,6 +56,10 @@ class Part:
     def all_agree(self, item: object) -> bool:
         return all(other == item for other in self.team.gathered(item))
 
+    def root(self, factor: Array) -> Array:
+        """The triangular root of a factor of which this is a part's rows."""
+        return shared_root(factor, self.team) if self.is_shared else triangular_root(factor)
+
     def turn(self, rows: _Item, cols: _Item) -> tuple[_Item, _Item]:
         """Swap a pair from the matrix's order to the part's, or back."""
         return (cols, rows) if self.transposed else (rows, cols)
@@ -85,7 +91,7 @@ class Part:
         rows, cols = self.turn(cells.rows, cells.cols)
         labels = Labels("row", self.own_shape[0]), Labels("column", self.own_shape[1])
         own = Cells(rows - np.int32(self.first), cols, cells.values, *labels, cells.weights)
-        return replace(own, unlisted_zero=cells.unlisted_zero, team=self.team)
+        return replace(own, unlisted_zero=cells.unlisted_zero).shared_with(self.team)
 
     def own_model(self, model: Model) -> Model:
         U, V = self.own_sides(model.U, model.V)

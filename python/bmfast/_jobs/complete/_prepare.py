@@ -302,7 +302,7 @@ def _validation(cells: Cells, form: Form, options: Options) -> Cells:
     )
     if (typical := cells.column_weights()) is not None and held.weights is None:
         held = held.with_column_weights(typical)
-    held = replace(held, team=cells.team).whole()
+    held = replace(held, values=held.values.astype(np.float64)).map(cells.joined)
     if len(held):
         with _in_validation():
             held = cleaned(with_gaps(held, options.missing), options.duplicates)

@@ -196,15 +196,16 @@ def _on_the_table(cells: Cells, loss: Loss) -> Function:
     """f on every cell. A gap has the weight 0, and one of the data's values so as to be no larger."""
     table = Identity(cells.shape)
     long, short = table.orient(cells.rows, cells.cols)
-    values, weights = np.full(table.size, cells.extremes()[0], np.float64), np.zeros(table.size)
+    values = np.full(table.size, cells.extremes()[0], np.float64)
+    weights = np.zeros(table.size, bool if cells.weights is None else np.float64)
 
     def scatter(piece: slice) -> None:
-        places = np.multiply(long[piece], min(cells.shape), dtype=np.intp) + short[piece]
+        places = (long[piece] * min(cells.shape) + short[piece]).astype(np.intp)
         values[places] = cells.values[piece]
-        weights[places] = 1.0 if cells.weights is None else cells.weights[piece]
+        weights[places] = True if cells.weights is None else cells.weights[piece]
 
     in_pieces(scatter, len(cells))
-    return DenseSquares(table, loss, values, weights)
+    return DenseSquares(table, loss, values, weights.astype(np.float64, copy=False))
 
 
 def _function(cells: Cells, loss: Loss, part: Part) -> Function:

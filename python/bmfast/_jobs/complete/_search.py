@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ..._data._scales import ColumnErrors, Gain
 from ..._data._units import Units
 from ..._engine import Plan, Session, run
 from ..._fitting._hold_out import FEWEST_HELD_OUT, Hidden, hidden_cells
@@ -15,10 +16,11 @@ from ._hold_out import HeldOut, Score, Split, split, split_by, split_few_zeros
 from ._prepare import Data
 from ._programs import Programs, skips_zeros
 from ._trials import CompletionTrials
-from ._units import ColumnErrors, gain_of_standardizing
 
-_LARGE_GAIN = 0.2  # as `gain_of_standardizing` measures it
-_NEAR, _NEAR_IN_A_SAMPLE = 1.1, 2.0  # a given lam within this factor of the search's may come from it
+# With too few cells to hold any out, lam is this share of one that gives rank 0.
+UNTESTED_SHARE = 0.04
+_NEAR, _NEAR_IN_A_SAMPLE = 1.05, 2.0  # a given lam within this factor of the search's comes from it
+_HARM = math.log(1 / 2)  # the rise in the error from a fit to the offsets alone, if that fit is useless
 _MOST_SWEEPS = 200  # of a trial at a given lam, which may be far too small for the data's units
 
 
@@ -46,43 +48,72 @@ def search(data: Data, keeper: Keeper | None, session: Session) -> Choice:
     if saved and saved.lam is not None:
         features = data.features if saved.features is None else saved.features
         return Choice(data, saved.lam, features, plan, saved.model, saved.path, saved.held_out)
-    if data.chooses_units and lam is not None:
-        _refuse_mixed_units(data, lam, plan, session)
-        data = data.standardized(False)
-    elif data.chooses_units and (sample := data.sample()) is not data:
+    if lam is not None:
+        choice = Choice(data, lam, data.features, plan)
+        return _in_units_of_lam(choice, lam, session) if data.chooses_units else choice
+    if data.chooses_units and (sample := data.sample()) is not data:
         chosen = _Chooser(sample, plan, session).choose(sample)
-        data = replace(
-            data.standardized((chosen.data if chosen else sample).is_standardized), chooses_units=False
-        )
-    choice = _Chooser(data, plan, session).choose(data, keeper, saved) if lam is None else None
-    return choice or Choice(data, lam, data.features, plan)
+        is_standardized = (chosen.data if chosen else sample).is_standardized
+        data = replace(data.standardized(is_standardized), chooses_units=False)
+    choice = _Chooser(data, plan, session).choose(data, keeper, saved)
+    return choice or Choice(data, None, data.features, plan)
 
 
-def _refuse_mixed_units(data: Data, lam: float, plan: Plan, session: Session) -> None:
-    """Refuse a lam for data that the search would standardise. It would be meaningless in the wrong units."""
-    sample = data.sample()
+def _in_units_of_lam(given: Choice, lam: float, session: Session) -> Choice:
+    """A given lam is for the data's own units, unless the search would standardise.
+
+    Then the search's own lam gets the search's choice. Any other could be meant for either units, and is
+    refused if the data's own do harm.
+    """
+    data, sample, session = given.data, given.data.sample(), session.aside()
+    chooser, own = _Chooser(sample, given.plan, session), replace(given, data=data.standardized(False))
     # A good lam is in proportion to the spectral norm of noise.
     lam *= sum(map(math.sqrt, sample.cells.shape)) / sum(map(math.sqrt, data.cells.shape))
-    if _Chooser(sample, plan, session.aside()).needs_units(
-        sample, lam, _NEAR if sample is data else _NEAR_IN_A_SAMPLE
-    ):
+    if not data.is_standardized:  # a rough fit or two spare most tables the search
+        trial = chooser.trial(sample, lam)
+        if not (trial and _other_units_promise(trial)):
+            return own
+        gain = _gain(trial, chooser.trial(sample.standardized(True), lam))
+        if max(gain.share, -gain.rise) <= gain.noise:
+            return own
+    found = chooser.choose(sample)
+    if not (found.data if found else sample).is_standardized:
+        return own
+    best = found.lam if found else untested_lam(Programs(sample.own, data.recipe, sample.part), session)
+    if best and abs(math.log(best / lam)) < math.log(_NEAR if sample is data else _NEAR_IN_A_SAMPLE):
+        if found and sample is data:
+            return replace(found, lam=given.lam, path=None)
+        return replace(given, data=data.standardized(True))
+    if found and chooser.own_units_do_harm(found, lam):
         raise ValueError(
-            "The columns seem to have different units, so lam could belong to the table as it is or to the "
+            "The columns have different units, so lam could belong to the table as it is or to the "
             "standardised one. Pass standardize=True, as you should if lam comes from a fit that chose to "
-            "standardise, or standardize=False if they do share a unit. Or leave lam out."
+            "standardise, or standardize=False to fit the table as it is. Or leave lam out."
         )
+    return own
 
 
-def _column_errors(data: Data, held_out: HeldOut | None) -> ColumnErrors:
-    assert held_out
-    return ColumnErrors.of(held_out, data.units, data.spreads)
+def untested_lam(programs: Programs, session: Session) -> float:
+    return UNTESTED_SHARE * programs.rank_zero(session)[0]
 
 
-def _other_units_promise(data: Data, held_out: HeldOut) -> bool:
+def _column_errors(choice: Choice | None) -> ColumnErrors:
+    assert choice and choice.held_out
+    data, held = choice.data, choice.held_out
+    errors = (held.observed - held.predicted) * (data.spreads[held.cols] if data.is_standardized else 1.0)
+    return ColumnErrors.of(held.cols, errors, data.spreads)
+
+
+def _gain(own: Choice | None, standard: Choice | None) -> Gain:
+    return Gain.of(_column_errors(own), _column_errors(standard))
+
+
+def _other_units_promise(choice: Choice) -> bool:
+    standardized = choice.data.is_standardized
     # A column with a long gap may have quite another mean and spread than its observed part.
-    if data.is_standardized and held_out.in_long_gap is not None:
+    if standardized and choice.held_out and choice.held_out.in_long_gap is not None:
         return True
-    return _column_errors(data, held_out).promise_a_gain(standardized=data.is_standardized)
+    return _column_errors(choice).promise_a_gain(standardized=standardized)
 
 
 class _Chooser:
@@ -96,40 +127,22 @@ class _Chooser:
     ) -> Choice | None:
         """Search for lam, and again in the other units if those promise to predict better."""
         choice = self._search_lam(data, keeper, saved)
-        return choice and self._in_better_units(choice)[0]
-
-    def needs_units(self, data: Data, lam: float, near: float) -> bool:
-        """Whether the search would standardise, and that matters.
-
-        It does if the columns look different, if it gains much, or if the search's lam is within the factor
-        `near` of this one, which may then come from it.
-        """
-        # A rough fit at this lam spares most tables in one unit the search.
-        if not data.is_standardized:
-            held_out = self._errors_at(data, lam)
-            if held_out is None or not _other_units_promise(data, held_out):
-                return False
-        if (choice := self._search_lam(data)) is None:
-            return data.is_standardized
-        choice, gain = self._in_better_units(choice)
-        assert choice.lam
-        is_near = lam / near < choice.lam < lam * near
-        return gain > (0 if data.is_standardized or is_near else _LARGE_GAIN)
-
-    def _in_better_units(self, choice: Choice) -> tuple[Choice, float]:
-        """And what standardising gains. That is infinite if it is beyond doubt."""
-        data, untested = choice.data, (choice, math.inf if choice.data.is_standardized else 0.0)
-        if not (data.chooses_units and choice.held_out) or self.session.limit():
-            return untested
-        if not _other_units_promise(data, choice.held_out):
-            return untested
+        if not (choice and data.chooses_units) or self.session.limit() or not _other_units_promise(choice):
+            return choice
         rival = self._search_lam(data.standardized(not data.is_standardized))
-        if rival is None or self.session.limit():
-            return untested
+        if self.session.limit():
+            return choice
         own, standard = (rival, choice) if data.is_standardized else (choice, rival)
-        errors = (_column_errors(each.data, each.held_out) for each in (own, standard))
-        gain = gain_of_standardizing(*errors, presumed=data.is_standardized)
-        return standard if gain > 0 else own, gain
+        return standard if _gain(own, standard).pays(presumed=data.is_standardized) else own
+
+    def own_units_do_harm(self, standard: Choice, lam: float) -> bool:
+        """Whether at this lam they predict worse than the offsets alone, or at their best worse than this."""
+        assert standard.path
+        own, offsets = standard.data.standardized(False), self.trial(standard.data, standard.path.lam[0])
+        gain = _gain(self.trial(own, lam), offsets)
+        if gain.is_beyond_doubt and gain.rise < _HARM:
+            return True
+        return _gain(self._search_lam(own), standard).is_beyond_doubt
 
     def _search_lam(
         self, data: Data, keeper: Keeper | None = None, saved: Progress | None = None
@@ -164,12 +177,14 @@ class _Chooser:
         chosen = data if found.best.count_weighting is None else data.weighted(found.best.count_weighting)
         return Choice(chosen, found.best.lam, trials.chosen(), self.plan, trials.best, path, held_out)
 
-    def _errors_at(self, data: Data, lam: float) -> HeldOut | None:
+    def trial(self, data: Data, lam: float) -> Choice | None:
+        """One rough fit."""
         if (parts := self._split(data)) is None:
             return None
         programs = Programs(parts.kept, data.recipe, data.part).with_features(data.features)
         plan = self.session.plan(rough=ROUGH, iterations=_MOST_SWEEPS)
-        return self._held_out(data, parts, programs.model(run(programs.at(lam), self.session, plan)))
+        held_out = self._held_out(data, parts, programs.model(run(programs.at(lam), self.session, plan)))
+        return Choice(data, lam, data.features, self.plan, held_out=held_out)
 
     def _split(self, data: Data) -> Split | None:
         if data.validation is not None:

@@ -38,8 +38,8 @@ def share_out(cells: Cells, options: Options, team: Team) -> tuple[Cells, Part]:
         weights = cells.weights_or_ones().astype(np.float64, copy=False)
     # Every process must send the same types.
     rows, cols, values = as_indices(rows), as_indices(cols), cells.values.astype(np.float64, copy=False)
-    own = Cells(rows, cols, values, row_labels, col_labels, weights, None, cells.unlisted_zero, team=team)
-    return own.map(dealt), Part(shape, int(first), int(stop), team, transposed)
+    own = Cells(rows, cols, values, row_labels, col_labels, weights, unlisted_zero=cells.unlisted_zero)
+    return own.map(dealt).shared_with(team), Part(shape, int(first), int(stop), team, transposed)
 
 
 def _renumbered(positions: Array, own: Labels, team: Team) -> tuple[Array, Labels]:

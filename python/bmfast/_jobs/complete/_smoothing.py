@@ -20,8 +20,7 @@ from ._checkpoint import Keeper, Progress
 from ._features import Features
 from ._folds import Fold, folds_of
 from ._gap_spreads import held_out_in_order
-from ._search import Choice
-from ._solve import UNTESTED_SHARE
+from ._search import UNTESTED_SHARE, Choice
 
 # Near their best, the error changes by about a percent over one step of either.
 _FIRST_SPAN, _LONGER, _SHORTEST = 9.0, 3.0, 1.0

@@ -17,10 +17,7 @@ from ._features import Features
 from ._predictor import Predictor, RowRule
 from ._prepare import Data
 from ._programs import Programs
-from ._search import Choice
-
-# With too few cells to hold any out, lam is this share of one that gives rank 0.
-UNTESTED_SHARE = 0.04
+from ._search import Choice, untested_lam
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +32,7 @@ class Fit:
 def solve_final(choice: Choice, keeper: Keeper | None, session: Session) -> Fit:
     data, plan = choice.data, choice.plan
     programs = Programs(data.own, data.recipe, data.part).with_features(choice.features)
-    lam = UNTESTED_SHARE * programs.rank_zero(session)[0] if choice.lam is None else choice.lam
+    lam = untested_lam(programs, session) if choice.lam is None else choice.lam
     programs, span = programs.with_order(data.order), data.order.span if data.order else None
     program = programs.at(lam)
 

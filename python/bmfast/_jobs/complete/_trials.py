@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._checks import Array
 from ..._engine import Session, Solution
-from ..._fitting._lam_search import Candidate, Strengths, Trials
+from ..._fitting._lam_search import COARSE, Candidate, Strengths, Trials
 from ..._fitting._model import Model
 from ..._program import Program
 from ._features import Features, Pattern, components_of
@@ -22,6 +22,7 @@ _SHORTFALL = 0.85
 # On this many cells, a round of reweighting ends after this many sweeps. One whose rank is cut short would
 # take three times as many, and the next round goes on from it anyway.
 _LARGE, _MOST_SWEEPS = 500_000, 16
+_FEW = 200  # held-out cells, whose error is then uncertain by 5%
 # Count weighting matters where the logarithm of a cell's row's or column's count varies by this much.
 _UNEVEN_COUNTS = 0.5
 
@@ -47,6 +48,8 @@ class CompletionTrials(Trials):
         self.cells = int(programs.counts[1].sum())
         if self.cells >= _LARGE and self.loss.kernel_spec():
             self.most_sweeps = _MOST_SWEEPS
+        if self.count < _FEW:
+            self.pace = COARSE
         is_sparse = self.cells <= _SPARSE * math.prod(shape) and min(shape) >= _LEAST_SIDE
         given = [kind for kind, table in zip(("rows", "cols"), features.tables, strict=True) if table]
         self.kinds = ("pattern", *given) if is_sparse else tuple(given)
