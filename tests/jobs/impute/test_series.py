@@ -134,11 +134,16 @@ def test_uneven_times_are_weighed_by_their_distance():
     assert rmse(bm.impute(gappy).filled() - full) < 1.05 * by_time
 
 
-def test_a_season_is_learned():
+@pytest.mark.parametrize("absent", [0, 0.25])
+def test_a_season_is_learned_though_some_times_have_no_row(absent):
     rng, months = np.random.default_rng(0), pd.period_range("2000", periods=240, freq="M")
     full = pd.DataFrame(np.tile(rng.normal(size=12), 20) + 0.1 * rng.normal(size=240), months)
     gaps = rng.random(full.shape) < 0.15
-    assert rmse((bm.impute(full.mask(gaps)).filled() - full).to_numpy()[gaps]) < 0.25
+    kept = rng.random(240) >= absent
+    fit = bm.impute(full.mask(gaps)[kept])
+    assert rmse((fit.filled() - full[kept]).to_numpy()[gaps[kept]]) < 0.25
+    later = pd.DataFrame(np.nan, months[[-12, -6]] + 12, [0])
+    assert_allclose(fit.filled(later), full.iloc[[-12, -6]], atol=0.5)
 
 
 def test_columns_that_are_years_are_used_and_an_empty_one_is_filled():

@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from ..._checks import Array
 from ..._fitting._hold_out import drawn_among_all, mixed, share_of
@@ -134,9 +133,12 @@ def _like_gaps(gaps: Array, series: Array | None, seed: int) -> Array:
 
 def _after_opening_gaps(gaps: Array, series: Array) -> Array:
     """As many cells again as each series lacks at its start. Those too have values on one side only."""
-    seen = pd.DataFrame(~gaps).groupby(series).cumsum()
-    lacking, counts = (seen == 0).groupby(series).transform("sum"), seen.groupby(series).transform("max")
-    return ~gaps & (seen <= np.minimum(lacking, np.ceil(_MOST_HELD / 2 * (counts - 1)))).to_numpy()
+    is_start = np.diff(series, prepend=series[0] - 1) != 0
+    starts, own = np.flatnonzero(is_start), np.cumsum(is_start) - 1
+    counts = np.add.reduceat(~gaps, starts, dtype=np.intp)
+    seen = np.cumsum(~gaps, axis=0) - (np.cumsum(counts, axis=0) - counts)[own]
+    lacking = np.add.reduceat(seen == 0, starts, dtype=np.intp)
+    return ~gaps & (seen <= np.minimum(lacking, np.ceil(_MOST_HELD / 2 * (counts - 1)))[own])
 
 
 def _come_together(gaps: Array) -> bool:

@@ -17,6 +17,8 @@ from ..._data._columns import plain
 from ..._storage._schema import stored
 from ._columns import TableColumns
 
+_LONGEST_SKIP, _MOST_GROWTH = 50, 2  # the steps that empty rows may span, and their factor on the rows
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -58,6 +60,22 @@ class Layout:
         return replace(
             self, times=times, series=self.series[rows], groups=tuple(each[rows] for each in self.groups)
         )
+
+    def on_grid(self) -> tuple["Layout", Array]:
+        """The placed rows in order, with an empty one for each time that is skipped, and where they went.
+
+        That keeps a season in step. It is done if the times fill much of a grid, unless the skips are
+        themselves regular, as weekends are.
+        """
+        own, steps = self.take(self.rows), np.where(self.steps <= _LONGEST_SKIP, self.steps, 1.0)
+        counts = np.rint(steps).astype(np.intp)
+        is_grid = np.allclose(steps, counts) and counts.all() and counts.sum() <= _MOST_GROWTH * len(counts)
+        if own.times is None or not is_grid or _is_regular(np.flatnonzero(counts > 1)):
+            return own, np.arange(len(counts))
+        places, later = np.cumsum(counts) - 1, np.repeat(np.arange(len(counts)), counts)
+        early = places[later] - np.arange(len(later))
+        groups = tuple(np.where(early > 0, -1, each[later]) for each in own.groups)
+        return replace(own, times=own.times[later] - early, series=own.series[later], groups=groups), places
 
     def followed_by(self, other: "Layout") -> "Layout":
         times = None if self.times is None or other.times is None else np.append(self.times, other.times)
@@ -172,6 +190,11 @@ class Keys:
 
 
 NO_KEYS = Keys()
+
+
+def _is_regular(skips: Array) -> bool:
+    """Whether there are none of these places, or most are equally far apart."""
+    return len(skips) == 0 or bool(np.bincount(np.diff(skips), minlength=1).max() > len(skips) / 2 + 2)
 
 
 def _key(frame: Any, columns: TableColumns, source: int) -> Any:

@@ -23,10 +23,11 @@ _STEPS_PER_DRAW = 2  # of EM, on the reweighted rows
 
 
 class View(NamedTuple):
-    """Some coordinates of a coded table, as rows in order."""
+    """Some coordinates of a coded table, as rows in order. They take the `places` among the layout's."""
 
     at: tuple[Array, ...]
     layout: Layout
+    places: Array | slice
     width: int
     centres: Array | float = 0.0
     scales: Array | float = 1.0
@@ -35,20 +36,27 @@ class View(NamedTuple):
     def of(cls, coded: Array, coordinates: Array, layout: Layout, times: Array | None) -> "View":
         """By the rows' layout, or else by the `times` of these coordinates."""
         if times is None:
-            return cls(np.ix_(layout.rows, coordinates), layout.take(layout.rows), len(coordinates))
+            return cls(np.ix_(layout.rows, coordinates), *layout.on_grid(), len(coordinates))
         at = np.ix_(np.flatnonzero(~np.isnan(coded[:, coordinates]).all(axis=1)), coordinates)
         table = coded[at]
         centres, counts = column_means(table.T)[:, None], (~np.isnan(table)).sum(axis=1, keepdims=True)
         squares = np.nansum(np.square(table - centres), axis=1, keepdims=True)
         scales = np.sqrt((squares + _PRIOR_CELLS) / (counts - 1 + _PRIOR_CELLS))
         series, periods = np.divmod(np.arange(table.size), len(times))
-        return cls(at, Layout(times[periods], series, (periods,), (len(times),), True), 1, centres, scales)
+        layout = Layout(times[periods], series, (periods,), (len(times),), True)
+        return cls(at, layout, slice(None), 1, centres, scales)
 
     def table(self, coded: Array) -> Array:
-        return ((coded[self.at] - self.centres) / self.scales).reshape(-1, self.width)
+        return self.placed((coded[self.at] - self.centres) / self.scales)
+
+    def placed(self, cells: Array | float) -> Array:
+        table = np.full((len(self.layout.series), self.width), np.nan)
+        shape = self.at[0].size, self.at[1].size
+        table[self.places] = np.broadcast_to(cells, shape).reshape(-1, self.width)
+        return table
 
     def put(self, coded: Array, table: Array, *, is_variance: bool = False) -> None:
-        table = table.reshape(self.at[0].size, self.at[1].size)
+        table = table[self.places].reshape(self.at[0].size, self.at[1].size)
         coded[self.at] = table * self.scales**2 if is_variance else table * self.scales + self.centres
 
 

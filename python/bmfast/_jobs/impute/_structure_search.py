@@ -10,6 +10,7 @@ import numpy as np
 from ..._checks import Array
 from ..._engine import Session
 from ._candidate import blended, shrunk
+from ._coding import column_means
 from ._effects import Effects, effects_of
 from ._folds import Folds
 from ._layout import Layout
@@ -50,10 +51,8 @@ class _Fold(NamedTuple):
         """From the fold's coded table and the `whole` one, with the effects of the first groupings."""
         table, truth, layout = view.table(coded), view.table(whole), view.layout
         held, effects = np.isnan(table) & ~np.isnan(truth), effects_of(table, layout, groupings)
-        scales = np.broadcast_to(view.scales, (view.at[0].size, view.at[1].size)).reshape(table.shape)
-        return cls(
-            table, layout, effects, Offsets.of(table, effects, layout), held, truth[held], scales[held]
-        )
+        offsets, scales = Offsets.of(table, effects, layout), view.placed(view.scales)
+        return cls(table, layout, effects, offsets, held, truth[held], scales[held])
 
     def fitted(self, model: Autoregression, steps: int) -> Autoregression:
         for _ in range(steps):
@@ -187,7 +186,11 @@ def refitted(
         announce(session, "refitting the order and the groups")
         fold = _Fold.of(view, coded, coded, len(block.effects))
         steps = 0 if is_sampled or session.limit() else _FURTHER_STEPS
-        models = tuple(fold.fitted(model, steps) for model in block.models)
+        models = block.models
+        if block.effects:  # they have another centre now, and a column with no noise would magnify the shift
+            centre = column_means(fold.table - fold.offsets.means)
+            models = tuple(replace(model, centre=centre) for model in models)
+        models = tuple(fold.fitted(model, steps) for model in models)
         blocks.append(replace(block, effects=tuple(fold.effects), models=models))
     return replace(structure, blocks=tuple(blocks))
 
