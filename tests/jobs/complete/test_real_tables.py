@@ -84,6 +84,13 @@ def test_held_out_cells_choose_to_standardize(units):
     assert error(bm.complete(gapped(truth), lam=fit.lam), truth) == pytest.approx(error(fit, truth), rel=0.01)
 
 
+def test_a_lam_that_suits_only_the_standardised_table_gets_it():
+    truth = low_rank((200, 8), 3)
+    truth *= np.where(np.arange(8) < 3, 8e-4, 1e-4) / truth.std(axis=0)
+    fit, standardised = (bm.complete(gapped(truth), lam=0.5, standardize=given) for given in (None, True))
+    np.testing.assert_allclose(fit.filled(), standardised.filled())
+
+
 def test_another_lam_is_refused_for_mixed_units():
     truth = low_rank((200, 8), 3) * np.geomspace(1, 1e3, 8)
     with pytest.raises(ValueError, match="different units"):
@@ -92,10 +99,11 @@ def test_another_lam_is_refused_for_mixed_units():
 
 @pytest.mark.parametrize(("shape", "noise"), [((6, 5), 0.1), ((10, 10), 0.1), ((40, 8), 0.0)])
 def test_a_table_in_one_unit_takes_any_lam_though_its_spreads_differ(shape, noise):
-    tables = (gapped(low_rank(shape, 1, noise, seed)) for seed in range(1000))
-    for table in islice((table for table in tables if mismatch(read(table)[0])), 3):
+    truths = (low_rank(shape, 1, noise, seed) for seed in range(1000))
+    for truth in islice((truth for truth in truths if mismatch(read(gapped(truth))[0])), 3):
+        table = gapped(truth)
         fit, own = (bm.complete(table, lam=30.0, standardize=given) for given in (None, False))
-        assert fit.objective == pytest.approx(own.objective, rel=2e-4)
+        assert error(fit, truth) <= error(own, truth)
         chosen = bm.complete(table)
         np.testing.assert_allclose(bm.complete(table, lam=chosen.lam).col_scales, chosen.col_scales)
 

@@ -1,8 +1,9 @@
 """Choose what the caller left open, by the error on held-out cells: lam, the features, and the units."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from ..._data._scales import ColumnErrors, Gain
 from ..._data._units import Units
@@ -19,7 +20,7 @@ from ._trials import CompletionTrials
 
 # With too few cells to hold any out, lam is this share of one that gives rank 0.
 UNTESTED_SHARE = 0.04
-_NEAR, _NEAR_IN_A_SAMPLE = 1.05, 2.0  # a given lam within this factor of the search's comes from it
+_NEAR, _NEAR_IN_A_SAMPLE = 0.05, 0.5  # a given lam within this share of the search's comes from it
 _HARM = math.log(1 / 2)  # the rise in the error from a fit to the offsets alone, if that fit is useless
 _MOST_SWEEPS = 200  # of a trial at a given lam, which may be far too small for the data's units
 
@@ -49,8 +50,8 @@ def search(data: Data, keeper: Keeper | None, session: Session) -> Choice:
         features = data.features if saved.features is None else saved.features
         return Choice(data, saved.lam, features, plan, saved.model, saved.path, saved.held_out)
     if lam is not None:
-        choice = Choice(data, lam, data.features, plan)
-        return _in_units_of_lam(choice, lam, session) if data.chooses_units else choice
+        given = Choice(data, lam, data.features, plan)
+        return _in_units_of_lam(given, lam, session.aside()) if data.chooses_units else given
     if data.chooses_units and (sample := data.sample()) is not data:
         chosen = _Chooser(sample, plan, session).choose(sample)
         is_standardized = (chosen.data if chosen else sample).is_standardized
@@ -62,35 +63,40 @@ def search(data: Data, keeper: Keeper | None, session: Session) -> Choice:
 def _in_units_of_lam(given: Choice, lam: float, session: Session) -> Choice:
     """A given lam is for the data's own units, unless the search would standardise.
 
-    Then the search's own lam gets the search's choice. Any other could be meant for either units, and is
-    refused if the data's own do harm.
+    Then the search's own lam gets the search's choice. Any other is refused if the data's own units do harm,
+    and is otherwise taken for the standardised table if it suits only that.
     """
-    data, sample, session = given.data, given.data.sample(), session.aside()
+    data, sample = given.data, given.data.sample()
     chooser, own = _Chooser(sample, given.plan, session), replace(given, data=data.standardized(False))
     # A good lam is in proportion to the spectral norm of noise.
     lam *= sum(map(math.sqrt, sample.cells.shape)) / sum(map(math.sqrt, data.cells.shape))
-    if not data.is_standardized:  # a rough fit or two spare most tables the search
-        trial = chooser.trial(sample, lam)
-        if not (trial and _other_units_promise(trial)):
-            return own
-        gain = _gain(trial, chooser.trial(sample.standardized(True), lam))
-        if max(gain.share, -gain.rise) <= gain.noise:
-            return own
-    found = chooser.choose(sample)
-    if not (found.data if found else sample).is_standardized:
+    trial = cache(lambda standardized: chooser.trial(sample.standardized(standardized), lam))
+    if not (data.is_standardized or _could_gain(trial)):
         return own
-    best = found.lam if found else untested_lam(Programs(sample.own, data.recipe, sample.part), session)
-    if best and abs(math.log(best / lam)) < math.log(_NEAR if sample is data else _NEAR_IN_A_SAMPLE):
-        if found and sample is data:
-            return replace(found, lam=given.lam, path=None)
+    if (found := chooser.choose(sample)) is None:
+        untested = untested_lam(Programs(sample.own, data.recipe, sample.part), session)
+        return given if math.isclose(untested, lam, rel_tol=_NEAR) else own
+    if not found.data.is_standardized:
+        return own
+    if sample is data and math.isclose(found.lam or 0, lam, rel_tol=_NEAR):
+        return replace(found, lam=given.lam, path=None)
+    if sample is not data and math.isclose(found.lam or 0, lam, rel_tol=_NEAR_IN_A_SAMPLE):
         return replace(given, data=data.standardized(True))
-    if found and chooser.own_units_do_harm(found, lam):
+    if chooser.own_units_do_harm(trial(False), found):
         raise ValueError(
             "The columns have different units, so lam could belong to the table as it is or to the "
             "standardised one. Pass standardize=True, as you should if lam comes from a fit that chose to "
             "standardise, or standardize=False to fit the table as it is. Or leave lam out."
         )
-    return own
+    return replace(given, data=data.standardized(_gain(trial(False), trial(True)).is_beyond_doubt))
+
+
+def _could_gain(trial: Callable[[bool], Choice | None]) -> bool:
+    """A rough fit in the data's own units, and at times one standardised, spare most tables the search."""
+    if (own := trial(False)) is None or not _other_units_promise(own):
+        return False
+    gain = _gain(own, trial(True))
+    return max(gain.share, -gain.rise) > gain.noise
 
 
 def untested_lam(programs: Programs, session: Session) -> float:
@@ -135,14 +141,13 @@ class _Chooser:
         own, standard = (rival, choice) if data.is_standardized else (choice, rival)
         return standard if _gain(own, standard).pays(presumed=data.is_standardized) else own
 
-    def own_units_do_harm(self, standard: Choice, lam: float) -> bool:
-        """Whether at this lam they predict worse than the offsets alone, or at their best worse than this."""
+    def own_units_do_harm(self, trial: Choice | None, standard: Choice) -> bool:
+        """Whether a trial in them predicts worse than the offsets alone, or their best than `standard`."""
         assert standard.path
-        own, offsets = standard.data.standardized(False), self.trial(standard.data, standard.path.lam[0])
-        gain = _gain(self.trial(own, lam), offsets)
+        gain = _gain(trial, self.trial(standard.data, standard.path.lam[0]))
         if gain.is_beyond_doubt and gain.rise < _HARM:
             return True
-        return _gain(self._search_lam(own), standard).is_beyond_doubt
+        return _gain(self._search_lam(standard.data.standardized(False)), standard).is_beyond_doubt
 
     def _search_lam(
         self, data: Data, keeper: Keeper | None = None, saved: Progress | None = None
