@@ -1,6 +1,6 @@
 """Choose how far the ordered side is smoothed, and lam with it, by the error on held-out cells.
 
-The order-blind choice is judged on the same cells, and stands if it is clearly better. The smooth fits
+The order-blind choice is judged on the same cells, and stands unless a smooth fit beats it. The smooth fits
 lie on a lattice of spans and lams, which is walked along each axis in turn. Where reweighting has found a
 low rank, fits that keep it come first. Every decision depends only on the steps so far, so a search that is
 given its earlier steps comes to the same place without fitting them.
@@ -111,8 +111,9 @@ class _Search:
 
     def choice(self) -> Choice:
         blind, best, first = self.blind, self.best, self.folds[0]
-        # The first smooth fit's noise is that of its difference from the order-blind one.
-        if best is None or best.error >= (1 - _LEAST_GAIN + self.steps[1].noise) * self.steps[0].error:
+        # A long span is near interpolation, so the noise of the first one's error counts for it.
+        doubt = self.steps[1].noise if best and best.span >= _FIRST_SPAN else 0.0
+        if best is None or best.error >= (1 - _LEAST_GAIN + doubt) * self.steps[0].error:
             return blind
         alike = [step for step in self.steps if step.span and step.rounds == best.rounds]
         path = Path.of([step for step in alike if best.rounds or step.span == best.span], best)
