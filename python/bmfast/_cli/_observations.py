@@ -125,7 +125,8 @@ def observations(
         return Observations(source, wide.frame, wide.frame.shape, wide.form, wide)
     long = _io.as_long(source, columns, weights)
     shape = len(long.rows.cat.categories), len(long.cols.cat.categories)
-    return Observations(source, (long.rows, long.cols, long.values), shape, long.form, weights=long.weights)
+    triples = long.rows, long.cols, long.values
+    return Observations(source.released(), triples, shape, long.form, weights=long.weights)
 
 
 def events(
@@ -161,7 +162,7 @@ def events(
     with _naming_layouts(layout is None and not columns):
         positions = _io.event_columns(source, columns, names)
     frame, form = _io.as_events(source, positions)
-    return Observations(source, frame, frame.shape, form)
+    return Observations(source.released(), frame, frame.shape, form)
 
 
 def refuse_single_events(seen: Observations) -> None:

@@ -122,8 +122,7 @@ def command(
             outputs.finish(done[0], _described(*done))
         return
     check()
-    source = _io.read(files[0], reading)
-    seen = observations(source, layout, columns, labels, weights)
+    seen = observations(_io.read(files[0], reading), layout, columns, labels, weights)
     if seen.wide is not None and min(seen.shape) < 2:
         raise ValueError(
             f"{seen.source.name} holds a {seen.shape[0]:,} x {seen.shape[1]:,} matrix, too thin to complete. "

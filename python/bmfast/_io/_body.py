@@ -321,7 +321,7 @@ def _uncommented(lines: Lines, blank: np.ndarray, start: int, width: int) -> np.
     keep[:start] = False
     for record in np.flatnonzero(keep & (lines.widths != width)).tolist():
         keep[record] = not is_comment(lines.cells(record)[0])
-    return np.flatnonzero(keep)
+    return np.arange(len(lines), dtype=lines.numbers.dtype)[keep]  # in the least memory
 
 
 def _find_totals(lines: Lines, records: np.ndarray, sample: np.ndarray, first_column: int) -> int | None:

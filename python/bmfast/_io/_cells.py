@@ -117,7 +117,7 @@ def as_labels(raw: Any, *, blanks: bool = True) -> pd.Categorical:
     if not blanks and "" in labels:
         raise CellError(int(np.argmax((labels == "")[merged[codes]])), "the label is empty. Fill it in.")
     return pd.Categorical.from_codes(
-        merged.astype(np.min_scalar_type(-len(labels) - 1)).take(codes), pd.Index(labels, dtype=object)
+        merged.astype(np.min_scalar_type(-len(labels) - 1))[codes], pd.Index(labels, dtype=object)
     )
 
 

@@ -133,7 +133,7 @@ class Lines:
         self.numbers, self.widths = self._survey(bounds)
         is_plain = len(self.numbers) == len(bounds) - 1
         self._bounds = bounds if is_plain else np.append(bounds[self.numbers - 1], len(text))
-        self._initials = self._bytes.take(self._bounds[:-1])
+        self._initials = self._bytes[self._bounds[:-1]]
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -169,7 +169,7 @@ class Lines:
         filler = b' \t\n"' + self.separator.encode()
         starts, ends = self._bounds[:-1], self._bounds[1:]
         is_filler, blank = np.isin(np.arange(256), list(filler)), np.zeros(len(self), dtype=bool)
-        suspects = np.flatnonzero(is_filler.take(self._initials))
+        suspects = np.flatnonzero(is_filler[self._initials])
         first, last = starts[suspects], ends[suspects] - 1
         probes = self._bytes[np.array([np.minimum(first + 1, last), np.maximum(last - 2, first)])]
         suspects = suspects[is_filler[probes].all(axis=0)]
@@ -201,11 +201,12 @@ class Lines:
             firsts, lasts = records[np.append(0, breaks + 1)], records[np.append(breaks, -1)]
             runs = zip(self._bounds[firsts], self._bounds[lasts + 1], strict=True)
             file = io.BytesIO(b"".join(self._text[start:end] for start, end in runs))
-        frame = pd.read_csv(
+        parts = pd.read_csv(
             file,
             sep=self.separator,
             header=None,
             nrows=len(records),
+            chunksize=_TALL,  # joining the parts itself, pandas would hold every cell twice
             usecols=sorted(types),
             dtype=types,  # as categories, 007 and 7 would be one
             na_values={j: USUAL_GAPS for j, kind in types.items() if kind is float},
@@ -215,7 +216,11 @@ class Lines:
             low_memory=len(records) > len(types),
             **_EXACT_FLOATS,
         )
-        cells = {j: column.to_numpy(types[j]) for j, column in frame.items()}
+        cells: dict[int, Any] = {j: np.empty(len(records), kind) for j, kind in types.items()}
+        with parts:
+            for start, part in zip(range(0, len(records), _TALL), parts, strict=True):
+                for j, column in part.items():
+                    cells[j][start : start + _TALL] = column.to_numpy(types[j])
         cells |= {j: _as_categories(cells[j]) for j in types if types[j] is _SHORT}
         if cut := [j for j in cells if cells[j] is None]:
             cells |= zip(cut, self._parsed(records, dict.fromkeys(cut, object), cut), strict=True)

@@ -179,7 +179,7 @@ def _label_columns(table: Table, positions: Sequence[int], read: Sequence[pd.Cat
         _refuse_gaps_among_numbers(table, j, typed, names)
         categories = in_order(set(names))
         places = categories.get_indexer(names).astype(typed.codes.dtype)
-        ordered = pd.Categorical.from_codes(places.take(typed.codes), categories)
+        ordered = pd.Categorical.from_codes(places[typed.codes], categories)
         warn_of_lookalikes(table, ordered)
         labels.append(pd.Series(ordered, name=table.columns[j] if table.dialect.header else None))
     return labels

@@ -125,6 +125,10 @@ class Table:
         """The dialect, with the decimal mark of the numbers that have been read."""
         return replace(self.dialect, decimal=self._numbers.decimal)
 
+    def released(self) -> "Table":
+        """The table without its cells, to free their memory once they are read. It still names its lines."""
+        return replace(self, fetch=lambda columns, floats=(): [], typed=None)
+
     def place(self, *rows: int) -> str:
         """Where rows stand in the file, to open a message with."""
         numbers = " and ".join(str(self.lines[row]) for row in rows)
