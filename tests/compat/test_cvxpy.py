@@ -251,10 +251,17 @@ def both(name, seed=0, **options):
     return ours, theirs
 
 
-@pytest.mark.parametrize("name", PROBLEMS)
-def test_values_and_duals_are_clarabels(name):
+ROUTES = [(name, program) for name, (_, program) in PROBLEMS.items()]
+
+
+@pytest.mark.parametrize(
+    ("name", "program"), ROUTES + [(name, "sdp") for name, program in ROUTES if program == "PSDProblem"]
+)
+def test_values_and_duals_are_clarabels(name, program, monkeypatch):
+    if program != "sdp":  # as for larger problems
+        monkeypatch.setattr("bmfast.compat.cvxpy._route._LARGEST_SIDE", 0)
     ours, theirs = both(name, tol=1e-6)
-    assert (ours.status, ours.solver_stats.extra_stats["program"]) == ("optimal", PROBLEMS[name][1])
+    assert (ours.status, ours.solver_stats.extra_stats["program"]) == ("optimal", program)
     assert ours.value == pytest.approx(theirs.value, rel=1e-5)
     if name != "completion_with_offsets":  # a constant can move between its offsets
         for found, expected in zip(ours.variables(), theirs.variables(), strict=True):
@@ -263,6 +270,21 @@ def test_values_and_duals_are_clarabels(name):
         for found, expected in zip(ours.constraints, theirs.constraints, strict=True):
             for dual, theirs in zip(found.dual_variables, expected.dual_variables, strict=True):
                 np.testing.assert_allclose(dual.value, theirs.value, atol=1e-2)
+
+
+@pytest.mark.parametrize("n", [6, 20])
+@pytest.mark.parametrize("in_constraint", [False, True])
+def test_a_long_cone_with_repeated_and_constant_entries(n, in_constraint):
+    """It becomes a tree of cones, or many of length 3. Y is not symmetric, and some cells are unread."""
+    rng = np.random.default_rng(0)
+    Y, seen, X = rng.normal(size=(n, n)), rng.random((n, n)) < 0.8, cp.Variable((n, n), PSD=True)
+    t = 0.95 * np.linalg.norm(Y) if in_constraint else cp.Variable()
+    cone = cp.SOC(t, cp.vec(cp.multiply(seen, X) - Y, order="F"))
+    problem = cp.Problem(cp.Minimize(cp.trace(X) + (0 if in_constraint else n * t)), [cone])
+    expected, duals = problem.solve(solver="CLARABEL"), np.concatenate(cone.dual_value, axis=None)
+    assert problem.solve(solver=BMFAST()) == pytest.approx(expected, rel=2e-4)
+    assert problem.status == "optimal"
+    np.testing.assert_allclose(np.concatenate(cone.dual_value, axis=None), duals, atol=5e-3 * duals[0])
 
 
 @settings(max_examples=10)
@@ -385,9 +407,11 @@ def test_programs_that_lack_a_part(objective, constraints, value):
         (TRACE, [t == 1, t >= 2], "infeasible"),
         (TRACE, [TRACE == -1], "infeasible"),
         (t, [t * np.diag([1, -1, 0]) >> np.eye(3)], "infeasible"),
-        (TRACE + t, [], "unbounded_inaccurate"),
+        (TRACE + t, [], "unbounded"),
+        (t, [TRACE == -1], "infeasible"),
+        (-t, [t * np.eye(3) >> 0, t * np.diag([1, 0, 0]) >> np.eye(3)], "infeasible"),
         (-TRACE, [X[0, 0] == 1], "unbounded"),
-        (-t, [t * np.eye(3) >> np.ones((3, 3))], "unbounded_inaccurate"),
+        (-t, [t * np.eye(3) >> np.ones((3, 3))], "unbounded"),
     ],
 )
 def test_programs_with_no_optimum(objective, constraints, status):

@@ -240,6 +240,13 @@ def complex_trial(seed, most_iterations=MOST_ITERATIONS):
     return trial(seed, plant_complex) if seed % 5 else job_trial(seed, plant_hermitian, most_iterations)
 
 
+def cvxpy_trial(seed):
+    from soak.random_cvxpy import cvxpy_verdicts
+
+    traits, status, fault, miss = cvxpy_verdicts(seed, max_time=10 * SLOW)
+    return Trial(traits, status == "optimal", status == "infeasible", fault, miss)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=10_000)
@@ -249,13 +256,14 @@ def main():
         "--constraints", action="store_true", help="only nearly dependent or tiny constraints"
     )
     parser.add_argument("--complex", action="store_true", help="only complex data, and sums")
+    parser.add_argument("--cvxpy", action="store_true", help="only problems written in CVXPY")
     arguments = parser.parse_args()
     totals, start = Counter(), time.process_time()
     for seed in range(arguments.first, arguments.first + arguments.count):
         usual = {0: job_trial, 1: constraints_trial, 2: complex_trial, 3: complex_trial}.get(
             seed % JOBS_SHARE, trial
         )
-        usual = complex_trial if arguments.complex else usual
+        usual = complex_trial if arguments.complex else cvxpy_trial if arguments.cvxpy else usual
         found = (job_trial if arguments.jobs else constraints_trial if arguments.constraints else usual)(seed)
         unlimited = found.traits["stop"] in ("end", "warm", "resumed")
         totals.update(

@@ -3,7 +3,7 @@ import numpy as np
 from bmfast._program._bound import Bound
 from soak.planted import plant
 from soak.planted_jobs import plant_job
-from soak.run import complex_trial, constraints_trial, job_trial, trial
+from soak.run import complex_trial, constraints_trial, cvxpy_trial, job_trial, trial
 
 
 def test_a_slice_of_the_soak_run():
@@ -28,6 +28,12 @@ def test_a_slice_of_the_complex_problems():
     trials = [complex_trial(seed, most_iterations=300) for seed in range(30)]
     assert [(seed, each.fault) for seed, each in enumerate(trials) if each.fault] == []
     assert sum(each.certified for each in trials) > 10
+
+
+def test_a_slice_of_the_problems_written_in_cvxpy():
+    trials = [cvxpy_trial(seed) for seed in range(10, 22)]
+    assert [(seed, each.fault) for seed, each in enumerate(trials, 10) if each.fault] == []
+    assert sum(each.certified or each.refuted for each in trials) > 9
 
 
 def test_the_run_catches_a_floor_that_hides_an_error(monkeypatch):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import cvxpy.settings as cvx
@@ -58,9 +58,16 @@ def answer(program: ConeProgram, judge: Judge, options: dict[str, Any], starts: 
         )
     else:
         found = _solved(program, Route(form), judge, options, starts)
+    has_ray = found.status == cvx.INFEASIBLE if through_dual else form.squares.unbounded
     if through_dual and found.status in _PRIMAL_STATUS:
         found.status = _PRIMAL_STATUS[found.status]
         found.stats["message"] = f"In the dual program: {found.stats['message']}"
+    if has_ray and program.c.any():  # it is unbounded only if some point is feasible
+        costless = replace(program, R=program.R[:0], c=0 * program.c, constant=0.0)
+        rest = answer(costless, lambda *_: (None, 0.0), options, {})
+        if rest.status in (cvx.INFEASIBLE, cvx.INFEASIBLE_INACCURATE):
+            return rest
+        found.status = cvx.UNBOUNDED if rest.status == cvx.OPTIMAL else found.status
     return found
 
 

@@ -32,6 +32,7 @@ class ConeProgram:
     equalities: int
     inequalities: int
     cones: tuple[int, ...]
+    wholes: tuple[int, ...]  # how many of their entries stand for each cone that the user wrote
     blocks: tuple[int, ...]
     reading: sp.csr_array
 
@@ -70,9 +71,10 @@ class ConeProgram:
 
     @cached_property
     def _cone_rows(self) -> Array:
-        """How many rows read each block."""
+        """How many rows each of the user's cones has."""
         ends = np.cumsum([size * (size + 1) // 2 for size in self.blocks])
-        return np.bincount(np.searchsorted(ends, self.reading.indices[self.reading.indptr[:-1]], "right"))
+        rows = np.bincount(np.searchsorted(ends, self.reading.indices[self.reading.indptr[:-1]], "right"))
+        return np.array([*self.wholes, *rows[len(self.cones) :]])
 
     def rounding_errors(self) -> Array:
         """For each row, the misfit that is only rounding error beside the sizes that the rows state."""

@@ -15,7 +15,7 @@ from ..._checks import Array
 from ..._memory import require_memory
 from ._cones import NOISE, ConeProgram, block_cells
 from ._lone_norm import LoneNorm
-from ._second_order import block_size, cone_reading, shortened
+from ._second_order import block_size, cones_reading, shortened
 
 
 @dataclass(frozen=True)
@@ -59,18 +59,21 @@ def _cone_program(data: Any, imaginary_parts: dict[int, int]) -> tuple[ConeProgr
     merger = _hermitian_merger(A[first_psd:], b[first_psd:], blocks)
     rows, cols = block_cells(blocks)
     reading = sp.csr_array(merger.multiply(np.where(rows == cols, 1, math.sqrt(2))))
-    chooser, cones = shortened(tuple(dims.soc))
-    old, new = chooser[:, : sum(dims.soc)], chooser[:, sum(dims.soc) :].tocoo()
+    (old, new, fixed, cones), wholes = shortened(A[linear:first_psd], b[linear:first_psd], dims.soc)
     mixer = sp.block_diag([sp.eye_array(linear), old, merger], format="csr")
     A, R = mixer @ A, _square_root(data.get(cvx.P), variables)
     if cones:
-        links = sp.csr_array((-new.data, (linear + new.row, new.col)), shape=(A.shape[0], new.shape[1]))
-        A, reading = sp.hstack([A, links], "csr"), sp.block_diag([*map(cone_reading, cones), reading], "csr")
+        A = sp.hstack([A, _placed(-new, linear, 0, (A.shape[0], new.shape[1]))], "csr")
+        mixer += _placed(fixed, linear, linear, mixer.shape)
+        reading = sp.block_diag([cones_reading(cones), reading], "csr")
         R.resize((R.shape[0], A.shape[1]))
     c, blocks = np.pad(data[cvx.C], (0, new.shape[1])), (*map(block_size, cones), *blocks)
-    constant = float(data[cvx.OFFSET])
-    program = ConeProgram(R, c, constant, A, mixer @ b, dims.zero, dims.nonneg, cones, blocks, reading)
-    return program, mixer
+    sizes = dims.zero, dims.nonneg, tuple(cones), wholes, blocks
+    return ConeProgram(R, c, float(data[cvx.OFFSET]), A, mixer @ b, *sizes, reading), mixer
+
+
+def _placed(part: sp.coo_array, row: int, col: int, shape: tuple[int, int]) -> sp.csr_array:
+    return sp.csr_array((part.data, (row + part.row, col + part.col)), shape=shape)
 
 
 def _rounding_parts(A: sp.csr_array, b: Array, conic: Any, imaginary_parts: dict[int, int]) -> Array:

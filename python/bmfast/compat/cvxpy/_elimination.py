@@ -72,6 +72,16 @@ class Elimination:
         return weights
 
 
+def first_alike(matrix: sp.csr_array, *more: Array) -> Array:
+    """For each row, the first that equals it, in the matrix and in each of the further columns."""
+    rows = sp.hstack([matrix, sp.csr_array(np.column_stack(more))], format="csr") if more else matrix
+    rows = rows.sorted_indices()
+    probes = rows @ np.random.default_rng(0).standard_normal(rows.shape[1])
+    _, first, group = np.unique(probes, return_index=True, return_inverse=True)
+    differs = np.diff((rows - rows[first[group]]).indptr) > 0
+    return np.where(differs, np.arange(len(probes)), first[group])
+
+
 def _independent_pivots(
     entries: sp.coo_array, reluctance: Array, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:

@@ -18,6 +18,9 @@ from ._squares import Cells
 from ._standard import StandardForm
 
 _MOST_LSQR_STEPS = 200  # a rough fit to the identity serves, since its lowest eigenvalue is then checked
+# The squares and constraints that take the interior-point method hundredths of a second, and about a second,
+# on blocks of up to that side.
+_FEW_ROWS, _SOME_ROWS, _LARGEST_SIDE = 100, 1000, 60
 
 
 class _Linear(NamedTuple):
@@ -75,9 +78,7 @@ class Route:
         self._A.data /= np.repeat(self._norms, np.diff(form.A.indptr))
 
         self._linear: _Linear | None = None
-        # Where most rows stand for single numbers, a factor saves nothing, and `sdp` has other methods.
-        lifts = form.slacks > size / 2 and not form.squares.has_free_variables
-        if not split and (lifts or not self._squares):
+        if not split and (not self._squares or _suits_sdp(form)):
             linear = _Linear(self._cells, form.cost, self._A, self._rhs, form.inequalities, form.blocks)
             self._linear = linear.with_squares(*form.squares.merged()[:2]) if self._squares else linear
         self.name = "sdp" if self._linear else "NuclearProblem" if split else "PSDProblem"
@@ -123,6 +124,20 @@ class Route:
         factor = np.vstack([fit.U, fit.V]) if self._split else fit.U
         z = Entries(form.rows, form.cols, (form.size, form.size)).forward(factor[: form.size])
         return z, fit.multipliers[: len(self._rhs)] / self._norms if len(self._rhs) else self._rhs
+
+
+def _suits_sdp(form: StandardForm) -> bool:
+    """Whether the squares are better stated as blocks, for the other methods of `sdp`.
+
+    The factored solver is slow to balance several cones, and saves nothing on blocks of side 1 or 2.
+    """
+    squares, is_several = form.squares.R.shape[0], len(form.blocks) > 1
+    if (
+        squares + len(form.rhs) <= (_SOME_ROWS if is_several else _FEW_ROWS)
+        and max(form.blocks) <= _LARGEST_SIDE
+    ):
+        return True
+    return form.slacks + 2 * form.blocks.count(2) > form.size / 2 and not form.squares.has_free_variables
 
 
 def _is_trace(form: StandardForm) -> bool:

@@ -74,14 +74,14 @@ class Squares:
         self.R, self.y, self.cost, self.constant = R, y - u, -(u @ R), float(u @ y - u @ u / 2)
 
     def _solve_normal(self, rhs: Array) -> Array:
-        t = np.zeros(len(rhs))
+        t = np.zeros(rhs.shape)
         for _ in range(_REFINEMENTS if len(rhs) else 0):
-            t += self._gram.solve(rhs - (self._B @ t) @ self._B)
+            t += self._gram.solve(rhs - self._B.T @ (self._B @ t))
         return t
 
     def project(self, residual: Array) -> Array:
         """The part of a residual that the free variables cannot remove."""
-        return residual - self._B @ self._solve_normal(residual @ self._B)
+        return residual - self._B @ self._solve_normal(self._B.T @ residual)
 
     def best_free(self, z: Array) -> Array:
         t = np.zeros(len(self._seen))
@@ -93,11 +93,12 @@ class Squares:
         return bool(self._B.nnz)
 
     def merged(self) -> tuple[sp.csr_array, Array, float]:
-        """Without free variables: an R and y with no empty row, and the constant that they leave out.
+        """An R and y with no free variable and no empty row, and the constant that they leave out.
 
         If each square reads one cell, those of one cell become one.
         """
-        R, y, counts = self.R, self.project(self.y), np.diff(self.R.indptr)
+        R = sp.csr_array(self.project(self.R.toarray())) if self.has_free_variables and self.R.nnz else self.R
+        y, counts = self.project(self.y), np.diff(R.indptr)
         R, y, rest = R[counts > 0], y[counts > 0], float(y[counts == 0] @ y[counts == 0]) / 2
         if counts.max(initial=0) != 1:
             return R, y, rest

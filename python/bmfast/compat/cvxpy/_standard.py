@@ -6,7 +6,7 @@ from scipy.sparse.linalg import lsqr
 
 from ..._checks import Array
 from ._cones import ConeProgram, block_cells
-from ._elimination import Elimination
+from ._elimination import Elimination, first_alike
 from ._squares import Squares
 
 _PSD, _SECOND_ORDER, _EQUALITY, _INEQUALITY = range(4)
@@ -55,7 +55,7 @@ class StandardForm:
         self.nearly_dependent = bool((empty & ~used & self._elimination.doubtful[:equations]).any())
         self._stated = stated = np.flatnonzero(~empty)
         # An elementwise constraint or `abs` of a symmetric matrix states each cell twice.
-        alike = _first_alike(on_cells[stated], rhs[stated], reluctance[stated] == _INEQUALITY)
+        alike = first_alike(on_cells[stated], rhs[stated], reluctance[stated] == _INEQUALITY)
         first, self._row_of, self._repeats = np.unique(alike, return_inverse=True, return_counts=True)
         kept = stated[first]
         self.A, self.rhs, self.inequalities = on_cells[kept], rhs[kept], reluctance[kept] == _INEQUALITY
@@ -101,15 +101,6 @@ def _least_norm(matrix: sp.csr_array, x: Array) -> Array:
     return shorter if (abs(matrix @ shorter - image) <= 1e-10 * (abs(matrix) @ abs(x))).all() else x
 
 
-def _first_alike(matrix: sp.csr_array, *more: Array) -> Array:
-    """For each row, the first that equals it, in the matrix and in each of the further columns."""
-    rows = sp.hstack([matrix, sp.csr_array(np.column_stack(more))], format="csr").sorted_indices()
-    probes = rows @ np.random.default_rng(0).standard_normal(rows.shape[1])
-    _, first, group = np.unique(probes, return_index=True, return_inverse=True)
-    differs = np.diff((rows - rows[first[group]]).indptr) > 0
-    return np.where(differs, np.arange(len(probes)), first[group])
-
-
 def _first_twins(forms: sp.csr_array, equations: int, slacks: int, *more: Array) -> Array:
     """For each of the last `slacks` columns, the first that it can be swapped with.
 
@@ -125,5 +116,5 @@ def _first_twins(forms: sp.csr_array, equations: int, slacks: int, *more: Array)
         (coefficients, (np.arange(len(lone)), start + lone)), shape=(len(lone), forms.shape[1])
     )
     costs = forms[[-1]].toarray().ravel()[start + lone]
-    twins[lone] = lone[_first_alike(forms[rows] - own, coefficients, costs, *(each[rows] for each in more))]
+    twins[lone] = lone[first_alike(forms[rows] - own, coefficients, costs, *(each[rows] for each in more))]
     return twins

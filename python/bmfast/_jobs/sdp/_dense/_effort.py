@@ -32,7 +32,8 @@ class Effort:
         calls = _GROUP_SECONDS * (len(sides) + 1) + _BLOCK_SECONDS * counts[sides > 1].sum()
         passes, product = calls + _CELL_SECONDS * cells, FLOP * float(counts @ sides**3)
         entries = _ENTRY_SECONDS * program.constraints.matrices.A.nnz
-        self.splitting_step = float(_SPLITTING_PRODUCTS * product + _SPLITTING_SHARE * passes + entries)
+        quick = passes - _BLOCK_SECONDS * counts[sides == 2].sum()  # those have a closed form
+        self.splitting_step = float(_SPLITTING_PRODUCTS * product + _SPLITTING_SHARE * quick + entries)
         self._dense_forming = count * (4 * product + FLOP * count * cells)
         # Without the forming of the Schur complement, which takes a pass over the data to estimate.
         self.least_seconds = float(least_seconds(count) + _USUAL_STEPS * (_PRODUCTS * product + passes))
