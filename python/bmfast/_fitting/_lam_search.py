@@ -157,7 +157,9 @@ class Trials(ABC):
 
 def rank_zero(program: Program, session: Session) -> tuple[float, Solution]:
     """A lam just large enough for rank 0, and the fit there. The program's own lam must be far below."""
-    solution = run(program, session, session.plan(rank=0, init=program.origin(), rough=ROUGH))
+    # One round then suffices, and each would cost a search of the slack.
+    plan = session.plan(rank=0, init=program.origin(), rough=ROUGH, first_accuracy=ROUGH / 4)
+    solution = run(program, session, plan)
     review = Review(
         solution.problem.program.at(solution.factor), ROUGH, np.random.default_rng(session.settings.seed)
     )
