@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 import bmfast as bm
-from bmfast.operators import Design, Sensing
+from bmfast.operators import Design, Identity, Sensing
 
 
 def regression(samples, features, tasks=6, seed=0):
@@ -64,6 +64,48 @@ def test_raw_features_take_few_iterations(kind, shape):
     )
     judged = bm.certify(bm.NuclearProblem(plain, lam), (fit.U, fit.V), tol=1e-2)
     assert judged.certified and judged.objective == pytest.approx(fit.objective)
+
+
+def correlated(is_complex=False):
+    """Features that are sums of sums of one another, and coefficients of rank 2."""
+    rng = np.random.default_rng(0)
+    parts = [1, 1j if is_complex else 0]
+    D, U, V = (rng.normal(size=(*shape, 2)) @ parts for shape in [(90, 15), (15, 2), (2, 6)])
+    return D.cumsum(axis=1).cumsum(axis=1) + 10, U @ V
+
+
+@pytest.mark.parametrize("kind", ["weights", "complex", "logcosh"])
+def test_without_a_penalty_any_loss_recovers_the_coefficients_quickly(kind):
+    D, X = correlated(kind == "complex")
+    seen, loss = np.random.default_rng(1).random((90, 6)) < 0.8, kind if kind == "logcosh" else "squared"
+    fit = bm.solve(bm.NuclearProblem(bm.Objective(Design(D), D @ X, loss=loss, weights=seen), 0.0))
+    assert fit.certified and fit.history[-1].iterations < 500
+    assert np.linalg.norm(fit.U @ fit.V.conj().T - X) < 1e-2 * np.linalg.norm(X)
+
+
+@pytest.mark.parametrize("kind", ["ridge", "halves", "multiple"])
+def test_a_sum_or_a_multiple_takes_few_iterations_to_the_optimum_of_the_stacked_features(kind):
+    D, X = correlated()
+    Y = D @ X + np.random.default_rng(1).normal(size=(90, 6))
+    if kind == "ridge":
+        f = bm.Objective(Design(D), Y) + 0.01 * bm.Objective(Identity(X.shape), 0 * X)
+        D, Y = np.vstack([D, 0.1 * np.eye(15)]), np.vstack([Y, 0 * X])
+    elif kind == "halves":
+        f = bm.Objective(Design(D[:45]), Y[:45]) + bm.Objective(Design(D[45:]), Y[45:])
+    else:
+        f = 4 * bm.Objective(Design(D / 2), Y / 2)
+    lam = 1e-7 * np.linalg.norm(D.T @ Y, 2)
+    fit, stacked = (bm.solve(bm.NuclearProblem(each, lam)) for each in (f, bm.Objective(Design(D), Y)))
+    assert fit.certified and fit.objective == pytest.approx(stacked.objective, rel=2e-4)
+    assert fit.history[-1].iterations < (100 if kind == "multiple" else 700)
+
+
+def test_the_laplace_loss_allows_for_correlated_features():
+    D, X = correlated()
+    Y = D @ X + 1000 * (np.random.default_rng(1).random((90, 6)) < 0.02)
+    fit = bm.solve(bm.NuclearProblem(bm.Objective(Design(D), Y, loss="laplace"), 1.0))
+    assert fit.certified and fit.history[-1].iterations < 3000
+    assert np.median(np.abs(D @ (fit.U @ fit.V.T - X))) < 0.1
 
 
 def test_without_a_penalty_it_is_least_squares_or_reduced_rank_regression():

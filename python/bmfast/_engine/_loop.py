@@ -177,6 +177,9 @@ class Loop:
         if self._iterations_left <= 0:
             return Outcome(factor, math.inf, 0)
         program, floor = self.program, (self.floor or self.program.floor) * self.program.stages.resolution
+        if program.balance and program.given_balance is None and not self.course.plan.solver:
+            # Each review balances the factor, and no preconditioner allows for the regulariser's curvature.
+            program = program.changed(balance=0.0)
         goal = Goal(
             accuracy=program.accuracy(accuracy),
             # A fit that is about to become exact must not pass for one that lacks a column.

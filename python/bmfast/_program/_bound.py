@@ -6,7 +6,6 @@ eigenvalues. A manifold's multipliers count as part of G, since they add a const
 
 import math
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,7 +21,6 @@ _CHORD_FROM = 0.99
 # A chord reaches this many times as far as it must, and is used again until it is far too long.
 _CHORD_REACH, _LONGEST_CHORD = 3, 100
 _LARGEST_DECOMPOSED = 1000  # rows, which take about 0.1 s
-_LINEAR_FLOORS: WeakKeyDictionary[Function, dict[bool, float]] = WeakKeyDictionary()
 
 
 def bound_closes(program: Program) -> bool:
@@ -157,10 +155,9 @@ def _margin(program: Program) -> float:
     f, variable = program.f, program.variable
     if len(f.parts) == 1 or program.is_constrained or variable.extra_columns or not variable.is_plain:
         return 0.0
-    floors = _LINEAR_FLOORS.setdefault(f, {})
-    if variable.symmetric not in floors:
-        floors[variable.symmetric] = _linear_slack_floor(f, variable.symmetric)
-    return max(program.lam + floors[variable.symmetric], 0.0)
+    if variable.symmetric not in f.linear_floors:
+        f.linear_floors[variable.symmetric] = _linear_slack_floor(f, variable.symmetric)
+    return max(program.lam + f.linear_floors[variable.symmetric], 0.0)
 
 
 def _linear_slack_floor(f: Function, symmetric: bool) -> float:

@@ -18,7 +18,7 @@ from ..operators._adjoint import Adjoint, Combination, Symmetric
 from ..operators._gram import Gram
 from ..operators._quantised import QuantisedNormal
 from ._factors import inner
-from ._preconditioners import Preconditioner, Whitening, typical_slack
+from ._preconditioners import Preconditioner, Whitening, WhiteningPool, typical_slack
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,8 @@ class Function(ABC):
     # C, as an array, a sparse matrix or a `LowRank`, if f is <C, X> and may be constrained.
     cost: Any = None
     has_explicit_cost = False  # whether there is a `cost`, and it is held entry by entry
+    # Only a sum has these: floors under its linear parts' slack, by whether X is PSD, as bounds find them.
+    linear_floors: dict[bool, float]
 
     @abstractmethod
     def at(self, U: Array, V: Array) -> Evaluation:
@@ -232,10 +234,14 @@ class Evaluation(ABC):
         """<X, H[X]>."""
         return self.curvature(self.U, self.V)
 
+    def gain(self) -> float:
+        """The multiple of the identity that has H's curvature along X."""
+        size = inner(self.U.conj().T @ self.U, self.V.conj().T @ self.V)
+        return abs(self.radial_curvature()) / size if size > 0 else 0.0
+
     def diagonal(self) -> tuple[Array, Array]:
         """Roughly the diagonal of the Hessian in U and in V: as if H were a multiple of the identity."""
-        size = inner(self.U.conj().T @ self.U, self.V.conj().T @ self.V)
-        gain = abs(self.radial_curvature()) / size if size > 0 else 0.0
+        gain = self.gain()
         left, right = (gain * np.einsum("ij,ij->j", other.conj(), other).real for other in (self.V, self.U))
         return np.broadcast_to(left, self.U.shape), np.broadcast_to(right, self.V.shape)
 
@@ -276,6 +282,7 @@ class _Sum(Function):
         self._parts, self.shape = parts, parts[0][1].shape
         first, *others = (f.facts.scaled(weight) for weight, f in parts)
         self.facts = sum(others, first)
+        self.pool, self.linear_floors = WhiteningPool(), {}
 
     @property
     def parts(self) -> Sequence[tuple[float, Function]]:
@@ -296,6 +303,8 @@ class _Sum(Function):
 
 
 class _SumEvaluation(Evaluation):
+    function: _Sum
+
     def __init__(self, function: _Sum, U: Array, V: Array) -> None:
         self.function, self.U, self.V = function, U, V
         self._parts = [(weight, f.at(U, V)) for weight, f in function.parts]
@@ -335,6 +344,15 @@ class _SumEvaluation(Evaluation):
 
     def diagonal(self) -> tuple[Array, Array]:
         return self._summed(part.diagonal() for _, part in self.parts)
+
+    def whitening(self) -> Whitening | None:
+        """The parts that have none count as multiples of the identity."""
+        found = [(weight, part, part.whitening()) for weight, part in self.parts]
+        own = [each._replace(curvature=weight * each.curvature) for weight, _, each in found if each]
+        if not own:
+            return None
+        even = sum(weight * part.gain() for weight, part, each in found if not each)
+        return self.function.pool.sum(own)._replace(even=even)
 
     def support(self, share: float) -> float:
         return sum(weight * part.support(share) for weight, part in self.parts)

@@ -180,8 +180,12 @@ class Objective(Function):
         return Objective(self.operator, self.observed, loss=Outside(self.loss), weights=counted)
 
     def hessian_grams(self) -> tuple[Gram, Gram] | None:
-        grams = self.operator.grams() if self.facts.quadratic and self._weights is None else None
-        return grams if grams and grams[0].exact and grams[1].exact else None
+        grams = self.operator.grams() if self.facts.quadratic else None
+        if not (grams and grams[0].exact and grams[1].exact):
+            return None
+        if (weights := self.weights) is None:
+            return grams
+        return (grams[0].scaled(weights[0]), grams[1]) if 0 < weights.min() == weights.max() else None
 
     def count_measurements(self, symmetric: bool) -> float:
         counted = np.ones(self.operator.size, bool) if self.weights is None else self.weights > 0
@@ -342,6 +346,9 @@ class _SmoothedEvaluation(Evaluation):
 
     def diagonal(self) -> tuple[Array, Array]:
         return self.smooth.diagonal()
+
+    def whitening(self) -> Whitening | None:
+        return self.smooth.whitening()
 
     @cached_property
     def dual(self) -> tuple[Array, float, float]:

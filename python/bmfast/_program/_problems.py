@@ -142,6 +142,7 @@ class NuclearProblem(Problem):
     balance : float, optional
         The weight of the regulariser |U'U - V'V|^2, which changes no optimum. The default is 0 when lam > 0,
         because the penalty then balances the pair, and otherwise a sixteenth of f's mean curvature.
+        Unless you give it or name a solver, `solve` balances the pair between rounds instead.
 
     Examples
     --------

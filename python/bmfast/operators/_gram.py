@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,21 @@ class Gram:
             lengths[:, None] * basis[:, kept] * np.sqrt(values[kept]), full_matrices=False
         )
         return cls(roots**2, basis, max(float(values[0] - rounding), 0.0) * float(lengths.min()) ** 2)
+
+    @classmethod
+    def mixture(cls, grams: Sequence[Gram], traces: Sequence[float]) -> Gram:
+        """Their sum, each scaled to its trace. If one is a diagonal, only the diagonals count."""
+        grams = [gram.scaled(trace / (gram.trace or 1.0)) for gram, trace in zip(grams, traces, strict=True)]
+        if any(gram.basis is None for gram in grams):
+            return cls(np.sum([gram.diagonal() for gram in grams], axis=0), None, 0.0, exact=False)
+        return cls.of(np.hstack([gram.basis * np.sqrt(gram.values) for gram in grams]).conj().T)
+
+    @property
+    def trace(self) -> float:
+        return float(self.values.sum())
+
+    def scaled(self, weight: float) -> Gram:
+        return replace(self, values=weight * self.values, least=weight * self.least)
 
     def coordinates(self, block: Array) -> Array:
         return block if self.basis is None else (self.basis.T @ block.conj()).conj()

@@ -4,13 +4,15 @@ from collections import deque
 from dataclasses import dataclass
 
 from .._checks import Array, whole_number
-from .._program import Program
-from .._program._factors import inner
+from .._program import Point, Program
+from .._program._factors import ROUNDING, inner
 from .._program._preconditioners import Preconditioner
 from ._base import Goal, Outcome, Solver
 from ._descent import Progress, line_search
 
 _PATIENCE = 150
+# Balancing U and V makes the past steps useless. It pays if it saves this share of the value's recent fall.
+_BALANCE_SHARE = 0.01
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +44,7 @@ class LBFGS(Solver):
         progress = Progress(goal, _PATIENCE)
         progress.record(program.at(factor))
         pairs: deque[tuple[Array, Array, float]] = deque(maxlen=self.memory)
+        earlier = progress.point.value
         while not (progress.accurate or progress.spent):
             point = progress.point
             found = line_search(point, _direction(point.gradient, pairs, progress.precondition))
@@ -50,11 +53,28 @@ class LBFGS(Solver):
                     return progress.outcome(stalled=True)
                 pairs.clear()
                 continue
-            step, change = found[0].factor - point.factor, found[0].gradient - point.gradient
+            moved = found[0]
+            step, change = moved.factor - point.factor, moved.gradient - point.gradient
             if (curvature := inner(step, change)) > 0:
                 pairs.append((step, change, curvature))
-            progress.record(found[0])
+            if (progress.iteration + 1) % progress.refresh == 0:
+                if balanced := _balanced(moved, _BALANCE_SHARE * (earlier - moved.value)):
+                    moved = balanced
+                    pairs.clear()
+                earlier = moved.value
+            progress.record(moved)
         return progress.outcome()
+
+
+def _balanced(point: Point, least_saving: float) -> Point | None:
+    """The same X with U and V balanced, if that saves so much. Steps find it slowly when lam is small."""
+    program, variable = point.program, point.program.variable
+    if variable.symmetric or not program.lam:
+        return None
+    factor = variable.canonical(point.factor)
+    saving = program.lam * (point.trace - variable.penalties(factor)[0])
+    pays = saving > max(least_saving, ROUNDING * point.magnitude) and factor.shape == point.factor.shape
+    return program.at(factor) if pays else None
 
 
 def _direction(
