@@ -63,11 +63,10 @@ def test_importing_the_package_loads_no_optional_library():
 def test_a_job_imports_only_the_job_that_it_builds_on():
     foreign = [
         f"{path.relative_to(ROOT)} imports {name}"
-        for path in ROOT.glob("_jobs/*/*.py")
+        for job in ROOT.glob("_jobs/*/")
+        for path in job.rglob("*.py")
         for name in imported_names(path)
-        if name.startswith("bmfast._jobs.")
-        and name.split(".")[2] != path.parent.name
-        and name.split(".")[2] != BUILDS_ON.get(path.parent.name)
+        if name.startswith("bmfast._jobs.") and name.split(".")[2] not in (job.name, BUILDS_ON.get(job.name))
     ]
     assert foreign == []
 

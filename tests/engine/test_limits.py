@@ -30,6 +30,7 @@ def optimum():
         ({"max_time": 0}, "time_limit"),
         ({"solver": bm.solvers.Alternating(max_iterations=3)}, "iteration_limit"),
         ({"callback": lambda each: each.rank > 0}, "interrupted"),
+        ({"callback": lambda each: np.linalg.norm(each.factor) > 0}, "interrupted"),
     ],
 )
 def test_a_limit_that_was_asked_for_gives_a_valid_bound_and_no_warning(optimum, options, status):

@@ -1,4 +1,4 @@
-"""Prove a floor under the slack's eigenvalues. Only these methods may certify, and all work in float64.
+"""Prove a floor under the slack's eigenvalues. All these methods work in float64.
 
 A small residual does not show that an eigenvalue is the lowest, so nothing here starts from an earlier
 search.

@@ -33,7 +33,7 @@ class Judge:
     def __init__(self, session: Session, tol: float, rng: np.random.Generator, *, proves: bool) -> None:
         self.session, self.tol, self.rng, self.proves = session, tol, rng, proves
         self.lower_bound, self.proof = -math.inf, "none"
-        self.has_trusted_solver = False
+        self.tried_proof_without_search = False
         # The bound that an earlier round promised, and its program and factor.
         self.best_promise: tuple[float, Program, Array] | None = None
         self.probes: Array | None = None  # low vectors of the last search, from which the next starts
@@ -54,8 +54,8 @@ class Judge:
         if self.certified(point) or self.session.limit() or not block:
             return review
         provable = self.proves and point.program.stages.settled
-        if closed and not self.has_trusted_solver and review.promising:
-            self.has_trusted_solver = True  # if this proof fails, later ones wait for a search
+        if closed and not self.tried_proof_without_search and review.promising:
+            self.tried_proof_without_search = True  # if this proof fails, later ones wait for a search
             if provable:
                 self._prove(review)
             if not provable or self.certified(point):

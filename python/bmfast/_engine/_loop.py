@@ -135,7 +135,7 @@ class Loop:
         self.accuracies = AccuracyPolicy(tol, grows_singly=singly, first=plan.first_accuracy)
         self.rescue = Rescue.of(program, self.judge, self.ranks) if plan.rescues else None
         self.rounds, self.idle_rounds = 0, 0
-        self.floor: float | None = None  # that of the last point's gap
+        self.floor: float | None = None  # the least denominator of the last point's gap
 
     def take_round(self, factor: Array) -> None:
         self.outcome = self._improve(factor, self._accuracy(factor))

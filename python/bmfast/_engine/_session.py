@@ -173,8 +173,9 @@ class Session:
         self.tell(record, factor)
 
     def tell(self, record: Round, factor: Array | None) -> None:
-        if self.settings.callback and self.settings.callback(LiveRound.of(record, factor)) is True:
-            self.stopped_by_callback = True
+        """Only True stops the solve, since a callback may end in a call that returns anything."""
+        answer = self.settings.callback and self.settings.callback(LiveRound.of(record, factor))
+        self.stopped_by_callback |= answer is True or answer is np.True_
 
     def interrupt(self, *_: object) -> None:
         if self.interrupted:  # a second Ctrl-C does not wait for the result

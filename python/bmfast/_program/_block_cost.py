@@ -33,7 +33,7 @@ class BlockCost(EdgeCost):
         self._whole, degrees = cost, edges.degrees
         rounding = ROUNDING * (self.matrix.row_sizes.sum() + np.abs(self.diagonal).sum())
         self.facts = Facts(
-            quadratic=True, infimum=float(self.diagonal.sum() - side * degrees.sum() - rounding)
+            convex=True, quadratic=True, infimum=float(self.diagonal.sum() - side * degrees.sum() - rounding)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

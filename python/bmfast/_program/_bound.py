@@ -1,4 +1,4 @@
-"""The one place that makes a lower bound on the convex optimum. docs/certificate.md derives each.
+"""The lower bounds on the convex optimum, and the verdict. docs/certificate.md derives each bound.
 
 Every bound starts from a plane that supports f at the point, and from `lowest`, a floor under the slack's
 eigenvalues. A manifold's multipliers count as part of G, since they add a constant on the manifold.

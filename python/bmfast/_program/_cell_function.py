@@ -34,7 +34,8 @@ class CellFunction(Function):
 
     def __init__(self, operator: Cells, loss: Loss, observed: Array, weights: Array | None) -> None:
         self.operator, self.loss, self.observed, self.weights = operator, loss, observed, weights
-        self.shape, self.facts = operator.shape, Facts(quadratic=loss.quadratic, infimum=0.0, threaded=True)
+        self.shape = operator.shape
+        self.facts = Facts(convex=loss.convex, quadratic=loss.quadratic, infimum=0.0, threaded=True)
 
     @property
     def on_cells(self) -> CellFunction:

@@ -25,7 +25,7 @@ from ._preconditioners import Preconditioner, Whitening, WhiteningPool, typical_
 class Facts:
     """What is known about an f. The bounds rest on it, so none of it may be sampled or guessed."""
 
-    convex: bool = True
+    convex: bool = False
     quadratic: bool = False
     infimum: float = -math.inf
     # An alpha with <K, H[K]> >= alpha |K|^2 for every X and K.

@@ -51,7 +51,7 @@ class EdgeCost(Function):
         self.floor = linear_floor(matrix.row_sizes.sum() + np.abs(self.diagonal).sum(), matrix.row_sizes)
         sums, diagonal = matrix.row_sizes, self.diagonal  # no entry of a feasible X is larger than 1
         infimum = float((diagonal - sums - ROUNDING * (sums + np.abs(diagonal))).sum())
-        self.facts = Facts(quadratic=True, infimum=infimum, is_complex=matrix.dtype.kind == "c")
+        self.facts = Facts(convex=True, quadratic=True, infimum=infimum, is_complex=matrix.dtype.kind == "c")
 
     @abstractmethod
     def whole(self) -> sp.csr_array:

@@ -59,6 +59,7 @@ class LinearObjective(Function):
             self.shape[0] == self.shape[1] and not (entries - entries.conj().T).count_nonzero()
         )
         self.facts = Facts(
+            convex=True,
             quadratic=True,
             is_complex=holds_complex(self.cost),
             infimum=-math.inf if terms or entries.data.any() else 0.0,

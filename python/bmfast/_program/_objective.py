@@ -305,7 +305,7 @@ class Smoothed(Function):
     width shrinks. Each z is feasible for the dual of the unsmoothed problem, so every bound is one on that.
     """
 
-    facts = Facts(infimum=0.0)
+    facts = Facts(convex=True, infimum=0.0)
 
     def __init__(self, kinked: Objective, width: float, center: Array | float) -> None:
         self.kinked, self.shape, self.width, self.center = kinked, kinked.shape, width, center

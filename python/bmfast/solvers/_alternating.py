@@ -78,7 +78,7 @@ class _AlternatingFirst(Alternating):
     """Sweeps can stall on an ill-conditioned program that L-BFGS still finishes."""
 
     def fallback(self, program: Program) -> Solver | None:
-        return LBFGS() if program.variable.is_whole else None
+        return LBFGS(max_iterations=self.max_iterations) if program.variable.is_whole else None
 
 
 def default_solver(program: Program) -> Solver:

@@ -41,7 +41,7 @@ def solve_final(choice: Choice, keeper: Keeper | None, session: Session) -> Fit:
         model = programs.model_at(program, factor)
         keeper.save(data, Progress(model, (), lam, choice.path, choice.held_out, choice.features, span=span))
 
-    # A search that was cut short has not chosen lam, the span or the units, so its own checkpoint stays.
+    # Do not overwrite the checkpoint of an unfinished search for lam, the span or the units.
     if keeper and not ((choice.path or data.order or data.chooses_units) and session.limit()):
         plan = replace(plan, keep=keep)
     if plan.init is None:

@@ -24,7 +24,7 @@ _WHITENING_ERROR = 1.01  # T' L T is I only up to rounding, which uneven weights
 
 
 class SquaredDistances(Function):
-    facts = Facts(quadratic=True, infimum=0.0, has_dual=True)
+    facts = Facts(convex=True, quadratic=True, infimum=0.0, has_dual=True)
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.whitening, self.squares = graph, Whitening(graph), graph.distances**2

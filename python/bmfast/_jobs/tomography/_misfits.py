@@ -60,7 +60,7 @@ class Counts:
 class Misfit(Function):
     """A convex function of a state, through measurements x that are linear in its table."""
 
-    facts = Facts(infimum=0.0)
+    facts = Facts(convex=True, infimum=0.0)
     observed: Array  # the x of a perfect fit
     gain: float  # roughly the curvature along a matrix of unit norm
     reference: float  # the size of a poor fit's value
@@ -138,7 +138,7 @@ class Likelihood(Misfit):
 class LeastSquares(Misfit):
     """Half the weighted sum of squared errors in the expectation values of distinct Pauli strings."""
 
-    facts = Facts(quadratic=True, infimum=0.0)
+    facts = Facts(convex=True, quadratic=True, infimum=0.0)
 
     def __init__(self, qubits: int, masks: Array, observed: Array, weights: Array) -> None:
         super().__init__(qubits)
