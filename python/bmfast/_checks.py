@@ -112,6 +112,11 @@ def whole_number(value: Any, name: str, least: int = 0) -> int:
     return int(value)
 
 
+def is_built_in(value: Any) -> bool:
+    """Whether its class is the package's own, and so its derivatives need no checking."""
+    return type(value).__module__.startswith("bmfast.")
+
+
 def require_instance(value: Any, kind: Any, name: str, described: str) -> None:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be {described}, not {type(value).__name__}.")

@@ -126,6 +126,24 @@ def test_nearly_dependent_constraints_do_not_certify_a_nuclear_program(form, apa
     assert not fit.certified and fit.lower_bound <= 9
 
 
+def test_mildly_dependent_constraints_reach_the_optimum_of_their_orthogonal_form():
+    rng = np.random.default_rng(1)
+    truth, apart = np.cov(rng.normal(size=(6, 4))), rng.normal(size=(4, 6, 6))
+    near = np.concatenate([apart[:3], apart[:1] + 2e-2 * apart[3:]])
+    free = nearest(truth + rng.normal(size=(6, 6)), lam=0.1)
+    hard, easy = (
+        bm.solve(ConstrainedProblem(free, bm.operators.Sensing(rows), np.tensordot(rows, truth)))
+        for rows in (near, apart)
+    )
+    assert hard.certified and hard.objective == pytest.approx(easy.objective, rel=1e-3)
+
+
+def test_rounds_that_leave_the_infeasibility_as_it_was_ask_for_more_accuracy():
+    program, W = ConstrainedProblem(nearest(np.eye(2)), diagonal(2), [2.0, 3.0]).program, np.eye(2)
+    accuracies = [(program := program.at(W).next_program(0.0, 1e-4)).constraints.accuracy for _ in range(4)]
+    assert accuracies[-1] <= accuracies[0] / 7
+
+
 def test_the_dependence_is_seen_through_a_wide_operator_that_is_not_stored():
     left, right = np.eye(300)[[0, 0]], np.eye(300)[[0, 0]] + np.eye(300)[[1, 1]] * [[0], [1e-6]]
     norm = bm.NuclearProblem(LinearObjective(sp.csr_array((300, 300))), 1.0)

@@ -88,6 +88,44 @@ def test_faulty_functions_are_named(value, gradient, message):
         bm.solve(bm.PSDProblem(bm.CustomObjective((2, 2), value, gradient)))
 
 
+@pytest.mark.parametrize(
+    ("adjoint", "complaint"),
+    [(lambda G: G / 9, "adjoint is wrong"), (np.transpose, "adjoint is wrong"), (np.ravel, "of shape")],
+)
+def test_a_wrong_adjoint_is_refused(adjoint, complaint):
+    class Wrong(bm.operators.Operator):
+        def apply(self, U, V):
+            return (U @ V.T).ravel()
+
+        def apply_adjoint(self, z):
+            return adjoint(z.reshape(self.shape))
+
+    with pytest.raises(ValueError, match=complaint):
+        bm.Objective(Wrong((3, 3), 9), Y.ravel())
+    with pytest.raises(ValueError, match=complaint):
+        bm.ConstrainedProblem(bm.PSDProblem(distance()), Wrong((3, 3), 9), Y.ravel())
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1.0, 1e12])
+def test_a_loss_with_too_small_a_slope_does_not_certify_zero(unit):
+    @dataclass(frozen=True)
+    class Square(bm.losses.Loss):
+        name, convex = "square", True
+        slope: float
+
+        def terms(self, x, y):
+            return (x - y) ** 2 / 2, self.slope * (x - y), np.ones_like(x)
+
+    def solve(slope, lam):
+        f = bm.Objective(bm.operators.Identity((3, 3)), unit * Y, loss=Square(slope))
+        return bm.solve(bm.NuclearProblem(f, unit * lam))
+
+    assert solve(1.0, 1.0).objective == pytest.approx(4.125 * unit**2, rel=1e-4, abs=0)
+    assert solve(1.0, 0.0).certified
+    with pytest.raises(ValueError, match="below its tangent"):
+        solve(0.1, 1.0)
+
+
 class TestChecker:
     @staticmethod
     def quartic(slope=1.0, bend=1.0, unit=1.0):

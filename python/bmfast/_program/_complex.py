@@ -60,6 +60,10 @@ class EmbeddedEvaluation(Evaluation):
     def gradients(self) -> Pair:
         return self._gradients
 
+    def check_gradient(self, harmless: float) -> None:
+        for _, term in self._terms:
+            term.check_gradient(harmless)
+
     def residuals(self) -> Array:
         parts = [term.residuals() for _, term in self._terms]
         return parts[0] + 1j * parts[1] if len(parts) > 1 else parts[0]

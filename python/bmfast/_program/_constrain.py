@@ -61,7 +61,7 @@ def constrained(
         stages=free.stages,
         trace_bound=free.trace_bound,
         floor=scales.floor if enforced else None,
-        balance=free.balance,
+        balance=free.given_balance,
         origin=free.origin,
     )
 

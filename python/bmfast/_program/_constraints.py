@@ -28,6 +28,7 @@ _ENOUGH_PROGRESS = 0.5
 _BALANCE = 0.1
 _GROWTH = 2
 _INEXACTNESS = 0.1
+_UNMOVED = 0.01  # an infeasibility that changes by less than this share of itself in a round has not moved
 # A violation that is this many times what the norm of all shows belongs to a constraint far smaller than the
 # rest, whose penalty began far too low. Those within the second factor of the worst grow by the third.
 _STANDS_OUT, _NEARLY_WORST, _CATCHING_UP = 100, 10, 4
@@ -72,6 +73,7 @@ class Constraints:
     loosest_bound: float = math.inf
     accuracy: float | None = None  # for the next round, or None to leave it to the loop
     last_violation: float = math.inf
+    last_infeasibility: float = math.inf
     blocks: DenseBlocks | None = None  # the whole program, if its cost is linear and the matrices are known
     y_is_given: bool = False  # whether every point has exactly these multipliers
 
@@ -256,11 +258,14 @@ class Violations:
         accuracy = min(FIRST_ACCURACY, _INEXACTNESS * math.sqrt(disturbance)) or None
         penalties = now.penalties
         if violation > _ENOUGH_PROGRESS * now.last_violation:
-            if accuracy and now.accuracy and violation <= _BALANCE * gap:  # the dual error holds it up
+            # The dual error holds it up, or else the solver stops too soon to feel nearly dependent rows.
+            unmoved = abs(self.infeasibility - now.last_infeasibility) < _UNMOVED * self.infeasibility
+            if accuracy and now.accuracy and (violation <= _BALANCE * gap or unmoved):
                 accuracy = min(accuracy, now.accuracy / _GROWTH)
             penalties = np.minimum(penalties * self._growth(gap), HOPELESS_GROWTH * now.scales.penalties)
         y = self.lagrangian.multipliers
-        return replace(now, y=y, penalties=penalties, accuracy=accuracy, last_violation=violation)
+        now = replace(now, last_violation=violation, last_infeasibility=self.infeasibility)
+        return replace(now, y=y, penalties=penalties, accuracy=accuracy)
 
     def _growth(self, gap: float) -> Array | float:
         """The factor for each penalty. It goes to the constraints that count most in the violation."""

@@ -9,6 +9,7 @@ import numpy as np
 from .._checks import Array, real_array, require_instance, whole_number
 from ..losses import Loss
 from ..operators import Operator
+from ..operators._base import adjoint_fault
 from ._factors import gaussian, inner
 from ._function import Function
 from ._objective import Objective
@@ -67,7 +68,8 @@ def check_derivatives(
         if isinstance(subject, Loss):
             return _check_loss(subject, at, rng)
         if isinstance(subject, Operator):
-            _check_adjoint(subject, rng)
+            if fault := adjoint_fault(subject):
+                raise AssertionError(fault)
             subject = Objective(subject, np.zeros(subject.size))
         if isinstance(subject, Function):
             needs_hermitian = subject.facts.needs_hermitian
@@ -119,15 +121,6 @@ def _check_loss(loss: Loss, at: Any, rng: np.random.Generator) -> Slopes:
         complaint = "The conjugate at loss'(x) is not x loss'(x) - loss(x)"
         _agree(conjugate.sum(), first @ x - value.sum(), size, complaint)
     return slopes
-
-
-def _check_adjoint(operator: Operator, rng: np.random.Generator) -> None:
-    like = np.empty(0, complex if operator.is_complex else float)
-    U, V = (gaussian(rng, (side, 2), like) for side in operator.shape)
-    z = gaussian(rng, (operator.size,), image := operator.forward(U, V))
-    G, size = operator.adjoint(z), float(np.linalg.norm(image))
-    for paired in (inner(U, G.matmat(V)), inner(V, G.rmatmat(U))):
-        _agree(inner(image, z), paired, size, "The adjoint is wrong: <A(X), z> is not <X, A'(z)>")
 
 
 def _taylor(along: Callable[[float], float], first: float, second: float) -> Slopes:

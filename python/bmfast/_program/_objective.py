@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Array, holds_complex, place, require_instance
+from .._checks import Array, holds_complex, is_built_in, place
 from ..losses import Loss
 from ..losses._base import Outside, as_loss
 from ..operators import Identity, Operator
 from ..operators._adjoint import Adjoint, as_adjoint
+from ..operators._base import checked_operator
 from ..operators._cells import Cells
 from ..operators._fused import Fused, Pair
 from ..operators._gram import Gram
@@ -26,6 +27,8 @@ from ._preconditioners import Whitening
 
 _FIRST_WIDTH = 0.3  # of the observations' typical spread, within which a kink is rounded
 _SHRINK = 0.6  # of that width from stage to stage; tuned on sensing and robust PCA problems
+# A user's loss is checked over steps of this share of the data's size. Its slopes may be off by the second.
+_CHECK_STEP, _SLOPE_ERROR = 1e-4, 1e-2
 
 
 class Objective(Function):
@@ -61,8 +64,7 @@ class Objective(Function):
         weights: Any = None,
         dtype: Any = "float64",
     ) -> None:
-        require_instance(operator, Operator, "operator", "a bmfast.operators.Operator")
-        operator = operator.sized_for(observed)
+        operator = checked_operator(operator, observed)
         self.loss, self._dtype = as_loss(loss), checked_precision(dtype)
         is_complex = operator.is_complex or np.dtype(dtype).kind == "c" or holds_complex(observed)
         parts = operator if isinstance(operator, RealParts) else None
@@ -255,6 +257,23 @@ class Measured(Evaluation):
 
     def gradient_matrix(self) -> Adjoint:
         return self._gradient
+
+    def check_gradient(self, harmless: float) -> None:
+        """A convex loss is nowhere below its tangents. Every bound rests on that."""
+        loss, x, y = self.function.loss, self.x, self._observed
+        if is_built_in(loss) or not loss.convex:
+            return
+        step = _CHECK_STEP * (float(np.mean(np.abs(x) + np.abs(y))) or 1.0)
+        with np.errstate(all="ignore"):
+            values = loss.value(x, y)
+            rises = [self._weigh(loss.value(x + way * step, y) - values) for way in (1, -1)]
+        below = np.fmax(np.fmax(step * self.first - rises[0], -step * self.first - rises[1]), 0)
+        if below.sum() > max(_CHECK_STEP * harmless, _SLOPE_ERROR * step * np.abs(self.first).sum()):
+            k = below.argmax()
+            raise ValueError(
+                f"The loss {type(loss).__name__} falls below its tangent at x = {x[k]:.6g}, y = {y[k]:.6g}."
+                " Correct its first derivative, or set convex = False. bmfast.check_derivatives tests it."
+            )
 
     def gradients(self) -> Pair:
         self._products = self._products or super().gradients()

@@ -11,6 +11,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from .._checks import Array, holds_complex, non_negative, positive, real_matrix, require_instance
 from ..operators import Operator
+from ..operators._base import checked_operator
 from ..operators._real_parts import RealParts, for_constraints
 from ._backends import in_precision, pymanopt_arguments, scipy_arguments, threads_for
 from ._constrain import constrained, inequality_mask
@@ -211,8 +212,7 @@ class ConstrainedProblem(Problem):
     ) -> None:
         if program_of(problem).is_constrained:
             raise ValueError("This problem has constraints of its own. Give all of them together instead.")
-        require_instance(operator, Operator, "operator", "a bmfast.operators.Operator")
-        operator = operator.sized_for(rhs)
+        operator = checked_operator(operator, rhs)
         if operator.shape != problem.shape:
             raise ValueError(f"The operator takes {operator.shape}, but the problem is {problem.shape}.")
         free, penalty = problem.program, None if penalty is None else positive(penalty, "penalty")

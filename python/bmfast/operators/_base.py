@@ -9,11 +9,21 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from .._checks import Array, holds_complex, matrix_shape, real_array, real_matrix
+from .._checks import (
+    Array,
+    holds_complex,
+    is_built_in,
+    matrix_shape,
+    real_array,
+    real_matrix,
+    require_instance,
+)
 from ._adjoint import as_adjoint
 from ._embedding import RealForm
 from ._gram import Gram
 from ._precisions import checked_precision
+
+_ADJOINT_ERROR = 1e-5  # allows for an operator that works in single precision
 
 
 class Operator(ABC):
@@ -122,3 +132,38 @@ class Operator(ABC):
     def __repr__(self) -> str:
         rows, cols = self.shape
         return f"<{type(self).__name__}: {self.size:,} measurements of a {rows} x {cols} matrix>"
+
+
+def checked_operator(operator: Any, data: Any) -> Operator:
+    """A user's argument, sized for its data. A wrong adjoint would give a false certificate."""
+    require_instance(operator, Operator, "operator", "a bmfast.operators.Operator")
+    if not is_built_in(operator) and (fault := adjoint_fault(operator)):
+        raise ValueError(fault)
+    return operator.sized_for(data)
+
+
+def adjoint_fault(operator: Operator) -> str | None:
+    """What is wrong with the adjoint, if anything. By linearity, one random X and z show it."""
+    if (shape := getattr(operator.apply_adjoint(np.ones(operator.size)), "shape", None)) != operator.shape:
+        return f"apply_adjoint must return a matrix of shape {operator.shape}, not {shape}."
+    rng = np.random.default_rng(0)
+
+    def random(count: int, is_complex: bool) -> Array:
+        return rng.standard_normal(2 * count).view(complex) if is_complex else rng.standard_normal(count)
+
+    U, V = (random(side, operator.is_complex)[:, None] for side in operator.shape)
+    values = np.array(operator.apply(U, V))
+    if values.shape != (operator.size,):
+        return f"apply must return a vector of {operator.size} numbers, not shape {values.shape}."
+    z = random(operator.size, np.iscomplexobj(values))
+    G, measured = as_adjoint(operator.apply_adjoint(z.copy())), np.vdot(z, values).real
+    for paired in np.vdot(U, G.times(V)).real, np.vdot(V, G.transpose_times(U)).real:
+        if not abs(measured - paired) <= _ADJOINT_ERROR * np.linalg.norm(values):
+            hint = (
+                "X is U @ V.conj().T, so look for a missing conjugate. If X is real, return the real and "
+                "imaginary parts as separate, real measurements."
+                if operator.is_complex
+                else "They must agree for every X = U @ V.T, so look for a missing scale or transpose."
+            )
+            return f"The adjoint is wrong: <A(X), z> is {measured:g}, but <X, A'(z)> is {paired:g}. {hint}"
+    return None

@@ -60,9 +60,9 @@ class Gram:
 
     @classmethod
     def mixture(cls, grams: Sequence[Gram], traces: Sequence[float]) -> Gram:
-        """Their sum, each scaled to its trace. If one is a diagonal, only the diagonals count."""
+        """Their sum, each scaled to its trace. If one is diagonal or all are 0, only diagonals count."""
         grams = [gram.scaled(trace / (gram.trace or 1.0)) for gram, trace in zip(grams, traces, strict=True)]
-        if any(gram.basis is None for gram in grams):
+        if any(gram.basis is None for gram in grams) or not any(gram.trace for gram in grams):
             return cls(np.sum([gram.diagonal() for gram in grams], axis=0), None, 0.0, exact=False)
         return cls.of(np.hstack([gram.basis * np.sqrt(gram.values) for gram in grams]).conj().T)
 

@@ -16,7 +16,6 @@ from ._embedding import RealForm, as_complex
 from ._gram import Gram
 
 _ROUNDING = 1e-11  # of a measurement: an imaginary part below this is rounding error
-_ADJOINT_ERROR = 1e-5  # allows for an operator that works in single precision
 
 
 def real_within_rounding(values: Array, name: str, reason: str) -> Array:
@@ -40,8 +39,6 @@ class RealParts(Operator):
         self.given, self.split = given, np.zeros(given.size, bool)
         self.form = given.real_form or (None if given.takes_complex else RealForm(given))
         self._whole = self.form or given
-        if not self.form:
-            self._check_adjoint()
 
     def splitting(self, split: Array | bool) -> RealParts:
         other = copy.copy(self)
@@ -134,23 +131,6 @@ class RealParts(Operator):
     def _probe(self) -> tuple[Array, Array, Array]:
         U, V = self._random_factors(0)
         return U, V, np.asarray(self._whole.apply(U, V))
-
-    def _check_adjoint(self) -> None:
-        """A missing conjugate would give a wrong gradient, and so a false certificate."""
-        (U, V, values), rng = self._probe, np.random.default_rng(2)
-        z = (
-            rng.standard_normal(self.size)
-            if self.is_real
-            else rng.standard_normal(2 * self.size).view(complex)
-        )
-        G, measured = as_adjoint(self.given.apply_adjoint(z.copy())), np.vdot(z, values).real
-        for paired in np.vdot(U, G.times(V)).real, np.vdot(V, G.transpose_times(U)).real:
-            if not abs(measured - paired) <= _ADJOINT_ERROR * np.linalg.norm(values):
-                raise ValueError(
-                    f"The operator's adjoint is wrong for a complex X: Re <z, A(X)> is {measured:g}, but "
-                    f"Re <A'(z), X> is {paired:g}. X is U @ V.conj().T, so look for a missing conjugate. If "
-                    "X is real, return the real and imaginary parts as separate, real measurements."
-                )
 
 
 def for_loss(parts: RealParts, observed: Array, *, is_squared: bool) -> RealParts:
