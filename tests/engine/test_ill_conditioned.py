@@ -82,6 +82,14 @@ def test_the_rank_of_an_exact_fit_does_not_depend_on_tol(condition, tol):
     assert fit.certified and fit.rank == 3 and error(fit, truth) < 1e-4
 
 
+def test_an_exact_fit_under_a_loss_that_is_not_convex_ends_at_once():
+    truth = planted(20, 2, 3)
+    cells = sampled(truth, 2, 4)
+    with pytest.warns(bm.ConvergenceWarning, match="not convex"):
+        fit = bm.solve(bm.NuclearProblem(bm.Objective(cells.operator, cells.observed, loss="cauchy"), 0.0))
+    assert fit.status == "stationary" and len(fit.history) < 50 and error(fit, truth) < 1e-4
+
+
 def test_an_exact_fit_to_noise_says_that_it_is_not_determined():
     noise = np.random.default_rng(0).normal(size=(12, 12))
     fit = bm.solve(bm.NuclearProblem(sampled(noise, 2, 1.3), 0.0))

@@ -13,7 +13,7 @@ import numpy as np
 from .._certificate import Review
 from .._checks import Array
 from .._program import Point, Program, as_problem
-from .._program._bound import bound_closes
+from .._program._bound import bound_closes, certifies, gap_of
 from .._program._factors import ROUNDING
 from ..solvers._alternating import default_solver
 from ..solvers._base import Goal, Outcome, Solver
@@ -260,6 +260,8 @@ class Loop:
     def _stopping_reason(self, point: Point, outcome: Outcome) -> Status | None:
         if self.judge.certified(point):
             return Status.CERTIFIED
+        if self._is_exact_without_proof(point):
+            return Status.STATIONARY
         if limit := self.session.limit():
             return limit
         at_limit = self.ranks.blocked or self._needs_no_search(point, outcome)
@@ -348,6 +350,11 @@ class Loop:
         """Whether a rough solve with no penalty is done at its rank limit, whatever its slack shows."""
         full = self.ranks.grows_singly and point.rank >= self.ranks.limit
         return full and not self.judge.proves and outcome.accuracy < self.plan.accuracy_at_limit
+
+    def _is_exact_without_proof(self, point: Point) -> bool:
+        """Solvers stop at f's infimum, but an f that is not convex gets no certificate even there."""
+        facts = self.program.facts
+        return not facts.convex and certifies(point, gap_of(point, facts.infimum), self.judge.tol)
 
     def _at_rest(self, point: Point, outcome: Outcome) -> bool:
         """Whether more iterations at this rank are of no use."""
