@@ -17,6 +17,7 @@ _LONGEST = 17  # a block's cost is cubic in its size, so a longer cone becomes a
 # If it has more entries than this, and each reads a few variables of its own, it becomes blocks of side 2.
 # They are twice as many constraints, but splitting takes quick steps on them.
 _FEWEST_PAIRS, _MOST_READ = 150, 4
+_PAIR_STRETCH = 4  # times the root mean square of u
 _ROUNDING = 1e-14
 
 
@@ -79,9 +80,9 @@ def _shortened(A: sp.csr_array, b: Array) -> Shortened:
 def _pairs(count: int) -> tuple[sp.csr_array, list[int]]:
     """u[i]^2 <= s[i] t / k, and r^2 <= t (t - sum(s) / k) for a last entry r, in the columns t, u, r and s.
 
-    With k the root of the count, u[i], s[i] and t / k are of one size.
+    Splitting is slow on a block whose u[i] is well above t / k, so k puts that above most of them.
     """
-    share, one = np.full((count, 1), count**-0.5), sp.eye_array(count, format="csr")
+    share, one = np.full((count, 1), _PAIR_STRETCH / count**0.5), sp.eye_array(count, format="csr")
     first, difference, last = np.array([[1.0, 1, 0], [1, -1, 0], [0, 0, 2]])[:, :, None]
     pairs = [sp.kron(share, first, "coo"), sp.kron(one, last, "coo"), None, sp.kron(one, difference, "coo")]
     total = [first + difference, None, last, -difference * share.T]

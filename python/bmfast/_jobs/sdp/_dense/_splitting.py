@@ -148,6 +148,8 @@ class Splitting:
                 self.answers.record(count, form.cost @ step.x, step.roots[-1].shape[2], error * self.tol)
                 if error < max(least / 2, 1):
                     least, halved_at = error, count
+                if (count - halved_at) * math.log2(max(least, 1)) > 2 * most - count:
+                    most, is_last = count, True  # at this rate, the halvings left would take too long
                 is_stuck = count - halved_at > max(_PATIENCE, halved_at) or self.aim < _LEAST_AIM
                 is_last |= is_stuck or not math.isfinite(error)
                 if (is_last or error <= 1) and (point := self._proven(step, w, errors, last=is_last)):
