@@ -1,5 +1,6 @@
 """Give a program in standard form to the part of bmfast that suits it."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..._checks import Array
 from ..._engine import Solution, solve
 from ..._jobs.sdp import sdp
 from ..._program import Function, NuclearProblem, Problem, PSDProblem, weighted_sum
+from ..._program._bound import bound_closes
 from ..._program._linear import LinearObjective
 from ..._program._problems import ConstrainedProblem
 from ..._program._sparse_constraints import eigenvalue_floor
@@ -78,20 +80,37 @@ class Route:
         self._A.data /= np.repeat(self._norms, np.diff(form.A.indptr))
 
         self._linear: _Linear | None = None
-        if not split and (not self._squares or _suits_sdp(form)):
+        if not split and self._suits_sdp():
             linear = _Linear(self._cells, form.cost, self._A, self._rhs, form.inequalities, form.blocks)
             self._linear = linear.with_squares(*form.squares.merged()[:2]) if self._squares else linear
         self.name = "sdp" if self._linear else "NuclearProblem" if split else "PSDProblem"
         self.structure = self.name, (self._linear.cells if self._linear else self._cells).shape
 
     def solve(self, options: dict[str, Any]) -> Solution:
-        if self._linear:
-            return self._linear.solve(options)
-        form, cells, A, rhs = self.form, self._cells, self._A, self._rhs
+        return self._linear.solve(options) if self._linear else solve(self._problem, **options)
+
+    def _suits_sdp(self) -> bool:
+        """Whether any squares are better stated as blocks, for the other methods of `sdp`.
+
+        The factored solver saves nothing on blocks of side 1 or 2. It is slow to balance several cones, and
+        to prove a bound where nothing limits the trace.
+        """
+        form = self.form
+        rows, is_small = form.squares.R.shape[0] + len(form.rhs), max(form.blocks) <= _LARGEST_SIDE
+        if not self._squares or (is_small and rows <= _FEW_ROWS):
+            return True
+        if form.slacks + 2 * form.blocks.count(2) > form.size / 2 and not form.squares.has_free_variables:
+            return True
+        is_affordable = is_small and rows <= _SOME_ROWS
+        return is_affordable and (len(form.blocks) > 1 or not bound_closes(self._problem.program))
+
+    @cached_property
+    def _problem(self) -> Problem:
         problem = self._nuclear_problem() if self._split else self._psd_problem()
-        if len(rhs):
-            problem = ConstrainedProblem(problem, cells.operator(A), rhs, inequalities=form.inequalities)
-        return solve(problem, **options)
+        if not len(self._rhs):
+            return problem
+        operator = self._cells.operator(self._A)
+        return ConstrainedProblem(problem, operator, self._rhs, inequalities=self.form.inequalities)
 
     def _nuclear_problem(self) -> Problem:
         f = self._squares or LinearObjective(sp.csr_array(self._cells.shape))
@@ -124,20 +143,6 @@ class Route:
         factor = np.vstack([fit.U, fit.V]) if self._split else fit.U
         z = Entries(form.rows, form.cols, (form.size, form.size)).forward(factor[: form.size])
         return z, fit.multipliers[: len(self._rhs)] / self._norms if len(self._rhs) else self._rhs
-
-
-def _suits_sdp(form: StandardForm) -> bool:
-    """Whether the squares are better stated as blocks, for the other methods of `sdp`.
-
-    The factored solver is slow to balance several cones, and saves nothing on blocks of side 1 or 2.
-    """
-    squares, is_several = form.squares.R.shape[0], len(form.blocks) > 1
-    if (
-        squares + len(form.rhs) <= (_SOME_ROWS if is_several else _FEW_ROWS)
-        and max(form.blocks) <= _LARGEST_SIDE
-    ):
-        return True
-    return form.slacks + 2 * form.blocks.count(2) > form.size / 2 and not form.squares.has_free_variables
 
 
 def _is_trace(form: StandardForm) -> bool:

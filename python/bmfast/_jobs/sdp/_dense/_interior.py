@@ -68,7 +68,10 @@ class _Solve:
         if form.has_free_ray or self._ray_reach(self.last) > _TELLING_REACH:
             self._judge_ray()
         elif self._farkas_reach(self.last) > 1:
-            self._refute(form.multipliers(self.last.w, direction=True))
+            stalled = self.last
+            self._seek_feasible_point()  # its definite cost keeps a Farkas direction inside the cone
+            if not (self.cause or self.can_be_met):
+                self._refute(form.multipliers(stalled.w, direction=True))
 
     def _follow_path(self) -> None:
         aim, lows, waited = self.tol / _INSIDE_TOL, np.full(5, math.inf), 0
