@@ -272,7 +272,7 @@ def test_values_and_duals_are_clarabels(name, program, monkeypatch):
                 np.testing.assert_allclose(dual.value, theirs.value, atol=1e-2)
 
 
-@pytest.mark.parametrize("n", [6, 20])
+@pytest.mark.parametrize("n", [6, 13, 20])
 @pytest.mark.parametrize("in_constraint", [False, True])
 def test_a_long_cone_with_repeated_and_constant_entries(n, in_constraint):
     """It becomes a tree of cones, or many of length 3. Y is not symmetric, and some cells are unread."""

@@ -36,6 +36,11 @@ def test_a_slice_of_the_problems_written_in_cvxpy():
     assert sum(each.certified or each.refuted for each in trials) > 9
 
 
+def test_a_contradiction_is_proven_though_the_cost_stalls_the_steps(monkeypatch):
+    monkeypatch.setattr("soak.random_cvxpy.SIDES", (13, 19))
+    assert cvxpy_trial(440).refuted
+
+
 def test_the_run_catches_a_floor_that_hides_an_error(monkeypatch):
     monkeypatch.setattr("bmfast._program._graph_cost.linear_floor", lambda size, _: 1e-3 * size)
     cuts = (seed for seed in range(300) if plant_job(seed).traits == {"job": "maxcut", "scales": "one large"})

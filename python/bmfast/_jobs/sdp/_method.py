@@ -23,7 +23,7 @@ _LONGEST, _MEMORY_SHARE = 1800.0, 0.5
 # that solver needs a second solve for its proof, and the program is usually stiff.
 _SHARE_IF_BOUNDED, _SHARE_OTHERWISE = 0.4, 0.1
 _FEWEST_ITERATIONS = 300  # in which the factored solver often finishes
-_FEWEST_SPLITTING_STEPS = 250  # in which splitting often finishes
+_FEWEST_SPLITTING_STEPS = 130  # in which splitting often finishes
 _USUAL_RANK = 10
 _SECOND_OPINION = 3000  # iterations, after the interior-point method has failed
 # Rough seconds for one iteration of the factored solver: its calls, and each entry or row of each column.

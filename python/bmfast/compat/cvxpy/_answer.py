@@ -1,6 +1,7 @@
 """Solve a conic program, and judge the result in that program's own terms."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -43,7 +44,7 @@ class Answer:
 
 def answer(program: ConeProgram, judge: Judge, options: dict[str, Any], starts: dict[Any, Any]) -> Answer:
     """`starts` keeps the last factor of each structure, from which the next solve of it begins."""
-    through_dual = program.is_matrix_inequality
+    start, through_dual = time.perf_counter(), program.is_matrix_inequality
     form = StandardForm(program.dual() if through_dual else program)
     if form.nearly_dependent:
         raise SolverError(
@@ -64,6 +65,8 @@ def answer(program: ConeProgram, judge: Judge, options: dict[str, Any], starts: 
         found.stats["message"] = f"In the dual program: {found.stats['message']}"
     if has_ray and program.c.any():  # it is unbounded only if some point is feasible
         costless = replace(program, R=program.R[:0], c=0 * program.c, constant=0.0)
+        if max_time := options.get("max_time"):
+            options = options | {"max_time": max(max_time - (time.perf_counter() - start), 0.0)}
         rest = answer(costless, lambda *_: (None, 0.0), options, {})
         if rest.status in (cvx.INFEASIBLE, cvx.INFEASIBLE_INACCURATE):
             return rest

@@ -21,8 +21,9 @@ from ._standard import StandardForm
 
 _MOST_LSQR_STEPS = 200  # a rough fit to the identity serves, since its lowest eigenvalue is then checked
 # The squares and constraints that take the interior-point method hundredths of a second, and about a second,
-# on blocks of up to that side.
-_FEW_ROWS, _SOME_ROWS, _LARGEST_SIDE = 100, 1000, 60
+# on blocks that are no larger than the next line says.
+_FEW_ROWS, _SOME_ROWS = 100, 1000
+_LARGEST_SIDE, _MOST_CELLS = 60, 10_000
 
 
 class _Linear(NamedTuple):
@@ -96,7 +97,8 @@ class Route:
         to prove a bound where nothing limits the trace.
         """
         form = self.form
-        rows, is_small = form.squares.R.shape[0] + len(form.rhs), max(form.blocks) <= _LARGEST_SIDE
+        rows = form.squares.R.shape[0] + len(form.rhs)
+        is_small = max(form.blocks) <= _LARGEST_SIDE and len(form.rows) <= _MOST_CELLS
         if not self._squares or (is_small and rows <= _FEW_ROWS):
             return True
         if form.slacks + 2 * form.blocks.count(2) > form.size / 2 and not form.squares.has_free_variables:

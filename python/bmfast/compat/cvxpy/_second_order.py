@@ -4,7 +4,7 @@ For a PSD Z, the vector t = tr Z, u[0] = 2 Z[0, 0] - tr Z, u[i] = 2 Z[0, i] lies
 rank 1 gives any point on its boundary. So a cone costs one block, and no constraint.
 """
 
-from itertools import chain, groupby
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ _LONGEST = 17  # a block's cost is cubic in its size, so a longer cone becomes a
 # If it has more entries than this, and each reads a few variables of its own, it becomes blocks of side 2.
 # They are twice as many constraints, but splitting takes quick steps on them.
 _FEWEST_PAIRS, _MOST_READ = 150, 4
+_LEAST_SHARE = 1 / 8  # entries for each variable, below which splitting would not be chosen
 _PAIR_STRETCH = 4  # times the root mean square of u
 _ROUNDING = 1e-14
 
@@ -25,7 +26,7 @@ def block_size(length: int) -> int:
     return max(length - 1, 2)
 
 
-def cones_reading(lengths: tuple[int, ...]) -> sp.coo_array:
+def cones_reading(lengths: list[int]) -> sp.coo_array:
     """The matrix that gives each (t, u) from its block's upper triangle, column by column."""
     runs = [
         sp.kron(sp.eye_array(len(list(run))), _reading(length), "coo") for length, run in groupby(lengths)
@@ -72,7 +73,8 @@ def _shortened(A: sp.csr_array, b: Array) -> Shortened:
     rest = b - (merger @ b) @ merger
     rest *= np.abs(rest) > _ROUNDING * np.abs(b)
     is_entrywise = A.nnz <= _MOST_READ * count and 2 * len(np.unique(A.indices)) > count
-    split, lengths = _pairs(count - 1) if is_entrywise and count > _FEWEST_PAIRS else _tree(count)
+    is_long = count > max(_FEWEST_PAIRS, _LEAST_SHARE * A.shape[1])
+    split, lengths = _pairs(count - 1) if is_entrywise and is_long else _tree(count)
     fixed = split[:, [count]] @ sp.csr_array(rest[None] / (np.linalg.norm(rest) or 1))
     return Shortened(split[:, : count + 1] @ merger, split[:, count + 1 :], fixed, lengths)
 
@@ -103,18 +105,17 @@ def _tree(count: int) -> tuple[sp.csr_array, list[int]]:
 def shortened(A: sp.csr_array, b: Array, lengths: list[int]) -> tuple[Shortened, tuple[int, ...]]:
     """The same for all the cones, and how many entries each of them now has."""
     if not lengths:
-        return Shortened(*[sp.coo_array((0, 0))] * 3, []), ()
+        return Shortened(nothing := sp.coo_array((0, 0)), nothing, nothing, []), ()
     parts, wholes, start = [], [], 0
     for length, run in groupby(lengths):
-        if length <= _LONGEST:
-            same = list(run)
-            one, start = sp.eye_array(sum(same), format="csr"), start + sum(same)
-            parts.append(Shortened(one, one[:, :0], sp.csr_array(one.shape), same))
-            wholes += same
-            continue
-        for _ in run:
-            rows = slice(start, start := start + length)
-            parts.append(_shortened(A[rows], b[rows]))
-            wholes.append(sum(parts[-1].lengths))
-    *matrices, short = zip(*parts, strict=True)
-    return Shortened(*map(sp.block_diag, matrices), list(chain(*short))), tuple(wholes)
+        starts = range(start, start := start + length * len(list(run)), length)
+        if length > _FEWEST_PAIRS:
+            parts += (found := [_shortened(A[k : k + length], b[k : k + length]) for k in starts])
+            wholes += [sum(part.lengths) for part in found]
+        else:
+            (split, short), each = _tree(length - 1), sp.eye_array(len(starts))
+            old, new = sp.kron(each, split[:, :length], "coo"), sp.kron(each, split[:, length:], "coo")
+            parts.append(Shortened(old, new, sp.coo_array(old.shape), short * len(starts)))
+            wholes += [sum(short)] * len(starts)
+    old, new, fixed = (sp.block_diag([part[k] for part in parts]) for k in range(3))
+    return Shortened(old, new, fixed, [length for part in parts for length in part.lengths]), tuple(wholes)
