@@ -363,6 +363,7 @@ CASES = {
     "pca_table": weighted_pca(table(MATRIX * UNITS), table(NEW * UNITS), lam="auto", standardize=True),
     "pca_psd": weighted_pca(GRAM, GRAM[:2], lam=1.0, psd=True),
     "pca_held_gaps": weighted_pca(MISTYPED, NEW, rank=4, missing=-999),
+    "pca_fences": weighted_pca(MISTYPED, NEW, rank=2, missing=-999),
     "rpca_polished": robust_pca(EXACT[:-2], EXACT[-2:], standardize=True),
     "rpca_table": robust_pca(table(gapped(SPIKED)), table(NEW)),
     "rpca_frames": robust_pca(SPIKED.reshape(14, 2, 3), NEW_FULL.reshape(2, 2, 3)),

@@ -82,7 +82,7 @@ def test_a_search_goes_on_from_its_finished_steps(path, tmp_path):
     finished = {tuple(step) for step in expected["finished steps"]}
     assert len(finished) > 1
     assert finished < steps_of(fit)
-    assert rounds[0].lam < min(finished)[0]
+    assert {each.lam for each in rounds} & {lam for lam, _, _ in finished} <= {fit.lam}
 
 
 @files("*/after_the_search.checkpoint")
