@@ -24,18 +24,18 @@ MODULES = [
 # Members of public classes through which the package's own parts talk. They are not supported.
 INTERNAL = {
     "Function": "approximate_hessian as_complex at count_measurements domain_distance held hessian_grams "
-    "on_cells parts scaled stated_multipliers tail_reach with_facts",
+    "on_cells parts scaled stand_in stated_constraints stated_multipliers tail_reach with_facts",
     "Operator": "approximate_normal arrange as_stated checked_measurements count_distinct first_repeat "
     "from_stated fused_gradients fused_hessian_vector grams orient products restore sized_for sorted_cells "
-    "column_counts pattern stored_rows subset takes_complex",
-    "Problem": "dtype extra_columns f lam program shape size trace_bound",
+    "column_counts pattern rough_grams stored_rows subset takes_complex with_real_matrices",
+    "Problem": "f lam program shape size trace_bound",
     "BMFAST": "apply cite import_solver invert name solve_via_data supports_quad_obj",
     "Solver": "fallback improve with_spares",
     "Loss": "coded_values dual_excess error_spread falling_side floor_power held_out_error kernel_spec "
     "possible_ends rounded typical_sizes",
     "Completion": "choices held_out predictor row_rule",
     "Components": "layout",
-    "WeightedPCA": "design gap_rule typical_weights wild without_rows",
+    "WeightedPCA": "design fences gap_rule spreads typical_weights wild without_rows",
     "RobustPCA": "data design without_rows",
     "Imputation": "array_dtype ensemble gap_counts missing table threads wild",
 }
