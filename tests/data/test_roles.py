@@ -92,6 +92,10 @@ MONTHS = pd.date_range("2019-01-01", periods=30, freq="MS")
         MONTHS.to_period("M"),
         *(MONTHS.strftime(form) for form in ("%Y-%m", "%d/%m/%Y", "%m/%d/%y", "%b %Y", "%YM%m", "%d.%m.%Y")),
         pd.period_range("2001Q1", periods=30, freq="Q").astype(str),
+        *(MONTHS.strftime(form) for form in ("%A, %B %d, %Y", "%Y年%m月")),
+        MONTHS.strftime("1 de %B de %Y").str.replace("January", "enero").str.replace("March", "März"),
+        pd.date_range("2020-11-01", periods=30, freq="W").strftime("%G-W%V"),
+        pd.Index([f"{year}/{(year + 1) % 100:02}" for year in range(1990, 2020)]),
         pd.date_range("2024-03-30", periods=30, freq="h", tz="Europe/Paris"),
         pd.date_range("2024-03-30", periods=30, freq="s"),
         pd.timedelta_range(0, periods=30, freq="10min"),
@@ -113,6 +117,13 @@ def test_times_newest_first_and_with_some_left_out(labels):
 )
 def test_other_labels_are_not_times(labels):
     assert times_of(pd.Index(labels)) is None
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y"])
+def test_one_mistyped_date_has_no_time_and_the_rest_keep_theirs(form):
+    texts = pd.date_range("2021", periods=90).strftime(form).tolist()
+    texts[58] = texts[58].replace("28", "30")
+    np.testing.assert_array_equal(times_of(pd.Index(texts)), np.where(np.arange(90) == 58, np.nan, range(90)))
 
 
 def test_year_and_month_are_joined():

@@ -51,6 +51,8 @@ def said(call, *args):
         (STARS, 9),
         (np.where(np.eye(*SHAPE), 98, STARS), 99),
         (25 + SIGNAL, 0),
+        (25 + SIGNAL, 6999),
+        (SIGNAL, -1111),
         (1e6 * rng.lognormal(size=(600, 8)), 0),
     ],
 )
@@ -102,6 +104,26 @@ def test_a_code_in_one_column_of_mixed_units(code):
 def test_honest_data_has_no_code(values):
     assert said(refuse_gap_codes, from_array(values)) == ""
     assert len(find_wild(values.astype(float))) == 0
+
+
+def test_zeros_are_refused_among_measurements_and_are_data_where_they_are_a_spike():
+    g = np.random.default_rng(0)
+    (a, b), chance = g.normal(size=(2, 300)), g.random(300)
+    table = pd.DataFrame(
+        {
+            "hours": np.rint(40 + 6 * a) * (chance > 0.3),
+            "contract": np.where(b > 0, 40, g.integers(20, 60, 300)) * (chance > 0.1),
+            "spent": 50 * np.exp(a) * (chance > 0.1),
+            "area": np.repeat([*range(1, 30), 900], 10),
+            "pressure": np.rint(72 + 12 * b),
+            "bmi": np.where(chance > 0.9, np.nan, 32 + 5 * a),
+        }
+    )
+    fit = bm.impute(table)
+    coded = table.assign(pressure=table.pressure * (chance > 0.05), bmi=table.bmi.fillna(0))
+    for call in (bm.impute, fit.filled):
+        assert re.search("column 'bmi' .* goes for column 'pressure'\\. .*missing=0", said(call, coded))
+    assert said(fit.filled, table[chance > 0.2]) == ""
 
 
 def test_named_codes_become_gaps_but_not_in_identifiers():

@@ -33,7 +33,9 @@ _MOST_ERRORS_SHOWN = 20
     "Columns that are categories, such as numeric codes: names, ranges (a:f) or patterns ('q_*').",
 )
 @_options.names("--exclude", "Columns to pass through, unused and unfilled.", "--labels")
-@click.option("--clip/--no-clip", default=True, help="Keep fills within the observed range.  [default: on]")
+@click.option(
+    "--clip/--no-clip", default=None, help="Keep fills in the observed range.  [default: except in series]"
+)
 @_options.ordered
 @_options.reading
 @_options.running
@@ -45,7 +47,7 @@ def command(
     replace: bool,
     categorical: tuple[str, ...],
     exclude: tuple[str, ...],
-    clip: bool,
+    clip: bool | None,
     ordered: Any,
     reading: _io.ReadOptions,
     running: dict[str, Any],
@@ -85,7 +87,7 @@ def command(
         exclude=excluded,
         missing=reading.codes,
         ordered=ordered,
-        clip=clip,
+        clip="auto" if clip is None else clip,
         **running,
     )
 

@@ -24,16 +24,18 @@ _CODE = re.compile(r"-?(9+|9+[678]|9+\.9+|88+|77+|3276[78]|214748364[78])|-[1-9]
 _HUGE = 1e20  # from here on, any value is a code, such as NetCDF's 9.97e36
 _MOST_STARS = 10  # distinct ratings, as with half stars
 _LARGE_CODE = 99  # a smaller one may lie far from a single column by chance
-_AS_DATA = "{} It is fitted as data. If it stands for a gap, make those cells NaN."
 _NEIGHBOURS = 10  # a continuous amount lies further from 0 than from its tenth neighbour one time in 2^10
+_FAR_SPIKE = 5.0  # times the range of a column's other values
+_RARE = 0.2  # zeros in a greater share of a column are mostly real, like the wage of those with no job
+_SPIKE = 0.25  # no measurement has this share of its cells at one value, as a week has at 40 hours
 
 
 class _Finding(NamedTuple):
-    """A code, what shows it to be one, and whether that holds of one column only."""
+    """A code, what shows it to be one, and whether that holds of some columns only."""
 
     code: float
     evidence: str
-    in_one_column: bool
+    in_some_columns: bool
 
 
 def checked_missing(missing: Any) -> tuple[Any, ...] | None:
@@ -91,24 +93,30 @@ def with_table_gaps(data: Any, missing: tuple[Any, ...] | None, is_wide: bool) -
 
 
 def refuse_gap_codes(
-    data: Cells | Array, labels: tuple[Labels, Labels] | None = None, *, zero_is_a_count: bool = False
+    data: Cells | Array,
+    labels: tuple[Labels, Labels] | None = None,
+    *,
+    zero_is_a_count: bool = False,
+    is_mixed: bool = False,
 ) -> None:
-    """Refuse cells, or a matrix with NaN for its gaps, in which a repeated value stands apart like a code."""
-    if (found := _find_code(data, labels, zero_is_a_count)) is None:
+    """Refuse cells, or a matrix with NaN for its gaps, in which a repeated value stands apart like a code.
+
+    A table that `is_mixed` holds many quantities, so it is not taken for ratings or intensities.
+    """
+    if (found := _find_code(data, labels, zero_is_a_count, is_mixed)) is None:
         return
-    if found.code == 0 and found.in_one_column:  # this is as often real, like the wage of those with no job
-        warn(_AS_DATA.format(found.evidence))
-        return
-    elsewhere = " If it is real in other columns, make only these cells NaN." * found.in_one_column
+    elsewhere = " If it is real in other columns, make only these cells NaN." * found.in_some_columns
     raise ValueError(
         f"{found.evidence} If it stands for a gap, pass missing={found.code:.10g}.{elsewhere} "
         "If it is data, pass missing=()."
     )
 
 
-def refuse_new_gap_codes(data: Cells | Array, labels: tuple[Labels, Labels] | None = None) -> None:
+def refuse_new_gap_codes(
+    data: Cells | Array, labels: tuple[Labels, Labels] | None = None, *, zero_is_new: bool = False
+) -> None:
     """The same for new rows of a fit that named no code. In a few rows, zeros stand apart by chance."""
-    if found := _find_code(data, labels, zero_is_a_count=True):
+    if found := _find_code(data, labels, zero_is_a_count=not zero_is_new, is_mixed=True):
         raise ValueError(
             f"The new rows seem to have a code for a gap. {found.evidence} Make those cells NaN, or fit "
             f"again with missing={found.code:.10g}. If it is data, fit again with missing=()."
@@ -118,7 +126,7 @@ def refuse_new_gap_codes(data: Cells | Array, labels: tuple[Labels, Labels] | No
 def warn_of_gap_code(matrix: Array) -> None:
     """The same as a warning, for the drop-ins, whose originals have no way to name a code."""
     if found := _find_code(matrix, None, zero_is_a_count=False):
-        warn(_AS_DATA.format(found.evidence))
+        warn(f"{found.evidence} It is fitted as data. If it stands for a gap, make those cells NaN.")
 
 
 def sample_of(cells: Cells, size: int) -> Cells:
@@ -144,7 +152,7 @@ def _sampled_cells(data: Cells | Array, labels: tuple[Labels, Labels] | None) ->
 
 
 def _find_code(
-    data: Cells | Array, labels: tuple[Labels, Labels] | None, zero_is_a_count: bool
+    data: Cells | Array, labels: tuple[Labels, Labels] | None, zero_is_a_count: bool, is_mixed: bool = False
 ) -> _Finding | None:
     cells = _sampled_cells(data, labels)
     cells = cells.subset(np.isfinite(cells.values))
@@ -156,16 +164,17 @@ def _find_code(
         for code in repeated[is_round].tolist()
         if abs(code) >= _HUGE or _CODE.fullmatch(f"{code:.7g}") or _CODE.fullmatch(f"{code:.10g}")
     ]
-    is_diagonal = (cells.rows == cells.cols)[cells.values == 0].all()
-    if 0 in repeated and not (zero_is_a_count or cells.unlisted_zero or is_diagonal):
-        codes.append(0.0)
     findings: list[_Finding] = []
     for code in sorted(codes, key=abs, reverse=True):
-        if (found := _judged(cells, code)) and not (findings and code == 0):
+        if found := _judged(cells, code):
             findings.append(found)
             cells = cells.subset(cells.values != code)
-    if len(findings) < 2:
-        return next(iter(findings), None)
+    if not findings:
+        has_zero = 0 in repeated and not (zero_is_a_count or cells.unlisted_zero)
+        found = _judged_zero(cells, is_mixed) if has_zero else None
+        return found or (_far_spike(cells) if len(distinct) > _NEIGHBOURS and repeated.any() else None)
+    if len(findings) == 1:
+        return findings[0]
     more = " and ".join(f"{found.code:.10g}" for found in findings[1:])
     return findings[0]._replace(evidence=f"{findings[0].evidence} The same goes for {more}, so name each.")
 
@@ -185,22 +194,84 @@ def _judged(cells: Cells, code: float) -> _Finding | None:
     if in_one_column := not _stands_apart(inmost, others, int(is_code.sum())):
         if 0 < code < _LARGE_CODE:  # in one column of many, such a value stands apart by chance
             return None
-        counts = np.bincount(cells.cols[is_code])
-        often = np.argsort(-counts, kind="stable")[:_COLUMNS_JUDGED]
-        for col in often[counts[often] >= _FEWEST_REPEATS]:
+        for col, count in _most_often(cells.cols[is_code]):
             others = cells.values[is_other & (cells.cols == col)]
-            if _stands_apart(code, others, counts[col], alone=True):
+            if _stands_apart(code, others, count, alone=True):
                 break
         else:
             return None
         is_code, place = is_code[cells.cols == col], f"column {cells.col_labels.show(col)}"
     if code % 1 or abs(code) >= _HUGE:
         code = float(f"{code:.7g}")  # as it was typed, before any rounding to float32
-    evidence = (
-        f"The value {code:.10g} fills {100 * is_code.mean():.2g}% of {place} and stands apart from the "
-        f"others, which run from {others.min():.4g} to {others.max():.4g}."
+    return _Finding(code, _evidence(code, float(is_code.mean()), place, others), in_one_column)
+
+
+def _judged_zero(cells: Cells, is_mixed: bool) -> _Finding | None:
+    """Zero is a code among ratings or intensities, or in measurements that come nowhere near it."""
+    is_zero = cells.values == 0
+    if (cells.rows == cells.cols)[is_zero].all():  # the diagonal of a table of distances
+        return None
+    zeros, others = cells.cols[is_zero], cells.values[~is_zero]
+    if np.ptp(zeros) > 0 and (
+        _lack_zero(others, len(zeros)) if is_mixed else _stands_apart(0.0, others, len(zeros))
+    ):
+        return _Finding(0.0, _evidence(0.0, float(is_zero.mean()), "the cells", others), False)
+    evidence: list[str] = []
+    for col, count in _most_often(zeros):
+        if _lack_zero(others := cells.values[~is_zero & (cells.cols == col)], count):
+            share, place = count / (count + len(others)), f"column {cells.col_labels.show(col)}"
+            evidence.append(
+                f"The same goes for {place}." if evidence else _evidence(0.0, share, place, others)
+            )
+    return _Finding(0.0, " ".join(evidence), True) if evidence else None
+
+
+def _far_spike(cells: Cells) -> _Finding | None:
+    """Any value but 0 is a code if it recurs far more than the rest of its column, and lies far from them."""
+    lows, highs = ends = _extremes(cells)
+    is_end = (cells.values == lows[cells.cols]) | (cells.values == highs[cells.cols])
+    low, high = _extremes(cells.subset(~is_end))
+    for codes, gaps in zip(ends, (low - lows, highs - high), strict=True):
+        is_far = (gaps > _FAR_SPIKE * (high - low)) & (codes != 0)
+        for col, count in _most_often(cells.cols[is_far[cells.cols] & (cells.values == codes[cells.cols])]):
+            code, others = codes[col], cells.values[(cells.cols == col) & (cells.values != codes[col])]
+            repeats = np.unique(others, return_counts=True)[1]
+            # Where every value recurs, as a country's area does in a panel, the largest does too.
+            if len(repeats) > _NEIGHBOURS and _FEWEST_REPEATS * np.median(repeats) <= count < len(others):
+                share, place = count / (count + len(others)), f"column {cells.col_labels.show(col)}"
+                return _Finding(float(code), _evidence(code, share, place, others), True)
+    return None
+
+
+def _extremes(cells: Cells) -> Array:
+    """Each column's least and greatest value, or NaN: two rows."""
+    ends = np.full((2, cells.shape[1]), np.nan)
+    np.fmin.at(ends[0], cells.cols, cells.values)
+    np.fmax.at(ends[1], cells.cols, cells.values)
+    return ends
+
+
+def _lack_zero(values: Array, zeros: int) -> bool:
+    """Whether these are measurements that lie too far above 0 for so many zeros to be among them."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= _NEIGHBOURS or counts.max() >= _SPIKE * len(values):
+        return False
+    low, spread, share = distinct[0], np.ptp(distinct), zeros / (zeros + len(values))
+    return bool((share <= _RARE and low > spread / 5) or (share < 1 / 2 and low > 2 * spread))
+
+
+def _most_often(cols: Array) -> list[tuple[int, int]]:
+    """The columns that recur most often among these, with their counts."""
+    counts = np.bincount(cols)
+    often = np.argsort(-counts, kind="stable")[:_COLUMNS_JUDGED].tolist()
+    return [(col, int(counts[col])) for col in often if counts[col] >= _FEWEST_REPEATS]
+
+
+def _evidence(code: float, share: float, place: str, others: Array) -> str:
+    return (
+        f"The value {code:.10g} fills {100 * share:.2g}% of {place} and stands apart from the others, which "
+        f"run from {others.min():.4g} to {others.max():.4g}."
     )
-    return _Finding(code, evidence, in_one_column)
 
 
 def _stands_apart(code: float, others: Array, repeats: int, *, alone: bool = False) -> bool:

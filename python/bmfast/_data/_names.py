@@ -37,18 +37,21 @@ _WORDS_IN_ID = re.compile(
     r"(acid|lipid|aid|oid|valid|grid|fluid|solid|liquid|rapid|humid|hybrid|covid|madrid|orchid|aphid|morbid"
     r"|resid|kid|bid|^mid|^did|^rid|^lid|^arid)$"
 )
+_YEARS = _listed("year yr jahr année annee año ano anno jaar")
 # The length of each in days, where it is fixed.
 TIME_UNITS = {
-    **dict.fromkeys(["year", "yr"], 365.25),
+    **dict.fromkeys(_YEARS, 365.25),
     **dict.fromkeys(["quarter", "qtr"], 365.25 / 4),
-    **dict.fromkeys(["month", "mnth"], 365.25 / 12),
+    **dict.fromkeys(["month", "mnth", "monat", "mois", "mes"], 365.25 / 12),
     "week": 7.0,
     "day": 1.0,
     **dict.fromkeys(["hour", "hr"], 1 / 24),
     "minute": 1 / 1440,
     "second": 1 / 86400,
 }
-_TIMES = _listed("t time date datetime timestamp period wave step round").union(TIME_UNITS)
+_TIMES = _listed(
+    "t time date datetime timestamp period wave step round yyyymm yyyymmdd datum fecha zeit"
+).union(TIME_UNITS)
 
 
 @functools.lru_cache(maxsize=1)  # each name is asked several questions in a row
@@ -124,7 +127,9 @@ def names_axis(name: Any) -> bool:
 
 
 def names_year(name: Any) -> bool:
-    return any(word.startswith(("year", "yr")) or word.endswith("year") for word in words_of(name))
+    return any(
+        word in _YEARS or word.startswith(("year", "yr")) or word.endswith("year") for word in words_of(name)
+    )
 
 
 def is_usual_name(name: str) -> bool:

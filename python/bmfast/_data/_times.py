@@ -25,14 +25,37 @@ _COULD_BE_DATE = re.compile(r"\d+[-/.:]\d|\d+[-/. ]*[A-Za-z]{3}|[A-Za-z]{3,9}[-/
 # These apply once every separator is a space. Where month and day both fit, the month comes first.
 _DAYS = (
     *("%m %d %Y", "%d %m %Y", "%m %d %y", "%d %m %y", "%Y %m %d", "%Y %m", "%m %Y"),
-    *("%d %b %Y", "%d %B %Y", "%d %b %y", "%d%b%Y", "%b %d %Y", "%B %d %Y"),
-    *("%b %Y", "%B %Y", "%b %y", "%Y %b", "%Y %B", ""),
+    *("%d %b %Y", "%d %b %y", "%d%b%Y", "%b %d %Y", "%b %Y", "%b %y", "%Y %b", ""),
 )
 _CLOCKS = ("", "%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
 _SEPARATORS = r"[-/., ]+"
 _PERIOD = re.compile(r"(?P<year>\d{4})[-_ :]?(?P<unit>[QM])(?P<count>\d\d?)", re.IGNORECASE)
 _QUARTER_FIRST = re.compile(r"(?P<unit>Q)(?P<count>[1-4])[-_ /]?(?P<year>\d{4})", re.IGNORECASE)
-_YEAR_IN_A_LABEL = re.compile(r"(\D*)(\d{4})(?: \[YR\d{4}\])?(\D*)")  # X1990, gdp_1990, 1990 [YR1990]
+_WEEK = re.compile(r"(\d{4})[-_ ]?W(\d\d?)", re.IGNORECASE)
+_YEAR_FIRST = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월](?: ?(\d\d?) ?[日일])?")
+# X1990, gdp_1990, 1990 [YR1990], and the season 1990/91.
+_YEAR_IN_A_LABEL = re.compile(r"(\D*)(\d{4})(?: \[YR\d{4}\]|[-/]\d\d|[-/]\d{4})?(\D*)")
+_LETTERS = re.compile(r"[^\W\d_]{2,}")
+# In English, German, French, Spanish, Portuguese, Italian and Dutch.
+_MONTHS = (
+    "jan january januar jänner janvier janv enero ene janeiro gennaio januari",
+    "feb february februar février févr fév febrero fevereiro fev febbraio februari",
+    "mar march märz mär mrz mars marzo março maart mrt",
+    "apr april avril avr abril abr aprile",
+    "may mai mayo maio maggio mei",
+    "jun june juni juin junio junho giugno",
+    "jul july juli juillet juil julio julho luglio",
+    "aug august août agosto ago augustus",
+    "sep september sept septembre septiembre setembro settembre",
+    "oct october oktober okt octobre octubre outubro ottobre",
+    "nov november novembre noviembre novembro",
+    "dec december dezember dez décembre déc diciembre dic dezembro dicembre",
+)
+_IDLE_WORDS = "de of mon tue wed thu fri sat sun monday tuesday wednesday thursday friday saturday sunday"
+_IN_ENGLISH = {name: names[:3] for names in _MONTHS for name in names.split()} | dict.fromkeys(
+    _IDLE_WORDS.split(), ""
+)
+_MOST_MISTYPED = 0.02  # of the distinct dates of a column
 
 
 def checked_order(ordered: Any) -> Any:
@@ -152,23 +175,23 @@ def date_format(column: Any) -> str | None:
     first = next(iter(column.dropna()[:1]), None)
     if not isinstance(first, str) or read_number(first) is not None:
         return None
-    if not _COULD_BE_DATE.match(first := _period_as_date(first.strip())):
+    if not _COULD_BE_DATE.match(first := _tidied(first)):
         return None
     texts = column.dropna().astype(str).drop_duplicates()
     texts = texts.iloc[:: len(texts) // _JUDGED + 1]
-    if re.match(r"\d{4}-\d\d", first) and _parsed(texts, _ISO).notna().all():
+    if re.match(r"\d{4}-\d\d", first) and _parsed(texts, _ISO).isna().mean() <= _MOST_MISTYPED:
         return _ISO
     spaced = re.sub(_SEPARATORS, " ", first)
-    unevenness = {}
+    faults = {}
     for day, clock in itertools.product(_DAYS, _CLOCKS):
         form = f"{day} {clock}".strip()
         if form.count(" ") == spaced.count(" ") and form.count(":") == spaced.count(":") and form:
             dates = _parsed(texts[:1], form)
-            if dates.notna().all() and (dates := _parsed(texts, form)).notna().all():
-                steps = np.diff(np.unique(_days(dates)))
-                unevenness[form] = round(steps.max() / np.median(steps)) if len(steps) else 1
+            if dates.notna().all() and (dates := _parsed(texts, form)).isna().mean() <= _MOST_MISTYPED:
+                steps = np.diff(np.unique(_days(dates.dropna())))
+                faults[form] = dates.isna().sum(), round(steps.max() / np.median(steps)) if len(steps) else 1
     # 01/02/2020, 01/03/2020... are months if that spaces them more evenly.
-    return min(unevenness, key=unevenness.__getitem__, default=None)
+    return min(faults, key=faults.__getitem__, default=None)
 
 
 def time_values(column: Any, form: str | None = None) -> Array:
@@ -199,19 +222,25 @@ def _parsed(texts: Any, form: str) -> Any:
     import pandas as pd
 
     codes, distinct = texts.factorize()
-    tidy = [_period_as_date(text.strip()) for text in distinct.tolist()]
+    tidy = [_tidied(text) for text in distinct.tolist()]
     if form != _ISO:
         tidy = [re.sub(_SEPARATORS, " ", text) for text in tidy]
     dates = pd.to_datetime([*tidy, None], format=form, errors="coerce", utc=True)
     return pd.Series(dates[codes])
 
 
-def _period_as_date(text: str) -> str:
-    """2020Q2, Q2 2020 and 2020M04 as 2020-04-01, and any other text as it is."""
-    if not (found := _PERIOD.fullmatch(text) or _QUARTER_FIRST.fullmatch(text)):
-        return text
-    count = int(found["count"])
-    return f"{found['year']}-{3 * count - 2 if found['unit'] in 'Qq' else count:02}-01"
+def _tidied(text: str) -> str:
+    """2020Q2, Q2 2020, 2020M04, 2020-W14 and 2020年4月 as ISO dates, and other text with English months."""
+    text = text.strip()
+    if found := _PERIOD.fullmatch(text) or _QUARTER_FIRST.fullmatch(text):
+        count = int(found["count"])
+        return f"{found['year']}-{3 * count - 2 if found['unit'] in 'Qq' else count:02}-01"
+    if found := _WEEK.fullmatch(text):  # the first week is that of 4 January
+        monday = np.busday_offset(f"{found[1]}-01-04", int(found[2]) - 1, "backward", "Mon")
+        return str(monday)
+    if found := _YEAR_FIRST.fullmatch(text):
+        return f"{found[1]}-{found[2]:0>2}-{found[3] or 1:0>2}"
+    return _LETTERS.sub(lambda word: _IN_ENGLISH.get(word[0].lower(), word[0]), text).strip(", ")
 
 
 def _days(dates: Any) -> Array:

@@ -52,7 +52,7 @@ class TableImputer(OneToOneFeatureMixin, Transformer):
         exclude: Iterable[Any] = (),
         missing: Any = None,
         ordered: Any = False,
-        clip: Any = True,
+        clip: Any = "auto",
         add_indicator: bool = False,
         max_time: float | None = None,
         threads: int | None = None,

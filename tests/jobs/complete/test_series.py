@@ -257,3 +257,11 @@ def test_a_short_series(length):
     )
     truth, table.iloc[1] = table.copy(), np.nan
     assert_allclose(bm.complete(table).filled(), truth, atol=0.4)
+
+
+def test_an_empty_time_in_the_columns_is_filled_at_its_neighbours_scale():
+    sizes = np.random.default_rng(0).lognormal(size=(20, 1))
+    truth = pd.DataFrame(sizes * 1.2 ** np.arange(30), columns=range(1990, 2020))
+    table = truth.copy()
+    table[2015] = np.nan
+    assert_allclose(bm.complete(table).filled()[2015].sum(), truth[2015].sum(), rtol=0.1)

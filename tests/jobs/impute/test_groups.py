@@ -92,6 +92,16 @@ def test_new_rows_have_their_group_s_effect_or_make_their_own(visits, fit, tmp_p
     assert loaded.filled(new.assign(blood="A")).notna().all(axis=None)
 
 
+def test_scattered_whole_numbers_are_groups_only_if_they_act_as_names():
+    rng = np.random.default_rng(0)
+    number, gaps = rng.integers(80, size=600), rng.random(600) < 0.2
+    for effects, groups in ((rng.normal(size=80), {"herd": 80}), (np.linspace(-2, 2, 80), {})):
+        y = effects[number] + 0.2 * rng.normal(size=600)
+        fit = bm.impute(pd.DataFrame({"herd": number, "y": np.where(gaps, np.nan, y)}))
+        assert fit.summary()["groups"] == groups
+        assert rmse((fit.filled().y - y)[gaps]) < 0.3
+
+
 def test_an_identifier_that_says_nothing_is_not_used():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(200, 2))).mask(rng.random((200, 2)) < 0.2)

@@ -232,3 +232,32 @@ def test_the_cells_beside_a_series_missing_end_are_held_out():
     series, gaps = np.repeat([0, 1], 30), np.zeros((60, 1), dtype=bool)
     gaps[[0, 1, 27, 28, 29]] = True
     assert _folds._like_gaps(gaps, series, 0)[[2, 3, 24, 25, 26]].all()
+
+
+def test_fills_follow_a_trend_past_the_observed_range_unless_clipped():
+    line = np.arange(120.0) + 0.1 * walks(120, 1)[:, 0]
+    table = pd.DataFrame(
+        {"y": np.where(np.arange(120) < 110, line, np.nan)}, pd.date_range("2024", periods=120)
+    )
+    assert bm.impute(table).filled().y.max() > table.y.max() + 3
+    assert bm.impute(table, clip=True).filled().y.max() == table.y.max()
+    assert bm.impute(table, clip={"y": (None, 200)}).filled().y.max() > table.y.max() + 3
+
+
+def test_a_date_in_the_wrong_century_is_not_extrapolated_to(hours):
+    full, gappy = (each.reset_index(names="when") for each in hours)
+    gappy.loc[15, "when"] = pd.Timestamp("1924")
+    fit = bm.impute(gappy)
+    assert (fit.filled().a[15] - full.a.mean()) ** 2 < full.a.var()
+    assert len(fit.suspects) == fit.summary()["suspects"] == 0
+
+
+def test_columns_of_times_are_not_rooted_if_one_has_a_negative_value():
+    rng = np.random.default_rng(0)
+    sizes = rng.lognormal(size=(200, 1)) * rng.lognormal(0, 0.05, (200, 6))
+    sizes[0], sizes[1, 1:] = 15 * sizes[:, 0].max(), -0.1
+    table = pd.DataFrame(sizes * 2.0 ** np.arange(6), columns=range(1960, 2020, 10))
+    table.iloc[0, 0] = np.nan
+    fit = bm.impute(table)
+    assert not any("roots" in name for name in fit.summary()["models"])
+    assert fit.filled().iloc[0, 0] == pytest.approx(sizes[0, 0], rel=0.5)

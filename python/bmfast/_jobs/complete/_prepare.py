@@ -144,7 +144,7 @@ def prepare(cells: Cells, part: Part, form: Form, options: Options, held: Cells 
     if options.first_factors is None:  # the caller's own factors have the whole shape
         occupied = Occupied.of(given, held, order.side if order else None)
     cells, suspects = _without_wild(occupied.narrowed(given), options)
-    standardize, chooses_units = _first_units(cells, options)
+    standardize, chooses_units = _first_units(cells, order, options)
     features = _given_features(given, form, options, part)
     data = Data(
         options=options,
@@ -239,7 +239,7 @@ def _without_wild(cells: Cells, options: Options) -> tuple[Cells, Suspects]:
     return cells.sorted_subset(~own.among(cells)) if len(own) else cells, suspects
 
 
-def _first_units(cells: Cells, options: Options) -> tuple[bool, bool]:
+def _first_units(cells: Cells, order: Order | None, options: Options) -> tuple[bool, bool]:
     """Whether to standardise at first, and whether held-out cells may then decide otherwise."""
     can_scale = options.recipe.loss.has_units and not cells.unlisted_zero
     if options.standardize and not can_scale:
@@ -251,7 +251,9 @@ def _first_units(cells: Cells, options: Options) -> tuple[bool, bool]:
         return bool(options.standardize), False
     if options.earlier and options.lam is not None:
         return options.earlier.predictor.units.scales is not None, False
-    if options.is_explicit or options.lam == 0:
+    # Columns that are times hold one quantity, and a time with few cells or none has no scale of its own.
+    are_times = order is not None and order.side == 1 and not np.isnan(order.times).any()
+    if options.is_explicit or options.lam == 0 or are_times:
         return False, False
     look_different = mismatch(cells) is not None
     return look_different, look_different or spreads_differ(cells)

@@ -18,8 +18,10 @@ _NEARLY_ALL = 0.9  # the sum of the means of indicators that leave no level out
 
 def bounds_of(columns: TableColumns, sample: Array, clip: Any) -> tuple[Array, Array]:
     """The least and the greatest of each number: two rows for its fills, and two for intervals and draws."""
-    if not isinstance(clip, Mapping | bool | np.bool_):
-        raise ValueError(f'clip must be True, False or a dict like {{"age": (0, 120)}}, not {clip!r}.')
+    if not (isinstance(clip, Mapping | bool | np.bool_) or (isinstance(clip, str) and clip == "auto")):
+        raise ValueError(
+            f'clip must be "auto", True, False or a dict like {{"age": (0, 120)}}, not {clip!r}.'
+        )
     observed = np.array([columns.low, columns.high])
     is_free = ~columns.binary
     is_free[[k for k in columns.levels if k < columns.numbers]] = False

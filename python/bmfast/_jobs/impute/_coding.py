@@ -55,7 +55,8 @@ class Coding:
     def with_roots(self, columns: TableColumns, values: Array) -> "Coding":
         """The coding that takes, of each skewed column with no negative value, the root least skewed."""
         roots, numbers = self.roots.copy(), values[:, : self.numbers]
-        eligible = np.flatnonzero(_is_skewed(numbers) & ~columns.binary & columns.is_filled[: self.numbers])
+        is_skewed = (_skewness(numbers) > _SKEWED) & (columns.low >= 0)
+        eligible = np.flatnonzero(is_skewed & ~columns.binary & columns.is_filled[: self.numbers])
         part = numbers[:, eligible]
         skews = [_skewness(each) for each in (part, np.sqrt(part), np.cbrt(part))]
         roots[eligible] = 1 + np.abs(skews).argmin(axis=0)
@@ -153,11 +154,6 @@ def column_means(table: Array) -> Array:
     """Of the observed cells, or 0 where there are none."""
     observed = ~np.isnan(table)
     return np.where(observed, table, 0).sum(axis=0) / np.maximum(observed.sum(axis=0), 1)
-
-
-def _is_skewed(numbers: Array) -> Array:
-    """Which columns have a long upper tail and no negative value."""
-    return (_skewness(numbers) > _SKEWED) & ~(numbers < 0).any(axis=0)
 
 
 def _skewness(numbers: Array) -> Array:

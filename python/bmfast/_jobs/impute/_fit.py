@@ -56,6 +56,9 @@ def fit(frame: Any, survey: Survey, ordered: bool | str, clip: Any, session: Ses
     del search, sample, folds
     if structure is not None:
         structure = refitted(structure, values, layout, is_sampled, session)
+        is_series = structure.times is not None or layout.times is not None
+        if is_series and not isinstance(clip, bool | np.bool_):  # a trend may go as far again
+            low, high = np.clip([low - (high - low), high + (high - low)], *natural)
     else:
         keys = keys.of_constants()
     values = informative(values)

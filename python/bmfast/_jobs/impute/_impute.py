@@ -27,7 +27,7 @@ def impute(
     exclude: Iterable[Any] = (),
     missing: Any = None,
     ordered: bool | Literal["auto", "columns"] = "auto",
-    clip: bool | Mapping[Any, tuple[float | None, float | None]] = True,
+    clip: Literal["auto"] | bool | Mapping[Any, tuple[float | None, float | None]] = "auto",
     seed: int = 0,
     threads: int | None = None,
     max_time: float | None = None,
@@ -53,10 +53,10 @@ def impute(
     ordered : {"auto", True, "columns", False}
         "auto" uses the order of the rows or the columns if their labels, or a column, are times. True takes
         the rows as they stand, and "columns" the columns.
-    clip : bool or dict
-        True keeps fills within each column's observed range. Intervals and draws, and with False fills too,
-        have only natural bounds, such as 0. A dict gives some columns their own ``(low, high)``, where None
-        leaves an end open.
+    clip : "auto", bool or dict
+        True keeps fills within each column's observed range, and so does "auto", except that a series may
+        leave it by its width. Intervals and draws, and with False fills too, have only natural bounds, such
+        as 0. A dict gives some columns their own ``(low, high)``, where None leaves an end open.
     seed : int
         It decides the held-out cells and the mixtures' starts.
     threads : int, optional

@@ -23,7 +23,10 @@ from ._columns import TableColumns
 from ._layout import Grouping, Keys, Layout
 
 _COLUMNS_TESTED, _KEYS_TESTED, _MOST_GROUPINGS = 24, 8, 3
-_ROWS_PER_RUN = 3  # at the least, for runs of one number to be groups
+_ROWS_PER_NUMBER = 3  # at the least, for whole numbers to be groups
+_NUMBERS_TESTED, _ROWS_TESTED = 200, 2000
+_ALIKE = 0.7  # rows are alike if they differ less than this share as much as any two
+_SIGNIFICANT = 4.0  # standard errors
 _FIRST_ROWS = 500
 _MOST_TIES = 0.05  # the share of a series' rows that may repeat the time before
 _LEAST_PLACED = 0.5  # the share of the rows that must have a key
@@ -80,9 +83,9 @@ def find_keys(
 
 
 def _identifiers(frame: Any, roles: Sequence[Role], columns: TableColumns, values: Array) -> list[_Found]:
-    """The groupings by identifiers, by whole numbers that mark runs of rows, and by recurring row labels."""
+    """The groupings by identifiers, by whole numbers that act as such, and by recurring row labels."""
     index, sources = frame.index, places_of(roles, Role.IDENTIFIER)[:_KEYS_TESTED].tolist()
-    sources += _marking_runs(roles, columns, values)
+    sources += _numbering_groups(roles, columns, values)
     if index.nlevels > 1 or index.name is not None or index.dtype.kind not in "iuf":
         levels = map(index.get_level_values, range(index.nlevels))
         sources += [
@@ -91,19 +94,37 @@ def _identifiers(frame: Any, roles: Sequence[Role], columns: TableColumns, value
     return _usable([_Found(*Grouping.of(frame, columns, [source])) for source in sources])
 
 
-def _marking_runs(roles: Sequence[Role], columns: TableColumns, values: Array) -> list[int]:
-    """The place of the first named column, if any, each of whose many whole numbers has one run of rows."""
+def _numbering_groups(roles: Sequence[Role], columns: TableColumns, values: Array) -> list[int]:
+    """The place of the first named column, if any, whose many whole numbers mark runs or act as names."""
     for k in np.flatnonzero(columns.whole & (columns.high - columns.low >= FEW_LEVELS))[:_KEYS_TESTED]:
-        place, runs = int(columns.places[k]), np.count_nonzero(np.diff(values[:, k])) + 1
+        place, numbers = int(columns.places[k]), values[:, k]
         name = columns.names[place]
         is_eligible = roles[place] is Role.COUNT and isinstance(name, str) and not names_time(name)
-        if (
-            is_eligible
-            and FEW_LEVELS < runs <= len(values) / _ROWS_PER_RUN
-            and runs == len(np.unique(values[:, k]))
-        ):
-            return [place]
+        if not is_eligible or np.isnan(numbers).any():
+            continue
+        distinct = np.sort(pd.unique(numbers))
+        if FEW_LEVELS < len(distinct) <= len(values) / _ROWS_PER_NUMBER:
+            is_in_runs = np.count_nonzero(np.diff(numbers)) < len(distinct)
+            rows = np.flatnonzero(numbers <= distinct[:_NUMBERS_TESTED][-1])
+            rows = rows[:: len(rows) // _ROWS_TESTED + 1]
+            if is_in_runs or _act_as_names(numbers[rows], values[rows, : columns.numbers]):
+                return [place]
     return []
+
+
+def _act_as_names(numbers: Array, table: Array) -> bool:
+    """Whether, in some column with gaps, rows of one number are alike and those of the next are not."""
+    order = np.argsort(numbers, kind="stable")
+    for column in table[:, np.isnan(table).any(axis=0)][order, :_COLUMNS_TESTED].T:
+        is_seen = ~np.isnan(column)
+        seen, is_next = column[is_seen], np.diff(numbers[order][is_seen]) > 0
+        if FEW_LEVELS <= is_next.sum() <= len(is_next) - FEW_LEVELS:
+            changes, apart = np.abs(np.diff(seen)), np.abs(seen - np.roll(seen, len(seen) // 3)).mean()
+            within, between = changes[~is_next].mean(), changes[is_next].mean()
+            noise = _SIGNIFICANT * changes.std() / np.sqrt(is_next.sum())
+            if within < _ALIKE * apart < between and between - within > noise:
+                return True
+    return False
 
 
 def _clock(

@@ -141,7 +141,12 @@ class Imputation(Result):
                 "value": wild.values,
                 "expected": expected,
             }
-        )
+        )[self._is_suspect].reset_index(drop=True)
+
+    @property
+    def _is_suspect(self) -> Array:
+        """A wild date is not used as a value, but it may well be true, and still places its row."""
+        return self.ensemble.columns.is_filled[self.wild.cols]
 
     def plot(self) -> Any:
         """Each column's held-out error beside its fills, or a few series with their fills and intervals."""
@@ -163,7 +168,7 @@ class Imputation(Result):
             "gaps_filled": int(gaps[filled].sum()),
             "passed_through": {columns.names[place]: columns.kinds[place] for place in columns.passed},
             "gaps_left": {columns.names[place]: int(gaps[place]) for place in left},
-            "suspects": len(self.wild),
+            "suspects": int(self._is_suspect.sum()),
             "order": self._order(),
             "groups": {self._called(each.sources): len(each.levels) for each in keys.groupings},
             "models": {name: weight for name, weight in weights.items() if weight},

@@ -74,7 +74,7 @@ def survey(
     values = read_values(frame, places, levels, dates)
 
     numbers, kinds_of_numbers = values[:, : is_number.sum()], kinds[is_number]
-    wild = _set_aside(frame, numbers, places, np.isin(kinds_of_numbers, [NUMBER, INTEGER]), has_codes)
+    wild = _set_aside(frame, numbers, places, kinds_of_numbers, has_codes)
     low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
     timeline = np.searchsorted(places[: len(low)], timed)
     if len(timeline):  # they hold one quantity, of which few rows show a poor range at any one time
@@ -161,17 +161,18 @@ def _levels(column: Any, kind: str) -> tuple[Any, Array]:
     return pd.Index(np.asarray(distinct)[order]), counts[order]
 
 
-def _set_aside(frame: Any, numbers: Array, places: Array, is_amount: Array, has_codes: bool) -> Suspects:
-    """Refuses a code for a gap among these columns, and makes gaps of their wild cells."""
-    own = np.flatnonzero(is_amount)
-    amounts = numbers if is_amount.all() else numbers[:, own]
+def _set_aside(frame: Any, numbers: Array, places: Array, kinds: Array, has_codes: bool) -> Suspects:
+    """Refuses a code for a gap among the amounts, and makes gaps of their wild cells and of wild dates."""
+    own, dated = np.flatnonzero(np.isin(kinds, [NUMBER, INTEGER])), np.flatnonzero(kinds == DATE)
+    amounts = numbers if len(own) == len(kinds) else numbers[:, own]
     if has_codes and len(own):
         labels = Labels("row", len(amounts)), Labels.of_index("column", frame.columns[places[own]])
-        refuse_gap_codes(amounts, labels, zero_is_a_count=True)
-    wild = find_wild(amounts)
-    if len(wild):
-        numbers[wild.rows, own[wild.cols]] = np.nan
-    return Suspects(wild.rows, own[wild.cols], wild.values, wild.expected)
+        refuse_gap_codes(amounts, labels, is_mixed=True)
+    found = (find_wild(amounts), own), (find_wild(numbers[:, dated]), dated)
+    parts = [(each.rows, at[each.cols], each.values, each.expected) for each, at in found]
+    wild = Suspects(*map(np.concatenate, zip(*parts, strict=True)))
+    numbers[wild.rows, wild.cols] = np.nan
+    return wild
 
 
 def _fences(low: Array, high: Array, is_amount: Array, wild: Suspects) -> Array:
