@@ -24,6 +24,15 @@ def test_a_code_is_a_gap_if_it_was_named_and_is_refused_if_not(estimator):
     assert_allclose(named.transform(coded), fitted.transform(DATA), atol=1e-6)
 
 
+@pytest.mark.parametrize("estimator", [WeightedPCA, LowRankImputer, TableImputer])
+def test_zeros_are_refused_only_if_the_fit_saw_none(estimator):
+    new, spiked = DATA.copy(), DATA.copy()
+    new[:10, 2] = spiked[:60, 2] = 0
+    with pytest.raises(ValueError, match=r"new rows .* missing=0"):
+        estimator().fit(DATA).transform(new)
+    assert np.isfinite(estimator().fit(spiked).transform(new)).all()
+
+
 @EVERY_ESTIMATOR
 def test_a_wild_cell_of_the_fit_is_wild_in_a_new_row(estimator):
     typed, model = DATA.copy(), estimator()

@@ -113,10 +113,17 @@ def refuse_gap_codes(
 
 
 def refuse_new_gap_codes(
-    data: Cells | Array, labels: tuple[Labels, Labels] | None = None, *, zero_is_new: bool = False
+    data: Cells | Array, labels: tuple[Labels, Labels] | None = None, lacks_zero: Array | None = None
 ) -> None:
-    """The same for new rows of a fit that named no code. In a few rows, zeros stand apart by chance."""
-    if found := _find_code(data, labels, zero_is_a_count=not zero_is_new, is_mixed=True):
+    """The same for new rows of a fit that named no code.
+
+    In a few rows, zeros stand apart by chance. They are judged only in columns where the fit `lacks_zero`.
+    """
+    cells = _sampled_cells(data, labels)
+    found = _find_code(cells, None, zero_is_a_count=True)
+    if found is None and lacks_zero is not None:
+        found = _judged_zero(cells.subset(lacks_zero[cells.cols] & np.isfinite(cells.values)), is_mixed=True)
+    if found:
         raise ValueError(
             f"The new rows seem to have a code for a gap. {found.evidence} Make those cells NaN, or fit "
             f"again with missing={found.code:.10g}. If it is data, fit again with missing=()."
@@ -170,8 +177,7 @@ def _find_code(
             findings.append(found)
             cells = cells.subset(cells.values != code)
     if not findings:
-        has_zero = 0 in repeated and not (zero_is_a_count or cells.unlisted_zero)
-        found = _judged_zero(cells, is_mixed) if has_zero else None
+        found = None if zero_is_a_count or cells.unlisted_zero else _judged_zero(cells, is_mixed)
         return found or (_far_spike(cells) if len(distinct) > _NEIGHBOURS and repeated.any() else None)
     if len(findings) == 1:
         return findings[0]
@@ -209,7 +215,8 @@ def _judged(cells: Cells, code: float) -> _Finding | None:
 def _judged_zero(cells: Cells, is_mixed: bool) -> _Finding | None:
     """Zero is a code among ratings or intensities, or in measurements that come nowhere near it."""
     is_zero = cells.values == 0
-    if (cells.rows == cells.cols)[is_zero].all():  # the diagonal of a table of distances
+    is_diagonal = (cells.rows == cells.cols)[is_zero].all()  # as in a table of distances
+    if is_diagonal or np.count_nonzero(is_zero) < _FEWEST_REPEATS:
         return None
     zeros, others = cells.cols[is_zero], cells.values[~is_zero]
     if np.ptp(zeros) > 0 and (

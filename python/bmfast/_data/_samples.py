@@ -120,9 +120,15 @@ class Samples:
 
 
 def read_samples(
-    data: Any, weights: Any = None, sigma: Any = None, *, missing: Any = None, fitted: Layout | None = None
+    data: Any,
+    weights: Any = None,
+    sigma: Any = None,
+    *,
+    missing: Any = None,
+    fitted: Layout | None = None,
+    fences: Fences | None = None,
 ) -> Samples:
-    """Data to fit or, given the layout of a fit, new rows in its columns."""
+    """Data to fit or, given the layout of a fit and any fences, new rows in its columns."""
     if weights is not None and sigma is not None:
         raise ValueError("Give weights= or sigma=, not both: a weight is 1 / sigma^2.")
     data = native(data)
@@ -160,7 +166,8 @@ def read_samples(
     if fitted is None:
         refuse_tiny(largest)
     elif missing is None:
-        refuse_new_gap_codes(values if weights is None else samples.with_gaps(), (layout.rows, layout.cols))
+        table = values if weights is None else samples.with_gaps()
+        refuse_new_gap_codes(table, (layout.rows, layout.cols), fences.lacks_zero if fences else None)
     return samples
 
 

@@ -41,6 +41,7 @@ _PARTNERS = 5  # the columns most correlated with a cell's own, which may explai
 _LEAST_CORRELATION = 0.3
 _PARTNER_SAMPLE = 500  # rows, and columns
 _CLIP = 2.0  # spreads, so that wild cells hardly move a correlation
+_ABOVE_ZERO = 2.0  # spreads. A column with many zeros has its centre at most one spread above them
 _ALONE = 0.25  # a new row explains its far cells if more than this share of its others are far out too
 _HEAVIEST = 10.0  # of any tail, which keeps its longest jump finite
 _LARGEST_LOG = 700  # of a finite distance, nearly
@@ -145,6 +146,11 @@ class Fences:
         np.minimum.at(reaches, wild.cols, np.where(sizes > 2 * largest[wild.cols], halfway, np.inf))
         # They are rounded, so that they give away nobody's observation.
         return cls(scales.centres, scales.spreads, 2 ** (np.round(2 * np.log2(reaches)) / 2))
+
+    @property
+    def lacks_zero(self) -> Array:
+        """Which columns lie so far above 0 that at most a few of their cells could be that."""
+        return self.centres > _ABOVE_ZERO * self.spreads
 
     def wild_in(self, rows: Array) -> Suspects:
         """Each row of this matrix is judged alone."""

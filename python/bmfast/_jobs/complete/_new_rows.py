@@ -40,7 +40,7 @@ class NewRows:
         own = self.fitted
         cells, form = self.read(new, weights)
         if self.missing is None and not cells.unlisted_zero and self.recipe.offsets:
-            refuse_new_gap_codes(cells)
+            refuse_new_gap_codes(cells, lacks_zero=self._lacks_zero(cells.shape[1]))
         used = self._without_wild(own.units.applied(cells).within_columns(own.col_counts > 0))
         # Positions among new rows say nothing of the fit's own.
         by_position = cells.row_labels.by_position or own.cells.row_labels.by_position
@@ -89,6 +89,12 @@ class NewRows:
         scales = count_penalty(cells.counts()[0], self.rule.mean_count, self.recipe.count_weighting)
         found = self._solver.fit(cells, scales, centres)
         return found[:, : basis.shape[1]] @ basis.T, found[:, basis.shape[1] :].sum(axis=1)
+
+    def _lacks_zero(self, count: int) -> Array | None:
+        """In which columns 0 lies below all that the fit saw."""
+        if self.rule.extremes is None or not self.recipe.loss.has_units:
+            return None
+        return self.fitted.units.scaled(np.zeros(count), np.arange(count)) < self.rule.extremes[0]
 
     def _without_wild(self, cells: Cells) -> Cells:
         if self.rule.extremes is None or (width := np.ptp(self.rule.extremes)) == 0:

@@ -113,8 +113,7 @@ class TableColumns:
         is_outside = ((numbers < self.low) | (numbers > self.high)).any(axis=0)
         if len(own := np.flatnonzero(is_outside & self.is_filled[: self.numbers])):
             labels = Labels("row", len(values)), Labels.of_index("column", self.used_names[own])
-            is_known_zero = (numbers[:, own] == 0) & (self.low[own] <= 0)
-            refuse_new_gap_codes(np.where(is_known_zero, np.nan, numbers[:, own]), labels, zero_is_new=True)
+            refuse_new_gap_codes(numbers[:, own], labels, self.low[own] > 0)
 
     def wild_in(self, values: Array) -> tuple[Array, ...]:
         """The places of new rows' numbers that lie beyond the fences."""

@@ -119,8 +119,8 @@ class WeightedPCA(Components):
         return super().summary() | figures | ({"suspects": len(self.wild)} if len(self.wild) else {})
 
     def _scores_of(self, new: Any, weights: Any, sigma: Any) -> tuple[Array, Layout]:
-        samples, typical = read_samples(new, weights, sigma, fitted=self.layout), self.typical_weights
-        is_weighted = weights is not None or sigma is not None
+        samples = read_samples(new, weights, sigma, fitted=self.layout, fences=self.fences)
+        typical, is_weighted = self.typical_weights, weights is not None or sigma is not None
         if self.fences and len(wild := self.fences.wild_in(samples.with_gaps())):
             samples = samples.without(wild, typical[wild.cols] * is_weighted)
         if len(samples.wild):
