@@ -96,14 +96,15 @@ def refuse_gap_codes(
     data: Cells | Array,
     labels: tuple[Labels, Labels] | None = None,
     *,
-    zero_is_a_count: bool = False,
+    only_usual: bool = False,
     is_mixed: bool = False,
 ) -> None:
     """Refuse cells, or a matrix with NaN for its gaps, in which a repeated value stands apart like a code.
 
+    With `only_usual`, zeros and far spikes are data, as among counts or the outliers of robust PCA.
     A table that `is_mixed` holds many quantities, so it is not taken for ratings or intensities.
     """
-    if (found := _find_code(data, labels, zero_is_a_count, is_mixed)) is None:
+    if (found := _find_code(data, labels, only_usual, is_mixed)) is None:
         return
     elsewhere = " If it is real in other columns, make only these cells NaN." * found.in_some_columns
     raise ValueError(
@@ -120,7 +121,7 @@ def refuse_new_gap_codes(
     In a few rows, zeros stand apart by chance. They are judged only in columns where the fit `lacks_zero`.
     """
     cells = _sampled_cells(data, labels)
-    found = _find_code(cells, None, zero_is_a_count=True)
+    found = _find_code(cells, None, only_usual=True)
     if found is None and lacks_zero is not None:
         found = _judged_zero(cells.subset(lacks_zero[cells.cols] & np.isfinite(cells.values)), is_mixed=True)
     if found:
@@ -132,7 +133,7 @@ def refuse_new_gap_codes(
 
 def warn_of_gap_code(matrix: Array) -> None:
     """The same as a warning, for the drop-ins, whose originals have no way to name a code."""
-    if found := _find_code(matrix, None, zero_is_a_count=False):
+    if found := _find_code(matrix, None, only_usual=False):
         warn(f"{found.evidence} It is fitted as data. If it stands for a gap, make those cells NaN.")
 
 
@@ -159,7 +160,7 @@ def _sampled_cells(data: Cells | Array, labels: tuple[Labels, Labels] | None) ->
 
 
 def _find_code(
-    data: Cells | Array, labels: tuple[Labels, Labels] | None, zero_is_a_count: bool, is_mixed: bool = False
+    data: Cells | Array, labels: tuple[Labels, Labels] | None, only_usual: bool, is_mixed: bool = False
 ) -> _Finding | None:
     cells = _sampled_cells(data, labels)
     cells = cells.subset(np.isfinite(cells.values))
@@ -176,11 +177,11 @@ def _find_code(
         if found := _judged(cells, code):
             findings.append(found)
             cells = cells.subset(cells.values != code)
-    if not findings:
-        found = None if zero_is_a_count or cells.unlisted_zero else _judged_zero(cells, is_mixed)
-        return found or (_far_spike(cells) if len(distinct) > _NEIGHBOURS and repeated.any() else None)
-    if len(findings) == 1:
-        return findings[0]
+    if not (findings or only_usual or cells.unlisted_zero):
+        could_have_spike = len(distinct) > _NEIGHBOURS and repeated.any()
+        return _judged_zero(cells, is_mixed) or (_far_spike(cells) if could_have_spike else None)
+    if len(findings) < 2:
+        return next(iter(findings), None)
     more = " and ".join(f"{found.code:.10g}" for found in findings[1:])
     return findings[0]._replace(evidence=f"{findings[0].evidence} The same goes for {more}, so name each.")
 

@@ -82,14 +82,14 @@ class Samples:
             self.values[:, order], None if self.weights is None else self.weights[:, order], layout
         )
 
-    def screened(self, *, set_aside: bool, zero_is_a_count: bool = False) -> "Samples":
+    def screened(self, *, set_aside: bool, only_usual: bool = False) -> "Samples":
         """Refuse a code for a gap, warn of unconnected blocks, and make wild cells gaps if `set_aside`."""
         table = self.values if self.weights is None else self.with_gaps()
         labels = self.layout.rows, self.layout.cols
         if self.weights is not None:
             warn_of_matrix_blocks(table, labels)
         if self.layout.missing is None:
-            refuse_gap_codes(table, labels, zero_is_a_count=zero_is_a_count)
+            refuse_gap_codes(table, labels, only_usual=only_usual)
         if not set_aside:
             return self
         scales, kept = Scales.of(table), self

@@ -225,7 +225,7 @@ def _checked(cells: Cells, part: Part, options: Options) -> Cells:
         cells = cleaned(cells, options.duplicates)
     _refuse_nothing(cells, weighted)
     if options.missing is None and not options.is_explicit:
-        refuse_gap_codes(cells.alone(), zero_is_a_count=not options.recipe.loss.has_units)
+        refuse_gap_codes(cells.alone(), only_usual=not options.recipe.loss.has_units)
     # A shared fit takes another operator, and needs the room.
     return cells.remembering(None) if part.is_shared else cells
 

@@ -94,7 +94,7 @@ def weighted_pca(
     _check_options(given_lam, rank or settings.max_rank, standardize, is_weighted, psd, starts)
     samples = read_samples(data, weights, sigma, missing=missing)
     rank = _rank_limit(rank, settings.max_rank, samples.values.shape)
-    samples = samples.screened(set_aside=lam != 0 and not psd, zero_is_a_count=psd)
+    samples = samples.screened(set_aside=lam != 0 and not psd, only_usual=psd)
     samples = _in_row_order(samples) if psd else samples
     values, layout = samples.values, samples.layout
     cells = np.ones_like(values) if samples.weights is None else samples.weights

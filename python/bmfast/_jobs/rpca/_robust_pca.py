@@ -70,7 +70,7 @@ def robust_pca(
         number_or_auto(lam, "lam", zero=False),
         number_or_auto(scale, "scale", zero=False),
     )
-    samples = read_samples(data, missing=missing).screened(set_aside=False, zero_is_a_count=True)
+    samples = read_samples(data, missing=missing).screened(set_aside=False, only_usual=True)
     observed, shape = samples.observed, samples.values.shape
     with open_session(settings) as session:
         as_given = given_scale is not None and not standardize
