@@ -65,3 +65,19 @@ def test_units_that_the_search_chose_do_not_bind_a_refit(matrix, options):
     assert first.summary()["standardized"]
     warm, cold = (bm.complete(table, lam=100, init=init, **options) for init in (first, None))
     assert warm.objective == pytest.approx(cold.objective, rel=2e-4)
+
+
+@pytest.mark.parametrize("seed", [0, 5, 6])
+def test_one_large_row_does_not_pass_for_units(seed):
+    """A column's spread then only shows whether that row has a gap in it."""
+    rng = np.random.default_rng(seed)
+    panel = np.exp(0.5 * rng.normal(size=(80, 1))) * np.linspace(1, 2, 14)
+    panel *= 1 + 0.03 * rng.normal(size=panel.shape)
+    panel[3] *= 10
+    gaps = np.random.default_rng(1 + seed).random(panel.shape) < 0.2
+    gaps[3, :2] = True
+    errors = [
+        np.linalg.norm(bm.complete(np.where(gaps, np.nan, panel), standardize=given).filled() - panel)
+        for given in (None, False)
+    ]
+    assert errors[0] < 1.2 * errors[1]

@@ -127,6 +127,7 @@ class _Chooser:
 
     def __init__(self, data: Data, plan: Plan, session: Session) -> None:
         self.cells, self.plan, self.session = data.cells, plan, session
+        self._presumes_standard = data.is_standardized
 
     def choose(
         self, data: Data, keeper: Keeper | None = None, saved: Progress | None = None
@@ -203,10 +204,16 @@ class _Chooser:
         return parts if parts and parts.held.total() >= FEWEST_HELD_OUT else None
 
     def _trial_units(self, data: Data) -> Units:
-        """A column's mean and spread would give away much of a long run of its cells."""
-        if not data.is_standardized or data.validation is not None or self._hidden.in_long_gap is None:
+        """A column's mean and spread would give away much of a long run of its cells.
+
+        They also give away one large cell, so where standardising is in doubt they use no hidden cell.
+        """
+        if not data.is_standardized or data.validation is not None:
             return data.units
-        rest = self.cells.subset(~self._hidden.in_long_gap)
+        unseen = self._hidden.in_long_gap if self._presumes_standard else self._hidden.cells
+        if unseen is None:
+            return data.units
+        rest = self.cells.subset(~unseen)
         return Units.standard(rest, data.recipe.loss, data.recipe.offsets).or_else(data.units)
 
     def _held_out(self, data: Data, parts: Split, model: Model) -> HeldOut:
