@@ -62,6 +62,15 @@ def test_gaps_that_the_data_fixes_stay_free():
     )
 
 
+@pytest.mark.filterwarnings("error")
+def test_gaps_do_not_explode_where_large_rows_are_noisier():
+    rng = np.random.default_rng(4)
+    table = np.exp(1.5 * rng.normal(size=(50, 1))) * np.linspace(1, 2, 12)
+    table *= 1 + 0.03 * rng.normal(size=table.shape)
+    data = np.where(np.random.default_rng(5).random(table.shape) < 0.2, np.nan, table)
+    assert error_beside_means(bm.weighted_pca(data, rank=4).low_rank(), table, data) < 1
+
+
 def test_a_column_with_few_cells_does_not_explode_in_a_large_table():
     table = planted((100, 600), 1.0)
     data = table.copy()

@@ -8,7 +8,7 @@ certain than the data.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -76,6 +76,30 @@ class GapRule:
         values[rows, cols] = fills
         weights[rows, cols] = np.minimum(self.firmness * levels[rows] * self.typical[cols], self.limits[cols])
         return values, weights
+
+
+class FarthestGap(NamedTuple):
+    """The gap whose fit lies farthest from the middle of the data, which runs from `low` to `high`."""
+
+    row: int
+    col: int
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, fitted: Array, values: Array, table: Table) -> FarthestGap:
+        seen = table.weights > 0
+        low, high = values.min(where=seen, initial=np.inf), values.max(where=seen, initial=-np.inf)
+        middle = (low + high) / 2
+        fills = np.where(~seen & (table.col_mass > 0), fitted, middle)
+        row, col = divmod(int(np.abs(fills - middle).argmax()), fills.shape[1])
+        return cls(row, col, fills[row, col], low, high)
+
+    @property
+    def strays(self) -> bool:
+        """Whether it is outside the data's range by more than that range's width."""
+        return bool(max(self.low - self.value, self.value - self.high) > self.high - self.low)
 
 
 def fit_with_gaps(
@@ -152,6 +176,10 @@ def _is_safe(free: Solution, table: Table, rank: int, session: Session) -> bool:
     """Whether noise as large as the residuals, regressed on the factors, barely moves the gaps."""
     freedom, weights = _freedom(table, rank), table.weights
     if freedom < _LEAST_FREEDOM * table.col_counts.sum():
+        return False
+    # Where some rows are far noisier than the rest, the residuals understate their noise.
+    model = table.model(free)
+    if FarthestGap.of(model.U @ model.V.T + model.col_offsets, table.values + table.center, table).strays:
         return False
     rng = np.random.default_rng(session.settings.seed)
     weighted_noise = np.sqrt(2 * free.objective / freedom * weights) * rng.standard_normal(weights.shape)

@@ -12,7 +12,7 @@ from ..._engine import Settings, Solution, SolveOptions, open_session, warn_unle
 from ..._warnings import warn
 from ._auto import choose_lam
 from ._fit import fit
-from ._gaps import fit_with_gaps
+from ._gaps import FarthestGap, fit_with_gaps
 from ._result import WeightedPCA, result_of
 from ._solver import RowSolves, explodes
 from ._table import Table
@@ -199,18 +199,13 @@ def _symmetric(values: Array, weights: Array, layout: Layout) -> tuple[Array, Ar
 
 
 def _warn_of_explosion(result: WeightedPCA, values: Array, table: Table, layout: Layout) -> None:
-    gaps = table.weights == 0
-    if not gaps.any():
+    if not (result.rank and table.has_gaps):
         return
-    low, high = values.min(where=~gaps, initial=np.inf), values.max(where=~gaps, initial=-np.inf)
-    fitted = result.inverse_transform(result.scores)
-    distances = np.where(gaps & (table.col_mass > 0), np.abs(fitted - (low + high) / 2), 0)
-    row, col = np.unravel_index(distances.argmax(), distances.shape)
-    is_outside = distances[row, col] > 1.5 * (high - low)  # by a whole range
-    if result.rank and (is_outside or explodes(result.problem.program, result.factor)):
+    gap = FarthestGap.of(result.inverse_transform(result.scores), values, table)
+    if gap.strays or explodes(result.problem.program, result.factor):
         advice = "a larger lam=" if result.lam else 'lam="auto" or no lam'
         warn(
-            f"The fit explodes in the gaps: it is {fitted[row, col]:.4g} at row {layout.rows.show(row)}, "
-            f"column {layout.cols.show(col)}, where the data runs from {low:.4g} to {high:.4g}. That "
-            f"distorts the components too. Pass {advice}, or a lower rank=."
+            f"The fit explodes in the gaps: it is {gap.value:.4g} at row {layout.rows.show(gap.row)}, "
+            f"column {layout.cols.show(gap.col)}, where the data runs from {gap.low:.4g} to {gap.high:.4g}. "
+            f"That distorts the components too. Pass {advice}, or a lower rank=."
         )
