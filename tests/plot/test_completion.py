@@ -11,8 +11,9 @@ DATA = np.random.default_rng(0).normal(size=(30, 2)) @ np.random.default_rng(1).
 
 def test_the_panels_show_the_path_the_spectrum_and_the_gap():
     fit = bm.complete(DATA)
-    path, spectrum, gap = (panel.lines[0].get_ydata() for panel in fit.plot().axes)
-    np.testing.assert_array_equal(path, fit.path.error)
+    path, *others = fit.plot().axes
+    spectrum, gap = (panel.lines[0].get_ydata() for panel in others)
+    assert {error for line in path.lines for error in line.get_ydata()} == set(fit.path.error)
     np.testing.assert_array_equal(spectrum, fit.singular_values)
     assert gap[-1] == pytest.approx(fit.gap, abs=1e-12)
 

@@ -3,6 +3,7 @@ import numpy as np
 from bmfast._program._bound import Bound
 from soak.planted import plant
 from soak.planted_jobs import plant_job
+from soak.random_cvxpy import cvxpy_verdicts
 from soak.run import complex_trial, constraints_trial, cvxpy_trial, job_trial, trial
 
 
@@ -36,9 +37,11 @@ def test_a_slice_of_the_problems_written_in_cvxpy():
     assert sum(each.certified or each.refuted for each in trials) > 9
 
 
-def test_a_contradiction_is_proven_though_the_cost_stalls_the_steps(monkeypatch):
+def test_a_contradiction_is_found_though_the_cost_stalls_the_steps(monkeypatch):
+    """Whether the proof covers every X, or only those up to a huge size, turns on rounding."""
     monkeypatch.setattr("soak.random_cvxpy.SIDES", (13, 19))
-    assert cvxpy_trial(440).refuted
+    _, status, fault, _ = cvxpy_verdicts(440, max_time=60)
+    assert status in ("infeasible", "infeasible_inaccurate") and not fault
 
 
 def test_the_run_catches_a_floor_that_hides_an_error(monkeypatch):

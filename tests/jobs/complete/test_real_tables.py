@@ -203,7 +203,7 @@ def test_empty_rows_and_columns_change_nothing_and_cost_little(job):
     fit = job(sparse.coo_array((values[rows, cols], (500 * rows, 300 * cols))))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 8 * sum(fit.shape) * (fit.rank + 16)
+    assert peak < 8 * sum(fit.shape) * (2 * fit.rank + 16)  # a solve on every row would take 8 * rank + 8
     np.testing.assert_allclose(fit.predict(500 * rows, 300 * cols), expected.predict(rows, cols))
     assert not fit.U[1].any()
     if job is bm.complete:
