@@ -68,7 +68,7 @@ def test_with_offsets_it_is_the_fit_of_every_cell(shape, choices):
     data, trust = as_sparse(cells, y, weights)
     lam = 0.6 * np.linalg.svd(weights * (y - np.average(y, weights=weights)), compute_uv=False)[2]
     fit = bm.complete(data, weights=trust, unlisted="zero", lam=lam, tol=1e-6)
-    dense = bm.complete(y, weights=weights, lam=lam, tol=1e-6)
+    dense = bm.complete(y, weights=weights, lam=lam, standardize=False, tol=1e-6)
     assert fit.certified and fit.rank > 0
     assert fit.objective == pytest.approx(dense.objective, rel=2e-6)
     assert fit.lower_bound <= dense.objective
