@@ -187,7 +187,8 @@ class Predictor:
         outcome = 'predictions there come from the offsets alone. A fit with empty="keep" leaves them empty'
         if self.cells.confidence:
             outcome = "recommendations there come from popularity"
-        warn(f"Nothing is observed in {labels.describe(np.flatnonzero(counts == 0))}: {outcome}.")
+        wild = ", apart from any wild cells" if len(self.suspects) else ""
+        warn(f"Nothing is observed in {labels.describe(np.flatnonzero(counts == 0))}{wild}: {outcome}.")
 
     def warn_without_cells(self, outcome: str) -> None:
         if not self.has_cells:
