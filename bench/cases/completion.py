@@ -92,5 +92,5 @@ def run(trial: Trial) -> None:
     with trial.part("MovieLens"):
         ratings = movielens(trial)
         centred = replace(ratings, values=ratings.values - ratings.values.mean())
-        _compare(trial, "MovieLens", centred, 20, 80, target=48)
-    _compare(trial, "Skewed 2M", skewed(20_000, 5_000, 2_000_000), 45, 82)
+        _compare(trial, "MovieLens, lam given", centred, 20, 80, target=48)
+    _compare(trial, "Skewed 2M, lam given", skewed(20_000, 5_000, 2_000_000), 45, 82)

@@ -94,6 +94,8 @@ def _ours(
     bounds: Any,
     target: float | None,
     repeats: int = 1,
+    *,
+    has_peer: bool = True,
 ) -> tuple[Timing, float]:
     (train, test), matrix = sets, sets[0].matrix()
     timing = trial.time(lambda: bm.complete(matrix), repeats=repeats, budget=15)
@@ -109,7 +111,7 @@ def _ours(
         at_most=trial.size(target, tiny=None),
         holds=fit.certified,
         note=note,
-        headline=True,
+        headline=has_peer,
     )
     return timing, error
 
@@ -183,5 +185,5 @@ def run(trial: Trial) -> None:
     }
     for work, (read, target) in trial.size(others, tiny={}).items():
         with trial.part(work):
-            _ours(trial, work, read(trial), None, target)
+            _ours(trial, work, read(trial), None, target, has_peer=False)
     _skewed(trial)

@@ -152,12 +152,10 @@ def _video(trial: Trial) -> None:
         return f"{_distance(found, background):.1%} from pyrpca's background"
 
     ours = trial.time(lambda: bm.robust_pca(frames), budget=8)
-    blunt = trial.time(lambda: bm.robust_pca(frames, scale=0.02), budget=5)
-    for work, timing, target in (("Video", ours, 20), ("Video, scale=0.02", blunt, None)):
-        fit = timing.value
-        note = f"scale {fit.scale:.2g}, rank {fit.rank}, {away(fit.low_rank().T)}"
-        holds = fit.certified and _distance(fit.low_rank().T, background) <= _NEAR
-        trial.compare(work, timing, "pyrpca", theirs, target=target, holds=holds, note=note)
+    fit = ours.value
+    note = f"scale {fit.scale:.2g}, rank {fit.rank}, {away(fit.low_rank().T)}"
+    holds = fit.certified and _distance(fit.low_rank().T, background) <= _NEAR
+    trial.compare("Video", ours, "pyrpca", theirs, target=20, holds=holds, note=note)
 
     compare = partial(trial.compare, "Video", ours, holds=ours.value.certified)
     early, setting = _stopped_early(trial, pursuit, "tol", _TOLERANCES, background, _NEAR)
