@@ -25,8 +25,8 @@ _AGREEING, _MOST_STARTS = 3, 16
 # SAME. The best is then taken to this share of tol.
 _START_ACCURACY, _SHARE_OF_TOL = 1e-4, 1e-3
 _EPS = np.finfo(float).eps
-# Spectra have an evenness near 0.9, and their SVD led to the same minimum as growing the rank. Tables of
-# pollutants, below 0.55, and tables with a tenth missing often led to another.
+# Spectra have an evenness near 0.9, and their SVD usually leads to the same minimum as other starts. That of
+# tables of pollutants, below 0.55, or of tables with a tenth missing, often leads to another.
 _LEAST_EVENNESS, _MOST_GAPS = 0.8, 0.02
 # The SVD takes a gap for its column's mean. Above this share of the tail, that error gets terms of its own.
 _MOST_FILL_ERROR = 1 / 3
@@ -136,7 +136,6 @@ def start_of(
 ) -> Array:
     """The factor from which to finish. With no penalty, there is the truncation under `separable` weights."""
     program, plan = table.at(lam), session.plan(max_rank=rank)
-    # With nearly separable weights, other starts reach the same minimum as the SVD.
     leads = bool(separable and not table.psd and _is_good_start(table, separable))
     if separable and ((leads and starts in (None, 1)) or _is_optimal(table, separable, session.settings.tol)):
         return separable.factor
