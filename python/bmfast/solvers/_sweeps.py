@@ -200,13 +200,13 @@ class Sweeps:
         self._transform(Tu, Tv)
         self.long_profile = None
         self.V_seen = times(self.V_seen, Tv)
-        self._damp_momentum(sizes, self.V_seen, project)
+        self._damp_momentum(sizes, project)
         curvatures = self._term_curvatures() / sizes**2 if lam > 0 else np.zeros(rank)
         return Terms(lam, sizes, (core + core.T) / 2 + lam * np.eye(rank), curvatures)
 
-    def _damp_momentum(self, sizes: Array, V_seen: Array, project: bool) -> None:
+    def _damp_momentum(self, sizes: Array, project: bool) -> None:
         """Stop faint terms whose motion a new gauge has magnified. `project` also stops idle motion."""
-        rank, long, short = self.rank, self.long, self.short
+        rank, long, short, V_seen = self.rank, self.long, self.short, self.V_seen
         dU, dV = mixed(1, self.U, -1, self.U_before), mixed(1, self.V, -1, self.V_before)
         speeds = (
             long.column_costs(dU) + short.column_costs(dV) + short.column_costs(mixed(1, self.V, -1, V_seen))

@@ -40,19 +40,12 @@ class Truncation:
     tail: float
 
 
-def nearest_separable(table: Table) -> tuple[Array, Array]:
-    """Row and column weights whose products have the weights' own row and column sums."""
-    if table.psd:
-        return (table.col_mass / np.sqrt(table.col_mass.sum()),) * 2
-    return table.row_mass / table.row_mass.sum(), table.col_mass
-
-
 def _is_good_start(table: Table, truncation: Truncation) -> bool:
     """Whether gaps matter little, and the weights are nearly separable.
 
     Their evenness is the squared mean of their ratios to the separable ones, over the mean square.
     """
-    rows, cols = map(reciprocals, nearest_separable(table))
+    rows, cols = map(reciprocals, table.nearest_separable)
     cells = np.count_nonzero(rows) * np.count_nonzero(cols)
     gaps = 1 - table.col_counts.sum() / cells
     if gaps > _MOST_GAPS or gaps * table.col_squares.sum() > _MOST_FILL_ERROR * truncation.tail:
@@ -70,15 +63,6 @@ def truncate(table: Table, rank: int, rows: Array, cols: Array, tol: float) -> T
     scaled *= right.T
     U, V, tail = _eigen_terms(scaled, rank) if table.psd else _singular_terms(scaled, rank, tol)
     return Truncation(table.factor(U * reciprocals(left), V * reciprocals(right)), tail)
-
-
-def _least_multiple(table: Table) -> float:
-    """The weights are at least this multiple of the nearest separable ones, and so is the objective."""
-    if table.has_gaps:
-        return 0.0
-    rows, cols = nearest_separable(table)
-    ratios = table.weights * reciprocals(rows)[:, None] * reciprocals(cols)
-    return float(ratios.min(where=table.weights > 0, initial=np.inf))
 
 
 def _singular_terms(matrix: Array, rank: int, tol: float) -> tuple[Array, Array, float]:
@@ -115,8 +99,8 @@ def fit(
     program, plan, tol = table.at(lam), session.plan(max_rank=rank), session.settings.tol
     if rank is None:
         return run(program, session, replace(plan, init=init))
-    separable = None if lam else truncate(table, rank, *nearest_separable(table), tol)
-    lower_bound = _least_multiple(table) * separable.tail / 2 if separable else 0.0
+    separable = None if lam else truncate(table, rank, *table.nearest_separable, tol)
+    lower_bound = table.least_multiple * separable.tail / 2 if separable else 0.0
     if init is None:
         init = start_of(table, lam, rank, starts, separable, session)
     accuracy = 0.0 if table.psd else _SHARE_OF_TOL * tol
@@ -145,7 +129,7 @@ def start_of(
 
 def _is_optimal(table: Table, separable: Truncation, tol: float) -> bool:
     """Whether the weights are separable, or the fit is exact."""
-    return (1 - _least_multiple(table)) * separable.tail <= tol * max(separable.tail, table.floor)
+    return (1 - table.least_multiple) * separable.tail <= tol * max(separable.tail, table.floor)
 
 
 def _starts(
@@ -164,7 +148,7 @@ def _starts(
         yield truncate(table, rank, rows, cols / np.where(squares > 0, squares, 1), np.inf).factor
     yield truncate(table, rank, rows, cols, np.inf).factor
     if not leads:
-        yield (separable or truncate(table, rank, *nearest_separable(table), plan.tol)).factor
+        yield (separable or truncate(table, rank, *table.nearest_separable, plan.tol)).factor
     rng = np.random.default_rng(plan.seed)
     while True:
         yield program.random_start(rank, rng)

@@ -19,7 +19,7 @@ from ..._program import as_problem
 from ..._program._bound import gap_of
 from ..._storage._schema import stored
 from ._auto import TooFewCells, choose_lam
-from ._fit import SAME, fit, nearest_separable, start_of, truncate
+from ._fit import SAME, fit, start_of, truncate
 from ._solver import explodes
 from ._table import Table, reciprocals
 
@@ -137,14 +137,14 @@ def _fit_held(
     """The noise is measured first by an SVD, and then by each fit, for as long as that lowers the weights."""
 
     tol, freedom = session.settings.tol, _freedom(table, rank)
-    of_means = truncate(table, rank, *nearest_separable(table), np.inf)
+    of_means = truncate(table, rank, *table.nearest_separable, np.inf)
 
     def solved(rule: GapRule, init: Any) -> Solution:
         centred = replace(rule, mean=rule.mean - table.center)
         filled = Table(*centred.completed(table.values, table.weights), psd=False)
         if init is None:
             separable = (
-                truncate(filled, rank, *nearest_separable(filled), tol) if rule.design.size else of_means
+                truncate(filled, rank, *filled.nearest_separable, tol) if rule.design.size else of_means
             )
             init = start_of(filled, 0.0, rank, starts, separable, session)
         # No bound would carry over, so none is proven.

@@ -54,6 +54,22 @@ class Table:
         """Of each column, under its weights."""
         return self.col_squares / np.where(self.col_mass > 0, self.col_mass, 1)
 
+    @property
+    def nearest_separable(self) -> tuple[Array, Array]:
+        """Row and column weights whose products have the weights' own row and column sums."""
+        if self.psd:
+            return (self.col_mass / np.sqrt(self.col_mass.sum()),) * 2
+        return self.row_mass / self.row_mass.sum(), self.col_mass
+
+    @cached_property
+    def least_multiple(self) -> float:
+        """The weights are at least this multiple of the nearest separable ones, and so is the objective."""
+        if self.has_gaps:
+            return 0.0
+        rows, cols = self.nearest_separable
+        ratios = self.weights * reciprocals(rows)[:, None] * reciprocals(cols)
+        return float(ratios.min(where=self.weights > 0, initial=np.inf))
+
     def at(self, lam: float) -> Program:
         return Program(self.f, self.variable, lam, floor=None if self.psd else self.floor)
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from ..._checks import one_of
 from ..._engine import Session, Settings, Solution, Status
 from ..._memory import memory_limit, require_memory
 from ..._program import Program
@@ -35,8 +36,7 @@ _USE_FACTORED = 'Use method="factored", whose memory is linear in the data.'
 
 
 def check_method(method: str, settings: Settings) -> None:
-    if not isinstance(method, str) or method not in METHODS:
-        raise ValueError(f'method must be "auto", "factored", "interior" or "splitting", not {method!r}.')
+    one_of(method, "method", *METHODS)
     refused = {"interior": ("solver", "max_rank", "init"), "splitting": ("solver", "max_rank")}
     for name in refused.get(method, ()):
         if getattr(settings, name) is not None:
@@ -122,9 +122,9 @@ class Chooser:
         )
 
     def _splitting_budget(self) -> float:
-        """As many steps as take the interior-point method's time, if a factor is no smaller than the blocks.
+        """As many steps as take the interior-point method's time, or 0 where a factor saves memory.
 
-        It is not where most of its rows stand for single numbers, as those of an entrywise norm do.
+        A factor saves none if most blocks are single numbers, as those of an entrywise norm are.
         """
         if self._effort.cells > _USUAL_RANK * self.data.size:
             return 0
@@ -148,7 +148,7 @@ def _better(first: tuple[Solution, str], second: tuple[Solution, str]) -> tuple[
     failed, last = first[0], second[0]
 
     def error(each: tuple[Solution, str]) -> tuple[bool, float, float]:
-        """A solve that only used up its budget has no advice to give, unless time cut the other short."""
+        """A solve that only ran out of its budget comes last, unless time cut the other short."""
         fit, infeasibility = each[0], each[0].infeasibility or 0.0
         is_unfinished = fit.status == Status.ITERATION_LIMIT and last.status in _FAILED
         return is_unfinished, max(abs(fit.gap), infeasibility), infeasibility

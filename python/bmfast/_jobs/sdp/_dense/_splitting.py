@@ -132,8 +132,9 @@ class Splitting:
     def of(cls, program: Program, session: Session) -> Splitting | None:
         """None if there are free variables, or the constraints overlap too much for a sparse factor."""
         assert program.constraints
-        projector = _Projector.of((form := Form(program.constraints)).A)
-        return cls(program, form, projector, session) if projector and not form.free.count else None
+        form = Form(program.constraints)
+        projector = None if form.free.count else _Projector.of(form.A)
+        return cls(program, form, projector, session) if projector else None
 
     def solve(self, init: Solution | Array | None, most: float) -> Solution:
         """In at most that many steps, or twice as many once the errors are small."""
